@@ -1,0 +1,134 @@
+package advice
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/ami"
+)
+
+const (
+	lastKubernetesWithAL2 = "1.32"
+	firstCNIForAL2023     = "1.16.2"
+)
+
+var al2023Successors = map[string]string{
+	"AL2_x86_64":     "AL2023_x86_64_STANDARD",
+	"AL2_ARM_64":     "AL2023_ARM_64_STANDARD",
+	"AL2_x86_64_GPU": "AL2023_x86_64_NVIDIA (AL2023_x86_64_NEURON for inf and trn instances)",
+}
+
+func (s subject) al2PastItsEnd() []Finding {
+	kubernetes := s.Version
+	if s.Creating && !older(s.ClusterVersion, kubernetes) {
+		kubernetes = cmp.Or(s.ClusterVersion, kubernetes)
+	}
+	if s.family() != ami.AL2 || !older(lastKubernetesWithAL2, kubernetes) {
+		return nil
+	}
+	return refusal("amiType", "AL2 ends at Kubernetes %s, and this group would run %s; use %s",
+		lastKubernetesWithAL2, kubernetes, cmp.Or(al2023Successors[s.AMIType], "an AL2023 type"))
+}
+
+func (s subject) versionOtherThanClusters() []Finding {
+	if s.hasCustomAMI() {
+		return nil
+	}
+	return s.mustMatchCluster("version", s.Version, "set it to the cluster's version, or remove it")
+}
+
+// mustMatchCluster applies EKS's rule that a new group starts at its cluster's version. A version
+// that is ahead may yet be right: a preview sees the cluster before the same run upgrades it.
+func (s subject) mustMatchCluster(property, kubernetes, fix string) []Finding {
+	const rule = "a new group must run its cluster's Kubernetes version, %s, not %s; "
+	switch {
+	case s.Creating && older(kubernetes, s.ClusterVersion):
+		return refusal(property, rule+"%s", s.ClusterVersion, kubernetes, fix)
+	case s.Creating && older(s.ClusterVersion, kubernetes):
+		return warning(property, rule+"unless this run upgrades the cluster first, %s", s.ClusterVersion, kubernetes, fix)
+	default:
+		return nil
+	}
+}
+
+// releaseFormat is how one OS names its releases. The pattern's group, if any, is the Kubernetes version.
+type releaseFormat struct {
+	os      string
+	pattern *regexp.Regexp
+	example string
+}
+
+var (
+	amazonLinuxRelease  = &releaseFormat{"Amazon Linux", regexp.MustCompile(`^(\d+\.\d+)\.\d+-20\d\d[01]\d[0-3]\d$`), "1.32.0-20250103"}
+	bottlerocketRelease = &releaseFormat{"Bottlerocket", regexp.MustCompile(`^\d+\.\d+\.\d+-[0-9a-f]{8}$`), "1.34.0-18d04e52"}
+	windowsRelease      = &releaseFormat{"Windows", regexp.MustCompile(`^(\d+\.\d+)-\d{4}\.\d\d\.\d\d$`), "1.32-2025.01.15"}
+
+	releaseFormats = map[ami.OSFamily]*releaseFormat{
+		ami.AL2:          amazonLinuxRelease,
+		ami.AL2023:       amazonLinuxRelease,
+		ami.Bottlerocket: bottlerocketRelease,
+		ami.Windows:      windowsRelease,
+	}
+)
+
+// formatOf returns the format of a release and the Kubernetes version in it, as far as it can tell.
+func formatOf(release string) (format *releaseFormat, kubernetes string) {
+	// Amazon Linux goes first, because its date would also pass for Bottlerocket's hash.
+	for _, format := range []*releaseFormat{amazonLinuxRelease, bottlerocketRelease, windowsRelease} {
+		if m := format.pattern.FindStringSubmatch(release); m != nil {
+			return format, strings.Join(m[1:], "")
+		}
+	}
+	return nil, ""
+}
+
+func (s subject) wrongRelease() []Finding {
+	const property, fix = "releaseVersion", "take it from getRecommendedRelease, or remove it"
+	release := s.ReleaseVersion
+	if release == "" || s.hasCustomAMI() {
+		return nil
+	}
+	if bare, found := strings.CutPrefix(release, "v"); found {
+		if format, _ := formatOf(bare); format != nil {
+			return refusal(property, `EKS takes no leading "v"; write %q`, bare)
+		}
+		return refusal(property, `EKS takes no leading "v"; %s`, fix)
+	}
+
+	want := releaseFormats[s.family()]
+	got, kubernetes := formatOf(release)
+	switch {
+	case want != nil && got == nil:
+		return warning(property, "%q does not look like a release of %s, such as %s; %s", release, want.os, want.example, fix)
+	case want != nil && got != want:
+		return refusal(property, "%q is a release of %s, but amiType is %s; %s", release, got.os, s.AMIType, fix)
+	case older(kubernetes, s.Version) || older(s.Version, kubernetes):
+		return refusal(property, "%q is for Kubernetes %s, but version is %s; %s", release, kubernetes, s.Version, fix)
+	case s.Version == "":
+		return s.mustMatchCluster(property, kubernetes, fix)
+	default:
+		return nil
+	}
+}
+
+// cniTag finds the version in an image such as amazon-k8s-cni:v1.15.1-eksbuild.1@sha256:….
+var cniTag = regexp.MustCompile(`:v?(\d+\.\d+\.\d+)[^/]*$`)
+
+func (s subject) cniTooOld() []Finding {
+	m := cniTag.FindStringSubmatch(s.CNIImage)
+	if s.family() != ami.AL2023 || m == nil || !older(m[1], firstCNIForAL2023) {
+		return nil
+	}
+	return warning("amiType", "AL2023 needs VPC CNI %s or later, and the cluster runs %s; upgrade the vpc-cni add-on first",
+		firstCNIForAL2023, m[1])
+}
+
+// older reports whether a is known to come before b.
+func older(a, b string) bool {
+	first, errA := version.ParseGeneric(a)
+	second, errB := version.ParseGeneric(b)
+	return errA == nil && errB == nil && first.LessThan(second)
+}
