@@ -1,0 +1,245 @@
+package awssim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab/internal/proc"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
+)
+
+// ClusterConfig ties an EKS cluster to a control plane.
+type ClusterConfig struct {
+	Name, Region string
+	Endpoint     string
+	CA           []byte
+	Client       kubernetes.Interface
+	// DeleteGrace stands for the five minutes that EKS gives a node to drain before it terminates it.
+	DeleteGrace time.Duration
+}
+
+// Cluster is an EKS cluster, and a test's handle on its groups and faults.
+type Cluster struct {
+	ClusterConfig
+
+	aws             *AWS
+	changed         *sync.Cond // Faults were healed, a deletion began, or the lab is closing.
+	version         string
+	createdAt       time.Time
+	gone            bool
+	privateEndpoint string
+	groups          []*group
+	updates         map[string]*update
+	faults          []*fault
+	deletions       []Deletion
+	instances       int
+}
+
+// A Deletion is one accepted call of DeleteNodegroup.
+type Deletion struct {
+	At    time.Time
+	Group string
+	// Pods, as namespace/name, were still on the group's nodes although a drain would move them.
+	Pods []string
+}
+
+// A Fault is a way in which new nodes go wrong.
+type Fault int
+
+// The faults. Healing one mends the nodes that it struck, but CREATE_FAILED is final.
+const (
+	// NeverJoin ends a new group in CREATE_FAILED, and keeps an existing one from growing.
+	NeverJoin Fault = iota
+	// StayNotReady lets nodes join, and their group turn ACTIVE, but not become Ready.
+	StayNotReady
+	// StartupTaint lets nodes join Ready, with the taint StartupTaintKey.
+	StartupTaint
+	// HoldCreating keeps a new group in CREATING, without nodes.
+	HoldCreating
+)
+
+// StartupTaintKey is the NoSchedule taint of a CNI that has not come up.
+const StartupTaintKey = "node.cilium.io/agent-not-ready"
+
+// A Match picks groups.
+type Match func(Group) bool
+
+// AnyGroup matches every group.
+func AnyGroup(Group) bool { return true }
+
+// AMI matches the groups of one amiType.
+func AMI(amiType string) Match { return func(g Group) bool { return g.AMIType == amiType } }
+
+// Named matches the groups whose name starts with prefix.
+func Named(prefix string) Match {
+	return func(g Group) bool { return strings.HasPrefix(g.Name, prefix) }
+}
+
+type fault struct {
+	kind   Fault
+	match  Match
+	struck []string // nodes
+}
+
+// AddCluster makes a cluster that reports Kubernetes 1.32, the last version with AL2.
+func (a *AWS) AddCluster(config ClusterConfig) *Cluster {
+	c := &Cluster{
+		ClusterConfig: config, aws: a, changed: sync.NewCond(&a.mu),
+		version: "1.32", createdAt: time.Now(), updates: map[string]*update{},
+	}
+	context.AfterFunc(a.ctx, func() { a.locked(c.changed.Broadcast) })
+	a.locked(func() { a.clusters[c.Name] = c })
+	return c
+}
+
+// Groups returns the cluster's groups, oldest first.
+func (c *Cluster) Groups() []Group {
+	c.aws.mu.Lock()
+	defer c.aws.mu.Unlock()
+	var groups []Group
+	for _, g := range c.groups {
+		groups = append(groups, g.snapshot())
+	}
+	return groups
+}
+
+// Deletions returns every deletion that was asked for, in order.
+func (c *Cluster) Deletions() []Deletion {
+	c.aws.mu.Lock()
+	defer c.aws.mu.Unlock()
+	return slices.Clone(c.deletions)
+}
+
+// SetVersion changes the Kubernetes version that EKS reports and enforces.
+func (c *Cluster) SetVersion(version string) { c.aws.locked(func() { c.version = version }) }
+
+// Break strikes the nodes that matching groups launch from now on, until heal is called.
+func (c *Cluster) Break(kind Fault, match Match) (heal func()) {
+	f := &fault{kind: kind, match: match}
+	c.aws.locked(func() { c.faults = append(c.faults, f) })
+	return func() {
+		var struck []string
+		c.aws.locked(func() {
+			c.faults = slices.DeleteFunc(c.faults, func(other *fault) bool { return other == f })
+			struck, f.struck = f.struck, nil
+			c.changed.Broadcast()
+		})
+		c.each(struck, func(node string) error {
+			if kind == StayNotReady {
+				return kube.SetNodeReadiness(c.aws.ctx, c.Client, node, corev1.ConditionTrue)
+			}
+			return kube.EditNode(c.aws.ctx, c.Client, node, func(n *corev1.Node) {
+				n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == StartupTaintKey })
+			})
+		})
+	}
+}
+
+// MakePrivate has EKS report a private-only endpoint, which never answers, until heal is called.
+func (c *Cluster) MakePrivate() (heal func()) {
+	silent, err := proc.Listen()
+	if err != nil {
+		c.aws.report(err)
+		return func() {}
+	}
+	context.AfterFunc(c.aws.ctx, func() { _ = silent.Close() })
+	c.aws.locked(func() { c.privateEndpoint = "https://" + silent.Addr().String() })
+	return func() { c.aws.locked(func() { c.privateEndpoint = "" }) }
+}
+
+// MakeGone has EKS deny all knowledge of the cluster and its groups until heal is called.
+func (c *Cluster) MakeGone() (heal func()) {
+	c.aws.locked(func() { c.gone = true })
+	return func() { c.aws.locked(func() { c.gone = false }) }
+}
+
+// Scale sets a group's desired size as the autoscaler would, and returns when its nodes match.
+func (c *Cluster) Scale(name string, desired int) {
+	c.withGroup(name, func(g *group) {
+		g.busy.Lock()
+		defer g.busy.Unlock()
+		c.aws.locked(func() { g.Scaling.Desired = desired })
+		c.resize(g)
+	})
+}
+
+// SetStatus has EKS report another status for a group, such as DEGRADED.
+func (c *Cluster) SetStatus(name, status string) {
+	c.withGroup(name, func(g *group) { c.aws.locked(func() { g.Status = status }) })
+}
+
+// Delete removes a group as someone at the console would, and returns when it is gone.
+func (c *Cluster) Delete(name string) {
+	c.withGroup(name, func(g *group) {
+		c.aws.locked(func() {
+			g.Status = "DELETING"
+			c.changed.Broadcast()
+		})
+		c.dismantle(g)
+	})
+}
+
+// Vanish terminates a node without warning. Its group shrinks rather than replace it.
+func (c *Cluster) Vanish(node string) {
+	c.aws.locked(func() {
+		for _, g := range c.groups {
+			if i := slices.Index(g.Nodes, node); i >= 0 {
+				g.Nodes = slices.Delete(g.Nodes, i, i+1)
+				g.Scaling.Desired--
+				g.Scaling.Min = min(g.Scaling.Min, g.Scaling.Desired)
+			}
+		}
+	})
+	c.check(c.Client.CoreV1().Nodes().Delete(c.aws.ctx, node, metav1.DeleteOptions{}))
+}
+
+// AddUnmanagedNode joins a Ready m5.large that belongs to no group, and returns its name.
+func (c *Cluster) AddUnmanagedNode(edits ...func(*corev1.Node)) string {
+	var node *corev1.Node
+	c.aws.locked(func() { node = c.newNode("m5.large", "AL2023_x86_64_STANDARD", "subnet-a") })
+	for _, edit := range edits {
+		edit(node)
+	}
+	c.check(c.register(node))
+	return node.Name
+}
+
+func (c *Cluster) group(name string) *group {
+	if i := slices.IndexFunc(c.groups, func(g *group) bool { return g.Name == name }); i >= 0 {
+		return c.groups[i]
+	}
+	return nil
+}
+
+func (c *Cluster) withGroup(name string, f func(*group)) {
+	var g *group
+	c.aws.locked(func() { g = c.group(name) })
+	if g == nil {
+		c.aws.report(fmt.Errorf("cluster %s has no node group %q", c.Name, name))
+		return
+	}
+	f(g)
+}
+
+func (c *Cluster) fault(kind Fault, g *group) *fault {
+	if i := slices.IndexFunc(c.faults, func(f *fault) bool { return f.kind == kind && f.match(g.Group) }); i >= 0 {
+		return c.faults[i]
+	}
+	return nil
+}
+
+// check reports a failure of the simulator itself. An object that is already gone is none.
+func (c *Cluster) check(err error) {
+	if err != nil && !apierrors.IsNotFound(err) && c.aws.ctx.Err() == nil {
+		c.aws.report(fmt.Errorf("simulating EKS: %w", err))
+	}
+}

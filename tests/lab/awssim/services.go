@@ -1,0 +1,190 @@
+package awssim
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const groupQuotaCode = "L-6D54EA21"
+
+// A LaunchTemplate's versions are numbered from 1, which is also its default.
+type LaunchTemplate struct {
+	ID, Name string
+	Versions []TemplateVersion
+}
+
+// A TemplateVersion leaves out of its description whatever is zero.
+type TemplateVersion struct {
+	// UserData is plain text.
+	UserData              string
+	ImageID, InstanceType string
+	HopLimit              int
+}
+
+// AddLaunchTemplate makes a launch template and returns its id.
+func (a *AWS) AddLaunchTemplate(name string, versions ...TemplateVersion) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	id := fmt.Sprintf("lt-%017x", len(a.templates)+1)
+	a.templates = append(a.templates, LaunchTemplate{id, name, versions})
+	return id
+}
+
+// AddTemplateVersion gives the template with this id a new latest version.
+func (a *AWS) AddTemplateVersion(id string, version TemplateVersion) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	template := a.template(id, "")
+	if template == nil {
+		a.report(fmt.Errorf("no launch template %s", id))
+		return
+	}
+	template.Versions = append(template.Versions, version)
+}
+
+// SetParameter stores an SSM parameter.
+func (a *AWS) SetParameter(name, value string) { a.locked(func() { a.parameters[name] = value }) }
+
+func (a *AWS) template(id, name string) *LaunchTemplate {
+	for i, template := range a.templates {
+		if template.ID == id || id == "" && template.Name == name {
+			return &a.templates[i]
+		}
+	}
+	return nil
+}
+
+// resolve turns a number, $Latest or $Default into the number of a version that exists.
+func (t *LaunchTemplate) resolve(version string) (number int, exists bool) {
+	switch version {
+	case "$Latest":
+		number = len(t.Versions)
+	case "$Default", "":
+		number = 1
+	default:
+		number, _ = strconv.Atoi(version) // Zero does not exist.
+	}
+	return number, number >= 1 && number <= len(t.Versions)
+}
+
+func (a *AWS) describeLaunchTemplateVersions(r *request) (any, error) {
+	template := a.template(r.FormValue("LaunchTemplateId"), r.FormValue("LaunchTemplateName"))
+	if template == nil {
+		return nil, refusal(http.StatusBadRequest, "InvalidLaunchTemplateId.NotFound", "The specified launch template does not exist.")
+	}
+	wanted := r.list("LaunchTemplateVersion.%d")
+	if len(wanted) == 0 {
+		for i := range template.Versions {
+			wanted = append(wanted, strconv.Itoa(i+1))
+		}
+	}
+	var items []xmlText
+	for _, version := range wanted {
+		number, exists := template.resolve(version)
+		if !exists {
+			return nil, refusal(http.StatusBadRequest, "InvalidLaunchTemplateId.VersionNotFound", "Could not find launch template version %s.", version)
+		}
+		items = append(items, element("item", text("launchTemplateId", template.ID), text("launchTemplateName", template.Name),
+			text("versionNumber", number), text("defaultVersion", number == 1), template.Versions[number-1].describe()))
+	}
+	return element("DescribeLaunchTemplateVersionsResponse", element("launchTemplateVersionSet", items...)), nil
+}
+
+func (v TemplateVersion) describe() xmlText {
+	var fields []xmlText
+	for name, value := range map[string]string{
+		"userData": base64.StdEncoding.EncodeToString([]byte(v.UserData)), "imageId": v.ImageID, "instanceType": v.InstanceType,
+	} {
+		if value != "" {
+			fields = append(fields, text(name, value))
+		}
+	}
+	if v.HopLimit != 0 {
+		fields = append(fields, element("metadataOptions", text("httpPutResponseHopLimit", v.HopLimit)))
+	}
+	return element("launchTemplateData", fields...)
+}
+
+func (a *AWS) getParameter(r *request) (any, error) {
+	var in struct{ Name string }
+	if err := r.decode(&in); err != nil {
+		return nil, err
+	}
+	value, exists := a.parameters[in.Name]
+	if !exists {
+		return nil, refusal(http.StatusBadRequest, "ParameterNotFound", "")
+	}
+	return object{"Parameter": object{"Name": in.Name, "Type": "String", "Value": value, "Version": 1}}, nil
+}
+
+func (a *AWS) getServiceQuota(r *request) (any, error) {
+	var in struct{ ServiceCode, QuotaCode string }
+	if err := r.decode(&in); err != nil {
+		return nil, err
+	}
+	if in.ServiceCode != "eks" || in.QuotaCode != groupQuotaCode {
+		return nil, refusal(http.StatusBadRequest, "NoSuchResourceException", "no quota %s of %s", in.QuotaCode, in.ServiceCode)
+	}
+	return object{"Quota": object{"ServiceCode": in.ServiceCode, "QuotaCode": in.QuotaCode, "Value": a.groupQuota, "Adjustable": true}}, nil
+}
+
+func (a *AWS) createOrUpdateASGTags(r *request) (any, error) {
+	return result("CreateOrUpdateTags"), a.editASGTags(r, func(tags map[string]string, key, value string) { tags[key] = value })
+}
+
+func (a *AWS) deleteASGTags(r *request) (any, error) {
+	return result("DeleteTags"), a.editASGTags(r, func(tags map[string]string, key, _ string) { delete(tags, key) })
+}
+
+func (a *AWS) editASGTags(r *request, edit func(tags map[string]string, key, value string)) error {
+	for i, asg := range r.list("Tags.member.%d.ResourceId") {
+		g := a.findGroup(func(g *group) bool { return g.AutoScalingGroup() == asg })
+		if g == nil {
+			return refusal(http.StatusBadRequest, "ValidationError", "AutoScalingGroup name not found - %s", asg)
+		}
+		r.group = g.Name
+		member := fmt.Sprintf("Tags.member.%d.", i+1)
+		edit(g.ASGTags, r.FormValue(member+"Key"), r.FormValue(member+"Value"))
+	}
+	return nil
+}
+
+func (a *AWS) describeASGTags(r *request) (any, error) {
+	passes := func(fields map[string]string) bool {
+		for i, filter := range r.list("Filters.member.%d.Name") {
+			if !slices.Contains(r.list(fmt.Sprintf("Filters.member.%d.Values.member.%%d", i+1)), fields[strings.ToLower(filter)]) {
+				return false
+			}
+		}
+		return true
+	}
+	var members []xmlText
+	for _, c := range a.clusters {
+		for _, g := range c.groups {
+			for _, key := range slices.Sorted(maps.Keys(g.ASGTags)) {
+				if passes(map[string]string{"auto-scaling-group": g.AutoScalingGroup(), "key": key, "value": g.ASGTags[key]}) {
+					members = append(members, element("member", text("ResourceId", g.AutoScalingGroup()),
+						text("ResourceType", "auto-scaling-group"), text("Key", key), text("Value", g.ASGTags[key])))
+				}
+			}
+		}
+	}
+	return result("DescribeTags", element("Tags", members...)), nil
+}
+
+// list collects a query protocol list, whose keys are pattern with 1, 2 and so on.
+func (r *request) list(pattern string) []string {
+	var values []string
+	for {
+		value := r.FormValue(fmt.Sprintf(pattern, len(values)+1))
+		if value == "" {
+			return values
+		}
+		values = append(values, value)
+	}
+}

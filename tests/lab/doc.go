@@ -1,0 +1,31 @@
+// Package lab runs Pulumi programs against an EKS cluster that needs no AWS account.
+//
+// Real: the Pulumi CLI and its YAML host, terraform-provider-aws, etcd, the API server, the
+// controller manager and the scheduler. Simulated: AWS (package awssim) and the kubelets (package
+// kube). Everything listens on loopback, and each test has a lab of its own. `make lab` fetches the tools.
+//
+// A test tells a story: given this cluster, make this edit, expect these floors.
+//
+//	func TestMigration(t *testing.T) {
+//		t.Parallel()
+//		l := lab.New(t)
+//		stack := l.Stack().Set("workers", l.RollingNodeGroup())
+//		stack.Up().Succeeds()
+//		l.Deployment("web", 3, lab.OnePerNode)
+//		l.Budget("web", lab.MinAvailable(2))
+//
+//		l.Mark()
+//		stack.Edit("workers", "amiType", lab.AL2023).Up().Succeeds()
+//
+//		l.ExpectFloor("web", 2)
+//		l.ExpectGroupsEmptyWhenDeleted()
+//		l.ExpectNoLeftovers()
+//		stack.Preview("--expect-no-changes").Succeeds()
+//	}
+//
+// Faults are switched on by methods that return the function that heals them: see Cluster.EKS,
+// Cluster.API, Cluster.Kubelets and Lab.AWS.
+//
+// Three environment variables matter. EKSROLL_CACHE is where the tools are, EKSROLL_PLUGIN_DIR is
+// where the product's plugin is, and EKSROLL_LAB_KEEP keeps each lab's logs and state when it ends.
+package lab

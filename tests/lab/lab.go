@@ -1,0 +1,153 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/plugins"
+)
+
+// Where things are unless a test says otherwise.
+const (
+	ClusterName = "lab"
+	Region      = "us-west-2"
+)
+
+// patience bounds every wait. It is long because labs share few cores, and only a failing test waits it out.
+const patience = 3 * time.Minute
+
+// Options change a lab. The zero value is a fast lab on pulumi-aws v6.
+type Options struct {
+	// AWSv7 runs the Terraform provider that pulumi-aws v7 wraps.
+	AWSv7 bool
+	// Region is the cluster's. AWS_REGION stays the default, so a program has to name any other.
+	Region string
+	// PodStart and PodStop default to 300ms and 100ms.
+	PodStart, PodStop time.Duration
+	// DeleteGrace stands for the five minutes that EKS lets a node drain. It defaults to 2s.
+	DeleteGrace time.Duration
+	// PluginDir holds the product's plugin. It defaults to $EKSROLL_PLUGIN_DIR, then to the repository's bin.
+	PluginDir string
+	// NoPluginOnPath leaves the engine to find the product by itself.
+	NoPluginOnPath bool
+}
+
+// A Lab is one AWS account with a cluster in it, whose methods it has.
+type Lab struct {
+	*Cluster
+	AWS *awssim.AWS
+	// Provider is the AWS provider, for its schema and the operations that it was given.
+	Provider *plugins.AWS
+	// Dir is the lab's scratch folder, Repo the repository's root, and Pulumi and Kubectl are binaries.
+	Dir, Repo, Pulumi, Kubectl string
+
+	options Options
+	tools   tools
+	env     []string
+	secrets string
+}
+
+// New starts a lab that ends with the test.
+func New(t T) *Lab {
+	t.Helper()
+	return NewWith(t, Options{})
+}
+
+// NewWith is New with options.
+func NewWith(t T, options Options) *Lab {
+	t.Helper()
+	tools, err := findTools(options.AWSv7)
+	must(t, err)
+	l := &Lab{
+		Dir: scratchDir(t), Repo: tools.repo, Pulumi: tools.pulumi, Kubectl: filepath.Join(tools.kubernetes, "kubectl"),
+		options: options, tools: tools,
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	l.AWS = awssim.Start(ctx, filepath.Join(l.Dir, "aws-config"), func(err error) { t.Errorf("%v", err) })
+	t.Cleanup(l.AWS.Stop)
+	l.env = l.isolatedEnv()
+
+	l.Provider, err = plugins.StartAWS(ctx, plugins.AWSConfig{
+		Version: tools.awsVersion, Bridge: tools.bridge, Terraform: tools.terraform, SchemaCache: tools.schemaCache, Dir: l.Dir, Env: l.Env(),
+	})
+	t.Cleanup(func() {
+		cancel()
+		if l.Provider != nil {
+			l.Provider.Stop()
+		}
+	})
+	must(t, err)
+	l.Cluster = l.startCluster(ctx, cancel, t, ClusterName)
+
+	host, err := plugins.Host(ctx, plugins.Factories{
+		"aws":        l.Provider.NewProvider,
+		"kubernetes": func() pulumirpc.ResourceProviderServer { return plugins.NewKubernetesProvider(l.Kubeconfig) },
+	})
+	must(t, err)
+	vault := startVault()
+	t.Cleanup(vault.Close)
+	l.secrets = "hashivault://lab"
+	l.env = append(l.env, "EKSROLL_LAB_PLUGINS="+host, "VAULT_SERVER_URL="+vault.URL, "VAULT_SERVER_TOKEN=lab")
+	return l
+}
+
+// AddCluster starts another control plane, as another EKS cluster of the same account and region.
+func (l *Lab) AddCluster(name string) *Cluster {
+	l.t.Helper()
+	return l.startCluster(l.ctx, l.cancel, l.t, name)
+}
+
+// Env is the whole environment of a process that is to use the lab, such as an Automation API program.
+func (l *Lab) Env() []string { return slices.Clone(l.env) }
+
+// isolatedEnv is the user's environment without anything that could lead to a real account or cluster.
+func (l *Lab) isolatedEnv() []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc([]string{"AWS_", "KUBE", "PULUMI_", "VAULT_", "TF_", "EKSROLL_", "OTEL_", "PATH="},
+			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	})
+	path := []string{l.tools.shims, filepath.Dir(l.Pulumi), l.tools.kubernetes, os.Getenv("PATH")}
+	if !l.options.NoPluginOnPath {
+		path = slices.Insert(path, 1, cmp.Or(l.options.PluginDir, os.Getenv("EKSROLL_PLUGIN_DIR"), filepath.Join(l.Repo, "bin")))
+	}
+	return append(env,
+		"PATH="+strings.Join(path, string(os.PathListSeparator)),
+		"KUBECONFIG="+os.DevNull,
+		"AWS_ENDPOINT_URL="+l.AWS.URL,
+		"AWS_REGION="+Region,
+		"AWS_ACCESS_KEY_ID="+awssim.Admin.AccessKey,
+		"AWS_SECRET_ACCESS_KEY="+awssim.Admin.SecretKey,
+		"AWS_CONFIG_FILE="+filepath.Join(l.Dir, "aws-config"),
+		"AWS_SHARED_CREDENTIALS_FILE="+os.DevNull,
+		"AWS_EC2_METADATA_DISABLED=true",
+		"PULUMI_HOME="+filepath.Join(l.Dir, "pulumi"),
+		"PULUMI_BACKEND_URL=file://"+l.Dir,
+		"PULUMI_CONFIG_PASSPHRASE=lab",
+		"PULUMI_SKIP_UPDATE_CHECK=true",
+		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
+		"PULUMI_DISABLE_REGISTRY_RESOLVE=true",
+		"PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS=true",
+	)
+}
+
+func scratchDir(t T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "eksroll-lab-")
+	must(t, err)
+	t.Cleanup(func() {
+		if os.Getenv("EKSROLL_LAB_KEEP") != "" {
+			t.Logf("the lab's files are in %s", dir)
+		} else if err := os.RemoveAll(dir); err != nil {
+			t.Logf("removing the lab's files: %v", err)
+		}
+	})
+	return dir
+}

@@ -1,0 +1,235 @@
+package plugins
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+const (
+	nameKey = "nodeGroupName"
+	// defaultsKey lists the inputs that the provider filled in itself.
+	defaultsKey = "__defaults"
+	// bridgedID is where the dynamic bridge keeps Terraform's id.
+	bridgedID = "eksNodeGroupId"
+)
+
+// awsProvider forwards to a bridge, and adds three rules that pulumi-aws has and the dynamic bridge
+// lacks: auto-naming, delete-before-replace under a static name, and partial state on a failed create.
+type awsProvider struct {
+	base
+	aws    *AWS
+	bridge pulumirpc.ResourceProviderClient
+}
+
+// NewProvider returns an instance that is yet to be configured.
+func (a *AWS) NewProvider() pulumirpc.ResourceProviderServer {
+	return &awsProvider{base: base{version: a.config.Version}, aws: a}
+}
+
+func (p *awsProvider) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {
+	schema, err := p.aws.Schema()
+	return &pulumirpc.GetSchemaResponse{Schema: string(schema)}, err
+}
+
+// CheckConfig turns whatever is not a string into JSON text, which is how pulumi-aws stores it.
+func (p *awsProvider) CheckConfig(_ context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	encoded := map[string]*structpb.Value{}
+	for key, value := range req.GetNews().AsMap() {
+		if _, isString := value.(string); !isString && !strings.HasPrefix(key, "__") {
+			text, err := json.Marshal(value)
+			if err != nil {
+				return nil, err
+			}
+			encoded[key] = structpb.NewStringValue(string(text))
+		}
+	}
+	return &pulumirpc.CheckResponse{Inputs: edited(req.GetNews(), encoded)}, nil
+}
+
+func (p *awsProvider) DiffConfig(_ context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	if before, after := stringAt(req.GetOldInputs(), "region"), stringAt(req.GetNews(), "region"); before != "" && after != "" && before != after {
+		return &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_SOME, Replaces: []string{"region"}}, nil
+	}
+	return &pulumirpc.DiffResponse{}, nil
+}
+
+func (p *awsProvider) Configure(_ context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
+	config := object{}
+	for key, value := range req.GetArgs().AsMap() {
+		if key == "version" || key == "pluginDownloadURL" || strings.HasPrefix(key, "__") {
+			continue
+		}
+		var decoded any
+		if text, isString := value.(string); isString && json.Unmarshal([]byte(text), &decoded) == nil {
+			value = decoded
+		}
+		if key == "assumeRole" {
+			key, value = "assumeRoles", []any{value}
+		}
+		config[key] = value
+	}
+	config["skipMetadataApiCheck"] = "true"
+	var err error
+	p.bridge, err = p.aws.bridgeFor(config)
+	return &pulumirpc.ConfigureResponse{SupportsPreview: true, SupportsAutonamingConfiguration: true}, err
+}
+
+func (p *awsProvider) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	news, defaults := req.GetNews(), &structpb.ListValue{}
+	if !isSet(news, nameKey) && !isSet(news, "nodeGroupNamePrefix") {
+		name, err := autoName(req)
+		if err != nil {
+			return nil, err
+		}
+		news = edited(news, map[string]*structpb.Value{nameKey: structpb.NewStringValue(name)})
+		defaults.Values = append(defaults.Values, structpb.NewStringValue(nameKey))
+	}
+	response, err := p.bridge.Check(ctx, &pulumirpc.CheckRequest{
+		Urn: bridgedURN(req.GetUrn()), Olds: bridgedInputs(req.GetOlds()), News: bridgedInputs(news), RandomSeed: req.GetRandomSeed(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	response.Inputs = edited(response.GetInputs(), map[string]*structpb.Value{defaultsKey: structpb.NewListValue(defaults)})
+	return response, nil
+}
+
+func autoName(req *pulumirpc.CheckRequest) (string, error) {
+	options := req.GetAutonaming()
+	switch {
+	case isAutoNamed(req.GetOlds()):
+		return stringAt(req.GetOlds(), nameKey), nil
+	case options == nil:
+		return randomName(req), nil
+	case options.GetMode() == pulumirpc.CheckRequest_AutonamingOptions_DISABLE:
+		return "", fmt.Errorf("automatic naming is disabled, and %s is not set", nameKey)
+	}
+	return options.GetProposedName(), nil
+}
+
+func randomName(req *pulumirpc.CheckRequest) string {
+	return fmt.Sprintf("%s-%.7s", req.GetName(), fmt.Sprintf("%x", sha256.Sum256(req.GetRandomSeed())))
+}
+
+func (p *awsProvider) Diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	response, err := p.bridge.Diff(ctx, &pulumirpc.DiffRequest{
+		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()), Olds: bridgedState(req.GetOlds(), req.GetId()),
+		OldInputs: bridgedInputs(req.GetOldInputs()), News: bridgedInputs(req.GetNews()), IgnoreChanges: req.GetIgnoreChanges(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	isBridges := func(key string) bool { return key == bridgedID }
+	response.Diffs, response.Replaces = slices.DeleteFunc(response.Diffs, isBridges), slices.DeleteFunc(response.Replaces, isBridges)
+	delete(response.DetailedDiff, bridgedID)
+	response.HasDetailedDiff = len(response.GetDetailedDiff()) > 0
+	response.DeleteBeforeReplace = len(response.GetReplaces()) > 0 && isSet(req.GetNews(), nameKey) && !isAutoNamed(req.GetNews())
+	return response, nil
+}
+
+// Terraform names the group in this error, which comes only after EKS has accepted it.
+var failedWait = regexp.MustCompile(`waiting for EKS Node Group \((\S+)\) create`)
+
+func (p *awsProvider) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
+	urn, inputs := bridgedURN(req.GetUrn()), bridgedInputs(req.GetProperties())
+	if !req.GetPreview() {
+		p.aws.record("create", req.GetUrn(), req.GetTimeout())
+	}
+	response, err := p.bridge.Create(ctx, &pulumirpc.CreateRequest{Urn: urn, Properties: inputs, Preview: req.GetPreview()})
+	if err == nil {
+		response.Properties = pulumiState(response.GetProperties())
+		return response, nil
+	}
+	reason := status.Convert(err).Message()
+	failed := failedWait.FindStringSubmatch(reason)
+	if failed == nil {
+		return nil, err
+	}
+	read, err := p.bridge.Read(ctx, &pulumirpc.ReadRequest{Id: failed[1], Urn: urn})
+	if err != nil {
+		return nil, fmt.Errorf("%s; then reading it: %w", reason, err)
+	}
+	partial, err := status.New(codes.Unknown, reason).WithDetails(&pulumirpc.ErrorResourceInitFailed{
+		Id: failed[1], Properties: pulumiState(read.GetProperties()), Inputs: req.GetProperties(), Reasons: []string{reason},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nil, partial.Err()
+}
+
+func (p *awsProvider) Read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	response, err := p.bridge.Read(ctx, &pulumirpc.ReadRequest{
+		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()),
+		Properties: bridgedState(req.GetProperties(), req.GetId()), Inputs: bridgedInputs(req.GetInputs()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	response.Properties = pulumiState(response.GetProperties())
+	response.Inputs = edited(response.GetInputs(), map[string]*structpb.Value{bridgedID: nil, defaultsKey: req.GetInputs().GetFields()[defaultsKey]})
+	return response, nil
+}
+
+func (p *awsProvider) Update(ctx context.Context, req *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
+	if !req.GetPreview() {
+		p.aws.record("update", req.GetUrn(), req.GetTimeout())
+	}
+	response, err := p.bridge.Update(ctx, &pulumirpc.UpdateRequest{
+		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()), Olds: bridgedState(req.GetOlds(), req.GetId()),
+		OldInputs: bridgedInputs(req.GetOldInputs()), News: bridgedInputs(req.GetNews()),
+		IgnoreChanges: req.GetIgnoreChanges(), Preview: req.GetPreview(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	response.Properties = pulumiState(response.GetProperties())
+	return response, nil
+}
+
+func (p *awsProvider) Delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
+	p.aws.record("delete", req.GetUrn(), req.GetTimeout())
+	return p.bridge.Delete(ctx, &pulumirpc.DeleteRequest{
+		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()),
+		Properties: bridgedState(req.GetProperties(), req.GetId()), OldInputs: bridgedInputs(req.GetOldInputs()),
+	})
+}
+
+func isSet(inputs *structpb.Struct, key string) bool {
+	return inputs.GetFields()[key].AsInterface() != nil
+}
+
+func isAutoNamed(inputs *structpb.Struct) bool {
+	return slices.Contains(inputs.GetFields()[defaultsKey].GetListValue().AsSlice(), any(nameKey))
+}
+
+func bridgedURN(urn string) string {
+	return strings.Replace(urn, NodeGroupToken+"::", bridgedToken+"::", 1)
+}
+
+func bridgedInputs(inputs *structpb.Struct) *structpb.Struct {
+	return edited(inputs, map[string]*structpb.Value{defaultsKey: nil})
+}
+
+func bridgedState(state *structpb.Struct, id string) *structpb.Struct {
+	if len(state.GetFields()) == 0 {
+		return state // An import.
+	}
+	return edited(state, map[string]*structpb.Value{bridgedID: structpb.NewStringValue(id)})
+}
+
+// pulumiState drops the outputs that pulumi-aws lacks, and with them the bridge's record of its exact state.
+func pulumiState(state *structpb.Struct) *structpb.Struct {
+	return edited(state, map[string]*structpb.Value{bridgedID: nil, "timeouts": nil, "__pulumi_raw_state_delta": nil})
+}

@@ -1,0 +1,80 @@
+package lab
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+)
+
+// Resource types.
+const (
+	PlainType   = "aws:eks:NodeGroup"
+	RollingType = "eksroll:index:RollingNodeGroup"
+)
+
+// The amiTypes of the usual migration.
+const (
+	AL2    = "AL2_x86_64"
+	AL2023 = "AL2023_x86_64_STANDARD"
+)
+
+// Map is a YAML mapping.
+type Map = map[string]any
+
+// A Resource is one entry of a YAML program. Its methods return changed copies.
+type Resource struct {
+	Type       string `json:"type"`
+	Name       string `json:"name,omitempty"`
+	Properties Map    `json:"properties,omitempty"`
+	Options    Map    `json:"options,omitempty"`
+}
+
+// NodeGroup is an auto-named aws.eks.NodeGroup of three AL2 m5.large nodes, one in each of three zones.
+func (c *Cluster) NodeGroup() Resource {
+	return Resource{Type: PlainType, Properties: Map{
+		"clusterName":   c.Name,
+		"nodeRoleArn":   "arn:aws:iam::" + awssim.Account + ":role/node",
+		"subnetIds":     []string{"subnet-a", "subnet-b", "subnet-c"},
+		"amiType":       AL2,
+		"instanceTypes": []string{"m5.large"},
+		"scalingConfig": Map{"minSize": 0, "desiredSize": 3, "maxSize": 450},
+	}}
+}
+
+// RollingNodeGroup is the same group as the product's component.
+func (c *Cluster) RollingNodeGroup() Resource { return c.NodeGroup().As(RollingType) }
+
+// As changes the type.
+func (r Resource) As(typ string) Resource {
+	r.Type = typ
+	return r
+}
+
+// With sets the property at a dotted path such as "drain.force". A nil value removes it.
+func (r Resource) With(path string, value any) Resource {
+	r.Properties = with(r.Properties, path, value)
+	return r
+}
+
+// WithOption is With for resource options.
+func (r Resource) WithOption(path string, value any) Resource {
+	r.Options = with(r.Options, path, value)
+	return r
+}
+
+func with(m Map, path string, value any) Map {
+	changed := Map{}
+	maps.Copy(changed, m)
+	key, rest, nested := strings.Cut(path, ".")
+	switch {
+	case nested:
+		inner, _ := m[key].(Map)
+		changed[key] = with(inner, rest, value)
+	case value == nil:
+		delete(changed, key)
+	default:
+		changed[key] = value
+	}
+	return changed
+}

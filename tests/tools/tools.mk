@@ -1,0 +1,74 @@
+# The lab's tools. Each is fetched or built once, into a cache that all clones share. A stamp named
+# for the tool's version or checksum says that it is there, so a file's age never causes a rebuild.
+
+CACHE := $(or $(EKSROLL_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/eksroll)
+LINT  := $(CACHE)/lint/bin/golangci-lint
+
+TOOLS   := $(abspath $(dir $(lastword $(MAKEFILE_LIST))))
+LAB_BIN := $(abspath $(TOOLS)/../../bin/lab)
+STAMPS  := $(CACHE)/stamps
+CONDA   := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+
+KUBERNETES_VERSION := 1.34
+AWS_V6_VERSION     := 5.100.0
+AWS_V7_VERSION     := 6.46.0
+LINT_VERSION       := 2.12.2
+
+# $(call conda-env,folder,packages,how long)
+define conda-env
+@test -n "$(CONDA)" || { echo "Cannot fetch $(2): install micromamba, mamba or conda." >&2; exit 1; }
+@echo "Fetching $(2) from conda-forge into $(CACHE)/$(1) (about $(3), once)"
+@rm -rf "$(CACHE)/$(1)" "$(STAMPS)/$(1)"-*
+@$(CONDA) create --yes --quiet --prefix "$(CACHE)/$(1)" --override-channels --channel conda-forge $(2) >/dev/null
+@mkdir -p "$(STAMPS)" && touch "$@"
+endef
+
+# $(call go-tool,module folder,binary,how long,linker flags)
+define go-tool
+@command -v go >/dev/null || { echo "Cannot build $(2): install Go." >&2; exit 1; }
+@echo "Building $(2) into $(CACHE)/bin (about $(3) on two cores, once)"
+@rm -f "$(STAMPS)/$(1)"-*
+@cd "$(TOOLS)/$(1)" && go build -ldflags "-s -w $(4)" -o "$(CACHE)/bin/$(2)" tool
+@mkdir -p "$(STAMPS)" && touch "$@"
+endef
+
+go-stamp = $(STAMPS)/$(1)-$(firstword $(shell cksum < "$(TOOLS)/$(1)/go.mod"))
+
+PULUMI_VERSION := $(shell awk '$$1 == "github.com/pulumi/pulumi/pkg/v3" { print $$2 }' "$(TOOLS)/pulumi/go.mod")
+LAB_TOOLS := \
+	$(STAMPS)/kubernetes-$(KUBERNETES_VERSION) $(STAMPS)/aws-v6-$(AWS_V6_VERSION) $(STAMPS)/aws-v7-$(AWS_V7_VERSION) \
+	$(call go-stamp,pulumi) $(call go-stamp,yaml) $(call go-stamp,bridge)
+
+# Including this file must not change what a bare `make` does.
+INCLUDERS_GOAL := $(.DEFAULT_GOAL)
+
+.PHONY: lab
+lab: $(LAB_TOOLS)
+	@cd "$(TOOLS)/.." && go build -o "$(LAB_BIN)/shim" ./lab/cmd/shim
+	@cd "$(LAB_BIN)" && for name in aws kubernetes; do test -L pulumi-resource-$$name || ln -s shim pulumi-resource-$$name; done
+
+$(STAMPS)/kubernetes-%:
+	$(call conda-env,kubernetes,etcd kubernetes-server=$* kubernetes-client=$*,30 s)
+
+$(STAMPS)/aws-v6-%:
+	$(call conda-env,aws-v6,terraform-provider-aws=$*,30 s)
+
+$(STAMPS)/aws-v7-%:
+	$(call conda-env,aws-v7,terraform-provider-aws=$*,30 s)
+
+$(STAMPS)/lint-$(LINT_VERSION):
+	$(call conda-env,lint,golangci-lint=$(LINT_VERSION),20 s)
+
+$(LINT): | $(STAMPS)/lint-$(LINT_VERSION)
+	@test -x "$@"
+
+$(STAMPS)/pulumi-%:
+	$(call go-tool,pulumi,pulumi,5 min,-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(PULUMI_VERSION))
+
+$(STAMPS)/yaml-%:
+	$(call go-tool,yaml,pulumi-language-yaml,1 min)
+
+$(STAMPS)/bridge-%:
+	$(call go-tool,bridge,pulumi-terraform-bridge,2 min)
+
+.DEFAULT_GOAL := $(INCLUDERS_GOAL)
