@@ -170,3 +170,28 @@ func TestKubernetesProviderAwaitsARollout(t *testing.T) {
 	stack.Edit("settings", "metadata.name", "second").Up().Succeeds("1 replaced")
 	require.Equal(t, "second", l.Pods("web")[0].Spec.Containers[0].Image)
 }
+
+func TestV6ProviderIdentitiesAndAutonaming(t *testing.T) {
+	t.Parallel()
+	l := lab.New(t)
+	user, role := l.AWS.AddUser("ci"), l.AWS.AddRole("deployer")
+	stack := l.Stack().
+		Set("keys", lab.Resource{Type: "pulumi:providers:aws", Properties: lab.Map{
+			"accessKey": user.AccessKey, "secretKey": user.SecretKey, "assumeRole": lab.Map{"roleArn": role.ARN},
+		}}).
+		Set("ambient", l.NodeGroup()).
+		Set("explicit", l.NodeGroup().WithOption("provider", "${keys}"))
+	stack.Config["aws:profile"] = l.AWS.AddUser("laptop").Name
+	stack.Config["pulumi:autonaming"] = lab.Map{"mode": "verbatim"}
+	stack.Up().Succeeds()
+
+	creators := map[string]string{}
+	for _, call := range l.AWS.Writes() {
+		creators[call.Group] = call.Identity
+	}
+	require.Equal(t, map[string]string{"ambient": "laptop", "explicit": "deployer"}, creators)
+	require.NotContains(t, stack.Export().JSON, user.SecretKey)
+
+	stack.Edit("ambient", "amiType", lab.AL2023).Up().Succeeds()
+	require.Equal(t, []string{"eks:DeleteNodegroup", "eks:CreateNodegroup"}, writes(l, 2))
+}

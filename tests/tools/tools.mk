@@ -48,7 +48,7 @@ lab: $(LAB_TOOLS)
 	@cd "$(LAB_BIN)" && for name in aws kubernetes; do test -L pulumi-resource-$$name || ln -s shim pulumi-resource-$$name; done
 
 $(STAMPS)/kubernetes-%:
-	$(call conda-env,kubernetes,etcd kubernetes-server=$* kubernetes-client=$*,30 s)
+	$(call conda-env,kubernetes,etcd=3.4 kubernetes-server=$* kubernetes-client=$*,30 s)
 
 $(STAMPS)/aws-v6-%:
 	$(call conda-env,aws-v6,terraform-provider-aws=$*,30 s)

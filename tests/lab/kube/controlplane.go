@@ -93,6 +93,8 @@ func (c *ControlPlane) start(ctx context.Context, tokenWebhook string) error {
 	}
 	if err := c.run("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--log-level=error",
 		"--heartbeat-interval=20", "--election-timeout=100",
+		// This etcd cannot report progress on request, and without reports a watch of a quiet resource times out.
+		"--experimental-watch-progress-notify-interval=1s",
 		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls="+peer,
 		"--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer); err != nil {
 		return err
