@@ -42,24 +42,24 @@ func (args *GetNodeUserDataArgs) Annotate(a infer.Annotator) {
 	a.Describe(&args.AMIType, "The node group's `amiType`, such as `AL2023_x86_64_STANDARD`. "+
 		"For a custom AMI, the type that it was built from, not `CUSTOM`.")
 	a.Describe(&args.CustomAMI, "Whether the launch template sets `imageId`. EKS then adds nothing to the user data, "+
-		"so it has to join the cluster by itself. Defaults to `false`.")
+		"so it has to join the cluster by itself. Default: false.")
 	a.Describe(&args.ClusterName, "The name of the cluster to join."+onlyForCustomAMI)
 	a.Describe(&args.ClusterEndpoint, "The URL of the cluster's API server."+onlyForCustomAMI)
 	a.Describe(&args.ClusterCertificateAuthority, "The cluster's `certificateAuthority.data`, in base64."+onlyForCustomAMI)
 	a.Describe(&args.ClusterServiceCIDR, "The IPv4 or IPv6 range of the cluster's Services, from its "+
 		"`kubernetesNetworkConfig`."+onlyForCustomAMI)
 	a.Describe(&args.BeforeJoin, "A script to run before the kubelet starts: Bash unless it begins with `#!`, and "+
-		"PowerShell on Windows. Bottlerocket runs no scripts. Defaults to none.")
+		"PowerShell on Windows. Bottlerocket runs no scripts. Default: none.")
 	a.Describe(&args.AfterJoin, "A script to run once the kubelet has been started. For AL2023, and for AL2 and "+
-		"Windows with `customAmi`. Defaults to none.")
+		"Windows with `customAmi`. Default: none.")
 	a.Describe(&args.KubeletArgs, "Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for "+
-		"AL2 and Windows with `customAmi`. Defaults to none.")
+		"AL2 and Windows with `customAmi`. Default: none.")
 	a.Describe(&args.BootstrapArgs, "More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. "+
-		"For AL2 and Windows with `customAmi`. Defaults to none.")
+		"For AL2 and Windows with `customAmi`. Default: none.")
 	a.Describe(&args.NodeConfig, "A `NodeConfig` document in YAML, which the node merges over the generated one. "+
-		"For AL2023. Defaults to none.")
+		"For AL2023. Default: none.")
 	a.Describe(&args.BottlerocketSettings, "Settings in TOML, under the `settings` table. For Bottlerocket. "+
-		"Defaults to none.")
+		"Default: none.")
 }
 
 // GetNodeUserDataResult is the result of [GetNodeUserData].

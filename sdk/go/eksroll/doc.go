@@ -1,0 +1,2 @@
+// Replace Amazon EKS managed node groups without an outage.
+package eksroll

@@ -1,0 +1,29 @@
+// Compiles only if whatever was written for aws.eks.NodeGroup, version 6 or 7, carries over.
+
+import * as eksroll from "@eksroll/pulumi-eksroll";
+import * as v7 from "@pulumi/aws/eks/nodeGroup";
+import * as v6 from "@pulumi/aws-v6/eks/nodeGroup";
+import * as pulumi from "@pulumi/pulumi";
+
+export function adopt(old: v6.NodeGroupArgs, current: v7.NodeGroupArgs): eksroll.RollingNodeGroup[] {
+    return [new eksroll.RollingNodeGroup("v6", old), new eksroll.RollingNodeGroup("v7", current)];
+}
+
+// Assignment lets extra properties through, and the SDK would drop them, so the paths are compared too.
+type Plain<T> = Exclude<T, pulumi.OutputInstance<unknown> | Promise<unknown> | undefined>;
+type Paths<T> =
+    T extends (infer Item)[] ? Paths<Plain<Item>>
+    : string extends keyof T ? never
+    : T extends object ? { [K in keyof T & string]: K | `${K}.${Paths<Plain<T[K]>>}` }[keyof T & string]
+    : never;
+type None<T extends never> = T;
+
+export type MissingInputs = None<Exclude<Paths<v6.NodeGroupArgs | v7.NodeGroupArgs>, Paths<eksroll.RollingNodeGroupArgs>>>;
+
+// A component has no id; nodeGroupId stands in for it.
+export type MissingOutputs = None<Exclude<keyof v6.NodeGroup | keyof v7.NodeGroup, keyof eksroll.RollingNodeGroup | "id">>;
+
+export const pathsReachNestedLists: Paths<v7.NodeGroupArgs> = "taints.effect";
+
+// @ts-expect-error A path that does not exist must not pass for one.
+export const pathsAreExact: Paths<eksroll.RollingNodeGroupArgs> = "scalingConfig.size";

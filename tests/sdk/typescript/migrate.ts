@@ -1,0 +1,49 @@
+// Runs one stage of a migration through the Automation API, and prints the stack's outputs.
+// The argument is a Stage, in JSON.
+
+import * as eksroll from "@eksroll/pulumi-eksroll";
+import * as aws from "@pulumi/aws";
+import * as pulumi from "@pulumi/pulumi";
+
+interface Stage {
+    rolling: boolean;
+    amiType: string;
+    clusterName: string;
+    nodeRoleArn: string;
+    subnetIds: string[];
+}
+
+async function program(stage: Stage): Promise<pulumi.Inputs> {
+    const args: aws.eks.NodeGroupArgs = {
+        clusterName: stage.clusterName,
+        nodeRoleArn: stage.nodeRoleArn,
+        subnetIds: stage.subnetIds,
+        amiType: stage.amiType,
+        scalingConfig: { minSize: 1, desiredSize: 2, maxSize: 4 },
+        updateConfig: { maxUnavailable: 2 },
+        labels: { cost_center: "shop" },
+        taints: [{ key: "spare", effect: "PREFER_NO_SCHEDULE" }],
+    };
+    const group = stage.rolling ? new eksroll.RollingNodeGroup("workers", args) : new aws.eks.NodeGroup("workers", args);
+
+    return {
+        nodeGroupName: group.nodeGroupName,
+        desiredSize: group.scalingConfig.desiredSize,
+        userData: eksroll.getNodeUserDataOutput({ amiType: stage.amiType, beforeJoin: pulumi.secret("echo hello") }).userData,
+    };
+}
+
+async function main(): Promise<void> {
+    const stack = await pulumi.automation.LocalWorkspace.createOrSelectStack({
+        projectName: "shop",
+        stackName: "test",
+        program: () => program(JSON.parse(process.argv[2])),
+    }, { workDir: "." });
+    const result = await stack.up({ onOutput: (text) => process.stderr.write(text) });
+    console.log(JSON.stringify(result.outputs));
+}
+
+main().catch((error: unknown) => {
+    console.error(error);
+    process.exitCode = 1;
+});

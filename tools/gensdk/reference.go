@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+)
+
+const referenceIntro = `<!-- Generated from schema.json by "make generate". Edit the descriptions in provider/ instead. -->
+
+# Reference
+
+Names are spelled as in TypeScript and YAML. Python writes ` + "`amiType` as `ami_type`, and Go as `AmiType`.\n"
+
+// reference renders the schema as Markdown. It fails if a property has no description, since that
+// is also what an editor would show.
+func reference(spec schema.PackageSpec) ([]byte, error) {
+	var p page
+	p.WriteString(referenceIntro)
+
+	for _, token := range sortedKeys(spec.Resources) {
+		if resource := spec.Resources[token]; resource.IsComponent {
+			p.section("##", token, resource.Description)
+			p.table(token, "Input", resource.InputProperties, resource.RequiredInputs)
+			p.table(token, "Output", resource.Properties, nil)
+		}
+	}
+	for _, token := range sortedKeys(spec.Functions) {
+		function := spec.Functions[token]
+		p.section("##", token, function.Description)
+		if inputs := function.Inputs; inputs != nil {
+			p.table(token, "Input", inputs.Properties, inputs.Required)
+		}
+		if result := resultOf(function); result != nil {
+			p.table(token, "Result", result.Properties, nil)
+		}
+	}
+	// Only the types that were linked to are listed, and each may link to more.
+	p.WriteString("\n## Types\n")
+	for i := 0; i < len(p.linkedTypes); i++ {
+		token := p.linkedTypes[i]
+		p.section("###", token, spec.Types[token].Description)
+		p.table(token, "Property", spec.Types[token].Properties, spec.Types[token].Required)
+	}
+
+	if len(p.undescribed) > 0 {
+		return nil, fmt.Errorf("the schema has no description of %s", strings.Join(p.undescribed, ", "))
+	}
+	return p.Bytes(), nil
+}
+
+func resultOf(function schema.FunctionSpec) *schema.ObjectTypeSpec {
+	if function.ReturnType != nil {
+		return function.ReturnType.ObjectTypeSpec
+	}
+	return function.Outputs
+}
+
+type page struct {
+	bytes.Buffer
+	linkedTypes, undescribed []string
+}
+
+func (p *page) section(level, token, description string) {
+	fmt.Fprintf(p, "\n%s %s\n", level, nameOf(token))
+	if description != "" {
+		fmt.Fprintf(p, "\n%s\n", strings.TrimSpace(description))
+	}
+}
+
+var tableCell = strings.NewReplacer("\n", " ", "|", `\|`)
+
+// table lists the required properties and then the others.
+func (p *page) table(token, heading string, properties map[string]schema.PropertySpec, required []string) {
+	fmt.Fprintf(p, "\n| %s | Type | Description |\n|---|---|---|\n", heading)
+	optional := slices.DeleteFunc(sortedKeys(properties), func(name string) bool { return slices.Contains(required, name) })
+	for _, name := range append(slices.Sorted(slices.Values(required)), optional...) {
+		property := properties[name]
+		if property.Description == "" {
+			p.undescribed = append(p.undescribed, nameOf(token)+"."+name)
+		}
+		kind := p.typeName(property.TypeSpec)
+		if property.Secret {
+			kind += ", secret"
+		}
+		if slices.Contains(required, name) {
+			kind += ", required"
+		}
+		fmt.Fprintf(p, "| `%s` | %s | %s |\n", name, kind, tableCell.Replace(property.Description))
+	}
+}
+
+func (p *page) typeName(t schema.TypeSpec) string {
+	token, isOurs := strings.CutPrefix(t.Ref, "#/types/")
+	switch {
+	case isOurs:
+		if !slices.Contains(p.linkedTypes, token) {
+			p.linkedTypes = append(p.linkedTypes, token)
+		}
+		return fmt.Sprintf("[%s](#%s)", nameOf(token), strings.ToLower(nameOf(token)))
+	case t.Ref != "":
+		return "any"
+	case t.Items != nil:
+		return "list of " + p.typeName(*t.Items)
+	case t.AdditionalProperties != nil:
+		return "map of " + p.typeName(*t.AdditionalProperties)
+	default:
+		return t.Type
+	}
+}
+
+func nameOf(token string) string { return token[strings.LastIndex(token, ":")+1:] }
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
