@@ -12,7 +12,7 @@ import (
 
 const groupQuotaCode = "L-6D54EA21"
 
-// A LaunchTemplate's versions are numbered from 1, which is also its default.
+// A LaunchTemplate has versions numbered from 1, which is also its default.
 type LaunchTemplate struct {
 	ID, Name string
 	Versions []TemplateVersion
