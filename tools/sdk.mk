@@ -1,6 +1,7 @@
 # The SDKs, the release archives, and the checks on examples and doc samples.
 
-CACHE     ?= $(HOME)/.cache/eksroll
+CACHE     ?= $(or $(EKSROLL_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/eksroll)
+CONDA     ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 DIST      ?= dist
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 
@@ -35,7 +36,8 @@ $(PYTHON_TOOLS)/installed:
 	touch $@
 
 $(NODE_RUNTIME)/bin/node:
-	micromamba create --yes --quiet --prefix $(NODE_RUNTIME) --override-channels --channel conda-forge nodejs=$(NODE_VERSION)
+	@test -n "$(CONDA)" || { echo "Cannot fetch Node.js $(NODE_VERSION): install micromamba, mamba or conda." >&2; exit 1; }
+	$(CONDA) create --yes --quiet --prefix $(NODE_RUNTIME) --override-channels --channel conda-forge nodejs=$(NODE_VERSION)
 
 sdks: ## Regenerate the SDKs and docs/reference.md from schema.json
 	go -C tools run ./gensdk $(SCHEMA) $(CURDIR)

@@ -20,7 +20,7 @@ Names are spelled as in TypeScript and YAML. Python writes ` + "`amiType` as `am
 // is also what an editor would show.
 func reference(spec schema.PackageSpec) ([]byte, error) {
 	var p page
-	p.WriteString(referenceIntro)
+	p.text.WriteString(referenceIntro)
 
 	for _, token := range sortedKeys(spec.Resources) {
 		if resource := spec.Resources[token]; resource.IsComponent {
@@ -40,7 +40,7 @@ func reference(spec schema.PackageSpec) ([]byte, error) {
 		}
 	}
 	// Only the types that were linked to are listed, and each may link to more.
-	p.WriteString("\n## Types\n")
+	p.text.WriteString("\n## Types\n")
 	for i := 0; i < len(p.linkedTypes); i++ {
 		token := p.linkedTypes[i]
 		p.section("###", token, spec.Types[token].Description)
@@ -50,7 +50,7 @@ func reference(spec schema.PackageSpec) ([]byte, error) {
 	if len(p.undescribed) > 0 {
 		return nil, fmt.Errorf("the schema has no description of %s", strings.Join(p.undescribed, ", "))
 	}
-	return p.Bytes(), nil
+	return p.text.Bytes(), nil
 }
 
 func resultOf(function schema.FunctionSpec) *schema.ObjectTypeSpec {
@@ -61,14 +61,14 @@ func resultOf(function schema.FunctionSpec) *schema.ObjectTypeSpec {
 }
 
 type page struct {
-	bytes.Buffer
+	text                     bytes.Buffer
 	linkedTypes, undescribed []string
 }
 
 func (p *page) section(level, token, description string) {
-	fmt.Fprintf(p, "\n%s %s\n", level, nameOf(token))
+	fmt.Fprintf(&p.text, "\n%s %s\n", level, nameOf(token))
 	if description != "" {
-		fmt.Fprintf(p, "\n%s\n", strings.TrimSpace(description))
+		fmt.Fprintf(&p.text, "\n%s\n", strings.TrimSpace(description))
 	}
 }
 
@@ -76,7 +76,7 @@ var tableCell = strings.NewReplacer("\n", " ", "|", `\|`)
 
 // table lists the required properties and then the others.
 func (p *page) table(token, heading string, properties map[string]schema.PropertySpec, required []string) {
-	fmt.Fprintf(p, "\n| %s | Type | Description |\n|---|---|---|\n", heading)
+	fmt.Fprintf(&p.text, "\n| %s | Type | Description |\n|---|---|---|\n", heading)
 	optional := slices.DeleteFunc(sortedKeys(properties), func(name string) bool { return slices.Contains(required, name) })
 	for _, name := range append(slices.Sorted(slices.Values(required)), optional...) {
 		property := properties[name]
@@ -90,7 +90,7 @@ func (p *page) table(token, heading string, properties map[string]schema.Propert
 		if slices.Contains(required, name) {
 			kind += ", required"
 		}
-		fmt.Fprintf(p, "| `%s` | %s | %s |\n", name, kind, tableCell.Replace(property.Description))
+		fmt.Fprintf(&p.text, "| `%s` | %s | %s |\n", name, kind, tableCell.Replace(property.Description))
 	}
 }
 

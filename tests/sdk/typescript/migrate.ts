@@ -44,6 +44,6 @@ async function main(): Promise<void> {
 }
 
 main().catch((error: unknown) => {
-    console.error(error);
+    console.error(String(error));
     process.exitCode = 1;
 });
