@@ -67,6 +67,11 @@ func Check(group Group, facts Facts) []Finding {
 	)
 }
 
+// CheckCNI is the one check that needs the cluster, for a caller that reaches it later.
+func CheckCNI(group Group, image string) []Finding {
+	return subject{group, Facts{CNIImage: image}}.cniTooOld()
+}
+
 // subject is everything that a check may look at.
 type subject struct {
 	Group

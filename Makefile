@@ -1,0 +1,54 @@
+# `make help` lists the targets.
+
+# The same flags everywhere, so that every Go module here shares one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+
+# How many labs run at once. Each takes about 1.2 GB.
+LABS ?= 4
+SEQUENCES ?= 100
+
+.DEFAULT_GOAL := build
+include tests/tools/tools.mk
+include tools/sdk.mk
+
+.PHONY: build demo test test-unit test-e2e soak bench lint lint-go generate schema check-schema help
+
+build: ## Build the plugin into bin/
+	@command -v go >/dev/null || { echo "Cannot build the plugin: install Go." >&2; exit 1; }
+	@test -x bin/pulumi-resource-eksroll || echo "Building the plugin (about 5 min on two cores, with an empty Go cache)"
+	@go build -o bin/pulumi-resource-eksroll .
+
+demo: build lab ## Make the same edit on aws.eks.NodeGroup and on RollingNodeGroup, with no AWS account
+	@go -C tests run ./demo
+
+test: test-unit check-schema check-sdks test-e2e test-sdk ## Run every test
+
+test-unit: ## Run the unit tests
+	go test ./...
+
+test-e2e: build lab ## Run the end-to-end tests; RUN=regexp picks some
+	go -C tests test -count=1 -timeout=60m -p 1 -parallel $(LABS) -run '$(RUN)' ./lab/... ./e2e
+
+soak: build lab ## Drive SEQUENCES random sequences of edits and faults through the engine, from SEED
+	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)
+
+bench: build lab ## Time a roll beside kubectl drain, and measure it at scale; PART=speed or scale picks one
+	@go -C tests run ./bench $(PART)
+
+lint: lint-go lint-sdk ## Run the linters and type checkers
+
+lint-go: $(LINT)
+	for module in . tests tools; do (cd $$module && "$(LINT)" run --config "$(CURDIR)/.golangci.yml" ./...) || exit 1; done
+
+generate: schema ## Regenerate schema.json, the SDKs and docs/reference.md
+	$(MAKE) sdks
+
+schema:
+	go run ./provider/cmd/schema > schema.json.new && mv schema.json.new schema.json
+
+check-schema: ## Fail if schema.json has drifted from the code
+	go run ./provider/cmd/schema | diff -u schema.json -
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

@@ -1,0 +1,92 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/config"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+// The settings of the AWS provider that make up an identity. SDKs and the stack's
+// configuration hand over all but the strings as JSON text.
+var (
+	awsStringSettings = []string{"region", "profile", "accessKey", "secretKey", "token"}
+	awsJSONSettings   = []string{
+		"sharedConfigFiles", "sharedCredentialsFiles", "assumeRole", "assumeRoles", "assumeRoleWithWebIdentity", "endpoints", "useFipsEndpoint",
+	}
+)
+
+// resolveAccess finds who to be in AWS and in the cluster. In a preview either may not be known yet.
+func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest, inputs property.Map) (access roll.Access, awsKnown, clusterKnown bool, err error) {
+	aws, explicit, err := providerSettings(ctx, e, req, "aws")
+	if err != nil {
+		return access, false, false, err
+	}
+	if !explicit {
+		aws = defaultAWSSettings(req)
+	}
+	if region := inputs.Get("region"); !region.IsNull() {
+		aws = aws.Set("region", region)
+	}
+	identity := map[string]any{}
+	awsKnown = true
+	for _, key := range awsStringSettings {
+		identity[key], awsKnown = plain(aws.Get(key)), awsKnown && !aws.Get(key).HasComputed()
+	}
+	for _, key := range awsJSONSettings {
+		identity[key], awsKnown = plain(aws.Get(key)), awsKnown && !aws.Get(key).HasComputed()
+		if encoded, ok := identity[key].(string); ok {
+			identity[key] = json.RawMessage(cmp.Or(encoded, "null"))
+		}
+	}
+	if transcode(identity, &access.AWS) != nil {
+		// The cause is left out because it could quote a secret.
+		return access, false, false, fmt.Errorf("the AWS provider's settings could not be read: check the types of %s",
+			strings.Join(awsJSONSettings, ", "))
+	}
+
+	kubernetes := property.Map{}.Set("kubeconfig", inputs.Get("kubeconfig"))
+	if inputs.Get("kubeconfig").IsNull() {
+		if kubernetes, _, err = providerSettings(ctx, e, req, "kubernetes"); err != nil {
+			return access, false, false, err
+		}
+	}
+	// A provider with no kubeconfig of its own uses the ambient one, which we never do.
+	if source := text(kubernetes.Get("kubeconfig")); source != "" {
+		access.Kubernetes.Source = source
+		access.Kubernetes.Context, access.Kubernetes.Cluster = text(kubernetes.Get("context")), text(kubernetes.Get("cluster"))
+	}
+	return access, awsKnown, awsKnown && !kubernetes.Get("kubeconfig").IsComputed() && !kubernetes.Get("context").IsComputed(), nil
+}
+
+// providerSettings returns the configuration of the provider that the component was given for a package.
+func providerSettings(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest, pkg string) (property.Map, bool, error) {
+	reference := req.GetProviders()[pkg]
+	end := strings.LastIndex(reference, resource.URNNameDelimiter)
+	if end < 0 {
+		return property.Map{}, false, nil
+	}
+	settings, err := e.outputsOf(ctx, resource.URN(reference[:end]))
+	if err != nil {
+		err = fmt.Errorf("reading the settings of the %s provider: %w", pkg, err)
+	}
+	return settings, true, err
+}
+
+func defaultAWSSettings(req *pulumirpc.ConstructRequest) property.Map {
+	settings := map[string]property.Value{}
+	for name, value := range req.GetConfig() {
+		if key, err := config.ParseKey(name); err == nil && key.Namespace() == "aws" {
+			settings[key.Name()] = property.New(value)
+		}
+	}
+	return property.NewMap(settings)
+}

@@ -1,0 +1,212 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+// The engine drops ignoreChanges when it builds a replacement. So an input that
+// is both set and ignored applies at a group's birth, and never causes a change.
+
+// groupRequest is the registration of the aws.eks.NodeGroup. It names no plugin
+// version, so that the program's own is used, 6 or 7.
+func (c *component) groupRequest() (*pulumirpc.RegisterResourceRequest, property.Map) {
+	inputs := c.inputs.Delete(ownInputs...).Set("nodeGroupNamePrefix", c.namePrefix())
+	atBirth := []string{"nodeGroupName", "nodeGroupNamePrefix"}
+
+	tags := inputs.Get("tags")
+	for key, value := range c.birthTags().AllStable {
+		if !value.IsNull() {
+			tags = with(tags, key, value)
+		}
+		if !tags.IsComputed() {
+			atBirth = append(atBirth, fmt.Sprintf("tags[%q]", key))
+		}
+	}
+	inputs = inputs.Set("tags", tags)
+
+	if size, keep := c.size(); !size.IsNull() {
+		inputs = inputs.Set("scalingConfig", with(inputs.Get("scalingConfig"), "desiredSize", size))
+		if keep {
+			atBirth = append(atBirth, "scalingConfig.desiredSize")
+		}
+	}
+
+	request := c.childRequest(nodeGroupType, c.past.groupURN)
+	c.forwardOptions(request)
+	request.IgnoreChanges = append(request.IgnoreChanges, atBirth...)
+	switch {
+	case c.holding():
+		request.IgnoreChanges = groupInputs()
+		request.ReplaceOnChanges = nil
+	case c.forcedBy() != "":
+		// No input differs to the provider, except the tag that names the group being replaced.
+		request.IgnoreChanges, request.ReplaceOnChanges = nil, []string{"tags"}
+	case c.rollsOnVersionChange():
+		for _, input := range naming.Versions {
+			request.ReplaceOnChanges = append(request.ReplaceOnChanges, input.Path)
+		}
+	}
+	if c.live == nil && !c.holding() {
+		// Without EKS's word on its status, do not let a failed creation pass for a finished one.
+		request.ReplaceOnChanges = append(request.ReplaceOnChanges, "#initerror")
+	}
+	return request, inputs
+}
+
+// forwardOptions gives the group the options that the program gave the component.
+func (c *component) forwardOptions(request *pulumirpc.RegisterResourceRequest) {
+	req := c.req
+	request.Provider = req.GetProviders()["aws"]
+	request.RetainOnDelete = new(req.GetRetainOnDelete())
+	request.IgnoreChanges, request.ReplaceOnChanges = slices.Clone(req.GetIgnoreChanges()), slices.Clone(req.GetReplaceOnChanges())
+	request.ReplaceWith, request.ReplacementTrigger = req.GetReplaceWith(), req.GetReplacementTrigger()
+	request.AdditionalSecretOutputs = req.GetAdditionalSecretOutputs()
+	if t := req.GetCustomTimeouts(); t != nil {
+		request.CustomTimeouts = &pulumirpc.RegisterResourceRequest_CustomTimeouts{Create: t.GetCreate(), Update: t.GetUpdate(), Delete: t.GetDelete()}
+	}
+	request.Dependencies = slices.Clone(req.GetDependencies())
+	// An entry of some kind must be here, or the engine has every input depend on everything.
+	request.PropertyDependencies = map[string]*pulumirpc.RegisterResourceRequest_PropertyDependencies{"clusterName": {}}
+	for key, dependencies := range req.GetInputDependencies() {
+		request.Dependencies = append(request.Dependencies, dependencies.GetUrns()...)
+		if !slices.Contains(ownInputs, key) {
+			request.PropertyDependencies[key] = &pulumirpc.RegisterResourceRequest_PropertyDependencies{Urns: dependencies.GetUrns()}
+		}
+	}
+}
+
+// holding reports whether this run only takes the group over, from the plain
+// resource or from another name, and leaves any edit to the next.
+func (c *component) holding() bool {
+	return c.past.groupURN != "" && (c.past.owner() == "" || c.past.renamed(c.urn))
+}
+
+// forcedBy gives a reason to replace the group that the AWS provider cannot see.
+func (c *component) forcedBy() string {
+	if c.past.groupURN == "" || c.holding() {
+		return ""
+	}
+	if c.live != nil && c.live.Failed() {
+		return "its last attempt is " + string(c.live.Status)
+	}
+	if c.rotated() {
+		return "rotation changed"
+	}
+	return ""
+}
+
+func (c *component) rotated() bool {
+	bornWith := text(object(c.past.group.Get("tags")).Get(roll.RotationTag))
+	if c.live != nil {
+		bornWith = c.live.Tags[roll.RotationTag]
+	}
+	rotation := c.rotationHash()
+	return !covers(c.req.GetIgnoreChanges(), "rotation") && (rotation.IsComputed() || text(rotation) != bornWith)
+}
+
+func (c *component) birthTags() property.Map {
+	replaces := property.Value{}
+	if c.live != nil {
+		replaces = property.New(c.live.ARN)
+	} else if before := c.pastGroup(); before.Name != "" {
+		replaces = property.New(cmp.Or(before.ARN, before.Name))
+	}
+	return property.NewMap(map[string]property.Value{
+		roll.OwnerTag: c.ownerValue(), roll.ReplacesTag: replaces, roll.RotationTag: c.rotationHash(),
+	})
+}
+
+// rotationHash is fit for a tag, whatever the string holds.
+func (c *component) rotationHash() property.Value {
+	rotation := c.inputs.Get("rotation")
+	canonical := naming.Input{}.Canonical(plain(rotation))
+	switch {
+	case rotation.IsComputed():
+		return unknown
+	case canonical == "":
+		return property.Value{}
+	}
+	return property.New(naming.Hash(map[string]string{"rotation": canonical}))
+}
+
+func (c *component) rollsOnVersionChange() bool {
+	return plain(c.inputs.Get("rollOnVersionChange")) == true
+}
+
+// replacingInputs are those whose change rolls this group.
+func (c *component) replacingInputs() []naming.Input {
+	if c.rollsOnVersionChange() {
+		return slices.Concat(naming.Replacing, naming.Versions)
+	}
+	return naming.Replacing
+}
+
+func (c *component) namePrefix() property.Value {
+	stem := c.inputs.Get("nodeGroupNamePrefix")
+	known := !stem.IsComputed()
+	values := map[string]string{}
+	for _, input := range append(slices.Clone(c.replacingInputs()), naming.Input{Path: "rotation"}) {
+		value := at(c.inputs, input.Path)
+		values[input.Path], known = input.Canonical(plain(value)), known && !value.HasComputed()
+	}
+	if !known {
+		return unknown
+	}
+	return property.New(naming.Prefix(cmp.Or(text(stem), c.req.GetName()), naming.Hash(values))).WithSecret(stem.Secret())
+}
+
+// size is the desiredSize to pass on, or null for the program's own. With keep,
+// it applies only to a replacement.
+func (c *component) size() (size property.Value, keep bool) {
+	least, declared, most := at(c.inputs, "scalingConfig.minSize"), at(c.inputs, "scalingConfig.desiredSize"), at(c.inputs, "scalingConfig.maxSize")
+	remembered := c.past.drain.Get("declaredSize")
+	edited := !remembered.IsNull() && (declared.IsComputed() || number(declared) != number(remembered))
+	if !c.past.exists() || c.inputs.Get("scalingConfig").IsComputed() ||
+		edited && !c.holding() && !covers(c.req.GetIgnoreChanges(), "scalingConfig.desiredSize") {
+		return property.Value{}, false
+	}
+	live, found := c.liveSize()
+	if !found {
+		return property.Value{}, false
+	}
+	if !least.IsNumber() || !most.IsNumber() {
+		return unknown, false
+	}
+	// The provider sends all three sizes when one changes, and the one in state is stale.
+	keep = reflectedIn(least, at(c.past.group, "scalingConfig.minSize")) && reflectedIn(most, at(c.past.group, "scalingConfig.maxSize"))
+	return property.New(float64(min(max(live, number(least)), number(most)))).WithSecret(declared.Secret()), keep
+}
+
+// liveSize is that of the largest generation standing, so that a revert has room for everything.
+func (c *component) liveSize() (size int, found bool) {
+	for _, g := range c.family.Standing() {
+		size, found = max(size, g.Desired), true
+	}
+	if inState := at(c.past.group, "scalingConfig.desiredSize"); !found && inState.IsNumber() {
+		return number(inState), true
+	}
+	return size, found
+}
+
+// sizeToRemember is what the next run compares desiredSize with, to tell an edit from an autoscaler's work.
+func (c *component) sizeToRemember() property.Value {
+	declared, remembered := at(c.inputs, "scalingConfig.desiredSize"), c.past.drain.Get("declaredSize")
+	inState := at(c.past.group, "scalingConfig.desiredSize")
+	switch {
+	case !c.holding():
+		return declared
+	case !remembered.IsNull():
+		return remembered
+	case inState.IsNumber() && number(inState) < number(declared):
+		return inState // to grow is safe even if it is no edit; to shrink is not
+	}
+	return declared
+}

@@ -1,0 +1,14 @@
+// Package provider is the Pulumi-facing half of eksroll.
+//
+// A RollingNodeGroup has two children: the aws.eks.NodeGroup, and a Drain that
+// depends on it and is replaced with it. Pulumi creates the new group, then the
+// new Drain, updates the rest of the program, deletes the old Drain, and only
+// then the old group. So the old Drain's Delete is where pods move, and an error
+// from it keeps the old group standing.
+//
+// Construct speaks to the engine's resource monitor directly. It must pass on
+// every input leaf by leaf, known or not, and must learn whether each child
+// failed or was left out; the Go SDK hides both.
+//
+// docs/how-it-works.md gives the reasons behind the rest.
+package provider

@@ -1,0 +1,186 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+// drains implements eksroll:index:Drain. Its inputs are a roll.Generation, and
+// its outputs are those inputs without the secrets, a roll.Record, and `finished`.
+type drains struct {
+	plugin  string
+	started time.Time
+
+	// declared holds each owner's Drain as this run declares it. Delete is given only
+	// the inputs that the old Drain was made with; this is how today's reach it.
+	declared sync.Map
+}
+
+// Inputs that ask for work to be done. Their going is no change.
+var chores = map[string]bool{"predecessors": true, "tornDown": true}
+
+func newDrains() *drains { return &drains{started: time.Now()} }
+
+func (d *drains) provider() p.Provider {
+	return p.Provider{Check: d.check, Diff: d.diff, Create: d.create, Read: d.read, Update: d.update, Delete: d.delete}
+}
+
+func (d *drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
+	if req.Urn.Type() != drainType {
+		return p.CheckResponse{}, fmt.Errorf("unknown resource type %q", req.Urn.Type())
+	}
+	current, err := generationOf(req.Inputs)
+	if err != nil {
+		return p.CheckResponse{}, err
+	}
+	if before := text(req.State.Get("owner")); before != "" && before != current.Owner {
+		return p.CheckResponse{}, errors.New("this component's earlier state was not found under its name or aliases. " +
+			"Give the component itself an alias with its old URN")
+	}
+	d.declared.Store(current.Owner, &current)
+	return p.CheckResponse{Inputs: req.Inputs}, nil
+}
+
+func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
+	changes := map[string]p.PropertyDiff{}
+	for _, inputs := range []property.Map{req.Inputs, req.OldInputs} {
+		for key := range inputs.Keys() {
+			_, wanted := req.Inputs.GetOk(key)
+			if chores[key] && wanted || !chores[key] && !sameValue(req.Inputs.Get(key), req.OldInputs.Get(key)) {
+				changes[key] = p.PropertyDiff{Kind: p.Update, InputDiff: true}
+			}
+		}
+	}
+	// Pulumi's own note of a failed Create does not survive a refresh.
+	if plain(req.State.Get("finished")) != true {
+		changes["finished"] = p.PropertyDiff{Kind: p.Update}
+	}
+	if _, changed := changes["groupArn"]; changed {
+		changes["groupArn"] = p.PropertyDiff{Kind: p.UpdateReplace, InputDiff: true}
+		if err := d.refuseDeleteFirst(req); err != nil {
+			return p.DiffResponse{}, err
+		}
+	}
+	return p.DiffResponse{HasChanges: len(changes) > 0, DetailedDiff: changes}, nil
+}
+
+// refuseDeleteFirst catches the engine asking, before any Check, what would become of
+// the Drain without its group. It does that when it means to delete the group first.
+func (d *drains) refuseDeleteFirst(req p.DiffRequest) error {
+	old, err := generationOf(req.OldInputs)
+	if err != nil || d.current(old.Owner) != nil || old.Settings.Skip || skipRequested() {
+		return err
+	}
+	group, _ := roll.MemberOf(old.ARN)
+	return fmt.Errorf("node group %s would be deleted before any successor exists. The cause is one of these:\n"+
+		"  `pulumi:autonaming` gives aws:eks/nodeGroup:NodeGroup no random part: set its mode to default\n"+
+		"  a resource that the group's inputs come from is replaced delete-first: give it a new name, so that old and new can overlap\n"+
+		"  `destroy --target` or --target-dependents: remove the component from the program and run `pulumi up` instead\n"+
+		"To accept the outage, set %s=1 for this run", group.Name, skipDrainVariable)
+}
+
+func (d *drains) create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
+	outputs, failure, err := d.arrive(ctx, req.Properties, property.Map{}, property.Map{}, req.DryRun)
+	group, _ := roll.MemberOf(text(req.Properties.Get("groupArn")))
+	return p.CreateResponse{ID: group.Name, Properties: outputs, PartialState: failure}, err
+}
+
+func (d *drains) update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
+	outputs, failure, err := d.arrive(ctx, req.Inputs, req.OldInputs, req.State, req.DryRun)
+	return p.UpdateResponse{Properties: outputs, PartialState: failure}, err
+}
+
+// arrive always leaves state behind, so that a group whose arrival failed still has a Drain.
+func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.Map, dryRun bool) (property.Map, *p.InitializationFailed, error) {
+	arrival := &roll.Arrival{Plugin: d.plugin, Log: logger(ctx)}
+	var err, oldErr error
+	arrival.Generation, err = generationOf(inputs)
+	arrival.Before, oldErr = generationOf(oldInputs)
+	if err = errors.Join(err, oldErr, transcode(plainMap(state), &arrival.Record)); err != nil {
+		return property.Map{}, nil, err
+	}
+	if !dryRun {
+		if _, ok := roll.MemberOf(arrival.ARN); !ok {
+			return property.Map{}, nil, errors.New("the node group was not created; run `pulumi up` without --target or --exclude")
+		}
+		ctx, cancel := d.deadline(ctx, arrival.Settings)
+		defer cancel()
+		err = explainDeadline(ctx, arrival.Run(ctx))
+	}
+	outputs := valueOf(arrival.Record).AsMap().Set("finished", property.New(err == nil))
+	for _, key := range []string{"groupArn", "owner", "declaredSize"} {
+		outputs = outputs.Set(key, inputs.Get(key))
+	}
+	if err != nil {
+		return outputs, &p.InitializationFailed{Reasons: []string{err.Error()}}, err
+	}
+	return outputs, nil, nil
+}
+
+// read changes nothing: even when its group is gone, the Drain holds the owner id.
+func (*drains) read(_ context.Context, req p.ReadRequest) (p.ReadResponse, error) {
+	return p.ReadResponse{ID: req.ID, Properties: req.Properties, Inputs: req.Inputs}, nil
+}
+
+func (d *drains) delete(ctx context.Context, req p.DeleteRequest) error {
+	old, err := generationOf(req.OldInputs)
+	if err != nil {
+		return err
+	}
+	retirement := roll.Retirement{Generation: old, Current: d.current(old.Owner), Plugin: d.plugin, Log: logger(ctx)}
+	if err := transcode(plainMap(req.Properties), &retirement.Record); err != nil {
+		return err
+	}
+	if retirement.Current != nil {
+		old = *retirement.Current
+	}
+	ctx, cancel := d.deadline(ctx, old.Settings)
+	defer cancel()
+	return explainDeadline(ctx, retirement.Run(ctx))
+}
+
+func (d *drains) current(owner string) *roll.Generation {
+	stored, _ := d.declared.Load(owner)
+	current, _ := stored.(*roll.Generation)
+	return current
+}
+
+// deadline counts drain.timeout from the plugin's start, since a CI job's limit covers the whole run.
+func (d *drains) deadline(ctx context.Context, settings roll.Settings) (context.Context, context.CancelFunc) {
+	if settings.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadlineCause(ctx, d.started.Add(settings.Timeout), drain.ErrTimeout)
+}
+
+// explainDeadline words an error that is only the echo of a timeout or a Ctrl-C.
+func explainDeadline(ctx context.Context, err error) error {
+	if stop := new(drain.Stop); err == nil || ctx.Err() == nil || errors.As(err, &stop) || errors.Is(err, roll.ErrTeardownCutShort) {
+		return err
+	}
+	return drain.Interrupted(ctx, drain.Plan{})
+}
+
+func generationOf(inputs property.Map) (g roll.Generation, err error) {
+	if err := transcode(plainMap(inputs), &g); err != nil {
+		return g, errors.New("the Drain's state is not in a form that this version of eksroll knows; upgrade the package")
+	}
+	g.Settings.Skip = g.Settings.Skip || skipRequested()
+	return g, nil
+}
+
+func sameValue(a, b property.Value) bool {
+	return !a.HasComputed() && a.WithDependencies(nil).Equals(b.WithDependencies(nil))
+}
+
+// logger outlasts a cancellation, so that last words are not lost.
+func logger(ctx context.Context) drain.Log { return p.GetLogger(context.WithoutCancel(ctx)) }

@@ -1,0 +1,165 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+const (
+	defaultStallTimeout = 15 * time.Minute
+	skipDrainVariable   = "EKSROLL_SKIP_DRAIN"
+)
+
+// ownInputs are the component's inputs that aws.eks.NodeGroup does not have.
+var ownInputs = []string{"adoptFrom", "autoScalingGroupTags", "drain", "kubeconfig", "rollOnVersionChange", "rotation"}
+
+func skipRequested() bool {
+	skip, _ := strconv.ParseBool(os.Getenv(skipDrainVariable))
+	return skip
+}
+
+// validate checks what the AWS provider will not. It reports every fault at once.
+func validate(inputs property.Map, req *pulumirpc.ConstructRequest) (roll.Settings, error) {
+	r := &reader{inputs: inputs}
+	if !inputs.Get("nodeGroupName").IsNull() {
+		r.refuse("nodeGroupName", "the old and the new group run side by side during a roll, so they cannot share a fixed name. "+
+			"Write nodeGroupNamePrefix instead; a running group keeps its name until it next rolls")
+	}
+	if req.GetDeleteBeforeReplace() {
+		r.refuse("deleteBeforeReplace", "deleting the old group first is the outage that this component prevents. Remove the option")
+	}
+	for _, alias := range req.GetAliases() {
+		if urn := aliasURN(req, alias); urn.IsValid() && urn.Type() == nodeGroupType {
+			r.refuse("aliases", "an alias to an aws.eks.NodeGroup would put the component in the place of the real group. "+
+				"Remove it; a group with the same name and parent is adopted as it is, and any other with adoptFrom")
+		}
+	}
+	for key := range object(inputs.Get("tags")).AllStable {
+		if strings.HasPrefix(key, roll.TagPrefix) {
+			r.refuse("tags", "keys that start with "+roll.TagPrefix+" record the group's lineage. Choose another key")
+		}
+	}
+	for key, value := range object(inputs.Get("autoScalingGroupTags")).AllStable {
+		if key == "" || strings.HasPrefix(key, "aws:") || !value.IsString() && !value.IsComputed() {
+			r.refuse("autoScalingGroupTags", "each key must be non-empty and not start with aws:, and each value must be a string")
+			break
+		}
+	}
+	for _, path := range []string{"adoptFrom", "kubeconfig", "nodeGroupNamePrefix"} {
+		r.expect(path, property.Value.IsString, "must be a string")
+	}
+	for _, path := range []string{"autoScalingGroupTags", "drain"} {
+		r.expect(path, property.Value.IsMap, "must be an object")
+	}
+	if inputs.Get("adoptFrom").IsComputed() {
+		r.refuse("adoptFrom", "must be known in preview. Write the URN as a plain string")
+	}
+	r.flag("rollOnVersionChange")
+	r.checkSizes()
+	settings := r.settings()
+	return settings, errors.Join(r.faults...)
+}
+
+// reader reads typed inputs. One that is absent or not yet known reads as zero.
+type reader struct {
+	inputs property.Map
+	read   []string
+	faults []error
+}
+
+func (r *reader) settings() roll.Settings {
+	s := roll.Settings{
+		Skip:    r.flag("drain.skip"),
+		Timeout: r.duration("drain.timeout", 0, time.Nanosecond),
+		Options: drain.Options{
+			StallTimeout:             r.duration("drain.stallTimeout", defaultStallTimeout, time.Nanosecond),
+			Settle:                   r.duration("drain.settle", 0, 0),
+			Force:                    r.flag("drain.force"),
+			EvictBarePods:            r.flag("drain.evictBarePods"),
+			Surge:                    r.flag("drain.surge"),
+			MaxUnavailable:           number(at(r.inputs, "updateConfig.maxUnavailable")),
+			MaxUnavailablePercentage: number(at(r.inputs, "updateConfig.maxUnavailablePercentage")),
+		},
+	}
+	whole := func(v property.Value) bool {
+		return v.IsNumber() && v.AsNumber() >= 0 && v.AsNumber() == math.Trunc(v.AsNumber())
+	}
+	if v, ok := r.expect("drain.pauseAfter", whole, "must be a whole number of nodes, 0 or more"); ok {
+		s.PauseAfter = new(int(min(v.AsNumber(), math.MaxInt32)))
+	}
+	if s.Settle >= s.StallTimeout && !at(r.inputs, "drain.stallTimeout").IsComputed() {
+		r.refuse("drain.settle", "must be shorter than drain.stallTimeout, or every move would look like a stall. Raise drain.stallTimeout")
+	}
+	for key := range object(r.inputs.Get("drain")).AllStable {
+		if !slices.Contains(r.read, "drain."+key) {
+			r.refuse("drain."+key, "there is no such option. The options are stallTimeout, timeout, force, evictBarePods, surge, settle, pauseAfter and skip")
+		}
+	}
+	return s
+}
+
+// checkSizes refuses what EKS would, since a live size passed in its place would hide the mistake.
+func (r *reader) checkSizes() {
+	least, desired, most := at(r.inputs, "scalingConfig.minSize"), at(r.inputs, "scalingConfig.desiredSize"), at(r.inputs, "scalingConfig.maxSize")
+	if least.IsNumber() && most.IsNumber() && number(least) > number(most) {
+		r.refuse("scalingConfig.minSize", "must not be above maxSize")
+	}
+	if desired.IsNull() && r.inputs.Get("scalingConfig").IsMap() {
+		r.refuse("scalingConfig.desiredSize", "is required: give the size that a first group starts at")
+	}
+}
+
+func (r *reader) refuse(path, reason string) {
+	r.faults = append(r.faults, fmt.Errorf("%s: %s", path, reason))
+}
+
+// expect returns an input that is present, known and of the right kind. Faults never quote a value, which may be secret.
+func (r *reader) expect(path string, ok func(property.Value) bool, fix string) (property.Value, bool) {
+	r.read = append(r.read, path)
+	v := at(r.inputs, path)
+	if v.IsNull() || v.IsComputed() {
+		return v, false
+	}
+	if !ok(v) {
+		r.refuse(path, fix)
+	}
+	return v, ok(v)
+}
+
+func (r *reader) flag(path string) bool {
+	v, ok := r.expect(path, property.Value.IsBool, "must be true or false")
+	return ok && v.AsBool()
+}
+
+func (r *reader) duration(path string, fallback, least time.Duration) time.Duration {
+	valid := func(v property.Value) bool {
+		d, err := time.ParseDuration(text(v))
+		return err == nil && d >= least
+	}
+	if v, ok := r.expect(path, valid, `must be a positive duration with its unit, such as "90s", "15m" or "1h30m"`); ok {
+		fallback, _ = time.ParseDuration(text(v))
+	}
+	return fallback
+}
+
+// covers reports whether one of the patterns of an ignoreChanges or replaceOnChanges option takes in a path.
+func covers(patterns []string, path string) bool {
+	target, _ := resource.ParsePropertyPath(path)
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		parsed, err := resource.ParsePropertyPath(pattern)
+		return err == nil && parsed.Contains(target)
+	})
+}

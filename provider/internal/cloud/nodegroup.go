@@ -1,0 +1,136 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+// GroupRef names a node group.
+type GroupRef struct {
+	Cluster ClusterRef `json:"cluster"`
+	Name    string     `json:"name"`
+}
+
+// ParseGroupARN reads arn:aws:eks:<region>:<account>:nodegroup/<cluster>/<name>/<id>.
+func ParseGroupARN(text string) (ref GroupRef, account string, ok bool) {
+	parsed, err := arn.Parse(text)
+	parts := strings.Split(parsed.Resource, "/")
+	if err != nil || len(parts) != 4 || parts[0] != "nodegroup" {
+		return GroupRef{}, "", false
+	}
+	return GroupRef{ClusterRef{parsed.Region, parts[1]}, parts[2]}, parsed.AccountID, true
+}
+
+// Group is what DescribeNodegroup says.
+type Group struct {
+	GroupRef
+	ARN               string
+	Status            ekstypes.NodegroupStatus
+	Issues            []string
+	Desired, Max      int
+	Tags              map[string]string
+	TaintKeys         []string
+	AutoScalingGroups []string
+}
+
+// Active reports whether EKS has finished with the group and found nothing wrong.
+func (g Group) Active() bool { return g.Status == ekstypes.NodegroupStatusActive }
+
+// Updating reports whether EKS is changing the group, and refuses other changes meanwhile.
+func (g Group) Updating() bool { return g.Status == ekstypes.NodegroupStatusUpdating }
+
+// Deleting reports whether EKS is already taking the group away.
+func (g Group) Deleting() bool { return g.Status == ekstypes.NodegroupStatusDeleting }
+
+// Failed reports whether the group is in a status that it never leaves.
+func (g Group) Failed() bool {
+	return g.Status == ekstypes.NodegroupStatusCreateFailed || g.Status == ekstypes.NodegroupStatusDeleteFailed
+}
+
+// Condition is the status together with EKS's reasons for it.
+func (g Group) Condition() string {
+	if len(g.Issues) == 0 {
+		return string(g.Status)
+	}
+	return fmt.Sprintf("%s (%s)", g.Status, strings.Join(g.Issues, "; "))
+}
+
+// Group describes a node group.
+func (a *Account) Group(ctx context.Context, ref GroupRef) (Group, error) {
+	out, err := a.eks(ref.Cluster.Region).DescribeNodegroup(ctx,
+		&eks.DescribeNodegroupInput{ClusterName: &ref.Cluster.Name, NodegroupName: &ref.Name})
+	if err != nil {
+		return Group{}, explain(err, "eks:DescribeNodegroup", "node group "+ref.Name)
+	}
+	ng := out.Nodegroup
+	g := Group{GroupRef: ref, ARN: aws.ToString(ng.NodegroupArn), Status: ng.Status, Tags: ng.Tags}
+	if s := ng.ScalingConfig; s != nil {
+		g.Desired, g.Max = int(aws.ToInt32(s.DesiredSize)), int(aws.ToInt32(s.MaxSize))
+	}
+	if ng.Health != nil {
+		for _, issue := range ng.Health.Issues {
+			g.Issues = append(g.Issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
+		}
+	}
+	for _, taint := range ng.Taints {
+		g.TaintKeys = append(g.TaintKeys, aws.ToString(taint.Key))
+	}
+	if ng.Resources != nil {
+		for _, asg := range ng.Resources.AutoScalingGroups {
+			g.AutoScalingGroups = append(g.AutoScalingGroups, aws.ToString(asg.Name))
+		}
+	}
+	return g, nil
+}
+
+// GroupNames lists a cluster's node groups.
+func (a *Account) GroupNames(ctx context.Context, cluster ClusterRef) ([]string, error) {
+	var names []string
+	pages := eks.NewListNodegroupsPaginator(a.eks(cluster.Region), &eks.ListNodegroupsInput{ClusterName: &cluster.Name})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, explain(err, "eks:ListNodegroups", "cluster "+cluster.Name)
+		}
+		names = append(names, page.Nodegroups...)
+	}
+	return names, nil
+}
+
+// Tag sets those of the tags that the group does not have yet.
+func (a *Account) Tag(ctx context.Context, g Group, tags map[string]string) error {
+	changed := map[string]string{}
+	for key, value := range tags {
+		if g.Tags[key] != value {
+			changed[key] = value
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	_, err := a.eks(g.Cluster.Region).TagResource(ctx, &eks.TagResourceInput{ResourceArn: &g.ARN, Tags: changed})
+	return explain(err, "eks:TagResource", "node group "+g.Name)
+}
+
+// Untag removes a tag.
+func (a *Account) Untag(ctx context.Context, g Group, key string) error {
+	_, err := a.eks(g.Cluster.Region).UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &g.ARN, TagKeys: []string{key}})
+	return explain(err, "eks:UntagResource", "node group "+g.Name)
+}
+
+// Taint has EKS put a NoSchedule taint on the group's nodes, and on any that join later.
+func (a *Account) Taint(ctx context.Context, g Group, key string) error {
+	taint := ekstypes.Taint{Key: &key, Value: aws.String("true"), Effect: ekstypes.TaintEffectNoSchedule}
+	_, err := a.eks(g.Cluster.Region).UpdateNodegroupConfig(ctx, &eks.UpdateNodegroupConfigInput{
+		ClusterName:   &g.Cluster.Name,
+		NodegroupName: &g.Name,
+		Taints:        &ekstypes.UpdateTaintsPayload{AddOrUpdateTaints: []ekstypes.Taint{taint}},
+	})
+	return explain(err, "eks:UpdateNodegroupConfig", "node group "+g.Name)
+}

@@ -1,0 +1,106 @@
+package cloud
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+)
+
+// DefaultGroupQuota is how many node groups a cluster may have unless AWS raised the limit.
+const DefaultGroupQuota = 30
+
+// GroupQuota is how many node groups a cluster in the region may have.
+func (a *Account) GroupQuota(ctx context.Context, region string) (int, error) {
+	out, err := servicequotas.NewFromConfig(a.in(region, "servicequotas")).GetServiceQuota(ctx,
+		&servicequotas.GetServiceQuotaInput{ServiceCode: aws.String("eks"), QuotaCode: aws.String("L-6D54EA21")})
+	if err != nil {
+		return 0, explain(err, "servicequotas:GetServiceQuota", "the node group quota")
+	}
+	return int(aws.ToFloat64(out.Quota.Value)), nil
+}
+
+// Parameter reads an SSM parameter.
+func (a *Account) Parameter(ctx context.Context, name string) (string, error) {
+	out, err := ssm.NewFromConfig(a.in("", "ssm")).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+	if err != nil {
+		return "", explain(err, "ssm:GetParameter", name)
+	}
+	return aws.ToString(out.Parameter.Value), nil
+}
+
+// TagAutoScalingGroups sets and removes tags on the Auto Scaling groups behind a node group.
+func (a *Account) TagAutoScalingGroups(ctx context.Context, g Group, set map[string]string, remove []string) error {
+	client := autoscaling.NewFromConfig(a.in(g.Cluster.Region, "autoscaling"))
+	var setting, removing []asgtypes.Tag
+	for _, name := range g.AutoScalingGroups {
+		tag := asgtypes.Tag{ResourceId: &name, ResourceType: aws.String("auto-scaling-group")}
+		for _, key := range remove {
+			tag.Key = &key
+			removing = append(removing, tag)
+		}
+		for key, value := range set {
+			tag.Key, tag.Value, tag.PropagateAtLaunch = &key, &value, aws.Bool(false)
+			setting = append(setting, tag)
+		}
+	}
+	subject := "the Auto Scaling group of " + g.Name
+	if len(removing) > 0 {
+		if _, err := client.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: removing}); err != nil {
+			return explain(err, "autoscaling:DeleteTags", subject)
+		}
+	}
+	if len(setting) == 0 {
+		return nil
+	}
+	_, err := client.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: setting})
+	return explain(err, "autoscaling:CreateOrUpdateTags", subject)
+}
+
+// LaunchTemplate is the part of a launch template version that decides whether nodes join.
+type LaunchTemplate struct {
+	UserData []byte
+	ImageID  string
+	HopLimit int
+}
+
+// LaunchTemplate reads one version of a template, given its id or its name.
+func (a *Account) LaunchTemplate(ctx context.Context, region, id, name, version string) (LaunchTemplate, error) {
+	in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: optional(id), Versions: []string{version}}
+	if id == "" {
+		in.LaunchTemplateName = &name
+	}
+	out, err := ec2.NewFromConfig(a.in(region, "ec2")).DescribeLaunchTemplateVersions(ctx, in)
+	if err != nil {
+		return LaunchTemplate{}, explain(err, "ec2:DescribeLaunchTemplateVersions", "the launch template")
+	}
+	if len(out.LaunchTemplateVersions) == 0 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+		return LaunchTemplate{}, fmt.Errorf("that version of the launch template: %w", ErrNotFound)
+	}
+	data := out.LaunchTemplateVersions[0].LaunchTemplateData
+	template := LaunchTemplate{ImageID: aws.ToString(data.ImageId)}
+	if data.MetadataOptions != nil {
+		template.HopLimit = int(aws.ToInt32(data.MetadataOptions.HttpPutResponseHopLimit))
+	}
+	template.UserData, err = base64.StdEncoding.DecodeString(aws.ToString(data.UserData))
+	return template, err
+}
+
+// Zones returns the availability zone of each subnet.
+func (a *Account) Zones(ctx context.Context, region string, subnetIDs []string) ([]string, error) {
+	out, err := ec2.NewFromConfig(a.in(region, "ec2")).DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: subnetIDs})
+	if err != nil {
+		return nil, explain(err, "ec2:DescribeSubnets", "the group's subnets")
+	}
+	zones := make([]string, len(out.Subnets))
+	for i, subnet := range out.Subnets {
+		zones[i] = aws.ToString(subnet.AvailabilityZone)
+	}
+	return zones, nil
+}

@@ -1,0 +1,226 @@
+package drain
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Cluster is a snapshot. It is indexed so that a decision reads only the pods
+// of the nodes in turn and their siblings, however large the cluster is.
+type Cluster struct {
+	nodes       map[string]*Node
+	sorted      []*Node // those that exist, by name
+	pods        map[string]*Pod
+	workloads   map[Workload]map[string]*Pod
+	controllers map[Workload]*controller
+	budgets     map[string]map[string]*budget // by namespace and name
+	claims      map[string]*corev1.PersistentVolumeClaim
+	volumes     map[string]*corev1.PersistentVolume
+	podsSeen    int
+}
+
+// NewCluster returns an empty snapshot.
+func NewCluster() *Cluster {
+	return &Cluster{
+		nodes:       map[string]*Node{},
+		pods:        map[string]*Pod{},
+		workloads:   map[Workload]map[string]*Pod{},
+		controllers: map[Workload]*controller{},
+		budgets:     map[string]map[string]*budget{},
+		claims:      map[string]*corev1.PersistentVolumeClaim{},
+		volumes:     map[string]*corev1.PersistentVolume{},
+	}
+}
+
+// digest cuts an API object down to what the snapshot keeps. It is idempotent.
+func digest(object any) any {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		return newPod(o)
+	case *appsv1.Deployment:
+		return deploymentController(o)
+	case *appsv1.StatefulSet:
+		return statefulSetController(o)
+	case *appsv1.ReplicaSet:
+		return newController(o, kindReplicaSet, o.Spec.Replicas)
+	case *policyv1.PodDisruptionBudget:
+		return newBudget(o)
+	case *corev1.Node:
+		node := *o
+		node.ManagedFields, node.Status.Images = nil, nil
+		return &node
+	}
+	return object
+}
+
+// Put adds or updates an API object. changed is when that happened, or zero if
+// the object was already there when we first looked.
+func (c *Cluster) Put(object any, changed time.Time) {
+	switch o := digest(object).(type) {
+	case *Pod:
+		c.putPod(o, changed)
+	case *corev1.Node:
+		c.putNode(o)
+	case *controller:
+		c.controllers[o.workload()] = o
+	case *budget:
+		index(c.budgets, o.Namespace)[o.Name] = o
+	case *corev1.PersistentVolumeClaim:
+		c.claims[key(o)] = o
+	case *corev1.PersistentVolume:
+		c.volumes[o.Name] = o
+	case *storagev1.VolumeAttachment:
+		if volume := o.Spec.Source.PersistentVolumeName; volume != nil {
+			c.node(o.Spec.NodeName).attached[o.Name] = *volume
+		}
+	}
+}
+
+// Remove takes an API object out.
+func (c *Cluster) Remove(object any) {
+	switch o := digest(object).(type) {
+	case *Pod:
+		c.removePod(key(o))
+	case *corev1.Node:
+		n := c.node(o.Name)
+		n.object, n.nodeFacts = nil, nodeFacts{}
+		c.sorted = slices.DeleteFunc(c.sorted, func(other *Node) bool { return other == n })
+	case *controller:
+		delete(c.controllers, o.workload())
+	case *budget:
+		delete(c.budgets[o.Namespace], o.Name)
+	case *corev1.PersistentVolumeClaim:
+		delete(c.claims, key(o))
+	case *corev1.PersistentVolume:
+		delete(c.volumes, o.Name)
+	case *storagev1.VolumeAttachment:
+		delete(c.node(o.Spec.NodeName).attached, o.Name)
+	}
+}
+
+func (c *Cluster) putPod(p *Pod, changed time.Time) {
+	old := c.removePod(key(p))
+	same := old != nil && old.UID == p.UID
+	if same {
+		p.seen = old.seen
+	} else {
+		c.podsSeen++
+		p.seen = c.podsSeen
+	}
+	if same && old.ready {
+		p.readySince = old.readySince
+	} else if !changed.IsZero() {
+		p.readySince = changed
+	}
+	c.pods[key(p)] = p
+	index(c.workloads, p.workload)[p.Name] = p
+	n := c.node(p.node)
+	n.pods[key(p)] = p
+	n.count(p, +1)
+}
+
+func (c *Cluster) removePod(key string) *Pod {
+	p := c.pods[key]
+	if p == nil {
+		return nil
+	}
+	delete(c.pods, key)
+	if delete(c.workloads[p.workload], p.Name); len(c.workloads[p.workload]) == 0 {
+		delete(c.workloads, p.workload)
+	}
+	n := c.nodes[p.node]
+	delete(n.pods, key)
+	n.count(p, -1)
+	return p
+}
+
+func (c *Cluster) putNode(object *corev1.Node) {
+	n := c.node(object.Name)
+	if n.object == nil {
+		i, _ := slices.BinarySearchFunc(c.sorted, n.name, func(n *Node, name string) int { return strings.Compare(n.name, name) })
+		c.sorted = slices.Insert(c.sorted, i, n)
+	}
+	if !n.cordoned {
+		n.cordonedAt = c.podsSeen
+	}
+	n.object, n.nodeFacts = object, factsOf(object)
+}
+
+// node returns the entry for a name. The entry for "" holds the unscheduled pods.
+func (c *Cluster) node(name string) *Node {
+	if c.nodes[name] == nil {
+		c.nodes[name] = newNode(name)
+	}
+	return c.nodes[name]
+}
+
+func newNode(name string) *Node {
+	return &Node{name: name, pods: map[string]*Pod{}, used: resources{}, daemons: resources{}, attached: map[string]string{}}
+}
+
+// serving reports whether a pod takes traffic. On a lost node its status is stale.
+func (c *Cluster) serving(p *Pod) bool {
+	n := c.nodes[p.node]
+	return p.ready && !p.terminating() && !p.finished() && n.object != nil && !n.unreachable
+}
+
+// budgetsOf returns the budgets that the Eviction API would consult, by name.
+func (c *Cluster) budgetsOf(p *Pod) (budgets []*budget) {
+	if p.phase == corev1.PodPending {
+		return nil
+	}
+	for _, b := range c.budgets[p.Namespace] {
+		if b.selector.Matches(labels.Set(p.Labels)) {
+			budgets = append(budgets, b)
+		}
+	}
+	slices.SortFunc(budgets, func(a, b *budget) int { return strings.Compare(a.Name, b.Name) })
+	return budgets
+}
+
+// volumesOf returns the bound persistent volumes that a pod takes with it.
+func (c *Cluster) volumesOf(p *Pod) (volumes []*corev1.PersistentVolume) {
+	for _, name := range p.claims {
+		if claim := c.claims[name]; claim != nil && c.volumes[claim.Spec.VolumeName] != nil {
+			volumes = append(volumes, c.volumes[claim.Spec.VolumeName])
+		}
+	}
+	return volumes
+}
+
+// Images returns the container images of one of a DaemonSet's pods.
+func (c *Cluster) Images(namespace, daemonSet string) []string {
+	if pods := byName(c.workloads[Workload{"DaemonSet", namespace, daemonSet}]); len(pods) > 0 {
+		return pods[0].images
+	}
+	return nil
+}
+
+func byName(pods map[string]*Pod) []*Pod {
+	return slices.SortedFunc(maps.Values(pods), func(a, b *Pod) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+}
+
+func key(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }
+
+func identity(o metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID(), ResourceVersion: o.GetResourceVersion()}
+}
+
+func index[K comparable, V any](outer map[K]map[string]V, k K) map[string]V {
+	if outer[k] == nil {
+		outer[k] = map[string]V{}
+	}
+	return outer[k]
+}

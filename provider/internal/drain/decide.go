@@ -1,0 +1,297 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Decide says what a roll should do now. It changes nothing.
+func Decide(c *Cluster, m *Memory, roll Roll, now time.Time) Plan {
+	d := newDecision(c, m, roll, now)
+	if d.plan.Unhealthy = d.successorTrouble(); d.plan.Unhealthy != "" {
+		d.countProgress()
+		return d.plan
+	}
+	shielded, cordoned := d.shield(), d.cordon()
+	if roll.Goal == Prepare {
+		d.plan.Done = shielded && cordoned
+		return d.plan
+	}
+	waiting := d.countProgress()
+	if !cordoned {
+		return d.plan // a pod evicted now could land on another old node
+	}
+	for _, n := range d.old {
+		if n.inTurn() {
+			d.drain(n)
+		}
+	}
+	d.beginTurns(waiting)
+	d.plan.Done = d.plan.Drained == d.plan.OldNodes
+	return d.plan
+}
+
+// decision is the scratch space of one call to Decide.
+type decision struct {
+	cluster *Cluster
+	memory  *Memory
+	roll    Roll
+	now     time.Time
+	plan    Plan
+
+	old, new []*Node
+	// promised holds the targets of every turn in the cluster, whichever roll began it.
+	promised map[Workload]int
+	tallies  map[Workload]*tally
+	moving   map[*Pod]bool
+	spent    map[*budget]int
+	space    *room
+}
+
+func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
+	d := &decision{
+		cluster: c, memory: m, roll: roll, now: now,
+		plan:     Plan{targets: map[Workload]int{}},
+		promised: map[Workload]int{}, tallies: map[Workload]*tally{}, moving: map[*Pod]bool{}, spent: map[*budget]int{},
+	}
+	for _, n := range c.sorted {
+		if slices.Contains(roll.Old, n.group) {
+			d.old = append(d.old, n)
+		} else if roll.New != nil && n.group == roll.New.Name {
+			d.new = append(d.new, n)
+		}
+		if n.inTurn() {
+			for w, target := range n.turn.Targets {
+				d.promised[w] = max(d.promised[w], target)
+			}
+		}
+	}
+	d.plan.OldNodes = len(d.old)
+	return d
+}
+
+// successorTrouble says why the new group is not healthy, if it is not.
+func (d *decision) successorTrouble() string {
+	s := d.roll.New
+	if s == nil {
+		return ""
+	}
+	var example string
+	for _, n := range d.new {
+		switch {
+		case !n.ready:
+			example = "; " + n.name + " is not Ready"
+		case n.startupTaint != "":
+			example = "; " + n.name + " still has the taint " + n.startupTaint
+		default:
+			d.plan.NewNodes++
+		}
+	}
+	switch {
+	case s.Trouble != "":
+		return fmt.Sprintf("the new group %s is %s", s.Name, s.Trouble)
+	case d.plan.NewNodes < s.Desired:
+		return fmt.Sprintf("the new group %s has %d of %d nodes ready for pods%s", s.Name, d.plan.NewNodes, s.Desired, example)
+	}
+	return ""
+}
+
+// shield keeps the autoscaler from removing new nodes while they are still empty.
+func (d *decision) shield() (done bool) {
+	done = true
+	for _, n := range d.new {
+		if !n.shielded {
+			d.mark(n, Mark{Shield: true})
+			done = false
+		}
+	}
+	return done
+}
+
+func (d *decision) cordon() (done bool) {
+	for _, n := range d.old {
+		switch {
+		case !n.cordoned:
+			d.mark(n, Mark{Cordon: cordonedByRoll})
+		case !n.leaving:
+			d.mark(n, Mark{Cordon: cordonedBefore})
+		default:
+			d.plan.Cordoned++
+		}
+	}
+	return d.plan.Cordoned == len(d.old)
+}
+
+// countProgress returns the nodes that still need a turn.
+func (d *decision) countProgress() (waiting []*Node) {
+	for _, n := range d.old {
+		pods := n.movable
+		if n.turnOver() && pods > 0 {
+			toMove, left := d.podsToMove(n)
+			pods, d.plan.Left = len(toMove), append(d.plan.Left, left...)
+		}
+		d.plan.PodsLeft += pods
+		switch {
+		case n.inTurn():
+			d.plan.Draining++
+		case n.turnOver() && pods == 0:
+			d.plan.Drained++
+		default:
+			waiting = append(waiting, n)
+		}
+	}
+	return waiting
+}
+
+func (d *decision) beginTurns(waiting []*Node) {
+	slots := d.roll.Pace(len(d.old)) - d.plan.Draining
+	if limit := d.roll.PauseAfter; limit != nil && d.roll.Goal == Empty {
+		slots = min(slots, *limit-d.plan.Drained-d.plan.Draining)
+		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && len(waiting) > 0
+	}
+	for ; slots > 0 && len(waiting) > 0; slots-- {
+		i := d.next(waiting)
+		n := waiting[i]
+		waiting = slices.Delete(waiting, i, i+1)
+		_, excluded := n.object.Labels[corev1.LabelNodeExcludeBalancers]
+		d.mark(n, Mark{Turn: &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: !excluded || n.turn != nil && n.turn.Excluded}})
+	}
+}
+
+// next picks a node. One with pods goes before an empty one, so that a canary
+// proves something, and one with a running Job goes last, so that the Job can end.
+func (d *decision) next(waiting []*Node) int {
+	if i := slices.IndexFunc(waiting, func(n *Node) bool { return d.memory.picked[n.name] }); i >= 0 {
+		return i // its mark is on the way
+	}
+	if i := slices.IndexFunc(waiting, func(n *Node) bool { return n.movable > 0 && !d.holdsAPod(n) }); i >= 0 {
+		return i
+	}
+	return max(0, slices.IndexFunc(waiting, func(n *Node) bool { return n.movable > 0 }))
+}
+
+func (d *decision) holdsAPod(n *Node) bool {
+	for _, p := range n.pods {
+		if reason, _ := p.hold(d.now); reason != "" && p.movable() {
+			return true
+		}
+	}
+	return false
+}
+
+// drain moves a node's pods, and ends its turn when they and their volumes are
+// gone and their replacements are Ready.
+func (d *decision) drain(n *Node) {
+	pods, _ := d.podsToMove(n)
+	if d.extendTurn(n, pods) {
+		return
+	}
+	ordinary := slices.ContainsFunc(pods, func(p *Pod) bool { return !p.critical })
+	for _, p := range pods {
+		if !p.critical || !ordinary || n.unreachable {
+			d.move(p)
+		}
+	}
+	recovered := true
+	for _, w := range sortedWorkloads(n.turn.Targets) {
+		d.makeWayFor(w)
+		if t := d.tally(w); t.awaitsReplacement(n.turn.Began) && !d.givenUpOn(w) && !n.unreachable {
+			recovered = false
+			if !slices.ContainsFunc(pods, func(p *Pod) bool { return p.workload == w }) {
+				d.block(Blocker{Subject: w.String(), Cause: Replacement, Reason: t.shortfall(), workload: w})
+			}
+		}
+	}
+	if len(pods) == 0 && d.detached(n) && recovered {
+		d.mark(n, Mark{Turn: &Turn{Began: n.turn.Began, Excluded: n.turn.Excluded, Over: true}})
+	}
+}
+
+// extendTurn records the workloads that reached the node after its turn began.
+func (d *decision) extendTurn(n *Node, pods []*Pod) bool {
+	if !slices.ContainsFunc(pods, func(p *Pod) bool { _, ok := n.turn.Targets[p.workload]; return !ok && p.replaced() }) {
+		return false
+	}
+	turn := *n.turn
+	turn.Targets = d.targetsOf(n)
+	maps.Copy(turn.Targets, n.turn.Targets)
+	d.mark(n, Mark{Turn: &turn})
+	return true
+}
+
+// makeWayFor evicts, out of turn, the broken pods that a workload has on old
+// nodes. After a revert these are what keeps it from recovering.
+func (d *decision) makeWayFor(w Workload) {
+	if t := d.tally(w); t.ready < t.target {
+		for _, p := range t.unready {
+			if n := d.cluster.nodes[p.node]; n.leaving && n.cordoned && !n.inTurn() && d.excuse(p) == "" {
+				d.move(p)
+			}
+		}
+	}
+}
+
+// detached reports whether the only volumes left on a node are those of pods that stay.
+func (d *decision) detached(n *Node) bool {
+	if len(n.attached) == 0 || n.unreachable || d.memory.volumesWaived[n.name] {
+		return true
+	}
+	volumes := slices.Sorted(maps.Values(n.attached))
+	for _, p := range n.pods {
+		for _, volume := range d.cluster.volumesOf(p) {
+			volumes = slices.DeleteFunc(volumes, func(name string) bool { return name == volume.Name && !p.finished() })
+		}
+	}
+	for _, volume := range volumes {
+		d.block(Blocker{Subject: "volume " + volume, Node: n.name, Cause: Volume, Reason: "it has not detached"})
+	}
+	return len(volumes) == 0
+}
+
+func (d *decision) targetsOf(n *Node) map[Workload]int {
+	targets := map[Workload]int{}
+	for _, p := range n.pods {
+		if p.movable() && p.replaced() {
+			targets[p.workload] = d.tally(p.workload).target
+		}
+	}
+	return targets
+}
+
+// mark patches a node, unless the last patch has yet to show or is backing off.
+func (d *decision) mark(n *Node, mark Mark) {
+	if a := d.memory.marks[n.name]; a != nil {
+		if a.err != nil {
+			d.block(Blocker{Subject: "node " + n.name, Cause: Unmarked, Reason: "it cannot be patched: " + a.err.Error()})
+		}
+		if a.inFlight || a.err == nil && a.version == n.object.ResourceVersion || !d.due(a.retryAt) {
+			return
+		}
+	}
+	mark.Node, mark.version = n.name, n.object.ResourceVersion
+	d.plan.Marks = append(d.plan.Marks, mark)
+}
+
+func (d *decision) block(b Blocker) { d.plan.Blockers = append(d.plan.Blockers, b) }
+
+// due reports whether a time has come. If not, the plan asks to be made again then.
+func (d *decision) due(t time.Time) bool {
+	if !t.After(d.now) {
+		return true
+	}
+	if d.plan.Recheck.IsZero() || t.Before(d.plan.Recheck) {
+		d.plan.Recheck = t
+	}
+	return false
+}
+
+func sortedWorkloads(set map[Workload]int) []Workload {
+	return slices.SortedFunc(maps.Keys(set), func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+}

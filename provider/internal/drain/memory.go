@@ -1,0 +1,183 @@
+package drain
+
+import (
+	"maps"
+	"math"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const (
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = 30 * time.Second
+	// knockInterval spaces the evictions sent to a budget that allows none.
+	knockInterval = 5 * time.Second
+	// maxReturns is how often a workload's pods are evicted again after coming back to an old node.
+	maxReturns = 3
+)
+
+// Memory is what the drains of one cluster have done and learnt in this run.
+type Memory struct {
+	targets  map[Workload]int
+	moves    map[types.UID]*attempt
+	marks    map[string]*attempt
+	spending map[types.UID]*spending
+	// picked holds the nodes that were given a turn which has not ended.
+	picked map[string]bool
+	// firstMove is the snapshot's count of pods seen when a workload's first pod was moved.
+	firstMove map[Workload]int
+	returns   map[Workload]int
+
+	// What drain.force has set aside.
+	forced        map[Workload]bool // their pods are deleted, a step at a time
+	writtenOff    map[Workload]bool // nothing waits for their pods
+	volumesWaived map[string]bool   // by node
+}
+
+// attempt is the latest request about one pod or node.
+type attempt struct {
+	how      How
+	inFlight bool
+	err      error
+	failures int
+	retryAt  time.Time
+	// version is that of the node, or of the pod's budget, when the request was sent.
+	version string
+	// declined is true when the pod certainly stays: a budget said no.
+	declined bool
+}
+
+// spending is what was taken from a budget since the watch last showed it change.
+type spending struct {
+	version string
+	spent   int
+	askedAt time.Time
+}
+
+// NewMemory returns the memory of a run that has done nothing.
+func NewMemory() *Memory {
+	return &Memory{
+		targets: map[Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
+		spending: map[types.UID]*spending{}, picked: map[string]bool{},
+		firstMove: map[Workload]int{}, returns: map[Workload]int{},
+		forced: map[Workload]bool{}, writtenOff: map[Workload]bool{}, volumesWaived: map[string]bool{},
+	}
+}
+
+// Begin notes how many Ready pods each workload on the old nodes has to begin with.
+func (m *Memory) Begin(c *Cluster, roll Roll, now time.Time) {
+	d := newDecision(c, m, roll, now)
+	for _, n := range d.old {
+		d.targetsOf(n)
+	}
+	maps.Copy(m.targets, d.plan.targets)
+}
+
+// Sent records that a plan's requests are on their way.
+func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
+	maps.Copy(m.targets, plan.targets)
+	for _, mark := range plan.Marks {
+		m.marks[mark.Node] = m.marks[mark.Node].again(mark.version)
+		if mark.Turn != nil {
+			m.picked[mark.Node] = !mark.Turn.Over
+		}
+	}
+	for _, move := range plan.Moves {
+		p := move.Pod
+		if m.moves[p.UID] == nil && m.cameBack(c, p) {
+			m.returns[p.workload]++
+		}
+		if _, ok := m.firstMove[p.workload]; !ok {
+			m.firstMove[p.workload] = c.podsSeen
+		}
+		var version string
+		if len(move.budgets) > 0 {
+			b := move.budgets[0]
+			version = b.ResourceVersion
+			m.spending[b.UID] = &spending{version: version, spent: m.spent(b) + move.cost, askedAt: now}
+		}
+		m.moves[p.UID] = m.moves[p.UID].again(version)
+		m.moves[p.UID].how = move.How
+	}
+}
+
+// Marked records the answer to a node patch.
+func (m *Memory) Marked(mark Mark, err error, now time.Time) { m.marks[mark.Node].answered(err, now) }
+
+// Moved records the answer to a move.
+func (m *Memory) Moved(move Move, err error, now time.Time) {
+	a := m.moves[move.Pod.UID]
+	if a.declined = isDecline(err, &move); a.declined {
+		a.failures = max(a.failures, 5) // the budget's watch tells us when to try sooner
+	}
+	a.answered(err, now)
+	if a.declined && len(move.budgets) > 0 {
+		if s := m.spending[move.budgets[0].UID]; s.version == a.version {
+			s.spent = math.MaxInt32 // our copy of the budget is out of date
+		}
+	}
+}
+
+// isDecline reports whether an error is the Eviction API's own no.
+func isDecline(err error, move *Move) bool {
+	return apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) || len(move.budgets) > 1 && apierrors.IsInternalError(err)
+}
+
+// Overrule sets the blockers aside for drain.force. It reports whether any was new.
+func (m *Memory) Overrule(blockers []Blocker) bool {
+	before := len(m.forced) + len(m.writtenOff) + len(m.volumesWaived)
+	for _, b := range blockers {
+		switch b.Cause {
+		case Volume:
+			m.volumesWaived[b.Node] = true
+		case Budget, Refused, Held, Bare:
+			m.forced[b.workload] = true
+		case Misfit, Room, Replacement, Terminating:
+			m.forced[b.workload], m.writtenOff[b.workload] = true, true
+		case Unmarked:
+		}
+	}
+	return len(m.forced)+len(m.writtenOff)+len(m.volumesWaived) > before
+}
+
+func (m *Memory) spent(b *budget) int {
+	if s := m.spending[b.UID]; s != nil && s.version == b.ResourceVersion {
+		return s.spent
+	}
+	return 0
+}
+
+// claimed reports whether the pod may go at any moment. That includes a request
+// that failed: it may have arrived, or a webhook may have told an operator to move the pod.
+func (m *Memory) claimed(p *Pod) bool {
+	a := m.moves[p.UID]
+	return a != nil && !a.declined && (a.how != Surge || !p.surged)
+}
+
+// cameBack reports whether the pod was put on a cordoned node in place of one that we moved.
+func (m *Memory) cameBack(c *Cluster, p *Pod) bool {
+	first, moved := m.firstMove[p.workload]
+	return moved && p.seen > first && p.seen > c.nodes[p.node].cordonedAt
+}
+
+func (a *attempt) again(version string) *attempt {
+	next := &attempt{inFlight: true, version: version}
+	if a != nil && a.err != nil {
+		next.err, next.failures = a.err, a.failures
+	}
+	return next
+}
+
+func (a *attempt) answered(err error, now time.Time) {
+	a.inFlight, a.err = false, err
+	if err == nil {
+		return
+	}
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	delay := max(firstRetry<<min(a.failures, 8), time.Duration(seconds)*time.Second)
+	a.retryAt = now.Add(min(delay, lastRetry))
+	a.failures++
+}

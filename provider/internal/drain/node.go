@@ -1,0 +1,127 @@
+package drain
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// GroupLabel is where EKS writes a node's group.
+	GroupLabel = "eks.amazonaws.com/nodegroup"
+	// RetiringTaint keeps pods off an old group's nodes, late joiners too.
+	RetiringTaint = "eksroll.io/retiring"
+
+	// leavingAnnotation marks an old node. It says whether the cordon is ours to lift.
+	leavingAnnotation = "eksroll.io/leaving"
+	cordonedByRoll    = "cordoned"
+	cordonedBefore    = "already-cordoned"
+	// turnAnnotation holds a Turn.
+	turnAnnotation = "eksroll.io/turn"
+	// shieldAnnotation says that scaleDownAnnotation is ours to remove.
+	shieldAnnotation    = "eksroll.io/shielded"
+	scaleDownAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+	karpenterLabel = "karpenter.sh/nodepool"
+)
+
+// Turn is the record that a node is being drained. Without it, a run that
+// resumed would take a replacement that never got Ready for a pod that was
+// broken all along, and evict one more.
+type Turn struct {
+	Began time.Time `json:"began"`
+	// Targets is how many Ready pods each of the node's workloads must get back to.
+	Targets map[Workload]int `json:"targets,omitempty"`
+	// Excluded is true when the load balancer label is ours to remove.
+	Excluded bool `json:"excluded,omitempty"`
+	Over     bool `json:"over,omitempty"`
+}
+
+// Node is a node together with its pods.
+type Node struct {
+	name string
+	// object is nil when only pods or volumes name the node.
+	object *corev1.Node
+	nodeFacts
+	// cordonedAt is the snapshot's count of pods seen when the node was cordoned.
+	cordonedAt int
+
+	pods    map[string]*Pod
+	movable int
+	// used is what all the pods request, and daemons the part of it that every such node carries.
+	used, daemons resources
+	// attached maps VolumeAttachments to their volumes.
+	attached map[string]string
+}
+
+// nodeFacts are read off the object once, because every decision walks every node.
+type nodeFacts struct {
+	group              string
+	ready, unreachable bool
+	cordoned, leaving  bool
+	shielded           bool
+	startupTaint       string
+	allocatable        resources
+	turn               *Turn
+}
+
+func factsOf(n *corev1.Node) nodeFacts {
+	facts := nodeFacts{
+		group:       n.Labels[GroupLabel],
+		cordoned:    n.Spec.Unschedulable,
+		leaving:     n.Annotations[leavingAnnotation] != "",
+		shielded:    metav1.HasAnnotation(n.ObjectMeta, scaleDownAnnotation),
+		allocatable: resourcesOf(n.Status.Allocatable),
+	}
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			facts.ready, facts.unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
+		}
+	}
+	if i := slices.IndexFunc(n.Spec.Taints, isStartupTaint); i >= 0 {
+		facts.startupTaint = n.Spec.Taints[i].Key
+	}
+	if turn := new(Turn); json.Unmarshal([]byte(n.Annotations[turnAnnotation]), turn) == nil {
+		facts.turn = turn
+	}
+	return facts
+}
+
+// isStartupTaint knows the taints that an agent lifts once a node can run pods.
+// Any other taint may be meant to stay, and is left to the fit check.
+func isStartupTaint(t corev1.Taint) bool {
+	if !repels(&t) {
+		return false
+	}
+	for _, sign := range []string{
+		"not-ready", "notready", "uninitialized", "unregistered", "network-unavailable",
+		"startup", "ignore-taint.cluster-autoscaler", "readiness.k8s.io/",
+	} {
+		if strings.Contains(strings.ToLower(t.Key), sign) {
+			return true
+		}
+	}
+	return false
+}
+
+func repels(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
+
+func (n *Node) inTurn() bool   { return n.turn != nil && !n.turn.Over }
+func (n *Node) turnOver() bool { return n.turn != nil && n.turn.Over }
+
+// count adds a pod to the node's totals, or with a sign of -1 takes it out.
+func (n *Node) count(p *Pod, sign int) {
+	if p.finished() {
+		return
+	}
+	n.used.add(p.requests, sign)
+	if p.stays {
+		n.daemons.add(p.requests, sign)
+	} else {
+		n.movable += sign
+	}
+}

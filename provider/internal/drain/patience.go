@@ -1,0 +1,63 @@
+package drain
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// misfitGrace lets a passing shortage pass before it counts as proof.
+	misfitGrace = time.Minute
+	// A teardown waits this long for pods on their way, and this long for anything else.
+	teardownStall, teardownGrace = 5 * time.Minute, 10 * time.Second
+)
+
+// patience decides when a roll has waited long enough.
+type patience struct {
+	roll     Roll
+	best     Progress
+	advanced time.Time
+	// waited is when something that ends by itself was last in the way.
+	waited time.Time
+}
+
+func newPatience(roll Roll, now time.Time) *patience {
+	if roll.Goal == Teardown {
+		roll.StallTimeout = min(roll.StallTimeout, teardownStall)
+	}
+	return &patience{roll: roll, best: Progress{PodsLeft: math.MaxInt}, advanced: now, waited: now}
+}
+
+func (p *patience) stallsAt() time.Time { return p.advanced.Add(p.roll.StallTimeout) }
+
+func (p *patience) restart(now time.Time) { p.advanced, p.waited = now, now }
+
+// observe returns when to give up if nothing changes, and why. Only a new best
+// is progress: a pod that is evicted and comes back forever is not.
+func (p *patience) observe(plan Plan, now time.Time) (time.Time, string) {
+	best := Progress{
+		NewNodes: max(p.best.NewNodes, plan.NewNodes), Cordoned: max(p.best.Cordoned, plan.Cordoned),
+		Drained: max(p.best.Drained, plan.Drained), PodsLeft: min(p.best.PodsLeft, plan.PodsLeft),
+	}
+	if best != p.best {
+		p.best = best
+		p.restart(now)
+	}
+	if len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.passing() }) {
+		p.waited = now
+		return p.stallsAt(), p.stalled()
+	}
+	onlyMisfits := !slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause != Misfit })
+	switch {
+	case p.roll.Goal == Teardown:
+		return earliest(p.stallsAt(), p.waited.Add(teardownGrace)), "stopped: nothing more can move"
+	case onlyMisfits && !p.roll.Force:
+		return earliest(p.stallsAt(), p.waited.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
+	}
+	return p.stallsAt(), p.stalled()
+}
+
+func (p *patience) stalled() string {
+	return "stopped: nothing moved for " + brief(p.roll.StallTimeout)
+}

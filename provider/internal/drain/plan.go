@@ -1,0 +1,98 @@
+package drain
+
+import "time"
+
+// Plan is one decision: what to do now, and what stands in the way of the rest.
+type Plan struct {
+	Marks []Mark
+	Moves []Move
+
+	// Unhealthy says what is wrong with the successor. While it is set, nothing is done.
+	Unhealthy string
+	Blockers  []Blocker
+	// Left are the pods that will go down with their nodes.
+	Left []Blocker
+
+	Progress
+	Done, Paused bool
+	// Recheck is when time alone could change the decision, or zero.
+	Recheck time.Time
+
+	targets map[Workload]int
+}
+
+// Progress is how far a roll has come.
+type Progress struct {
+	NewNodes int // healthy ones
+	OldNodes int
+	Cordoned int
+	Draining int
+	Drained  int
+	PodsLeft int
+}
+
+// Mark is a patch to a node.
+type Mark struct {
+	Node string
+	// Exactly one of these is set.
+	Cordon string // the value for leavingAnnotation
+	Shield bool
+	Turn   *Turn
+
+	version string
+}
+
+// Move is a request that makes a pod leave.
+type Move struct {
+	Pod *Pod
+	How How
+
+	budgets []*budget
+	// cost is what the move takes from its budget.
+	cost int
+}
+
+// How is a way to move a pod.
+type How int
+
+const (
+	// Evict goes through the Eviction API.
+	Evict How = iota
+	// Surge takes the pod out of its ReplicaSet, which starts another.
+	Surge
+	// Delete ignores budgets. Only drain.force does it.
+	Delete
+)
+
+// Blocker is one thing that a node is waiting for.
+type Blocker struct {
+	// Subject is a pod, a workload or a volume.
+	Subject string
+	Node    string
+	Cause   Cause
+	Reason  string
+
+	workload Workload
+}
+
+// Cause is a kind of blocker.
+type Cause int
+
+// The causes, in the order that a stop lists them.
+const (
+	Misfit      Cause = iota // no node that stays can run the pod
+	Replacement              // an earlier move has not been made good
+	Budget
+	Refused // the request failed for another reason
+	Bare
+	Held // a Job, or a pod that asked not to be disturbed
+	Room // the pod may fit later
+	Terminating
+	Volume
+	Unmarked // a node could not be patched
+)
+
+// passing reports whether the cause usually ends by itself.
+func (c Cause) passing() bool {
+	return c == Replacement || c == Room || c == Terminating || c == Volume
+}

@@ -1,0 +1,154 @@
+package drain
+
+import (
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+const (
+	// surgedAnnotation marks a pod that was taken out of its ReplicaSet, and names that ReplicaSet.
+	surgedAnnotation = "eksroll.io/surged"
+
+	safeToEvictAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	doNotDisruptAnnotation = "karpenter.sh/do-not-disrupt"
+
+	// The priority of system-cluster-critical; system-node-critical is above it.
+	criticalPriority = 2_000_000_000
+)
+
+// Pod is what a drain needs to know about a pod.
+type Pod struct {
+	metav1.ObjectMeta
+
+	node     string
+	workload Workload
+	phase    corev1.PodPhase
+	ready    bool
+	// readySince is by our clock for a change that we saw, and by the kubelet's otherwise.
+	readySince time.Time
+	// seen orders pods by when they entered the snapshot.
+	seen int
+
+	stays           bool // a DaemonSet or mirror pod
+	critical        bool
+	runsToEnd       bool
+	surged          bool
+	customScheduler bool
+	hasEmptyDir     bool
+
+	requests    resources
+	affinity    nodeaffinity.RequiredNodeAffinity
+	tolerations []corev1.Toleration
+	claims      []string
+	images      []string // of DaemonSet pods only
+}
+
+func newPod(p *corev1.Pod) *Pod {
+	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	pod := &Pod{
+		ObjectMeta:      identity(p),
+		node:            p.Spec.NodeName,
+		workload:        workloadOf(p),
+		phase:           p.Status.Phase,
+		critical:        schedulinghelper.PodPriority(p) >= criticalPriority,
+		runsToEnd:       p.Spec.RestartPolicy == corev1.RestartPolicyNever || p.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
+		surged:          p.Annotations[surgedAnnotation] != "",
+		customScheduler: p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName,
+		requests:        resourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})),
+		affinity:        nodeaffinity.GetRequiredNodeAffinity(p),
+		tolerations:     p.Spec.Tolerations,
+	}
+	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
+	pod.requests[corev1.ResourcePods] = 1000
+	pod.stays = mirror || pod.workload.Kind == "DaemonSet"
+	for _, key := range []string{surgedAnnotation, safeToEvictAnnotation, doNotDisruptAnnotation} {
+		if value, ok := p.Annotations[key]; ok {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
+		}
+	}
+	for _, c := range p.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			pod.ready, pod.readySince = true, c.LastTransitionTime.Time
+		}
+	}
+	for _, v := range p.Spec.Volumes {
+		pod.hasEmptyDir = pod.hasEmptyDir || v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
+		if v.PersistentVolumeClaim != nil {
+			pod.claims = append(pod.claims, p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	if pod.stays {
+		for _, c := range p.Spec.Containers {
+			pod.images = append(pod.images, c.Image)
+		}
+	}
+	return pod
+}
+
+// workloadOf needs only the pod, so it gives the same answer whichever watch is ahead.
+func workloadOf(p *corev1.Pod) Workload {
+	if deployment, _, ok := cutHash(p.Annotations[surgedAnnotation]); ok {
+		return Workload{kindDeployment, p.Namespace, deployment}
+	}
+	owner := metav1.GetControllerOfNoCopy(p)
+	if owner == nil {
+		return Workload{kindPod, p.Namespace, p.Name}
+	}
+	deployment, hash, ok := cutHash(owner.Name)
+	if ok && owner.Kind == kindReplicaSet && hash == p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] {
+		return Workload{kindDeployment, p.Namespace, deployment}
+	}
+	kind := owner.Kind
+	if kind != "DaemonSet" && !strings.HasPrefix(owner.APIVersion, "apps/") && strings.Contains(owner.APIVersion, ".") {
+		// Some operators reuse the built-in kinds' names.
+		group, _, _ := strings.Cut(owner.APIVersion, "/")
+		kind += "." + group
+	}
+	return Workload{kind, p.Namespace, owner.Name}
+}
+
+// cutHash splits the name of a Deployment's ReplicaSet.
+func cutHash(replicaSet string) (deployment, hash string, ok bool) {
+	i := strings.LastIndexByte(replicaSet, '-')
+	if i < 1 {
+		return "", "", false
+	}
+	return replicaSet[:i], replicaSet[i+1:], true
+}
+
+func (p *Pod) String() string { return key(p) }
+
+func (p *Pod) finished() bool    { return p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed }
+func (p *Pod) terminating() bool { return p.DeletionTimestamp != nil }
+func (p *Pod) movable() bool     { return !p.stays && !p.finished() }
+func (p *Pod) bare() bool        { return p.workload.Kind == kindPod }
+
+// replaced reports whether a controller starts an equal pod when this one goes.
+func (p *Pod) replaced() bool { return !p.bare() && !p.runsToEnd }
+
+// hold says why the pod should be left to end by itself, and until when if that is known.
+func (p *Pod) hold(now time.Time) (reason string, until time.Time) {
+	if p.phase != corev1.PodRunning {
+		return "", until
+	}
+	doNotDisrupt := p.Annotations[doNotDisruptAnnotation]
+	if period, err := time.ParseDuration(doNotDisrupt); err == nil {
+		until = p.CreationTimestamp.Add(period)
+	}
+	switch {
+	case p.Annotations[safeToEvictAnnotation] == "false":
+		return "it is marked " + safeToEvictAnnotation + `: "false"`, time.Time{}
+	case doNotDisrupt == "true" || now.Before(until):
+		return "it is marked " + doNotDisruptAnnotation, until
+	case p.runsToEnd && !p.bare() && p.Annotations[safeToEvictAnnotation] != "true":
+		return p.workload.String() + " is still running", time.Time{}
+	}
+	return "", time.Time{}
+}

@@ -1,0 +1,93 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// clockSlack allows for a difference between our clock and the API server's.
+const clockSlack = time.Minute
+
+// tally is where a workload stands, counting the moves already asked for.
+type tally struct {
+	// target is how many Ready pods the workload had at its best, within what it now wants.
+	target int
+	// step is how far below target it may be taken when no budget says.
+	step int
+
+	ready    int // serving, settled, and not asked to go
+	settling int // serving, but for less than drain.settle
+	surged   int // serving until a replacement is
+	going    int // asked to go, or terminating
+	unready  []*Pod
+}
+
+func (d *decision) tally(w Workload) *tally {
+	if t := d.tallies[w]; t != nil {
+		return t
+	}
+	t := &tally{step: 1}
+	for _, p := range d.cluster.workloads[w] {
+		switch {
+		case p.finished():
+		case p.terminating() || d.memory.claimed(p):
+			t.going++
+		case !d.cluster.serving(p):
+			t.unready = append(t.unready, p)
+		case p.surged:
+			t.surged++
+		case d.roll.Settle == 0 || d.cluster.nodes[p.node].leaving || d.due(p.readySince.Add(d.roll.Settle)):
+			t.ready++
+		default:
+			t.settling++
+		}
+	}
+	slices.SortFunc(t.unready, func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) })
+
+	_, promised := d.promised[w]
+	t.target = max(t.ready+t.settling, d.memory.targets[w], d.promised[w])
+	if owner := d.cluster.controllers[w]; owner != nil {
+		t.target, t.step = min(t.target, owner.replicas), owner.step
+	} else if w.watched() || !promised {
+		// The controller is gone, or is an operator's whose size we cannot read. During
+		// a turn its pods are no guide either: an operator may be slow to make the next.
+		t.target = min(t.target, t.live()+t.going)
+	}
+	d.tallies[w], d.plan.targets[w] = t, t.target
+	return t
+}
+
+func (t *tally) live() int { return t.ready + t.settling + len(t.unready) }
+
+// awaitsReplacement reports whether the workload is short of a pod that was moved
+// since began. A pod that has been failing since long before is not one.
+func (t *tally) awaitsReplacement(began time.Time) bool {
+	recent := func(p *Pod) bool { return p.CreationTimestamp.After(began.Add(-clockSlack)) }
+	return t.ready < t.target && (t.live() < t.target || t.settling > 0 || slices.ContainsFunc(t.unready, recent))
+}
+
+// unscheduled returns a pod that has no node yet, or nil.
+func (t *tally) unscheduled() *Pod {
+	if i := slices.IndexFunc(t.unready, func(p *Pod) bool { return p.node == "" }); i >= 0 {
+		return t.unready[i]
+	}
+	return nil
+}
+
+// shortfall says what the workload is waiting for.
+func (t *tally) shortfall() string {
+	text := fmt.Sprintf("%d of %d pods are Ready", t.ready+t.settling, t.target)
+	if len(t.unready) == 0 {
+		if t.settling > 0 {
+			return text + ", but not yet for drain.settle"
+		}
+		return text + ", and no replacement has appeared"
+	}
+	newest := slices.MaxFunc(t.unready, func(a, b *Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	if newest.node == "" {
+		return fmt.Sprintf("%s; %s has not been scheduled", text, newest.Name)
+	}
+	return fmt.Sprintf("%s; %s on %s is not", text, newest.Name, newest.node)
+}

@@ -1,0 +1,106 @@
+package drain
+
+import (
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	kindDeployment  = "Deployment"
+	kindReplicaSet  = "ReplicaSet"
+	kindStatefulSet = "StatefulSet"
+	kindPod         = "Pod"
+)
+
+// Workload is a set of pods that stand in for each other: those of one
+// controller, or of all the ReplicaSets of one Deployment.
+type Workload struct{ Kind, Namespace, Name string }
+
+func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+// MarshalText lets a Workload be a key in a Turn.
+func (w Workload) MarshalText() ([]byte, error) {
+	return []byte(w.Kind + "/" + w.Namespace + "/" + w.Name), nil
+}
+
+// UnmarshalText undoes MarshalText.
+func (w *Workload) UnmarshalText(text []byte) error {
+	parts := strings.SplitN(string(text), "/", 3)
+	if len(parts) != 3 {
+		return fmt.Errorf("%q is not kind/namespace/name", text)
+	}
+	*w = Workload{parts[0], parts[1], parts[2]}
+	return nil
+}
+
+// watched reports whether the snapshot would hold the workload's controller, if it existed.
+func (w Workload) watched() bool {
+	return w.Kind == kindDeployment || w.Kind == kindReplicaSet || w.Kind == kindStatefulSet
+}
+
+// controller is what a drain needs to know about a Deployment, ReplicaSet or StatefulSet.
+type controller struct {
+	metav1.ObjectMeta
+	kind     string
+	replicas int
+	// step is how many pods may be down at once when no budget says.
+	step       int
+	canSurge   bool
+	rollingOut bool
+	// revision is the one that a StatefulSet's next pod gets.
+	revision string
+}
+
+func (c *controller) workload() Workload { return Workload{c.kind, c.Namespace, c.Name} }
+
+func newController(object metav1.Object, kind string, replicas *int32) *controller {
+	return &controller{ObjectMeta: identity(object), kind: kind, replicas: int(ptr.Deref(replicas, 1)), step: 1}
+}
+
+func deploymentController(d *appsv1.Deployment) *controller {
+	c := newController(d, kindDeployment, d.Spec.Replicas)
+	c.canSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
+	c.rollingOut = d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas
+	if update := d.Spec.Strategy.RollingUpdate; update != nil {
+		// Rounded down, as the Deployment controller does. An error leaves one pod.
+		step, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, c.replicas, false)
+		c.step = max(1, step)
+	}
+	return c
+}
+
+func statefulSetController(s *appsv1.StatefulSet) *controller {
+	c := newController(s, kindStatefulSet, s.Spec.Replicas)
+	c.revision = s.Status.UpdateRevision
+	return c
+}
+
+// budget is a PodDisruptionBudget.
+type budget struct {
+	metav1.ObjectMeta
+	selector                 labels.Selector
+	allowed, needed, healthy int
+	expected                 int
+}
+
+func newBudget(b *policyv1.PodDisruptionBudget) *budget {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // as the API server reads it
+	}
+	result := &budget{
+		ObjectMeta: identity(b), selector: selector,
+		needed: int(b.Status.DesiredHealthy), healthy: int(b.Status.CurrentHealthy), expected: int(b.Status.ExpectedPods),
+	}
+	if b.Status.ObservedGeneration >= b.Generation {
+		result.allowed = int(b.Status.DisruptionsAllowed)
+	}
+	return result
+}

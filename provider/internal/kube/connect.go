@@ -1,0 +1,133 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	authv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+)
+
+// Client is a cluster that has answered.
+type Client struct {
+	kubernetes.Interface
+	// ID tells one cluster from another, however they were reached: the UID of kube-system.
+	ID string
+}
+
+// ErrUnreachable says that nothing answered at the cluster's endpoint.
+var ErrUnreachable = errors.New("the cluster does not answer")
+
+// ErrUnauthorized says that the cluster does not know the caller.
+var ErrUnauthorized = errors.New("the cluster does not accept these credentials")
+
+// Permission is one verb on one resource, in every namespace.
+type Permission struct{ Verb, Group, Resource string }
+
+func (p Permission) String() string {
+	return p.Verb + " " + strings.TrimSuffix(p.Resource+"."+p.Group, ".")
+}
+
+// A private endpoint swallows packets, so silence has to count as an answer.
+const answerTimeout = 6 * time.Second
+
+// Connect checks that the cluster answers and grants every permission needed.
+func Connect(ctx context.Context, config *rest.Config, needed []Permission) (*Client, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = "eksroll"
+	config.QPS = -1 // the drain bounds its own requests, and the server has fair queueing
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.WarningHandler = rest.NoWarnings{}
+	clientset, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("preparing a Kubernetes client: %w", err)
+	}
+
+	client := &Client{Interface: clientset}
+	var missing []string
+	err = Retry(ctx, func(ctx context.Context) error {
+		namespace, err := clientset.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		if err == nil {
+			client.ID = string(namespace.UID)
+		}
+		return err
+	})
+	if apierrors.IsForbidden(err) {
+		missing = append(missing, "get namespaces/kube-system")
+	} else if err != nil {
+		return nil, classify(err)
+	}
+	denied, err := client.denied(ctx, needed)
+	if err != nil {
+		return nil, classify(err)
+	}
+	if missing = append(missing, denied...); len(missing) > 0 {
+		return nil, fmt.Errorf("the cluster does not let this identity %s. Bind it to the ClusterRole in docs/permissions.md",
+			strings.Join(missing, ", "))
+	}
+	return client, nil
+}
+
+func (c *Client) denied(ctx context.Context, needed []Permission) ([]string, error) {
+	denied := make([]string, len(needed))
+	reviews, ctx := errgroup.WithContext(ctx)
+	for i, permission := range needed {
+		resource, subresource, _ := strings.Cut(permission.Resource, "/")
+		review := &authv1.SelfSubjectAccessReview{Spec: authv1.SelfSubjectAccessReviewSpec{
+			ResourceAttributes: &authv1.ResourceAttributes{
+				Verb: permission.Verb, Group: permission.Group, Resource: resource, Subresource: subresource,
+			},
+		}}
+		reviews.Go(func() error {
+			return Retry(ctx, func(ctx context.Context) error {
+				answer, err := c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+				if err == nil && !answer.Status.Allowed {
+					denied[i] = permission.String()
+				}
+				return err
+			})
+		})
+	}
+	err := reviews.Wait()
+	return slices.DeleteFunc(denied, func(s string) bool { return s == "" }), err
+}
+
+// Retry makes one request, and repeats it for a few seconds while the server says that it is busy or broken.
+func Retry(ctx context.Context, request func(context.Context) error) error {
+	transient := func(err error) bool {
+		return ctx.Err() == nil && (apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err) ||
+			apierrors.IsServiceUnavailable(err) || apierrors.IsServerTimeout(err) || apierrors.IsConflict(err))
+	}
+	var last error // OnError loses an error that is a deadline
+	_ = retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Steps: 10}, transient, func() error {
+		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+		last = request(ctx)
+		return last
+	})
+	return last
+}
+
+func classify(err error) error {
+	var status apierrors.APIStatus
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return ErrUnauthorized
+	case errors.As(err, &status):
+		return fmt.Errorf("the cluster answers with an error: %w", err)
+	default:
+		return fmt.Errorf("%w (%w)", ErrUnreachable, err)
+	}
+}

@@ -1,0 +1,95 @@
+// Package naming names the generations of a node group.
+package naming
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Input is an input of aws.eks.NodeGroup that EKS cannot change on a running group.
+type Input struct {
+	// Path is the Pulumi property path.
+	Path string
+	// Set is true for a list whose order does not matter.
+	Set bool
+	// Sticky is true when leaving the input out keeps its old value.
+	Sticky bool
+}
+
+// Replacing lists the inputs for which the AWS provider replaces a group.
+var Replacing = []Input{
+	{Path: "amiType", Sticky: true},
+	{Path: "capacityType", Sticky: true},
+	{Path: "clusterName"},
+	{Path: "diskSize", Sticky: true},
+	{Path: "instanceTypes", Sticky: true},
+	{Path: "launchTemplate.id", Sticky: true},
+	{Path: "launchTemplate.name", Sticky: true},
+	{Path: "nodeRoleArn"},
+	{Path: "region", Sticky: true},
+	{Path: "remoteAccess.ec2SshKey"},
+	{Path: "remoteAccess.sourceSecurityGroupIds", Set: true},
+	{Path: "subnetIds", Set: true},
+}
+
+// Versions lists the inputs that replace a group only under rollOnVersionChange.
+var Versions = []Input{
+	{Path: "launchTemplate.version", Sticky: true},
+	{Path: "releaseVersion", Sticky: true},
+	{Path: "version", Sticky: true},
+}
+
+// Canonical spells a value so that two are equal exactly when the AWS provider
+// sees no change. A value that is absent or empty is "".
+func (in Input) Canonical(value any) string {
+	if list, ok := value.([]any); ok {
+		items := make([]string, len(list))
+		for i, item := range list {
+			items[i] = Input{}.Canonical(item)
+		}
+		if in.Set {
+			slices.Sort(items)
+			items = slices.Compact(items)
+		}
+		return strings.Join(items, ",")
+	}
+	if value == nil || value == "" {
+		return ""
+	}
+	text, _ := json.Marshal(value) // strings and numbers always marshal
+	return string(text)
+}
+
+// Hash is eight hex digits for a set of canonical values, by path. Empty values
+// do not count, so an input added in a later release leaves hashes alone.
+func Hash(values map[string]string) string {
+	present := map[string]string{}
+	for path, value := range values {
+		if value != "" {
+			present[path] = value
+		}
+	}
+	text, _ := json.Marshal(present) // sorted by key
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:4])
+}
+
+// EKS allows 63 characters. The AWS provider appends 26, and the hash takes 10.
+const maxStem = 27
+
+var notAllowed = regexp.MustCompile(`[^0-9A-Za-z_-]+`)
+
+// Prefix is the nodeGroupNamePrefix for the AWS provider: "<stem>-<hash>-".
+// It is valid for EKS whatever the stem holds.
+func Prefix(stem, hash string) string {
+	stem = strings.TrimLeft(notAllowed.ReplaceAllString(stem, "-"), "_-")
+	stem = strings.TrimSuffix(stem[:min(len(stem), maxStem)], "-")
+	if stem == "" {
+		stem = "nodes"
+	}
+	return stem + "-" + hash + "-"
+}

@@ -1,0 +1,114 @@
+package roll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+)
+
+// Access is how to reach AWS and the cluster. It holds secrets.
+type Access struct {
+	AWS        cloud.Identity  `json:"aws"`
+	Kubernetes kube.Kubeconfig `json:"kubernetes"`
+}
+
+// Site is a cluster, and what is known of it.
+type Site struct {
+	Account    *cloud.Account
+	Cluster    cloud.ClusterRef
+	Kubeconfig kube.Kubeconfig
+	// ID is the kube.Client.ID that the cluster had before, if it was ever reached.
+	ID string
+}
+
+// Connect reaches the cluster that groups are in, and checks that a drain would be allowed.
+func (s Site) Connect(ctx context.Context, options drain.Options, groups Family) (*kube.Client, error) {
+	connect := s.connectAsAWSIdentity
+	if s.Kubeconfig.Source != "" {
+		connect = func(ctx context.Context, needed []kube.Permission) (*kube.Client, error) {
+			return s.connectWithKubeconfig(ctx, needed, groups)
+		}
+	}
+	client, err := connect(ctx, drain.Permissions(options))
+	if errors.Is(err, kube.ErrUnreachable) {
+		err = fmt.Errorf("%w. Run Pulumi where the endpoint can be reached, give a `kubeconfig` that goes through a tunnel or proxy, "+
+			"or set `drain.skip` to replace the group without a drain", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reaching cluster %s: %w", s.Cluster.Name, err)
+	}
+	return client, nil
+}
+
+func (s Site) connectAsAWSIdentity(ctx context.Context, needed []kube.Permission) (*kube.Client, error) {
+	cluster, err := s.Account.Cluster(ctx, s.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	sign := func(ctx context.Context) (string, error) { return s.Account.Token(ctx, s.Cluster) }
+	client, err := kube.Connect(ctx, kube.Signed(cluster.Endpoint, cluster.CA, sign), needed)
+	switch {
+	case errors.Is(err, kube.ErrUnreachable) && cluster.PrivateOnly:
+		err = fmt.Errorf("its endpoint is private, and %w", err)
+	case errors.Is(err, kube.ErrUnauthorized):
+		err = fmt.Errorf("%w. Give the AWS provider's identity an EKS access entry, or set `kubeconfig`", err)
+	}
+	return client, err
+}
+
+// connectWithKubeconfig makes sure of the cluster: in the wrong one, a drain
+// would find no nodes and pass.
+func (s Site) connectWithKubeconfig(ctx context.Context, needed []kube.Permission, groups Family) (*kube.Client, error) {
+	config, err := s.Kubeconfig.Config()
+	if err != nil {
+		return nil, err
+	}
+	client, err := kube.Connect(ctx, config, needed)
+	if err != nil {
+		return nil, err
+	}
+	const fix = "Point `kubeconfig`, or the Kubernetes provider, at this cluster, or remove it to use the AWS provider's identity"
+	if s.ID != "" && s.ID != client.ID {
+		return nil, errors.New("the kubeconfig leads to another cluster than the one this group was last seen in. " + fix)
+	}
+	nodes, err := drain.Nodes(ctx, client, groups.Names())
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	if i := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.Active() && g.Desired > 0 }); i >= 0 && len(nodes) == 0 {
+		return nil, fmt.Errorf("the kubeconfig leads to a cluster with none of the %d nodes of %s. %s", groups[i].Desired, groups[i].Name, fix)
+	}
+	return client, nil
+}
+
+// CheckQuota fails when a roll could not be finished or undone for want of node
+// groups. certain is false when the quota could not be read, and the default was assumed.
+func (s Site) CheckQuota(ctx context.Context, family Family) (certain bool, err error) {
+	names, err := s.Account.GroupNames(ctx, s.Cluster)
+	if err != nil {
+		return false, ignoreNotFound(err)
+	}
+	quota, err := s.Account.GroupQuota(ctx, s.Cluster.Region)
+	if certain = err == nil; !certain {
+		quota = cloud.DefaultGroupQuota
+	}
+	free := quota - len(names)
+	standing := family.In(s.Cluster).Standing()
+	underWay := len(standing) > 1 || slices.ContainsFunc(standing, cloud.Group.Failed)
+	usage := fmt.Sprintf("cluster %s has %d of the %d node groups that its quota allows", s.Cluster.Name, len(names), quota)
+	switch {
+	case free < 0 && !certain, free >= 2, free == 1 && underWay:
+		return certain, nil
+	case underWay:
+		return certain, fmt.Errorf("%s, and this attempt needs one more. Delete the failed group in EKS (this component has %v) and run `pulumi up --refresh`, "+
+			"or raise the quota L-6D54EA21", usage, standing.Names())
+	default:
+		return certain, fmt.Errorf("%s. A roll needs two free: one for the new group and one to revert onto. "+
+			"Delete a group, or raise the quota L-6D54EA21", usage)
+	}
+}

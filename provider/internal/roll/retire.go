@@ -1,0 +1,171 @@
+package roll
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+)
+
+// Retirement is a generation making way: the Drain's Delete. When Run succeeds,
+// Pulumi deletes the group.
+type Retirement struct {
+	Generation
+	Record Record
+	// Current is the component as this run declares it, or nil if this process has not seen it.
+	Current *Generation
+	Plugin  string
+	Log     drain.Log
+}
+
+// Run drains the group for its successor, or gently if it has none.
+func (r Retirement) Run(ctx context.Context) error {
+	access := r.Access
+	if r.Current != nil {
+		if r.Current.ARN == r.ARN {
+			return nil // only the Drain was replaced
+		}
+		r.Settings = r.Current.Settings
+		if sameCluster(r.ARN, r.Current.ARN) {
+			access = r.Current.Access // credentials in state may have expired
+		}
+	}
+	if r.Settings.Skip {
+		return nil
+	}
+	account, err := cloud.Open(ctx, access.AWS)
+	if err != nil {
+		return err
+	}
+	self, _ := MemberOf(r.ARN)
+	family, err := Survey(ctx, account, r.Owner, self)
+	if err != nil {
+		return err
+	}
+	family = family.In(self.Cluster)
+	group, exists := family.Find(self)
+	site := Site{Account: account, Cluster: self.Cluster, Kubeconfig: access.Kubernetes, ID: r.Record.ClusterID}
+	h := handover{account: account, options: r.Settings.Options, log: r.Log}
+
+	successor, rolling := r.successor(group)
+	switch {
+	case rolling:
+		h.successor = &cloud.Group{GroupRef: successor.GroupRef, ARN: successor.ARN}
+		if exists {
+			err = account.Tag(ctx, group, map[string]string{triedByTag: r.Plugin})
+		}
+		if err == nil {
+			err = r.once(site, func() error { return r.handOver(ctx, h, site, family) })
+		}
+	case r.Retained, r.Record.Tagged && exists && group.Tags[OwnerTag] != r.Owner:
+		return nil // the group lives on without us
+	default:
+		err = r.once(site, func() error { return tearDown(ctx, h, site, family.Standing()) })
+	}
+	switch {
+	case err != nil || !exists || !rolling && group.Tags[stageTag] != guarded:
+		return err
+	case r.Retained:
+		r.Log.Warning(AbandonedWarning(group))
+		return h.setStage(ctx, group, abandoned)
+	default:
+		// This Drain now leaves state, and the group may outlast it.
+		return h.setStage(ctx, group, unguarded)
+	}
+}
+
+// successor asks this run first, and then EKS. What EKS says counts only if another
+// instance of the plugin wrote it, as in a run that upgrades the package. Had this
+// instance written it, it would have seen the component again, unless that is gone.
+func (r Retirement) successor(group cloud.Group) (Member, bool) {
+	if r.Current != nil {
+		return MemberOf(r.Current.ARN)
+	}
+	if group.Tags[pluginTag] == r.Plugin {
+		return Member{}, false
+	}
+	return MemberOf(group.Tags[successorTag])
+}
+
+// handOver drains all the family's old groups together, so that they share one pace.
+func (r Retirement) handOver(ctx context.Context, h handover, site Site, family Family) error {
+	old := family.Besides(h.successor.GroupRef)
+	// A successor in another cluster was found healthy when it arrived, and takes no pods from here.
+	together := sameCluster(r.ARN, h.successor.ARN)
+	if !together {
+		old = family.Standing()
+	}
+	if len(old) == 0 && !together {
+		return nil
+	}
+	client, err := site.Connect(ctx, h.options, family)
+	if err != nil {
+		return err
+	}
+	if len(old) > 0 {
+		if err := h.fence(ctx, client, old, together); err != nil {
+			return err
+		}
+		if err := h.empty(ctx, client, old, together); err != nil {
+			return err
+		}
+	}
+	if !together {
+		return nil
+	}
+	return release(ctx, h.account, client, *h.successor)
+}
+
+// ErrTeardownCutShort is the only way that a teardown fails.
+var ErrTeardownCutShort = errors.New("the teardown was cut short, and the group is still running. " +
+	"Run the command again, or run `pulumi up` with the group in the program to keep it")
+
+// tearDown never keeps a destroy waiting.
+func tearDown(ctx context.Context, h handover, site Site, groups Family) error {
+	if len(groups) == 0 {
+		return nil
+	}
+	err := func() error {
+		client, err := site.Connect(ctx, h.options, groups)
+		if err != nil {
+			return err
+		}
+		for _, g := range groups {
+			if err := h.account.Tag(ctx, g, map[string]string{teardownTag: "true"}); ignoreNotFound(err) != nil {
+				return err
+			}
+		}
+		return h.run(ctx, client, groups, drain.Teardown, false)
+	}()
+	var stop *drain.Stop
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return ErrTeardownCutShort
+	case errors.As(err, &stop):
+		h.log.Warning(stop.Abandoning())
+	default:
+		h.log.Warning("Deleting the group without a drain: " + err.Error())
+	}
+	return nil
+}
+
+// outcomes lets the Drains of one family, which Pulumi deletes side by side, share one drain.
+var outcomes sync.Map
+
+func (r Retirement) once(site Site, work func() error) error {
+	type key struct {
+		owner   string
+		cluster cloud.ClusterRef
+	}
+	outcome, _ := outcomes.LoadOrStore(key{r.Owner, site.Cluster}, sync.OnceValue(work))
+	return outcome.(func() error)()
+}
+
+func sameCluster(groupARN, otherARN string) bool {
+	group, account, _ := cloud.ParseGroupARN(groupARN)
+	other, otherAccount, _ := cloud.ParseGroupARN(otherARN)
+	return group.Cluster == other.Cluster && account == otherAccount
+}

@@ -1,0 +1,198 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+// Advice is not worth a wait.
+const adviceBudget = 2 * time.Second
+
+// preflight fails, before anything is created, if the group or the roll is sure to.
+func (c *component) preflight(ctx context.Context) error {
+	if c.holding() {
+		if held := c.heldEdits(); len(held) > 0 {
+			c.warn(ctx, "This run only takes the group over, and touches no node. The next `pulumi up` applies the change to "+strings.Join(held, ", ")+".")
+		}
+		return nil
+	}
+	rolling := len(c.causes()) > 0
+	creating := rolling || c.past.groupURN == ""
+	if creating || len(c.changed(naming.Versions)) > 0 {
+		var refusals []error
+		for _, finding := range advice.Check(c.adviceSubject(), c.adviceFacts(ctx, creating)) {
+			if message := finding.Property + ": " + finding.Message; finding.Refused {
+				refusals = append(refusals, errors.New(message))
+			} else {
+				c.warn(ctx, message)
+			}
+		}
+		if len(refusals) > 0 {
+			return errors.Join(refusals...)
+		}
+	}
+	if !rolling || c.req.GetDryRun() || c.skipping() {
+		return nil // a preview checks after the engine has said that it is a roll, and only warns
+	}
+	if certain, err := c.site().CheckQuota(ctx, c.family); err != nil && certain {
+		return fmt.Errorf("the roll has not begun: %w", err)
+	}
+	if _, err := c.connect(ctx); err != nil {
+		return fmt.Errorf("the roll has not begun: %w", err)
+	}
+	return nil
+}
+
+// site is the cluster that the program puts the group in.
+func (c *component) site() roll.Site {
+	site := roll.Site{
+		Account:    c.account,
+		Cluster:    cloud.ClusterRef{Region: c.region(), Name: text(c.inputs.Get("clusterName"))},
+		Kubeconfig: c.access.Kubernetes,
+	}
+	if c.live != nil && c.past.drainMember().Cluster == site.Cluster {
+		site.ID = text(c.past.drain.Get("clusterId"))
+	}
+	return site
+}
+
+func (c *component) connect(ctx context.Context) (*kube.Client, error) {
+	site := c.site()
+	return site.Connect(ctx, c.settings.Options, c.family.In(site.Cluster))
+}
+
+// causes predicts why the group will be replaced. The AWS provider has the last word.
+func (c *component) causes() []string {
+	if c.past.groupURN == "" {
+		return nil
+	}
+	causes := c.changed(c.replacingInputs())
+	for _, key := range groupInputs() {
+		// desiredSize differs from state whenever an autoscaler has acted.
+		if key != "scalingConfig" && covers(c.req.GetReplaceOnChanges(), key) && c.edits(key) && !slices.Contains(causes, key) {
+			causes = append(causes, key)
+		}
+	}
+	for i, input := range causes {
+		if causes[i] = input + " changed"; at(c.inputs, input).HasComputed() {
+			causes[i] = input + " may change"
+		}
+	}
+	if reason := c.forcedBy(); reason != "" {
+		causes = append(causes, reason)
+	}
+	return causes
+}
+
+// changed returns those of the inputs that differ from the group in state.
+func (c *component) changed(inputs []naming.Input) (paths []string) {
+	for _, input := range inputs {
+		declared := at(c.inputs, input.Path)
+		now, before := input.Canonical(plain(declared)), input.Canonical(plain(at(c.past.group, input.Path)))
+		differs := declared.HasComputed() || now != before && (now != "" || !input.Sticky)
+		if differs && !covers(c.req.GetIgnoreChanges(), input.Path) {
+			paths = append(paths, input.Path)
+		}
+	}
+	return paths
+}
+
+func (c *component) edits(key string) bool {
+	return !strings.HasPrefix(key, "nodeGroupName") && !covers(c.req.GetIgnoreChanges(), key) &&
+		!reflectedIn(c.inputs.Get(key), c.past.group.Get(key))
+}
+
+func (c *component) heldEdits() []string {
+	held := c.changed(naming.Replacing)
+	for _, key := range groupInputs() {
+		if key != "scalingConfig" && c.edits(key) {
+			held = append(held, key)
+		}
+	}
+	for _, bound := range []string{"scalingConfig.minSize", "scalingConfig.maxSize"} {
+		if !reflectedIn(at(c.inputs, bound), at(c.past.group, bound)) {
+			held = append(held, bound)
+		}
+	}
+	if number(c.sizeToRemember()) != number(at(c.inputs, "scalingConfig.desiredSize")) {
+		held = append(held, "scalingConfig.desiredSize")
+	}
+	if c.rotated() {
+		held = append(held, "rotation")
+	}
+	slices.Sort(held)
+	return slices.Compact(held)
+}
+
+// groupInputs names every input of aws.eks.NodeGroup.
+func groupInputs() (keys []string) {
+	for field := range reflect.TypeFor[RollingNodeGroupArgs]().Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("pulumi"), ","); !slices.Contains(ownInputs, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (c *component) adviceSubject() advice.Group {
+	// Advice quotes these values, so it gets none that is secret.
+	public := func(path string) string {
+		if value := at(c.inputs, path); !value.Secret() {
+			return text(value)
+		}
+		return ""
+	}
+	given := func(path string) bool { return !at(c.inputs, path).IsNull() && !at(c.inputs, path).IsComputed() }
+	return advice.Group{
+		AMIType: public("amiType"), PriorAMIType: text(c.past.group.Get("amiType")),
+		Version: public("version"), ReleaseVersion: public("releaseVersion"),
+		HasDiskSize: number(c.inputs.Get("diskSize")) > 0, HasRemoteAccess: given("remoteAccess"),
+		HasLaunchTemplate: !c.inputs.Get("launchTemplate").IsNull(), LaunchTemplateVersion: public("launchTemplate.version"),
+	}
+}
+
+// adviceFacts leaves out what it cannot read: the cluster or the template may be made by this very run.
+func (c *component) adviceFacts(ctx context.Context, creating bool) advice.Facts {
+	facts := advice.Facts{Creating: creating}
+	if c.account == nil {
+		return facts
+	}
+	ctx, cancel := context.WithTimeout(ctx, adviceBudget)
+	defer cancel()
+	var reads errgroup.Group
+	// A preview of a run that also upgrades the cluster would see the version that is on its way out.
+	upgrading := c.req.GetDryRun() && len(c.req.GetInputDependencies()["version"].GetUrns()) > 0
+	if site := c.site(); site.Cluster.Name != "" && !upgrading {
+		reads.Go(func() error {
+			cluster, err := c.account.Cluster(ctx, site.Cluster)
+			facts.ClusterVersion = cluster.Version
+			return err
+		})
+	}
+	id, name, version := text(at(c.inputs, "launchTemplate.id")), text(at(c.inputs, "launchTemplate.name")), text(at(c.inputs, "launchTemplate.version"))
+	if cmp.Or(id, name) != "" && version != "" {
+		reads.Go(func() error {
+			template, err := c.account.LaunchTemplate(ctx, c.region(), id, name, version)
+			if err == nil {
+				facts.Template = new(advice.Template(template))
+			}
+			return err
+		})
+	}
+	_ = reads.Wait()
+	return facts
+}

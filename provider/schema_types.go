@@ -1,0 +1,183 @@
+package provider
+
+import "github.com/pulumi/pulumi-go-provider/infer"
+
+// These types repeat the shapes of aws.eks.NodeGroup, so that the SDKs depend
+// on neither major version of the AWS SDK.
+
+// DrainOptions is the `drain` input.
+type DrainOptions struct {
+	EvictBarePods *bool   `pulumi:"evictBarePods,optional"`
+	Force         *bool   `pulumi:"force,optional"`
+	PauseAfter    *int    `pulumi:"pauseAfter,optional"`
+	Settle        *string `pulumi:"settle,optional"`
+	Skip          *bool   `pulumi:"skip,optional"`
+	StallTimeout  *string `pulumi:"stallTimeout,optional"`
+	Surge         *bool   `pulumi:"surge,optional"`
+	Timeout       *string `pulumi:"timeout,optional"`
+}
+
+// Annotate describes the type.
+func (d *DrainOptions) Annotate(a infer.Annotator) {
+	a.Describe(&d, "How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.")
+	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")
+	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.")
+	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.")
+	a.Describe(&d.Settle, "How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.")
+	a.Describe(&d.Skip, "Never contact the cluster: create the new group, then delete the old one undrained. Default: false.")
+	a.Describe(&d.StallTimeout, "Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.")
+	a.Describe(&d.Surge, "Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.")
+	a.Describe(&d.Timeout, "Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.")
+}
+
+// LaunchTemplate is the `launchTemplate` input.
+type LaunchTemplate struct {
+	ID      *string `pulumi:"id,optional"`
+	Name    *string `pulumi:"name,optional"`
+	Version string  `pulumi:"version"`
+}
+
+// Annotate describes the type.
+func (t *LaunchTemplate) Annotate(a infer.Annotator) {
+	a.Describe(&t, "One version of an EC2 launch template.")
+	a.Describe(&t.ID, "The template's id. Give this or `name`.")
+	a.Describe(&t.Name, "The template's name. Give this or `id`.")
+	a.Describe(&t.Version, "A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.")
+}
+
+// NodeRepairConfig is the `nodeRepairConfig` input.
+type NodeRepairConfig struct {
+	Enabled                             *bool                `pulumi:"enabled,optional"`
+	MaxParallelNodesRepairedCount       *int                 `pulumi:"maxParallelNodesRepairedCount,optional"`
+	MaxParallelNodesRepairedPercentage  *int                 `pulumi:"maxParallelNodesRepairedPercentage,optional"`
+	MaxUnhealthyNodeThresholdCount      *int                 `pulumi:"maxUnhealthyNodeThresholdCount,optional"`
+	MaxUnhealthyNodeThresholdPercentage *int                 `pulumi:"maxUnhealthyNodeThresholdPercentage,optional"`
+	NodeRepairConfigOverrides           []NodeRepairOverride `pulumi:"nodeRepairConfigOverrides,optional"`
+}
+
+// Annotate describes the type.
+func (c *NodeRepairConfig) Annotate(a infer.Annotator) {
+	a.Describe(&c, "Automatic node repair by EKS. All but `enabled` need version 7 of the AWS provider.")
+	a.Describe(&c.Enabled, "Let EKS repair unhealthy nodes. Default: false.")
+	a.Describe(&c.MaxParallelNodesRepairedCount, "The most nodes under repair at once. Give this or the percentage. Default: chosen by EKS.")
+	a.Describe(&c.MaxParallelNodesRepairedPercentage, "The most nodes under repair at once, as a percentage. Default: chosen by EKS.")
+	a.Describe(&c.MaxUnhealthyNodeThresholdCount, "Repairs stop when more nodes than this are unhealthy. Give this or the percentage. Default: chosen by EKS.")
+	a.Describe(&c.MaxUnhealthyNodeThresholdPercentage, "Repairs stop when more than this percentage of nodes is unhealthy. Default: chosen by EKS.")
+	a.Describe(&c.NodeRepairConfigOverrides, "Other repairs for particular faults. Default: none.")
+}
+
+// NodeRepairOverride is one of `nodeRepairConfig.nodeRepairConfigOverrides`.
+type NodeRepairOverride struct {
+	MinRepairWaitTimeMins   int    `pulumi:"minRepairWaitTimeMins"`
+	NodeMonitoringCondition string `pulumi:"nodeMonitoringCondition"`
+	NodeUnhealthyReason     string `pulumi:"nodeUnhealthyReason"`
+	RepairAction            string `pulumi:"repairAction"`
+}
+
+// Annotate describes the type.
+func (o *NodeRepairOverride) Annotate(a infer.Annotator) {
+	a.Describe(&o, "What EKS does about one kind of node fault.")
+	a.Describe(&o.MinRepairWaitTimeMins, "Minutes to wait before repairing.")
+	a.Describe(&o.NodeMonitoringCondition, "The node condition that reports the fault.")
+	a.Describe(&o.NodeUnhealthyReason, "The reason given in that condition.")
+	a.Describe(&o.RepairAction, "`Replace`, `Reboot` or `NoAction`.")
+}
+
+// RemoteAccess is the `remoteAccess` input.
+type RemoteAccess struct {
+	Ec2SshKey              *string  `pulumi:"ec2SshKey,optional"`
+	SourceSecurityGroupIDs []string `pulumi:"sourceSecurityGroupIds,optional"`
+}
+
+// Annotate describes the type.
+func (r *RemoteAccess) Annotate(a infer.Annotator) {
+	a.Describe(&r, "Who can log in to the nodes.")
+	a.Describe(&r.Ec2SshKey, "The name of an EC2 key pair. Default: none.")
+	a.Describe(&r.SourceSecurityGroupIDs, "The security groups that may connect. Default: any address, if there is a key.")
+}
+
+// ScalingConfig is the `scalingConfig` input.
+type ScalingConfig struct {
+	DesiredSize int `pulumi:"desiredSize"`
+	MaxSize     int `pulumi:"maxSize"`
+	MinSize     int `pulumi:"minSize"`
+}
+
+// Annotate describes the type.
+func (s *ScalingConfig) Annotate(a infer.Annotator) {
+	a.Describe(&s, "The size of a group and its bounds.")
+	a.Describe(&s.DesiredSize, "The size at creation, and whenever you edit this number. Otherwise a group and its replacements keep the size that an autoscaler gave them.")
+	a.Describe(&s.MaxSize, "The most nodes that the group may have.")
+	a.Describe(&s.MinSize, "The fewest nodes that the group may have.")
+}
+
+// Taint is one of `taints`.
+type Taint struct {
+	Effect string  `pulumi:"effect"`
+	Key    string  `pulumi:"key"`
+	Value  *string `pulumi:"value,optional"`
+}
+
+// Annotate describes the type.
+func (t *Taint) Annotate(a infer.Annotator) {
+	a.Describe(&t, "A Kubernetes taint, as EKS spells it.")
+	a.Describe(&t.Effect, "`NO_SCHEDULE`, `NO_EXECUTE` or `PREFER_NO_SCHEDULE`.")
+	a.Describe(&t.Key, "The key that pods must tolerate.")
+	a.Describe(&t.Value, "The value that goes with the key. Default: empty.")
+}
+
+// UpdateConfig is the `updateConfig` input.
+type UpdateConfig struct {
+	MaxUnavailable           *int    `pulumi:"maxUnavailable,optional"`
+	MaxUnavailablePercentage *int    `pulumi:"maxUnavailablePercentage,optional"`
+	UpdateStrategy           *string `pulumi:"updateStrategy,optional"`
+}
+
+// Annotate describes the type.
+func (c *UpdateConfig) Annotate(a infer.Annotator) {
+	a.Describe(&c, "The pace of a roll, and of an in-place update by EKS. Give a count or a percentage.")
+	a.Describe(&c.MaxUnavailable, "How many old nodes drain at once, from 1 to 100. Default: 1.")
+	a.Describe(&c.MaxUnavailablePercentage, "What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.")
+	a.Describe(&c.UpdateStrategy, "`DEFAULT` or `MINIMAL`, for in-place updates only. Needs version 7 of the AWS provider. Default: `DEFAULT`.")
+}
+
+// WarmPoolConfig is the `warmPoolConfig` input.
+type WarmPoolConfig struct {
+	MaxGroupPreparedCapacity *int    `pulumi:"maxGroupPreparedCapacity,optional"`
+	MinSize                  *int    `pulumi:"minSize,optional"`
+	PoolState                *string `pulumi:"poolState,optional"`
+	ReuseOnScaleIn           *bool   `pulumi:"reuseOnScaleIn,optional"`
+}
+
+// Annotate describes the type.
+func (c *WarmPoolConfig) Annotate(a infer.Annotator) {
+	a.Describe(&c, "Instances prepared ahead of a scale-out.")
+	a.Describe(&c.MaxGroupPreparedCapacity, "The most instances in the group and the pool together. Default: chosen by EKS.")
+	a.Describe(&c.MinSize, "The fewest instances in the pool. Default: chosen by EKS.")
+	a.Describe(&c.PoolState, "The state that instances wait in, such as `STOPPED` or `RUNNING`. Default: chosen by EKS.")
+	a.Describe(&c.ReuseOnScaleIn, "Return instances to the pool on a scale-in. Default: false.")
+}
+
+// GroupResources is one of the `resources` output.
+type GroupResources struct {
+	AutoscalingGroups           []AutoscalingGroup `pulumi:"autoscalingGroups,optional"`
+	RemoteAccessSecurityGroupID *string            `pulumi:"remoteAccessSecurityGroupId,optional"`
+}
+
+// Annotate describes the type.
+func (r *GroupResources) Annotate(a infer.Annotator) {
+	a.Describe(&r, "What EKS created for a group.")
+	a.Describe(&r.AutoscalingGroups, "The Auto Scaling groups that hold the instances.")
+	a.Describe(&r.RemoteAccessSecurityGroupID, "The security group that admits SSH, if `remoteAccess` is set.")
+}
+
+// AutoscalingGroup is one of `resources[].autoscalingGroups`.
+type AutoscalingGroup struct {
+	Name *string `pulumi:"name,optional"`
+}
+
+// Annotate describes the type.
+func (g *AutoscalingGroup) Annotate(a infer.Annotator) {
+	a.Describe(&g, "An Auto Scaling group that EKS manages.")
+	a.Describe(&g.Name, "Its name.")
+}

@@ -1,0 +1,90 @@
+package provider
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
+	pulumiprovider "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"k8s.io/klog/v2"
+)
+
+// oldestCLI is the first Pulumi known to apply a nested ignoreChanges to a copy of
+// the inputs. 3.248 alters the inputs themselves, so that a replacement would
+// inherit the size and the tags of the group before it.
+const oldestCLI = "3.252.0"
+
+// Serve runs the plugin until the engine ends it, or is gone.
+func Serve(ctx context.Context) error {
+	klog.SetLogger(logr.Discard()) // Pulumi would show client-go's retries as errors
+	ctx, exit := context.WithCancel(ctx)
+	defer exit()
+	return pulumiprovider.MainContext(ctx, packageName, func(host *pulumiprovider.HostClient) (pulumirpc.ResourceProviderServer, error) {
+		if host != nil {
+			// After a kill -9 of the CLI, requests end with their connection, but nothing ends the process.
+			if err := rpcutil.Healthcheck(ctx, host.EngineConn().Target(), 2*time.Second, exit); err != nil {
+				return nil, err
+			}
+		}
+		drains := newDrains()
+		inner, err := p.RawServer(packageName, version(), publicInterface(drains.provider()))(host)
+		return &server{ResourceProviderServer: inner, host: host, drains: drains}, err
+	})
+}
+
+// server takes the calls whose requests pulumi-go-provider does not pass on whole.
+type server struct {
+	pulumirpc.ResourceProviderServer
+	host   *pulumiprovider.HostClient
+	drains *drains
+
+	stateOnce sync.Once
+	state     stackState
+	stateErr  error
+}
+
+func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
+	sum := sha256.Sum256([]byte(req.GetUrn()))
+	s.drains.plugin = version() + "-" + hex.EncodeToString(sum[:4])
+	return s.ResourceProviderServer.Configure(ctx, req)
+}
+
+func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	if req.GetType() != componentType {
+		return nil, fmt.Errorf("unknown component type %q", req.GetType())
+	}
+	if s.host == nil {
+		return nil, errors.New("the plugin must be started by the Pulumi CLI")
+	}
+	if err := requireCLI(ctx, pulumirpc.NewEngineClient(s.host.EngineConn())); err != nil {
+		return nil, err
+	}
+	engine, err := dialEngine(req.GetMonitorEndpoint(), s.host)
+	if err != nil {
+		return nil, err
+	}
+	defer engine.close()
+
+	// Each read decrypts the whole checkpoint, and a later one would show this run's own changes.
+	s.stateOnce.Do(func() { s.state, s.stateErr = readStackState(ctx, engine, req) })
+	if s.stateErr != nil {
+		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
+	}
+	return construct(ctx, engine, s.state, req)
+}
+
+func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {
+	_, err := engine.RequirePulumiVersion(ctx, &pulumirpc.RequirePulumiVersionRequest{PulumiVersionRange: ">=" + oldestCLI})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("eksroll needs Pulumi CLI %s or later; upgrade the CLI and run the command again", oldestCLI)
+	}
+	return err
+}
