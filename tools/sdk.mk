@@ -113,6 +113,6 @@ sdk-test-tools: $(NODE_TOOLS)/installed $(PYTHON_TOOLS)/installed $(NODE_RUNTIME
 	@echo PYTHON_TOOLS=$(PYTHON_TOOLS)
 	@echo NODE_RUNTIME=$(NODE_RUNTIME)
 
-test-sdk: sdk-test-tools ## Install the plugin and each SDK from its package, and migrate a group with it
+test-sdk: lab sdk-test-tools ## Install the plugin and each SDK from its package, and migrate a group with it
 	go -C tools test ./...
-	go -C tests test -count=1 -timeout=30m ./sdk
+	go -C tests test -count=1 -timeout=30m -parallel=2 ./sdk
