@@ -227,6 +227,7 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 		"servicequotas:GetServiceQuota":      a.getServiceQuota,
 		"ssm:GetParameter":                   a.getParameter,
 		"ec2:DescribeLaunchTemplateVersions": a.describeLaunchTemplateVersions,
+		"ec2:DescribeSubnets":                describeSubnets,
 		"autoscaling:CreateOrUpdateTags":     a.createOrUpdateASGTags,
 		"autoscaling:DeleteTags":             a.deleteASGTags,
 		"autoscaling:DescribeTags":           a.describeASGTags,

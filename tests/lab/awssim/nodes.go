@@ -220,11 +220,11 @@ func (c *Cluster) newGroupNode(g *group) *corev1.Node {
 	return node
 }
 
-// newNode puts a node in the zone that its subnet's last letter names: subnet-b is in us-west-2b.
+// newNode puts a node in the zone of one of its subnets.
 func (c *Cluster) newNode(instanceType, amiType, subnet string) *corev1.Node {
 	c.instances++
 	name := fmt.Sprintf("ip-10-0-%d-%d", c.instances/250, c.instances%250)
-	zone := c.Region + subnet[len(subnet)-1:]
+	zone := zoneOf(c.Region, subnet)
 	arch, system := "amd64", "linux"
 	if strings.Contains(amiType, "ARM_64") {
 		arch = "arm64"

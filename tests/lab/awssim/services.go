@@ -188,3 +188,14 @@ func (r *request) list(pattern string) []string {
 		values = append(values, value)
 	}
 }
+
+func describeSubnets(r *request) (any, error) {
+	var items []xmlText
+	for _, id := range r.list("SubnetId.%d") {
+		items = append(items, element("item", text("subnetId", id), text("availabilityZone", zoneOf(r.region, id))))
+	}
+	return element("DescribeSubnetsResponse", element("subnetSet", items...)), nil
+}
+
+// zoneOf is the zone that a subnet's last letter names: subnet-b is in us-west-2b.
+func zoneOf(region, subnet string) string { return region + subnet[len(subnet)-1:] }

@@ -1,0 +1,275 @@
+package e2e
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
+)
+
+func TestPodsThatNeverGetReadyStopTheRollAfterOneStep(t *testing.T) {
+	s := rolling(t)
+	s.Deployment("api", 3, lab.OnePerNode)
+	s.NeverReadyOn("api", lab.AL2023)
+	s.Mark()
+
+	s.migrate("drain.stallTimeout", "3s").Up().Fails("Deployment default/api: 2 of 3 pods are Ready", "(0 of 3 nodes drained)")
+	// A run that knows nothing of the last one must not take a second step.
+	s.edit("updateConfig.maxUnavailable", 3).Up().Fails("Deployment default/api")
+	require.Equal(t, 2, s.podsOn(s.first, "api"))
+
+	s.edit("updateConfig.maxUnavailable", 1)
+	s.revert().Up().Succeeds()
+	s.expectRolledOnto(lab.AL2)
+	require.Equal(t, 3, s.Record("api").Ready())
+}
+
+func TestSurgeMovesOneReplicaWithoutAGap(t *testing.T) {
+	s := rolling(t, "drain.surge", true)
+	s.Deployment("solo", 1, lab.StartsIn(2*time.Second))
+	s.Deployment("guarded", 1, lab.StartsIn(2*time.Second))
+	s.Budget("guarded", lab.MinAvailable(1))
+	s.Mark()
+
+	s.migrate().StartUp().Await("a surge", func() bool { return len(s.Pods("solo", "guarded")) > 2 }).Interrupt().Wait().Fails()
+	s.stack.Up().Succeeds()
+
+	s.expectRolledOnto(lab.AL2023)
+	for _, workload := range []string{"solo", "guarded"} {
+		s.ExpectFloor(workload, 1)
+		s.ExpectMoves(workload, 1)
+		require.Len(t, s.Pods(workload), 1)
+	}
+}
+
+func TestBudgetsThatCannotBeMet(t *testing.T) {
+	s := rolling(t, "updateConfig.maxUnavailable", 3)
+	s.Deployment("twice", 2)
+	s.Budget("twice", lab.MaxUnavailable(1))
+	s.Budget("twice", lab.MaxUnavailable(1), lab.BudgetName("again"))
+	s.Deployment("sick", 1)
+	s.Budget("sick", lab.MinAvailable(1))
+	s.NeverReadyOn("sick", lab.AL2)
+	s.Eventually("sick to be unready", func() bool { return !kube.IsReady(&s.Pods("sick")[0]) })
+	s.Mark()
+
+	s.migrate("drain.stallTimeout", "4s").Up().Fails(
+		"PodDisruptionBudgets default/again and default/twice overlap",
+		"PodDisruptionBudget default/sick allows no disruption", "unhealthyPodEvictionPolicy: AlwaysAllow")
+	s.ExpectMoves("twice", 0)
+	s.ExpectMoves("sick", 0)
+
+	require.NoError(t, s.Kube.PolicyV1().PodDisruptionBudgets("default").Delete(t.Context(), "again", metav1.DeleteOptions{}))
+	s.Budget("sick", lab.MinAvailable(1), alwaysAllow)
+	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectFloor("twice", 1)
+}
+
+func TestAnOperatorMovesThePodsThatItsWebhookKeeps(t *testing.T) {
+	t.Parallel()
+	for _, budgeted := range []bool{false, true} {
+		t.Run(map[bool]string{false: "no budget", true: "a budget of zero"}[budgeted], func(t *testing.T) {
+			s := rolling(t, "updateConfig.maxUnavailable", 3)
+			s.StatefulSet("kafka", 3, lab.OnePerNode)
+			if budgeted {
+				s.Budget("kafka", lab.MaxUnavailable(0))
+			}
+			refuseEvictions(s, func(pod corev1.Pod) {
+				time.Sleep(time.Second)
+				_ = s.Kube.CoreV1().Pods(pod.Namespace).Delete(context.Background(), pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+			})
+			s.Mark()
+
+			s.migrate().Up().Succeeds()
+
+			s.expectRolledOnto(lab.AL2023)
+			s.ExpectFloor("kafka", 2)
+			s.ExpectMoves("kafka", 3)
+		})
+	}
+}
+
+func TestAStatefulSetMovesOneAtATimeWhateverItsBudgetAllows(t *testing.T) {
+	s := rolling(t, "updateConfig.maxUnavailable", 3)
+	s.StatefulSet("db", 3, lab.OnePerNode)
+	s.Budget("db", lab.MaxUnavailable(3))
+	s.Mark()
+
+	s.migrate().Up().Succeeds()
+
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectFloor("db", 2)
+	s.ExpectMoves("db", 3)
+}
+
+func TestALateEvictionSparesThePodThatHasTakenTheName(t *testing.T) {
+	s := rolling(t)
+	s.StatefulSet("db", 1)
+	s.Deployment("slow", 1, lab.StartsIn(6*time.Second)) // keeps the roll going until the request lands
+	s.API.Inject(kube.Fault{Match: func(r kube.Request) bool { return r.IsEviction() && strings.Contains(r.Path, "/db-0/") }, Delay: 4 * time.Second})
+	s.Mark()
+
+	run := s.migrate("updateConfig.maxUnavailable", 3).StartUp().Await("both evictions", func() bool { return s.evictions() >= 2 })
+	require.NoError(t, s.Kube.CoreV1().Pods("default").Delete(t.Context(), "db-0", metav1.DeleteOptions{}))
+	run.Wait().Succeeds()
+
+	s.ExpectMoves("db", 1)
+}
+
+func TestWaitsForAVolumeToDetach(t *testing.T) {
+	s := rolling(t)
+	s.StatefulSet("db", 1, mounting(s, "data", lab.Region+"a"))
+	detach := attach(s, "data", s.Pods("db")[0].Spec.NodeName)
+	s.Mark()
+
+	s.migrate("drain.stallTimeout", "4s").Up().Fails("volume data on ip-", "it has not detached", "(0 of 3 nodes drained)")
+	s.expectFirstStanding()
+
+	s.edit("drain.stallTimeout", longStall)
+	run := s.stack.StartUp().AwaitOutput("it has not detached")
+	detach()
+	run.Wait().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestWaitsForJobsAndRefusesToLoseBarePods(t *testing.T) {
+	s := rolling(t, "updateConfig.maxUnavailable", 3)
+	s.Job("report")
+	s.BarePod("debug")
+	s.Deployment("precious", 1, lab.Annotated("karpenter.sh/do-not-disrupt", "true"))
+	s.Mark()
+
+	s.migrate("drain.stallTimeout", "3s").Up().Fails("Job default/report is still running", "default/debug on ip-", "drain.evictBarePods", "do-not-disrupt")
+	require.Zero(t, s.evictions())
+
+	require.NoError(t, s.Kube.AppsV1().Deployments("default").Delete(t.Context(), "precious", metav1.DeleteOptions{}))
+	run := s.edit("drain.evictBarePods", true, "drain.stallTimeout", longStall).StartUp().Await("the bare pod's eviction", s.evicting)
+	s.Finish("report")
+	run.Wait().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectMoves("report", 0)
+	require.Equal(t, 1, s.evictions())
+}
+
+func TestAPodThatKeepsComingBackIsLeftWithAWarning(t *testing.T) {
+	s := rolling(t)
+	homesick := func(w *lab.Workload) {
+		w.Pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: term("lab/ami-type", lab.AL2)}},
+		}}
+	}
+	s.Deployment("limpet", 1, lab.TolerateEverything, homesick)
+	s.Mark()
+
+	s.migrate().Up().Succeeds("Deployment default/limpet tolerates the cordon")
+
+	require.Equal(t, 4, s.evictions())
+	require.Equal(t, lab.AL2023, s.Group().AMIType)
+}
+
+func TestNodesThatComeAndGoInMidRoll(t *testing.T) {
+	s := rolling(t, "scalingConfig.desiredSize", 4)
+	s.Deployment("api", 4, lab.OnePerNode, lab.StartsIn(2*time.Second))
+	s.Mark()
+	old := s.group(s.first).Nodes
+
+	run := s.migrate().StartUp().Await("an eviction", s.evicting)
+	s.MakeUnreachable(old[1])
+	s.EKS.Vanish(old[2])
+	s.EKS.Scale(s.first, 4)
+	joiner := s.group(s.first).Nodes[3]
+	run.Await("the joiner's cordon", func() bool {
+		return slices.ContainsFunc(s.Nodes(s.first), func(n corev1.Node) bool { return n.Name == joiner && n.Spec.Unschedulable })
+	})
+	run.Wait().Succeeds("drained "+joiner, "drained "+old[1])
+
+	s.ExpectFloor("api", 1) // one step of ours, and two lost with their nodes
+	s.ExpectMoves("api", 4)
+	s.AwaitReady("api", 4)
+	s.ExpectNoLeftovers()
+}
+
+func TestRidesOutAFaultyAPIServer(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	requests := 0
+	everyThird := func(r kube.Request) bool { requests++; return requests%3 == 0 }
+	s.API.Inject(kube.Fault{Match: everyThird, Status: 500, Times: 20})
+	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Status: 429, RetryAfterSeconds: 1, Times: 3})
+
+	run := s.migrate().StartUp().AwaitOutput("(1 of 3)")
+	s.AWS.ExpireTokens()
+	s.API.DropWatches()
+	run.Wait().Succeeds()
+
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectMoves("api", 3)
+}
+
+// client-go would sleep through ten of these answers, and the lab would give up first.
+func TestDeadlinesHoldUnderThrottling(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Status: 429, RetryAfterSeconds: 600})
+
+	s.migrate("drain.stallTimeout", "3s").Up().Fails("nothing moved for 3s", "the request to move it failed")
+	s.API.Inject(kube.Fault{Status: 429, RetryAfterSeconds: 600})
+	s.edit("drain.stallTimeout", longStall, "drain.timeout", "3s").Up().Fails("drain.timeout has passed")
+
+	s.expectFirstStanding()
+}
+
+func TestTwoGroupsShareOneFloor(t *testing.T) {
+	s := begin(t, lab.Options{})
+	pool := s.RollingNodeGroup().With("updateConfig.maxUnavailable", 3)
+	s.stack.Set("a", pool).Set("b", pool).Up().Succeeds()
+	s.Deployment("api", 6, lab.OnePerNode)
+	s.Mark()
+
+	s.stack.Edit("a", "amiType", lab.AL2023).Edit("b", "amiType", lab.AL2023).Up().Succeeds()
+
+	s.ExpectFloor("api", 5)
+	s.ExpectMoves("api", 6)
+	s.ExpectGroupsEmptyWhenDeleted()
+	s.ExpectNoLeftovers()
+}
+
+func TestSettleAndTheMarksOnNodes(t *testing.T) {
+	const excluded, noScaleDown = corev1.LabelNodeExcludeBalancers, "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	s := rolling(t, "drain.settle", "2s")
+	s.Deployment("web", 3, lab.OnePerNode)
+	s.Budget("web", lab.MinAvailable(2))
+	s.Mark()
+	release := breakAL2023(s, awssim.StayNotReady)
+	run := s.migrate("drain.pauseAfter", 1).StartUp().AwaitOutput("nodes ready for pods")
+	theirs := s.newest().Nodes[0]
+	s.EditNode(theirs, func(n *corev1.Node) { metav1.SetMetaDataAnnotation(&n.ObjectMeta, noScaleDown, "true") })
+	release()
+	run.Wait().Fails("paused")
+
+	var inTurn []string
+	for _, node := range s.Nodes(s.first) {
+		if node.Labels[excluded] != "" {
+			inTurn = append(inTurn, node.Name)
+		}
+	}
+	require.Len(t, inTurn, 1, "a node leaves the load balancers when its turn comes")
+	for _, node := range s.Nodes(s.newest().Name) {
+		require.Equal(t, "true", node.Annotations[noScaleDown])
+	}
+
+	s.edit("drain.pauseAfter", nil, "updateConfig.maxUnavailable", 3).Up().Succeeds()
+	evictions := slices.DeleteFunc(s.API.Requests(), func(r kube.Request) bool { return !r.IsEviction() })
+	require.Len(t, evictions, 3)
+	require.GreaterOrEqual(t, evictions[2].At.Sub(evictions[1].At), 2*time.Second)
+	require.Len(t, s.Leftovers(), 1, "the annotation that was not ours stays")
+	require.Contains(t, s.Leftovers()[0], theirs)
+}

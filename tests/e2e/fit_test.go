@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
+)
+
+var dedicated = []lab.Map{{"key": "dedicated", "value": "shop", "effect": "NO_SCHEDULE"}}
+
+func tolerating(toleration corev1.Toleration) lab.Option {
+	return func(w *lab.Workload) { w.Pod.Spec.Tolerations = append(w.Pod.Spec.Tolerations, toleration) }
+}
+
+func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
+	s := rolling(t, "instanceTypes", []string{"m5.2xlarge"}, "updateConfig.maxUnavailable", 3)
+	welcome := tolerating(corev1.Toleration{Key: "dedicated", Operator: corev1.TolerationOpExists})
+	s.Deployment("big", 1, welcome, lab.Requests("cpu", "6"))
+	s.StatefulSet("zonal", 1, welcome, mounting(s, "data", lab.Region+"c"))
+	s.Deployment("intolerant", 1)
+	s.Deployment("api", 3, welcome)
+	s.Mark()
+
+	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "taints", dedicated, "drain.stallTimeout", shortStall)
+	s.stack.Up().Fails(
+		"some pods fit on no node that stays",
+		"no node that stays has 6 cpu free (most: ",
+		"no node that stays is in the zone of its volume data",
+		"it does not tolerate the taint dedicated=shop:NoSchedule")
+
+	for _, workload := range []string{"big", "zonal", "intolerant"} {
+		s.ExpectMoves(workload, 0)
+	}
+	s.ExpectMoves("api", 3)
+}
+
+func TestRoomThatTheAutoscalerCanAddCounts(t *testing.T) {
+	s := rolling(t, "scalingConfig", lab.Map{"minSize": 1, "desiredSize": 3, "maxSize": 3})
+	s.Deployment("api", 3, lab.Requests("cpu", "1500m"))
+	s.Mark()
+
+	s.migrate("scalingConfig", lab.Map{"minSize": 1, "desiredSize": 2, "maxSize": 2}, "drain.stallTimeout", shortStall)
+	s.stack.Up().Fails("no node that stays has 1.5 cpu free")
+	require.Zero(t, s.Record("api").Unschedulable)
+
+	run := s.edit("scalingConfig.maxSize", 3, "drain.stallTimeout", longStall).StartUp().Await("a pending pod", func() bool { return len(s.Pending()) > 0 })
+	s.EKS.Scale(s.newest().Name, 3)
+	run.Wait().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+// Each workload gets random constraints. The drain must move just those that the real scheduler can place.
+func TestTheFitCheckAgreesWithTheScheduler(t *testing.T) {
+	s := rolling(t, "instanceTypes", []string{"m5.2xlarge"}, "updateConfig.maxUnavailable", 3, "labels", lab.Map{"tier": "gold", "disk": "ssd", "cores": "8"})
+	requiring := func(terms ...corev1.NodeSelectorTerm) lab.Option {
+		return func(w *lab.Workload) {
+			w.Pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+				RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms},
+			}}
+		}
+	}
+	rule := func(key string, operator corev1.NodeSelectorOperator, values ...string) corev1.NodeSelectorTerm {
+		return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}}}
+	}
+	none := func(*lab.Workload) {}
+	choices := [][]lab.Option{
+		{
+			none, tolerating(corev1.Toleration{Key: "dedicated", Value: "search"}),
+			tolerating(corev1.Toleration{Key: "dedicated", Value: "shop", Effect: corev1.TaintEffectNoExecute}),
+			tolerating(corev1.Toleration{Key: "dedicated", Value: "shop"}), tolerating(corev1.Toleration{Key: "dedicated", Value: "shop"}),
+			tolerating(corev1.Toleration{Key: "dedicated", Operator: corev1.TolerationOpExists}),
+			tolerating(corev1.Toleration{Key: "dedicated", Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}),
+			tolerating(corev1.Toleration{Key: "dedicated", Value: "shop", Effect: corev1.TaintEffectNoSchedule}),
+		},
+		{none, none, none, lab.NodeSelector("tier", "gold"), lab.NodeSelector("tier", "gold"), lab.NodeSelector("disk", "ssd")},
+		{
+			none, requiring(term(corev1.LabelTopologyZone, lab.Region+"c")), requiring(term(corev1.LabelTopologyZone, lab.Region+"a", lab.Region+"c")),
+			requiring(rule("cores", corev1.NodeSelectorOpGt, "4")), requiring(rule("cores", corev1.NodeSelectorOpGt, "1")),
+			requiring(rule("disk", corev1.NodeSelectorOpExists), term("tier", "gold")), requiring(rule("tier", corev1.NodeSelectorOpNotIn, "bronze")),
+		},
+	}
+	workloads := map[string][]lab.Option{}
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range 40 {
+		options := []lab.Option{lab.NoWait}
+		for _, choice := range choices {
+			options = append(options, choice[random.IntN(len(choice))])
+		}
+		workloads[fmt.Sprint("w", i)] = options
+	}
+	// What a pod needs is more than its containers' sum: init containers and sidecars count, each in its own way.
+	sized := func(main, setup string, sidecar bool) []lab.Option {
+		return []lab.Option{lab.NoWait, choices[0][3], lab.Requests("cpu", setup), func(w *lab.Workload) {
+			first := *w.Pod.Spec.Containers[0].DeepCopy()
+			if first.Name = "setup"; sidecar {
+				first.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+			}
+			w.Pod.Spec.InitContainers = []corev1.Container{first}
+		}, lab.Requests("cpu", main)}
+	}
+	workloads["init-fits"], workloads["init-too-big"], workloads["sidecar-too-big"] = sized("1200m", "1200m", false), sized("10m", "3", false), sized("1200m", "1200m", true)
+	for name, options := range workloads {
+		s.Deployment(name, 1, options...)
+	}
+	for name := range workloads {
+		s.AwaitReady(name, 1)
+	}
+	s.Mark()
+
+	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "labels", lab.Map{"tier": "gold", "cores": "2"},
+		"taints", append(slices.Clone(dedicated), lab.Map{"key": "soft", "effect": "PREFER_NO_SCHEDULE"}), "drain.stallTimeout", shortStall)
+	s.stack.Up().Fails("fit on no node that stays")
+
+	var kept []string
+	for name, record := range s.Report() {
+		require.Zero(t, record.Unschedulable, "%s was evicted, and the scheduler found no node", name)
+		if record.Moves == 0 {
+			kept = append(kept, name)
+		}
+	}
+	require.Greater(t, len(kept), 10)
+	require.Greater(t, len(workloads)-len(kept), 10)
+	for _, pod := range s.Pods(kept...) {
+		require.NoError(t, s.Kube.CoreV1().Pods(pod.Namespace).Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
+	}
+	s.Eventually("the scheduler's verdicts", func() bool {
+		report := s.Report()
+		return !slices.ContainsFunc(kept, func(name string) bool { return report[name].Unschedulable == 0 && report[name].Ready() == 0 })
+	})
+	for _, pod := range s.Pods(kept...) {
+		require.False(t, kube.IsReady(&pod), "%s was held back, but the scheduler placed it", pod.Name)
+	}
+}

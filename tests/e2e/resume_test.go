@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+)
+
+func TestResumesAfterAnInterruption(t *testing.T) {
+	s := rolling(t)
+	s.Deployment("api", 3, lab.OnePerNode, lab.StartsIn(3*time.Second))
+	s.Mark()
+
+	s.migrate().StartUp().Await("an eviction", s.evicting).Interrupt().Wait().Fails("roll interrupted", "Both groups are still running")
+	s.expectFirstStanding()
+
+	run := s.stack.StartUp().Await("a second eviction", func() bool { return s.evictions() > 1 }).Kill()
+	s.Eventually("the plugin to end", func() bool { return len(run.Orphans()) == 0 })
+	s.AwaitReady("api", 3)
+	require.Equal(t, 2, s.evictions(), "nothing drains once the engine is gone")
+	s.stack.Run("cancel", "--yes").Succeeds()
+
+	s.edit("drain.timeout", "2s").Up().Fails("roll stopped: drain.timeout has passed")
+	s.expectFirstStanding()
+
+	s.edit("drain.timeout", nil).Up().Succeeds()
+	s.stack.Refresh("--clear-pending-creates").Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectMoves("api", 3)
+}
+
+func TestRevert(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		fault awssim.Fault
+		says  string
+	}{
+		"nodes never join":    {awssim.NeverJoin, "CREATE_FAILED"},
+		"nodes stay NotReady": {awssim.StayNotReady, "is not Ready"},
+		"a start-up taint":    {awssim.StartupTaint, "still has the taint " + awssim.StartupTaintKey},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := rolling(t).withWorkloads()
+			breakAL2023(s, c.fault)
+			s.migrate("drain.stallTimeout", "3s").Up().Fails(c.says)
+			s.expectUntouched()
+
+			s.revert().Up().Succeeds()
+
+			s.expectRolledOnto(lab.AL2)
+			s.ExpectMoves("api", 3)
+		})
+	}
+	t.Run("from a canary", func(t *testing.T) {
+		s := rolling(t).withWorkloads()
+		s.migrate("drain.pauseAfter", 1).Up().Fails("roll paused by drain.pauseAfter (1 of 3 nodes drained)", "Raise or remove")
+		s.stack.Up().Fails("(1 of 3 nodes drained)")
+		s.edit("drain.pauseAfter", 2).Up().Fails("(2 of 3 nodes drained)")
+		require.Equal(t, 1, s.podsOn(s.first, "web"))
+
+		s.edit("drain.pauseAfter", nil)
+		s.revert().Up().Succeeds()
+
+		s.expectRolledOnto(lab.AL2)
+	})
+}
+
+func TestTheNodeGroupQuota(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	breakAL2023(s, awssim.NeverJoin)
+
+	s.AWS.SetGroupQuota(2)
+	s.migrate().Preview().Succeeds("A roll needs two free")
+	s.stack.Up().Fails("the roll has not begun", "has 1 of the 2 node groups")
+	require.Len(t, s.GroupNames(), 1)
+
+	s.AWS.SetGroupQuota(3)
+	s.stack.Up().Fails("CREATE_FAILED")
+	s.stack.Up().Fails("CREATE_FAILED")
+	s.revert().Up().Fails("Delete the failed group in EKS", "pulumi up --refresh")
+	s.EKS.Delete(s.newest().Name)
+	s.stack.Up("--refresh").Succeeds()
+
+	s.expectRolledOnto(lab.AL2)
+}
+
+func TestReplacingOnlyTheDrainTouchesNothing(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.EKS.AddUnmanagedNode()
+
+	s.expectNoWrites(func() { s.stack.Up("--replace", drainURN).Succeeds() })
+
+	s.expectSettled()
+}
+
+func TestRenamingWaitsForTheRollToEnd(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	relax := s.stall()
+	workers := s.stack.Resources["workers"]
+
+	s.stack.Remove("workers").Set("renamed", workers.WithOption("aliases", []lab.Map{{"name": "workers"}})).Up().Fails("a roll is under way")
+
+	relax()
+	s.stack.Remove("renamed").Set("workers", workers).Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+// Pulumi deletes the old Drain with the plugin that made it, a process that never sees the program.
+func TestUpgradingThePackage(t *testing.T) {
+	s := begin(t, lab.Options{NoPluginOnPath: true})
+	for _, version := range []string{"1.0.0", "1.1.0", "1.2.0"} {
+		dir := filepath.Join(s.Dir, "v"+version)
+		require.NoError(t, os.Mkdir(dir, 0o700))
+		require.NoError(t, exec.Command("cp", filepath.Join(s.Repo, "bin", "pulumi-resource-eksroll"), dir).Run())
+		s.stack.Run("plugin", "install", "resource", "eksroll", version, "--file", dir).Succeeds()
+		require.NoError(t, os.RemoveAll(dir))
+	}
+	s.deploy(s.RollingNodeGroup().WithOption("version", "1.0.0")).withWorkloads()
+
+	s.expectNoWrites(func() { s.stack.EditOption("workers", "version", "1.1.0").Up().Succeeds() })
+
+	s.stack.EditOption("workers", "version", "1.2.0")
+	s.stall()
+	s.expectFirstStanding()
+	s.edit("drain.force", true, "drain.stallTimeout", shortStall).Up().Succeeds("drain.force overrides")
+	s.expectRolledOnto(lab.AL2023)
+}

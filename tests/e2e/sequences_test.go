@@ -1,0 +1,229 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
+)
+
+var (
+	sequences = flag.Int("sequences", 4, "how many random sequences to run")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first sequence")
+)
+
+const commandsPerSequence = 6
+
+// A seed fixes the steps. Where an interrupt lands is up to the machine.
+func TestRandomSequences(t *testing.T) {
+	t.Parallel()
+	for i := range uint64(*sequences) {
+		seed := *firstSeed + i
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			m := newModel(t, seed)
+			for range commandsPerSequence {
+				for range 1 + m.random.IntN(2) {
+					m.change()
+				}
+				m.command()
+			}
+			m.converge()
+		})
+	}
+}
+
+// model is a user with a restless hand, and what they are entitled to expect.
+type model struct {
+	*story
+	random *rand.Rand
+	pools  []string
+	// original holds each pool as it was first declared.
+	original map[string]lab.Resource
+	heals    []func()
+	// killed is true once Pulumi may have missed a group's creation.
+	killed bool
+}
+
+func newModel(t *testing.T, seed uint64) *model {
+	m := &model{story: begin(t, lab.Options{}), random: rand.New(rand.NewPCG(seed, 0)), original: map[string]lab.Resource{}}
+	m.pools = []string{"a", "b"}[:1+seed%2]
+	for _, pool := range m.pools {
+		m.original[pool] = with(m.RollingNodeGroup(), "drain.stallTimeout", "3s", "drain.surge", m.random.IntN(4) == 0, "updateConfig.maxUnavailable", 1+m.random.IntN(3))
+		m.stack.Set(pool, m.original[pool])
+	}
+	m.stack.Up().Succeeds()
+	m.withWorkloads()
+	return m
+}
+
+func pick[T any](m *model, choices ...T) T { return choices[m.random.IntN(len(choices))] }
+
+// change edits the program, or breaks or mends the world.
+func (m *model) change() {
+	pool := pick(m, m.pools...)
+	edit := func(path string, values ...any) {
+		value := pick(m, values...)
+		m.t.Logf("edit %s.%s = %v", pool, path, value)
+		m.stack.Edit(pool, path, value)
+	}
+	fault := func(what string, heal func()) {
+		m.t.Log("fault:", what)
+		m.heals = append(m.heals, heal)
+	}
+	switch m.random.IntN(14) {
+	case 0, 1, 2:
+		edit("amiType", lab.AL2023, lab.AL2023, "BOTTLEROCKET_x86_64")
+	case 3:
+		edit("instanceTypes", []string{"m5.xlarge"}, []string{"m5.large", "m5a.large"})
+	case 4:
+		edit("rotation", "may", "june", nil)
+	case 5:
+		edit("labels.team", "shop", "search")
+	case 6:
+		edit("drain.pauseAfter", 1, 2, nil)
+	case 7:
+		m.t.Log("revert", pool)
+		m.stack.Set(pool, m.original[pool])
+	case 8, 9:
+		kind := pick(m, awssim.NeverJoin, awssim.NeverJoin, awssim.StayNotReady, awssim.StartupTaint)
+		fault(fmt.Sprint("new nodes, kind ", kind), m.EKS.Break(kind, awssim.AnyGroup))
+		edit("rotation", "july", "august")
+	case 10:
+		m.Budget("web", lab.MinAvailable(3))
+		fault("a budget of zero", func() { m.Budget("web", lab.MinAvailable(2)) })
+	case 11:
+		fault("api is never Ready on AL2023", m.neverReadyOnNew("api"))
+	default:
+		m.heal()
+	}
+}
+
+// neverReadyOnNew fails the workload's pods on the AL2023 nodes that join from now on.
+func (m *model) neverReadyOnNew(workload string) (heal func()) {
+	existing := map[string]bool{}
+	for _, node := range m.Nodes() {
+		existing[node.Name] = true
+	}
+	return m.Kubelets.KeepUnready(func(pod *corev1.Pod, node *corev1.Node) bool {
+		return pod.Labels["app"] == workload && node.Labels[awssim.AMITypeLabel] == lab.AL2023 && !existing[node.Name]
+	})
+}
+
+func (m *model) heal() {
+	m.t.Log("heal")
+	for _, heal := range m.heals {
+		heal()
+	}
+	m.heals = nil
+}
+
+// command runs Pulumi once. It may fail in any way that keeps the promises.
+func (m *model) command() {
+	pool := pick(m, m.pools...)
+	group, drain := lab.URN(pool, lab.RollingType, groupType), lab.URN(pool, lab.RollingType, drainType)
+	flags := pick(m, nil, nil, nil, nil,
+		[]string{"--target", group}, []string{"--target", drain}, []string{"--target", group, "--target-dependents"},
+		[]string{"--exclude", group}, []string{"--exclude", drain}, []string{"--replace", group}, []string{"--replace", drain}, []string{"--refresh"})
+	if m.random.IntN(3) == 0 {
+		flags = append(flags, "--continue-on-error")
+	}
+	if m.random.IntN(6) == 0 {
+		m.t.Log("refresh")
+		m.stack.Refresh().Succeeds()
+	}
+	ending, after := pick(m, "", "", "", "Ctrl-C", "kill -9"), m.random.IntN(30)
+	m.t.Log("up", flags, ending)
+
+	deletions, activity := len(m.Deletions()), m.activity()
+	run := m.stack.StartUp(flags...)
+	for ending != "" && !run.Exited() && m.activity() < activity+1+after {
+		time.Sleep(5 * time.Millisecond)
+	}
+	switch {
+	case run.Exited():
+	case ending == "Ctrl-C":
+		run.Interrupt()
+	case ending == "kill -9":
+		run.Kill().Wait()
+		m.killed = true
+		m.Eventually("the plugins to end", func() bool { return len(run.Orphans()) == 0 })
+		m.stack.Run("cancel", "--yes").Succeeds()
+	}
+	result := run.Wait().Omits("panic", "snapshot integrity")
+	m.t.Logf("exit %d %s", result.ExitCode, firstError(result.Output))
+
+	m.expectUnharmed()
+	for _, deletion := range m.Deletions()[deletions:] {
+		m.expectHealthySuccessor(deletion.Group)
+	}
+	if m.t.Failed() {
+		m.t.Fatal(result.Output)
+	}
+}
+
+// activity counts the writes that a run makes, so that interrupts fall in all its phases on any machine.
+func (m *model) activity() int { return len(m.AWS.Writes()) + m.API.Count(kube.Request.IsWrite) }
+
+func (m *model) expectHealthySuccessor(deleted string) {
+	successor := m.live(deleted[:1])
+	require.NotEqual(m.t, deleted, successor.Name)
+	require.Equal(m.t, "ACTIVE", successor.Status, "%s was deleted for %s", deleted, successor.Name)
+	for _, node := range m.Nodes(successor.Name) {
+		require.Equal(m.t, corev1.ConditionTrue, kube.NodeReadiness(&node), "%s was deleted for %s", deleted, successor.Name)
+		require.NotContains(m.t, taintKeys(node.Spec.Taints), awssim.StartupTaintKey)
+	}
+}
+
+// live is the group that state holds for a pool.
+func (m *model) live(pool string) awssim.Group {
+	groups := m.stack.Export().OfType(":NodeGroup")
+	i := slices.IndexFunc(groups, func(r lab.ResourceState) bool { return !r.Delete && strings.HasSuffix(r.URN, "::"+pool) })
+	require.GreaterOrEqual(m.t, i, 0)
+	return m.group(strings.TrimPrefix(groups[i].ID, lab.ClusterName+":"))
+}
+
+// converge mends everything. One plain `up` must then finish, and leave nothing behind.
+func (m *model) converge() {
+	m.heal()
+	for _, pool := range m.pools {
+		m.stack.Edit(pool, "drain.pauseAfter", nil).Edit(pool, "drain.stallTimeout", "45s")
+	}
+	result := m.stack.Up().Succeeds()
+	m.expectUnharmed()
+
+	var live []string
+	for _, pool := range m.pools {
+		g := m.live(pool)
+		require.Equal(m.t, m.stack.Resources[pool].Properties["amiType"], g.AMIType)
+		require.Len(m.t, g.Nodes, 3)
+		live = append(live, g.Name)
+	}
+	for _, name := range m.GroupNames() {
+		if !slices.Contains(live, name) {
+			require.True(m.t, m.killed, "%s was left behind", name)
+			result.Says(name + " is drained but still running")
+			m.EKS.Delete(name)
+		}
+	}
+	m.expectUnharmed()
+	m.ExpectNoLeftovers()
+	m.AwaitReady("web", 3)
+	m.AwaitReady("api", 3)
+	m.stack.Preview("--expect-no-changes").Succeeds()
+}
+
+func firstError(output string) string {
+	_, rest, _ := strings.Cut(output, "error: ")
+	line, _, _ := strings.Cut(rest, "\n")
+	return line
+}

@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+)
+
+// A destroy that waited for a budget here would outlast the lab's patience: stallTimeout is 15 minutes.
+func TestDestroyNeverHangs(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		arrange func(*story)
+		flags   []string
+		says    string
+	}{
+		"with nowhere to go":    {func(*story) {}, nil, "no other node is Ready and schedulable"},
+		"running the program":   {func(*story) {}, []string{"--run-program"}, "no other node is Ready and schedulable"},
+		"with somewhere to go":  {func(s *story) { s.EKS.AddUnmanagedNode() }, nil, "PodDisruptionBudget default/web"},
+		"in mid-roll":           {func(s *story) { s.stall(); s.edit("drain", nil) }, nil, "no other node is Ready and schedulable"},
+		"out of reach":          {func(s *story) { s.EKS.MakePrivate() }, nil, "Deleting the group without a drain"},
+		"with the cluster gone": {func(s *story) { s.EKS.MakeGone() }, nil, "deleted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := rolling(t).withWorkloads()
+			s.Budget("web", lab.MinAvailable(3))
+			c.arrange(s)
+
+			s.stack.Destroy(c.flags...).Succeeds(c.says)
+
+			require.Empty(t, s.stack.Export().OfType(":NodeGroup"))
+		})
+	}
+}
+
+func TestSkipDrainVariable(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	requests := len(s.API.Requests())
+
+	s.stack.Setenv("EKSROLL_SKIP_DRAIN", "1").Destroy().Succeeds()
+
+	require.Empty(t, s.GroupNames())
+	require.Len(t, s.API.Requests(), requests)
+}
+
+func TestRemovingOneGroupDrainsItGently(t *testing.T) {
+	s := rolling(t, "labels.pool", "workers").withWorkloads()
+	s.Deployment("pinned", 1, lab.NodeSelector("pool", "workers"))
+	s.stack.Set("other", s.RollingNodeGroup()).Up().Succeeds()
+
+	s.stack.Remove("workers").Up().Succeeds("These pods were not moved", "default/pinned-")
+
+	s.ExpectFloor("web", 2)
+	s.ExpectFloor("api", 2)
+	require.Len(t, s.Deletions()[0].Pods, 1)
+	s.ExpectNoLeftovers()
+}
+
+func TestATeardownCanBeTakenBack(t *testing.T) {
+	s := rolling(t, "drain.surge", true)
+	s.Deployment("api", 3, lab.OnePerNode, lab.StartsIn(3*time.Second))
+	s.stack.Set("other", s.RollingNodeGroup()).Up().Succeeds()
+	workers := s.stack.Resources["workers"]
+	s.Mark()
+
+	s.stack.Remove("workers").StartUp().Await("a surge", func() bool { return len(s.Pods("api")) == 4 }).Kill().Wait()
+	s.stack.Run("cancel", "--yes").Succeeds()
+	require.NotEmpty(t, s.Leftovers())
+	s.stack.Set("workers", workers).Up().Succeeds()
+
+	s.expectFirstStanding()
+	s.ExpectNoLeftovers()
+	s.Eventually("the ReplicaSet to take its pod back", func() bool { return len(s.Pods("api")) == 3 })
+	s.stack.Preview("--expect-no-changes").Succeeds()
+}
