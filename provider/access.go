@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -59,8 +60,9 @@ func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructReque
 			return access, false, false, err
 		}
 	}
-	// A provider with no kubeconfig of its own uses the ambient one, which we never do.
-	if source := text(kubernetes.Get("kubeconfig")); source != "" {
+	// A provider with no kubeconfig of its own is given the ambient one, which we never use.
+	source := text(kubernetes.Get("kubeconfig"))
+	if source != "" && (source != os.Getenv("KUBECONFIG") || !inputs.Get("kubeconfig").IsNull()) {
 		access.Kubernetes.Source = source
 		access.Kubernetes.Context, access.Kubernetes.Cluster = text(kubernetes.Get("context")), text(kubernetes.Get("cluster"))
 	}

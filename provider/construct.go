@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
@@ -42,6 +43,9 @@ func construct(ctx context.Context, e *engine, state stackState, req *pulumirpc.
 	if c.inputs, err = propertyrpc.Unmarshal(req.GetInputs()); err != nil {
 		return nil, err
 	}
+	if v := at(c.inputs, "launchTemplate.version"); v.IsNumber() { // a template's latestVersion output is one
+		c.inputs = c.inputs.Set("launchTemplate", with(c.inputs.Get("launchTemplate"), "version", property.WithGoValue(v, strconv.Itoa(number(v)))))
+	}
 	if c.settings, err = validate(c.inputs, req); err != nil {
 		return nil, err
 	}
@@ -61,7 +65,7 @@ func construct(ctx context.Context, e *engine, state stackState, req *pulumirpc.
 		// Under --continue-on-error only a failed component keeps Pulumi from deleting the old group.
 		return nil, fmt.Errorf("the node group was not applied, so no older one may be deleted: %w", err)
 	}
-	if req.GetDryRun() && c.past.groupURN != "" && group.id == "" {
+	if req.GetDryRun() && group.id == "" && (c.past.groupURN != "" || len(c.family.Standing()) > 0) {
 		c.previewRoll(ctx)
 	}
 	if err := c.registerDrain(ctx, group); err != nil {

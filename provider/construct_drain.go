@@ -2,7 +2,9 @@ package provider
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -27,13 +29,17 @@ func (c *component) registerDrain(ctx context.Context, group registered) error {
 	request.Provider = c.req.GetProviders()[packageName]
 	request.Dependencies = []string{string(group.urn)}
 	request.PropertyDependencies = map[string]*pulumirpc.RegisterResourceRequest_PropertyDependencies{"groupArn": {Urns: request.Dependencies}}
-	drain, err := c.engine.register(ctx, request, c.drainInputs(arn, predecessors))
+	inputs := c.drainInputs(arn, predecessors)
+	drain, err := c.engine.register(ctx, request, inputs)
 	if err != nil {
 		return fmt.Errorf("the new group has not taken over, so no older one may be deleted: %w", err)
 	}
-	applied := drain.outputs.Get("finished").Equals(property.New(true)) && plain(drain.outputs.Get("groupArn")) == plain(arn)
+	// A Drain that is left out answers with its old outputs.
+	echoes := func(key string) bool { return plain(drain.outputs.Get(key)) == plain(inputs.Get(key)) }
+	applied := plain(drain.outputs.Get("finished")) == true && echoes("groupArn") && (inputs.Get("run").IsNull() || echoes("run"))
 	if len(predecessors) > 0 && !applied {
-		return fmt.Errorf("--target or --exclude leaves out the drain, so %s would be deleted with its pods on it. Target %s as well, or drop the flag",
+		return fmt.Errorf("--target or --exclude leaves out the drain, so %s would be deleted with its pods on it. Target %s as well, or drop the flag. "+
+			"If the command is a destroy or a refresh, drop --run-program",
 			strings.Join(c.family.Besides(current.GroupRef).Names(), " and "), childURN(c.urn, drainType))
 	}
 	return nil
@@ -84,6 +90,12 @@ func (c *component) drainInputs(arn property.Value, predecessors []roll.Predeces
 	inputs["settings"] = inputs["settings"].WithSecret(c.inputs.Get("drain").HasSecrets())
 	if tags := c.inputs.Get("autoScalingGroupTags"); !tags.IsNull() {
 		inputs["autoScalingGroupTags"] = tags
+	}
+	if slices.ContainsFunc(predecessors, func(p roll.Predecessor) bool { return !p.Guarded && !p.Stray }) {
+		// Only a Drain that runs in this very update can vouch for these.
+		if inputs["run"] = unknown; !c.req.GetDryRun() {
+			inputs["run"] = property.New(rand.Text())
+		}
 	}
 	if c.live != nil && roll.WasTornDown(*c.live) && !c.skipping() {
 		inputs["tornDown"] = property.New(true)

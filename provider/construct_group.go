@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -32,15 +33,20 @@ func (c *component) groupRequest() (*pulumirpc.RegisterResourceRequest, property
 	}
 	inputs = inputs.Set("tags", tags)
 
+	request := c.childRequest(nodeGroupType, c.past.groupURN)
+	c.forwardOptions(request)
 	if size, keep := c.size(); !size.IsNull() {
 		inputs = inputs.Set("scalingConfig", with(inputs.Get("scalingConfig"), "desiredSize", size))
 		if keep {
 			atBirth = append(atBirth, "scalingConfig.desiredSize")
+		} else {
+			// Whoever ignores desiredSize wants the live size, not the stale one in state.
+			request.IgnoreChanges = slices.DeleteFunc(request.IgnoreChanges, func(pattern string) bool {
+				return covers([]string{pattern}, "scalingConfig.desiredSize") && !covers([]string{pattern}, "scalingConfig.maxSize")
+			})
 		}
 	}
 
-	request := c.childRequest(nodeGroupType, c.past.groupURN)
-	c.forwardOptions(request)
 	request.IgnoreChanges = append(request.IgnoreChanges, atBirth...)
 	switch {
 	case c.holding():
@@ -49,8 +55,8 @@ func (c *component) groupRequest() (*pulumirpc.RegisterResourceRequest, property
 	case c.forcedBy() != "":
 		// No input differs to the provider, except the tag that names the group being replaced.
 		request.IgnoreChanges, request.ReplaceOnChanges = nil, []string{"tags"}
-	case c.rollsOnVersionChange():
-		for _, input := range naming.Versions {
+	default:
+		for _, input := range c.versionInputs() {
 			request.ReplaceOnChanges = append(request.ReplaceOnChanges, input.Path)
 		}
 	}
@@ -137,23 +143,27 @@ func (c *component) rotationHash() property.Value {
 	return property.New(naming.Hash(map[string]string{"rotation": canonical}))
 }
 
-func (c *component) rollsOnVersionChange() bool {
-	return plain(c.inputs.Get("rollOnVersionChange")) == true
+// versionInputs are those that roll this group by rollOnVersionChange. A template version
+// of $Latest is not one: it reads back as a number, so it would roll the group on every run.
+func (c *component) versionInputs() []naming.Input {
+	if plain(c.inputs.Get("rollOnVersionChange")) != true {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(naming.Versions), func(input naming.Input) bool {
+		return strings.HasPrefix(text(at(c.inputs, input.Path)), "$")
+	})
 }
 
 // replacingInputs are those whose change rolls this group.
 func (c *component) replacingInputs() []naming.Input {
-	if c.rollsOnVersionChange() {
-		return slices.Concat(naming.Replacing, naming.Versions)
-	}
-	return naming.Replacing
+	return slices.Concat(naming.Replacing, c.versionInputs())
 }
 
 func (c *component) namePrefix() property.Value {
 	stem := c.inputs.Get("nodeGroupNamePrefix")
 	known := !stem.IsComputed()
 	values := map[string]string{}
-	for _, input := range append(slices.Clone(c.replacingInputs()), naming.Input{Path: "rotation"}) {
+	for _, input := range append(c.replacingInputs(), naming.Input{Path: "rotation"}) {
 		value := at(c.inputs, input.Path)
 		values[input.Path], known = input.Canonical(plain(value)), known && !value.HasComputed()
 	}
@@ -162,6 +172,8 @@ func (c *component) namePrefix() property.Value {
 	}
 	return property.New(naming.Prefix(cmp.Or(text(stem), c.req.GetName()), naming.Hash(values))).WithSecret(stem.Secret())
 }
+
+var bounds = []naming.Input{{Path: "scalingConfig.minSize"}, {Path: "scalingConfig.maxSize"}}
 
 // size is the desiredSize to pass on, or null for the program's own. With keep,
 // it applies only to a replacement.
@@ -181,7 +193,9 @@ func (c *component) size() (size property.Value, keep bool) {
 		return unknown, false
 	}
 	// The provider sends all three sizes when one changes, and the one in state is stale.
-	keep = reflectedIn(least, at(c.past.group, "scalingConfig.minSize")) && reflectedIn(most, at(c.past.group, "scalingConfig.maxSize"))
+	if keep = len(c.changed(bounds)) == 0; !keep && c.live != nil && len(c.causes()) == 0 {
+		live = c.live.Desired // this group stays, whatever size an older one has
+	}
 	return property.New(float64(min(max(live, number(least)), number(most)))).WithSecret(declared.Secret()), keep
 }
 

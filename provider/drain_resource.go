@@ -23,10 +23,12 @@ type drains struct {
 	// declared holds each owner's Drain as this run declares it. Delete is given only
 	// the inputs that the old Drain was made with; this is how today's reach it.
 	declared sync.Map
+	// former holds each owner's Drain inputs as they were in state.
+	former sync.Map
 }
 
 // Inputs that ask for work to be done. Their going is no change.
-var chores = map[string]bool{"predecessors": true, "tornDown": true}
+var chores = map[string]bool{"predecessors": true, "tornDown": true, "run": true}
 
 func newDrains() *drains { return &drains{started: time.Now()} }
 
@@ -47,7 +49,8 @@ func (d *drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, 
 			"Give the component itself an alias with its old URN")
 	}
 	d.declared.Store(current.Owner, &current)
-	return p.CheckResponse{Inputs: req.Inputs}, nil
+	d.former.LoadOrStore(current.Owner, req.State) // a replacement is checked twice, the second time without
+	return p.CheckResponse{Inputs: req.Inputs.Set("plugin", property.New(d.plugin))}, nil
 }
 
 func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
@@ -60,8 +63,12 @@ func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, err
 			}
 		}
 	}
+	delete(changes, "plugin") // an upgrade is no change
 	// Pulumi's own note of a failed Create does not survive a refresh.
-	if plain(req.State.Get("finished")) != true {
+	unfinished := plain(req.State.Get("finished")) != true
+	// A roll that is ended by a skip leaves marks, for the next run that may reach the cluster.
+	marksToNote := !req.OldInputs.Get("predecessors").IsNull() && req.State.Get("marked").IsNull()
+	if skip := plain(at(req.Inputs, "settings.skip")) == true || skipRequested(); unfinished || skip && marksToNote || !skip && !req.State.Get("marked").IsNull() {
 		changes["finished"] = p.PropertyDiff{Kind: p.Update}
 	}
 	if _, changed := changes["groupArn"]; changed {
@@ -108,6 +115,10 @@ func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.M
 	if err = errors.Join(err, oldErr, transcode(plainMap(state), &arrival.Record)); err != nil {
 		return property.Map{}, nil, err
 	}
+	if stored, _ := d.former.Load(arrival.Owner); stored != nil {
+		former := stored.(property.Map)
+		arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = text(former.Get("groupArn")), text(former.Get("plugin"))
+	}
 	if !dryRun {
 		if _, ok := roll.MemberOf(arrival.ARN); !ok {
 			return property.Map{}, nil, errors.New("the node group was not created; run `pulumi up` without --target or --exclude")
@@ -117,8 +128,10 @@ func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.M
 		err = explainDeadline(ctx, arrival.Run(ctx))
 	}
 	outputs := valueOf(arrival.Record).AsMap().Set("finished", property.New(err == nil))
-	for _, key := range []string{"groupArn", "owner", "declaredSize"} {
-		outputs = outputs.Set(key, inputs.Get(key))
+	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
+		if value, ok := inputs.GetOk(key); ok {
+			outputs = outputs.Set(key, value)
+		}
 	}
 	if err != nil {
 		return outputs, &p.InitializationFailed{Reasons: []string{err.Error()}}, err
@@ -145,7 +158,12 @@ func (d *drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	}
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
-	return explainDeadline(ctx, retirement.Run(ctx))
+	err = explainDeadline(ctx, retirement.Run(ctx))
+	if err != nil && retirement.Current == nil && ctx.Err() == nil {
+		// No edit of the program can reach this Drain, whose credentials may have expired.
+		err = fmt.Errorf("%w\nTo delete the group without a drain, set %s=1", err, skipDrainVariable)
+	}
+	return err
 }
 
 func (d *drains) current(owner string) *roll.Generation {

@@ -34,7 +34,7 @@ func (c *component) preflight(ctx context.Context) error {
 	creating := rolling || c.past.groupURN == ""
 	if creating || len(c.changed(naming.Versions)) > 0 {
 		var refusals []error
-		for _, finding := range advice.Check(c.adviceSubject(), c.adviceFacts(ctx, creating)) {
+		for _, finding := range advice.Check(c.adviceSubject(creating), c.adviceFacts(ctx, creating)) {
 			if message := finding.Property + ": " + finding.Message; finding.Refused {
 				refusals = append(refusals, errors.New(message))
 			} else {
@@ -78,6 +78,9 @@ func (c *component) connect(ctx context.Context) (*kube.Client, error) {
 // causes predicts why the group will be replaced. The AWS provider has the last word.
 func (c *component) causes() []string {
 	if c.past.groupURN == "" {
+		if len(c.family.Standing()) > 0 {
+			return []string{"its last attempt is gone"}
+		}
 		return nil
 	}
 	causes := c.changed(c.replacingInputs())
@@ -117,15 +120,10 @@ func (c *component) edits(key string) bool {
 }
 
 func (c *component) heldEdits() []string {
-	held := c.changed(naming.Replacing)
+	held := c.changed(slices.Concat(naming.Replacing, bounds))
 	for _, key := range groupInputs() {
 		if key != "scalingConfig" && c.edits(key) {
 			held = append(held, key)
-		}
-	}
-	for _, bound := range []string{"scalingConfig.minSize", "scalingConfig.maxSize"} {
-		if !reflectedIn(at(c.inputs, bound), at(c.past.group, bound)) {
-			held = append(held, bound)
 		}
 	}
 	if number(c.sizeToRemember()) != number(at(c.inputs, "scalingConfig.desiredSize")) {
@@ -148,10 +146,10 @@ func groupInputs() (keys []string) {
 	return keys
 }
 
-func (c *component) adviceSubject() advice.Group {
-	// Advice quotes these values, so it gets none that is secret.
+func (c *component) adviceSubject(creating bool) advice.Group {
+	// Advice quotes these values, so it gets none that is secret. An ignored one applies only to a new group.
 	public := func(path string) string {
-		if value := at(c.inputs, path); !value.Secret() {
+		if value := at(c.inputs, path); !value.Secret() && (creating || !covers(c.req.GetIgnoreChanges(), path)) {
 			return text(value)
 		}
 		return ""
@@ -174,9 +172,7 @@ func (c *component) adviceFacts(ctx context.Context, creating bool) advice.Facts
 	ctx, cancel := context.WithTimeout(ctx, adviceBudget)
 	defer cancel()
 	var reads errgroup.Group
-	// A preview of a run that also upgrades the cluster would see the version that is on its way out.
-	upgrading := c.req.GetDryRun() && len(c.req.GetInputDependencies()["version"].GetUrns()) > 0
-	if site := c.site(); site.Cluster.Name != "" && !upgrading {
+	if site := c.site(); site.Cluster.Name != "" {
 		reads.Go(func() error {
 			cluster, err := c.account.Cluster(ctx, site.Cluster)
 			facts.ClusterVersion = cluster.Version

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -58,7 +59,7 @@ func (c *component) summary(forecast *drain.Forecast) string {
 	if len(causes) == 0 {
 		causes = []string{"its replacement was asked for"}
 	}
-	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", c.pastGroup().Name, strings.Join(causes, ", "))}
+	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", cmp.Or(c.pastGroup().Name, c.req.GetName()), strings.Join(causes, ", "))}
 
 	old := 0
 	for _, g := range c.family.Standing() {
@@ -107,7 +108,7 @@ func (c *component) forecast(ctx context.Context) (forecast *drain.Forecast, war
 	if err != nil {
 		return nil, []string{"The cluster's pods were not looked at: " + err.Error()}
 	}
-	for _, finding := range advice.CheckCNI(c.adviceSubject(), cni) {
+	for _, finding := range advice.CheckCNI(c.adviceSubject(true), cni) {
 		warnings = append(warnings, finding.Property+": "+finding.Message)
 	}
 	stops := "As the cluster stands, these would hold up the roll, and stop it if they last:"

@@ -67,14 +67,14 @@ func TestRollingOnPurpose(t *testing.T) {
 	require.True(t, rolls("releaseVersion", "1.32.3-20250610"))
 	require.False(t, rolls("version", "1.32"))
 	s.expectUnharmed()
-	require.False(t, rolls("rollOnVersionChange", false))
+	require.False(t, rolls("rollOnVersionChange", false, "releaseVersion", nil))
 	require.False(t, rolls("launchTemplate.version", "3"))
 
 	s.EKS.SetVersion("1.33")
-	require.True(t, rolls("rollOnVersionChange", true, "version", "1.33", "releaseVersion", nil, "amiType", lab.AL2023))
+	require.True(t, rolls("rollOnVersionChange", true, "version", "1.33", "amiType", lab.AL2023))
 	s.EKS.SetVersion("1.34")
 	require.True(t, rolls("version", "1.34"))
-	s.edit("launchTemplate.version", "$Latest").Preview().Succeeds("launchTemplate.version:", "latestVersion")
+	s.edit("launchTemplate.version", "$Latest").Preview().Succeeds("launchTemplate.version:", "latestVersion").Omits("will roll")
 }
 
 func TestAutomaticPatching(t *testing.T) {

@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
+	"os/exec"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -181,6 +184,17 @@ func (s *story) podsOn(group, workload string) (n int) {
 
 func breakAL2023(s *story, fault awssim.Fault) (heal func()) {
 	return s.EKS.Break(fault, awssim.AMI(lab.AL2023))
+}
+
+// awaitPluginExit waits for the product's process to notice that the CLI was killed.
+func (s *story) awaitPluginExit(run *lab.Run) {
+	s.t.Helper()
+	s.Eventually("the plugin to end", func() bool {
+		return !slices.ContainsFunc(run.Orphans(), func(pid int) bool {
+			command, _ := exec.Command("ps", "-o", "args=", "-p", strconv.Itoa(pid)).Output()
+			return bytes.Contains(command, []byte("pulumi-resource-eksroll"))
+		})
+	})
 }
 
 func taintKeys(taints []corev1.Taint) (keys []string) {

@@ -180,6 +180,7 @@ func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 	require.Contains(t, taintKeys(late.Spec.Taints), "eksroll.io/retiring")
 	s.BarePod("visitor", func(w *lab.Workload) { w.Pod.Spec.NodeName = late.Name })
 	s.Budget("stuck", lab.MinAvailable(0))
+	s.stack.Up("--target", groupURN).Fails("leaves out the drain")
 	s.edit("drain.stallTimeout", "3s").Up().Fails("default/visitor")
 	s.expectFirstStanding()
 
@@ -196,7 +197,7 @@ func TestAdoptingWithReplace(t *testing.T) {
 	s.stack.Set("workers", s.RollingNodeGroup())
 
 	// The adopted group has neither a Drain nor a tag, and now awaits deletion unseen.
-	s.stack.Up("--replace", lab.URN("workers", groupType), "--replace", groupURN).Fails("CREATE_FAILED")
+	s.stack.Up("--replace", "**:NodeGroup::workers").Fails("CREATE_FAILED")
 	heal()
 	s.stack.Up().Succeeds()
 

@@ -91,12 +91,16 @@ func TestAReplacementStartsAtTheLiveSize(t *testing.T) {
 	s.stack.EditOption("workers", "ignoreChanges", []string{"scalingConfig.desiredSize"})
 	s.edit("scalingConfig.desiredSize", 3, "rotation", "3").Up().Succeeds()
 	require.Equal(t, 4, size().Desired, "unless it is ignored")
+
+	s.EKS.Scale(s.Group().Name, 6)
+	s.edit("scalingConfig.maxSize", 8).Up().Succeeds()
+	require.Equal(t, 6, size().Desired, "and ignoring it does not bring back the size in state")
 	s.expectUnharmed()
 }
 
-func TestWorkloadsFollowTheGroupsName(t *testing.T) {
-	s := begin(t, lab.Options{})
-	follower := parent(s, "follower").As("kubernetes:apps/v1:Deployment").With("spec", lab.Map{
+// follower is a Deployment that selects on the group's name.
+func follower(s *story) lab.Resource {
+	return parent(s, "follower").As("kubernetes:apps/v1:Deployment").With("spec", lab.Map{
 		"replicas": 3,
 		"selector": lab.Map{"matchLabels": lab.Map{"app": "follower"}},
 		"template": lab.Map{
@@ -107,7 +111,11 @@ func TestWorkloadsFollowTheGroupsName(t *testing.T) {
 			},
 		},
 	})
-	s.stack.Set("follower", follower)
+}
+
+func TestWorkloadsFollowTheGroupsName(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("follower", follower(s))
 	s.deploy(s.RollingNodeGroup()).withWorkloads()
 	heal := breakAL2023(s, awssim.NeverJoin)
 

@@ -22,7 +22,7 @@ func TestResumesAfterAnInterruption(t *testing.T) {
 	s.expectFirstStanding()
 
 	run := s.stack.StartUp().Await("a second eviction", func() bool { return s.evictions() > 1 }).Kill()
-	s.Eventually("the plugin to end", func() bool { return len(run.Orphans()) == 0 })
+	s.awaitPluginExit(run)
 	s.AwaitReady("api", 3)
 	require.Equal(t, 2, s.evictions(), "nothing drains once the engine is gone")
 	s.stack.Run("cancel", "--yes").Succeeds()
@@ -115,20 +115,28 @@ func TestRenamingWaitsForTheRollToEnd(t *testing.T) {
 // Pulumi deletes the old Drain with the plugin that made it, a process that never sees the program.
 func TestUpgradingThePackage(t *testing.T) {
 	s := begin(t, lab.Options{NoPluginOnPath: true})
-	for _, version := range []string{"1.0.0", "1.1.0", "1.2.0"} {
+	for _, version := range []string{"0.0.1", "0.0.2", "0.0.3"} {
 		dir := filepath.Join(s.Dir, "v"+version)
 		require.NoError(t, os.Mkdir(dir, 0o700))
 		require.NoError(t, exec.Command("cp", filepath.Join(s.Repo, "bin", "pulumi-resource-eksroll"), dir).Run())
 		s.stack.Run("plugin", "install", "resource", "eksroll", version, "--file", dir).Succeeds()
 		require.NoError(t, os.RemoveAll(dir))
 	}
-	s.deploy(s.RollingNodeGroup().WithOption("version", "1.0.0")).withWorkloads()
+	s.deploy(s.RollingNodeGroup().WithOption("version", "0.0.1")).withWorkloads()
 
-	s.expectNoWrites(func() { s.stack.EditOption("workers", "version", "1.1.0").Up().Succeeds() })
+	s.expectNoWrites(func() { s.stack.EditOption("workers", "version", "0.0.2").Up().Succeeds() })
 
-	s.stack.EditOption("workers", "version", "1.2.0")
+	// The settings in state are the last that the old plugin will ever see.
+	s.edit("drain.skip", true).Up().Succeeds()
+	s.edit("drain.skip", nil).EditOption("workers", "version", "0.0.3")
 	s.stall()
 	s.expectFirstStanding()
 	s.edit("drain.force", true, "drain.stallTimeout", shortStall).Up().Succeeds("drain.force overrides")
+	s.expectRolledOnto(lab.AL2023)
+
+	s.first = s.Group().Name
+	s.Budget("web", lab.MinAvailable(2))
+	s.edit("drain", nil).Set("follower", follower(s)).Up().Succeeds()
+	s.edit("rotation", "1").EditOption("workers", "version", "0.0.1").Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 }

@@ -123,6 +123,18 @@ func TestSkipNeverContactsTheCluster(t *testing.T) {
 	require.Empty(t, s.API.Requests())
 }
 
+func TestMarksLeftByASkipGoInTheNextRun(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.stall()
+
+	s.stack.Setenv("EKSROLL_SKIP_DRAIN", "1").Up().Succeeds()
+	require.NotEmpty(t, s.Leftovers())
+	s.stack.Setenv("EKSROLL_SKIP_DRAIN", "").Up().Succeeds()
+
+	s.ExpectNoLeftovers()
+	s.expectSettled()
+}
+
 func TestBadInputFailsInPreview(t *testing.T) {
 	s := begin(t, lab.Options{})
 	good := s.RollingNodeGroup()

@@ -141,7 +141,7 @@ func (m *model) command() {
 		m.t.Log("refresh")
 		m.stack.Refresh().Succeeds()
 	}
-	ending, after := pick(m, "", "", "", "Ctrl-C", "kill -9"), m.random.IntN(30)
+	ending, after := pick(m, "", "", "", "Ctrl-C", "kill -9"), m.random.IntN(1+m.random.IntN(40))
 	m.t.Log("up", flags, ending)
 
 	deletions, activity := len(m.Deletions()), m.activity()
@@ -156,7 +156,7 @@ func (m *model) command() {
 	case ending == "kill -9":
 		run.Kill().Wait()
 		m.killed = true
-		m.Eventually("the plugins to end", func() bool { return len(run.Orphans()) == 0 })
+		m.awaitPluginExit(run)
 		m.stack.Run("cancel", "--yes").Succeeds()
 	}
 	result := run.Wait().Omits("panic", "snapshot integrity")

@@ -192,6 +192,9 @@ func optional(s string) *string {
 // ErrNotFound says that a cluster or a node group does not exist.
 var ErrNotFound = errors.New("not found")
 
+// ErrDenied says that IAM refused a call.
+var ErrDenied = errors.New("the AWS identity needs the IAM permission")
+
 // explain words the outcome of an API call. action is its name in IAM.
 func explain(err error, action, subject string) error {
 	var api smithy.APIError
@@ -203,7 +206,7 @@ func explain(err error, action, subject string) error {
 	case api.ErrorCode() == "ResourceNotFoundException", api.ErrorCode() == "NotFoundException":
 		return fmt.Errorf("%s: %w", subject, ErrNotFound)
 	case strings.HasPrefix(api.ErrorCode(), "AccessDenied"), api.ErrorCode() == "UnauthorizedOperation":
-		return fmt.Errorf("the AWS identity needs the IAM permission %s on %s: %w", action, subject, api)
+		return fmt.Errorf("%w %s on %s: %w", ErrDenied, action, subject, api)
 	default:
 		return fmt.Errorf("%s on %s: %w", action, subject, api)
 	}

@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -69,7 +70,8 @@ func (a *Account) Group(ctx context.Context, ref GroupRef) (Group, error) {
 		return Group{}, explain(err, "eks:DescribeNodegroup", "node group "+ref.Name)
 	}
 	ng := out.Nodegroup
-	g := Group{GroupRef: ref, ARN: aws.ToString(ng.NodegroupArn), Status: ng.Status, Tags: ng.Tags}
+	g := Group{GroupRef: ref, ARN: aws.ToString(ng.NodegroupArn), Status: ng.Status, Tags: map[string]string{}}
+	maps.Copy(g.Tags, ng.Tags)
 	if s := ng.ScalingConfig; s != nil {
 		g.Desired, g.Max = int(aws.ToInt32(s.DesiredSize)), int(aws.ToInt32(s.MaxSize))
 	}

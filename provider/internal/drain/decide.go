@@ -18,11 +18,11 @@ func Decide(c *Cluster, m *Memory, roll Roll, now time.Time) Plan {
 		return d.plan
 	}
 	shielded, cordoned := d.shield(), d.cordon()
+	waiting := d.countProgress()
 	if roll.Goal == Prepare {
 		d.plan.Done = shielded && cordoned
 		return d.plan
 	}
-	waiting := d.countProgress()
 	if !cordoned {
 		return d.plan // a pod evicted now could land on another old node
 	}
@@ -46,18 +46,18 @@ type decision struct {
 
 	old, new []*Node
 	// promised holds the targets of every turn in the cluster, whichever roll began it.
-	promised map[Workload]int
-	tallies  map[Workload]*tally
-	moving   map[*Pod]bool
-	spent    map[*budget]int
-	space    *room
+	promised   map[Workload]int
+	promisedAt map[Workload]time.Time
+	moving     map[*Pod]bool
+	spent      map[*budget]int
+	space      *room
 }
 
 func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	d := &decision{
 		cluster: c, memory: m, roll: roll, now: now,
-		plan:     Plan{targets: map[Workload]int{}},
-		promised: map[Workload]int{}, tallies: map[Workload]*tally{}, moving: map[*Pod]bool{}, spent: map[*budget]int{},
+		plan:     Plan{tallies: map[Workload]*tally{}},
+		promised: map[Workload]int{}, promisedAt: map[Workload]time.Time{}, moving: map[*Pod]bool{}, spent: map[*budget]int{},
 	}
 	for _, n := range c.sorted {
 		if slices.Contains(roll.Old, n.group) {
@@ -68,6 +68,9 @@ func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
 		if n.inTurn() {
 			for w, target := range n.turn.Targets {
 				d.promised[w] = max(d.promised[w], target)
+				if n.turn.Began.After(d.promisedAt[w]) {
+					d.promisedAt[w] = n.turn.Began
+				}
 			}
 		}
 	}
@@ -150,7 +153,7 @@ func (d *decision) countProgress() (waiting []*Node) {
 
 func (d *decision) beginTurns(waiting []*Node) {
 	slots := d.roll.Pace(len(d.old)) - d.plan.Draining
-	if limit := d.roll.PauseAfter; limit != nil && d.roll.Goal == Empty {
+	if limit := d.roll.PauseAfter; limit != nil && d.roll.Goal != Teardown {
 		slots = min(slots, *limit-d.plan.Drained-d.plan.Draining)
 		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && len(waiting) > 0
 	}
@@ -159,7 +162,9 @@ func (d *decision) beginTurns(waiting []*Node) {
 		n := waiting[i]
 		waiting = slices.Delete(waiting, i, i+1)
 		_, excluded := n.object.Labels[corev1.LabelNodeExcludeBalancers]
-		d.mark(n, Mark{Turn: &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: !excluded || n.turn != nil && n.turn.Excluded}})
+		turn := &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: !excluded || n.turn != nil && n.turn.Excluded}
+		// The autoscaler would remove the emptied node, and the record of its turn with it.
+		d.mark(n, Mark{Turn: turn, Shield: !n.shielded})
 	}
 }
 
@@ -202,7 +207,8 @@ func (d *decision) drain(n *Node) {
 		d.makeWayFor(w)
 		if t := d.tally(w); t.awaitsReplacement(n.turn.Began) && !d.givenUpOn(w) && !n.unreachable {
 			recovered = false
-			if !slices.ContainsFunc(pods, func(p *Pod) bool { return p.workload == w }) {
+			stillGoing := func(p *Pod) bool { return p.workload == w && (p.terminating() || d.memory.claimed(p)) }
+			if t.down() && !slices.ContainsFunc(pods, stillGoing) {
 				d.block(Blocker{Subject: w.String(), Cause: Replacement, Reason: t.shortfall(), workload: w})
 			}
 		}
@@ -238,7 +244,7 @@ func (d *decision) makeWayFor(w Workload) {
 
 // detached reports whether the only volumes left on a node are those of pods that stay.
 func (d *decision) detached(n *Node) bool {
-	if len(n.attached) == 0 || n.unreachable || d.memory.volumesWaived[n.name] {
+	if len(n.attached) == 0 || n.unreachable || d.roll.Force && d.memory.overruled[rule{cause: Volume, node: n.name}] {
 		return true
 	}
 	volumes := slices.Sorted(maps.Values(n.attached))
@@ -267,7 +273,7 @@ func (d *decision) targetsOf(n *Node) map[Workload]int {
 func (d *decision) mark(n *Node, mark Mark) {
 	if a := d.memory.marks[n.name]; a != nil {
 		if a.err != nil {
-			d.block(Blocker{Subject: "node " + n.name, Cause: Unmarked, Reason: "it cannot be patched: " + a.err.Error()})
+			d.block(Blocker{Subject: "node " + n.name, Cause: Unanswered, Reason: "it cannot be patched: " + a.err.Error()})
 		}
 		if a.inFlight || a.err == nil && a.version == n.object.ResourceVersion || !d.due(a.retryAt) {
 			return

@@ -28,6 +28,9 @@ type Goal int
 const (
 	// Empty moves every pod, or stops.
 	Empty Goal = iota
+	// Ahead is Empty for all but the pods that select their group by name. It is for a
+	// drain that runs before the program has updated those, and that another follows.
+	Ahead
 	// Prepare waits for the successor and cordons the old nodes. It moves nothing.
 	Prepare
 	// Teardown moves the pods that have somewhere to go, and leaves the rest.

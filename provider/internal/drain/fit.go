@@ -41,6 +41,8 @@ type room struct {
 	nodes   []*Node
 	// growing is the group that an autoscaler could add a node to.
 	growing string
+	// headroom is how many such nodes this decision may still count on.
+	headroom int
 	// unjudged is true when new nodes may come that we know nothing about.
 	unjudged bool
 	taken    map[*Node]resources
@@ -50,6 +52,7 @@ func newRoom(c *Cluster, roll Roll) *room {
 	r := &room{cluster: c, taken: map[*Node]resources{}}
 	if s := roll.New; s != nil && s.Desired < s.Max {
 		r.growing, r.unjudged = s.Name, true
+		r.headroom = min(s.Max-s.Desired, roll.Pace(s.Desired)) // there may be no autoscaler
 	}
 	for _, n := range c.sorted {
 		if n.ready && !n.cordoned && !n.leaving && !slices.Contains(roll.Old, n.group) {
@@ -74,21 +77,29 @@ func (r *room) take(p *Pod) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(r.nodes, func(n *Node) bool {
-		return r.canCopy(n) && lacking(p, n, n.daemons, nil) == "" && r.admits(n, p)
-	})
+	for _, n := range r.nodes {
+		if n.object.Labels[karpenterLabel] != "" && matches(p, n) && untolerated(p, n) == nil {
+			return true // Karpenter picks a size and a zone to suit the pod
+		}
+		if r.headroom > 0 && r.couldAdd(n, p) {
+			r.headroom--
+			r.nodes = append(r.nodes, &Node{object: n.object, nodeFacts: n.nodeFacts, used: n.daemons, daemons: n.daemons})
+			return r.take(p)
+		}
+	}
+	return false
 }
 
 // judges is false where the replacement may differ from the pod, or be placed by other rules.
 func (r *room) judges(p *Pod) bool {
 	owner := r.cluster.controllers[p.workload]
 	outdated := owner != nil && owner.revision != "" && owner.revision != p.Labels[appsv1.ControllerRevisionHashLabelKey]
-	return !r.unjudged && !p.customScheduler && !outdated
+	return !r.unjudged && !p.customScheduler && !p.placeholder && !outdated
 }
 
-// canCopy reports whether an autoscaler could add another node like n.
-func (r *room) canCopy(n *Node) bool {
-	return r.growing != "" && n.group == r.growing || n.object.Labels[karpenterLabel] != ""
+// couldAdd reports whether the autoscaler could add a node like n that takes the pod.
+func (r *room) couldAdd(n *Node, p *Pod) bool {
+	return r.growing != "" && n.group == r.growing && lacking(p, n, n.daemons, nil) == "" && r.admits(n, p)
 }
 
 func (r *room) admits(n *Node, p *Pod) bool {
@@ -154,7 +165,7 @@ func (r *room) explain(p *Pod) (Cause, string) {
 		return Misfit, "it does not tolerate the taint " + untolerated(p, nodes[0]).ToString() + " on the nodes that stay"
 	case !keep(func(n *Node) bool { return r.unreachableVolume(p, n) == nil }):
 		return Misfit, "no node that stays is in the zone of its volume " + r.unreachableVolume(p, nodes[0]).Name
-	case keep(func(n *Node) bool { return lacking(p, n, n.used, nil) == "" }):
+	case keep(func(n *Node) bool { return lacking(p, n, n.used, nil) == "" || r.couldAdd(n, p) }):
 		return Room, "the free room is needed by pods that are on their way"
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.requests)) {

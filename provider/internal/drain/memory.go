@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"maps"
 	"math"
 	"time"
 
@@ -15,7 +14,7 @@ const (
 	lastRetry  = 30 * time.Second
 	// knockInterval spaces the evictions sent to a budget that allows none.
 	knockInterval = 5 * time.Second
-	// maxReturns is how often a workload's pods are evicted again after coming back to an old node.
+	// maxReturns is how often, for each replica, a pod that came back to an old node is evicted again.
 	maxReturns = 3
 )
 
@@ -31,15 +30,26 @@ type Memory struct {
 	firstMove map[Workload]int
 	returns   map[Workload]int
 
-	// What drain.force has set aside.
-	forced        map[Workload]bool // their pods are deleted, a step at a time
-	writtenOff    map[Workload]bool // nothing waits for their pods
-	volumesWaived map[string]bool   // by node
+	// goingAt is when a workload was last seen to have a pod on its way out.
+	goingAt map[Workload]time.Time
+
+	// overruled holds the rules that drain.force has set aside.
+	overruled map[rule]bool
+	// abandoned holds the workloads that a teardown has given up moving, with the reason.
+	abandoned map[Workload]string
+}
+
+// rule is one cause as it applies to one workload, or to one node's volumes.
+type rule struct {
+	cause    Cause
+	workload Workload
+	node     string
 }
 
 // attempt is the latest request about one pod or node.
 type attempt struct {
 	how      How
+	knock    bool
 	inFlight bool
 	err      error
 	failures int
@@ -63,7 +73,7 @@ func NewMemory() *Memory {
 		targets: map[Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{},
 		firstMove: map[Workload]int{}, returns: map[Workload]int{},
-		forced: map[Workload]bool{}, writtenOff: map[Workload]bool{}, volumesWaived: map[string]bool{},
+		goingAt: map[Workload]time.Time{}, overruled: map[rule]bool{}, abandoned: map[Workload]string{},
 	}
 }
 
@@ -73,12 +83,16 @@ func (m *Memory) Begin(c *Cluster, roll Roll, now time.Time) {
 	for _, n := range d.old {
 		d.targetsOf(n)
 	}
-	maps.Copy(m.targets, d.plan.targets)
+	m.Sent(c, d.plan, now)
 }
 
 // Sent records that a plan's requests are on their way.
 func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
-	maps.Copy(m.targets, plan.targets)
+	for w, t := range plan.tallies {
+		if m.targets[w] = t.target; t.going > 0 {
+			m.goingAt[w] = now
+		}
+	}
 	for _, mark := range plan.Marks {
 		m.marks[mark.Node] = m.marks[mark.Node].again(mark.version)
 		if mark.Turn != nil {
@@ -100,7 +114,7 @@ func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
 			m.spending[b.UID] = &spending{version: version, spent: m.spent(b) + move.cost, askedAt: now}
 		}
 		m.moves[p.UID] = m.moves[p.UID].again(version)
-		m.moves[p.UID].how = move.How
+		m.moves[p.UID].how, m.moves[p.UID].knock = move.How, move.knock
 	}
 }
 
@@ -110,7 +124,7 @@ func (m *Memory) Marked(mark Mark, err error, now time.Time) { m.marks[mark.Node
 // Moved records the answer to a move.
 func (m *Memory) Moved(move Move, err error, now time.Time) {
 	a := m.moves[move.Pod.UID]
-	if a.declined = isDecline(err, &move); a.declined {
+	if a.declined = isDecline(err, move); a.declined {
 		a.failures = max(a.failures, 5) // the budget's watch tells us when to try sooner
 	}
 	a.answered(err, now)
@@ -122,25 +136,37 @@ func (m *Memory) Moved(move Move, err error, now time.Time) {
 }
 
 // isDecline reports whether an error is the Eviction API's own no.
-func isDecline(err error, move *Move) bool {
+func isDecline(err error, move Move) bool {
 	return apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) || len(move.budgets) > 1 && apierrors.IsInternalError(err)
 }
 
-// Overrule sets the blockers aside for drain.force. It reports whether any was new.
+// Overrule sets aside, for drain.force, just the rules that block. It reports whether any was new.
 func (m *Memory) Overrule(blockers []Blocker) bool {
-	before := len(m.forced) + len(m.writtenOff) + len(m.volumesWaived)
+	before := len(m.overruled)
 	for _, b := range blockers {
 		switch b.Cause {
+		case Unanswered:
 		case Volume:
-			m.volumesWaived[b.Node] = true
-		case Budget, Refused, Held, Bare:
-			m.forced[b.workload] = true
-		case Misfit, Room, Replacement, Terminating:
-			m.forced[b.workload], m.writtenOff[b.workload] = true, true
-		case Unmarked:
+			m.overruled[rule{cause: Volume, node: b.Node}] = true
+		case Misfit: // its replacement is sure not to come
+			m.overruled[rule{cause: Replacement, workload: b.workload}] = true
+			fallthrough
+		default:
+			m.overruled[rule{cause: b.Cause, workload: b.workload}] = true
 		}
 	}
-	return len(m.forced)+len(m.writtenOff)+len(m.volumesWaived) > before
+	return len(m.overruled) > before
+}
+
+// Abandon has a teardown leave the blocked workloads' pods. It reports whether any was new.
+func (m *Memory) Abandon(blockers []Blocker) bool {
+	before := len(m.abandoned)
+	for _, b := range blockers {
+		if b.Cause != Unanswered {
+			m.abandoned[b.workload] = b.Reason
+		}
+	}
+	return len(m.abandoned) > before
 }
 
 func (m *Memory) spent(b *budget) int {
@@ -155,6 +181,11 @@ func (m *Memory) spent(b *budget) int {
 func (m *Memory) claimed(p *Pod) bool {
 	a := m.moves[p.UID]
 	return a != nil && !a.declined && (a.how != Surge || !p.surged)
+}
+
+func (m *Memory) accepted(p *Pod) bool {
+	a := m.moves[p.UID]
+	return a != nil && !a.inFlight && a.err == nil
 }
 
 // cameBack reports whether the pod was put on a cordoned node in place of one that we moved.

@@ -1,9 +1,7 @@
 package drain
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -29,16 +27,20 @@ func (d *decision) excuse(p *Pod) string {
 	m := d.memory
 	a := m.moves[p.UID]
 	switch {
-	case d.cluster.nodes[p.node].unreachable && (p.terminating() || a != nil && !a.inFlight && a.how != Surge):
+	case d.cluster.nodes[p.node].unreachable && (p.terminating() || !p.replaced() || a != nil && !a.inFlight && a.how != Surge):
 		return "its node is unreachable"
-	case p.terminating() && m.writtenOff[p.workload]:
+	case p.terminating() && d.overruled(Terminating, p.workload):
 		return "drain.force does not wait for it to terminate"
 	case p.terminating():
 		return ""
-	case a == nil && m.returns[p.workload] >= maxReturns && m.cameBack(d.cluster, p):
+	case a == nil && m.cameBack(d.cluster, p) && m.returns[p.workload] >= maxReturns*max(1, d.tally(p.workload).target):
 		return p.workload.String() + " tolerates the cordon, and its pods keep coming back"
-	case d.roll.Goal != Teardown || m.claimed(p):
+	case d.roll.Goal == Ahead && d.followsGroupName(p):
+		return "it selects the old group by name"
+	case d.roll.Goal != Teardown:
 		return ""
+	case m.abandoned[p.workload] != "" || m.claimed(p):
+		return m.abandoned[p.workload]
 	}
 	if _, reason := d.objection(p); reason != "" {
 		return reason
@@ -54,9 +56,14 @@ func (d *decision) excuse(p *Pod) string {
 func (d *decision) givenUpOn(w Workload) bool {
 	if d.roll.Goal == Teardown {
 		pending := d.tally(w).unscheduled()
-		return pending != nil && !d.untakenRoom().take(pending)
+		return d.memory.abandoned[w] != "" || pending != nil && !d.untakenRoom().take(pending)
 	}
-	return d.memory.writtenOff[w]
+	return d.overruled(Replacement, w)
+}
+
+// overruled asks this roll's own setting too, because another group's roll shares the memory.
+func (d *decision) overruled(cause Cause, w Workload) bool {
+	return d.roll.Force && d.memory.overruled[rule{cause: cause, workload: w}]
 }
 
 // move asks a pod to go if every rule allows it, and otherwise says which does not.
@@ -64,10 +71,11 @@ func (d *decision) move(p *Pod) {
 	if d.moving[p] {
 		return
 	}
-	move, cause, reason := d.consider(p)
-	if reason != "" {
-		d.block(Blocker{Subject: p.String(), Node: p.node, Cause: cause, Reason: reason, workload: p.workload})
+	v := d.consider(p)
+	if v.reason != "" {
+		d.block(Blocker{Subject: p.String(), Node: p.node, Cause: v.cause, Reason: v.reason, workload: p.workload})
 	}
+	move := v.move
 	if move == nil {
 		return
 	}
@@ -80,60 +88,68 @@ func (d *decision) move(p *Pod) {
 		t.going++
 		switch {
 		case !d.cluster.serving(p):
+			t.ailing--
 		case p.surged:
 			t.surged--
 		default:
 			t.ready--
+			t.asked++
 		}
 	}
 }
 
-// consider applies the rules to one pod. It may return both a move and a reason:
+// verdict is what the rules make of one pod. It may hold both a move and a reason:
 // a request that is expected to fail is still worth sending now and then.
-func (d *decision) consider(p *Pod) (*Move, Cause, string) {
-	a, forced := d.memory.moves[p.UID], d.memory.forced[p.workload]
+type verdict struct {
+	move   *Move
+	cause  Cause
+	reason string
+}
+
+func blocked(cause Cause, reason string) verdict { return verdict{cause: cause, reason: reason} }
+
+// consider applies the rules to one pod.
+func (d *decision) consider(p *Pod) verdict {
+	a, w := d.memory.moves[p.UID], p.workload
 	move := &Move{Pod: p, budgets: d.cluster.budgetsOf(p)}
-	if forced {
+	if d.overruled(Budget, w) || d.overruled(Refused, w) {
 		move = &Move{Pod: p, How: Delete}
 	}
 	switch {
+	case !p.terminating() && a != nil && a.inFlight && a.knock && len(move.budgets) > 0:
+		return blocked(Budget, describeBudgets(move.budgets))
 	case p.terminating() || d.memory.claimed(p) && a.err == nil:
-		return nil, Terminating, "it is still terminating"
+		return blocked(Terminating, "it is still terminating")
 	case d.memory.claimed(p):
 		return d.retry(move, a)
-	case d.memory.writtenOff[p.workload] || d.cluster.nodes[p.node].unreachable:
-		return move, 0, ""
+	case d.cluster.nodes[p.node].unreachable:
+		return verdict{move: move} // so that its controller replaces it
 	}
-	if cause, reason := d.objection(p); reason != "" && !forced {
-		return nil, cause, reason
+	if cause, reason := d.objection(p); reason != "" && !d.overruled(cause, w) {
+		return blocked(cause, reason)
 	}
-	if !d.cluster.serving(p) {
-		return d.considerUnready(move, a)
-	}
-	if d.roll.Surge && !forced && d.canSurge(p) {
+	serving := d.cluster.serving(p)
+	if serving && d.roll.Surge && d.canSurge(p) && !d.overruled(Replacement, w) {
 		move = &Move{Pod: p, How: Surge}
 	}
-	if t := d.tally(p.workload); p.replaced() && !t.canSpare(move) {
-		return nil, Replacement, p.workload.String() + " can spare no more: " + t.shortfall()
-	}
-	cause, reason := Budget, ""
-	if len(move.budgets) > 0 {
-		move.cost = 1
-		if reason = d.overBudget(move); reason != "" && !d.worthKnocking(move, a) {
-			return nil, cause, reason
+	if reason := d.belowFloor(move); reason != "" && !d.overruled(Replacement, w) {
+		if t := d.tally(w); t.asked > 0 && !t.down() {
+			return verdict{} // the sibling that was asked first has the real reason
 		}
-	} else if a != nil && a.declined && move.How == Evict && !d.due(a.retryAt) {
-		return nil, Budget, a.err.Error() // a budget that the watch has not shown us
+		return blocked(Replacement, reason)
 	}
-	if p.replaced() && !p.surged && !d.room().take(p) {
-		return d.misfit(p)
+	result := d.askBudget(move, a)
+	if result.move != nil && d.needsRoom(p) && !d.room().take(p) {
+		if misfit := d.misfit(p); !d.overruled(misfit.cause, w) {
+			return misfit
+		}
 	}
-	return move, cause, reason
+	return result
 }
 
 // objection is what the pod itself has against being evicted.
 func (d *decision) objection(p *Pod) (Cause, string) {
-	if reason, until := p.hold(d.now); reason != "" {
+	if reason, until := p.hold(d.now); reason != "" && !d.brokenAllAlong(p) {
 		d.due(until)
 		return Held, reason
 	}
@@ -143,96 +159,55 @@ func (d *decision) objection(p *Pod) (Cause, string) {
 	return 0, ""
 }
 
-// retry repeats a request that failed. The pod has held its place in the step meanwhile.
-func (d *decision) retry(move *Move, a *attempt) (*Move, Cause, string) {
-	cause, reason := Refused, "the request to move it failed: "+a.err.Error()
-	if a.inFlight && len(move.budgets) > 0 && isDecline(a.err, move) {
-		cause, reason = Budget, describeBudgets(move.budgets)
-	}
-	if a.inFlight || (move.How != Delete || a.how == Delete) && !d.due(a.retryAt) {
-		return nil, cause, reason
-	}
-	if a.how == Surge && move.How != Delete {
-		move = &Move{Pod: move.Pod, How: Surge}
-	}
-	return move, cause, reason
+// brokenAllAlong reports whether a pod is not Ready, and its workload no worse off than it began.
+func (d *decision) brokenAllAlong(p *Pod) bool {
+	t := d.tally(p.workload)
+	return p.replaced() && !d.cluster.serving(p) && t.ready >= t.target
 }
 
-// considerUnready evicts a pod that serves nothing. Only its budget can object,
-// and the API server is the judge of that.
-func (d *decision) considerUnready(move *Move, a *attempt) (*Move, Cause, string) {
-	w := move.Pod.workload
-	if w.Kind == kindStatefulSet && d.tally(w).going > 0 {
-		return nil, Replacement, w.String() + " moves one pod at a time"
-	}
-	if a == nil || !a.declined || len(move.budgets) == 0 && move.How == Delete {
-		return move, 0, ""
-	}
-	reason := a.err.Error()
-	changed := false
-	if len(move.budgets) > 0 {
-		reason = describeBudgets(move.budgets)
-		changed = move.budgets[0].ResourceVersion != a.version
-	}
-	if len(move.budgets) == 1 {
-		reason += "; the pod is not Ready, and `unhealthyPodEvictionPolicy: AlwaysAllow` would let it go"
-	}
-	if !changed && !d.due(a.retryAt) {
-		move = nil
-	}
-	return move, Budget, reason
-}
+func (d *decision) needsRoom(p *Pod) bool { return p.replaced() && !p.surged && !d.brokenAllAlong(p) }
 
-// canSpare applies the floor of a workload that no budget speaks for.
-func (t *tally) canSpare(move *Move) bool {
+// belowFloor says why the pod's workload cannot spare it now, if it cannot.
+func (d *decision) belowFloor(move *Move) string {
+	p, w, t := move.Pod, move.Pod.workload, d.tally(move.Pod.workload)
+	var spare bool
 	switch {
-	case move.Pod.surged:
-		return t.ready+t.surged > t.target
-	case len(move.budgets) > 0 && move.Pod.workload.Kind != kindStatefulSet:
-		return true
+	case !p.replaced():
+		return ""
+	case w.Kind == kindStatefulSet && t.going > 0:
+		return w.String() + " moves one pod at a time"
+	case !d.cluster.serving(p):
+		// It may be about to recover, as when a database that it needs has just moved.
+		spare = t.target-t.ready-t.ailing < t.step
+	case p.surged && d.roll.Surge:
+		if t.ready+t.surged <= t.target {
+			return "drain.surge keeps it until its replacement is Ready: " + t.shortfall()
+		}
+		spare = true
+	case len(move.budgets) > 0 && w.Kind != kindStatefulSet:
+		spare = true // the budget is the floor
+	case p.surged:
+		spare = t.ready+t.surged > t.target-t.step
 	default:
-		return t.ready > t.target-t.step
+		spare = t.ready > t.target-t.step
 	}
-}
-
-// overBudget says why the pod's budget would refuse an eviction, if it would.
-func (d *decision) overBudget(move *Move) string {
-	b := move.budgets[0]
-	// The budget counts a replacement as soon as it is Ready. We wait for it to settle.
-	left := b.allowed - d.memory.spent(b) - d.spent[b] - d.tally(move.Pod.workload).settling
-	if len(move.budgets) == 1 && left > 0 {
+	if spare {
 		return ""
 	}
-	reason := describeBudgets(move.budgets)
-	if t := d.tally(move.Pod.workload); len(t.unready) > 0 && t.ready < t.target {
-		reason += "; " + move.Pod.workload.String() + " is waiting: " + t.shortfall()
-	}
-	return reason
+	return w.String() + " can spare no more: " + t.shortfall()
 }
 
-// worthKnocking reports whether to send an eviction that the budget will refuse.
-// Some operators keep a budget at zero, and move the pod when they see the request.
-func (d *decision) worthKnocking(move *Move, a *attempt) bool {
-	b := move.budgets[0]
-	if t := d.tally(move.Pod.workload); t.ready < t.target || d.spent[b] > 0 {
-		return false
+// retry repeats a request that failed. The pod has held its place in the step meanwhile.
+func (d *decision) retry(move *Move, a *attempt) verdict {
+	result := blocked(Refused, "the request to move it failed: "+a.err.Error())
+	newlyForced := move.How == Delete && a.how != Delete
+	if a.inFlight || !newlyForced && !d.due(a.retryAt) {
+		return result
 	}
-	if s := d.memory.spending[b.UID]; s != nil && !d.due(s.askedAt.Add(knockInterval)) {
-		return false
+	if result.move = move; a.how == Surge && move.How != Delete {
+		result.move = &Move{Pod: move.Pod, How: Surge}
 	}
-	return a == nil || d.due(a.retryAt)
-}
-
-func describeBudgets(budgets []*budget) string {
-	if len(budgets) == 1 {
-		b := budgets[0]
-		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption (needs %d healthy, has %d)", key(b), b.needed, b.healthy)
-	}
-	names := make([]string, len(budgets))
-	for i, b := range budgets {
-		names[i] = key(b)
-	}
-	return "PodDisruptionBudgets " + strings.Join(names, " and ") + " overlap, and Kubernetes evicts no pod that has more than one"
+	return result
 }
 
 // canSurge is false where two copies of the pod must not, or cannot, run at once.
@@ -243,15 +218,15 @@ func (d *decision) canSurge(p *Pod) bool {
 		return claim == nil || !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) &&
 			!slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 	}
-	return owner != nil && owner.canSurge && !p.surged && !slices.ContainsFunc(p.claims, exclusive)
+	return owner != nil && owner.canSurge && !p.surged && !p.shunsSiblings && !slices.ContainsFunc(p.claims, exclusive)
 }
 
-func (d *decision) misfit(p *Pod) (*Move, Cause, string) {
+func (d *decision) misfit(p *Pod) verdict {
 	cause, reason := d.room().explain(p)
 	if owner := d.cluster.controllers[p.workload]; owner != nil && owner.rollingOut {
 		cause = Room // the rollout may yet replace this pod with one that fits
 	}
-	return nil, cause, reason
+	return blocked(cause, reason)
 }
 
 // room is the free space, less what the replacements already on their way will need.

@@ -118,7 +118,9 @@ func (n *Node) count(p *Pod, sign int) {
 	if p.finished() {
 		return
 	}
-	n.used.add(p.requests, sign)
+	if !p.placeholder {
+		n.used.add(p.requests, sign)
+	}
 	if p.stays {
 		n.daemons.add(p.requests, sign)
 	} else {

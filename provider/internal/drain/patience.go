@@ -18,20 +18,20 @@ type patience struct {
 	roll     Roll
 	best     Progress
 	advanced time.Time
-	// waited is when something that ends by itself was last in the way.
-	waited time.Time
+	// stuck is since when nothing in the way has been of a kind that ends by itself, or zero.
+	stuck time.Time
 }
 
 func newPatience(roll Roll, now time.Time) *patience {
 	if roll.Goal == Teardown {
 		roll.StallTimeout = min(roll.StallTimeout, teardownStall)
 	}
-	return &patience{roll: roll, best: Progress{PodsLeft: math.MaxInt}, advanced: now, waited: now}
+	return &patience{roll: roll, best: Progress{PodsLeft: math.MaxInt}, advanced: now}
 }
 
 func (p *patience) stallsAt() time.Time { return p.advanced.Add(p.roll.StallTimeout) }
 
-func (p *patience) restart(now time.Time) { p.advanced, p.waited = now, now }
+func (p *patience) restart(now time.Time) { p.advanced, p.stuck = now, time.Time{} }
 
 // observe returns when to give up if nothing changes, and why. Only a new best
 // is progress: a pod that is evicted and comes back forever is not.
@@ -45,15 +45,18 @@ func (p *patience) observe(plan Plan, now time.Time) (time.Time, string) {
 		p.restart(now)
 	}
 	if len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.passing() }) {
-		p.waited = now
+		p.stuck = time.Time{}
 		return p.stallsAt(), p.stalled()
+	}
+	if p.stuck.IsZero() {
+		p.stuck = now
 	}
 	onlyMisfits := !slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause != Misfit })
 	switch {
 	case p.roll.Goal == Teardown:
-		return earliest(p.stallsAt(), p.waited.Add(teardownGrace)), "stopped: nothing more can move"
+		return earliest(p.stallsAt(), p.stuck.Add(teardownGrace)), "stopped: nothing more can move"
 	case onlyMisfits && !p.roll.Force:
-		return earliest(p.stallsAt(), p.waited.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
+		return earliest(p.stallsAt(), p.stuck.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
 	}
 	return p.stallsAt(), p.stalled()
 }

@@ -18,7 +18,7 @@ type Plan struct {
 	// Recheck is when time alone could change the decision, or zero.
 	Recheck time.Time
 
-	targets map[Workload]int
+	tallies map[Workload]*tally
 }
 
 // Progress is how far a roll has come.
@@ -33,8 +33,7 @@ type Progress struct {
 
 // Mark is a patch to a node.
 type Mark struct {
-	Node string
-	// Exactly one of these is set.
+	Node   string
 	Cordon string // the value for leavingAnnotation
 	Shield bool
 	Turn   *Turn
@@ -50,6 +49,8 @@ type Move struct {
 	budgets []*budget
 	// cost is what the move takes from its budget.
 	cost int
+	// knock is true when the budget is expected to say no.
+	knock bool
 }
 
 // How is a way to move a pod.
@@ -89,7 +90,7 @@ const (
 	Room // the pod may fit later
 	Terminating
 	Volume
-	Unmarked // a node could not be patched
+	Unanswered // a node could not be patched, or the cluster not read
 )
 
 // passing reports whether the cause usually ends by itself.

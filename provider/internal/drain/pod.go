@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -33,11 +34,14 @@ type Pod struct {
 	ready    bool
 	// readySince is by our clock for a change that we saw, and by the kubelet's otherwise.
 	readySince time.Time
+	started    time.Time
 	// seen orders pods by when they entered the snapshot.
 	seen int
 
 	stays           bool // a DaemonSet or mirror pod
 	critical        bool
+	placeholder     bool // of negative priority: the scheduler takes its room for any other pod
+	shunsSiblings   bool // by an anti-affinity that new nodes alone do not satisfy
 	runsToEnd       bool
 	surged          bool
 	customScheduler bool
@@ -58,6 +62,7 @@ func newPod(p *corev1.Pod) *Pod {
 		workload:        workloadOf(p),
 		phase:           p.Status.Phase,
 		critical:        schedulinghelper.PodPriority(p) >= criticalPriority,
+		placeholder:     schedulinghelper.PodPriority(p) < 0,
 		runsToEnd:       p.Spec.RestartPolicy == corev1.RestartPolicyNever || p.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 		surged:          p.Annotations[surgedAnnotation] != "",
 		customScheduler: p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName,
@@ -73,6 +78,13 @@ func newPod(p *corev1.Pod) *Pod {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 		}
 	}
+	if p.Status.StartTime != nil {
+		pod.started = p.Status.StartTime.Time
+	}
+	if a := p.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		pod.shunsSiblings = slices.ContainsFunc(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+			func(term corev1.PodAffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })
+	}
 	for _, c := range p.Status.Conditions {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
 			pod.ready, pod.readySince = true, c.LastTransitionTime.Time
@@ -82,6 +94,8 @@ func newPod(p *corev1.Pod) *Pod {
 		pod.hasEmptyDir = pod.hasEmptyDir || v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
 		if v.PersistentVolumeClaim != nil {
 			pod.claims = append(pod.claims, p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+		} else if v.Ephemeral != nil && pod.stays { // a pod that moves gets a new one
+			pod.claims = append(pod.claims, p.Namespace+"/"+p.Name+"-"+v.Name)
 		}
 	}
 	if pod.stays {
@@ -135,12 +149,9 @@ func (p *Pod) replaced() bool { return !p.bare() && !p.runsToEnd }
 
 // hold says why the pod should be left to end by itself, and until when if that is known.
 func (p *Pod) hold(now time.Time) (reason string, until time.Time) {
-	if p.phase != corev1.PodRunning {
-		return "", until
-	}
 	doNotDisrupt := p.Annotations[doNotDisruptAnnotation]
 	if period, err := time.ParseDuration(doNotDisrupt); err == nil {
-		until = p.CreationTimestamp.Add(period)
+		until = p.started.Add(period)
 	}
 	switch {
 	case p.Annotations[safeToEvictAnnotation] == "false":

@@ -57,7 +57,8 @@ func Predict(c *Cluster, roll Roll, prospect *Prospect, now time.Time) Forecast 
 
 // obstacle is what consider would say of the pod if it were the first to go.
 func (d *decision) obstacle(p *Pod) (Cause, string) {
-	_, cause, reason := d.consider(p)
+	v := d.consider(p)
+	cause, reason := v.cause, v.reason
 	if cause == Terminating || cause == Replacement {
 		return 0, ""
 	}

@@ -15,6 +15,8 @@ type Stop struct {
 	// Why completes "roll ": "stopped: nothing moved for 15m".
 	Why  string
 	Plan Plan
+	// SuccessorLost is true when the new group can never take over.
+	SuccessorLost bool
 }
 
 func (s *Stop) Error() string {

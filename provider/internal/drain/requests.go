@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -58,12 +59,13 @@ func (p *patch) toPod(ctx context.Context, client *kube.Client, pod *Pod) error 
 
 func applyMark(ctx context.Context, client *kube.Client, mark Mark) error {
 	p := newPatch()
-	switch {
-	case mark.Cordon != "":
+	if mark.Cordon != "" {
 		p.Spec["unschedulable"], p.Metadata.Annotations[leavingAnnotation] = true, mark.Cordon
-	case mark.Shield:
+	}
+	if mark.Shield {
 		p.Metadata.Annotations[scaleDownAnnotation], p.Metadata.Annotations[shieldAnnotation] = "true", "true"
-	default:
+	}
+	if mark.Turn != nil {
 		turn, err := json.Marshal(mark.Turn)
 		if err != nil {
 			return err
@@ -105,15 +107,18 @@ func ignoreGone(err error) error {
 
 // confirmEmpty asks the API server itself before a group is given up for deletion.
 // A watch that has silently fallen behind looks just like a quiet cluster.
-func (r *runner) confirmEmpty(ctx context.Context, plan Plan) bool {
-	nodes, err := Nodes(ctx, r.client, r.roll.Old)
+func confirmEmpty(ctx context.Context, client *kube.Client, groups []string, left []Blocker) error {
+	nodes, err := Nodes(ctx, client, groups)
 	if err != nil {
-		return false
+		return err
 	}
-	pods, err := podsOn(ctx, r.client, nodes)
-	return err == nil && !slices.ContainsFunc(pods, func(p *Pod) bool {
-		return p.movable() && !slices.ContainsFunc(plan.Left, func(b Blocker) bool { return b.Subject == p.String() })
-	})
+	pods, err := podsOn(ctx, client, nodes)
+	for _, p := range pods {
+		if p.movable() && !slices.ContainsFunc(left, func(b Blocker) bool { return b.Subject == p.String() }) {
+			return fmt.Errorf("%s is on %s, although the watch has not shown it", p, p.node)
+		}
+	}
+	return err
 }
 
 // Nodes lists the nodes of some groups.

@@ -12,9 +12,11 @@ import (
 )
 
 const (
-	maxRequests    = 32
-	requestTimeout = 30 * time.Second
-	statusInterval = time.Second
+	maxRequests     = 32
+	requestTimeout  = 30 * time.Second
+	requestGrace    = 2 * time.Second
+	statusInterval  = time.Second
+	confirmInterval = 2 * time.Second
 )
 
 // Log is where a roll tells the user how it is going.
@@ -38,7 +40,7 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 		return err
 	}
 	defer leave()
-	r := &runner{client: client, view: v, roll: roll, log: log, slots: make(chan struct{}, maxRequests)}
+	r := &runner{client: client, view: v, roll: roll, log: log, announced: map[string]bool{}, slots: make(chan struct{}, maxRequests)}
 	// Requests end before the view is left, so that none of them lands after a clean-up.
 	defer r.requests.Wait()
 	ctx, cancel = context.WithCancel(ctx)
@@ -49,20 +51,20 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 		plan := r.step(ctx)
 		r.report(plan)
 		switch {
-		case plan.Done && (roll.Goal != Empty || r.confirmEmpty(ctx, plan)):
-			r.warnOf("These pods were not moved, and end with their nodes:", plan.Left)
+		case plan.Done && r.confirm(ctx, &plan):
+			if roll.Goal != Ahead {
+				r.warnOf("These pods were not moved, and end with their nodes:", plan.Left)
+			}
 			return nil
-		case plan.Done:
-			plan.Recheck = time.Now().Add(time.Second)
 		case plan.Paused:
 			return &Stop{Why: "paused by drain.pauseAfter", Plan: plan}
 		case r.roll.New != nil && r.roll.New.Lost:
-			return &Stop{Why: "stopped: the new group cannot become healthy", Plan: plan}
+			return &Stop{Why: "stopped: the new group cannot become healthy", Plan: plan, SuccessorLost: true}
 		}
 
 		giveUpAt, why := clock.observe(plan, time.Now())
 		if !time.Now().Before(giveUpAt) {
-			if !r.overrule(plan) {
+			if !r.overrule(plan, time.Now().Before(clock.stallsAt())) {
 				return &Stop{Why: why, Plan: plan}
 			}
 			clock.restart(time.Now())
@@ -88,8 +90,14 @@ type runner struct {
 	requests sync.WaitGroup
 	slots    chan struct{}
 
+	announced map[string]bool
+	drained   int
+
 	status              string
 	statusAt, statusDue time.Time
+
+	doubt     error
+	confirmAt time.Time
 }
 
 // step decides and starts the requests. Their answers wake the loop like any other change.
@@ -100,18 +108,17 @@ func (r *runner) step(ctx context.Context) Plan {
 	now := time.Now()
 	plan := Decide(v.cluster, v.memory, r.roll, now)
 	v.memory.Sent(v.cluster, plan, now)
-	ended := plan.Drained
 	for _, mark := range plan.Marks {
 		var line string
-		if mark.Turn != nil && mark.Turn.Over {
-			ended++
-			line = fmt.Sprintf("drained %s in %s (%d of %d)", mark.Node, brief(now.Sub(mark.Turn.Began)), ended, plan.OldNodes)
+		if mark.Turn != nil && mark.Turn.Over && !r.announced[mark.Node] {
+			r.announced[mark.Node], r.drained = true, min(max(r.drained, plan.Drained)+1, plan.OldNodes)
+			line = fmt.Sprintf("drained %s in %s (%d of %d)", mark.Node, brief(now.Sub(mark.Turn.Began)), r.drained, plan.OldNodes)
 		}
 		r.request(ctx, func(ctx context.Context) {
-			err := applyMark(ctx, r.client, mark)
-			if err == nil && line != "" {
+			if line != "" {
 				r.log.Info(line)
 			}
+			err := applyMark(ctx, r.client, mark)
 			v.update(func() { v.memory.Marked(mark, err, time.Now()) })
 		})
 	}
@@ -128,32 +135,54 @@ func (r *runner) request(ctx context.Context, send func(context.Context)) {
 	r.requests.Go(func() {
 		r.slots <- struct{}{}
 		defer func() { <-r.slots }()
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 		defer cancel()
-		send(ctx)
+		if ctx.Err() != nil {
+			cancel()
+		}
+		// An eviction cut off halfway has spent its budget, for two minutes, on a pod that stays.
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(requestGrace, cancel) })()
+		send(sending)
 	})
 }
 
 // report updates the status line, at most once a second because CI logs print every one.
 func (r *runner) report(plan Plan) {
-	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) || plan.Done {
+	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) {
 		return
 	}
 	r.statusDue = time.Time{}
-	if status := plan.Status(); status != r.status {
+	if status := plan.Status(); status != r.status && !plan.Done {
 		r.status, r.statusAt = status, time.Now()
 		r.log.InfoStatus(status)
 	}
 }
 
-// overrule applies drain.force to a stalled plan. It reports whether the roll can go on.
-func (r *runner) overrule(plan Plan) (changed bool) {
-	if !r.roll.Force || r.roll.Goal != Empty {
-		return false
+// confirm checks a finished plan against the API server. If they differ, the plan gains a blocker.
+func (r *runner) confirm(ctx context.Context, plan *Plan) bool {
+	if r.roll.Goal != Empty {
+		return true
 	}
-	r.view.update(func() { changed = r.view.memory.Overrule(plan.Blockers) })
-	if changed {
-		r.warnOf("drain.force overrides:", plan.Blockers)
+	if !time.Now().Before(r.confirmAt) {
+		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.roll.Old, plan.Left), time.Now().Add(confirmInterval)
+	}
+	if r.doubt != nil {
+		plan.Blockers = append(plan.Blockers, Blocker{Subject: "the last check", Cause: Unanswered, Reason: r.doubt.Error()})
+		plan.Recheck = r.confirmAt
+	}
+	return r.doubt == nil
+}
+
+// overrule sets a plan's blockers aside where the roll may, and reports whether it can go on.
+// A teardown leaves the workloads that will not move, unless it has stalled altogether.
+func (r *runner) overrule(plan Plan, early bool) (changed bool) {
+	switch {
+	case r.roll.Goal == Teardown && early:
+		r.view.update(func() { changed = r.view.memory.Abandon(plan.Blockers) })
+	case r.roll.Goal == Empty && r.roll.Force:
+		if r.view.update(func() { changed = r.view.memory.Overrule(plan.Blockers) }); changed {
+			r.warnOf("drain.force overrides:", plan.Blockers)
+		}
 	}
 	return changed
 }

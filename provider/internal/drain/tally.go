@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// clockSlack allows for a difference between our clock and the API server's.
-const clockSlack = time.Minute
+const (
+	// clockSlack allows for a difference between our clock and the API server's.
+	clockSlack = time.Minute
+	// operatorDelay is how long an operator may take to replace a pod before we take it to want fewer.
+	operatorDelay = 5 * time.Minute
+)
 
 // tally is where a workload stands, counting the moves already asked for.
 type tally struct {
@@ -22,10 +26,14 @@ type tally struct {
 	surged   int // serving until a replacement is
 	going    int // asked to go, or terminating
 	unready  []*Pod
+	// asked counts those going that still serve, because no request for them has succeeded.
+	asked int
+	// ailing counts the unready pods that are on old nodes, and so are nobody's replacement.
+	ailing int
 }
 
 func (d *decision) tally(w Workload) *tally {
-	if t := d.tallies[w]; t != nil {
+	if t := d.plan.tallies[w]; t != nil {
 		return t
 	}
 	t := &tally{step: 1}
@@ -33,9 +41,14 @@ func (d *decision) tally(w Workload) *tally {
 		switch {
 		case p.finished():
 		case p.terminating() || d.memory.claimed(p):
-			t.going++
+			if t.going++; d.cluster.serving(p) && !d.memory.accepted(p) {
+				t.asked++
+			}
 		case !d.cluster.serving(p):
 			t.unready = append(t.unready, p)
+			if d.cluster.nodes[p.node].leaving {
+				t.ailing++
+			}
 		case p.surged:
 			t.surged++
 		case d.roll.Settle == 0 || d.cluster.nodes[p.node].leaving || d.due(p.readySince.Add(d.roll.Settle)):
@@ -46,18 +59,25 @@ func (d *decision) tally(w Workload) *tally {
 	}
 	slices.SortFunc(t.unready, func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) })
 
-	_, promised := d.promised[w]
 	t.target = max(t.ready+t.settling, d.memory.targets[w], d.promised[w])
 	if owner := d.cluster.controllers[w]; owner != nil {
 		t.target, t.step = min(t.target, owner.replicas), owner.step
-	} else if w.watched() || !promised {
-		// The controller is gone, or is an operator's whose size we cannot read. During
-		// a turn its pods are no guide either: an operator may be slow to make the next.
+	} else if w.watched() || !d.awaitsOperator(w) {
+		// The controller is gone, or is an operator's whose size only its pods tell.
 		t.target = min(t.target, t.live()+t.going)
 	}
-	d.tallies[w], d.plan.targets[w] = t, t.target
+	d.plan.tallies[w] = t
 	return t
 }
+
+// awaitsOperator reports whether a missing pod may be one that its operator has yet to make.
+func (d *decision) awaitsOperator(w Workload) bool {
+	began, promised := d.promisedAt[w]
+	return promised && !(d.due(began.Add(operatorDelay)) && d.due(d.memory.goingAt[w].Add(operatorDelay)))
+}
+
+// down reports whether the workload has lost a pod, and not merely been asked for one.
+func (t *tally) down() bool { return t.ready+t.asked < t.target }
 
 func (t *tally) live() int { return t.ready + t.settling + len(t.unready) }
 

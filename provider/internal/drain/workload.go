@@ -5,9 +5,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
@@ -72,6 +70,10 @@ func deploymentController(d *appsv1.Deployment) *controller {
 		// Rounded down, as the Deployment controller does. An error leaves one pod.
 		step, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, c.replicas, false)
 		c.step = max(1, step)
+		// Several replicas that may never overlap usually have no room to.
+		if surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, c.replicas, true); err == nil && surge == 0 && c.replicas > 1 {
+			c.canSurge = false
+		}
 	}
 	return c
 }
@@ -80,27 +82,4 @@ func statefulSetController(s *appsv1.StatefulSet) *controller {
 	c := newController(s, kindStatefulSet, s.Spec.Replicas)
 	c.revision = s.Status.UpdateRevision
 	return c
-}
-
-// budget is a PodDisruptionBudget.
-type budget struct {
-	metav1.ObjectMeta
-	selector                 labels.Selector
-	allowed, needed, healthy int
-	expected                 int
-}
-
-func newBudget(b *policyv1.PodDisruptionBudget) *budget {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-	if err != nil {
-		selector = labels.Nothing() // as the API server reads it
-	}
-	result := &budget{
-		ObjectMeta: identity(b), selector: selector,
-		needed: int(b.Status.DesiredHealthy), healthy: int(b.Status.CurrentHealthy), expected: int(b.Status.ExpectedPods),
-	}
-	if b.Status.ObservedGeneration >= b.Generation {
-		result.allowed = int(b.Status.DisruptionsAllowed)
-	}
-	return result
 }

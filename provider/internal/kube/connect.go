@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,9 @@ var ErrUnreachable = errors.New("the cluster does not answer")
 
 // ErrUnauthorized says that the cluster does not know the caller.
 var ErrUnauthorized = errors.New("the cluster does not accept these credentials")
+
+// ErrForbidden says that RBAC would not allow a drain.
+var ErrForbidden = errors.New("the cluster does not let this identity")
 
 // Permission is one verb on one resource, in every namespace.
 type Permission struct{ Verb, Group, Resource string }
@@ -74,8 +78,7 @@ func Connect(ctx context.Context, config *rest.Config, needed []Permission) (*Cl
 		return nil, classify(err)
 	}
 	if missing = append(missing, denied...); len(missing) > 0 {
-		return nil, fmt.Errorf("the cluster does not let this identity %s. Bind it to the ClusterRole in docs/permissions.md",
-			strings.Join(missing, ", "))
+		return nil, fmt.Errorf("%w %s. Bind it to the ClusterRole in eksroll's docs/permissions.md", ErrForbidden, strings.Join(missing, ", "))
 	}
 	return client, nil
 }
@@ -112,6 +115,9 @@ func Retry(ctx context.Context, request func(context.Context) error) error {
 	}
 	var last error // OnError loses an error that is a deadline
 	_ = retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Steps: 10}, transient, func() error {
+		if last != nil && ctx.Err() != nil {
+			return last
+		}
 		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
 		last = request(ctx)
@@ -127,7 +133,9 @@ func classify(err error) error {
 		return ErrUnauthorized
 	case errors.As(err, &status):
 		return fmt.Errorf("the cluster answers with an error: %w", err)
-	default:
+	case errors.As(err, new(*net.OpError)), errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%w (%w)", ErrUnreachable, err)
+	default:
+		return err // a credential helper, or a certificate
 	}
 }

@@ -23,12 +23,15 @@ type Arrival struct {
 	Record Record
 	// Plugin identifies this instance of the plugin.
 	Plugin string
-	Log    drain.Log
+	// FormerDrain is the one that was in state when the run began.
+	FormerDrain struct{ ARN, Plugin string }
+	Log         drain.Log
 }
 
 // Run returns once every predecessor is either drained or sure to be before its
 // deletion. It updates Record even when it fails.
 func (a *Arrival) Run(ctx context.Context) error {
+	a.Record.Marked = a.Record.Marked || a.Settings.Skip && len(a.Before.Predecessors) > 0
 	if a.Settings.Skip && len(a.AutoScalingGroupTags)+len(a.Before.AutoScalingGroupTags) == 0 {
 		return nil
 	}
@@ -66,12 +69,13 @@ func (a *Arrival) Run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	a.Record.ClusterID = client.ID
+	a.Record.ClusterID, a.Record.Marked = client.ID, false
 
 	if len(old) == 0 || WasTornDown(group) {
 		if err := release(ctx, account, client, group); err != nil || len(old) == 0 {
 			return err
 		}
+		delete(group.Tags, teardownTag)
 	}
 	if err := h.fence(ctx, client, old.In(group.Cluster), true); err != nil {
 		return err
@@ -93,10 +97,14 @@ func (a *Arrival) claimPredecessors(ctx context.Context, account *cloud.Account)
 		if p.Guarded {
 			tags[stageTag] = guarded
 		}
+		if g.ARN == a.FormerDrain.ARN {
+			tags[drainerTag] = a.FormerDrain.Plugin
+		}
 		strangers.Delete(g.GroupRef)
 		if err := account.Tag(ctx, g, tags); err != nil {
 			return nil, err
 		}
+		maps.Copy(g.Tags, tags)
 		old = append(old, g)
 	}
 	return old, nil
@@ -105,9 +113,15 @@ func (a *Arrival) claimPredecessors(ctx context.Context, account *cloud.Account)
 // drainUnguarded drains, here and now, the predecessors that nothing else would.
 func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.Client, old Family) error {
 	home := h.successor.Cluster
-	urgent := old.filter(func(g cloud.Group) bool { return !a.predecessor(g).Guarded || a.outOfReach(g) })
+	unguarded := func(g cloud.Group) bool { return !a.predecessor(g).Guarded }
+	// After an upgrade, the old Drain is deleted by the old plugin, which never sees today's settings.
+	urgent := old.filter(func(g cloud.Group) bool { return unguarded(g) || g.Tags[drainerTag] != a.Plugin })
 	if here := urgent.In(home); len(here) > 0 {
-		if err := h.empty(ctx, client, here, true); err != nil {
+		goal := drain.Empty
+		if !slices.ContainsFunc(here, unguarded) && !h.options.Force {
+			goal = drain.Ahead
+		}
+		if err := h.empty(ctx, client, here, goal, true); err != nil {
 			return err
 		}
 	}
@@ -115,7 +129,7 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 		if g.Cluster != home {
 			there, err := Site{Account: h.account, Cluster: g.Cluster}.Connect(ctx, h.options, nil)
 			if err == nil {
-				err = h.empty(ctx, there, Family{g}, false)
+				err = h.empty(ctx, there, Family{g}, drain.Empty, false)
 			}
 			if err != nil {
 				return err
@@ -135,14 +149,6 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 		return nil // the drain that is still to come lifts the shield
 	}
 	return release(ctx, h.account, client, *h.successor)
-}
-
-// outOfReach reports whether a predecessor's Drain has had its chance under another
-// version of the plugin. Pulumi keeps handing it to that version, which never
-// sees today's settings, so a `drain.force` added after a stop would be lost.
-func (a *Arrival) outOfReach(g cloud.Group) bool {
-	triedBy := g.Tags[triedByTag]
-	return triedBy != "" && triedBy != a.Plugin
 }
 
 func (a *Arrival) predecessor(g cloud.Group) Predecessor {

@@ -40,6 +40,8 @@ type Record struct {
 	ClusterID string `json:"clusterId,omitempty"`
 	// Tagged is true when the group had the owner's tag, as an adopted one has not.
 	Tagged bool `json:"tagged,omitempty"`
+	// Marked is true when drain.skip ended a roll, and so left its marks on this group's nodes.
+	Marked bool `json:"marked,omitempty"`
 }
 
 // EKS has no watch.
@@ -87,6 +89,8 @@ func (h handover) describeSuccessor(ctx context.Context) (drain.Successor, error
 		s.Trouble, s.Lost = "gone from EKS; `pulumi up --refresh` makes another", true
 	case err != nil:
 		return s, err
+	case WasTornDown(g):
+		s.Trouble, s.Lost = "being torn down", true
 	case !g.Active():
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
@@ -116,8 +120,8 @@ func (h handover) taint(ctx context.Context, old Family) error {
 }
 
 // empty drains the old groups, and waits until EKS will let them be deleted.
-func (h handover) empty(ctx context.Context, client *kube.Client, old Family, withSuccessor bool) error {
-	if err := h.run(ctx, client, old, drain.Empty, withSuccessor); err != nil {
+func (h handover) empty(ctx context.Context, client *kube.Client, old Family, goal drain.Goal, withSuccessor bool) error {
+	if err := h.run(ctx, client, old, goal, withSuccessor); err != nil {
 		return err
 	}
 	for _, g := range old {

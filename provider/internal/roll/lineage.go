@@ -34,8 +34,8 @@ const (
 	successorTag = TagPrefix + "successor"
 	// pluginTag tells which instance of the plugin wrote successorTag.
 	pluginTag = TagPrefix + "plugin"
-	// triedByTag tells which instance runs the group's own Drain.
-	triedByTag = TagPrefix + "tried-by"
+	// drainerTag tells which instance Pulumi will ask to delete the group's own Drain.
+	drainerTag = TagPrefix + "drainer"
 	stageTag   = TagPrefix + "stage"
 	// teardownTag is set before a teardown cordons a group, which may yet stay.
 	teardownTag = TagPrefix + "teardown"
@@ -135,6 +135,9 @@ func describeCandidates(ctx context.Context, account *cloud.Account, cluster clo
 		describes.Go(func() (err error) {
 			if groups[i], err = account.Group(ctx, ref); err == nil {
 				strangers.Store(ref, groups[i].Tags[OwnerTag])
+			}
+			if errors.Is(err, cloud.ErrDenied) {
+				return nil // not ours, or the IAM policy would cover it
 			}
 			return ignoreNotFound(err)
 		})

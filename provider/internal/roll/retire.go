@@ -7,6 +7,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 )
 
 // Retirement is a generation making way: the Drain's Delete. When Run succeeds,
@@ -46,23 +47,25 @@ func (r Retirement) Run(ctx context.Context) error {
 	}
 	family = family.In(self.Cluster)
 	group, exists := family.Find(self)
-	site := Site{Account: account, Cluster: self.Cluster, Kubeconfig: access.Kubernetes, ID: r.Record.ClusterID}
+	site := Site{Account: account, Cluster: self.Cluster, Kubeconfig: access.Kubernetes}
+	if exists { // or else the cluster itself may have been made anew
+		site.ID = r.Record.ClusterID
+	}
 	h := handover{account: account, options: r.Settings.Options, log: r.Log}
 
 	successor, rolling := r.successor(group)
 	switch {
 	case rolling:
 		h.successor = &cloud.Group{GroupRef: successor.GroupRef, ARN: successor.ARN}
-		if exists {
-			err = account.Tag(ctx, group, map[string]string{triedByTag: r.Plugin})
-		}
-		if err == nil {
-			err = r.once(site, func() error { return r.handOver(ctx, h, site, family) })
+		err = r.once("handover", site, func() error { return r.handOver(ctx, h, site, family) })
+		// Where only EKS spoke for the successor, its loss shows that this is a destroy after all.
+		if stop := new(drain.Stop); r.Current == nil && errors.As(err, &stop) && stop.SuccessorLost {
+			err = r.tearDown(ctx, h, site, family)
 		}
 	case r.Retained, r.Record.Tagged && exists && group.Tags[OwnerTag] != r.Owner:
 		return nil // the group lives on without us
 	default:
-		err = r.once(site, func() error { return tearDown(ctx, h, site, family.Standing()) })
+		err = r.tearDown(ctx, h, site, family)
 	}
 	switch {
 	case err != nil || !exists || !rolling && group.Tags[stageTag] != guarded:
@@ -108,7 +111,7 @@ func (r Retirement) handOver(ctx context.Context, h handover, site Site, family 
 		if err := h.fence(ctx, client, old, together); err != nil {
 			return err
 		}
-		if err := h.empty(ctx, client, old, together); err != nil {
+		if err := h.empty(ctx, client, old, drain.Empty, together); err != nil {
 			return err
 		}
 	}
@@ -118,17 +121,25 @@ func (r Retirement) handOver(ctx context.Context, h handover, site Site, family 
 	return release(ctx, h.account, client, *h.successor)
 }
 
-// ErrTeardownCutShort is the only way that a teardown fails.
+// ErrTeardownCutShort is the error of a teardown that was interrupted.
 var ErrTeardownCutShort = errors.New("the teardown was cut short, and the group is still running. " +
 	"Run the command again, or run `pulumi up` with the group in the program to keep it")
 
-// tearDown never keeps a destroy waiting.
-func tearDown(ctx context.Context, h handover, site Site, groups Family) error {
+func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family Family) error {
+	return r.once("teardown", site, func() error { return drainGently(ctx, h, site, family.Standing()) })
+}
+
+// drainGently never keeps a destroy waiting.
+func drainGently(ctx context.Context, h handover, site Site, groups Family) error {
 	if len(groups) == 0 {
 		return nil
 	}
 	err := func() error {
 		client, err := site.Connect(ctx, h.options, groups)
+		if err != nil && site.Kubeconfig.Source != "" {
+			// The one in state may hold a token that has expired, or be a path on another machine.
+			client, err = Site{Account: site.Account, Cluster: site.Cluster}.Connect(ctx, h.options, groups)
+		}
 		if err != nil {
 			return err
 		}
@@ -146,8 +157,11 @@ func tearDown(ctx context.Context, h handover, site Site, groups Family) error {
 		return ErrTeardownCutShort
 	case errors.As(err, &stop):
 		h.log.Warning(stop.Abandoning())
-	default:
+	case errors.Is(err, cloud.ErrNotFound), errors.Is(err, kube.ErrUnreachable),
+		errors.Is(err, kube.ErrUnauthorized), errors.Is(err, kube.ErrForbidden): // a destroy may have taken our access first
 		h.log.Warning("Deleting the group without a drain: " + err.Error())
+	default:
+		return err
 	}
 	return nil
 }
@@ -155,14 +169,24 @@ func tearDown(ctx context.Context, h handover, site Site, groups Family) error {
 // outcomes lets the Drains of one family, which Pulumi deletes side by side, share one drain.
 var outcomes sync.Map
 
-func (r Retirement) once(site Site, work func() error) error {
+func (r Retirement) once(job string, site Site, work func() error) error {
 	type key struct {
-		owner   string
-		cluster cloud.ClusterRef
+		job, owner string
+		cluster    cloud.ClusterRef
 	}
-	outcome, _ := outcomes.LoadOrStore(key{r.Owner, site.Cluster}, sync.OnceValue(work))
-	return outcome.(func() error)()
+	outcome, shared := outcomes.LoadOrStore(key{job, r.Owner, site.Cluster}, sync.OnceValue(work))
+	err := outcome.(func() error)()
+	if err != nil && shared {
+		return echo{err}
+	}
+	return err
 }
+
+// echo is an error that another Drain has already reported in full.
+type echo struct{ error }
+
+func (echo) Error() string   { return "this older group stays too" }
+func (e echo) Unwrap() error { return e.error }
 
 func sameCluster(groupARN, otherARN string) bool {
 	group, account, _ := cloud.ParseGroupARN(groupARN)

@@ -1,0 +1,96 @@
+package drain
+
+import (
+	"fmt"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// budget is a PodDisruptionBudget.
+type budget struct {
+	metav1.ObjectMeta
+	selector                 labels.Selector
+	allowed, needed, healthy int
+}
+
+func newBudget(b *policyv1.PodDisruptionBudget) *budget {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // as the API server reads it
+	}
+	result := &budget{
+		ObjectMeta: identity(b), selector: selector,
+		needed: int(b.Status.DesiredHealthy), healthy: int(b.Status.CurrentHealthy),
+	}
+	if b.Status.ObservedGeneration >= b.Generation {
+		result.allowed = int(b.Status.DisruptionsAllowed)
+	}
+	return result
+}
+
+// askBudget sends an eviction when the pod's budget would allow it, and now and then when not.
+func (d *decision) askBudget(move *Move, a *attempt) verdict {
+	declined := a != nil && a.declined && move.How == Evict
+	result := verdict{move: move, cause: Budget}
+	var send bool
+	switch {
+	case len(move.budgets) == 0:
+		if send = !declined || d.due(a.retryAt); declined {
+			result.reason = a.err.Error() // a budget that the watch has not shown us
+		}
+	case d.cluster.serving(move.Pod):
+		move.cost, result.reason = 1, d.overBudget(move)
+		send = result.reason == "" || d.worthKnocking(move, a)
+	case declined:
+		// The rules for an unready pod are the API server's to apply, so we ask whenever the budget changes.
+		send, result.reason = move.budgets[0].ResourceVersion != a.version || d.due(a.retryAt), describeBudgets(move.budgets)
+		if len(move.budgets) == 1 {
+			result.reason += "; the pod is not Ready, and `unhealthyPodEvictionPolicy: AlwaysAllow` would let it go"
+		}
+	default:
+		send = true
+	}
+	if move.knock = result.reason != ""; !send {
+		result.move = nil
+	}
+	return result
+}
+
+// overBudget says why the pod's budget would refuse an eviction, if it would.
+func (d *decision) overBudget(move *Move) string {
+	b := move.budgets[0]
+	// The budget counts a replacement as soon as it is Ready. We wait for it to settle.
+	left := b.allowed - d.memory.spent(b) - d.spent[b] - d.tally(move.Pod.workload).settling
+	if len(move.budgets) == 1 && left > 0 {
+		return ""
+	}
+	return describeBudgets(move.budgets)
+}
+
+// worthKnocking reports whether to send an eviction that the budget will refuse.
+// Some operators keep a budget at zero, and move the pod when they see the request.
+func (d *decision) worthKnocking(move *Move, a *attempt) bool {
+	b := move.budgets[0]
+	if t := d.tally(move.Pod.workload); t.ready < t.target || d.spent[b] > 0 {
+		return false
+	}
+	if s := d.memory.spending[b.UID]; s != nil && !d.due(s.askedAt.Add(knockInterval)) {
+		return false
+	}
+	return a == nil || d.due(a.retryAt)
+}
+
+func describeBudgets(budgets []*budget) string {
+	if len(budgets) == 1 {
+		b := budgets[0]
+		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption (needs %d healthy, has %d)", key(b), b.needed, b.healthy)
+	}
+	names := make([]string, len(budgets))
+	for i, b := range budgets {
+		names[i] = key(b)
+	}
+	return "PodDisruptionBudgets " + strings.Join(names, " and ") + " overlap, and Kubernetes evicts no pod that has more than one"
+}

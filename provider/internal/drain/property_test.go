@@ -1,0 +1,201 @@
+package drain
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+)
+
+// Seeded, so that CI is repeatable. Pass -rapid.seed=0 -rapid.checks=10000 to explore.
+func init() {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "200")
+}
+
+// Over random clusters, with lagging watches, lost answers, restarts and one or two
+// rolls at once: no floor is ever broken, and a roll that can finish does.
+func TestNoFloorBreaksAndRollsFinish(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := randomSimulation(t)
+		for range rapid.IntRange(0, 400).Draw(t, "turbulence") {
+			actions := s.possibleActions()
+			if rapid.IntRange(0, 60).Draw(t, "restart") == 0 {
+				actions = []func(){s.restart}
+			}
+			actions[rapid.IntRange(0, len(actions)-1).Draw(t, "action")%len(actions)]()
+			s.checkFloors()
+		}
+		s.flaky = false
+		for round := 0; !s.done(); round++ {
+			if round > 600 {
+				break
+			}
+			s.sync()
+			for _, action := range s.possibleActions() {
+				action()
+				s.checkFloors()
+			}
+		}
+		if canFinish := s.broken == nil; s.done() != canFinish {
+			t.Fatalf("done is %v: %v", s.done(), summarize(Decide(s.cluster, s.memory, s.rolls[0], s.now).Blockers))
+		}
+	})
+}
+
+type simulation struct {
+	*world
+	t     *rapid.T
+	rolls []Roll
+	// broken is an app whose new pods never get Ready, or nil.
+	broken   *app
+	flaky    bool
+	requests []func()
+	spawned  map[string]int
+}
+
+func randomSimulation(t *rapid.T) *simulation {
+	s := &simulation{world: newWorld(0, rapid.IntRange(1, 3).Draw(t, "new nodes")), t: t, flaky: true, spawned: map[string]int{}}
+	groups := []string{"old", "elder"}[:rapid.IntRange(1, 2).Draw(t, "rolls")]
+	var old []string
+	for _, group := range groups {
+		for i := range rapid.IntRange(1, 4).Draw(t, "old nodes") {
+			old = append(old, fmt.Sprint(group, "-", i))
+			s.addNode(old[len(old)-1], group)
+		}
+		roll := s.roll
+		roll.Old, roll.MaxUnavailable = []string{group}, rapid.IntRange(1, 4).Draw(t, "pace")
+		roll.Surge, roll.Settle = rapid.Bool().Draw(t, "surge"), time.Duration(rapid.IntRange(0, 2).Draw(t, "settle"))*time.Second
+		s.rolls = append(s.rolls, roll)
+	}
+	for i := range rapid.IntRange(1, 4).Draw(t, "apps") {
+		nodes := rapid.SliceOfN(rapid.SampledFrom(old), 1, 5).Draw(t, "placement")
+		a := app{name: fmt.Sprint("app", i), kind: rapid.SampledFrom([]string{kindDeployment, kindStatefulSet, "Kafka"}).Draw(t, "kind")}
+		if a.kind == kindDeployment {
+			a.step = rapid.IntRange(1, 3).Draw(t, "step")
+		}
+		if rapid.Bool().Draw(t, "budgeted") {
+			a = a.budget(rapid.IntRange(0, len(nodes)-1).Draw(t, "minAvailable"))
+		}
+		s.add(a, nodes...)
+	}
+	if rapid.IntRange(0, 4).Draw(t, "bad image") == 0 {
+		s.broken = s.apps["app0"]
+	}
+	// Every old group is cordoned when its successor arrives, before any is drained.
+	for _, s.roll = range s.rolls {
+		s.roll.Goal = Prepare
+		s.run()
+	}
+	s.restart()
+	return s
+}
+
+// restart is a kill -9 and the next `pulumi up`. Requests under way are lost.
+func (s *simulation) restart() {
+	s.sync()
+	s.memory, s.requests = NewMemory(), nil
+	for _, roll := range s.rolls {
+		s.memory.Begin(s.cluster, roll, s.now)
+	}
+}
+
+func (s *simulation) possibleActions() (actions []func()) {
+	for _, roll := range s.rolls {
+		actions = append(actions, func() { s.decide(roll) })
+	}
+	actions = append(actions, func() { s.now = s.now.Add(300 * time.Millisecond) })
+	for i, request := range s.requests {
+		if request != nil {
+			actions = append(actions, func() { s.requests[i] = nil; request() })
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(s.queues)) {
+		actions = append(actions, func() { s.deliver(kind) })
+	}
+	owned := map[string]int{}
+	for _, name := range slices.Sorted(maps.Keys(s.pods)) {
+		p := s.pods[name]
+		a := s.apps[p.Labels["app"]]
+		if len(p.OwnerReferences) > 0 && (p.DeletionTimestamp == nil || a.kind != kindDeployment) {
+			owned[a.name]++ // only a ReplicaSet replaces a pod that is still terminating
+		}
+		switch {
+		case p.DeletionTimestamp != nil:
+			actions = append(actions, func() { s.remove(name) })
+		case p.Spec.NodeName == "":
+			actions = append(actions, func() { s.editPod(name, func(p *corev1.Pod) { p.Spec.NodeName = "new-0" }) })
+		case len(p.Status.Conditions) == 0 && a != s.broken:
+			actions = append(actions, func() { s.editPod(name, ready) })
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.apps)) {
+		if a := s.apps[name]; owned[name] < a.replicas {
+			actions = append(actions, func() { s.spawn(a); s.spawned[name]++ })
+		}
+	}
+	return actions
+}
+
+func (s *simulation) decide(roll Roll) {
+	plan := Decide(s.cluster, s.memory, roll, s.now)
+	s.memory.Sent(s.cluster, plan, s.now)
+	send := func(apply func() error, answer func(error)) {
+		s.requests = append(s.requests, func() {
+			fate := "answered"
+			if s.flaky {
+				fate = rapid.SampledFrom([]string{"answered", "answered", "answered", "request lost", "answer lost"}).Draw(s.t, "fate")
+			}
+			err := errors.New(fate)
+			if fate == "answered" {
+				err = apply()
+			} else if fate == "answer lost" {
+				_ = apply()
+			}
+			answer(err)
+		})
+	}
+	for _, mark := range plan.Marks {
+		send(func() error { s.applyMark(mark); return nil }, func(err error) { s.memory.Marked(mark, err, s.now) })
+	}
+	for _, move := range plan.Moves {
+		send(func() error { return s.applyMove(move) }, func(err error) { s.memory.Moved(move, err, s.now) })
+	}
+}
+
+func (s *simulation) checkFloors() {
+	alwaysSurges := !slices.ContainsFunc(s.rolls, func(r Roll) bool { return !r.Surge })
+	for name, a := range s.apps {
+		floor := a.replicas - a.step
+		switch {
+		case alwaysSurges && a.kind == kindDeployment:
+			floor = a.replicas
+		case a.minAvailable != nil && a.kind != kindStatefulSet:
+			floor = *a.minAvailable
+		}
+		if s.serving(a) < floor {
+			s.t.Fatalf("%s has %d pods serving, below its floor of %d", name, s.serving(a), floor)
+		}
+		if s.spawned[name] > a.replicas {
+			s.t.Fatalf("%s has moved %d times, with %d pods", name, s.spawned[name], a.replicas)
+		}
+	}
+}
+
+func (s *simulation) done() bool {
+	if slices.ContainsFunc(s.rolls, func(r Roll) bool { return !Decide(s.cluster, s.memory, r, s.now).Done }) {
+		return false
+	}
+	for _, p := range s.pods {
+		if p.Spec.NodeName != "new-0" || len(p.Status.Conditions) == 0 {
+			s.t.Fatalf("done, but %s is on %q with conditions %v", p.Name, p.Spec.NodeName, p.Status.Conditions)
+		}
+	}
+	return true
+}

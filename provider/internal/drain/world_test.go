@@ -1,0 +1,282 @@
+package drain
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// world is a toy cluster with the groups "old" and "new". Its changes reach the
+// snapshot through a queue for each kind, as they do through watches.
+type world struct {
+	now     time.Time
+	nodes   map[string]*corev1.Node
+	pods    map[string]*corev1.Pod
+	apps    map[string]*app
+	version int
+	queues  map[string][]func(*Cluster)
+
+	cluster *Cluster
+	memory  *Memory
+	roll    Roll
+}
+
+// app is a controller, and its budget if it has one.
+type app struct {
+	name, kind   string
+	replicas     int
+	step         int
+	minAvailable *int
+	edits        []podEdit
+}
+
+type podEdit func(*corev1.Pod)
+
+func newWorld(oldNodes, newNodes int) *world {
+	w := &world{
+		now: epoch, nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, apps: map[string]*app{},
+		queues: map[string][]func(*Cluster){}, cluster: NewCluster(), memory: NewMemory(),
+		roll: Roll{Old: []string{"old"}, New: &Successor{Name: "new", Desired: newNodes, Max: newNodes}, Options: Options{StallTimeout: time.Hour}},
+	}
+	for group, count := range map[string]int{"old": oldNodes, "new": newNodes} {
+		for i := range count {
+			w.addNode(fmt.Sprint(group, "-", i), group)
+		}
+	}
+	return w
+}
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+func (w *world) publish(o object) {
+	w.version++
+	o.SetResourceVersion(strconv.Itoa(w.version))
+	kind, copied, at := fmt.Sprintf("%T", o), o.DeepCopyObject(), w.now
+	w.queues[kind] = append(w.queues[kind], func(c *Cluster) { c.Put(copied, at) })
+}
+
+func (w *world) deliver(kind string) {
+	w.queues[kind][0](w.cluster)
+	if w.queues[kind] = w.queues[kind][1:]; len(w.queues[kind]) == 0 {
+		delete(w.queues, kind)
+	}
+}
+
+func (w *world) sync() {
+	for _, kind := range slices.Sorted(maps.Keys(w.queues)) {
+		for w.queues[kind] != nil {
+			w.deliver(kind)
+		}
+	}
+}
+
+func (w *world) addNode(name, group string) {
+	w.nodes[name] = &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{GroupLabel: group}, Annotations: map[string]string{}},
+		Status: corev1.NodeStatus{
+			Allocatable: corev1.ResourceList{"cpu": resource.MustParse("4"), "pods": resource.MustParse("110")},
+			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+	w.publish(w.nodes[name])
+}
+
+func (w *world) editNode(name string, edit func(*corev1.Node)) {
+	edit(w.nodes[name])
+	w.publish(w.nodes[name])
+}
+
+func (w *world) editPod(name string, edit podEdit) {
+	edit(w.pods[name])
+	w.publish(w.pods[name])
+	w.publishBudget(w.apps[w.pods[name].Labels["app"]])
+}
+
+// add starts an app with one Ready pod on each of the nodes named. Its pods are name-0, name-1 and so on.
+func (w *world) add(a app, nodes ...string) {
+	a.replicas, a.step = len(nodes), max(1, a.step)
+	w.apps[a.name] = &a
+	w.publishController(&a)
+	for _, node := range nodes {
+		w.editPod(w.spawn(&a), func(p *corev1.Pod) {
+			p.Spec.NodeName = node
+			p.CreationTimestamp.Time = epoch.Add(-time.Hour)
+			ready(p)
+		})
+	}
+}
+
+func (w *world) publishController(a *app) {
+	meta, replicas := metav1.ObjectMeta{Namespace: "shop", Name: a.name}, new(int32(a.replicas))
+	switch a.kind {
+	case kindDeployment:
+		update := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt(a.step)), MaxSurge: new(intstr.FromInt(1))}
+		w.publish(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}}})
+	case kindStatefulSet:
+		w.publish(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas}})
+	}
+}
+
+// spawn makes a pending pod under the lowest free name, so names return as a StatefulSet's do.
+func (w *world) spawn(a *app) string {
+	name := a.name + "-0"
+	for i := 1; w.pods[name] != nil; i++ {
+		name = fmt.Sprint(a.name, "-", i)
+	}
+	p := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: name, UID: types.UID(fmt.Sprint("uid-", w.version)), CreationTimestamp: metav1.NewTime(w.now),
+			Labels: map[string]string{"app": a.name}, Annotations: map[string]string{},
+		},
+		Spec:   corev1.PodSpec{Containers: []corev1.Container{{}}},
+		Status: corev1.PodStatus{Phase: corev1.PodPending, StartTime: &metav1.Time{Time: w.now}},
+	}
+	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: a.kind, Name: a.name, Controller: new(true)}
+	if a.kind == kindDeployment {
+		owner.Kind, owner.Name, p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = kindReplicaSet, a.name+"-5d4f", "5d4f"
+	}
+	if a.kind != kindPod {
+		p.OwnerReferences = []metav1.OwnerReference{owner}
+	}
+	for _, edit := range a.edits {
+		edit(p)
+	}
+	w.pods[name] = p
+	w.publish(p)
+	return name
+}
+
+func (w *world) remove(name string) {
+	p := w.pods[name]
+	delete(w.pods, name)
+	w.queues["*v1.Pod"] = append(w.queues["*v1.Pod"], func(c *Cluster) { c.Remove(p) })
+}
+
+func ready(p *corev1.Pod) {
+	p.Status.Phase, p.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+}
+
+func unready(p *corev1.Pod) { p.Status.Conditions = nil }
+
+func cpu(amount string) podEdit {
+	return func(p *corev1.Pod) {
+		p.Spec.Containers[0].Resources.Requests = corev1.ResourceList{"cpu": resource.MustParse(amount)}
+	}
+}
+
+func (w *world) serving(a *app) (n int) {
+	for _, p := range w.pods {
+		if p.Labels["app"] == a.name && len(p.Status.Conditions) > 0 && p.DeletionTimestamp == nil {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) publishBudget(a *app) {
+	if a.minAvailable == nil {
+		return
+	}
+	w.publish(&policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: a.name, UID: types.UID(a.name)},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}},
+		Status: policyv1.PodDisruptionBudgetStatus{
+			DisruptionsAllowed: int32(max(0, w.serving(a)-*a.minAvailable)), DesiredHealthy: int32(*a.minAvailable), CurrentHealthy: int32(w.serving(a)),
+		},
+	})
+}
+
+func (w *world) applyMark(mark Mark) {
+	w.editNode(mark.Node, func(n *corev1.Node) {
+		if mark.Cordon != "" {
+			n.Spec.Unschedulable, n.Annotations[leavingAnnotation] = true, mark.Cordon
+		}
+		if mark.Shield {
+			n.Annotations[scaleDownAnnotation] = "true"
+		}
+		if mark.Turn != nil {
+			turn, _ := json.Marshal(mark.Turn)
+			n.Annotations[turnAnnotation] = string(turn)
+		}
+	})
+}
+
+// applyMove answers as the API server would.
+func (w *world) applyMove(move Move) error {
+	p := w.pods[move.Pod.Name]
+	if p == nil || p.UID != move.Pod.UID || p.DeletionTimestamp != nil {
+		return nil
+	}
+	a := w.apps[p.Labels["app"]]
+	if move.How == Evict && a.minAvailable != nil && p.Status.Phase != corev1.PodPending && w.serving(a)-len(p.Status.Conditions) < *a.minAvailable {
+		err := apierrors.NewTooManyRequests("budget", 0)
+		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
+		return err
+	}
+	w.editPod(p.Name, func(p *corev1.Pod) {
+		if move.How == Surge {
+			p.OwnerReferences, p.Annotations[surgedAnnotation] = nil, a.name+"-5d4f"
+		} else {
+			p.DeletionTimestamp = &metav1.Time{Time: w.now}
+		}
+	})
+	return nil
+}
+
+// run decides and acts, with nothing else happening, until there is no more to do.
+// It returns the last plan, and the moves made.
+func (w *world) run() (plan Plan, moves []string) {
+	w.sync()
+	w.memory.Begin(w.cluster, w.roll, w.now)
+	for {
+		plan = Decide(w.cluster, w.memory, w.roll, w.now)
+		w.memory.Sent(w.cluster, plan, w.now)
+		if len(plan.Marks)+len(plan.Moves) == 0 {
+			return plan, moves
+		}
+		for _, mark := range plan.Marks {
+			w.applyMark(mark)
+			w.memory.Marked(mark, nil, w.now)
+		}
+		for _, move := range plan.Moves {
+			err := w.applyMove(move)
+			w.memory.Moved(move, err, w.now)
+			verb := map[How]string{Evict: "evict", Surge: "surge", Delete: "delete"}[move.How]
+			if err != nil {
+				verb = "knock"
+			}
+			moves = append(moves, verb+" "+move.Pod.Name)
+		}
+		w.sync()
+	}
+}
+
+// replace ends a terminating pod, and has its replacement start on the first new node.
+func (w *world) replace(name string, then ...podEdit) {
+	a := w.apps[w.pods[name].Labels["app"]]
+	w.remove(name)
+	w.editPod(w.spawn(a), func(p *corev1.Pod) {
+		p.Spec.NodeName, p.Status.Phase = "new-0", corev1.PodRunning
+		for _, edit := range then {
+			edit(p)
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+)
+
+// usage is what the plugin's process took in one `pulumi up`.
+type usage struct {
+	cpu           time.Duration
+	peakMB, calls int
+}
+
+func scale() {
+	fmt.Println("What the plugin uses for one roll:")
+	fmt.Println("| Pace | Nodes | Pods | Peak memory | CPU | CPU a pod | API calls | Calls a pod |\n|---|---|---|---|---|---|---|---|")
+	for _, pace := range []struct {
+		title, input string
+		value        int
+	}{{"10%", "maxUnavailablePercentage", 10}, {"1 node", "maxUnavailable", 1}} {
+		for _, nodes := range []int{45, 450} {
+			pods := nodes * 20 / 3
+			u := measureRoll(nodes, pods, lab.Map{pace.input: pace.value})
+			fmt.Printf("| %s | %d | %d | %d MB | %.2f s | %.2f ms | %d | %.2f |\n", pace.title, nodes, pods,
+				u.peakMB, u.cpu.Seconds(), u.cpu.Seconds()*1000/float64(pods), u.calls, float64(u.calls)/float64(pods))
+		}
+	}
+}
+
+func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
+	trial(lab.Options{PodStart: 100 * time.Millisecond, PodStop: 50 * time.Millisecond}, func(t lab.T, l *lab.Lab) {
+		stack := l.Stack().Set("workers", sized(l.RollingNodeGroup(), nodes).With("updateConfig", updateConfig))
+		stack.Up().Succeeds()
+		names := deploy(l, pods/replicas)
+		l.Mark()
+		before := len(l.API.Requests())
+
+		run := stack.Edit("workers", "amiType", lab.AL2023).StartUp()
+		for process := ""; !run.Exited(); time.Sleep(50 * time.Millisecond) {
+			if process == "" {
+				process = findPlugin(stack.Dir)
+			} else {
+				u.sample(process)
+			}
+		}
+		run.Wait().Succeeds()
+
+		if u.calls = len(l.API.Requests()) - before; u.peakMB == 0 {
+			t.Errorf("the plugin's process was not found; this part needs Linux's /proc")
+		}
+		expectUnharmed(l, t, names)
+		l.ExpectGroupsEmptyWhenDeleted()
+	})
+	return u
+}
+
+// findPlugin returns the /proc folder of the plugin that runs in a stack's folder.
+func findPlugin(dir string) string {
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		binary, _ := os.Readlink(process + "/exe")
+		if cwd, _ := os.Readlink(process + "/cwd"); cwd == dir && filepath.Base(binary) == "pulumi-resource-eksroll" {
+			return process
+		}
+	}
+	return ""
+}
+
+// sample keeps the last figures that it could read: the process ends before the run does.
+func (u *usage) sample(process string) {
+	stat, _ := os.ReadFile(process + "/stat")
+	if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 12 {
+		user, _ := strconv.Atoi(fields[11])
+		system, _ := strconv.Atoi(fields[12])
+		u.cpu = time.Duration(user+system) * 10 * time.Millisecond // the kernel reports hundredths
+	}
+	status, _ := os.ReadFile(process + "/status")
+	if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
+		kilobytes, _ := strconv.Atoi(strings.Fields(rest)[0])
+		u.peakMB = kilobytes * 1024 / 1e6
+	}
+}
