@@ -54,6 +54,16 @@ func (d *drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, 
 }
 
 func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
+	if d.current(text(req.OldInputs.Get("owner"))) == nil {
+		// With no Check before it, this is a refresh, or the engine asking what
+		// would become of the Drain without its group, which it means to delete first.
+		if !req.Inputs.Get("groupArn").IsComputed() {
+			return p.DiffResponse{}, nil
+		}
+		if err := refuseDeleteFirst(req.OldInputs); err != nil {
+			return p.DiffResponse{}, err
+		}
+	}
 	changes := map[string]p.PropertyDiff{}
 	for _, inputs := range []property.Map{req.Inputs, req.OldInputs} {
 		for key := range inputs.Keys() {
@@ -64,27 +74,29 @@ func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, err
 		}
 	}
 	delete(changes, "plugin") // an upgrade is no change
-	// Pulumi's own note of a failed Create does not survive a refresh.
-	unfinished := plain(req.State.Get("finished")) != true
-	// A roll that is ended by a skip leaves marks, for the next run that may reach the cluster.
-	marksToNote := !req.OldInputs.Get("predecessors").IsNull() && req.State.Get("marked").IsNull()
-	if skip := plain(at(req.Inputs, "settings.skip")) == true || skipRequested(); unfinished || skip && marksToNote || !skip && !req.State.Get("marked").IsNull() {
+	if hasLooseEnds(req) {
 		changes["finished"] = p.PropertyDiff{Kind: p.Update}
 	}
 	if _, changed := changes["groupArn"]; changed {
 		changes["groupArn"] = p.PropertyDiff{Kind: p.UpdateReplace, InputDiff: true}
-		if err := d.refuseDeleteFirst(req); err != nil {
-			return p.DiffResponse{}, err
-		}
 	}
 	return p.DiffResponse{HasChanges: len(changes) > 0, DetailedDiff: changes}, nil
 }
 
-// refuseDeleteFirst catches the engine asking, before any Check, what would become of
-// the Drain without its group. It does that when it means to delete the group first.
-func (d *drains) refuseDeleteFirst(req p.DiffRequest) error {
-	old, err := generationOf(req.OldInputs)
-	if err != nil || d.current(old.Owner) != nil || old.Settings.Skip || skipRequested() {
+func hasLooseEnds(req p.DiffRequest) bool {
+	marked := !req.State.Get("marked").IsNull()
+	switch {
+	case plain(req.State.Get("finished")) != true:
+		return true // Pulumi's own note of a failed Create does not survive a refresh
+	case plain(at(req.Inputs, "settings.skip")) == true || skipRequested():
+		return !marked && !req.OldInputs.Get("predecessors").IsNull() // to note the marks that a skip leaves
+	}
+	return marked
+}
+
+func refuseDeleteFirst(inputs property.Map) error {
+	old, err := generationOf(inputs)
+	if err != nil || old.Settings.Skip {
 		return err
 	}
 	group, _ := roll.MemberOf(old.ARN)

@@ -35,6 +35,7 @@ func TestMigratesFromAL2ToAL2023(t *testing.T) {
 			s.ExpectMoves("web", 3)
 			s.ExpectMoves("api", 3)
 			require.Len(t, s.Deletions(), 1)
+			s.stack.Refresh().Succeeds().Omits("Drain workers updated")
 			g := s.Group()
 			require.Regexp(t, `^workers-[0-9a-f]{8}-\w{26}$`, g.Name)
 			require.Equal(t, lab.Map{

@@ -117,7 +117,10 @@ func (a *AWS) bridgeFor(config object) (pulumirpc.ResourceProviderClient, error)
 	a.starting.Lock()
 	defer a.starting.Unlock()
 	if bridge := a.configured[string(key)]; bridge != nil {
-		return bridge, nil
+		// A bridge can die with a run that is killed in mid-call. A real one would start afresh too.
+		if _, err := bridge.GetPluginInfo(a.ctx, &emptypb.Empty{}); err == nil {
+			return bridge, nil
+		}
 	}
 	args, err := structpb.NewStruct(config)
 	if err != nil {
