@@ -33,7 +33,7 @@ test-e2e: build lab ## Run the end-to-end tests; RUN=regexp picks some
 soak: build lab ## Drive SEQUENCES random sequences of edits and faults through the engine, from SEED
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)
 
-bench: build lab ## Time a roll beside kubectl drain, and measure it at scale; PART=speed or scale picks one
+bench: build lab ## Time a roll beside kubectl drain, and measure it at scale; PART=speed, preview or scale picks one
 	@go -C tests run ./bench $(PART)
 
 lint: lint-go lint-sdk ## Run the linters and type checkers

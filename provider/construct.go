@@ -37,7 +37,7 @@ type component struct {
 	live *cloud.Group
 }
 
-func construct(ctx context.Context, e *engine, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+func construct(ctx context.Context, e *engine, drains *drains, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	c := &component{engine: e, req: req, urn: siblingURN(req, componentType)}
 	var err error
 	if c.inputs, err = propertyrpc.Unmarshal(req.GetInputs()); err != nil {
@@ -71,6 +71,7 @@ func construct(ctx context.Context, e *engine, state stackState, req *pulumirpc.
 	if err := c.registerDrain(ctx, group); err != nil {
 		return nil, err
 	}
+	drains.live.Store(c.owner, text(c.arnOf(group)))
 	return c.finish(ctx, group)
 }
 

@@ -25,6 +25,8 @@ type drains struct {
 	declared sync.Map
 	// former holds each owner's Drain inputs as they were in state.
 	former sync.Map
+	// live holds the ARN of each owner's group, as Construct has left it in this run.
+	live sync.Map
 }
 
 // Inputs that ask for work to be done. Their going is no change.
@@ -167,6 +169,9 @@ func (d *drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	}
 	if retirement.Current != nil {
 		old = *retirement.Current
+	} else if live, ok := d.live.Load(old.Owner); ok && live != old.ARN && !skipRequested() {
+		// The component is still declared, so this is no teardown, but its Drain was never checked.
+		return errors.New("this run leaves out the new group's Drain, so the old group stays. Drop --target, --exclude or --run-program")
 	}
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()

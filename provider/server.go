@@ -78,7 +78,7 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	if s.stateErr != nil {
 		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
 	}
-	return construct(ctx, engine, s.state, req)
+	return construct(ctx, engine, s.drains, s.state, req)
 }
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {

@@ -1,27 +1,34 @@
-// Command bench measures a roll in the lab: its speed beside kubectl drain, and
-// what the plugin uses at EKS's largest group size. Give "speed" or "scale" for
-// one part. Trials run one after another, and want an otherwise idle machine.
+// Command bench measures a roll in the lab: its speed beside kubectl drain, what it
+// adds to a preview, and what the plugin uses at EKS's largest group size. Name a
+// part to run it alone. Trials run one after another, and want an otherwise idle machine.
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
 
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/judge"
 )
 
 func main() {
-	wanted := func(part string) bool { return len(os.Args) == 1 || slices.Contains(os.Args[1:], part) }
-	if !wanted("speed") && !wanted("scale") {
-		fmt.Fprintln(os.Stderr, "usage: bench [speed] [scale]")
-		os.Exit(2)
+	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale}
+	wanted := os.Args[1:]
+	if len(wanted) == 0 {
+		wanted = []string{"speed", "preview", "scale"}
 	}
-	if wanted("speed") {
-		speed()
-	}
-	if wanted("scale") {
-		scale()
+	for _, name := range wanted {
+		if parts[name] == nil {
+			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale]")
+			os.Exit(2)
+		}
+		parts[name]()
 	}
 }
 
@@ -37,15 +44,28 @@ func sized(group lab.Resource, nodes int) lab.Resource {
 }
 
 // deploy starts Deployments of six pods, each under a budget of one.
-func deploy(l *lab.Lab, deployments int) (names []string) {
+func deploy(t lab.T, l *lab.Lab, deployments int) (names []string) {
 	for i := range deployments {
 		names = append(names, fmt.Sprint("app-", i))
 		l.Deployment(names[i], replicas, lab.NoWait)
 	}
 	for _, name := range names {
 		l.AwaitReady(name, replicas)
-		l.Budget(name, lab.MaxUnavailable(1))
 	}
+	// Lab.Budget waits for each in turn, which for hundreds takes minutes.
+	budgets := l.Kube.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault)
+	for _, name := range names {
+		spec := policyv1.PodDisruptionBudgetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{judge.WorkloadLabel: name}}, MaxUnavailable: new(intstr.FromInt(1)),
+		}
+		if _, err := budgets.Create(context.Background(), &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{}); err != nil {
+			t.Fatalf("%v", err)
+		}
+	}
+	l.Eventually("the budgets' status", func() bool {
+		list, err := budgets.List(context.Background(), metav1.ListOptions{})
+		return err == nil && !slices.ContainsFunc(list.Items, func(b policyv1.PodDisruptionBudget) bool { return b.Status.DisruptionsAllowed == 0 })
+	})
 	return names
 }
 

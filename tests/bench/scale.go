@@ -38,20 +38,29 @@ func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
 	trial(lab.Options{PodStart: 100 * time.Millisecond, PodStop: 50 * time.Millisecond}, func(t lab.T, l *lab.Lab) {
 		stack := l.Stack().Set("workers", sized(l.RollingNodeGroup(), nodes).With("updateConfig", updateConfig))
 		stack.Up().Succeeds()
-		names := deploy(l, pods/replicas)
+		names := deploy(t, l, pods/replicas)
 		l.Mark()
 		before := len(l.API.Requests())
 
 		run := stack.Edit("workers", "amiType", lab.AL2023).StartUp()
-		for process := ""; !run.Exited(); time.Sleep(50 * time.Millisecond) {
-			if process == "" {
-				process = findPlugin(stack.Dir)
-			} else {
-				u.sample(process)
+		run.Timeout = time.Hour
+		processes := map[string]*usage{}
+		for tick := 0; !run.Exited(); tick++ {
+			if tick%10 == 0 {
+				findPlugins(stack.Dir, processes)
 			}
+			for process, used := range processes {
+				used.sample(process)
+			}
+			time.Sleep(20 * time.Millisecond)
 		}
 		run.Wait().Succeeds()
 
+		for _, process := range processes {
+			if process.cpu > u.cpu {
+				u = *process // the one that drained
+			}
+		}
 		if u.calls = len(l.API.Requests()) - before; u.peakMB == 0 {
 			t.Errorf("the plugin's process was not found; this part needs Linux's /proc")
 		}
@@ -61,16 +70,19 @@ func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
 	return u
 }
 
-// findPlugin returns the /proc folder of the plugin that runs in a stack's folder.
-func findPlugin(dir string) string {
+// findPlugins adds the /proc folders of the plugins that run in a stack's folder.
+// There are two: the YAML host starts its own, to read the schema.
+func findPlugins(dir string, found map[string]*usage) {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
 		binary, _ := os.Readlink(process + "/exe")
-		if cwd, _ := os.Readlink(process + "/cwd"); cwd == dir && filepath.Base(binary) == "pulumi-resource-eksroll" {
-			return process
+		if filepath.Base(binary) != "pulumi-resource-eksroll" || found[process] != nil {
+			continue
+		}
+		if cwd, _ := os.Readlink(process + "/cwd"); cwd == dir {
+			found[process] = &usage{}
 		}
 	}
-	return ""
 }
 
 // sample keeps the last figures that it could read: the process ends before the run does.

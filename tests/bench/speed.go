@@ -47,7 +47,7 @@ func timeMove(m mover, pace int) (took, limit time.Duration) {
 	trial(lab.Options{PodStart: podStart, PodStop: podStop}, func(t lab.T, l *lab.Lab) {
 		stack := l.Stack().Set("workers", sized(m.group(l), speedNodes))
 		stack.Up().Succeeds()
-		names := deploy(l, speedDeployments)
+		names := deploy(t, l, speedDeployments)
 		limit = time.Duration(steps(l, pace)) * podStart
 		l.Mark()
 

@@ -71,6 +71,19 @@ func TestLeavingTheDrainOut(t *testing.T) {
 	}
 }
 
+func TestTargetingWhatOnlyTheOldGroupDependsOn(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("template", parent(s, "template"))
+	s.deploy(s.RollingNodeGroup().WithOption("dependsOn", []string{"${template}"})).withWorkloads()
+	s.stack.EditOption("workers", "dependsOn", nil)
+	s.stall()
+
+	s.stack.Up("--target", lab.URN("template", "kubernetes:core/v1:ConfigMap"), "--target-dependents").Fails("the old group stays")
+
+	s.expectFirstStanding()
+	s.ExpectFloor("web", 3)
+}
+
 func TestChangingTheClassAndTheAMITogether(t *testing.T) {
 	s := begin(t, lab.Options{})
 	s.deploy(s.NodeGroup().With("nodeGroupName", "workers")).withWorkloads()

@@ -139,4 +139,8 @@ func TestUpgradingThePackage(t *testing.T) {
 	s.edit("drain", nil).Set("follower", follower(s)).Up().Succeeds()
 	s.edit("rotation", "1").EditOption("workers", "version", "0.0.1").Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
+
+	// Under a skip the old plugin hears of no successor. It must not take that one for part of a teardown.
+	s.edit("rotation", "2", "drain.skip", true).EditOption("workers", "version", "0.0.2").Up().Succeeds()
+	s.ExpectNoLeftovers()
 }

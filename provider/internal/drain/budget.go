@@ -12,9 +12,13 @@ import (
 // budget is a PodDisruptionBudget.
 type budget struct {
 	metav1.ObjectMeta
-	selector                 labels.Selector
-	allowed, needed, healthy int
+	anchor                             anchor
+	selector                           labels.Selector
+	allowed, needed, healthy, expected int
 }
+
+// anchor is one label that every pod under a budget has, or only the namespace if there is no such label.
+type anchor struct{ namespace, label, value string }
 
 func newBudget(b *policyv1.PodDisruptionBudget) *budget {
 	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
@@ -23,7 +27,13 @@ func newBudget(b *policyv1.PodDisruptionBudget) *budget {
 	}
 	result := &budget{
 		ObjectMeta: identity(b), selector: selector,
-		needed: int(b.Status.DesiredHealthy), healthy: int(b.Status.CurrentHealthy),
+		needed: int(b.Status.DesiredHealthy), healthy: int(b.Status.CurrentHealthy), expected: int(b.Status.ExpectedPods),
+	}
+	result.anchor.namespace = b.Namespace
+	if b.Spec.Selector != nil {
+		for label, value := range b.Spec.Selector.MatchLabels {
+			result.anchor.label, result.anchor.value = label, value
+		}
 	}
 	if b.Status.ObservedGeneration >= b.Generation {
 		result.allowed = int(b.Status.DisruptionsAllowed)
@@ -74,8 +84,10 @@ func (d *decision) overBudget(move *Move) string {
 // Some operators keep a budget at zero, and move the pod when they see the request.
 func (d *decision) worthKnocking(move *Move, a *attempt) bool {
 	b := move.budgets[0]
-	if t := d.tally(move.Pod.workload); t.ready < t.target || d.spent[b] > 0 {
-		return false
+	t := d.tally(move.Pod.workload)
+	catchingUp := b.healthy < min(b.expected, t.ready)
+	if t.ready < t.target || catchingUp || d.spent[b] > 0 {
+		return false // it is about to allow one
 	}
 	if s := d.memory.spending[b.UID]; s != nil && !d.due(s.askedAt.Add(knockInterval)) {
 		return false

@@ -23,7 +23,8 @@ type Cluster struct {
 	pods        map[string]*Pod
 	workloads   map[Workload]map[string]*Pod
 	controllers map[Workload]*controller
-	budgets     map[string]map[string]*budget // by namespace and name
+	budgets     map[string]*budget
+	budgetsAt   map[anchor]map[string]*budget
 	claims      map[string]*corev1.PersistentVolumeClaim
 	volumes     map[string]*corev1.PersistentVolume
 	podsSeen    int
@@ -36,7 +37,8 @@ func NewCluster() *Cluster {
 		pods:        map[string]*Pod{},
 		workloads:   map[Workload]map[string]*Pod{},
 		controllers: map[Workload]*controller{},
-		budgets:     map[string]map[string]*budget{},
+		budgets:     map[string]*budget{},
+		budgetsAt:   map[anchor]map[string]*budget{},
 		claims:      map[string]*corev1.PersistentVolumeClaim{},
 		volumes:     map[string]*corev1.PersistentVolume{},
 	}
@@ -74,7 +76,8 @@ func (c *Cluster) Put(object any, changed time.Time) {
 	case *controller:
 		c.controllers[o.workload()] = o
 	case *budget:
-		index(c.budgets, o.Namespace)[o.Name] = o
+		c.removeBudget(key(o))
+		c.budgets[key(o)], index(c.budgetsAt, o.anchor)[o.Name] = o, o
 	case *corev1.PersistentVolumeClaim:
 		c.claims[key(o)] = o
 	case *corev1.PersistentVolume:
@@ -98,7 +101,7 @@ func (c *Cluster) Remove(object any) {
 	case *controller:
 		delete(c.controllers, o.workload())
 	case *budget:
-		delete(c.budgets[o.Namespace], o.Name)
+		c.removeBudget(key(o))
 	case *corev1.PersistentVolumeClaim:
 		delete(c.claims, key(o))
 	case *corev1.PersistentVolume:
@@ -144,6 +147,13 @@ func (c *Cluster) removePod(key string) *Pod {
 	return p
 }
 
+func (c *Cluster) removeBudget(key string) {
+	if b := c.budgets[key]; b != nil {
+		delete(c.budgets, key)
+		delete(c.budgetsAt[b.anchor], b.Name)
+	}
+}
+
 func (c *Cluster) putNode(object *corev1.Node) {
 	n := c.node(object.Name)
 	if n.object == nil {
@@ -179,10 +189,16 @@ func (c *Cluster) budgetsOf(p *Pod) (budgets []*budget) {
 	if p.phase == corev1.PodPending {
 		return nil
 	}
-	for _, b := range c.budgets[p.Namespace] {
-		if b.selector.Matches(labels.Set(p.Labels)) {
-			budgets = append(budgets, b)
+	collect := func(at anchor) {
+		for _, b := range c.budgetsAt[at] {
+			if b.selector.Matches(labels.Set(p.Labels)) {
+				budgets = append(budgets, b)
+			}
 		}
+	}
+	collect(anchor{namespace: p.Namespace})
+	for label, value := range p.Labels {
+		collect(anchor{p.Namespace, label, value})
 	}
 	slices.SortFunc(budgets, func(a, b *budget) int { return strings.Compare(a.Name, b.Name) })
 	return budgets

@@ -12,10 +12,16 @@ import (
 )
 
 const (
-	maxRequests     = 32
-	requestTimeout  = 30 * time.Second
-	requestGrace    = 2 * time.Second
-	statusInterval  = time.Second
+	maxRequests    = 32
+	requestTimeout = 30 * time.Second
+	requestGrace   = 2 * time.Second
+	statusInterval = time.Second
+
+	// The loop rests in proportion to its work. In a large roll, where a decision takes
+	// longer and changes come faster, one decision then answers many changes.
+	restRatio   = 100
+	longestRest = 250 * time.Millisecond
+
 	confirmInterval = 2 * time.Second
 )
 
@@ -48,7 +54,9 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 
 	v.update(func() { v.memory.Begin(v.cluster, roll, time.Now()) })
 	for {
+		began := time.Now()
 		plan := r.step(ctx)
+		rested := time.Now().Add(min(restRatio*time.Since(began), longestRest))
 		r.report(plan)
 		switch {
 		case plan.Done && r.confirm(ctx, &plan):
@@ -78,6 +86,7 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 		case <-ctx.Done():
 			return Interrupted(ctx, plan)
 		}
+		time.Sleep(time.Until(rested))
 	}
 }
 

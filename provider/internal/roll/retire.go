@@ -57,7 +57,7 @@ func (r Retirement) Run(ctx context.Context) error {
 	switch {
 	case rolling:
 		h.successor = &cloud.Group{GroupRef: successor.GroupRef, ARN: successor.ARN}
-		err = r.once("handover", site, func() error { return r.handOver(ctx, h, site, family) })
+		err = r.once(site, func() error { return r.handOver(ctx, h, site, family) })
 		// Where only EKS spoke for the successor, its loss shows that this is a destroy after all.
 		if stop := new(drain.Stop); r.Current == nil && errors.As(err, &stop) && stop.SuccessorLost {
 			err = r.tearDown(ctx, h, site, family)
@@ -125,12 +125,10 @@ func (r Retirement) handOver(ctx context.Context, h handover, site Site, family 
 var ErrTeardownCutShort = errors.New("the teardown was cut short, and the group is still running. " +
 	"Run the command again, or run `pulumi up` with the group in the program to keep it")
 
+// tearDown never keeps a destroy waiting. Of the other generations it touches only
+// those known to be superseded: one that is not may be a successor that we were not told of.
 func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family Family) error {
-	return r.once("teardown", site, func() error { return drainGently(ctx, h, site, family.Standing()) })
-}
-
-// drainGently never keeps a destroy waiting.
-func drainGently(ctx context.Context, h handover, site Site, groups Family) error {
+	groups := family.Standing().filter(func(g cloud.Group) bool { return g.ARN == r.ARN || g.Tags[stageTag] != "" })
 	if len(groups) == 0 {
 		return nil
 	}
@@ -169,12 +167,12 @@ func drainGently(ctx context.Context, h handover, site Site, groups Family) erro
 // outcomes lets the Drains of one family, which Pulumi deletes side by side, share one drain.
 var outcomes sync.Map
 
-func (r Retirement) once(job string, site Site, work func() error) error {
+func (r Retirement) once(site Site, work func() error) error {
 	type key struct {
-		job, owner string
-		cluster    cloud.ClusterRef
+		owner   string
+		cluster cloud.ClusterRef
 	}
-	outcome, shared := outcomes.LoadOrStore(key{job, r.Owner, site.Cluster}, sync.OnceValue(work))
+	outcome, shared := outcomes.LoadOrStore(key{r.Owner, site.Cluster}, sync.OnceValue(work))
 	err := outcome.(func() error)()
 	if err != nil && shared {
 		return echo{err}

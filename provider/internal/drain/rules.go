@@ -1,0 +1,138 @@
+package drain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// verdict is what the rules make of one pod. It may hold both a move and a reason:
+// a request that is expected to fail is still worth sending now and then.
+type verdict struct {
+	move   *Move
+	cause  Cause
+	reason string
+}
+
+func blocked(cause Cause, reason string) verdict { return verdict{cause: cause, reason: reason} }
+
+// consider applies the rules to one pod.
+func (d *decision) consider(p *Pod) verdict {
+	a, w := d.memory.moves[p.UID], p.workload
+	move := &Move{Pod: p, budgets: d.cluster.budgetsOf(p)}
+	if d.overruled(Budget, w) || d.overruled(Refused, w) {
+		move = &Move{Pod: p, How: Delete}
+	}
+	switch {
+	case !p.terminating() && a != nil && a.inFlight && a.knock && len(move.budgets) > 0:
+		return blocked(Budget, describeBudgets(move.budgets))
+	case p.terminating() || d.memory.claimed(p) && a.err == nil:
+		return blocked(Terminating, "it is still terminating")
+	case d.memory.claimed(p):
+		return d.retry(move, a)
+	case d.cluster.nodes[p.node].unreachable:
+		return verdict{move: move} // so that its controller replaces it
+	}
+	if cause, reason := d.objection(p); reason != "" && !d.overruled(cause, w) {
+		return blocked(cause, reason)
+	}
+	serving := d.cluster.serving(p)
+	if serving && d.roll.Surge && d.canSurge(p) && !d.overruled(Replacement, w) {
+		move = &Move{Pod: p, How: Surge}
+	}
+	if reason := d.belowFloor(move); reason != "" && !d.overruled(Replacement, w) {
+		if t := d.tally(w); t.asked > 0 && !t.down() {
+			return verdict{} // the sibling that was asked first has the real reason
+		}
+		return blocked(Replacement, reason)
+	}
+	result := d.askBudget(move, a)
+	if result.move != nil && d.needsRoom(p) && !d.room().take(p) {
+		if misfit := d.misfit(p); !d.overruled(misfit.cause, w) {
+			return misfit
+		}
+	}
+	return result
+}
+
+// objection is what the pod itself has against being evicted.
+func (d *decision) objection(p *Pod) (Cause, string) {
+	if reason, until := p.hold(d.now); reason != "" && !d.brokenAllAlong(p) {
+		d.due(until)
+		return Held, reason
+	}
+	if p.bare() && !d.roll.EvictBarePods {
+		return Bare, "it has no controller, so it would not come back (drain.evictBarePods lets it go)"
+	}
+	return 0, ""
+}
+
+// brokenAllAlong reports whether a pod is not Ready, and its workload no worse off than it began.
+func (d *decision) brokenAllAlong(p *Pod) bool {
+	t := d.tally(p.workload)
+	return p.replaced() && !d.cluster.serving(p) && t.ready >= t.target
+}
+
+func (d *decision) needsRoom(p *Pod) bool { return p.replaced() && !p.surged && !d.brokenAllAlong(p) }
+
+// belowFloor says why the pod's workload cannot spare it now, if it cannot.
+func (d *decision) belowFloor(move *Move) string {
+	p, w, t := move.Pod, move.Pod.workload, d.tally(move.Pod.workload)
+	var spare bool
+	switch {
+	case !p.replaced():
+		return ""
+	case w.Kind == kindStatefulSet && t.going > 0:
+		return w.String() + " moves one pod at a time"
+	case !d.cluster.serving(p):
+		// It may be about to recover, as when a database that it needs has just moved.
+		spare = t.target-t.ready-t.ailing < t.step
+	case p.surged && d.roll.Surge:
+		if t.ready+t.surged <= t.target {
+			return "drain.surge keeps it until its replacement is Ready: " + t.shortfall()
+		}
+		spare = true
+	case len(move.budgets) > 0 && w.Kind != kindStatefulSet:
+		spare = true // the budget is the floor
+	case p.surged:
+		spare = t.ready+t.surged > t.target-t.step
+	default:
+		spare = t.ready > t.target-t.step
+	}
+	if spare {
+		return ""
+	}
+	return w.String() + " can spare no more: " + t.shortfall()
+}
+
+// retry repeats a request that failed. The pod has held its place in the step meanwhile.
+func (d *decision) retry(move *Move, a *attempt) verdict {
+	result := blocked(Refused, "the request to move it failed: "+a.err.Error())
+	newlyForced := move.How == Delete && a.how != Delete
+	if a.inFlight || !newlyForced && !d.due(a.retryAt) {
+		return result
+	}
+	if result.move = move; a.how == Surge && move.How != Delete {
+		result.move = &Move{Pod: move.Pod, How: Surge}
+	}
+	return result
+}
+
+// canSurge is false where two copies of the pod must not, or cannot, run at once.
+func (d *decision) canSurge(p *Pod) bool {
+	owner := d.cluster.controllers[p.workload]
+	exclusive := func(name string) bool {
+		claim := d.cluster.claims[name]
+		return claim == nil || !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) &&
+			!slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
+	}
+	return owner != nil && owner.canSurge && !p.surged && !p.shunsSiblings && !slices.ContainsFunc(p.claims, exclusive)
+}
+
+func (d *decision) misfit(p *Pod) verdict {
+	cause, reason := d.room().explain(p)
+	if owner := d.cluster.controllers[p.workload]; owner != nil && owner.rollingOut {
+		cause = Room // the rollout may yet replace this pod with one that fits
+	}
+	return blocked(cause, reason)
+}
