@@ -78,6 +78,15 @@ func TestSecretsAndUnknownsReachTheGroupLeafByLeaf(t *testing.T) {
 	assert.True(t, sent.Get("kubeconfig").IsNull())
 }
 
+func TestARollIsForetoldFromNestedReplaceOnChanges(t *testing.T) {
+	c := declare(parse(t, workers, `{"labels": {"team": "search", "tier": "gold"}, "scalingConfig": {"minSize": 1, "desiredSize": 9, "maxSize": 9}}`))
+	c.past = past{groupURN: "urn", group: parse(t, workers, `{"labels": {"team": "shop", "tier": "gold"}}`)}
+	assert.Empty(t, c.causes())
+
+	c.req.ReplaceOnChanges = []string{"labels.team", "labels.tier", "scalingConfig"}
+	assert.Equal(t, []string{"labels.team changed", "scalingConfig.maxSize changed"}, c.causes())
+}
+
 func TestBadInputNamesThePropertyAndNeverItsValue(t *testing.T) {
 	for edit, want := range map[string]string{
 		`{"drain": {"stallTimeout": "hunter2"}}`:                            "drain.stallTimeout: must be a positive duration",

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -73,77 +71,6 @@ func (c *component) site() roll.Site {
 func (c *component) connect(ctx context.Context) (*kube.Client, error) {
 	site := c.site()
 	return site.Connect(ctx, c.settings.Options, c.family.In(site.Cluster))
-}
-
-// causes predicts why the group will be replaced. The AWS provider has the last word.
-func (c *component) causes() []string {
-	if c.past.groupURN == "" {
-		if len(c.family.Standing()) > 0 {
-			return []string{"its last attempt is gone"}
-		}
-		return nil
-	}
-	causes := c.changed(c.replacingInputs())
-	for _, key := range groupInputs() {
-		// desiredSize differs from state whenever an autoscaler has acted.
-		if key != "scalingConfig" && covers(c.req.GetReplaceOnChanges(), key) && c.edits(key) && !slices.Contains(causes, key) {
-			causes = append(causes, key)
-		}
-	}
-	for i, input := range causes {
-		if causes[i] = input + " changed"; at(c.inputs, input).HasComputed() {
-			causes[i] = input + " may change"
-		}
-	}
-	if reason := c.forcedBy(); reason != "" {
-		causes = append(causes, reason)
-	}
-	return causes
-}
-
-// changed returns those of the inputs that differ from the group in state.
-func (c *component) changed(inputs []naming.Input) (paths []string) {
-	for _, input := range inputs {
-		declared := at(c.inputs, input.Path)
-		now, before := input.Canonical(plain(declared)), input.Canonical(plain(at(c.past.group, input.Path)))
-		differs := declared.HasComputed() || now != before && (now != "" || !input.Sticky)
-		if differs && !covers(c.req.GetIgnoreChanges(), input.Path) {
-			paths = append(paths, input.Path)
-		}
-	}
-	return paths
-}
-
-func (c *component) edits(key string) bool {
-	return !strings.HasPrefix(key, "nodeGroupName") && !covers(c.req.GetIgnoreChanges(), key) &&
-		!reflectedIn(c.inputs.Get(key), c.past.group.Get(key))
-}
-
-func (c *component) heldEdits() []string {
-	held := c.changed(slices.Concat(naming.Replacing, bounds))
-	for _, key := range groupInputs() {
-		if key != "scalingConfig" && c.edits(key) {
-			held = append(held, key)
-		}
-	}
-	if number(c.sizeToRemember()) != number(at(c.inputs, "scalingConfig.desiredSize")) {
-		held = append(held, "scalingConfig.desiredSize")
-	}
-	if c.rotated() {
-		held = append(held, "rotation")
-	}
-	slices.Sort(held)
-	return slices.Compact(held)
-}
-
-// groupInputs names every input of aws.eks.NodeGroup.
-func groupInputs() (keys []string) {
-	for field := range reflect.TypeFor[RollingNodeGroupArgs]().Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("pulumi"), ","); !slices.Contains(ownInputs, key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }
 
 func (c *component) adviceSubject(creating bool) advice.Group {

@@ -27,7 +27,7 @@ func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d.Skip, "Never contact the cluster: create the new group, then delete the old one undrained. Default: false.")
 	a.Describe(&d.StallTimeout, "Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.")
 	a.Describe(&d.Surge, "Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.")
-	a.Describe(&d.Timeout, "Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.")
+	a.Describe(&d.Timeout, "Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.")
 }
 
 // LaunchTemplate is the `launchTemplate` input.

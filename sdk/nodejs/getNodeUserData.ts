@@ -27,7 +27,7 @@ export function getNodeUserData(args: GetNodeUserDataArgs, opts?: pulumi.InvokeO
 
 export interface GetNodeUserDataArgs {
     /**
-     * A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+     * A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
      */
     afterJoin?: string;
     /**
@@ -35,15 +35,15 @@ export interface GetNodeUserDataArgs {
      */
     amiType: string;
     /**
-     * A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Defaults to none.
+     * A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Default: none.
      */
     beforeJoin?: string;
     /**
-     * More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Defaults to none.
+     * More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Default: none.
      */
     bootstrapArgs?: string[];
     /**
-     * Settings in TOML, under the `settings` table. For Bottlerocket. Defaults to none.
+     * Settings in TOML, under the `settings` table. For Bottlerocket. Default: none.
      */
     bottlerocketSettings?: string;
     /**
@@ -63,15 +63,15 @@ export interface GetNodeUserDataArgs {
      */
     clusterServiceCidr?: string;
     /**
-     * Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Defaults to `false`.
+     * Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
      */
     customAmi?: boolean;
     /**
-     * Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+     * Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
      */
     kubeletArgs?: string[];
     /**
-     * A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Defaults to none.
+     * A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
      */
     nodeConfig?: string;
 }
@@ -105,7 +105,7 @@ export function getNodeUserDataOutput(args: GetNodeUserDataOutputArgs, opts?: pu
 
 export interface GetNodeUserDataOutputArgs {
     /**
-     * A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+     * A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
      */
     afterJoin?: pulumi.Input<string | undefined>;
     /**
@@ -113,15 +113,15 @@ export interface GetNodeUserDataOutputArgs {
      */
     amiType: pulumi.Input<string>;
     /**
-     * A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Defaults to none.
+     * A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Default: none.
      */
     beforeJoin?: pulumi.Input<string | undefined>;
     /**
-     * More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Defaults to none.
+     * More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Default: none.
      */
     bootstrapArgs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Settings in TOML, under the `settings` table. For Bottlerocket. Defaults to none.
+     * Settings in TOML, under the `settings` table. For Bottlerocket. Default: none.
      */
     bottlerocketSettings?: pulumi.Input<string | undefined>;
     /**
@@ -141,15 +141,15 @@ export interface GetNodeUserDataOutputArgs {
      */
     clusterServiceCidr?: pulumi.Input<string | undefined>;
     /**
-     * Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Defaults to `false`.
+     * Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
      */
     customAmi?: pulumi.Input<boolean | undefined>;
     /**
-     * Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+     * Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
      */
     kubeletArgs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Defaults to none.
+     * A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
      */
     nodeConfig?: pulumi.Input<string | undefined>;
 }

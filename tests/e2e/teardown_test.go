@@ -39,8 +39,10 @@ func TestDestroyNeverHangs(t *testing.T) {
 func TestSkipDrainVariable(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	requests := len(s.API.Requests())
+	targeted := []string{"--target", lab.URN("workers", lab.RollingType), "--target-dependents"}
 
-	s.stack.Setenv("EKSROLL_SKIP_DRAIN", "1").Destroy().Succeeds()
+	s.stack.Destroy(targeted...).Fails("`destroy --target`", "EKSROLL_SKIP_DRAIN=1")
+	s.stack.Setenv("EKSROLL_SKIP_DRAIN", "1").Destroy(targeted...).Succeeds()
 
 	require.Empty(t, s.GroupNames())
 	require.Len(t, s.API.Requests(), requests)

@@ -26,9 +26,7 @@ type Group struct {
 // Facts are what was read from AWS and the cluster. Whatever could not be read is left empty.
 type Facts struct {
 	ClusterVersion string
-	// CNIImage is the image of the aws-node DaemonSet.
-	CNIImage string
-	Template *Template
+	Template       *Template
 	// Creating is whether a new group will be created. EKS refuses some things only then, and a
 	// group that is running must not start to fail for them.
 	Creating bool
@@ -63,13 +61,7 @@ func Check(group Group, facts Facts) []Finding {
 		s.movingTemplateVersion(),
 		s.userDataThatCannotJoin(),
 		s.hopLimitFalls(),
-		s.cniTooOld(),
 	)
-}
-
-// CheckCNI is the one check that needs the cluster, for a caller that reaches it later.
-func CheckCNI(group Group, image string) []Finding {
-	return subject{group, Facts{CNIImage: image}}.cniTooOld()
 }
 
 // subject is everything that a check may look at.

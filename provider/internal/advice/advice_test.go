@@ -46,10 +46,6 @@ func TestMessages(t *testing.T) {
 			Group{AMIType: al2023, PriorAMIType: al2, HasLaunchTemplate: true}, creatingFrom(Template{}),
 			[]Finding{{"launchTemplate", "it does not raise the metadata hop limit, and at AL2023's default of 1 " + lostCredentials + "the template", false}},
 		},
-		"old CNI": {
-			Group{AMIType: al2023}, Facts{CNIImage: "registry.example:5000/amazon-k8s-cni:v1.9.3-eksbuild.1@sha256:12ab"},
-			[]Finding{{"amiType", "AL2023 needs VPC CNI 1.16.2 or later, and the cluster runs 1.9.3; upgrade the vpc-cni add-on first", false}},
-		},
 		"AL2 on a cluster past its end": {
 			Group{AMIType: "AL2_ARM_64"}, creatingOn("1.33"),
 			[]Finding{{"amiType", "AL2 ends at Kubernetes 1.32, and this group would run 1.33; use AL2023_ARM_64_STANDARD", true}},
@@ -129,8 +125,6 @@ func TestSilence(t *testing.T) {
 		"the last version with AL2":     {Group{AMIType: al2, Version: "1.32", ReleaseVersion: "1.32.0-20250103"}, creatingOn("1.32")},
 		"AL2 running behind an upgrade": {Group{AMIType: al2, Version: "1.32"}, Facts{ClusterVersion: "1.33"}},
 		"a hash of digits":              {Group{AMIType: bottlerocket, ReleaseVersion: "1.34.0-18304452"}, creatingOn("1.32")},
-		"the first CNI that will do":    {Group{AMIType: al2023}, Facts{CNIImage: "amazon-k8s-cni:v1.16.2-eksbuild.1"}},
-		"a CNI pinned by digest":        {Group{AMIType: al2023}, Facts{CNIImage: "amazon-k8s-cni@sha256:12ab"}},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Empty(t, Check(tc.group, tc.facts)) })
 	}
@@ -205,11 +199,21 @@ func TestOnlyItsOwnInputsRefuseARunningGroup(t *testing.T) {
 		}
 		facts := Facts{
 			ClusterVersion: oneOf("clusterVersion", "", "1.31", "1.34", "nonsense"),
-			CNIImage:       rapid.String().Draw(t, "cniImage"),
 			Template:       &Template{ImageID: oneOf("imageId", "", "ami-1"), UserData: rapid.SliceOf(rapid.Byte()).Draw(t, "userData")},
 		}
 		for _, finding := range Check(group, facts) {
 			assert.False(t, finding.Refused, finding.Message)
 		}
 	})
+}
+
+func TestCNI(t *testing.T) {
+	const old = "registry.example:5000/amazon-k8s-cni:v1.9.3-eksbuild.1@sha256:12ab"
+	assert.Equal(t,
+		[]Finding{{"amiType", "AL2023 needs VPC CNI 1.16.2 or later, and the cluster runs 1.9.3; upgrade the vpc-cni add-on first", false}},
+		CheckCNI(Group{AMIType: al2023}, old))
+	assert.Empty(t, CheckCNI(Group{AMIType: al2}, old))
+	for _, image := range []string{"amazon-k8s-cni:v1.16.2-eksbuild.1", "amazon-k8s-cni@sha256:12ab", ""} {
+		assert.Empty(t, CheckCNI(Group{AMIType: al2023}, image), image)
+	}
 }

@@ -117,9 +117,10 @@ func (s subject) wrongRelease() []Finding {
 // cniTag finds the version in an image such as amazon-k8s-cni:v1.15.1-eksbuild.1@sha256:….
 var cniTag = regexp.MustCompile(`:v?(\d+\.\d+\.\d+)[^/]*$`)
 
-func (s subject) cniTooOld() []Finding {
-	m := cniTag.FindStringSubmatch(s.CNIImage)
-	if s.family() != ami.AL2023 || m == nil || !older(m[1], firstCNIForAL2023) {
+// CheckCNI looks at the image of the aws-node DaemonSet. It is the one check that needs the cluster.
+func CheckCNI(group Group, image string) []Finding {
+	m := cniTag.FindStringSubmatch(image)
+	if ami.Family(group.AMIType) != ami.AL2023 || m == nil || !older(m[1], firstCNIForAL2023) {
 		return nil
 	}
 	return warning("amiType", "AL2023 needs VPC CNI %s or later, and the cluster runs %s; upgrade the vpc-cni add-on first",

@@ -14,8 +14,8 @@ import (
 
 // ClusterRef names a cluster.
 type ClusterRef struct {
-	Region string `json:"region"`
-	Name   string `json:"name"`
+	Region string
+	Name   string
 }
 
 // Cluster is what DescribeCluster says.

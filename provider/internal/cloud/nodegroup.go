@@ -14,8 +14,8 @@ import (
 
 // GroupRef names a node group.
 type GroupRef struct {
-	Cluster ClusterRef `json:"cluster"`
-	Name    string     `json:"name"`
+	Cluster ClusterRef
+	Name    string
 }
 
 // ParseGroupARN reads arn:aws:eks:<region>:<account>:nodegroup/<cluster>/<name>/<id>.

@@ -1,7 +1,5 @@
 package drain
 
-import ()
-
 // podsToMove splits a node's movable pods into those that its turn waits for,
 // and those that it will leave behind.
 func (d *decision) podsToMove(n *Node) (pods []*Pod, left []Blocker) {

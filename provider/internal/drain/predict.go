@@ -24,7 +24,7 @@ type Prospect struct {
 
 // Forecast is how a roll would go if it began now.
 type Forecast struct {
-	Nodes, Pods int
+	Pods int
 	// Stops would stop the roll. Hurts would not, but somebody would notice.
 	Stops, Hurts []Blocker
 }
@@ -38,7 +38,7 @@ func Predict(c *Cluster, roll Roll, prospect *Prospect, now time.Time) Forecast 
 	if !d.space.unjudged {
 		d.space.nodes = append(prospect.nodes(d.old), d.space.nodes...)
 	}
-	forecast := Forecast{Nodes: len(d.old)}
+	var forecast Forecast
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
 		for _, p := range pods {

@@ -113,12 +113,12 @@ func (a *Arrival) claimPredecessors(ctx context.Context, account *cloud.Account)
 // drainUnguarded drains, here and now, the predecessors that nothing else would.
 func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.Client, old Family) error {
 	home := h.successor.Cluster
-	unguarded := func(g cloud.Group) bool { return !a.predecessor(g).Guarded }
+	exposed := func(g cloud.Group) bool { return !a.predecessor(g).Guarded }
 	// After an upgrade, the old Drain is deleted by the old plugin, which never sees today's settings.
-	urgent := old.filter(func(g cloud.Group) bool { return unguarded(g) || g.Tags[drainerTag] != a.Plugin })
+	urgent := old.filter(func(g cloud.Group) bool { return exposed(g) || g.Tags[drainerTag] != a.Plugin })
 	if here := urgent.In(home); len(here) > 0 {
 		goal := drain.Empty
-		if !slices.ContainsFunc(here, unguarded) && !h.options.Force {
+		if !slices.ContainsFunc(here, exposed) && !h.options.Force {
 			goal = drain.Ahead
 		}
 		if err := h.empty(ctx, client, here, goal, true); err != nil {

@@ -23,15 +23,15 @@ func GetNodeUserData(ctx *pulumi.Context, args *GetNodeUserDataArgs, opts ...pul
 }
 
 type GetNodeUserDataArgs struct {
-	// A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+	// A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
 	AfterJoin *string `pulumi:"afterJoin"`
 	// The node group's `amiType`, such as `AL2023_x86_64_STANDARD`. For a custom AMI, the type that it was built from, not `CUSTOM`.
 	AmiType string `pulumi:"amiType"`
-	// A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Defaults to none.
+	// A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Default: none.
 	BeforeJoin *string `pulumi:"beforeJoin"`
-	// More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Defaults to none.
+	// More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Default: none.
 	BootstrapArgs []string `pulumi:"bootstrapArgs"`
-	// Settings in TOML, under the `settings` table. For Bottlerocket. Defaults to none.
+	// Settings in TOML, under the `settings` table. For Bottlerocket. Default: none.
 	BottlerocketSettings *string `pulumi:"bottlerocketSettings"`
 	// The cluster's `certificateAuthority.data`, in base64. Required with `customAmi`, and refused without it.
 	ClusterCertificateAuthority *string `pulumi:"clusterCertificateAuthority"`
@@ -41,11 +41,11 @@ type GetNodeUserDataArgs struct {
 	ClusterName *string `pulumi:"clusterName"`
 	// The IPv4 or IPv6 range of the cluster's Services, from its `kubernetesNetworkConfig`. Required with `customAmi`, and refused without it.
 	ClusterServiceCidr *string `pulumi:"clusterServiceCidr"`
-	// Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Defaults to `false`.
+	// Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
 	CustomAmi *bool `pulumi:"customAmi"`
-	// Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+	// Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
 	KubeletArgs []string `pulumi:"kubeletArgs"`
-	// A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Defaults to none.
+	// A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
 	NodeConfig *string `pulumi:"nodeConfig"`
 }
 
@@ -60,15 +60,15 @@ func GetNodeUserDataOutput(ctx *pulumi.Context, args GetNodeUserDataOutputArgs, 
 }
 
 type GetNodeUserDataOutputArgs struct {
-	// A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+	// A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
 	AfterJoin pulumi.StringPtrInput `pulumi:"afterJoin"`
 	// The node group's `amiType`, such as `AL2023_x86_64_STANDARD`. For a custom AMI, the type that it was built from, not `CUSTOM`.
 	AmiType pulumi.StringInput `pulumi:"amiType"`
-	// A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Defaults to none.
+	// A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Default: none.
 	BeforeJoin pulumi.StringPtrInput `pulumi:"beforeJoin"`
-	// More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Defaults to none.
+	// More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Default: none.
 	BootstrapArgs pulumi.StringArrayInput `pulumi:"bootstrapArgs"`
-	// Settings in TOML, under the `settings` table. For Bottlerocket. Defaults to none.
+	// Settings in TOML, under the `settings` table. For Bottlerocket. Default: none.
 	BottlerocketSettings pulumi.StringPtrInput `pulumi:"bottlerocketSettings"`
 	// The cluster's `certificateAuthority.data`, in base64. Required with `customAmi`, and refused without it.
 	ClusterCertificateAuthority pulumi.StringPtrInput `pulumi:"clusterCertificateAuthority"`
@@ -78,11 +78,11 @@ type GetNodeUserDataOutputArgs struct {
 	ClusterName pulumi.StringPtrInput `pulumi:"clusterName"`
 	// The IPv4 or IPv6 range of the cluster's Services, from its `kubernetesNetworkConfig`. Required with `customAmi`, and refused without it.
 	ClusterServiceCidr pulumi.StringPtrInput `pulumi:"clusterServiceCidr"`
-	// Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Defaults to `false`.
+	// Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
 	CustomAmi pulumi.BoolPtrInput `pulumi:"customAmi"`
-	// Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+	// Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
 	KubeletArgs pulumi.StringArrayInput `pulumi:"kubeletArgs"`
-	// A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Defaults to none.
+	// A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
 	NodeConfig pulumi.StringPtrInput `pulumi:"nodeConfig"`
 }
 

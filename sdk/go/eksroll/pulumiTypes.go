@@ -75,7 +75,7 @@ type DrainOptions struct {
 	StallTimeout *string `pulumi:"stallTimeout"`
 	// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
 	Surge *bool `pulumi:"surge"`
-	// Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout *string `pulumi:"timeout"`
 }
 
@@ -106,7 +106,7 @@ type DrainOptionsArgs struct {
 	StallTimeout pulumi.StringPtrInput `pulumi:"stallTimeout"`
 	// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
 	Surge pulumi.BoolPtrInput `pulumi:"surge"`
-	// Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
 }
 
@@ -223,7 +223,7 @@ func (o DrainOptionsOutput) Surge() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Surge }).(pulumi.BoolPtrOutput)
 }
 
-// Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 func (o DrainOptionsOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.Timeout }).(pulumi.StringPtrOutput)
 }
@@ -322,7 +322,7 @@ func (o DrainOptionsPtrOutput) Surge() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 func (o DrainOptionsPtrOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *string {
 		if v == nil {

@@ -38,7 +38,7 @@ export interface DrainOptionsArgs {
      */
     surge?: pulumi.Input<boolean | undefined>;
     /**
-     * Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+     * Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
      */
     timeout?: pulumi.Input<string | undefined>;
 }

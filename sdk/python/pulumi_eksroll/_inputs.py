@@ -69,7 +69,7 @@ class DrainOptionsArgsDict(TypedDict):
     """
     timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+    Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
     """
 
 @pulumi.input_type
@@ -93,7 +93,7 @@ class DrainOptionsArgs:
         :param pulumi.Input[_builtins.bool] skip: Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
         :param pulumi.Input[_builtins.str] stall_timeout: Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
         :param pulumi.Input[_builtins.bool] surge: Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
-        :param pulumi.Input[_builtins.str] timeout: Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+        :param pulumi.Input[_builtins.str] timeout: Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
         """
         if evict_bare_pods is not None:
             pulumi.set(__self__, "evict_bare_pods", evict_bare_pods)
@@ -200,7 +200,7 @@ class DrainOptionsArgs:
     @pulumi.getter
     def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Stop cleanly this long after the run first reaches the group, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+        Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
         """
         return pulumi.get(self, "timeout")
 

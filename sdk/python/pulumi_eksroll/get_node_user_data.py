@@ -62,18 +62,18 @@ def get_node_user_data(after_join: Optional[_builtins.str] = None,
     """
     Writes the user data of a node group's launch template, in the form that the node's OS expects. The same inputs always give the same bytes, and an input that the OS cannot honour is an error. It makes no call to AWS.
 
-    :param _builtins.str after_join: A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+    :param _builtins.str after_join: A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
     :param _builtins.str ami_type: The node group's `amiType`, such as `AL2023_x86_64_STANDARD`. For a custom AMI, the type that it was built from, not `CUSTOM`.
-    :param _builtins.str before_join: A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Defaults to none.
-    :param Sequence[_builtins.str] bootstrap_args: More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Defaults to none.
-    :param _builtins.str bottlerocket_settings: Settings in TOML, under the `settings` table. For Bottlerocket. Defaults to none.
+    :param _builtins.str before_join: A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Default: none.
+    :param Sequence[_builtins.str] bootstrap_args: More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Default: none.
+    :param _builtins.str bottlerocket_settings: Settings in TOML, under the `settings` table. For Bottlerocket. Default: none.
     :param _builtins.str cluster_certificate_authority: The cluster's `certificateAuthority.data`, in base64. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_endpoint: The URL of the cluster's API server. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_name: The name of the cluster to join. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_service_cidr: The IPv4 or IPv6 range of the cluster's Services, from its `kubernetesNetworkConfig`. Required with `customAmi`, and refused without it.
-    :param _builtins.bool custom_ami: Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Defaults to `false`.
-    :param Sequence[_builtins.str] kubelet_args: Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
-    :param _builtins.str node_config: A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Defaults to none.
+    :param _builtins.bool custom_ami: Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
+    :param Sequence[_builtins.str] kubelet_args: Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
+    :param _builtins.str node_config: A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
     """
     __args__ = dict()
     __args__['afterJoin'] = after_join
@@ -109,18 +109,18 @@ def get_node_user_data_output(after_join: pulumi.Input[Optional[Optional[_builti
     """
     Writes the user data of a node group's launch template, in the form that the node's OS expects. The same inputs always give the same bytes, and an input that the OS cannot honour is an error. It makes no call to AWS.
 
-    :param _builtins.str after_join: A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
+    :param _builtins.str after_join: A script to run once the kubelet has been started. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
     :param _builtins.str ami_type: The node group's `amiType`, such as `AL2023_x86_64_STANDARD`. For a custom AMI, the type that it was built from, not `CUSTOM`.
-    :param _builtins.str before_join: A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Defaults to none.
-    :param Sequence[_builtins.str] bootstrap_args: More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Defaults to none.
-    :param _builtins.str bottlerocket_settings: Settings in TOML, under the `settings` table. For Bottlerocket. Defaults to none.
+    :param _builtins.str before_join: A script to run before the kubelet starts: Bash unless it begins with `#!`, and PowerShell on Windows. Bottlerocket runs no scripts. Default: none.
+    :param Sequence[_builtins.str] bootstrap_args: More arguments for `bootstrap.sh` or `Start-EKSBootstrap.ps1`, one word an item. For AL2 and Windows with `customAmi`. Default: none.
+    :param _builtins.str bottlerocket_settings: Settings in TOML, under the `settings` table. For Bottlerocket. Default: none.
     :param _builtins.str cluster_certificate_authority: The cluster's `certificateAuthority.data`, in base64. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_endpoint: The URL of the cluster's API server. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_name: The name of the cluster to join. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_service_cidr: The IPv4 or IPv6 range of the cluster's Services, from its `kubernetesNetworkConfig`. Required with `customAmi`, and refused without it.
-    :param _builtins.bool custom_ami: Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Defaults to `false`.
-    :param Sequence[_builtins.str] kubelet_args: Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Defaults to none.
-    :param _builtins.str node_config: A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Defaults to none.
+    :param _builtins.bool custom_ami: Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
+    :param Sequence[_builtins.str] kubelet_args: Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
+    :param _builtins.str node_config: A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
     """
     __args__ = dict()
     __args__['afterJoin'] = after_join
