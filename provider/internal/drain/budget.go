@@ -15,6 +15,8 @@ type budget struct {
 	anchor                             anchor
 	selector                           labels.Selector
 	allowed, needed, healthy, expected int
+	// uncounted is true while the budget's controller has yet to see an eviction.
+	uncounted bool
 }
 
 // anchor is one label that every pod under a budget has, or only the namespace if there is no such label.
@@ -28,6 +30,7 @@ func newBudget(b *policyv1.PodDisruptionBudget) *budget {
 	result := &budget{
 		ObjectMeta: identity(b), selector: selector,
 		needed: int(b.Status.DesiredHealthy), healthy: int(b.Status.CurrentHealthy), expected: int(b.Status.ExpectedPods),
+		uncounted: len(b.Status.DisruptedPods) > 0,
 	}
 	result.anchor.namespace = b.Namespace
 	if b.Spec.Selector != nil {
@@ -85,7 +88,7 @@ func (d *decision) overBudget(move *Move) string {
 func (d *decision) worthKnocking(move *Move, a *attempt) bool {
 	b := move.budgets[0]
 	t := d.tally(move.Pod.workload)
-	catchingUp := b.healthy < min(b.expected, t.ready)
+	catchingUp := b.uncounted || b.healthy < min(b.expected, t.ready)
 	if t.ready < t.target || catchingUp || d.spent[b] > 0 {
 		return false // it is about to allow one
 	}

@@ -100,7 +100,12 @@ func (v *view) start(client *kube.Client) error {
 			}
 			v.update(func() { v.cluster.Put(object, changed) })
 		},
-		UpdateFunc: func(_, object any) { v.update(func() { v.cluster.Put(object, time.Now()) }) },
+		UpdateFunc: func(old, object any) {
+			// Most changes to a controller are to a status that we do not keep.
+			if c, ok := object.(*controller); !ok || !c.sameAs(old) {
+				v.update(func() { v.cluster.Put(object, time.Now()) })
+			}
+		},
 		DeleteFunc: func(object any) {
 			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
 				object = missed.Obj

@@ -46,6 +46,10 @@ func (w Workload) watched() bool {
 // controller is what a drain needs to know about a Deployment, ReplicaSet or StatefulSet.
 type controller struct {
 	metav1.ObjectMeta
+	controllerFacts
+}
+
+type controllerFacts struct {
 	kind     string
 	replicas int
 	// step is how many pods may be down at once when no budget says.
@@ -58,8 +62,13 @@ type controller struct {
 
 func (c *controller) workload() Workload { return Workload{c.kind, c.Namespace, c.Name} }
 
+func (c *controller) sameAs(other any) bool {
+	o, ok := other.(*controller)
+	return ok && o.controllerFacts == c.controllerFacts
+}
+
 func newController(object metav1.Object, kind string, replicas *int32) *controller {
-	return &controller{ObjectMeta: identity(object), kind: kind, replicas: int(ptr.Deref(replicas, 1)), step: 1}
+	return &controller{ObjectMeta: identity(object), controllerFacts: controllerFacts{kind: kind, replicas: int(ptr.Deref(replicas, 1)), step: 1}}
 }
 
 func deploymentController(d *appsv1.Deployment) *controller {
