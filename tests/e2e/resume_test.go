@@ -118,7 +118,7 @@ func TestUpgradingThePackage(t *testing.T) {
 	for _, version := range []string{"0.0.1", "0.0.2", "0.0.3"} {
 		dir := filepath.Join(s.Dir, "v"+version)
 		require.NoError(t, os.Mkdir(dir, 0o700))
-		require.NoError(t, exec.Command("cp", filepath.Join(s.Repo, "bin", "pulumi-resource-eksroll"), dir).Run())
+		require.NoError(t, exec.Command("cp", filepath.Join(s.PluginDir(), "pulumi-resource-eksroll"), dir).Run())
 		s.stack.Run("plugin", "install", "resource", "eksroll", version, "--file", dir).Succeeds()
 		require.NoError(t, os.RemoveAll(dir))
 	}

@@ -108,6 +108,11 @@ func (l *Lab) AddCluster(name string) *Cluster {
 // Env is the whole environment of a process that is to use the lab, such as an Automation API program.
 func (l *Lab) Env() []string { return slices.Clone(l.env) }
 
+// PluginDir is the folder that holds the product's plugin.
+func (l *Lab) PluginDir() string {
+	return cmp.Or(l.options.PluginDir, os.Getenv("EKSROLL_PLUGIN_DIR"), filepath.Join(l.Repo, "bin"))
+}
+
 // isolatedEnv is the user's environment without anything that could lead to a real account or cluster.
 func (l *Lab) isolatedEnv() []string {
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
@@ -116,7 +121,7 @@ func (l *Lab) isolatedEnv() []string {
 	})
 	path := []string{l.tools.shims, filepath.Dir(l.Pulumi), l.tools.kubernetes, os.Getenv("PATH")}
 	if !l.options.NoPluginOnPath {
-		path = slices.Insert(path, 1, cmp.Or(l.options.PluginDir, os.Getenv("EKSROLL_PLUGIN_DIR"), filepath.Join(l.Repo, "bin")))
+		path = slices.Insert(path, 1, l.PluginDir())
 	}
 	return append(env,
 		"PATH="+strings.Join(path, string(os.PathListSeparator)),

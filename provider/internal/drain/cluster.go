@@ -19,7 +19,9 @@ import (
 // of the nodes in turn and their siblings, however large the cluster is.
 type Cluster struct {
 	nodes       map[string]*Node
-	sorted      []*Node // those that exist, by name
+	sorted      []*Node            // those that exist, by name
+	groups      map[string][]*Node // the same, for each node group
+	inTurn      []*Node
 	pods        map[string]*Pod
 	workloads   map[Workload]map[string]*Pod
 	controllers map[Workload]*controller
@@ -34,6 +36,7 @@ type Cluster struct {
 func NewCluster() *Cluster {
 	return &Cluster{
 		nodes:       map[string]*Node{},
+		groups:      map[string][]*Node{},
 		pods:        map[string]*Pod{},
 		workloads:   map[Workload]map[string]*Pod{},
 		controllers: map[Workload]*controller{},
@@ -72,7 +75,7 @@ func (c *Cluster) Put(object any, changed time.Time) {
 	case *Pod:
 		c.putPod(o, changed)
 	case *corev1.Node:
-		c.putNode(o)
+		c.setNode(c.node(o.Name), o, factsOf(o))
 	case *controller:
 		c.controllers[o.workload()] = o
 	case *budget:
@@ -95,9 +98,7 @@ func (c *Cluster) Remove(object any) {
 	case *Pod:
 		c.removePod(key(o))
 	case *corev1.Node:
-		n := c.node(o.Name)
-		n.object, n.nodeFacts = nil, nodeFacts{}
-		c.sorted = slices.DeleteFunc(c.sorted, func(other *Node) bool { return other == n })
+		c.setNode(c.node(o.Name), nil, nodeFacts{})
 	case *controller:
 		delete(c.controllers, o.workload())
 	case *budget:
@@ -154,16 +155,41 @@ func (c *Cluster) removeBudget(key string) {
 	}
 }
 
-func (c *Cluster) putNode(object *corev1.Node) {
-	n := c.node(object.Name)
-	if n.object == nil {
-		i, _ := slices.BinarySearchFunc(c.sorted, n.name, func(n *Node, name string) int { return strings.Compare(n.name, name) })
-		c.sorted = slices.Insert(c.sorted, i, n)
-	}
+// setNode keeps the lists of nodes in step. object is nil for a node that is gone.
+func (c *Cluster) setNode(n *Node, object *corev1.Node, facts nodeFacts) {
 	if !n.cordoned {
 		n.cordonedAt = c.podsSeen
 	}
-	n.object, n.nodeFacts = object, factsOf(object)
+	if n.group != facts.group {
+		c.groups[n.group] = listed(c.groups[n.group], n, false)
+	}
+	n.object, n.nodeFacts = object, facts
+	c.sorted = listed(c.sorted, n, object != nil)
+	c.groups[n.group] = listed(c.groups[n.group], n, object != nil)
+	c.inTurn = listed(c.inTurn, n, n.inTurn())
+}
+
+// listed puts a node in or out of a list that is sorted by name.
+func listed(nodes []*Node, n *Node, wanted bool) []*Node {
+	i, found := slices.BinarySearchFunc(nodes, n.name, func(n *Node, name string) int { return strings.Compare(n.name, name) })
+	switch {
+	case wanted && !found:
+		return slices.Insert(nodes, i, n)
+	case found && !wanted:
+		return slices.Delete(nodes, i, i+1)
+	}
+	return nodes
+}
+
+// nodesOf returns the groups' nodes. The caller must not change the slice.
+func (c *Cluster) nodesOf(groups ...string) (nodes []*Node) {
+	if len(groups) == 1 {
+		return c.groups[groups[0]]
+	}
+	for _, group := range groups {
+		nodes = append(nodes, c.groups[group]...)
+	}
+	return nodes
 }
 
 // node returns the entry for a name. The entry for "" holds the unscheduled pods.

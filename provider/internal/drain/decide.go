@@ -18,7 +18,7 @@ func Decide(c *Cluster, m *Memory, roll Roll, now time.Time) Plan {
 		return d.plan
 	}
 	shielded, cordoned := d.shield(), d.cordon()
-	waiting := d.countProgress()
+	d.countProgress()
 	if roll.Goal == Prepare {
 		d.plan.Done = shielded && cordoned
 		return d.plan
@@ -26,12 +26,12 @@ func Decide(c *Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	if !cordoned {
 		return d.plan // a pod evicted now could land on another old node
 	}
-	for _, n := range d.old {
-		if n.inTurn() {
+	for _, n := range c.inTurn {
+		if slices.Contains(roll.Old, n.group) {
 			d.drain(n)
 		}
 	}
-	d.beginTurns(waiting)
+	d.beginTurns()
 	d.plan.Done = d.plan.Drained == d.plan.OldNodes
 	return d.plan
 }
@@ -59,18 +59,14 @@ func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
 		plan:     Plan{tallies: map[Workload]*tally{}},
 		promised: map[Workload]int{}, promisedAt: map[Workload]time.Time{}, moving: map[*Pod]bool{}, spent: map[*budget]int{},
 	}
-	for _, n := range c.sorted {
-		if slices.Contains(roll.Old, n.group) {
-			d.old = append(d.old, n)
-		} else if roll.New != nil && n.group == roll.New.Name {
-			d.new = append(d.new, n)
-		}
-		if n.inTurn() {
-			for w, target := range n.turn.Targets {
-				d.promised[w] = max(d.promised[w], target)
-				if n.turn.Began.After(d.promisedAt[w]) {
-					d.promisedAt[w] = n.turn.Began
-				}
+	if d.old = c.nodesOf(roll.Old...); roll.New != nil {
+		d.new = c.nodesOf(roll.New.Name)
+	}
+	for _, n := range c.inTurn {
+		for w, target := range n.turn.Targets {
+			d.promised[w] = max(d.promised[w], target)
+			if n.turn.Began.After(d.promisedAt[w]) {
+				d.promisedAt[w] = n.turn.Began
 			}
 		}
 	}
@@ -130,8 +126,7 @@ func (d *decision) cordon() (done bool) {
 	return d.plan.Cordoned == len(d.old)
 }
 
-// countProgress returns the nodes that still need a turn.
-func (d *decision) countProgress() (waiting []*Node) {
+func (d *decision) countProgress() {
 	for _, n := range d.old {
 		pods := n.movable
 		if n.turnOver() && pods > 0 {
@@ -144,19 +139,28 @@ func (d *decision) countProgress() (waiting []*Node) {
 			d.plan.Draining++
 		case n.turnOver() && pods == 0:
 			d.plan.Drained++
-		default:
-			waiting = append(waiting, n)
 		}
 	}
-	return waiting
 }
 
-func (d *decision) beginTurns(waiting []*Node) {
+func (d *decision) needsTurn(n *Node) bool {
+	if n.turnOver() && n.movable > 0 {
+		pods, _ := d.podsToMove(n)
+		return len(pods) > 0
+	}
+	return n.turn == nil
+}
+
+func (d *decision) beginTurns() {
 	slots := d.roll.Pace(len(d.old)) - d.plan.Draining
 	if limit := d.roll.PauseAfter; limit != nil && d.roll.Goal != Teardown {
 		slots = min(slots, *limit-d.plan.Drained-d.plan.Draining)
-		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && len(waiting) > 0
+		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && d.plan.Drained < len(d.old)
 	}
+	if slots <= 0 {
+		return
+	}
+	waiting := slices.DeleteFunc(slices.Clone(d.old), func(n *Node) bool { return !d.needsTurn(n) })
 	for ; slots > 0 && len(waiting) > 0; slots-- {
 		i := d.next(waiting)
 		n := waiting[i]
