@@ -153,9 +153,10 @@ func (s *simulation) decide(roll Roll) {
 				fate = rapid.SampledFrom([]string{"answered", "answered", "answered", "request lost", "answer lost"}).Draw(s.t, "fate")
 			}
 			err := errors.New(fate)
-			if fate == "answered" {
+			switch fate {
+			case "answered":
 				err = apply()
-			} else if fate == "answer lost" {
+			case "answer lost":
 				_ = apply()
 			}
 			answer(err)

@@ -73,7 +73,7 @@ func (d *decision) tally(w Workload) *tally {
 // awaitsOperator reports whether a missing pod may be one that its operator has yet to make.
 func (d *decision) awaitsOperator(w Workload) bool {
 	began, promised := d.promisedAt[w]
-	return promised && !(d.due(began.Add(operatorDelay)) && d.due(d.memory.goingAt[w].Add(operatorDelay)))
+	return promised && (!d.due(began.Add(operatorDelay)) || !d.due(d.memory.goingAt[w].Add(operatorDelay)))
 }
 
 // down reports whether the workload has lost a pod, and not merely been asked for one.
