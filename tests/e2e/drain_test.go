@@ -202,7 +202,7 @@ func TestNodesThatComeAndGoInMidRoll(t *testing.T) {
 func TestRidesOutAFaultyAPIServer(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	requests := 0
-	everyThird := func(r kube.Request) bool { requests++; return requests%3 == 0 }
+	everyThird := func(kube.Request) bool { requests++; return requests%3 == 0 }
 	s.API.Inject(kube.Fault{Match: everyThird, Status: 500, Times: 20})
 	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Status: 429, RetryAfterSeconds: 1, Times: 3})
 
