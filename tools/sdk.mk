@@ -1,5 +1,8 @@
 # The SDKs, the release archives, and the checks on examples and doc samples.
 
+# The SDK tests run this file by itself.
+CACHE     ?= $(or $(EKSROLL_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/eksroll)
+CONDA     ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 DIST      ?= dist
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 
