@@ -19,8 +19,8 @@ const (
 
 	// The loop rests in proportion to its work. In a large roll, where a decision takes
 	// longer and changes come faster, one decision then answers many changes.
-	restRatio   = 100
-	longestRest = time.Second
+	restPerWorkload, restPerNode = time.Millisecond, 100 * time.Microsecond
+	longestRest                  = time.Second
 
 	confirmInterval = 2 * time.Second
 )
@@ -54,9 +54,8 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 
 	v.update(func() { v.memory.Begin(v.cluster, roll, time.Now()) })
 	for {
-		began := time.Now()
 		plan := r.step(ctx)
-		rested := time.Now().Add(min(restRatio*time.Since(began), longestRest))
+		rested := time.Now().Add(restAfter(plan))
 		r.report(plan)
 		switch {
 		case plan.Done && r.confirm(ctx, &plan):
@@ -88,6 +87,11 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 		}
 		time.Sleep(time.Until(rested))
 	}
+}
+
+// restAfter counts work instead of timing it: on a busy machine, a small decision can look slow.
+func restAfter(plan Plan) time.Duration {
+	return min(time.Duration(len(plan.tallies))*restPerWorkload+time.Duration(plan.OldNodes)*restPerNode, longestRest)
 }
 
 type runner struct {
