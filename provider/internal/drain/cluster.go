@@ -48,7 +48,7 @@ func NewCluster() *Cluster {
 }
 
 // digest cuts an API object down to what the snapshot keeps. It is idempotent.
-func digest(object any) any {
+func digest(object any) metav1.Object {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		return newPod(o)
@@ -65,7 +65,7 @@ func digest(object any) any {
 		node.ManagedFields, node.Status.Images = nil, nil
 		return &node
 	}
-	return object
+	return object.(metav1.Object)
 }
 
 // Put adds or updates an API object. changed is when that happened, or zero if

@@ -120,9 +120,10 @@ func workloadOf(p *corev1.Pod) Workload {
 		return Workload{kindDeployment, p.Namespace, deployment}
 	}
 	kind := owner.Kind
-	if kind != "DaemonSet" && !strings.HasPrefix(owner.APIVersion, "apps/") && strings.Contains(owner.APIVersion, ".") {
-		// Some operators reuse the built-in kinds' names.
-		group, _, _ := strings.Cut(owner.APIVersion, "/")
+	group, _, _ := strings.Cut(owner.APIVersion, "/")
+	_, hashed := p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	// Some operators reuse the built-in kinds' names, and some ReplicaSets a Deployment's label. We watch neither.
+	if kind != "DaemonSet" && strings.Contains(group, ".") || kind == kindReplicaSet && hashed {
 		kind += "." + group
 	}
 	return Workload{kind, p.Namespace, owner.Name}

@@ -4,10 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
-
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 )
@@ -15,13 +11,9 @@ import (
 // Permissions lists what a drain with these options does in the cluster.
 func Permissions(o Options) []kube.Permission {
 	needed := []kube.Permission{{Verb: "patch", Resource: "nodes"}, {Verb: "create", Resource: "pods/eviction"}}
-	for _, watched := range [][2]string{
-		{"", "nodes"}, {"", "pods"}, {"", "persistentvolumeclaims"}, {"", "persistentvolumes"},
-		{"apps", "deployments"}, {"apps", "replicasets"}, {"apps", "statefulsets"},
-		{"policy", "poddisruptionbudgets"}, {"storage.k8s.io", "volumeattachments"},
-	} {
+	for _, s := range sources {
 		for _, verb := range []string{"list", "watch"} {
-			needed = append(needed, kube.Permission{Verb: verb, Group: watched[0], Resource: watched[1]})
+			needed = append(needed, kube.Permission{Verb: verb, Group: s.group, Resource: s.resource})
 		}
 	}
 	if o.Surge {
@@ -37,7 +29,7 @@ func Permissions(o Options) []kube.Permission {
 // process shares it, so they see each other's evictions before the watches do.
 type view struct {
 	stop   context.CancelFunc
-	synced []cache.DoneChecker
+	synced []<-chan struct{}
 
 	mu       sync.Mutex
 	cluster  *Cluster
@@ -54,9 +46,7 @@ var views = struct {
 // receives after any change. The caller must call leave unless there is an error.
 func watch(ctx context.Context, client *kube.Client) (v *view, changed chan struct{}, leave func(), err error) {
 	changed = make(chan struct{}, 1)
-	if v, err = join(client, changed); err != nil {
-		return nil, nil, nil, err
-	}
+	v = join(client, changed)
 	leave = func() {
 		views.Lock()
 		defer views.Unlock()
@@ -67,70 +57,32 @@ func watch(ctx context.Context, client *kube.Client) (v *view, changed chan stru
 			}
 		})
 	}
-	if !cache.WaitFor(ctx, "", v.synced...) {
-		leave()
-		return nil, nil, nil, fmt.Errorf("reading the cluster's nodes and pods: %w", context.Cause(ctx))
+	for _, synced := range v.synced {
+		select {
+		case <-synced:
+		case <-ctx.Done():
+			leave()
+			return nil, nil, nil, fmt.Errorf("reading the cluster's nodes and pods: %w", context.Cause(ctx))
+		}
 	}
 	return v, changed, leave, nil
 }
 
-func join(client *kube.Client, changed chan struct{}) (*view, error) {
+func join(client *kube.Client, changed chan struct{}) *view {
 	views.Lock()
 	defer views.Unlock()
 	v := views.byCluster[client.ID]
 	if v == nil {
-		v = &view{cluster: NewCluster(), memory: NewMemory(), watchers: map[chan struct{}]bool{}}
-		if err := v.start(client); err != nil {
-			return nil, err
+		// The view outlives the drain that started it, if another has joined.
+		ctx, stop := context.WithCancel(context.Background())
+		v = &view{stop: stop, cluster: NewCluster(), memory: NewMemory(), watchers: map[chan struct{}]bool{}}
+		for _, s := range sources {
+			v.synced = append(v.synced, s.follow(ctx, client, v))
 		}
 		views.byCluster[client.ID] = v
 	}
 	v.update(func() { v.watchers[changed] = true })
-	return v, nil
-}
-
-func (v *view) start(client *kube.Client) error {
-	factory := informers.NewSharedInformerFactoryWithOptions(client.Interface, 0,
-		informers.WithTransform(func(object any) (any, error) { return digest(object), nil }))
-	handler := cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(object any, initial bool) {
-			changed := time.Now()
-			if initial {
-				changed = time.Time{}
-			}
-			v.update(func() { v.cluster.Put(object, changed) })
-		},
-		UpdateFunc: func(old, object any) {
-			// Most changes to a controller are to a status that we do not keep.
-			if c, ok := object.(*controller); !ok || !c.sameAs(old) {
-				v.update(func() { v.cluster.Put(object, time.Now()) })
-			}
-		},
-		DeleteFunc: func(object any) {
-			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = missed.Obj
-			}
-			v.update(func() { v.cluster.Remove(object) })
-		},
-	}
-	core, apps := factory.Core().V1(), factory.Apps().V1()
-	for _, informer := range []cache.SharedIndexInformer{
-		core.Nodes().Informer(), core.Pods().Informer(),
-		core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(),
-		apps.Deployments().Informer(), apps.ReplicaSets().Informer(), apps.StatefulSets().Informer(),
-		factory.Policy().V1().PodDisruptionBudgets().Informer(), factory.Storage().V1().VolumeAttachments().Informer(),
-	} {
-		registration, err := informer.AddEventHandler(handler)
-		if err != nil {
-			return err
-		}
-		v.synced = append(v.synced, registration.HasSyncedChecker())
-	}
-	// The view outlives the drain that started it, if another has joined.
-	ctx, stop := context.WithCancel(context.Background())
-	v.stop = stop
-	factory.Start(ctx.Done())
-	return nil
+	return v
 }
 
 // update changes the view, and wakes every drain that shares it.

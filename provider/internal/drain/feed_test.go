@@ -1,0 +1,71 @@
+package drain
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestAFreshListShowsWhatTheWatchMissed(t *testing.T) {
+	w := newWorld(1, 1)
+	w.add(web, "old-0", "old-0", "old-0", "old-0")
+	v := &view{cluster: NewCluster()}
+	f := newFeed(v)
+	require.NoError(t, f.Replace([]any{w.pods["web-0"], w.pods["web-1"]}, ""))
+	<-f.synced
+	require.NoError(t, f.Add(w.pods["web-2"]))
+
+	require.NoError(t, f.Replace([]any{w.pods["web-1"], w.pods["web-3"]}, ""))
+
+	assert.Equal(t, []string{"shop/web-1", "shop/web-3"}, slices.Sorted(maps.Keys(v.cluster.pods)))
+	assert.Equal(t, 2, v.cluster.nodes["old-0"].movable)
+	assert.Zero(t, v.cluster.pods["shop/web-1"].readySince, "it was Ready before we looked")
+	assert.NotZero(t, v.cluster.pods["shop/web-3"].readySince, "it must settle from now")
+}
+
+func TestAControllerWakesTheLoopOnlyForWhatMatters(t *testing.T) {
+	changed := make(chan struct{}, 1)
+	f := newFeed(&view{cluster: NewCluster(), watchers: map[chan struct{}]bool{changed: true}})
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
+	require.NoError(t, f.Replace([]any{deployment}, ""))
+	<-changed
+
+	deployment.Status.ReadyReplicas++
+	require.NoError(t, f.Update(deployment))
+	assert.Empty(t, changed)
+
+	deployment.Spec.Replicas = new(int32(5))
+	require.NoError(t, f.Update(deployment))
+	assert.Len(t, changed, 1)
+}
+
+// A workload that counts as watched, and has no controller in the snapshot, is taken to be deleted.
+func TestAWorkloadIsWatchedOnlyIfItsControllerIs(t *testing.T) {
+	for _, c := range []struct {
+		apiVersion, kind, name, hash string
+		want                         string
+		watched                      bool
+	}{
+		{"apps/v1", "ReplicaSet", "web-5d4f", "5d4f", "Deployment shop/web", true},
+		{"apps/v1", "ReplicaSet", "web-5d4f", "", "ReplicaSet shop/web-5d4f", true},
+		{"apps/v1", "ReplicaSet", "copied", "5d4f", "ReplicaSet.apps shop/copied", false},
+		{"apps/v1", "StatefulSet", "db", "", "StatefulSet shop/db", true},
+		{"apps.kruise.io/v1beta1", "StatefulSet", "db", "", "StatefulSet.apps.kruise.io shop/db", false},
+		{"v1", "ReplicationController", "old", "", "ReplicationController shop/old", false},
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", OwnerReferences: []metav1.OwnerReference{{APIVersion: c.apiVersion, Kind: c.kind, Name: c.name, Controller: new(true)}},
+		}}
+		if c.hash != "" {
+			pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: c.hash}
+		}
+		assert.Equal(t, c.want, workloadOf(pod).String())
+		assert.Equal(t, c.watched, workloadOf(pod).watched(), c.want)
+	}
+}
