@@ -57,6 +57,8 @@ func (d *decision) askBudget(move *Move, a *attempt) verdict {
 	case d.cluster.serving(move.Pod):
 		move.cost, result.reason = 1, d.overBudget(move)
 		send = result.reason == "" || d.worthKnocking(move, a)
+	case declined && d.isDeadlocked(move):
+		return verdict{move: &Move{Pod: move.Pod, How: Delete}}
 	case declined:
 		// The rules for an unready pod are the API server's to apply, so we ask whenever the budget changes.
 		send, result.reason = move.budgets[0].ResourceVersion != a.version || d.due(a.retryAt), describeBudgets(move.budgets)
@@ -70,6 +72,13 @@ func (d *decision) askBudget(move *Move, a *attempt) verdict {
 		result.move = nil
 	}
 	return result
+}
+
+// isDeadlocked reports whether a pod that broke during the roll is under a budget that needs no
+// pod healthy: one replica and `maxUnavailable: 1`. The Eviction API would keep it for ever.
+func (d *decision) isDeadlocked(move *Move) bool {
+	b, t := move.budgets[0], d.tally(move.Pod.workload)
+	return len(move.budgets) == 1 && b.needed == 0 && b.expected > 0 && t.ready < t.target
 }
 
 // overBudget says why the pod's budget would refuse an eviction, if it would.

@@ -248,10 +248,10 @@ func (c *Cluster) Images(namespace, daemonSet string) []string {
 	return nil
 }
 
-func byName(pods map[string]*Pod) []*Pod {
-	return slices.SortedFunc(maps.Values(pods), func(a, b *Pod) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
-	})
+func byName(pods map[string]*Pod) []*Pod { return slices.SortedFunc(maps.Values(pods), compareNames) }
+
+func compareNames(a, b *Pod) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
 func key(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName() }

@@ -218,7 +218,9 @@ func (d *decision) drain(n *Node) {
 		}
 	}
 	if len(pods) == 0 && d.detached(n) && recovered {
-		d.mark(n, Mark{Turn: &Turn{Began: n.turn.Began, Excluded: n.turn.Excluded, Over: true}})
+		over := *n.turn
+		over.Over = true
+		d.mark(n, Mark{Turn: &over})
 	}
 }
 
@@ -229,19 +231,23 @@ func (d *decision) extendTurn(n *Node, pods []*Pod) bool {
 	}
 	turn := *n.turn
 	turn.Targets = d.targetsOf(n)
-	maps.Copy(turn.Targets, n.turn.Targets)
 	d.mark(n, Mark{Turn: &turn})
 	return true
 }
 
-// makeWayFor evicts, out of turn, the broken pods that a workload has on old
-// nodes. After a revert these are what keeps it from recovering.
+// makeWayFor evicts, out of turn, the broken pods that a workload has on old nodes,
+// when they keep it from recovering (as after a revert) or its other pods from moving.
 func (d *decision) makeWayFor(w Workload) {
-	if t := d.tally(w); t.ready < t.target {
-		for _, p := range t.unready {
-			if n := d.cluster.nodes[p.node]; n.leaving && n.cordoned && !n.inTurn() && d.excuse(p) == "" {
-				d.move(p)
-			}
+	heldUp := func(b Blocker) bool { return b.workload == w && (b.Cause == Budget || b.Cause == Replacement) }
+	t := d.tally(w)
+	// A request that failed is repeated, or the pod would count as going for ever.
+	pods := slices.DeleteFunc(slices.Clone(t.going), (*Pod).terminating)
+	if t.ailing > 0 && (t.ready < t.target || slices.ContainsFunc(d.plan.Blockers, heldUp)) {
+		pods = append(pods, t.unready...)
+	}
+	for _, p := range pods {
+		if n := d.cluster.nodes[p.node]; n.leaving && n.cordoned && !n.inTurn() && d.excuse(p) == "" {
+			d.move(p)
 		}
 	}
 }
@@ -263,12 +269,16 @@ func (d *decision) detached(n *Node) bool {
 	return len(volumes) == 0
 }
 
+// targetsOf covers the workloads on a node, and those that have left it.
 func (d *decision) targetsOf(n *Node) map[Workload]int {
 	targets := map[Workload]int{}
 	for _, p := range n.pods {
 		if p.movable() && p.replaced() {
 			targets[p.workload] = d.tally(p.workload).target
 		}
+	}
+	if n.turn != nil {
+		maps.Copy(targets, n.turn.Targets)
 	}
 	return targets
 }

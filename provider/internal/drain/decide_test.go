@@ -60,7 +60,7 @@ func TestWhatMovesFirst(t *testing.T) {
 		},
 		"one pod of a StatefulSet, even an unready one": {
 			func(w *world) { w.add(db.budget(0), "old-0", "old-1"); w.editPod("db-0", unready) },
-			[]string{"evict db-0"}, "shop/db-1 on old-1: StatefulSet shop/db moves one pod at a time",
+			[]string{"evict db-0"}, "shop/db-1 on old-1: StatefulSet shop/db moves one pod at a time, and db-0 has yet to leave old-0",
 		},
 		"a pod that was never Ready holds nothing up": {
 			func(w *world) {

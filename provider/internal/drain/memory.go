@@ -77,19 +77,26 @@ func NewMemory() *Memory {
 	}
 }
 
-// Begin notes how many Ready pods each workload on the old nodes has to begin with.
+// Begin notes how many Ready pods each workload on the old nodes has to begin
+// with, or had in an earlier run: a canary may fail while the roll is paused.
 func (m *Memory) Begin(c *Cluster, roll Roll, now time.Time) {
 	d := newDecision(c, m, roll, now)
+	targets := map[Workload]int{}
 	for _, n := range d.old {
-		d.targetsOf(n)
+		for w, target := range d.targetsOf(n) {
+			targets[w] = max(targets[w], target)
+		}
 	}
 	m.Sent(c, d.plan, now)
+	for w, target := range targets {
+		m.targets[w] = max(m.targets[w], target)
+	}
 }
 
 // Sent records that a plan's requests are on their way.
 func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
 	for w, t := range plan.tallies {
-		if m.targets[w] = t.target; t.going > 0 {
+		if m.targets[w] = t.target; len(t.going) > 0 {
 			m.goingAt[w] = now
 		}
 	}

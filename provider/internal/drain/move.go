@@ -79,7 +79,7 @@ func (d *decision) move(p *Pod) {
 		d.spent[move.budgets[0]] += move.cost
 	}
 	if t := d.tally(p.workload); !d.memory.claimed(p) {
-		t.going++
+		t.going = append(t.going, p)
 		switch {
 		case !d.cluster.serving(p):
 			t.ailing--

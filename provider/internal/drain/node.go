@@ -29,8 +29,8 @@ const (
 	karpenterLabel = "karpenter.sh/nodepool"
 )
 
-// Turn is the record that a node is being drained. Without it, a run that
-// resumed would take a replacement that never got Ready for a pod that was
+// Turn is the record that a node is being drained, or has been. Without it, a run
+// that resumed would take a replacement that is not Ready for a pod that was
 // broken all along, and evict one more.
 type Turn struct {
 	Began time.Time `json:"began"`

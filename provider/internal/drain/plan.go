@@ -61,7 +61,7 @@ const (
 	Evict How = iota
 	// Surge takes the pod out of its ReplicaSet, which starts another.
 	Surge
-	// Delete ignores budgets. Only drain.force does it.
+	// Delete ignores budgets. It is for drain.force, and for an unready pod that its budget does not need.
 	Delete
 )
 

@@ -22,6 +22,9 @@ const (
 
 	// The priority of system-cluster-critical; system-node-critical is above it.
 	criticalPriority = 2_000_000_000
+
+	// startGrace is how long a Job's pod may fail to start before it is taken to have no work to lose.
+	startGrace = 10 * time.Minute
 )
 
 // Pod is what a drain needs to know about a pod.
@@ -35,6 +38,9 @@ type Pod struct {
 	// readySince is by our clock for a change that we saw, and by the kubelet's otherwise.
 	readySince time.Time
 	started    time.Time
+	// unschedulable is the scheduler's reason for giving the pod no node.
+	unschedulable string
+	cannotStart   bool
 	// seen orders pods by when they entered the snapshot.
 	seen int
 
@@ -89,7 +95,12 @@ func newPod(p *corev1.Pod) *Pod {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
 			pod.ready, pod.readySince = true, c.LastTransitionTime.Time
 		}
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			pod.unschedulable, _, _ = strings.Cut(c.Message, ". ") // the rest is about preemption
+		}
 	}
+	pod.cannotStart = p.Status.Phase == corev1.PodPending &&
+		slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), failsToStart)
 	for _, v := range p.Spec.Volumes {
 		pod.hasEmptyDir = pod.hasEmptyDir || v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
 		if v.PersistentVolumeClaim != nil {
@@ -104,6 +115,13 @@ func newPod(p *corev1.Pod) *Pod {
 		}
 	}
 	return pod
+}
+
+// failsToStart knows the faults that a kubelet retries for ever, even in a pod that runs once.
+func failsToStart(c corev1.ContainerStatus) bool {
+	return c.State.Waiting != nil && slices.Contains([]string{
+		"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError",
+	}, c.State.Waiting.Reason)
 }
 
 // workloadOf needs only the pod, so it gives the same answer whichever watch is ahead.
@@ -159,8 +177,11 @@ func (p *Pod) hold(now time.Time) (reason string, until time.Time) {
 		return "it is marked " + safeToEvictAnnotation + `: "false"`, time.Time{}
 	case doNotDisrupt == "true" || now.Before(until):
 		return "it is marked " + doNotDisruptAnnotation, until
-	case p.runsToEnd && !p.bare() && p.Annotations[safeToEvictAnnotation] != "true":
+	case !p.runsToEnd || p.bare() || p.Annotations[safeToEvictAnnotation] == "true":
+	case !p.cannotStart:
 		return p.workload.String() + " is still running", time.Time{}
+	case now.Before(p.started.Add(startGrace)):
+		return p.workload.String() + " may yet start", p.started.Add(startGrace)
 	}
 	return "", time.Time{}
 }

@@ -57,11 +57,12 @@ type simulation struct {
 	broken   *app
 	flaky    bool
 	requests []func()
-	spawned  map[string]int
+	// began is how many pods each app had serving at the start, and spawned how many it has made since.
+	began, spawned map[string]int
 }
 
 func randomSimulation(t *rapid.T) *simulation {
-	s := &simulation{world: newWorld(0, rapid.IntRange(1, 3).Draw(t, "new nodes")), t: t, flaky: true, spawned: map[string]int{}}
+	s := &simulation{world: newWorld(0, rapid.IntRange(1, 3).Draw(t, "new nodes")), t: t, flaky: true, began: map[string]int{}, spawned: map[string]int{}}
 	groups := []string{"old", "elder"}[:rapid.IntRange(1, 2).Draw(t, "rolls")]
 	var old []string
 	for _, group := range groups {
@@ -83,7 +84,12 @@ func randomSimulation(t *rapid.T) *simulation {
 		if rapid.Bool().Draw(t, "budgeted") {
 			a = a.budget(rapid.IntRange(0, len(nodes)-1).Draw(t, "minAvailable"))
 		}
+		a.parallel = rapid.Bool().Draw(t, "parallel")
 		s.add(a, nodes...)
+		if s.began[a.name] = len(nodes); len(nodes) > 1 && rapid.IntRange(0, 2).Draw(t, "a pod that its node made sick") == 0 {
+			s.editPod(fmt.Sprint(a.name, "-", rapid.IntRange(0, len(nodes)-1).Draw(t, "which")), unready)
+			s.began[a.name]--
+		}
 	}
 	if rapid.IntRange(0, 4).Draw(t, "bad image") == 0 {
 		s.broken = s.apps["app0"]
@@ -131,16 +137,27 @@ func (s *simulation) possibleActions() (actions []func()) {
 			actions = append(actions, func() { s.remove(name) })
 		case p.Spec.NodeName == "":
 			actions = append(actions, func() { s.editPod(name, func(p *corev1.Pod) { p.Spec.NodeName = "new-0" }) })
-		case len(p.Status.Conditions) == 0 && a != s.broken:
+		case len(p.Status.Conditions) == 0 && a != s.broken && p.Spec.NodeName == "new-0":
 			actions = append(actions, func() { s.editPod(name, ready) })
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.apps)) {
-		if a := s.apps[name]; owned[name] < a.replicas {
+		if a := s.apps[name]; owned[name] < a.replicas && s.maySpawn(a) {
 			actions = append(actions, func() { s.spawn(a); s.spawned[name]++ })
 		}
 	}
 	return actions
+}
+
+// maySpawn has an ordered StatefulSet wait for the pods before the one that is missing.
+func (s *simulation) maySpawn(a *app) bool {
+	for i := 0; a.kind == kindStatefulSet && !a.parallel; i++ {
+		p := s.pods[fmt.Sprint(a.name, "-", i)]
+		if p == nil || len(p.Status.Conditions) == 0 || p.DeletionTimestamp != nil {
+			return p == nil
+		}
+	}
+	return true
 }
 
 func (s *simulation) decide(roll Roll) {
@@ -173,10 +190,10 @@ func (s *simulation) decide(roll Roll) {
 func (s *simulation) checkFloors() {
 	alwaysSurges := !slices.ContainsFunc(s.rolls, func(r Roll) bool { return !r.Surge })
 	for name, a := range s.apps {
-		floor := a.replicas - a.step
+		floor := s.began[name] - a.step
 		switch {
 		case alwaysSurges && a.kind == kindDeployment:
-			floor = a.replicas
+			floor = s.began[name]
 		case a.minAvailable != nil && a.kind != kindStatefulSet:
 			floor = *a.minAvailable
 		}
@@ -194,8 +211,9 @@ func (s *simulation) done() bool {
 		return false
 	}
 	for _, p := range s.pods {
-		if p.Spec.NodeName != "new-0" || len(p.Status.Conditions) == 0 {
-			s.t.Fatalf("done, but %s is on %q with conditions %v", p.Name, p.Spec.NodeName, p.Status.Conditions)
+		a := s.apps[p.Labels["app"]]
+		if p.Spec.NodeName != "new-0" && p.Spec.NodeName != "" || s.serving(a) < s.began[a.name] {
+			s.t.Fatalf("done, but %s is on %q, and %d of its app's %d pods serve", p.Name, p.Spec.NodeName, s.serving(a), s.began[a.name])
 		}
 	}
 	return true

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -82,8 +83,8 @@ func (d *decision) belowFloor(move *Move) string {
 	switch {
 	case !p.replaced():
 		return ""
-	case w.Kind == kindStatefulSet && t.going > 0:
-		return w.String() + " moves one pod at a time"
+	case w.Kind == kindStatefulSet && len(t.going) > 0:
+		return w.String() + " moves one pod at a time, and " + t.going[0].Name + " has yet to leave " + t.going[0].node
 	case !d.cluster.serving(p):
 		// It may be about to recover, as when a database that it needs has just moved.
 		spare = t.target-t.ready-t.ailing < t.step
@@ -99,10 +100,31 @@ func (d *decision) belowFloor(move *Move) string {
 	default:
 		spare = t.ready > t.target-t.step
 	}
-	if spare {
+	if !spare {
+		return w.String() + " can spare no more: " + t.shortfall()
+	}
+	if elder := d.unreadyElder(p); elder != "" && d.cluster.serving(p) {
+		return w.String() + " would not bring it back while " + elder + " is not Ready"
+	}
+	return ""
+}
+
+// unreadyElder names a pod that an ordered StatefulSet would wait for before it started p again.
+func (d *decision) unreadyElder(p *Pod) string {
+	owner := d.cluster.controllers[p.workload]
+	if owner == nil || !owner.ordered {
 		return ""
 	}
-	return w.String() + " can spare no more: " + t.shortfall()
+	for i := range owner.replicas {
+		name := owner.Name + "-" + strconv.Itoa(owner.firstOrdinal+i)
+		if name == p.Name {
+			break
+		}
+		if elder := d.cluster.workloads[p.workload][name]; elder == nil || !d.cluster.serving(elder) {
+			return name
+		}
+	}
+	return ""
 }
 
 // retry repeats a request that failed. The pod has held its place in the step meanwhile.

@@ -3,7 +3,6 @@ package drain
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -21,10 +20,10 @@ type tally struct {
 	// step is how far below target it may be taken when no budget says.
 	step int
 
-	ready    int // serving, settled, and not asked to go
-	settling int // serving, but for less than drain.settle
-	surged   int // serving until a replacement is
-	going    int // asked to go, or terminating
+	ready    int    // serving, settled, and not asked to go
+	settling int    // serving, but for less than drain.settle
+	surged   int    // serving until a replacement is
+	going    []*Pod // asked to go, or terminating
 	unready  []*Pod
 	// asked counts those going that still serve, because no request for them has succeeded.
 	asked int
@@ -41,7 +40,7 @@ func (d *decision) tally(w Workload) *tally {
 		switch {
 		case p.finished():
 		case p.terminating() || d.memory.claimed(p):
-			if t.going++; d.cluster.serving(p) && !d.memory.accepted(p) {
+			if t.going = append(t.going, p); d.cluster.serving(p) && !d.memory.accepted(p) {
 				t.asked++
 			}
 		case !d.cluster.serving(p):
@@ -57,14 +56,15 @@ func (d *decision) tally(w Workload) *tally {
 			t.settling++
 		}
 	}
-	slices.SortFunc(t.unready, func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(t.going, compareNames)
+	slices.SortFunc(t.unready, compareNames)
 
 	t.target = max(t.ready+t.settling, d.memory.targets[w], d.promised[w])
 	if owner := d.cluster.controllers[w]; owner != nil {
 		t.target, t.step = min(t.target, owner.replicas), owner.step
 	} else if w.watched() || !d.awaitsOperator(w) {
 		// The controller is gone, or is an operator's whose size only its pods tell.
-		t.target = min(t.target, t.live()+t.going)
+		t.target = min(t.target, t.live()+len(t.going))
 	}
 	d.plan.tallies[w] = t
 	return t
@@ -106,6 +106,9 @@ func (t *tally) shortfall() string {
 		return text + ", and no replacement has appeared"
 	}
 	newest := slices.MaxFunc(t.unready, func(a, b *Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	if newest.unschedulable != "" {
+		return fmt.Sprintf("%s; %s has not been scheduled (%s)", text, newest.Name, newest.unschedulable)
+	}
 	if newest.node == "" {
 		return fmt.Sprintf("%s; %s has not been scheduled", text, newest.Name)
 	}

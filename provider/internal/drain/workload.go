@@ -58,6 +58,9 @@ type controllerFacts struct {
 	rollingOut bool
 	// revision is the one that a StatefulSet's next pod gets.
 	revision string
+	// ordered is true for a StatefulSet that starts a pod only when those before it are Ready.
+	ordered      bool
+	firstOrdinal int
 }
 
 func (c *controller) workload() Workload { return Workload{c.kind, c.Namespace, c.Name} }
@@ -90,5 +93,7 @@ func deploymentController(d *appsv1.Deployment) *controller {
 func statefulSetController(s *appsv1.StatefulSet) *controller {
 	c := newController(s, kindStatefulSet, s.Spec.Replicas)
 	c.revision = s.Status.UpdateRevision
+	c.ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	c.firstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 	return c
 }

@@ -30,6 +30,8 @@ type world struct {
 	apps    map[string]*app
 	version int
 	queues  map[string][]func(*Cluster)
+	// outage is the answer to every move, if set.
+	outage error
 
 	cluster *Cluster
 	memory  *Memory
@@ -42,6 +44,7 @@ type app struct {
 	replicas     int
 	step         int
 	minAvailable *int
+	parallel     bool
 	edits        []podEdit
 }
 
@@ -131,7 +134,8 @@ func (w *world) publishController(a *app) {
 		update := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt(a.step)), MaxSurge: new(intstr.FromInt(1))}
 		w.publish(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}}})
 	case kindStatefulSet:
-		w.publish(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas}})
+		policy := map[bool]appsv1.PodManagementPolicyType{false: appsv1.OrderedReadyPodManagement, true: appsv1.ParallelPodManagement}[a.parallel]
+		w.publish(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, PodManagementPolicy: policy}})
 	}
 }
 
@@ -200,6 +204,7 @@ func (w *world) publishBudget(a *app) {
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}},
 		Status: policyv1.PodDisruptionBudgetStatus{
 			DisruptionsAllowed: int32(max(0, w.serving(a)-*a.minAvailable)), DesiredHealthy: int32(*a.minAvailable), CurrentHealthy: int32(w.serving(a)),
+			ExpectedPods: int32(a.replicas),
 		},
 	})
 }
@@ -222,11 +227,11 @@ func (w *world) applyMark(mark Mark) {
 // applyMove answers as the API server would.
 func (w *world) applyMove(move Move) error {
 	p := w.pods[move.Pod.Name]
-	if p == nil || p.UID != move.Pod.UID || p.DeletionTimestamp != nil {
-		return nil
+	if w.outage != nil || p == nil || p.UID != move.Pod.UID || p.DeletionTimestamp != nil {
+		return w.outage
 	}
 	a := w.apps[p.Labels["app"]]
-	if move.How == Evict && a.minAvailable != nil && p.Status.Phase != corev1.PodPending && w.serving(a)-len(p.Status.Conditions) < *a.minAvailable {
+	if move.How == Evict && a.minAvailable != nil && p.Status.Phase != corev1.PodPending && !w.budgetAllows(a, p) {
 		err := apierrors.NewTooManyRequests("budget", 0)
 		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
 		return err
@@ -239,6 +244,12 @@ func (w *world) applyMove(move Move) error {
 		}
 	})
 	return nil
+}
+
+// budgetAllows lets an unready pod go free, but only from a budget that needs a healthy one.
+func (w *world) budgetAllows(a *app, p *corev1.Pod) bool {
+	spare := w.serving(a) - *a.minAvailable
+	return spare > 0 || spare == 0 && *a.minAvailable > 0 && len(p.Status.Conditions) == 0
 }
 
 // run decides and acts, with nothing else happening, until there is no more to do.
