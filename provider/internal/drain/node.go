@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,18 +27,6 @@ const (
 
 	karpenterLabel = "karpenter.sh/nodepool"
 )
-
-// Turn is the record that a node is being drained, or has been. Without it, a run
-// that resumed would take a replacement that is not Ready for a pod that was
-// broken all along, and evict one more.
-type Turn struct {
-	Began time.Time `json:"began"`
-	// Targets is how many Ready pods each of the node's workloads must get back to.
-	Targets map[Workload]int `json:"targets,omitempty"`
-	// Excluded is true when the load balancer label is ours to remove.
-	Excluded bool `json:"excluded,omitempty"`
-	Over     bool `json:"over,omitempty"`
-}
 
 // Node is a node together with its pods.
 type Node struct {

@@ -1,0 +1,161 @@
+package drain
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Turn is the record that a node is being drained, or has been. Without it, a run
+// that resumed would take a replacement that is not Ready for a pod that was
+// broken all along, and evict one more.
+type Turn struct {
+	Began time.Time `json:"began"`
+	// Targets is how many Ready pods each of the node's workloads must get back to.
+	Targets map[Workload]int `json:"targets,omitempty"`
+	// Excluded is true when the load balancer label is ours to remove.
+	Excluded bool `json:"excluded,omitempty"`
+	Over     bool `json:"over,omitempty"`
+}
+
+func (d *decision) needsTurn(n *Node) bool {
+	if n.turnOver() && n.movable > 0 {
+		pods, _ := d.podsToMove(n)
+		return len(pods) > 0
+	}
+	return n.turn == nil
+}
+
+func (d *decision) beginTurns() {
+	slots := d.roll.Pace(len(d.old)) - d.plan.Draining
+	if limit := d.roll.PauseAfter; limit != nil && d.roll.Goal != Teardown {
+		slots = min(slots, *limit-d.plan.Drained-d.plan.Draining)
+		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && d.plan.Drained < len(d.old)
+	}
+	if slots <= 0 {
+		return
+	}
+	waiting := slices.DeleteFunc(slices.Clone(d.old), func(n *Node) bool { return !d.needsTurn(n) })
+	for ; slots > 0 && len(waiting) > 0; slots-- {
+		i := d.next(waiting)
+		n := waiting[i]
+		waiting = slices.Delete(waiting, i, i+1)
+		_, excluded := n.object.Labels[corev1.LabelNodeExcludeBalancers]
+		turn := &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: !excluded || n.turn != nil && n.turn.Excluded}
+		// The autoscaler would remove the emptied node, and the record of its turn with it.
+		d.mark(n, Mark{Turn: turn, Shield: !n.shielded})
+	}
+}
+
+// next picks a node. One with pods goes before an empty one, so that a canary
+// proves something, and one with a running Job goes last, so that the Job can end.
+func (d *decision) next(waiting []*Node) int {
+	if i := slices.IndexFunc(waiting, func(n *Node) bool { return d.memory.picked[n.name] }); i >= 0 {
+		return i // its mark is on the way
+	}
+	if i := slices.IndexFunc(waiting, func(n *Node) bool { return n.movable > 0 && !d.holdsAPod(n) }); i >= 0 {
+		return i
+	}
+	return max(0, slices.IndexFunc(waiting, func(n *Node) bool { return n.movable > 0 }))
+}
+
+func (d *decision) holdsAPod(n *Node) bool {
+	for _, p := range n.pods {
+		if reason, _ := p.hold(d.now); reason != "" && p.movable() {
+			return true
+		}
+	}
+	return false
+}
+
+// drain moves a node's pods, and ends its turn when they and their volumes are
+// gone and their replacements are Ready.
+func (d *decision) drain(n *Node) {
+	pods, _ := d.podsToMove(n)
+	if d.extendTurn(n, pods) {
+		return
+	}
+	ordinary := slices.ContainsFunc(pods, func(p *Pod) bool { return !p.critical })
+	for _, p := range pods {
+		if !p.critical || !ordinary || n.unreachable {
+			d.move(p)
+		}
+	}
+	recovered := true
+	for _, w := range sortedWorkloads(n.turn.Targets) {
+		d.makeWayFor(w)
+		if t := d.tally(w); t.awaitsReplacement(n.turn.Began) && !d.givenUpOn(w) && !n.unreachable {
+			recovered = false
+			stillGoing := func(p *Pod) bool { return p.workload == w && (p.terminating() || d.memory.claimed(p)) }
+			if t.down() && !slices.ContainsFunc(pods, stillGoing) {
+				d.block(Blocker{Subject: w.String(), Cause: Replacement, Reason: t.shortfall(), workload: w})
+			}
+		}
+	}
+	if len(pods) == 0 && d.detached(n) && recovered {
+		over := *n.turn
+		over.Over = true
+		d.mark(n, Mark{Turn: &over})
+	}
+}
+
+// extendTurn records the workloads that reached the node after its turn began.
+func (d *decision) extendTurn(n *Node, pods []*Pod) bool {
+	if !slices.ContainsFunc(pods, func(p *Pod) bool { _, ok := n.turn.Targets[p.workload]; return !ok && p.replaced() }) {
+		return false
+	}
+	turn := *n.turn
+	turn.Targets = d.targetsOf(n)
+	d.mark(n, Mark{Turn: &turn})
+	return true
+}
+
+// makeWayFor evicts, out of turn, the broken pods that a workload has on old nodes,
+// when they keep it from recovering (as after a revert) or its other pods from moving.
+func (d *decision) makeWayFor(w Workload) {
+	heldUp := func(b Blocker) bool { return b.workload == w && (b.Cause == Budget || b.Cause == Replacement) }
+	t := d.tally(w)
+	// A request that failed is repeated, or the pod would count as going for ever.
+	pods := slices.DeleteFunc(slices.Clone(t.going), (*Pod).terminating)
+	if t.ailing > 0 && (t.ready < t.target || slices.ContainsFunc(d.plan.Blockers, heldUp)) {
+		pods = append(pods, t.unready...)
+	}
+	for _, p := range pods {
+		if n := d.cluster.nodes[p.node]; n.leaving && n.cordoned && !n.inTurn() && d.excuse(p) == "" {
+			d.move(p)
+		}
+	}
+}
+
+// detached reports whether the only volumes left on a node are those of pods that stay.
+func (d *decision) detached(n *Node) bool {
+	if len(n.attached) == 0 || n.unreachable || d.roll.Force && d.memory.overruled[rule{cause: Volume, node: n.name}] {
+		return true
+	}
+	volumes := slices.Sorted(maps.Values(n.attached))
+	for _, p := range n.pods {
+		for _, volume := range d.cluster.volumesOf(p) {
+			volumes = slices.DeleteFunc(volumes, func(name string) bool { return name == volume.Name && !p.finished() })
+		}
+	}
+	for _, volume := range volumes {
+		d.block(Blocker{Subject: "volume " + volume, Node: n.name, Cause: Volume, Reason: "it has not detached"})
+	}
+	return len(volumes) == 0
+}
+
+// targetsOf covers the workloads on a node, and those that have left it.
+func (d *decision) targetsOf(n *Node) map[Workload]int {
+	targets := map[Workload]int{}
+	for _, p := range n.pods {
+		if p.movable() && p.replaced() {
+			targets[p.workload] = d.tally(p.workload).target
+		}
+	}
+	if n.turn != nil {
+		maps.Copy(targets, n.turn.Targets)
+	}
+	return targets
+}
