@@ -65,7 +65,9 @@ func newRoom(c *Cluster, roll Roll) *room {
 
 // take finds a place for a pod's replacement and holds it. It reports whether there was one.
 func (r *room) take(p *Pod) bool {
-	if !r.judges(p) {
+	p = r.replacement(p)
+	tied := r.localVolume(p) != nil // no node that is yet to come will do
+	if r.unjudged && !tied {
 		return true
 	}
 	for _, n := range r.nodes {
@@ -77,6 +79,11 @@ func (r *room) take(p *Pod) bool {
 			return true
 		}
 	}
+	return !tied && r.grow(p)
+}
+
+// grow reports whether an autoscaler could add a node for the pod.
+func (r *room) grow(p *Pod) bool {
 	for _, n := range r.nodes {
 		if n.object.Labels[karpenterLabel] != "" && matches(p, n) && untolerated(p, n) == nil {
 			return true // Karpenter picks a size and a zone to suit the pod
@@ -90,11 +97,15 @@ func (r *room) take(p *Pod) bool {
 	return false
 }
 
-// judges is false where the replacement may differ from the pod, or be placed by other rules.
-func (r *room) judges(p *Pod) bool {
+// replacement is what is certain of the pod that comes next. Where that may differ
+// from this one, or be placed by other rules, only its volumes are.
+func (r *room) replacement(p *Pod) *Pod {
 	owner := r.cluster.controllers[p.workload]
 	outdated := owner != nil && owner.revision != "" && owner.revision != p.Labels[appsv1.ControllerRevisionHashLabelKey]
-	return !r.unjudged && !p.customScheduler && !p.placeholder && !outdated
+	if outdated || p.customScheduler || p.placeholder {
+		return &Pod{node: p.node, claims: p.claims, tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+	}
+	return p
 }
 
 // couldAdd reports whether the autoscaler could add a node like n that takes the pod.
@@ -133,6 +144,20 @@ func (r *room) unreachableVolume(p *Pod, n *Node) *corev1.PersistentVolume {
 	return nil
 }
 
+// localVolume returns a volume whose affinity names the pod's own node, under whatever label.
+func (r *room) localVolume(p *Pod) *corev1.PersistentVolume {
+	namesHost := func(e corev1.NodeSelectorRequirement) bool {
+		return e.Operator == corev1.NodeSelectorOpIn && (e.Key == corev1.LabelHostname || slices.Contains(e.Values, p.node))
+	}
+	for _, volume := range r.cluster.volumesOf(p) {
+		if a := volume.Spec.NodeAffinity; a != nil && a.Required != nil &&
+			slices.ContainsFunc(a.Required.NodeSelectorTerms, func(t corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(t.MatchExpressions, namesHost) }) {
+			return volume
+		}
+	}
+	return nil
+}
+
 // lacking names a resource that the node has too little of, the first by name.
 func lacking(p *Pod, n *Node, used, taken resources) (lacks corev1.ResourceName) {
 	if n.allocatable == nil {
@@ -148,6 +173,7 @@ func lacking(p *Pod, n *Node, used, taken resources) (lacks corev1.ResourceName)
 
 // explain says why take failed. The cause is Misfit if waiting cannot help, and Room otherwise.
 func (r *room) explain(p *Pod) (Cause, string) {
+	p = r.replacement(p)
 	nodes := r.nodes
 	keep := func(ok func(*Node) bool) bool {
 		kept := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !ok(n) })
@@ -157,6 +183,8 @@ func (r *room) explain(p *Pod) (Cause, string) {
 		return len(kept) > 0
 	}
 	switch {
+	case r.localVolume(p) != nil && !keep(func(n *Node) bool { return r.unreachableVolume(p, n) == nil }):
+		return Misfit, "its volume " + r.localVolume(p).Name + " exists only on this node"
 	case len(nodes) == 0:
 		return Misfit, "no other node is Ready and schedulable"
 	case !keep(func(n *Node) bool { return matches(p, n) }):
