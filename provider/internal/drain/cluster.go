@@ -29,21 +29,24 @@ type Cluster struct {
 	budgetsAt   map[anchor]map[string]*budget
 	claims      map[string]*corev1.PersistentVolumeClaim
 	volumes     map[string]*corev1.PersistentVolume
-	podsSeen    int
+	// localServices holds, by namespace, the Services with externalTrafficPolicy: Local.
+	localServices map[string]map[string]*service
+	podsSeen      int
 }
 
 // NewCluster returns an empty snapshot.
 func NewCluster() *Cluster {
 	return &Cluster{
-		nodes:       map[string]*Node{},
-		groups:      map[string][]*Node{},
-		pods:        map[string]*Pod{},
-		workloads:   map[Workload]map[string]*Pod{},
-		controllers: map[Workload]*controller{},
-		budgets:     map[string]*budget{},
-		budgetsAt:   map[anchor]map[string]*budget{},
-		claims:      map[string]*corev1.PersistentVolumeClaim{},
-		volumes:     map[string]*corev1.PersistentVolume{},
+		nodes:         map[string]*Node{},
+		groups:        map[string][]*Node{},
+		pods:          map[string]*Pod{},
+		workloads:     map[Workload]map[string]*Pod{},
+		controllers:   map[Workload]*controller{},
+		budgets:       map[string]*budget{},
+		budgetsAt:     map[anchor]map[string]*budget{},
+		claims:        map[string]*corev1.PersistentVolumeClaim{},
+		volumes:       map[string]*corev1.PersistentVolume{},
+		localServices: map[string]map[string]*service{},
 	}
 }
 
@@ -60,6 +63,8 @@ func digest(object any) metav1.Object {
 		return newController(o, kindReplicaSet, o.Spec.Replicas)
 	case *policyv1.PodDisruptionBudget:
 		return newBudget(o)
+	case *corev1.Service:
+		return newService(o)
 	case *corev1.Node:
 		node := *o
 		node.ManagedFields, node.Status.Images = nil, nil
@@ -81,6 +86,10 @@ func (c *Cluster) Put(object any, changed time.Time) {
 	case *budget:
 		c.removeBudget(key(o))
 		c.budgets[key(o)], index(c.budgetsAt, o.anchor)[o.Name] = o, o
+	case *service:
+		if delete(c.localServices[o.Namespace], o.Name); o.local != nil {
+			index(c.localServices, o.Namespace)[o.Name] = o
+		}
 	case *corev1.PersistentVolumeClaim:
 		c.claims[key(o)] = o
 	case *corev1.PersistentVolume:
@@ -103,6 +112,8 @@ func (c *Cluster) Remove(object any) {
 		delete(c.controllers, o.workload())
 	case *budget:
 		c.removeBudget(key(o))
+	case *service:
+		delete(c.localServices[o.Namespace], o.Name)
 	case *corev1.PersistentVolumeClaim:
 		delete(c.claims, key(o))
 	case *corev1.PersistentVolume:

@@ -25,6 +25,7 @@ type source struct {
 var sources = []source{
 	{resource: "nodes", example: &corev1.Node{}},
 	{resource: "pods", example: &corev1.Pod{}},
+	{resource: "services", example: &corev1.Service{}},
 	{resource: "persistentvolumeclaims", example: &corev1.PersistentVolumeClaim{}},
 	{resource: "persistentvolumes", example: &corev1.PersistentVolume{}},
 	{group: appsv1.GroupName, resource: "deployments", example: &appsv1.Deployment{}},

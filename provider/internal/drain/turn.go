@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // Turn is the record that a node is being drained, or has been. Without it, a run
@@ -42,8 +40,7 @@ func (d *decision) beginTurns() {
 		i := d.next(waiting)
 		n := waiting[i]
 		waiting = slices.Delete(waiting, i, i+1)
-		_, excluded := n.object.Labels[corev1.LabelNodeExcludeBalancers]
-		turn := &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: !excluded || n.turn != nil && n.turn.Excluded}
+		turn := &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: d.excludes(n)}
 		// The autoscaler would remove the emptied node, and the record of its turn with it.
 		d.mark(n, Mark{Turn: turn, Shield: !n.shielded})
 	}
@@ -74,7 +71,7 @@ func (d *decision) holdsAPod(n *Node) bool {
 // gone and their replacements are Ready.
 func (d *decision) drain(n *Node) {
 	pods, _ := d.podsToMove(n)
-	if d.extendTurn(n, pods) {
+	if d.updateTurn(n, pods) {
 		return
 	}
 	ordinary := slices.ContainsFunc(pods, func(p *Pod) bool { return !p.critical })
@@ -101,14 +98,15 @@ func (d *decision) drain(n *Node) {
 	}
 }
 
-// extendTurn records the workloads that reached the node after its turn began.
-func (d *decision) extendTurn(n *Node, pods []*Pod) bool {
-	if !slices.ContainsFunc(pods, func(p *Pod) bool { _, ok := n.turn.Targets[p.workload]; return !ok && p.replaced() }) {
+// updateTurn records the workloads that reached the node after its turn began, and
+// a load balancer label that had to wait. It reports whether there were any.
+func (d *decision) updateTurn(n *Node, pods []*Pod) bool {
+	unrecorded := func(p *Pod) bool { _, ok := n.turn.Targets[p.workload]; return !ok && p.replaced() }
+	excluded := n.turn.Excluded || d.excludes(n)
+	if excluded == n.turn.Excluded && !slices.ContainsFunc(pods, unrecorded) {
 		return false
 	}
-	turn := *n.turn
-	turn.Targets = d.targetsOf(n)
-	d.mark(n, Mark{Turn: &turn})
+	d.mark(n, Mark{Turn: &Turn{Began: n.turn.Began, Targets: d.targetsOf(n), Excluded: excluded}})
 	return true
 }
 

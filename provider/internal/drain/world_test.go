@@ -219,7 +219,9 @@ func (w *world) applyMark(mark Mark) {
 		}
 		if mark.Turn != nil {
 			turn, _ := json.Marshal(mark.Turn)
-			n.Annotations[turnAnnotation] = string(turn)
+			if n.Annotations[turnAnnotation] = string(turn); mark.Turn.Excluded {
+				n.Labels[corev1.LabelNodeExcludeBalancers] = "true"
+			}
 		}
 	})
 }
