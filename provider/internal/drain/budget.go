@@ -84,12 +84,26 @@ func (d *decision) isDeadlocked(move *Move) bool {
 // overBudget says why the pod's budget would refuse an eviction, if it would.
 func (d *decision) overBudget(move *Move) string {
 	b := move.budgets[0]
-	// The budget counts a replacement as soon as it is Ready. We wait for it to settle.
-	left := b.allowed - d.memory.spent(b) - d.spent[b] - d.tally(move.Pod.workload).settling
+	left := b.allowed - d.memory.spent(b) - d.spent[b] - d.settling(b)
 	if len(move.budgets) == 1 && left > 0 {
 		return ""
 	}
 	return describeBudgets(move.budgets)
+}
+
+// settling counts the replacements that a budget takes for healthy, and drain.settle does not yet.
+func (d *decision) settling(b *budget) int {
+	if d.unsettled == nil {
+		d.unsettled = map[*budget]int{}
+		for w := range d.promised {
+			for _, p := range d.tally(w).settling {
+				for _, covering := range d.cluster.budgetsOf(p) {
+					d.unsettled[covering]++
+				}
+			}
+		}
+	}
+	return d.unsettled[b]
 }
 
 // worthKnocking reports whether to send an eviction that the budget will refuse.
@@ -98,7 +112,7 @@ func (d *decision) worthKnocking(move *Move, a *attempt) bool {
 	b := move.budgets[0]
 	t := d.tally(move.Pod.workload)
 	catchingUp := b.uncounted || b.healthy < min(b.expected, t.ready)
-	if t.ready < t.target || catchingUp || d.spent[b] > 0 {
+	if t.ready < t.target || catchingUp || d.spent[b]+d.settling(b) > 0 {
 		return false // it is about to allow one
 	}
 	if s := d.memory.spending[b.UID]; s != nil && !d.due(s.askedAt.Add(knockInterval)) {

@@ -48,7 +48,9 @@ type decision struct {
 	promisedAt map[Workload]time.Time
 	moving     map[*Pod]bool
 	spent      map[*budget]int
-	space      *room
+	// These two are made on first use.
+	unsettled map[*budget]int
+	space     *room
 }
 
 func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {

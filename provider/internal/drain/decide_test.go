@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -228,6 +229,26 @@ func TestANodeKeepsItsSlotUntilAllIsWell(t *testing.T) {
 	require.Equal(t, []string{"volume data on old-0: it has not detached"}, summarize(expect(t, w).Blockers))
 	w.cluster.Remove(attachment)
 	require.Equal(t, 1, expect(t, w, "evict db-0").Drained)
+}
+
+func TestAReplacementSettlesForAllThatShareItsBudget(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.Settle = time.Minute
+	w.add(web.named("canary"), "old-0")
+	w.add(web.named("stable"), "old-0")
+	w.now = w.now.Add(time.Hour)
+	shared := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "all"}}
+	shared.Spec.Selector, shared.Status.DisruptionsAllowed = &metav1.LabelSelector{}, 1
+	w.publish(shared)
+	expect(t, w, "evict canary-0")
+
+	w.replace("canary-0", ready)
+	w.publish(shared)
+	w.now = w.now.Add(time.Minute - time.Second)
+
+	expect(t, w)
+	w.now = w.now.Add(time.Second)
+	expect(t, w, "evict stable-0")
 }
 
 func TestAResumedRollDoesNotTakeASecondStep(t *testing.T) {

@@ -21,7 +21,7 @@ type tally struct {
 	step int
 
 	ready    int    // serving, settled, and not asked to go
-	settling int    // serving, but for less than drain.settle
+	settling []*Pod // serving, but for less than drain.settle
 	surged   int    // serving until a replacement is
 	going    []*Pod // asked to go, or terminating
 	unready  []*Pod
@@ -53,13 +53,13 @@ func (d *decision) tally(w Workload) *tally {
 		case d.roll.Settle == 0 || d.cluster.nodes[p.node].leaving || d.due(p.readySince.Add(d.roll.Settle)):
 			t.ready++
 		default:
-			t.settling++
+			t.settling = append(t.settling, p)
 		}
 	}
 	slices.SortFunc(t.going, compareNames)
 	slices.SortFunc(t.unready, compareNames)
 
-	t.target = max(t.ready+t.settling, d.memory.targets[w], d.promised[w])
+	t.target = max(t.ready+len(t.settling), d.memory.targets[w], d.promised[w])
 	if owner := d.cluster.controllers[w]; owner != nil {
 		t.target, t.step = min(t.target, owner.replicas), owner.step
 	} else if w.watched() || !d.awaitsOperator(w) {
@@ -79,13 +79,13 @@ func (d *decision) awaitsOperator(w Workload) bool {
 // down reports whether the workload has lost a pod, and not merely been asked for one.
 func (t *tally) down() bool { return t.ready+t.asked < t.target }
 
-func (t *tally) live() int { return t.ready + t.settling + len(t.unready) }
+func (t *tally) live() int { return t.ready + len(t.settling) + len(t.unready) }
 
 // awaitsReplacement reports whether the workload is short of a pod that was moved
 // since began. A pod that has been failing since long before is not one.
 func (t *tally) awaitsReplacement(began time.Time) bool {
 	recent := func(p *Pod) bool { return p.CreationTimestamp.After(began.Add(-clockSlack)) }
-	return t.ready < t.target && (t.live() < t.target || t.settling > 0 || slices.ContainsFunc(t.unready, recent))
+	return t.ready < t.target && (t.live() < t.target || len(t.settling) > 0 || slices.ContainsFunc(t.unready, recent))
 }
 
 // unscheduled returns a pod that has no node yet, or nil.
@@ -98,9 +98,9 @@ func (t *tally) unscheduled() *Pod {
 
 // shortfall says what the workload is waiting for.
 func (t *tally) shortfall() string {
-	text := fmt.Sprintf("%d of %d pods are Ready", t.ready+t.settling, t.target)
+	text := fmt.Sprintf("%d of %d pods are Ready", t.ready+len(t.settling), t.target)
 	if len(t.unready) == 0 {
-		if t.settling > 0 {
+		if len(t.settling) > 0 {
 			return text + ", but not yet for drain.settle"
 		}
 		return text + ", and no replacement has appeared"
