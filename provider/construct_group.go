@@ -106,6 +106,11 @@ func (c *component) forcedBy() string {
 	if c.rotated() {
 		return "rotation changed"
 	}
+	for _, input := range c.replacingInputs() {
+		if c.takenBack(input.Path) {
+			return input.Path + " was removed"
+		}
+	}
 	return ""
 }
 
@@ -125,8 +130,12 @@ func (c *component) birthTags() property.Map {
 	} else if before := c.pastGroup(); before.Name != "" {
 		replaces = property.New(cmp.Or(before.ARN, before.Name))
 	}
+	declared := property.Value{}
+	if paths := c.declared(); len(paths) > 0 {
+		declared = property.New(strings.Join(paths, " "))
+	}
 	return property.NewMap(map[string]property.Value{
-		roll.OwnerTag: c.ownerValue(), roll.ReplacesTag: replaces, roll.RotationTag: c.rotationHash(),
+		roll.OwnerTag: c.ownerValue(), roll.ReplacesTag: replaces, roll.RotationTag: c.rotationHash(), roll.DeclaredTag: declared,
 	})
 }
 
@@ -146,7 +155,7 @@ func (c *component) rotationHash() property.Value {
 // versionInputs are those that roll this group by rollOnVersionChange. A template version
 // of $Latest is not one: it reads back as a number, so it would roll the group on every run.
 func (c *component) versionInputs() []naming.Input {
-	if plain(c.inputs.Get("rollOnVersionChange")) != true {
+	if plain(c.inputs.Get(rollOnVersionChange)) != true && !c.takenBack(rollOnVersionChange) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(naming.Versions), func(input naming.Input) bool {

@@ -87,6 +87,35 @@ func TestARollIsForetoldFromNestedReplaceOnChanges(t *testing.T) {
 	assert.Equal(t, []string{"labels.team changed", "scalingConfig.maxSize changed"}, c.causes())
 }
 
+// The tag is spelled out, because it is part of state format 1.
+func TestRemovingAnInputRollsOnlyToUndoTheRollUnderWay(t *testing.T) {
+	bornWith := func(name, declared string) cloud.Group {
+		return cloud.Group{GroupRef: cloud.GroupRef{Name: name}, Tags: map[string]string{"eksroll.io/declared": declared}}
+	}
+	const same, spot = "amiType instanceTypes", "amiType capacityType instanceTypes"
+	for name, c := range map[string]struct {
+		family  roll.Family
+		ignored []string
+		want    string
+	}{
+		"a revert":                 {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, want: "capacityType was removed"},
+		"to an adopted group":      {family: roll.Family{bornWith("new", spot), bornWith("old", "")}, want: "capacityType was removed"},
+		"after a second attempt":   {family: roll.Family{bornWith("new", spot), bornWith("failed", spot), bornWith("old", same)}, want: "capacityType was removed"},
+		"the roll is over":         {family: roll.Family{bornWith("new", spot)}},
+		"it was not this roll's":   {family: roll.Family{bornWith("new", spot), bornWith("old", spot)}},
+		"it is ignored":            {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, ignored: []string{"capacityType"}},
+		"it replaces nothing":      {family: roll.Family{bornWith("new", same+" version"), bornWith("old", same)}},
+		"unless it rolled by that": {family: roll.Family{bornWith("new", same+" version rollOnVersionChange"), bornWith("old", same)}, want: "version was removed"},
+	} {
+		reverted := declare(parse(t, workers))
+		reverted.past = past{groupURN: childURN("urn:pulumi:s::p::"+componentType+"::workers", nodeGroupType), drain: parse(t, `{"owner": "abc"}`)}
+		reverted.urn, reverted.family, reverted.live, reverted.req.IgnoreChanges = "urn:pulumi:s::p::"+componentType+"::workers", c.family, &c.family[0], c.ignored
+
+		assert.Equal(t, c.want, reverted.forcedBy(), name)
+		assert.Equal(t, same, text(reverted.birthTags().Get(roll.DeclaredTag)))
+	}
+}
+
 func TestBadInputNamesThePropertyAndNeverItsValue(t *testing.T) {
 	for edit, want := range map[string]string{
 		`{"drain": {"stallTimeout": "hunter2"}}`:                            "drain.stallTimeout: must be a positive duration",

@@ -72,6 +72,30 @@ func TestRevert(t *testing.T) {
 	})
 }
 
+// To the AWS provider, none of these reverts is a reason to replace the group.
+func TestRevertingAnEditThatAddedAnInput(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	template := s.AWS.AddLaunchTemplate("nodes", awssim.TemplateVersion{}, awssim.TemplateVersion{})
+	tryAndRevert := func(properties ...any) {
+		before := s.stack.Resources["workers"]
+		s.edit(append(properties, "drain.pauseAfter", 0)...).Up().Fails("paused")
+		tried := s.newest().Name
+
+		s.stack.Set("workers", before).Up().Succeeds()
+
+		require.NotEqual(t, tried, s.Group().Name)
+		s.expectRolledOnto(lab.AL2)
+	}
+
+	tryAndRevert("capacityType", "SPOT", "launchTemplate", lab.Map{"id": template, "version": "1"})
+	require.Equal(t, "ON_DEMAND", s.Group().CapacityType)
+	require.Nil(t, s.Group().LaunchTemplate)
+
+	s.edit("launchTemplate", lab.Map{"id": template, "version": "1"}).Up().Succeeds()
+	tryAndRevert("launchTemplate.version", "2", "rollOnVersionChange", true)
+	require.Equal(t, "1", s.Group().LaunchTemplate.Version)
+}
+
 func TestTheNodeGroupQuota(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	breakAL2023(s, awssim.NeverJoin)

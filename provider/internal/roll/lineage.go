@@ -27,6 +27,8 @@ const (
 	ReplacesTag = TagPrefix + "replaces"
 	// RotationTag is a hash of the `rotation` input.
 	RotationTag = TagPrefix + "rotation"
+	// DeclaredTag names, with spaces between, the optional inputs that the program set.
+	DeclaredTag = TagPrefix + "declared"
 )
 
 // A group gets these when it is on its way out.

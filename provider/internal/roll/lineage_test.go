@@ -38,8 +38,8 @@ func TestPredecessorsInStateFormat1(t *testing.T) {
 	}, family.Predecessors(member("current").GroupRef, member("failed"), member("working")))
 	assert.Equal(t, []string{"retained"}, family.Abandoned().Names())
 	assert.Equal(t,
-		[]string{"eksroll.io/owner", "eksroll.io/rotation", "eksroll.io/successor", "eksroll.io/plugin", "eksroll.io/drainer", "eksroll.io/teardown"},
-		[]string{OwnerTag, RotationTag, successorTag, pluginTag, drainerTag, teardownTag})
+		[]string{"eksroll.io/owner", "eksroll.io/rotation", "eksroll.io/declared", "eksroll.io/successor", "eksroll.io/plugin", "eksroll.io/drainer", "eksroll.io/teardown"},
+		[]string{OwnerTag, RotationTag, DeclaredTag, successorTag, pluginTag, drainerTag, teardownTag})
 }
 
 func TestAReusedNameIsNotTheSameGroup(t *testing.T) {
