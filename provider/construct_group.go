@@ -228,7 +228,7 @@ func (c *component) sizeToRemember() property.Value {
 		return declared
 	case !remembered.IsNull():
 		return remembered
-	case inState.IsNumber() && number(inState) < number(declared):
+	case inState.IsNumber() && number(inState) < number(declared) && (c.live == nil || c.live.Desired < number(declared)):
 		return inState // to grow is safe even if it is no edit; to shrink is not
 	}
 	return declared

@@ -37,6 +37,19 @@ func TestAdoptsByChangingOnlyTheClass(t *testing.T) {
 	}
 }
 
+func TestAdoptionDoesNotTakeAStaleSizeForAnEdit(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.deploy(s.NodeGroup())
+	s.EKS.Scale(s.first, 2)
+	s.stack.Refresh().Succeeds()
+	s.EKS.Scale(s.first, 5)
+
+	s.stack.Set("workers", s.RollingNodeGroup()).Up().Succeeds()
+	s.stack.Up().Succeeds()
+
+	require.Equal(t, 5, s.Group().Scaling.Desired)
+}
+
 // A ConfigMap stands in for any parent, such as an eks.ManagedNodeGroup.
 func parent(s *story, name string) lab.Resource {
 	s.stack.Set("k8s", lab.Resource{Type: "pulumi:providers:kubernetes", Properties: lab.Map{"kubeconfig": s.KubeconfigAs("")}})
