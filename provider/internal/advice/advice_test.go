@@ -112,6 +112,16 @@ func TestMessages(t *testing.T) {
 	}
 }
 
+func TestAnImageInAMovingVersionIsOnlyAWarning(t *testing.T) {
+	findings := Check(Group{HasLaunchTemplate: true, LaunchTemplateVersion: "$Latest", AMIType: al2023, HasDiskSize: true}, creatingFrom(Template{ImageID: "ami-1"}))
+
+	refused := map[string]bool{}
+	for _, finding := range findings {
+		refused[finding.Property] = finding.Refused
+	}
+	assert.Equal(t, map[string]bool{"diskSize": true, "amiType": false, "launchTemplate": false, "launchTemplate.version": false}, refused)
+}
+
 func TestSilence(t *testing.T) {
 	for name, tc := range map[string]struct {
 		group Group

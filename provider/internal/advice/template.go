@@ -10,6 +10,8 @@ func (s subject) conflictsWithTemplate() []Finding {
 		besideTemplate = "EKS refuses it beside a launch template; "
 		besideImage    = "EKS refuses it when the launch template sets imageId; remove one of the two"
 	)
+	// This very run may give a moving version another image, or none.
+	_, imageMayChange := templateVersionOutputs[s.LaunchTemplateVersion]
 	var findings []Finding
 	for _, conflict := range []struct {
 		present           bool
@@ -22,7 +24,8 @@ func (s subject) conflictsWithTemplate() []Finding {
 		{s.hasCustomAMI() && s.ReleaseVersion != "", "releaseVersion", besideImage},
 	} {
 		if conflict.present {
-			findings = append(findings, Finding{Property: conflict.property, Message: conflict.message, Refused: true})
+			certain := conflict.message != besideImage || !imageMayChange
+			findings = append(findings, Finding{Property: conflict.property, Message: conflict.message, Refused: certain})
 		}
 	}
 	return findings
