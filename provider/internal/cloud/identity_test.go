@@ -14,6 +14,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// isolated is an identity that knows one service, and nothing of this machine's AWS settings.
+func isolated(t *testing.T, service, endpoint string) Identity {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
+	}
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	return Identity{
+		Region: "eu-west-1", AccessKey: "unused", SecretKey: "unused", Endpoints: []map[string]string{{service: endpoint}},
+		SharedConfigFiles: []string{os.DevNull}, SharedCredentialsFiles: []string{os.DevNull},
+	}
+}
+
 func TestATokenIsSignedAsTheLastRoleInTheChain(t *testing.T) {
 	var steps []string
 	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -25,19 +39,10 @@ func TestATokenIsSignedAsTheLastRoleInTheChain(t *testing.T) {
 			<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></%[1]sResult></%[1]sResponse>`, action, role)
 	}))
 	defer sts.Close()
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
-		}
-	}
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	identity := isolated(t, "sts", sts.URL)
+	identity.WebIdentity, identity.AssumeRoles = &Role{RoleARN: "ci", WebIdentityToken: "jwt"}, []Role{{}, {RoleARN: "deployer", ExternalID: "x"}}
 
-	account, err := Open(t.Context(), Identity{
-		Region: "eu-west-1", AccessKey: "unused", SecretKey: "unused", Endpoints: []map[string]string{{"sts": sts.URL}},
-		SharedConfigFiles: []string{os.DevNull}, SharedCredentialsFiles: []string{os.DevNull},
-		WebIdentity: &Role{RoleARN: "ci", WebIdentityToken: "jwt"},
-		AssumeRoles: []Role{{}, {RoleARN: "deployer", ExternalID: "x"}},
-	})
+	account, err := Open(t.Context(), identity)
 	require.NoError(t, err)
 	token, err := account.Token(t.Context(), ClusterRef{Region: "us-east-2", Name: "prod"})
 	require.NoError(t, err)

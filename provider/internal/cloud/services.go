@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -16,8 +17,13 @@ import (
 // DefaultGroupQuota is how many node groups a cluster may have unless AWS raised the limit.
 const DefaultGroupQuota = 30
 
+// A private network often has no route to Service Quotas, and a roll can do without its answer.
+const quotaTimeout = 5 * time.Second
+
 // GroupQuota is how many node groups a cluster in the region may have.
 func (a *Account) GroupQuota(ctx context.Context, region string) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, quotaTimeout)
+	defer cancel()
 	out, err := servicequotas.NewFromConfig(a.in(region, "servicequotas")).GetServiceQuota(ctx,
 		&servicequotas.GetServiceQuotaInput{ServiceCode: aws.String("eks"), QuotaCode: aws.String("L-6D54EA21")})
 	if err != nil {
