@@ -43,7 +43,13 @@ func (c *component) preflight(ctx context.Context) error {
 			return errors.Join(refusals...)
 		}
 	}
-	if !rolling || c.req.GetDryRun() || c.skipping() {
+	if !rolling || c.skipping() {
+		return nil
+	}
+	if err := c.checkRoomForTags(); err != nil {
+		return err
+	}
+	if c.req.GetDryRun() {
 		return nil // a preview checks after the engine has said that it is a roll, and only warns
 	}
 	if certain, err := c.site().CheckQuota(ctx, c.family); err != nil && certain {
@@ -51,6 +57,24 @@ func (c *component) preflight(ctx context.Context) error {
 	}
 	if _, err := c.connect(ctx); err != nil {
 		return fmt.Errorf("the roll has not begun: %w", err)
+	}
+	return nil
+}
+
+// checkRoomForTags comes first because the program cannot edit a group that has been replaced.
+func (c *component) checkRoomForTags() error {
+	if c.live == nil || c.live.Failed() {
+		return nil
+	}
+	count := 0
+	for key := range c.live.Tags {
+		if !strings.HasPrefix(key, roll.TagPrefix) {
+			count++
+		}
+	}
+	if count > roll.MaxUserTags {
+		return fmt.Errorf("tags: %s has %d, the provider's defaultTags included, and a roll needs room for its own. "+
+			"Bring them down to %d in an update that does not replace the group", c.live.Name, count, roll.MaxUserTags)
 	}
 	return nil
 }

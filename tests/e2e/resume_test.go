@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -113,6 +114,25 @@ func TestTheNodeGroupQuota(t *testing.T) {
 	s.stack.Up("--refresh").Succeeds()
 
 	s.expectRolledOnto(lab.AL2)
+}
+
+func TestARollNeedsRoomForItsTags(t *testing.T) {
+	tags := func(n int) lab.Map {
+		m := lab.Map{}
+		for i := range n {
+			m[strconv.Itoa(i)] = "x"
+		}
+		return m
+	}
+	s := rolling(t, "tags", tags(46)).withWorkloads()
+
+	s.migrate().Preview().Fails("tags:", "has 46", "down to 41")
+	s.stack.Up().Fails("tags:")
+	require.Len(t, s.GroupNames(), 1)
+
+	s.edit("amiType", lab.AL2, "tags", tags(41)).Up().Succeeds()
+	s.migrate().Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
 }
 
 func TestReplacingOnlyTheDrainTouchesNothing(t *testing.T) {

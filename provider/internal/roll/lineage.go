@@ -43,6 +43,9 @@ const (
 	teardownTag = TagPrefix + "teardown"
 )
 
+// MaxUserTags is what the tags above leave of the 50 that EKS allows a group.
+const MaxUserTags = 50 - 9
+
 // The values of stageTag.
 const (
 	// guarded: the group's Drain will be deleted, and so will run, before the group is.
