@@ -77,7 +77,7 @@ func (a *Arrival) Run(ctx context.Context) error {
 		}
 		delete(group.Tags, teardownTag)
 	}
-	if err := h.fence(ctx, client, old.In(group.Cluster), true); err != nil {
+	if err := h.fence(ctx, client, old.In(group.Cluster)); err != nil {
 		return err
 	}
 	return a.drainUnguarded(ctx, h, client, old)
@@ -121,7 +121,7 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 		if !slices.ContainsFunc(here, exposed) && !h.options.Force {
 			goal = drain.Ahead
 		}
-		if err := h.empty(ctx, client, here, goal, true); err != nil {
+		if err := h.empty(ctx, client, here, goal); err != nil {
 			return err
 		}
 	}
@@ -129,7 +129,7 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 		if g.Cluster != home {
 			there, err := Site{Account: h.account, Cluster: g.Cluster}.Connect(ctx, h.options, nil)
 			if err == nil {
-				err = h.empty(ctx, there, Family{g}, drain.Empty, false)
+				err = h.withoutSuccessor().empty(ctx, there, Family{g}, drain.Empty)
 			}
 			if err != nil {
 				return err

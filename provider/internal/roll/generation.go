@@ -52,14 +52,19 @@ type handover struct {
 	account *cloud.Account
 	options drain.Options
 	log     drain.Log
-	// successor is nil in a teardown.
+	// successor is nil when no group takes pods from the old ones' cluster.
 	successor *cloud.Group
 }
 
+func (h handover) withoutSuccessor() handover {
+	h.successor = nil
+	return h
+}
+
 // run takes the old groups of the client's cluster to a goal.
-func (h handover) run(ctx context.Context, client *kube.Client, old Family, goal drain.Goal, withSuccessor bool) error {
+func (h handover) run(ctx context.Context, client *kube.Client, old Family, goal drain.Goal) error {
 	roll := drain.Roll{Old: old.Names(), Goal: goal, Options: h.options}
-	if !withSuccessor {
+	if h.successor == nil {
 		return drain.Run(ctx, client, roll, nil, h.log)
 	}
 	first, err := h.describeSuccessor(ctx)
@@ -98,8 +103,8 @@ func (h handover) describeSuccessor(ctx context.Context) (drain.Successor, error
 }
 
 // fence waits for a healthy successor, then closes the old groups to new pods.
-func (h handover) fence(ctx context.Context, client *kube.Client, old Family, withSuccessor bool) error {
-	if err := h.run(ctx, client, old, drain.Prepare, withSuccessor); err != nil {
+func (h handover) fence(ctx context.Context, client *kube.Client, old Family) error {
+	if err := h.run(ctx, client, old, drain.Prepare); err != nil {
 		return err
 	}
 	return h.taint(ctx, old)
@@ -120,8 +125,8 @@ func (h handover) taint(ctx context.Context, old Family) error {
 }
 
 // empty drains the old groups, and waits until EKS will let them be deleted.
-func (h handover) empty(ctx context.Context, client *kube.Client, old Family, goal drain.Goal, withSuccessor bool) error {
-	if err := h.run(ctx, client, old, goal, withSuccessor); err != nil {
+func (h handover) empty(ctx context.Context, client *kube.Client, old Family, goal drain.Goal) error {
+	if err := h.run(ctx, client, old, goal); err != nil {
 		return err
 	}
 	for _, g := range old {

@@ -96,26 +96,24 @@ func (r Retirement) successor(group cloud.Group) (Member, bool) {
 func (r Retirement) handOver(ctx context.Context, h handover, site Site, family Family) error {
 	old := family.Besides(h.successor.GroupRef)
 	// A successor in another cluster was found healthy when it arrived, and takes no pods from here.
-	together := sameCluster(r.ARN, h.successor.ARN)
-	if !together {
-		old = family.Standing()
-	}
-	if len(old) == 0 && !together {
-		return nil
+	if !sameCluster(r.ARN, h.successor.ARN) {
+		if h, old = h.withoutSuccessor(), family.Standing(); len(old) == 0 {
+			return nil
+		}
 	}
 	client, err := site.Connect(ctx, h.options, family)
 	if err != nil {
 		return err
 	}
 	if len(old) > 0 {
-		if err := h.fence(ctx, client, old, together); err != nil {
+		if err := h.fence(ctx, client, old); err != nil {
 			return err
 		}
-		if err := h.empty(ctx, client, old, drain.Empty, together); err != nil {
+		if err := h.empty(ctx, client, old, drain.Empty); err != nil {
 			return err
 		}
 	}
-	if !together {
+	if h.successor == nil {
 		return nil
 	}
 	return release(ctx, h.account, client, *h.successor)
@@ -146,7 +144,7 @@ func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family 
 				return err
 			}
 		}
-		return h.run(ctx, client, groups, drain.Teardown, false)
+		return h.withoutSuccessor().run(ctx, client, groups, drain.Teardown)
 	}()
 	var stop *drain.Stop
 	switch {
