@@ -273,3 +273,31 @@ func TestSettleAndTheMarksOnNodes(t *testing.T) {
 	require.Len(t, s.Leftovers(), 1, "the annotation that was not ours stays")
 	require.Contains(t, s.Leftovers()[0], theirs)
 }
+
+func TestAStoppedRollDoesNotCutOffAnIngress(t *testing.T) {
+	s := rolling(t)
+	s.Deployment("ingress", 1)
+	s.Budget("ingress", lab.MinAvailable(1))
+	_, err := s.Kube.CoreV1().Services("default").Create(t.Context(), &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: "ingress"},
+		Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: corev1.ServiceExternalTrafficPolicyLocal,
+			Selector: map[string]string{"app": "ingress"}, Ports: []corev1.ServicePort{{Port: 443}},
+		},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	s.Mark()
+	host := s.Pods("ingress")[0].Spec.NodeName
+	excluded := func() bool {
+		return slices.ContainsFunc(s.Nodes(s.first), func(n corev1.Node) bool {
+			return n.Name == host && metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers)
+		})
+	}
+
+	s.migrate("drain.stallTimeout", "3s").Up().Fails("PodDisruptionBudget default/ingress")
+	require.False(t, excluded())
+
+	s.edit("drain.surge", true, "drain.pauseAfter", 1, "drain.stallTimeout", longStall).Up().Fails("(1 of 3 nodes drained)")
+	require.True(t, excluded())
+	s.ExpectFloor("ingress", 1)
+}

@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
+)
+
+func (s *story) awaitReadyExactly(workload string, pods int) {
+	s.t.Helper()
+	s.Eventually(workload+"'s readiness to change", func() bool {
+		ready := 0
+		for _, pod := range s.Pods(workload) {
+			if kube.IsReady(&pod) {
+				ready++
+			}
+		}
+		return ready == pods
+	})
+}
+
+func TestACanaryThatFailsDuringThePause(t *testing.T) {
+	s := rolling(t)
+	s.Deployment("api", 3, lab.OnePerNode)
+	s.Mark()
+	s.migrate("drain.pauseAfter", 1).Up().Fails("paused")
+	s.NeverReadyOn("api", lab.AL2023)
+	s.awaitReadyExactly("api", 2)
+
+	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").Up().Fails("Deployment default/api can spare no more: 2 of 3")
+	require.Equal(t, 1, s.evictions())
+
+	s.revert().Up().Succeeds()
+	s.expectRolledOnto(lab.AL2)
+}
+
+func TestAnOrderedStatefulSetWithABrokenFirstPod(t *testing.T) {
+	s := rolling(t, "updateConfig.maxUnavailable", 3)
+	s.StatefulSet("db", 3, lab.OnePerNode)
+	heal := s.Kubelets.KeepUnready(func(pod *corev1.Pod, _ *corev1.Node) bool { return pod.Name == "db-0" })
+	s.awaitReadyExactly("db", 2)
+	s.Mark()
+
+	s.migrate("drain.stallTimeout", shortStall).Up().Fails("would not bring it back while db-0 is not Ready")
+	s.ExpectFloor("db", 2)
+
+	heal()
+	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectFloor("db", 2)
+}
+
+func TestARevertRecoversOneReplicaUnderABudgetOfOne(t *testing.T) {
+	s := rolling(t)
+	s.Deployment("solo", 1)
+	s.Budget("solo", lab.MaxUnavailable(1))
+	s.NeverReadyOn("solo", lab.AL2023)
+	s.Mark()
+	s.migrate("drain.stallTimeout", "3s").Up().Fails("Deployment default/solo: 0 of 1 pods are Ready")
+
+	s.revert().Edit("workers", "drain.stallTimeout", "30s").Up().Succeeds()
+
+	s.expectRolledOnto(lab.AL2)
+	require.Equal(t, 1, s.Record("solo").Ready())
+}
+
+// Emptied nodes still count as domains, so the fourth replacement would put a new node two above them.
+func TestAStrictSpreadStopsTheRollOneStepDown(t *testing.T) {
+	s := rolling(t)
+	spread := corev1.TopologySpreadConstraint{
+		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule,
+		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "api"}},
+	}
+	s.Deployment("api", 6, func(w *lab.Workload) {
+		w.Pod.Spec.TopologySpreadConstraints = append(w.Pod.Spec.TopologySpreadConstraints, spread)
+	})
+	s.Mark()
+
+	s.migrate("drain.stallTimeout", shortStall).Up().Fails("has not been scheduled", "didn't match pod topology spread constraints")
+	s.ExpectFloor("api", 5)
+
+	// The runbook's way on.
+	api, err := s.Kube.AppsV1().Deployments("default").Get(t.Context(), "api", metav1.GetOptions{})
+	require.NoError(t, err)
+	api.Spec.Template.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+	_, err = s.Kube.AppsV1().Deployments("default").Update(t.Context(), api, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
