@@ -53,6 +53,8 @@ func NewCluster() *Cluster {
 // digest cuts an API object down to what the snapshot keeps. It is idempotent.
 func digest(object any) metav1.Object {
 	switch o := object.(type) {
+	case digested:
+		return o.Object
 	case *corev1.Pod:
 		return newPod(o)
 	case *appsv1.Deployment:

@@ -1,52 +1,11 @@
 package drain
 
 import (
-	"context"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
-
-// source is one kind of object that the snapshot holds.
-type source struct {
-	group, resource string
-	example         runtime.Object
-	selector        string
-}
-
-var sources = []source{
-	{resource: "nodes", example: &corev1.Node{}},
-	{resource: "pods", example: &corev1.Pod{}},
-	{resource: "services", example: &corev1.Service{}},
-	{resource: "persistentvolumeclaims", example: &corev1.PersistentVolumeClaim{}},
-	{resource: "persistentvolumes", example: &corev1.PersistentVolume{}},
-	{group: appsv1.GroupName, resource: "deployments", example: &appsv1.Deployment{}},
-	// A Deployment speaks for its ReplicaSets, which change several times for each pod that moves.
-	{group: appsv1.GroupName, resource: "replicasets", example: &appsv1.ReplicaSet{}, selector: "!" + appsv1.DefaultDeploymentUniqueLabelKey},
-	{group: appsv1.GroupName, resource: "statefulsets", example: &appsv1.StatefulSet{}},
-	{group: policyv1.GroupName, resource: "poddisruptionbudgets", example: &policyv1.PodDisruptionBudget{}},
-	{group: storagev1.GroupName, resource: "volumeattachments", example: &storagev1.VolumeAttachment{}},
-}
-
-// follow feeds a view until the context ends. The channel closes after the first full list.
-func (s source) follow(ctx context.Context, client kubernetes.Interface, v *view) <-chan struct{} {
-	api := map[string]rest.Interface{
-		corev1.GroupName: client.CoreV1().RESTClient(), appsv1.GroupName: client.AppsV1().RESTClient(),
-		policyv1.GroupName: client.PolicyV1().RESTClient(), storagev1.GroupName: client.StorageV1().RESTClient(),
-	}[s.group]
-	objects := cache.NewFilteredListWatchFromClient(api, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.selector })
-	f := newFeed(v)
-	go cache.NewNamedReflector(s.resource, objects, s.example, f, 0).RunWithContext(ctx)
-	return f.synced
-}
 
 // feed is a reflector's store that writes through to a view. The snapshot is all
 // the cache we need, so an informer would only add a queue and a second index.

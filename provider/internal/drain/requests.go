@@ -13,10 +13,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 )
@@ -142,17 +140,10 @@ func podsOn(ctx context.Context, client *kube.Client, nodes []corev1.Node) (pods
 	for _, n := range nodes {
 		names[n.Name] = true
 	}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		return client.CoreV1().Pods("").List(ctx, options)
-	})
-	pages.PageBufferSize = 0
-	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		if p, ok := object.(*corev1.Pod); ok && names[p.Spec.NodeName] {
-			pods = append(pods, newPod(p))
+	_, err = podSource.each(ctx, client, func(o metav1.Object) {
+		if p, ok := o.(*Pod); ok && names[p.node] {
+			pods = append(pods, p)
 		}
-		return nil
 	})
 	return pods, err
 }

@@ -1,0 +1,94 @@
+package drain
+
+import (
+	"context"
+	"sync/atomic"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+)
+
+// source is one kind of object that the snapshot holds.
+type source struct {
+	group, resource string
+	example         runtime.Object
+	selector        string
+}
+
+var podSource = source{resource: "pods", example: &corev1.Pod{}}
+
+var sources = []source{
+	{resource: "nodes", example: &corev1.Node{}},
+	podSource,
+	{resource: "services", example: &corev1.Service{}},
+	{resource: "persistentvolumeclaims", example: &corev1.PersistentVolumeClaim{}},
+	{resource: "persistentvolumes", example: &corev1.PersistentVolume{}},
+	{group: appsv1.GroupName, resource: "deployments", example: &appsv1.Deployment{}},
+	// A Deployment speaks for its ReplicaSets, which change several times for each pod that moves.
+	{group: appsv1.GroupName, resource: "replicasets", example: &appsv1.ReplicaSet{}, selector: "!" + appsv1.DefaultDeploymentUniqueLabelKey},
+	{group: appsv1.GroupName, resource: "statefulsets", example: &appsv1.StatefulSet{}},
+	{group: policyv1.GroupName, resource: "poddisruptionbudgets", example: &policyv1.PodDisruptionBudget{}},
+	{group: storagev1.GroupName, resource: "volumeattachments", example: &storagev1.VolumeAttachment{}},
+}
+
+// follow feeds a view until the context ends. The channel closes after the first full list.
+func (s source) follow(ctx context.Context, client kubernetes.Interface, v *view) <-chan struct{} {
+	objects := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list := &internalversion.List{}
+			var err error
+			list.ResourceVersion, err = s.each(ctx, client, func(o metav1.Object) { list.Items = append(list.Items, digested{o}) })
+			return list, err
+		},
+		WatchFuncWithContext: s.requests(client).WatchWithContext,
+	}
+	f := newFeed(v)
+	go cache.NewNamedReflector(s.resource, objects, s.example, f, 0).RunWithContext(ctx)
+	return f.synced
+}
+
+// each visits the digest of every object, as of now. It holds one page at a time, where a
+// reflector's own list would hold every pod in the cluster whole, and might be stale.
+func (s source) each(ctx context.Context, client kubernetes.Interface, visit func(metav1.Object)) (resourceVersion string, err error) {
+	var version atomic.Value // the pager may still be fetching when it returns an error
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		page, err := s.requests(client).ListWithContext(ctx, options)
+		if list, ok := page.(metav1.ListInterface); ok && err == nil {
+			version.Store(list.GetResourceVersion())
+		}
+		return page, err
+	})
+	pages.PageBufferSize = 0
+	err = pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		visit(digest(object))
+		return nil
+	})
+	resourceVersion, _ = version.Load().(string)
+	return resourceVersion, err
+}
+
+func (s source) requests(client kubernetes.Interface) *cache.ListWatch {
+	api := map[string]rest.Interface{
+		corev1.GroupName: client.CoreV1().RESTClient(), appsv1.GroupName: client.AppsV1().RESTClient(),
+		policyv1.GroupName: client.PolicyV1().RESTClient(), storagev1.GroupName: client.StorageV1().RESTClient(),
+	}[s.group]
+	return cache.NewFilteredListWatchFromClient(api, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.selector })
+}
+
+// digested lets a digest pass through a reflector, which never copies it.
+type digested struct{ metav1.Object }
+
+func (digested) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (d digested) DeepCopyObject() runtime.Object { return d }
