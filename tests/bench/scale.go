@@ -37,6 +37,7 @@ func scale() {
 func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
 	trial(lab.Options{PodStart: 100 * time.Millisecond, PodStop: 50 * time.Millisecond}, func(t lab.T, l *lab.Lab) {
 		stack := l.Stack().Set("workers", sized(l.RollingNodeGroup(), nodes).With("updateConfig", updateConfig))
+		stack.Setenv("GOGC", "100") // Go's default. The lab raises it to speed up the CLI, and the plugin would inherit that.
 		stack.Up().Succeeds()
 		names := deploy(t, l, pods/replicas)
 		l.Mark()
