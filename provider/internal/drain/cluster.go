@@ -253,6 +253,20 @@ func (c *Cluster) volumesOf(p *Pod) (volumes []*corev1.PersistentVolume) {
 	return volumes
 }
 
+// localVolume returns a volume whose affinity names the pod's own node, under whatever label.
+func (c *Cluster) localVolume(p *Pod) *corev1.PersistentVolume {
+	namesHost := func(e corev1.NodeSelectorRequirement) bool {
+		return e.Operator == corev1.NodeSelectorOpIn && (e.Key == corev1.LabelHostname || slices.Contains(e.Values, p.node))
+	}
+	for _, volume := range c.volumesOf(p) {
+		if a := volume.Spec.NodeAffinity; a != nil && a.Required != nil &&
+			slices.ContainsFunc(a.Required.NodeSelectorTerms, func(t corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(t.MatchExpressions, namesHost) }) {
+			return volume
+		}
+	}
+	return nil
+}
+
 // Images returns the container images of one of a DaemonSet's pods.
 func (c *Cluster) Images(namespace, daemonSet string) []string {
 	if pods := byName(c.workloads[Workload{"DaemonSet", namespace, daemonSet}]); len(pods) > 0 {

@@ -66,7 +66,7 @@ func newRoom(c *Cluster, roll Roll) *room {
 // take finds a place for a pod's replacement and holds it. It reports whether there was one.
 func (r *room) take(p *Pod) bool {
 	p = r.replacement(p)
-	tied := r.localVolume(p) != nil // no node that is yet to come will do
+	tied := r.cluster.localVolume(p) != nil // no node that is yet to come will do
 	if r.unjudged && !tied {
 		return true
 	}
@@ -144,20 +144,6 @@ func (r *room) unreachableVolume(p *Pod, n *Node) *corev1.PersistentVolume {
 	return nil
 }
 
-// localVolume returns a volume whose affinity names the pod's own node, under whatever label.
-func (r *room) localVolume(p *Pod) *corev1.PersistentVolume {
-	namesHost := func(e corev1.NodeSelectorRequirement) bool {
-		return e.Operator == corev1.NodeSelectorOpIn && (e.Key == corev1.LabelHostname || slices.Contains(e.Values, p.node))
-	}
-	for _, volume := range r.cluster.volumesOf(p) {
-		if a := volume.Spec.NodeAffinity; a != nil && a.Required != nil &&
-			slices.ContainsFunc(a.Required.NodeSelectorTerms, func(t corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(t.MatchExpressions, namesHost) }) {
-			return volume
-		}
-	}
-	return nil
-}
-
 // lacking names a resource that the node has too little of, the first by name.
 func lacking(p *Pod, n *Node, used, taken resources) (lacks corev1.ResourceName) {
 	if n.allocatable == nil {
@@ -183,8 +169,8 @@ func (r *room) explain(p *Pod) (Cause, string) {
 		return len(kept) > 0
 	}
 	switch {
-	case r.localVolume(p) != nil && !keep(func(n *Node) bool { return r.unreachableVolume(p, n) == nil }):
-		return Misfit, "its volume " + r.localVolume(p).Name + " exists only on this node"
+	case r.cluster.localVolume(p) != nil && !keep(func(n *Node) bool { return r.unreachableVolume(p, n) == nil }):
+		return Misfit, "its volume " + r.cluster.localVolume(p).Name + " exists only on this node"
 	case len(nodes) == 0:
 		return Misfit, "no other node is Ready and schedulable"
 	case !keep(func(n *Node) bool { return matches(p, n) }):

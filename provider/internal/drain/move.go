@@ -39,6 +39,9 @@ func (d *decision) excuse(p *Pod) string {
 	if _, reason := d.objection(p); reason != "" {
 		return reason
 	}
+	if t := d.tally(p.workload); t.ready >= t.target && d.outOfOrder(p) != "" {
+		return d.outOfOrder(p) // for a pod that was broken all along, and so may never mend
+	}
 	if space := d.untakenRoom(); !p.surged && !space.take(p) {
 		_, reason := space.explain(p)
 		return reason

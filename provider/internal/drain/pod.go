@@ -36,11 +36,12 @@ type Pod struct {
 	phase    corev1.PodPhase
 	ready    bool
 	// readySince is by our clock for a change that we saw, and by the kubelet's otherwise.
-	readySince time.Time
-	started    time.Time
+	readySince   time.Time
+	unreadySince time.Time
+	started      time.Time
 	// unschedulable is the scheduler's reason for giving the pod no node.
 	unschedulable string
-	cannotStart   bool
+	failingSince  time.Time
 	// seen orders pods by when they entered the snapshot.
 	seen int
 
@@ -75,6 +76,7 @@ func newPod(p *corev1.Pod) *Pod {
 		requests:        resourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})),
 		affinity:        nodeaffinity.GetRequiredNodeAffinity(p),
 		tolerations:     p.Spec.Tolerations,
+		failingSince:    failingSince(p),
 	}
 	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
 	pod.requests[corev1.ResourcePods] = 1000
@@ -94,13 +96,13 @@ func newPod(p *corev1.Pod) *Pod {
 	for _, c := range p.Status.Conditions {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
 			pod.ready, pod.readySince = true, c.LastTransitionTime.Time
+		} else if c.Type == corev1.PodReady {
+			pod.unreadySince = c.LastTransitionTime.Time
 		}
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			pod.unschedulable, _, _ = strings.Cut(c.Message, ". ") // the rest is about preemption
 		}
 	}
-	pod.cannotStart = p.Status.Phase == corev1.PodPending &&
-		slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), failsToStart)
 	for _, v := range p.Spec.Volumes {
 		pod.hasEmptyDir = pod.hasEmptyDir || v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
 		if v.PersistentVolumeClaim != nil {
@@ -115,6 +117,21 @@ func newPod(p *corev1.Pod) *Pod {
 		}
 	}
 	return pod
+}
+
+// failingSince is when a pod that cannot start last made headway, or zero for any other.
+func failingSince(p *corev1.Pod) (since time.Time) {
+	if p.Status.Phase != corev1.PodPending || p.Status.StartTime == nil ||
+		!slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), failsToStart) {
+		return time.Time{}
+	}
+	since = p.Status.StartTime.Time
+	for _, c := range p.Status.InitContainerStatuses {
+		if done := c.State.Terminated; done != nil && done.FinishedAt.After(since) {
+			since = done.FinishedAt.Time
+		}
+	}
+	return since
 }
 
 // failsToStart knows the faults that a kubelet retries for ever, even in a pod that runs once.
@@ -178,10 +195,10 @@ func (p *Pod) hold(now time.Time) (reason string, until time.Time) {
 	case doNotDisrupt == "true" || now.Before(until):
 		return "it is marked " + doNotDisruptAnnotation, until
 	case !p.runsToEnd || p.bare() || p.Annotations[safeToEvictAnnotation] == "true":
-	case !p.cannotStart:
+	case p.failingSince.IsZero():
 		return p.workload.String() + " is still running", time.Time{}
-	case now.Before(p.started.Add(startGrace)):
-		return p.workload.String() + " may yet start", p.started.Add(startGrace)
+	case now.Before(p.failingSince.Add(startGrace)):
+		return p.workload.String() + " may yet start", p.failingSince.Add(startGrace)
 	}
 	return "", time.Time{}
 }

@@ -108,6 +108,7 @@ func (p *Prospect) nodes(old []*Node) []*Node {
 	for _, key := range p.Dropped {
 		delete(base, key)
 	}
+	maps.DeleteFunc(base, func(_, value string) bool { return value == like.name }) // as a driver of local volumes sets
 	base[GroupLabel], base[corev1.LabelHostname] = "", ""
 	maps.Copy(base, p.Labels)
 

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -74,7 +73,10 @@ func (d *decision) brokenAllAlong(p *Pod) bool {
 	return p.replaced() && !d.cluster.serving(p) && t.ready >= t.target
 }
 
-func (d *decision) needsRoom(p *Pod) bool { return p.replaced() && !p.surged && !d.brokenAllAlong(p) }
+// needsRoom is true even of a broken pod if its data would go with its node.
+func (d *decision) needsRoom(p *Pod) bool {
+	return p.replaced() && !p.surged && (!d.brokenAllAlong(p) || d.cluster.localVolume(p) != nil)
+}
 
 // belowFloor says why the pod's workload cannot spare it now, if it cannot.
 func (d *decision) belowFloor(move *Move) string {
@@ -87,7 +89,7 @@ func (d *decision) belowFloor(move *Move) string {
 		return w.String() + " moves one pod at a time, and " + t.going[0].Name + " has yet to leave " + t.going[0].node
 	case !d.cluster.serving(p):
 		// It may be about to recover, as when a database that it needs has just moved.
-		spare = t.target-t.ready-t.ailing < t.step
+		spare = t.target-t.ready-t.ailing-d.missingBehind(p) < t.step
 	case p.surged && d.roll.Surge:
 		if t.ready+t.surged <= t.target {
 			return "drain.surge keeps it until its replacement is Ready: " + t.shortfall()
@@ -103,28 +105,7 @@ func (d *decision) belowFloor(move *Move) string {
 	if !spare {
 		return w.String() + " can spare no more: " + t.shortfall()
 	}
-	if elder := d.unreadyElder(p); elder != "" && d.cluster.serving(p) {
-		return w.String() + " would not bring it back while " + elder + " is not Ready"
-	}
-	return ""
-}
-
-// unreadyElder names a pod that an ordered StatefulSet would wait for before it started p again.
-func (d *decision) unreadyElder(p *Pod) string {
-	owner := d.cluster.controllers[p.workload]
-	if owner == nil || !owner.ordered {
-		return ""
-	}
-	for i := range owner.replicas {
-		name := owner.Name + "-" + strconv.Itoa(owner.firstOrdinal+i)
-		if name == p.Name {
-			break
-		}
-		if elder := d.cluster.workloads[p.workload][name]; elder == nil || !d.cluster.serving(elder) {
-			return name
-		}
-	}
-	return ""
+	return d.outOfOrder(p)
 }
 
 // retry repeats a request that failed. The pod has held its place in the step meanwhile.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestACanaryThatFailsDuringThePauseStopsTheNextRun(t *testing.T) {
@@ -62,6 +63,40 @@ func TestAnOrderedStatefulSetLosesNoPodThatItWouldNotBringBack(t *testing.T) {
 	expect(t, w, "evict db-2")
 }
 
+func TestARevertMendsAnOrderedStatefulSetThatWaitsForABrokenPod(t *testing.T) {
+	w := newWorld(2, 1)
+	w.add(db, "old-0", "old-1")
+	expect(t, w, "evict db-0")
+	w.replace("db-0", ready)
+	expect(t, w, "evict db-1")
+	w.editPod("db-0", func(p *corev1.Pod) {
+		p.Status.Conditions[0].Status, p.Status.Conditions[0].LastTransitionTime.Time = corev1.ConditionFalse, w.now
+	})
+	w.remove("db-1") // and it does not come back
+
+	w.addNode("third-0", "third")
+	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), []string{"old", "new"}, "third"
+
+	require.Equal(t, w.now.Add(longestBlip), expect(t, w).Recheck, "it may only be electing a leader")
+	w.now = w.now.Add(longestBlip)
+	expect(t, w, "evict db-0")
+}
+
+func TestATeardownDoesNotWaitForABrokenPodOnANodeThatStays(t *testing.T) {
+	w := newWorld(2, 1)
+	w.roll.Goal, w.roll.New = Teardown, nil
+	w.add(db, "new-0", "old-0")
+	w.add(web, "old-1")
+	w.editPod("db-0", unready)
+
+	expect(t, w, "evict web-0")
+	w.replace("web-0", ready)
+
+	plan := expect(t, w)
+	require.True(t, plan.Done)
+	require.Equal(t, []string{"shop/db-1 on old-0: StatefulSet shop/db would not bring it back while db-0 is not Ready"}, summarize(plan.Left))
+}
+
 func TestARevertRecoversOneReplicaWhoseBudgetNeedsNone(t *testing.T) {
 	w := newWorld(1, 1)
 	w.add(web.budget(0), "old-0")
@@ -85,8 +120,10 @@ func TestOnlyAPodThatTheRollBrokeIsDeletedPastItsBudget(t *testing.T) {
 func TestAJobThatCannotStartIsWaitedForOnlySoLong(t *testing.T) {
 	w := newWorld(1, 1)
 	w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0")
+	w.now = w.now.Add(time.Hour)
 	w.editPod("job-0", func(p *corev1.Pod) {
 		unready(p)
+		p.Status.InitContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(w.now)}}}}
 		p.Status.Phase = corev1.PodPending
 		p.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}}}
 	})

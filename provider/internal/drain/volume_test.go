@@ -56,3 +56,16 @@ func TestAVolumeHoldsItsPodWhateverElseIsUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnreadyPodStaysWithItsLocalVolume(t *testing.T) {
+	w := newWorld(1, 1)
+	w.add(db.with(mountsData), "old-0")
+	w.addVolume("topology.topolvm.io/node", "old-0")
+	w.editPod("db-0", unready)
+	w.sync()
+
+	forecast := Predict(w.cluster, Roll{Old: w.roll.Old}, &Prospect{}, w.now)
+
+	assert.Equal(t, []string{"shop/db-0: its volume pv exists only on this node"}, summarize(forecast.Stops))
+	assert.Equal(t, []string{"shop/db-0 on old-0: its volume pv exists only on this node"}, summarize(expect(t, w).Blockers))
+}
