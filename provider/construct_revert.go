@@ -28,11 +28,14 @@ func (c *component) declared() (paths []string) {
 	return paths
 }
 
-// takenBack reports whether the roll under way added an input that the program has dropped again.
+// takenBack reports whether the program has dropped an input of a group that is still taking over.
 func (c *component) takenBack(path string) bool {
-	bornWith := func(g cloud.Group) bool { return slices.Contains(strings.Fields(g.Tags[roll.DeclaredTag]), path) }
-	if c.live == nil || !bornWith(*c.live) || slices.Contains(c.declared(), path) || covers(c.req.GetIgnoreChanges(), path) {
-		return false
-	}
-	return slices.ContainsFunc(c.family.Besides(c.live.GroupRef), func(g cloud.Group) bool { return !bornWith(g) })
+	return c.takingOver() && slices.Contains(strings.Fields(c.live.Tags[roll.DeclaredTag]), path) &&
+		!slices.Contains(c.declared(), path) && !covers(c.req.GetIgnoreChanges(), path)
+}
+
+// takingOver reports whether an older group still stands. One whose creation was interrupted is a newer one.
+func (c *component) takingOver() bool {
+	return c.live != nil &&
+		slices.ContainsFunc(c.family.Besides(c.live.GroupRef), func(g cloud.Group) bool { return g.Tags[roll.ReplacesTag] != c.live.ARN })
 }

@@ -90,22 +90,23 @@ func TestARollIsForetoldFromNestedReplaceOnChanges(t *testing.T) {
 // The tag is spelled out, because it is part of state format 1.
 func TestRemovingAnInputRollsOnlyToUndoTheRollUnderWay(t *testing.T) {
 	bornWith := func(name, declared string) cloud.Group {
-		return cloud.Group{GroupRef: cloud.GroupRef{Name: name}, Tags: map[string]string{"eksroll.io/declared": declared}}
+		return cloud.Group{GroupRef: cloud.GroupRef{Name: name}, ARN: name, Tags: map[string]string{"eksroll.io/declared": declared}}
 	}
+	interrupted := cloud.Group{Tags: map[string]string{roll.ReplacesTag: "working"}}
 	const same, spot = "amiType instanceTypes", "amiType capacityType instanceTypes"
 	for name, c := range map[string]struct {
 		family  roll.Family
 		ignored []string
 		want    string
 	}{
-		"a revert":                 {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, want: "capacityType was removed"},
-		"to an adopted group":      {family: roll.Family{bornWith("new", spot), bornWith("old", "")}, want: "capacityType was removed"},
-		"after a second attempt":   {family: roll.Family{bornWith("new", spot), bornWith("failed", spot), bornWith("old", same)}, want: "capacityType was removed"},
-		"the roll is over":         {family: roll.Family{bornWith("new", spot)}},
-		"it was not this roll's":   {family: roll.Family{bornWith("new", spot), bornWith("old", spot)}},
-		"it is ignored":            {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, ignored: []string{"capacityType"}},
-		"it replaces nothing":      {family: roll.Family{bornWith("new", same+" version"), bornWith("old", same)}},
-		"unless it rolled by that": {family: roll.Family{bornWith("new", same+" version rollOnVersionChange"), bornWith("old", same)}, want: "version was removed"},
+		"a revert":                    {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, want: "capacityType was removed"},
+		"to an adopted group":         {family: roll.Family{bornWith("new", spot), bornWith("old", "")}, want: "capacityType was removed"},
+		"to a group that once had it": {family: roll.Family{bornWith("new", spot), bornWith("old", spot)}, want: "capacityType was removed"},
+		"the roll is over":            {family: roll.Family{bornWith("new", spot)}},
+		"the other group is newer":    {family: roll.Family{bornWith("working", spot), interrupted}},
+		"it is ignored":               {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, ignored: []string{"capacityType"}},
+		"it replaces nothing":         {family: roll.Family{bornWith("new", same+" version"), bornWith("old", same)}},
+		"unless it rolled by that":    {family: roll.Family{bornWith("new", same+" version rollOnVersionChange"), bornWith("old", same)}, want: "version was removed"},
 	} {
 		reverted := declare(parse(t, workers))
 		reverted.past = past{groupURN: childURN("urn:pulumi:s::p::"+componentType+"::workers", nodeGroupType), drain: parse(t, `{"owner": "abc"}`)}

@@ -63,8 +63,8 @@ func (c *component) preflight(ctx context.Context) error {
 
 // checkRoomForTags comes first because the program cannot edit a group that has been replaced.
 func (c *component) checkRoomForTags() error {
-	if c.live == nil || c.live.Failed() {
-		return nil
+	if c.live == nil || c.live.Failed() || c.takingOver() {
+		return nil // never stand in the way of a retry or a revert
 	}
 	count := 0
 	for key := range c.live.Tags {
@@ -72,9 +72,10 @@ func (c *component) checkRoomForTags() error {
 			count++
 		}
 	}
-	if count > roll.MaxUserTags {
-		return fmt.Errorf("tags: %s has %d, the provider's defaultTags included, and a roll needs room for its own. "+
-			"Bring them down to %d in an update that does not replace the group", c.live.Name, count, roll.MaxUserTags)
+	// The new group needs the same room, or it could not be rolled back.
+	if count = max(count, object(c.inputs.Get("tags")).Len()); count > roll.MaxUserTags {
+		return fmt.Errorf("tags: there are %d, and a roll needs room for its own. "+
+			"Bring them down to %d, the provider's defaultTags included, in an update that does not replace the group", count, roll.MaxUserTags)
 	}
 	return nil
 }

@@ -126,12 +126,13 @@ func TestARollNeedsRoomForItsTags(t *testing.T) {
 	}
 	s := rolling(t, "tags", tags(46)).withWorkloads()
 
-	s.migrate().Preview().Fails("tags:", "has 46", "down to 41")
+	s.migrate().Preview().Fails("tags:", "there are 46", "down to 41")
 	s.stack.Up().Fails("tags:")
 	require.Len(t, s.GroupNames(), 1)
 
 	s.edit("amiType", lab.AL2, "tags", tags(41)).Up().Succeeds()
-	s.migrate().Up().Succeeds()
+	s.migrate("tags", tags(42)).Up().Fails("there are 42")
+	s.migrate("tags", tags(41)).Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 }
 
