@@ -30,7 +30,7 @@ func (d *decision) excludes(n *Node) bool {
 	}
 	for _, p := range n.pods {
 		for _, s := range d.cluster.localServices[p.Namespace] {
-			if p.movable() && d.cluster.serving(p) && s.local.Matches(labels.Set(p.Labels)) {
+			if p.movable() && p.serving() && s.local.Matches(labels.Set(p.Labels)) {
 				return false
 			}
 		}

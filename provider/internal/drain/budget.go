@@ -54,7 +54,7 @@ func (d *decision) askBudget(move *Move, a *attempt) verdict {
 		if send = !declined || d.due(a.retryAt); declined {
 			result.reason = a.err.Error() // a budget that the watch has not shown us
 		}
-	case d.cluster.serving(move.Pod):
+	case move.Pod.serving():
 		move.cost, result.reason = 1, d.overBudget(move)
 		send = result.reason == "" || d.worthKnocking(move, a)
 	case declined && d.isDeadlocked(move):

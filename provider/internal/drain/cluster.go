@@ -141,9 +141,9 @@ func (c *Cluster) putPod(p *Pod, changed time.Time) {
 	}
 	c.pods[key(p)] = p
 	index(c.workloads, p.workload)[p.Name] = p
-	n := c.node(p.node)
-	n.pods[key(p)] = p
-	n.count(p, +1)
+	p.host = c.node(p.node)
+	p.host.pods[key(p)] = p
+	p.host.count(p, +1)
 }
 
 func (c *Cluster) removePod(key string) *Pod {
@@ -155,9 +155,8 @@ func (c *Cluster) removePod(key string) *Pod {
 	if delete(c.workloads[p.workload], p.Name); len(c.workloads[p.workload]) == 0 {
 		delete(c.workloads, p.workload)
 	}
-	n := c.nodes[p.node]
-	delete(n.pods, key)
-	n.count(p, -1)
+	delete(p.host.pods, key)
+	p.host.count(p, -1)
 	return p
 }
 
@@ -215,12 +214,6 @@ func (c *Cluster) node(name string) *Node {
 
 func newNode(name string) *Node {
 	return &Node{name: name, pods: map[string]*Pod{}, used: resources{}, daemons: resources{}, attached: map[string]string{}}
-}
-
-// serving reports whether a pod takes traffic. On a lost node its status is stale.
-func (c *Cluster) serving(p *Pod) bool {
-	n := c.nodes[p.node]
-	return p.ready && !p.terminating() && !p.finished() && n.object != nil && !n.unreachable
 }
 
 // budgetsOf returns the budgets that the Eviction API would consult, by name.

@@ -108,7 +108,7 @@ func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
 	}
 	for _, move := range plan.Moves {
 		p := move.Pod
-		if m.moves[p.UID] == nil && m.cameBack(c, p) {
+		if m.moves[p.UID] == nil && m.cameBack(p) {
 			m.returns[p.workload]++
 		}
 		if _, ok := m.firstMove[p.workload]; !ok {
@@ -196,9 +196,9 @@ func (m *Memory) accepted(p *Pod) bool {
 }
 
 // cameBack reports whether the pod was put on a cordoned node in place of one that we moved.
-func (m *Memory) cameBack(c *Cluster, p *Pod) bool {
+func (m *Memory) cameBack(p *Pod) bool {
 	first, moved := m.firstMove[p.workload]
-	return moved && p.seen > first && p.seen > c.nodes[p.node].cordonedAt
+	return moved && p.seen > first && p.seen > p.host.cordonedAt
 }
 
 func (a *attempt) again(version string) *attempt {

@@ -21,15 +21,15 @@ func (d *decision) excuse(p *Pod) string {
 	m := d.memory
 	a := m.moves[p.UID]
 	switch {
-	case d.cluster.nodes[p.node].unreachable && (p.terminating() || !p.replaced() || a != nil && !a.inFlight && a.how != Surge):
+	case p.host.unreachable && (p.terminating() || !p.replaced() || a != nil && !a.inFlight && a.how != Surge):
 		return "its node is unreachable"
 	case p.terminating() && d.overruled(Terminating, p.workload):
 		return "drain.force does not wait for it to terminate"
 	case p.terminating():
 		return ""
-	case a == nil && m.cameBack(d.cluster, p) && m.returns[p.workload] >= maxReturns*max(1, d.tally(p.workload).target):
+	case a == nil && m.cameBack(p) && m.returns[p.workload] >= maxReturns*max(1, d.tally(p.workload).target):
 		return p.workload.String() + " tolerates the cordon, and its pods keep coming back"
-	case d.roll.Goal == Ahead && d.followsGroupName(p):
+	case d.roll.Goal == Ahead && followsGroupName(p):
 		return "it selects the old group by name"
 	case d.roll.Goal != Teardown:
 		return ""
@@ -84,7 +84,7 @@ func (d *decision) move(p *Pod) {
 	if t := d.tally(p.workload); !d.memory.claimed(p) {
 		t.going = append(t.going, p)
 		switch {
-		case !d.cluster.serving(p):
+		case !p.serving():
 			t.ailing--
 		case p.surged:
 			t.surged--

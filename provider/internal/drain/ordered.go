@@ -12,7 +12,7 @@ const longestBlip = time.Minute
 
 // outOfOrder says why a serving pod's StatefulSet would not start it again, if it would not.
 func (d *decision) outOfOrder(p *Pod) string {
-	if elder := d.unreadyElder(p); elder != "" && d.cluster.serving(p) {
+	if elder := d.unreadyElder(p); elder != "" && p.serving() {
 		return p.workload.String() + " would not bring it back while " + elder + " is not Ready"
 	}
 	return ""
@@ -38,7 +38,7 @@ func (d *decision) unreadyElder(p *Pod) string {
 		if name == p.Name {
 			break
 		}
-		if elder := d.cluster.workloads[p.workload][name]; elder == nil || !d.cluster.serving(elder) {
+		if elder := d.cluster.workloads[p.workload][name]; elder == nil || !elder.serving() {
 			return name
 		}
 	}

@@ -32,6 +32,7 @@ type Pod struct {
 	metav1.ObjectMeta
 
 	node     string
+	host     *Node // set when the pod enters a snapshot
 	workload Workload
 	phase    corev1.PodPhase
 	ready    bool
@@ -179,6 +180,11 @@ func (p *Pod) finished() bool    { return p.phase == corev1.PodSucceeded || p.ph
 func (p *Pod) terminating() bool { return p.DeletionTimestamp != nil }
 func (p *Pod) movable() bool     { return !p.stays && !p.finished() }
 func (p *Pod) bare() bool        { return p.workload.Kind == kindPod }
+
+// serving reports whether the pod takes traffic. On a lost node its status is stale.
+func (p *Pod) serving() bool {
+	return p.ready && !p.terminating() && !p.finished() && p.host.object != nil && !p.host.unreachable
+}
 
 // replaced reports whether a controller starts an equal pod when this one goes.
 func (p *Pod) replaced() bool { return !p.bare() && !p.runsToEnd }

@@ -65,15 +65,15 @@ func (d *decision) obstacle(p *Pod) (Cause, string) {
 	if budgets := d.cluster.budgetsOf(p); reason == "" && len(budgets) > 1 {
 		return Budget, describeBudgets(budgets) // a surge gets as far as the eviction
 	}
-	if cause == Misfit && d.followsGroupName(p) {
+	if cause == Misfit && followsGroupName(p) {
 		reason = "it selects the old group by name, and moves only if this program feeds it the `nodeGroupName` output"
 	}
 	return cause, reason
 }
 
 // followsGroupName reports whether the pod's own node would stop suiting it under another group's name.
-func (d *decision) followsGroupName(p *Pod) bool {
-	renamed := &Node{object: d.cluster.nodes[p.node].object.DeepCopy()}
+func followsGroupName(p *Pod) bool {
+	renamed := &Node{object: p.host.object.DeepCopy()}
 	renamed.object.Labels[GroupLabel] = ""
 	return !matches(p, renamed)
 }
@@ -82,7 +82,7 @@ func (d *decision) harms(p *Pod) (reasons []string) {
 	if p.bare() && d.roll.EvictBarePods {
 		reasons = append(reasons, "it has no controller, and will not come back")
 	}
-	if p.replaced() && d.cluster.serving(p) && d.tally(p.workload).target == 1 && !p.surged {
+	if p.replaced() && p.serving() && d.tally(p.workload).target == 1 && !p.surged {
 		if !d.canSurge(p) {
 			reasons = append(reasons, "it is a single replica, and will have a gap")
 		} else if !d.roll.Surge {

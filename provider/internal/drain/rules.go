@@ -30,13 +30,13 @@ func (d *decision) consider(p *Pod) verdict {
 		return blocked(Terminating, "it is still terminating")
 	case d.memory.claimed(p):
 		return d.retry(move, a)
-	case d.cluster.nodes[p.node].unreachable:
+	case p.host.unreachable:
 		return verdict{move: move} // so that its controller replaces it
 	}
 	if cause, reason := d.objection(p); reason != "" && !d.overruled(cause, w) {
 		return blocked(cause, reason)
 	}
-	serving := d.cluster.serving(p)
+	serving := p.serving()
 	if serving && d.roll.Surge && d.canSurge(p) && !d.overruled(Replacement, w) {
 		move = &Move{Pod: p, How: Surge}
 	}
@@ -70,7 +70,7 @@ func (d *decision) objection(p *Pod) (Cause, string) {
 // brokenAllAlong reports whether a pod is not Ready, and its workload no worse off than it began.
 func (d *decision) brokenAllAlong(p *Pod) bool {
 	t := d.tally(p.workload)
-	return p.replaced() && !d.cluster.serving(p) && t.ready >= t.target
+	return p.replaced() && !p.serving() && t.ready >= t.target
 }
 
 // needsRoom is true even of a broken pod if its data would go with its node.
@@ -87,7 +87,7 @@ func (d *decision) belowFloor(move *Move) string {
 		return ""
 	case w.Kind == kindStatefulSet && len(t.going) > 0:
 		return w.String() + " moves one pod at a time, and " + t.going[0].Name + " has yet to leave " + t.going[0].node
-	case !d.cluster.serving(p):
+	case !p.serving():
 		// It may be about to recover, as when a database that it needs has just moved.
 		spare = t.target-t.ready-t.ailing-d.missingBehind(p) < t.step
 	case p.surged && d.roll.Surge:

@@ -40,17 +40,17 @@ func (d *decision) tally(w Workload) *tally {
 		switch {
 		case p.finished():
 		case p.terminating() || d.memory.claimed(p):
-			if t.going = append(t.going, p); d.cluster.serving(p) && !d.memory.accepted(p) {
+			if t.going = append(t.going, p); p.serving() && !d.memory.accepted(p) {
 				t.asked++
 			}
-		case !d.cluster.serving(p):
+		case !p.serving():
 			t.unready = append(t.unready, p)
-			if d.cluster.nodes[p.node].leaving {
+			if p.host.leaving {
 				t.ailing++
 			}
 		case p.surged:
 			t.surged++
-		case d.roll.Settle == 0 || d.cluster.nodes[p.node].leaving || d.due(p.readySince.Add(d.roll.Settle)):
+		case d.roll.Settle == 0 || p.host.leaving || d.due(p.readySince.Add(d.roll.Settle)):
 			t.ready++
 		default:
 			t.settling = append(t.settling, p)

@@ -121,7 +121,7 @@ func (d *decision) makeWayFor(w Workload) {
 		pods = append(pods, t.unready...)
 	}
 	for _, p := range pods {
-		if n := d.cluster.nodes[p.node]; n.leaving && n.cordoned && !n.inTurn() && d.excuse(p) == "" {
+		if n := p.host; n.leaving && n.cordoned && !n.inTurn() && d.excuse(p) == "" {
 			d.move(p)
 		}
 	}
