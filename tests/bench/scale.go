@@ -2,9 +2,11 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,11 +27,19 @@ func scale() {
 		title, input string
 		value        int
 	}{{"10%", "maxUnavailablePercentage", 10}, {"1 node", "maxUnavailable", 1}} {
-		for _, nodes := range []int{45, 450} {
-			pods := nodes * 20 / 3
-			u := measureRoll(nodes, pods, lab.Map{pace.input: pace.value})
-			fmt.Printf("| %s | %d | %d | %d MB | %.2f s | %.2f ms | %d | %.2f |\n", pace.title, nodes, pods,
-				u.peakMB, u.cpu.Seconds(), u.cpu.Seconds()*1000/float64(pods), u.calls, float64(u.calls)/float64(pods))
+		// A small roll takes about a second of CPU, and that varies by a third from run to run.
+		for _, size := range []struct{ nodes, runs int }{{45, 5}, {450, 1}} {
+			pods, runs := size.nodes*20/3, make([]usage, size.runs)
+			for i := range runs {
+				runs[i] = measureRoll(size.nodes, pods, lab.Map{pace.input: pace.value})
+			}
+			slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.cpu, b.cpu) })
+			u, cpu := runs[len(runs)/2], fmt.Sprintf("%.2f s", runs[len(runs)/2].cpu.Seconds())
+			if len(runs) > 1 {
+				cpu += fmt.Sprintf(" (%.2f to %.2f)", runs[0].cpu.Seconds(), runs[len(runs)-1].cpu.Seconds())
+			}
+			fmt.Printf("| %s | %d | %d | %d MB | %s | %.2f ms | %d | %.2f |\n", pace.title, size.nodes, pods,
+				u.peakMB, cpu, u.cpu.Seconds()*1000/float64(pods), u.calls, float64(u.calls)/float64(pods))
 		}
 	}
 }
