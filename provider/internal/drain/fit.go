@@ -160,7 +160,7 @@ func lacking(p *Pod, n *Node, used, taken resources) (lacks corev1.ResourceName)
 // explain says why take failed. The cause is Misfit if waiting cannot help, and Room otherwise.
 func (r *room) explain(p *Pod) (Cause, string) {
 	p = r.replacement(p)
-	nodes := r.nodes
+	nodes, local := r.nodes, r.cluster.localVolume(p)
 	keep := func(ok func(*Node) bool) bool {
 		kept := slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !ok(n) })
 		if len(kept) > 0 {
@@ -169,8 +169,8 @@ func (r *room) explain(p *Pod) (Cause, string) {
 		return len(kept) > 0
 	}
 	switch {
-	case r.cluster.localVolume(p) != nil && !keep(func(n *Node) bool { return r.unreachableVolume(p, n) == nil }):
-		return Misfit, "its volume " + r.cluster.localVolume(p).Name + " exists only on this node"
+	case local != nil && !keep(func(n *Node) bool { return r.unreachableVolume(p, n) == nil }):
+		return Misfit, "its volume " + local.Name + " exists only on this node"
 	case len(nodes) == 0:
 		return Misfit, "no other node is Ready and schedulable"
 	case !keep(func(n *Node) bool { return matches(p, n) }):

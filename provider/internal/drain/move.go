@@ -39,8 +39,8 @@ func (d *decision) excuse(p *Pod) string {
 	if _, reason := d.objection(p); reason != "" {
 		return reason
 	}
-	if t := d.tally(p.workload); t.ready >= t.target && d.outOfOrder(p) != "" {
-		return d.outOfOrder(p) // for a pod that was broken all along, and so may never mend
+	if t, reason := d.tally(p.workload), d.outOfOrder(p); t.ready >= t.target && reason != "" {
+		return reason // for a pod that was broken all along, and so may never mend
 	}
 	if space := d.untakenRoom(); !p.surged && !space.take(p) {
 		_, reason := space.explain(p)

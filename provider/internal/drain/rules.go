@@ -36,8 +36,7 @@ func (d *decision) consider(p *Pod) verdict {
 	if cause, reason := d.objection(p); reason != "" && !d.overruled(cause, w) {
 		return blocked(cause, reason)
 	}
-	serving := p.serving()
-	if serving && d.roll.Surge && d.canSurge(p) && !d.overruled(Replacement, w) {
+	if p.serving() && d.roll.Surge && d.canSurge(p) && !d.overruled(Replacement, w) {
 		move = &Move{Pod: p, How: Surge}
 	}
 	if reason := d.belowFloor(move); reason != "" && !d.overruled(Replacement, w) {
