@@ -59,7 +59,7 @@ func TestBudgetsThatCannotBeMet(t *testing.T) {
 	s.Deployment("sick", 1)
 	s.Budget("sick", lab.MinAvailable(1))
 	s.NeverReadyOn("sick", lab.AL2)
-	s.Eventually("sick to be unready", func() bool { return !kube.IsReady(&s.Pods("sick")[0]) })
+	s.awaitReadyExactly("sick", 0)
 	s.Mark()
 
 	s.migrate("drain.stallTimeout", "4s").Up().Fails(

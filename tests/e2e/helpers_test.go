@@ -171,6 +171,11 @@ func (s *story) newest() awssim.Group {
 	return groups[len(groups)-1]
 }
 
+func (s *story) awaitReadyExactly(workload string, pods int) {
+	s.t.Helper()
+	s.Eventually(workload+"'s readiness to change", func() bool { return s.Record(workload).Ready() == pods })
+}
+
 // podsOn counts a workload's pods on a group's nodes.
 func (s *story) podsOn(group, workload string) (n int) {
 	nodes := s.group(group).Nodes

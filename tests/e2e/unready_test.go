@@ -8,21 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
-	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 )
-
-func (s *story) awaitReadyExactly(workload string, pods int) {
-	s.t.Helper()
-	s.Eventually(workload+"'s readiness to change", func() bool {
-		ready := 0
-		for _, pod := range s.Pods(workload) {
-			if kube.IsReady(&pod) {
-				ready++
-			}
-		}
-		return ready == pods
-	})
-}
 
 func TestACanaryThatFailsDuringThePause(t *testing.T) {
 	s := rolling(t)
