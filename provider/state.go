@@ -2,7 +2,6 @@ package provider
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,29 +17,6 @@ import (
 
 // selfOutput is a component output outside the schema: its own URN when it was last applied.
 const selfOutput = "componentUrn"
-
-// stackState holds the outputs of the stack's node groups and Drains when the run
-// began. Those that await deletion are not in it.
-type stackState map[resource.URN]property.Map
-
-func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest) (stackState, error) {
-	qualified := req.GetOrganization() + "/" + req.GetProject() + "/" + req.GetStack()
-	result, err := e.invoke(ctx, "readStackResourceOutputs", "stackName", qualified)
-	if err != nil {
-		// A self-managed backend from before projects takes only the bare name.
-		var bareErr error
-		if result, bareErr = e.invoke(ctx, "readStackResourceOutputs", "stackName", req.GetStack()); bareErr != nil {
-			return nil, err
-		}
-	}
-	state := stackState{}
-	for urn, entry := range object(result.Get("outputs")).All {
-		if kind := text(object(entry).Get("type")); kind == nodeGroupType || kind == drainType {
-			state[resource.URN(urn)] = object(object(entry).Get("outputs"))
-		}
-	}
-	return state, nil
-}
 
 // past is what state holds of one component.
 type past struct {
@@ -76,11 +52,6 @@ func (p *past) adopt(state stackState, sibling resource.URN, adoptFrom string) e
 	}
 	p.groupURN, p.group, p.adopting = urn, state[urn], true
 	return nil
-}
-
-func (s stackState) has(urn resource.URN) bool {
-	_, ok := s[urn]
-	return ok
 }
 
 func (p past) exists() bool { return p.groupURN != "" || p.drainURN != "" }

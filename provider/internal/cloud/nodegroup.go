@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -31,17 +33,48 @@ func ParseGroupARN(text string) (ref GroupRef, account string, ok bool) {
 // Group is what DescribeNodegroup says.
 type Group struct {
 	GroupRef
-	ARN               string
-	Status            ekstypes.NodegroupStatus
-	Issues            []string
+	ARN       string
+	Status    ekstypes.NodegroupStatus
+	Issues    []Issue
+	CreatedAt time.Time
+	// Desired lags the Auto Scaling group's own figure, which Capacity has.
 	Desired, Max      int
 	Tags              map[string]string
 	TaintKeys         []string
 	AutoScalingGroups []string
+	Blueprint
+}
+
+// Blueprint is what a group makes its nodes from. Two groups with equal ones have the same nodes.
+type Blueprint struct {
+	AMIType, ReleaseVersion, Version string
+	CapacityType, NodeRole           string
+	TemplateID, TemplateVersion      string
+	DiskSize                         int
+	InstanceTypes                    []string
+	// Subnets are sorted.
+	Subnets []string
+}
+
+// Issue is one of EKS's reasons for a status.
+type Issue struct {
+	Code    ekstypes.NodegroupIssueCode
+	Message string
 }
 
 // Active reports whether EKS has finished with the group and found nothing wrong.
 func (g Group) Active() bool { return g.Status == ekstypes.NodegroupStatusActive }
+
+// Working reports whether EKS finds nothing wrong with the nodes that the group has. One
+// that cannot launch more is DEGRADED until a launch succeeds, which on Spot may be never.
+func (g Group) Working() bool {
+	otherTrouble := func(issue Issue) bool {
+		return issue.Code != ekstypes.NodegroupIssueCodeAsgInstanceLaunchFailures &&
+			issue.Code != ekstypes.NodegroupIssueCodeInstanceLimitExceeded &&
+			issue.Code != ekstypes.NodegroupIssueCodeInsufficientFreeAddresses
+	}
+	return g.Active() || g.Status == ekstypes.NodegroupStatusDegraded && len(g.Issues) > 0 && !slices.ContainsFunc(g.Issues, otherTrouble)
+}
 
 // Updating reports whether EKS is changing the group, and refuses other changes meanwhile.
 func (g Group) Updating() bool { return g.Status == ekstypes.NodegroupStatusUpdating }
@@ -59,7 +92,11 @@ func (g Group) Condition() string {
 	if len(g.Issues) == 0 {
 		return string(g.Status)
 	}
-	return fmt.Sprintf("%s (%s)", g.Status, strings.Join(g.Issues, "; "))
+	reasons := make([]string, len(g.Issues))
+	for i, issue := range g.Issues {
+		reasons[i] = fmt.Sprintf("%s: %s", issue.Code, issue.Message)
+	}
+	return fmt.Sprintf("%s (%s)", g.Status, strings.Join(reasons, "; "))
 }
 
 // Group describes a node group.
@@ -70,14 +107,17 @@ func (a *Account) Group(ctx context.Context, ref GroupRef) (Group, error) {
 		return Group{}, explain(err, "eks:DescribeNodegroup", "node group "+ref.Name)
 	}
 	ng := out.Nodegroup
-	g := Group{GroupRef: ref, ARN: aws.ToString(ng.NodegroupArn), Status: ng.Status, Tags: map[string]string{}}
+	g := Group{
+		GroupRef: ref, ARN: aws.ToString(ng.NodegroupArn), Status: ng.Status, CreatedAt: aws.ToTime(ng.CreatedAt),
+		Tags: map[string]string{}, Blueprint: blueprintOf(ng),
+	}
 	maps.Copy(g.Tags, ng.Tags)
 	if s := ng.ScalingConfig; s != nil {
 		g.Desired, g.Max = int(aws.ToInt32(s.DesiredSize)), int(aws.ToInt32(s.MaxSize))
 	}
 	if ng.Health != nil {
 		for _, issue := range ng.Health.Issues {
-			g.Issues = append(g.Issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
+			g.Issues = append(g.Issues, Issue{issue.Code, aws.ToString(issue.Message)})
 		}
 	}
 	for _, taint := range ng.Taints {
@@ -89,6 +129,18 @@ func (a *Account) Group(ctx context.Context, ref GroupRef) (Group, error) {
 		}
 	}
 	return g, nil
+}
+
+func blueprintOf(ng *ekstypes.Nodegroup) Blueprint {
+	b := Blueprint{
+		AMIType: string(ng.AmiType), ReleaseVersion: aws.ToString(ng.ReleaseVersion), Version: aws.ToString(ng.Version),
+		CapacityType: string(ng.CapacityType), NodeRole: aws.ToString(ng.NodeRole), DiskSize: int(aws.ToInt32(ng.DiskSize)),
+		InstanceTypes: ng.InstanceTypes, Subnets: slices.Sorted(slices.Values(ng.Subnets)),
+	}
+	if t := ng.LaunchTemplate; t != nil {
+		b.TemplateID, b.TemplateVersion = aws.ToString(t.Id), aws.ToString(t.Version)
+	}
+	return b
 }
 
 // GroupNames lists a cluster's node groups.

@@ -1,5 +1,5 @@
 // Package awssim simulates, on one loopback endpoint, the parts of AWS that a node group touches:
-// EKS, STS, Service Quotas, launch templates, SSM parameters and Auto Scaling tags.
+// EKS, STS, Service Quotas, launch templates, SSM parameters and Auto Scaling groups.
 package awssim
 
 import (
@@ -52,6 +52,8 @@ type AWS struct {
 	templates     []LaunchTemplate
 	parameters    map[string]string
 	configFile    string
+	// instances holds the id of each node's instance, by cluster and node.
+	instances map[[2]string]string
 }
 
 type denial struct {
@@ -67,6 +69,7 @@ func Start(ctx context.Context, configFile string, report func(error)) *AWS {
 		identities: map[string]Identity{Admin.AccessKey: Admin},
 		clusters:   map[string]*Cluster{},
 		parameters: map[string]string{},
+		instances:  map[[2]string]string{},
 	}
 	mux := http.NewServeMux()
 	a.routeEKS(mux)
@@ -222,15 +225,16 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 	}
 	action := service + ":" + operation
 	handle, simulated := map[string]handler{
-		"sts:GetCallerIdentity":              a.getCallerIdentity,
-		"sts:AssumeRole":                     a.assumeRole,
-		"servicequotas:GetServiceQuota":      a.getServiceQuota,
-		"ssm:GetParameter":                   a.getParameter,
-		"ec2:DescribeLaunchTemplateVersions": a.describeLaunchTemplateVersions,
-		"ec2:DescribeSubnets":                describeSubnets,
-		"autoscaling:CreateOrUpdateTags":     a.createOrUpdateASGTags,
-		"autoscaling:DeleteTags":             a.deleteASGTags,
-		"autoscaling:DescribeTags":           a.describeASGTags,
+		"sts:GetCallerIdentity":                 a.getCallerIdentity,
+		"sts:AssumeRole":                        a.assumeRole,
+		"servicequotas:GetServiceQuota":         a.getServiceQuota,
+		"ssm:GetParameter":                      a.getParameter,
+		"ec2:DescribeLaunchTemplateVersions":    a.describeLaunchTemplateVersions,
+		"ec2:DescribeSubnets":                   describeSubnets,
+		"autoscaling:CreateOrUpdateTags":        a.createOrUpdateASGTags,
+		"autoscaling:DeleteTags":                a.deleteASGTags,
+		"autoscaling:DescribeAutoScalingGroups": a.describeASGs,
+		"autoscaling:DescribeTags":              a.describeASGTags,
 	}[action]
 	if !simulated {
 		handle = func(*request) (any, error) {

@@ -172,9 +172,22 @@ func (c *Cluster) Scale(name string, desired int) {
 	})
 }
 
+// ScaleUnnoticed is Scale, but EKS goes on reporting the size before until notice is called.
+func (c *Cluster) ScaleUnnoticed(name string, desired int) (notice func()) {
+	c.withGroup(name, func(g *group) {
+		c.aws.locked(func() { g.staleDesired = new(g.Scaling.Desired) })
+		notice = func() { c.aws.locked(func() { g.staleDesired = nil }) }
+	})
+	c.Scale(name, desired)
+	return notice
+}
+
+// NoSpotCapacity is the issue of a group that is DEGRADED because it cannot grow.
+var NoSpotCapacity = Issue{Code: "AsgInstanceLaunchFailures", Message: "Could not launch Spot Instances. UnfulfillableCapacity"}
+
 // SetStatus has EKS report another status for a group, such as DEGRADED.
-func (c *Cluster) SetStatus(name, status string) {
-	c.withGroup(name, func(g *group) { c.aws.locked(func() { g.Status = status }) })
+func (c *Cluster) SetStatus(name, status string, issues ...Issue) {
+	c.withGroup(name, func(g *group) { c.aws.locked(func() { g.Status, g.Health.Issues = status, issues }) })
 }
 
 // Delete removes a group as someone at the console would, and returns when it is gone.

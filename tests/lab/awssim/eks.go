@@ -128,7 +128,11 @@ func (c *Cluster) listGroups(r *request) (any, error) {
 }
 
 func (c *Cluster) describeGroup(_ *request, g *group) (any, error) {
-	return object{"nodegroup": g.Group}, nil
+	described := g.Group
+	if g.staleDesired != nil {
+		described.Scaling.Desired = *g.staleDesired
+	}
+	return object{"nodegroup": described}, nil
 }
 
 func (c *Cluster) createGroup(r *request) (any, error) {

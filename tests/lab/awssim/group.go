@@ -91,6 +91,8 @@ type group struct {
 	requestToken string
 	template     TemplateVersion
 	launched     int
+	// staleDesired is the desired size that EKS reports while it lags the Auto Scaling group.
+	staleDesired *int
 	// busy is held by whoever adds, changes or removes the group's nodes.
 	busy sync.Mutex
 }

@@ -224,6 +224,8 @@ func (c *Cluster) newGroupNode(g *group) *corev1.Node {
 func (c *Cluster) newNode(instanceType, amiType, subnet string) *corev1.Node {
 	c.instances++
 	name := fmt.Sprintf("ip-10-0-%d-%d", c.instances/250, c.instances%250)
+	instance := fmt.Sprintf("i-%017x", len(c.aws.instances)+1)
+	c.aws.instances[[2]string{c.Name, name}] = instance
 	zone := zoneOf(c.Region, subnet)
 	arch, system := "amd64", "linux"
 	if strings.Contains(amiType, "ARM_64") {
@@ -239,7 +241,7 @@ func (c *Cluster) newNode(instanceType, amiType, subnet string) *corev1.Node {
 			corev1.LabelTopologyRegion: c.Region, corev1.LabelTopologyZone: zone,
 			corev1.LabelInstanceTypeStable: instanceType, AMITypeLabel: amiType,
 		}},
-		Spec: corev1.NodeSpec{ProviderID: fmt.Sprintf("aws:///%s/i-%017x", zone, c.instances)},
+		Spec: corev1.NodeSpec{ProviderID: "aws:///" + zone + "/" + instance},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: allocatable,
 			Conditions: []corev1.NodeCondition{kube.ReadyCondition(corev1.ConditionTrue)},

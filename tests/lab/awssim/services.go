@@ -3,11 +3,8 @@ package awssim
 import (
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 )
 
 const groupQuotaCode = "L-6D54EA21"
@@ -131,50 +128,6 @@ func (a *AWS) getServiceQuota(r *request) (any, error) {
 		return nil, refusal(http.StatusBadRequest, "NoSuchResourceException", "no quota %s of %s", in.QuotaCode, in.ServiceCode)
 	}
 	return object{"Quota": object{"ServiceCode": in.ServiceCode, "QuotaCode": in.QuotaCode, "Value": a.groupQuota, "Adjustable": true}}, nil
-}
-
-func (a *AWS) createOrUpdateASGTags(r *request) (any, error) {
-	return result("CreateOrUpdateTags"), a.editASGTags(r, func(tags map[string]string, key, value string) { tags[key] = value })
-}
-
-func (a *AWS) deleteASGTags(r *request) (any, error) {
-	return result("DeleteTags"), a.editASGTags(r, func(tags map[string]string, key, _ string) { delete(tags, key) })
-}
-
-func (a *AWS) editASGTags(r *request, edit func(tags map[string]string, key, value string)) error {
-	for i, asg := range r.list("Tags.member.%d.ResourceId") {
-		g := a.findGroup(func(g *group) bool { return g.AutoScalingGroup() == asg })
-		if g == nil {
-			return refusal(http.StatusBadRequest, "ValidationError", "AutoScalingGroup name not found - %s", asg)
-		}
-		r.group = g.Name
-		member := fmt.Sprintf("Tags.member.%d.", i+1)
-		edit(g.ASGTags, r.FormValue(member+"Key"), r.FormValue(member+"Value"))
-	}
-	return nil
-}
-
-func (a *AWS) describeASGTags(r *request) (any, error) {
-	passes := func(fields map[string]string) bool {
-		for i, filter := range r.list("Filters.member.%d.Name") {
-			if !slices.Contains(r.list(fmt.Sprintf("Filters.member.%d.Values.member.%%d", i+1)), fields[strings.ToLower(filter)]) {
-				return false
-			}
-		}
-		return true
-	}
-	var members []xmlText
-	for _, c := range a.clusters {
-		for _, g := range c.groups {
-			for _, key := range slices.Sorted(maps.Keys(g.ASGTags)) {
-				if passes(map[string]string{"auto-scaling-group": g.AutoScalingGroup(), "key": key, "value": g.ASGTags[key]}) {
-					members = append(members, element("member", text("ResourceId", g.AutoScalingGroup()),
-						text("ResourceType", "auto-scaling-group"), text("Key", key), text("Value", g.ASGTags[key])))
-				}
-			}
-		}
-	}
-	return result("DescribeTags", element("Tags", members...)), nil
 }
 
 // list collects a query protocol list, whose keys are pattern with 1, 2 and so on.
