@@ -2,15 +2,13 @@
 package kube
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
+	"net/url"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,10 +24,16 @@ type Kubeconfig struct {
 }
 
 // Config loads the kubeconfig. It never looks at KUBECONFIG or at a pod's service
-// account, which may belong to another cluster. Its errors never quote Source.
+// account, which may belong to another cluster. Its errors quote nothing of Source but names.
 func (k Kubeconfig) Config() (*rest.Config, error) {
-	file, err := k.load()
+	file, err := load(k.Source)
 	if err != nil {
+		return nil, err
+	}
+	current := cmp.Or(file.Contexts[cmp.Or(k.Context, file.CurrentContext)], &clientcmdapi.Context{})
+	cluster := cmp.Or(file.Clusters[cmp.Or(k.Cluster, current.Cluster)], &clientcmdapi.Cluster{})
+	user := cmp.Or(file.AuthInfos[current.AuthInfo], &clientcmdapi.AuthInfo{})
+	if err := checkQuotedFields(cluster, user); err != nil {
 		return nil, err
 	}
 	overrides := &clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Cluster: k.Cluster}}
@@ -37,95 +41,57 @@ func (k Kubeconfig) Config() (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("`kubeconfig` names no usable cluster; check its current-context: %w", err)
 	}
+	moveUserinfo(config)
 	return config, nil
 }
 
-func (k Kubeconfig) load() (*clientcmdapi.Config, error) {
-	if strings.ContainsAny(strings.TrimSpace(k.Source), "\n{") {
-		file, err := clientcmd.Load([]byte(k.Source))
-		if err != nil {
-			return nil, errors.New("`kubeconfig` does not parse: give the YAML or JSON of a kubeconfig file, or its path")
-		}
-		return file, nil
+// checkQuotedFields refuses first what client-go would refuse by quoting it: a URL with its password,
+// or a key that was put where its path belongs.
+func checkQuotedFields(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
+	const escape = "with any special character of a password percent-encoded"
+	if cluster.ProxyURL != "" && !isURL(cluster.ProxyURL, "http", "https", "socks5") {
+		return errors.New("`kubeconfig`: proxy-url must be an http://, https:// or socks5:// URL, " + escape)
 	}
-	path := strings.TrimSpace(k.Source)
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		path = filepath.Join(home, path[2:])
+	if strings.Contains(cluster.Server, "@") && !isURL(cluster.Server, "http", "https") {
+		return errors.New("`kubeconfig`: server must be an https:// URL, " + escape)
 	}
-	file, err := clientcmd.LoadFromFile(path)
-	if err != nil {
-		return nil, errors.New("`kubeconfig` is not the path of a readable kubeconfig file: correct the path, or give the file's contents")
-	}
-	return file, clientcmd.ResolveLocalPaths(file)
-}
-
-// Signer makes a new bearer token.
-type Signer func(context.Context) (string, error)
-
-// Signed is access to an endpoint with tokens made in this process.
-func Signed(endpoint string, ca []byte, sign Signer) *rest.Config {
-	tokens := &tokenCache{sign: sign}
-	return &rest.Config{
-		Host:            endpoint,
-		TLSClientConfig: rest.TLSClientConfig{CAData: ca},
-		WrapTransport:   func(next http.RoundTripper) http.RoundTripper { return bearer{next, tokens} },
-	}
-}
-
-// EKS accepts a token for 15 minutes.
-const renewAfter = 10 * time.Minute
-
-type tokenCache struct {
-	sign Signer
-
-	mu     sync.Mutex
-	token  string
-	signed time.Time
-}
-
-// get returns a young token other than the one that was just rejected.
-func (c *tokenCache) get(ctx context.Context, rejected string) (string, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.token == rejected || time.Since(c.signed) > renewAfter {
-		token, err := c.sign(ctx)
-		if err != nil {
-			return "", err
-		}
-		c.token, c.signed = token, time.Now()
-	}
-	return c.token, nil
-}
-
-// bearer repeats a request once after a 401, which client-go does not. A token
-// ends early when the session that signed it does.
-type bearer struct {
-	next   http.RoundTripper
-	tokens *tokenCache
-}
-
-func (b bearer) RoundTrip(req *http.Request) (*http.Response, error) {
-	res, token, err := b.send(req.Clone(req.Context()), "")
-	if err != nil || res.StatusCode != http.StatusUnauthorized || req.Body != nil && req.GetBody == nil {
-		return res, err
-	}
-	_ = res.Body.Close()
-	again := req.Clone(req.Context())
-	if req.Body != nil {
-		if again.Body, err = req.GetBody(); err != nil {
-			return nil, err
+	for _, file := range []struct {
+		field, path, inline string
+		ignored             bool
+	}{
+		{"certificate-authority", cluster.CertificateAuthority, "certificate-authority-data", false},
+		{"client-certificate", user.ClientCertificate, "client-certificate-data", false},
+		{"client-key", user.ClientKey, "client-key-data", user.ClientCertificate == "" && len(user.ClientCertificateData) == 0},
+		{"tokenFile", user.TokenFile, "token", user.Token != ""},
+	} {
+		if file.path != "" && !file.ignored && !isReadable(file.path) {
+			return fmt.Errorf("`kubeconfig`: %s is not the path of a readable file: correct it, or give the contents as %s", file.field, file.inline)
 		}
 	}
-	res, _, err = b.send(again, token)
-	return res, err
+	return nil
 }
 
-func (b bearer) send(req *http.Request, rejected string) (*http.Response, string, error) {
-	token, err := b.tokens.get(req.Context(), rejected)
-	if err != nil {
-		return nil, "", err
+// isURL is also false where a "/" or a "#" in the password has made part of it the host or the path.
+func isURL(text string, schemes ...string) bool {
+	u, err := url.Parse(text)
+	return err == nil && slices.Contains(schemes, u.Scheme) && !strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") && u.Host != ""
+}
+
+func isReadable(path string) bool {
+	file, err := os.Open(path)
+	return err == nil && file.Close() == nil
+}
+
+// moveUserinfo takes credentials out of the server's URL, which every failed request quotes.
+// As in net/http, they win over a token.
+func moveUserinfo(config *rest.Config) {
+	server, err := url.Parse(config.Host)
+	if err != nil || server.User == nil {
+		return
 	}
-	req.Header.Set("Authorization", "Bearer "+token)
-	res, err := b.next.RoundTrip(req)
-	return res, token, err
+	config.Username = server.User.Username()
+	config.Password, _ = server.User.Password()
+	config.BearerToken, config.BearerTokenFile = "", ""
+	server.User = nil
+	config.Host = server.String()
 }

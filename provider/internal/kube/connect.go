@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -14,10 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
 )
 
 // Client is a cluster that has answered.
@@ -27,7 +24,7 @@ type Client struct {
 	ID string
 }
 
-// ErrUnreachable says that nothing answered at the cluster's endpoint.
+// ErrUnreachable says that no connection could be made to the cluster's endpoint. A cluster that is only slow never gives it.
 var ErrUnreachable = errors.New("the cluster does not answer")
 
 // ErrUnauthorized says that the cluster does not know the caller.
@@ -43,9 +40,6 @@ func (p Permission) String() string {
 	return p.Verb + " " + strings.TrimSuffix(p.Resource+"."+p.Group, ".")
 }
 
-// A private endpoint swallows packets, so silence has to count as an answer.
-const answerTimeout = 6 * time.Second
-
 // Connect checks that the cluster answers and grants every permission needed.
 func Connect(ctx context.Context, config *rest.Config, needed []Permission) (*Client, error) {
 	config = rest.CopyConfig(config)
@@ -59,28 +53,46 @@ func Connect(ctx context.Context, config *rest.Config, needed []Permission) (*Cl
 		return nil, fmt.Errorf("preparing a Kubernetes client: %w", err)
 	}
 
+	began := time.Now()
+	if err := fetchCredentials(ctx, config); err != nil {
+		return nil, err
+	}
+	fetching := time.Since(began)
+
 	client := &Client{Interface: clientset}
+	err = client.check(ctx, needed)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && fetching > time.Since(began)/2 {
+		err = slowCredentials(config, fetching) // they left the cluster too little time to be blamed
+	}
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// check learns the cluster's ID, and names the permissions that are missing.
+func (c *Client) check(ctx context.Context, needed []Permission) error {
 	var missing []string
-	err = Retry(ctx, func(ctx context.Context) error {
-		namespace, err := clientset.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	err := Retry(ctx, func(ctx context.Context) error {
+		namespace, err := c.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 		if err == nil {
-			client.ID = string(namespace.UID)
+			c.ID = string(namespace.UID)
 		}
 		return err
 	})
 	if apierrors.IsForbidden(err) {
 		missing = append(missing, "get namespaces/kube-system")
 	} else if err != nil {
-		return nil, classify(err)
+		return classify(err)
 	}
-	denied, err := client.denied(ctx, needed)
+	denied, err := c.denied(ctx, needed)
 	if err != nil {
-		return nil, classify(err)
+		return classify(err)
 	}
 	if missing = append(missing, denied...); len(missing) > 0 {
-		return nil, fmt.Errorf("%w %s. Bind it to the ClusterRole in eksroll's docs/permissions.md", ErrForbidden, strings.Join(missing, ", "))
+		return fmt.Errorf("%w %s. Bind it to the ClusterRole in eksroll's docs/permissions.md", ErrForbidden, strings.Join(missing, ", "))
 	}
-	return client, nil
+	return nil
 }
 
 func (c *Client) denied(ctx context.Context, needed []Permission) ([]string, error) {
@@ -107,25 +119,6 @@ func (c *Client) denied(ctx context.Context, needed []Permission) ([]string, err
 	return slices.DeleteFunc(denied, func(s string) bool { return s == "" }), err
 }
 
-// Retry makes one request, and repeats it for a few seconds while the server says that it is busy or broken.
-func Retry(ctx context.Context, request func(context.Context) error) error {
-	transient := func(err error) bool {
-		return ctx.Err() == nil && (apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err) ||
-			apierrors.IsServiceUnavailable(err) || apierrors.IsServerTimeout(err) || apierrors.IsConflict(err))
-	}
-	var last error // OnError loses an error that is a deadline
-	_ = retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Steps: 10}, transient, func() error {
-		if last != nil && ctx.Err() != nil {
-			return last
-		}
-		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-		last = request(ctx)
-		return last
-	})
-	return last
-}
-
 func classify(err error) error {
 	var status apierrors.APIStatus
 	switch {
@@ -133,9 +126,7 @@ func classify(err error) error {
 		return ErrUnauthorized
 	case errors.As(err, &status):
 		return fmt.Errorf("the cluster answers with an error: %w", err)
-	case errors.As(err, new(*net.OpError)), errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w (%w)", ErrUnreachable, err)
 	default:
-		return err // a credential helper, or a certificate
+		return err
 	}
 }
