@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -19,9 +21,10 @@ import (
 // The settings of the AWS provider that make up an identity. SDKs and the stack's
 // configuration hand over all but the strings as JSON text.
 var (
-	awsStringSettings = []string{"region", "profile", "accessKey", "secretKey", "token"}
+	awsStringSettings = []string{"region", "profile", "accessKey", "secretKey", "token", "stsRegion", "httpProxy", "httpsProxy", "noProxy", "customCaBundle"}
 	awsJSONSettings   = []string{
-		"sharedConfigFiles", "sharedCredentialsFiles", "assumeRole", "assumeRoles", "assumeRoleWithWebIdentity", "endpoints", "useFipsEndpoint",
+		"sharedConfigFiles", "sharedCredentialsFiles", "assumeRole", "assumeRoles", "assumeRoleWithWebIdentity", "endpoints",
+		"useFipsEndpoint", "useDualstackEndpoint", "insecure",
 	}
 )
 
@@ -60,13 +63,32 @@ func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructReque
 			return access, false, false, err
 		}
 	}
+	if slices.ContainsFunc([]string{"kubeconfig", "context", "cluster"}, func(key string) bool { return kubernetes.Get(key).HasComputed() }) {
+		return access, awsKnown, false, nil
+	}
+	source, err := kubeconfigText(kubernetes.Get("kubeconfig"))
+	if err != nil {
+		return access, false, false, err
+	}
 	// A provider with no kubeconfig of its own is given the ambient one, which we never use.
-	source := text(kubernetes.Get("kubeconfig"))
 	if source != "" && (source != os.Getenv("KUBECONFIG") || !inputs.Get("kubeconfig").IsNull()) {
 		access.Kubernetes.Source = source
 		access.Kubernetes.Context, access.Kubernetes.Cluster = text(kubernetes.Get("context")), text(kubernetes.Get("cluster"))
 	}
-	return access, awsKnown, awsKnown && !kubernetes.Get("kubeconfig").IsComputed() && !kubernetes.Get("context").IsComputed(), nil
+	return access, awsKnown, awsKnown, nil
+}
+
+// kubeconfigText takes what the Kubernetes provider takes: text, or an object such as eks.Cluster's `kubeconfig`.
+func kubeconfigText(kubeconfig property.Value) (string, error) {
+	switch {
+	case kubeconfig.IsNull(), kubeconfig.IsString():
+		return text(kubeconfig), nil
+	case kubeconfig.IsMap():
+		encoded, err := json.Marshal(plain(kubeconfig))
+		return string(encoded), err
+	default:
+		return "", errors.New("kubeconfig: must be a kubeconfig's path, its text or an object")
+	}
 }
 
 // providerSettings returns the configuration of the provider that the component was given for a package.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -87,6 +88,14 @@ func TestReachesTheClusterByKubeconfig(t *testing.T) {
 	s.edit("kubeconfig", nil, "rotation", "by provider").Up().Succeeds()
 	require.Len(t, s.Deletions(), 3)
 	s.expectUnharmed()
+}
+
+func TestAProxysPasswordStaysSecret(t *testing.T) {
+	s := rolling(t)
+	kubeconfig := strings.Replace(s.KubeconfigAs(""), "    server:", "    proxy-url: socks5h://me:hunter2@127.0.0.1:1\n    server:", 1)
+
+	s.migrate("kubeconfig", kubeconfig).Preview().Succeeds("proxy-url must be").Omits("hunter2")
+	s.stack.Up().Fails("the roll has not begun", "proxy-url must be").Omits("hunter2")
 }
 
 func TestAFirstCreationOnlyWarns(t *testing.T) {

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -54,7 +55,10 @@ func (a *Account) Cluster(ctx context.Context, ref ClusterRef) (Cluster, error) 
 // Token signs a bearer token for a cluster. It is good for 15 minutes, or until
 // the credentials behind it end.
 func (a *Account) Token(ctx context.Context, ref ClusterRef) (string, error) {
-	request, err := sts.NewPresignClient(a.sts(ref.Region)).PresignGetCallerIdentity(ctx, &sts.GetCallerIdentityInput{},
+	// It is EKS that sends the signed request, and only to a public host of STS. So the
+	// endpoint settings, which say how this machine reaches AWS, must not apply.
+	public := sts.New(sts.Options{Region: cmp.Or(a.identity.STSRegion, ref.Region, a.Region()), Credentials: a.config.Credentials})
+	request, err := sts.NewPresignClient(public).PresignGetCallerIdentity(ctx, &sts.GetCallerIdentityInput{},
 		sts.WithPresignClientFromClientOptions(sts.WithAPIOptions(
 			smithyhttp.SetHeaderValue("x-k8s-aws-id", ref.Name),
 			smithyhttp.SetHeaderValue("X-Amz-Expires", "60"), // required, and ignored

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
@@ -39,6 +38,13 @@ type Identity struct {
 	AssumeRoles            []Role              `json:"assumeRoles,omitempty"` // version 7
 	Endpoints              []map[string]string `json:"endpoints,omitempty"`
 	UseFIPSEndpoint        bool                `json:"useFipsEndpoint,omitempty"`
+	UseDualStackEndpoint   bool                `json:"useDualstackEndpoint,omitempty"`
+	STSRegion              string              `json:"stsRegion,omitempty"`
+	HTTPProxy              string              `json:"httpProxy,omitempty"`
+	HTTPSProxy             string              `json:"httpsProxy,omitempty"`
+	NoProxy                string              `json:"noProxy,omitempty"`
+	CustomCABundle         string              `json:"customCaBundle,omitempty"`
+	Insecure               bool                `json:"insecure,omitempty"`
 }
 
 // Role is one step in a chain of assumed roles.
@@ -58,27 +64,28 @@ type Role struct {
 
 // Account is AWS as one identity sees it.
 type Account struct {
-	config    aws.Config
-	endpoints []map[string]string
+	config   aws.Config
+	identity Identity
 }
 
-const (
-	requestTimeout = 30 * time.Second
-	// EKS throttles early, and a roll should not stop for that.
-	maxAttempts = 8
-)
+// EKS throttles early, and a roll should not stop for that.
+const maxAttempts = 8
 
 // Open prepares clients for an identity. Credentials are fetched on first use,
 // and again whenever they expire.
 func Open(ctx context.Context, id Identity) (*Account, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, id.loadOptions()...)
+	transport, err := id.transportOptions()
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, append(id.loadOptions(), transport...)...)
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
 	}
 	if cfg.Region == "" {
 		return nil, errors.New("no AWS region is known: set `region`, or AWS_REGION")
 	}
-	a := &Account{config: cfg, endpoints: id.Endpoints}
+	a := &Account{config: cfg, identity: id}
 	if web := id.WebIdentity; web != nil && web.RoleARN != "" {
 		a.config.Credentials = aws.NewCredentialsCache(web.assumeWithToken(a.sts(cfg.Region)))
 	}
@@ -101,11 +108,21 @@ func (id Identity) loadOptions() []func(*config.LoadOptions) error {
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(id.Region),
 		config.WithSharedConfigProfile(id.Profile),
-		config.WithSharedConfigFiles(expandHome(id.SharedConfigFiles)),
-		config.WithSharedCredentialsFiles(expandHome(id.SharedCredentialsFiles)),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestTimeout)),
+		config.WithSharedConfigFiles(expandPaths(id.SharedConfigFiles)),
+		config.WithSharedCredentialsFiles(expandPaths(id.SharedCredentialsFiles)),
 		config.WithRetryMaxAttempts(maxAttempts),
 		config.WithLogger(logging.Nop{}),
+		// A profile can assume a role too, with a client that the SDK makes.
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+			if client, ok := o.Client.(*sts.Client); ok {
+				o.Client = sts.New(client.Options(), id.routeSTS)
+			}
+		}),
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
+			if client, ok := o.Client.(*sts.Client); ok {
+				o.Client = sts.New(client.Options(), id.routeSTS)
+			}
+		}),
 	}
 	if id.AccessKey != "" {
 		keys := credentials.NewStaticCredentialsProvider(id.AccessKey, id.SecretKey, id.Token)
@@ -114,16 +131,25 @@ func (id Identity) loadOptions() []func(*config.LoadOptions) error {
 	if id.UseFIPSEndpoint {
 		options = append(options, config.WithUseFIPSEndpoint(aws.FIPSEndpointStateEnabled))
 	}
+	if id.UseDualStackEndpoint {
+		options = append(options, config.WithUseDualStackEndpoint(aws.DualStackEndpointStateEnabled))
+	}
 	return options
 }
 
-func expandHome(paths []string) (expanded []string) {
+// expandPath expands $VAR and then ~, as the AWS provider does.
+func expandPath(path string) string {
+	path = os.ExpandEnv(path)
 	home, err := os.UserHomeDir()
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return path
+}
+
+func expandPaths(paths []string) (expanded []string) {
 	for _, path := range paths {
-		if rest, ok := strings.CutPrefix(path, "~/"); ok && err == nil {
-			path = filepath.Join(home, rest)
-		}
-		expanded = append(expanded, path)
+		expanded = append(expanded, expandPath(path))
 	}
 	return expanded
 }
@@ -143,7 +169,7 @@ func (r Role) assume(client *sts.Client) aws.CredentialsProvider {
 func (r Role) assumeWithToken(client *sts.Client) aws.CredentialsProvider {
 	var token stscreds.IdentityTokenRetriever = literalToken(r.WebIdentityToken)
 	if r.WebIdentityToken == "" {
-		token = stscreds.IdentityTokenFile(cmp.Or(r.WebIdentityTokenFile, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE")))
+		token = stscreds.IdentityTokenFile(expandPath(cmp.Or(r.WebIdentityTokenFile, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))))
 	}
 	return stscreds.NewWebIdentityRoleProvider(client, r.RoleARN, token, func(o *stscreds.WebIdentityRoleOptions) {
 		o.RoleSessionName, o.Duration = r.SessionName, r.duration()
@@ -167,20 +193,6 @@ func (r Role) policies() (policies []ststypes.PolicyDescriptorType) {
 type literalToken string
 
 func (t literalToken) GetIdentityToken() ([]byte, error) { return []byte(t), nil }
-
-// in returns the configuration for one service in one region.
-func (a *Account) in(region, service string) aws.Config {
-	cfg := a.config.Copy()
-	cfg.Region = cmp.Or(region, cfg.Region)
-	for _, endpoints := range a.endpoints {
-		if url := endpoints[service]; url != "" {
-			cfg.BaseEndpoint = &url
-		}
-	}
-	return cfg
-}
-
-func (a *Account) sts(region string) *sts.Client { return sts.NewFromConfig(a.in(region, "sts")) }
 
 func optional(s string) *string {
 	if s == "" {
