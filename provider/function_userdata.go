@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 
+	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/userdata"
@@ -33,6 +34,7 @@ type GetNodeUserDataArgs struct {
 	BootstrapArgs               []string `pulumi:"bootstrapArgs,optional"`
 	NodeConfig                  string   `pulumi:"nodeConfig,optional"`
 	BottlerocketSettings        string   `pulumi:"bottlerocketSettings,optional"`
+	FormatVersion               int      `pulumi:"formatVersion,optional"`
 }
 
 // Annotate describes the inputs.
@@ -60,6 +62,8 @@ func (args *GetNodeUserDataArgs) Annotate(a infer.Annotator) {
 		"For AL2023. Default: none.")
 	a.Describe(&args.BottlerocketSettings, "Settings in TOML, under the `settings` table. For Bottlerocket. "+
 		"Default: none.")
+	a.Describe(&args.FormatVersion, "Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: "+
+		"with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.")
 }
 
 // GetNodeUserDataResult is the result of [GetNodeUserData].
@@ -81,10 +85,10 @@ func (*GetNodeUserData) WireDependencies(f infer.FieldSelector, args *GetNodeUse
 
 // Invoke renders the user data.
 func (*GetNodeUserData) Invoke(
-	_ context.Context, req infer.FunctionRequest[GetNodeUserDataArgs],
+	ctx context.Context, req infer.FunctionRequest[GetNodeUserDataArgs],
 ) (infer.FunctionResponse[GetNodeUserDataResult], error) {
 	args := req.Input
-	data, err := userdata.Render(userdata.Spec{
+	spec := userdata.Spec{
 		AMIType:   args.AMIType,
 		CustomAMI: args.CustomAMI,
 		Cluster: userdata.Cluster{
@@ -99,9 +103,14 @@ func (*GetNodeUserData) Invoke(
 		BootstrapArgs:        args.BootstrapArgs,
 		NodeConfig:           args.NodeConfig,
 		BottlerocketSettings: args.BottlerocketSettings,
-	})
+		FormatVersion:        args.FormatVersion,
+	}
+	data, err := userdata.Render(spec)
 	if err != nil {
 		return infer.FunctionResponse[GetNodeUserDataResult]{}, err
+	}
+	for _, warning := range spec.Warnings() {
+		p.GetLogger(ctx).Warning("getNodeUserData: " + warning)
 	}
 	result := GetNodeUserDataResult{UserData: base64.StdEncoding.EncodeToString(data)}
 	return infer.FunctionResponse[GetNodeUserDataResult]{Output: result}, nil

@@ -125,6 +125,18 @@ func TestNodeUserData(t *testing.T) {
 	s.stack.Preview().Fails("beforeJoin")
 }
 
+func TestNodeUserDataWarns(t *testing.T) {
+	s := begin(t, lab.Options{})
+	arguments := lab.Map{"amiType": lab.AL2023, "beforeJoin": lab.Map{"fn::secret": "echo hunter2\r\n"}, "afterJoin": "echo after\n"}
+	s.stack.Variables = lab.Map{"data": invoke("getNodeUserData", arguments)}
+	s.stack.Exports = lab.Map{"userData": "${data.userData}"}
+
+	s.stack.Preview().Succeeds("beforeJoin: it has Windows line ends (CRLF)", "formatVersion: 2").Omits("hunter2")
+
+	arguments["beforeJoin"], arguments["formatVersion"] = "echo before\n", 2
+	s.stack.Preview().Succeeds().Omits("warning:")
+}
+
 func invoke(function string, arguments lab.Map) lab.Map {
 	return lab.Map{"fn::invoke": lab.Map{"function": "eksroll:index:" + function, "arguments": arguments}}
 }

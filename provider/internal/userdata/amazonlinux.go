@@ -13,7 +13,20 @@ const afterJoinPath = "/etc/eks/after-join"
 
 // afterJoinUnit runs afterJoin on AL2023, where the kubelet starts only once cloud-init has run
 // every script. It is started but not enabled, so that like user data it runs on the first boot only.
+//
+// It must not pull nodeadm-run in, which is queued by then anyway. That unit requires nodeadm-config, which
+// has finished and so would run again, over whatever beforeJoin changed.
 const afterJoinUnit = `[Unit]
+Description=Run the afterJoin script
+After=nodeadm-run.service
+
+[Service]
+Type=oneshot
+ExecStartPre=/bin/sh -c '! systemctl is-failed --quiet nodeadm-config.service nodeadm-run.service'
+ExecStart=` + afterJoinPath + "\n"
+
+// afterJoinUnitV1 has that fault, and stays because other bytes would replace nodes.
+const afterJoinUnitV1 = `[Unit]
 Description=Run the afterJoin script
 Requires=nodeadm-run.service
 After=nodeadm-run.service
@@ -47,9 +60,13 @@ func renderAL2023(s Spec) (string, error) {
 	}
 	parts = append(parts, beforeJoinParts(s)...)
 	if s.AfterJoin != "" {
+		unit := afterJoinUnit
+		if s.FormatVersion < 2 {
+			unit = afterJoinUnitV1
+		}
 		parts = append(parts, scriptPart(bashScript(
 			installAfterJoin(s),
-			writeFile("/etc/systemd/system/after-join.service", afterJoinUnit),
+			writeFile("/etc/systemd/system/after-join.service", unit),
 			"systemctl daemon-reload",
 			"systemctl start --no-block after-join.service",
 		)))

@@ -2,6 +2,7 @@
 //
 // The bytes are part of the interface: different user data is a new launch template version, and
 // that replaces every node. The golden files in testdata must not change in a minor release.
+// A fix that changes bytes goes behind a new Spec.FormatVersion.
 package userdata
 
 import (
@@ -18,6 +19,8 @@ import (
 // maxSize is EC2's limit on user data, before base64.
 const maxSize = 16 << 10
 
+const latestFormatVersion = 2
+
 // Spec is what a node should do when it first boots. Its fields are the properties of
 // getNodeUserData, which is how errors name them.
 type Spec struct {
@@ -30,6 +33,9 @@ type Spec struct {
 	KubeletArgs, BootstrapArgs []string
 	NodeConfig                 string
 	BottlerocketSettings       string
+
+	// FormatVersion opts in to the fixes that change bytes. Zero means 1.
+	FormatVersion int
 }
 
 // Render returns the user data for spec, not yet in base64. It is empty if spec asks for nothing.
@@ -64,6 +70,9 @@ var renderers = map[ami.OSFamily]func(Spec) (string, error){
 // argument, which may be a secret.
 func (s Spec) validate() error {
 	errs := []error{s.Cluster.validate(s.CustomAMI)}
+	if s.FormatVersion < 0 || s.FormatVersion > latestFormatVersion {
+		errs = append(errs, fmt.Errorf("formatVersion: must be from 1 to %d; a later one needs a later eksroll", latestFormatVersion))
+	}
 	for _, input := range []struct {
 		property string
 		values   []string
