@@ -20,7 +20,9 @@ import (
 
 const (
 	defaultStallTimeout = 15 * time.Minute
-	skipDrainVariable   = "EKSROLL_SKIP_DRAIN"
+	// State holds a duration as a float64 of nanoseconds, which rounds the very longest out of range.
+	longestDuration   = 1_000_000 * time.Hour
+	skipDrainVariable = "EKSROLL_SKIP_DRAIN"
 )
 
 // ownInputs are the component's inputs that aws.eks.NodeGroup does not have.
@@ -58,9 +60,10 @@ func validate(inputs property.Map, req *pulumirpc.ConstructRequest) (roll.Settin
 			break
 		}
 	}
-	for _, path := range []string{"adoptFrom", "kubeconfig", "nodeGroupNamePrefix"} {
+	for _, path := range []string{"adoptFrom", "nodeGroupNamePrefix"} {
 		r.expect(path, property.Value.IsString, "must be a string")
 	}
+	r.expect("kubeconfig", func(v property.Value) bool { return v.IsString() || v.IsMap() }, "must be a string or an object")
 	for _, path := range []string{"autoScalingGroupTags", "drain"} {
 		r.expect(path, property.Value.IsMap, "must be an object")
 	}
@@ -147,9 +150,9 @@ func (r *reader) flag(path string) bool {
 func (r *reader) duration(path string, fallback, least time.Duration) time.Duration {
 	valid := func(v property.Value) bool {
 		d, err := time.ParseDuration(text(v))
-		return err == nil && d >= least
+		return err == nil && d >= least && d <= longestDuration
 	}
-	if v, ok := r.expect(path, valid, `must be a positive duration with its unit, such as "90s", "15m" or "1h30m"`); ok {
+	if v, ok := r.expect(path, valid, `must be a positive duration with its unit, such as "90s", "15m" or "1h30m", and at most "1000000h"`); ok {
 		fallback, _ = time.ParseDuration(text(v))
 	}
 	return fallback

@@ -19,7 +19,7 @@ type DrainOptions struct {
 
 // Annotate describes the type.
 func (d *DrainOptions) Annotate(a infer.Annotator) {
-	a.Describe(&d, "How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.")
+	a.Describe(&d, "How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.")
 	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")
 	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.")
 	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.")
