@@ -50,6 +50,7 @@ type Blueprint struct {
 	AMIType, ReleaseVersion, Version string
 	CapacityType, NodeRole           string
 	TemplateID, TemplateVersion      string
+	TemplateName                     string
 	DiskSize                         int
 	InstanceTypes                    []string
 	// Subnets are sorted.
@@ -82,9 +83,12 @@ func (g Group) Updating() bool { return g.Status == ekstypes.NodegroupStatusUpda
 // Deleting reports whether EKS is already taking the group away.
 func (g Group) Deleting() bool { return g.Status == ekstypes.NodegroupStatusDeleting }
 
+// CreateFailed reports whether EKS gave up on creating the group. Some of its nodes may have joined all the same.
+func (g Group) CreateFailed() bool { return g.Status == ekstypes.NodegroupStatusCreateFailed }
+
 // Failed reports whether the group is in a status that it never leaves.
 func (g Group) Failed() bool {
-	return g.Status == ekstypes.NodegroupStatusCreateFailed || g.Status == ekstypes.NodegroupStatusDeleteFailed
+	return g.CreateFailed() || g.Status == ekstypes.NodegroupStatusDeleteFailed
 }
 
 // Condition is the status together with EKS's reasons for it.
@@ -138,7 +142,7 @@ func blueprintOf(ng *ekstypes.Nodegroup) Blueprint {
 		InstanceTypes: ng.InstanceTypes, Subnets: slices.Sorted(slices.Values(ng.Subnets)),
 	}
 	if t := ng.LaunchTemplate; t != nil {
-		b.TemplateID, b.TemplateVersion = aws.ToString(t.Id), aws.ToString(t.Version)
+		b.TemplateID, b.TemplateName, b.TemplateVersion = aws.ToString(t.Id), aws.ToString(t.Name), aws.ToString(t.Version)
 	}
 	return b
 }
@@ -155,6 +159,12 @@ func (a *Account) GroupNames(ctx context.Context, cluster ClusterRef) ([]string,
 		names = append(names, page.Nodegroups...)
 	}
 	return names, nil
+}
+
+// DeleteGroup has EKS begin to delete a node group, with whatever is on it.
+func (a *Account) DeleteGroup(ctx context.Context, ref GroupRef) error {
+	_, err := a.eks(ref.Cluster.Region).DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &ref.Cluster.Name, NodegroupName: &ref.Name})
+	return explain(err, "eks:DeleteNodegroup", "node group "+ref.Name)
 }
 
 // Tag sets those of the tags that the group does not have yet.

@@ -28,6 +28,7 @@ const (
 	// RotationTag is a hash of the `rotation` input.
 	RotationTag = TagPrefix + "rotation"
 	// DeclaredTag names, with spaces between, the optional inputs that the program set.
+	// On a retry it also has a word retry=<hash>, for the attempt that failed.
 	DeclaredTag = TagPrefix + "declared"
 )
 
@@ -129,14 +130,19 @@ func describeCandidates(ctx context.Context, account *cloud.Account, cluster clo
 	if err != nil {
 		return nil, ignoreNotFound(err)
 	}
-	groups := make([]cloud.Group, len(names))
+	return describeGroups(ctx, account, cluster, slices.DeleteFunc(names, func(name string) bool {
+		other, ok := strangers.Load(cloud.GroupRef{Cluster: cluster, Name: name})
+		return ok && other != owner
+	}))
+}
+
+// describeGroups leaves a zero Group for one that is gone, or that IAM hides.
+func describeGroups(ctx context.Context, account *cloud.Account, cluster cloud.ClusterRef, names []string) (Family, error) {
+	groups := make(Family, len(names))
 	describes, ctx := errgroup.WithContext(ctx)
 	describes.SetLimit(4)
 	for i, name := range names {
 		ref := cloud.GroupRef{Cluster: cluster, Name: name}
-		if other, ok := strangers.Load(ref); ok && other != owner {
-			continue
-		}
 		describes.Go(func() (err error) {
 			if groups[i], err = account.Group(ctx, ref); err == nil {
 				strangers.Store(ref, groups[i].Tags[OwnerTag])
@@ -165,6 +171,20 @@ func (f Family) Besides(current cloud.GroupRef) Family {
 
 // Standing returns the groups that still have a part in a roll.
 func (f Family) Standing() Family { return f.Besides(cloud.GroupRef{}) }
+
+// Original returns the oldest group that stands and has not failed: the one that a roll under way began with.
+func (f Family) Original() (cloud.Group, bool) {
+	working := f.Standing().filter(func(g cloud.Group) bool { return !g.Failed() })
+	if len(working) == 0 {
+		return cloud.Group{}, false
+	}
+	return slices.MinFunc(working, func(a, b cloud.Group) int { return a.CreatedAt.Compare(b.CreatedAt) }), true
+}
+
+// FailedAttempts returns the groups that eksroll asked for and EKS could not create.
+func (f Family) FailedAttempts() Family {
+	return f.Standing().filter(func(g cloud.Group) bool { return g.CreateFailed() && g.Tags[OwnerTag] != "" })
+}
 
 // Abandoned returns the groups that only the user can delete.
 func (f Family) Abandoned() Family {
@@ -220,6 +240,12 @@ func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (prede
 func Unguard(ctx context.Context, account *cloud.Account, owner string, g cloud.Group) error {
 	strangers.Delete(g.GroupRef)
 	return ignoreNotFound(account.Tag(ctx, g, map[string]string{OwnerTag: owner, stageTag: unguarded}))
+}
+
+// own gives a group the owner's tag, by which Survey finds it.
+func own(ctx context.Context, account *cloud.Account, owner string, g cloud.Group) error {
+	strangers.Delete(g.GroupRef)
+	return ignoreNotFound(account.Tag(ctx, g, map[string]string{OwnerTag: owner}))
 }
 
 // WasTornDown reports whether a teardown may have left the group cordoned.

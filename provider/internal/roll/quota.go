@@ -4,33 +4,126 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
 
-// CheckQuota fails when a roll could not be finished or undone for want of node
-// groups. certain is false when the quota could not be read, and the default was assumed.
+// slotsPerRoll counts the old group, the new one, and one to revert onto.
+const slotsPerRoll = 3
+
+// Quota shares out the node group quota among the rolls of one run. The zero value is ready for use.
+type Quota struct {
+	mu sync.Mutex
+	// admitted holds the groups that each roll of this run began with. EKS may not show these rolls yet.
+	admitted map[cloud.ClusterRef]rolls
+}
+
+// rolls holds the names of each rolling component's groups, by owner.
+type rolls map[string][]string
+
+// CheckQuota foretells Quota.Admit for a roll on its mine.
 func (s Site) CheckQuota(ctx context.Context, family Family) (certain bool, err error) {
-	names, err := s.Account.GroupNames(ctx, s.Cluster)
-	if err != nil {
-		return false, ignoreNotFound(err)
-	}
+	return new(Quota).Admit(ctx, s, "", family, family.FailedAttempts())
+}
+
+// Admit fails when a roll could not be finished or undone for want of node groups, or would
+// leave another without the room for that. The groups that are leaving count as gone.
+// certain is false when the quota could not be read, and the default was assumed.
+func (q *Quota) Admit(ctx context.Context, s Site, owner string, family, leaving Family) (certain bool, err error) {
 	quota, err := s.Account.GroupQuota(ctx, s.Cluster.Region)
 	if certain = err == nil; !certain {
 		quota = cloud.DefaultGroupQuota
 	}
-	free := quota - len(names)
-	standing := family.In(s.Cluster).Standing()
-	underWay := len(standing) > 1 || slices.ContainsFunc(standing, cloud.Group.Failed)
-	usage := fmt.Sprintf("cluster %s has %d of the %d node groups that its quota allows", s.Cluster.Name, len(names), quota)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	names, err := s.Account.GroupNames(ctx, s.Cluster)
+	if err != nil {
+		return false, ignoreNotFound(err)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(leaving.Names(), name) })
+	mine := family.In(s.Cluster).Standing()
+	u := usage{cluster: s.Cluster.Name, quota: quota, used: len(names), underWay: len(mine) > 1 || slices.ContainsFunc(mine, cloud.Group.Failed)}
+	u.failed = slices.DeleteFunc(mine.FailedAttempts().Names(), func(name string) bool { return !slices.Contains(names, name) })
+
+	// Each group is a request, so they are described only when other rolls could make the difference.
+	if mostReserved := len(names)/2 + slotsPerRoll*len(q.admitted[s.Cluster]); !u.underWay && u.free()-mostReserved < 2 {
+		groups, err := describeGroups(ctx, s.Account, s.Cluster, names)
+		if err != nil {
+			return false, err
+		}
+		u.reserved = reservedSlots(groups, q.admitted[s.Cluster], mine)
+	}
+	if err = u.check(); u.free() < 0 && !certain {
+		err = nil // the quota has evidently been raised
+	}
+	if err == nil || !certain {
+		if q.admitted == nil {
+			q.admitted = map[cloud.ClusterRef]rolls{}
+		}
+		if q.admitted[s.Cluster] == nil {
+			q.admitted[s.Cluster] = rolls{}
+		}
+		q.admitted[s.Cluster][owner] = mine.Names()
+	}
+	return certain, err
+}
+
+// reservedSlots counts the groups that the rolls of other components may yet need.
+func reservedSlots(groups Family, admitted rolls, mine Family) (slots int) {
+	all := rolls{}
+	for owner, names := range admitted {
+		all[owner] = slices.Clone(names)
+	}
+	for _, g := range groups.Standing() {
+		if owner := g.Tags[OwnerTag]; owner != "" {
+			all[owner] = append(all[owner], g.Name)
+			before, _ := MemberOf(g.Tags[ReplacesTag])
+			if adopted, ok := groups.Standing().Find(before); ok && before.Name != "" {
+				all[owner] = append(all[owner], adopted.Name)
+			}
+		}
+	}
+	for owner, names := range all {
+		slices.Sort(names)
+		names = slices.Compact(names)
+		_, rolling := admitted[owner]
+		ours := slices.ContainsFunc(mine, func(g cloud.Group) bool { return slices.Contains(names, g.Name) })
+		if (rolling || len(names) > 1) && !ours {
+			slots += max(0, slotsPerRoll-len(names))
+		}
+	}
+	return slots
+}
+
+// usage is a cluster's quota as one roll sees it.
+type usage struct {
+	cluster               string
+	quota, used, reserved int
+	// underWay is true for a retry or a revert, which may take any slot that is free.
+	underWay bool
+	failed   []string
+}
+
+func (u usage) free() int { return u.quota - u.used }
+
+func (u usage) check() error {
+	has := fmt.Sprintf("cluster %s has %d of the %d node groups that its quota allows", u.cluster, u.used, u.quota)
 	switch {
-	case free < 0 && !certain, free >= 2, free == 1 && underWay:
-		return certain, nil
-	case underWay:
-		return certain, fmt.Errorf("%s, and this attempt needs one more. Delete the failed group in EKS (this component has %v) and run `pulumi up --refresh`, "+
-			"or raise the quota L-6D54EA21", usage, standing.Names())
+	case u.underWay && u.free() >= 1, u.free()-u.reserved >= 2:
+		return nil
+	case u.underWay && len(u.failed) > 0:
+		return fmt.Errorf("%s, and this attempt needs one more. Move any pods off %s, which failed, "+
+			"delete it in EKS and run `pulumi up --refresh`, or raise the quota L-6D54EA21", has, strings.Join(u.failed, " or "))
+	case u.underWay:
+		return fmt.Errorf("%s, and this attempt needs one more. This component's groups may all hold pods, so keep them. "+
+			"Raise the quota L-6D54EA21, or take this edit back and let the roll end first", has)
+	case u.free() >= 2:
+		return fmt.Errorf("%s, and other rolls need %d more. A roll needs two free: one for the new group and one to revert onto. "+
+			"Take this edit back until they have ended, or raise the quota L-6D54EA21", has, u.reserved)
 	default:
-		return certain, fmt.Errorf("%s. A roll needs two free: one for the new group and one to revert onto. "+
-			"Delete a group, or raise the quota L-6D54EA21", usage)
+		return fmt.Errorf("%s. A roll needs two free: one for the new group and one to revert onto. "+
+			"Delete a group that is not in use, or raise the quota L-6D54EA21", has)
 	}
 }
