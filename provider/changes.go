@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 )
 
@@ -37,14 +39,18 @@ func (c *component) causes() []string {
 // changed returns those of the inputs that differ from the group in state.
 func (c *component) changed(inputs []naming.Input) (paths []string) {
 	for _, input := range inputs {
-		declared := at(c.inputs, input.Path)
-		now, before := input.Canonical(plain(declared)), input.Canonical(plain(at(c.past.group, input.Path)))
-		differs := declared.HasComputed() || now != before && (now != "" || !input.Sticky)
-		if differs && !covers(c.req.GetIgnoreChanges(), input.Path) {
+		if c.differs(input, c.past.group) && !covers(c.req.GetIgnoreChanges(), input.Path) {
 			paths = append(paths, input.Path)
 		}
 	}
 	return paths
+}
+
+// differs reports whether the program may give an input another value than a group has.
+func (c *component) differs(input naming.Input, group property.Map) bool {
+	declared := at(c.inputs, input.Path)
+	now, before := input.Canonical(plain(declared)), input.Canonical(plain(at(group, input.Path)))
+	return declared.HasComputed() || now != before && (now != "" || !input.Sticky)
 }
 
 // comparablePaths lists the group's inputs, each followed by its fields. It leaves out the

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
@@ -20,6 +22,7 @@ import (
 // component is one RollingNodeGroup in one run.
 type component struct {
 	engine   *engine
+	quota    *roll.Quota
 	req      *pulumirpc.ConstructRequest
 	urn      resource.URN
 	inputs   property.Map
@@ -35,10 +38,14 @@ type component struct {
 	family roll.Family
 	// live is the group that state names, as EKS has it now, or nil.
 	live *cloud.Group
+	// discarded are the failed attempts that this run has had deleted.
+	discarded roll.Family
+	// facts are read only when the group is to be created, or to change its version.
+	facts advice.Facts
 }
 
 func construct(ctx context.Context, e *engine, drains *drains, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
-	c := &component{engine: e, req: req, urn: siblingURN(req, componentType)}
+	c := &component{engine: e, quota: new(roll.Quota), req: req, urn: siblingURN(req, componentType)}
 	var err error
 	if c.inputs, err = propertyrpc.Unmarshal(req.GetInputs()); err != nil {
 		return nil, err
@@ -55,6 +62,7 @@ func construct(ctx context.Context, e *engine, drains *drains, state stackState,
 	if err := c.registerSelf(ctx, state); err != nil {
 		return nil, err
 	}
+	c.readLiveSizes(ctx)
 	if err := c.preflight(ctx); err != nil {
 		return nil, err
 	}
@@ -64,6 +72,9 @@ func construct(ctx context.Context, e *engine, drains *drains, state stackState,
 	if err != nil {
 		// Under --continue-on-error only a failed component keeps Pulumi from deleting the old group.
 		return nil, fmt.Errorf("the node group was not applied, so no older one may be deleted: %w", err)
+	}
+	if err := cmp.Or(c.checkAdopted(group), c.checkAccount(ctx, text(c.arnOf(group)))); err != nil {
+		return nil, err
 	}
 	if req.GetDryRun() && group.id == "" && (c.past.groupURN != "" || len(c.family.Standing()) > 0) {
 		c.previewRoll(ctx)
@@ -147,6 +158,10 @@ func (c *component) ownerValue() property.Value {
 		return unknown
 	}
 	return property.New(c.owner)
+}
+
+func (c *component) inform(ctx context.Context, message string) {
+	c.engine.log(ctx, diag.Info, c.urn, message)
 }
 
 func (c *component) warn(ctx context.Context, message string) {

@@ -21,15 +21,20 @@ import (
 func (c *component) groupRequest() (*pulumirpc.RegisterResourceRequest, property.Map) {
 	inputs := c.inputs.Delete(ownInputs...).Set("nodeGroupNamePrefix", c.namePrefix())
 	atBirth := []string{"nodeGroupName", "nodeGroupNamePrefix"}
+	for key, value := range c.inherited().AllStable {
+		if !value.IsNull() {
+			inputs = inputs.Set(key, value)
+		}
+		atBirth = append(atBirth, key)
+	}
 
 	tags := inputs.Get("tags")
 	for key, value := range c.birthTags().AllStable {
 		if !value.IsNull() {
 			tags = with(tags, key, value)
 		}
-		if !tags.IsComputed() {
-			atBirth = append(atBirth, fmt.Sprintf("tags[%q]", key))
-		}
+		// Even while tags is unknown: an update plan holds a run to the ignoreChanges of its preview.
+		atBirth = append(atBirth, fmt.Sprintf("tags[%q]", key))
 	}
 	inputs = inputs.Set("tags", tags)
 
@@ -53,7 +58,7 @@ func (c *component) groupRequest() (*pulumirpc.RegisterResourceRequest, property
 		request.IgnoreChanges = groupInputs()
 		request.ReplaceOnChanges = nil
 	case c.forcedBy() != "":
-		// No input differs to the provider, except the tag that names the group being replaced.
+		// No input differs to the provider, except a tag that names the group being replaced.
 		request.IgnoreChanges, request.ReplaceOnChanges = nil, []string{"tags"}
 	default:
 		for _, input := range c.versionInputs() {
@@ -103,6 +108,9 @@ func (c *component) forcedBy() string {
 	if c.live != nil && c.live.Failed() {
 		return "its last attempt is " + string(c.live.Status)
 	}
+	if c.lastAttemptGone() {
+		return "its last attempt is gone"
+	}
 	if c.rotated() {
 		return "rotation changed"
 	}
@@ -124,18 +132,12 @@ func (c *component) rotated() bool {
 }
 
 func (c *component) birthTags() property.Map {
-	replaces := property.Value{}
-	if c.live != nil {
-		replaces = property.New(c.live.ARN)
-	} else if before := c.pastGroup(); before.Name != "" {
-		replaces = property.New(cmp.Or(before.ARN, before.Name))
-	}
 	declared := property.Value{}
-	if paths := c.declared(); len(paths) > 0 {
+	if paths := append(c.declared(), c.retryMark()...); len(paths) > 0 {
 		declared = property.New(strings.Join(paths, " "))
 	}
 	return property.NewMap(map[string]property.Value{
-		roll.OwnerTag: c.ownerValue(), roll.ReplacesTag: replaces, roll.RotationTag: c.rotationHash(), roll.DeclaredTag: declared,
+		roll.OwnerTag: c.ownerValue(), roll.ReplacesTag: c.replaces(), roll.RotationTag: c.rotationHash(), roll.DeclaredTag: declared,
 	})
 }
 
@@ -180,56 +182,4 @@ func (c *component) namePrefix() property.Value {
 		return unknown
 	}
 	return property.New(naming.Prefix(cmp.Or(text(stem), c.req.GetName()), naming.Hash(values))).WithSecret(stem.Secret())
-}
-
-var bounds = []naming.Input{{Path: "scalingConfig.minSize"}, {Path: "scalingConfig.maxSize"}}
-
-// size is the desiredSize to pass on, or null for the program's own. With keep,
-// it applies only to a replacement.
-func (c *component) size() (size property.Value, keep bool) {
-	least, declared, most := at(c.inputs, "scalingConfig.minSize"), at(c.inputs, "scalingConfig.desiredSize"), at(c.inputs, "scalingConfig.maxSize")
-	remembered := c.past.drain.Get("declaredSize")
-	edited := !remembered.IsNull() && (declared.IsComputed() || number(declared) != number(remembered))
-	if !c.past.exists() || c.inputs.Get("scalingConfig").IsComputed() ||
-		edited && !c.holding() && !covers(c.req.GetIgnoreChanges(), "scalingConfig.desiredSize") {
-		return property.Value{}, false
-	}
-	live, found := c.liveSize()
-	if !found {
-		return property.Value{}, false
-	}
-	if !least.IsNumber() || !most.IsNumber() {
-		return unknown, false
-	}
-	// The provider sends all three sizes when one changes, and the one in state is stale.
-	if keep = len(c.changed(bounds)) == 0; !keep && c.live != nil && len(c.causes()) == 0 {
-		live = c.live.Desired // this group stays, whatever size an older one has
-	}
-	return property.New(float64(min(max(live, number(least)), number(most)))).WithSecret(declared.Secret()), keep
-}
-
-// liveSize is that of the largest generation standing, so that a revert has room for everything.
-func (c *component) liveSize() (size int, found bool) {
-	for _, g := range c.family.Standing() {
-		size, found = max(size, g.Desired), true
-	}
-	if inState := at(c.past.group, "scalingConfig.desiredSize"); !found && inState.IsNumber() {
-		return number(inState), true
-	}
-	return size, found
-}
-
-// sizeToRemember is what the next run compares desiredSize with, to tell an edit from an autoscaler's work.
-func (c *component) sizeToRemember() property.Value {
-	declared, remembered := at(c.inputs, "scalingConfig.desiredSize"), c.past.drain.Get("declaredSize")
-	inState := at(c.past.group, "scalingConfig.desiredSize")
-	switch {
-	case !c.holding():
-		return declared
-	case !remembered.IsNull():
-		return remembered
-	case inState.IsNumber() && number(inState) < number(declared) && (c.live == nil || c.live.Desired < number(declared)):
-		return inState // to grow is safe even if it is no edit; to shrink is not
-	}
-	return declared
 }

@@ -71,28 +71,17 @@ func (c *component) lookAround(ctx context.Context) error {
 		if !c.req.GetDryRun() && !c.skipping() {
 			return fmt.Errorf("looking for this component's groups in EKS: %w", err)
 		}
-		c.account = nil
+		c.account, c.family = nil, nil
 		if c.past.exists() && !c.skipping() {
 			c.warn(ctx, "EKS could not be read, so this preview may leave out a roll that is under way: "+err.Error())
 		}
-	}
-	if c.account == nil {
-		return nil
 	}
 	if others := c.family.Besides(c.pastGroup().GroupRef); len(others) > 0 && c.past.renamed(c.urn) {
 		return fmt.Errorf("aliases: a roll is under way (%s still stands), and Pulumi cannot rename a component that has a group awaiting deletion. "+
 			"Restore the old name and parent, finish the roll with `pulumi up`, then rename", others[0].Name)
 	}
-	if !c.past.adopting || c.skipping() {
-		return nil
-	}
-	// If its own replacement failed, the working group already awaits deletion where we cannot see it.
-	switch {
-	case c.live == nil:
-		return fmt.Errorf("the group to adopt, %s, is not in EKS. Run `pulumi refresh` first", c.pastGroup().Name)
-	case !c.live.Active() && !c.live.Updating():
-		return fmt.Errorf("the group to adopt, %s, is %s. Get it ACTIVE as an aws.eks.NodeGroup first. If it is a failed replacement, "+
-			"the group before it awaits deletion, and the next `pulumi up` of the plain resource deletes that one undrained", c.live.Name, c.live.Condition())
+	if c.past.adopting {
+		return c.checkAdoptable(ctx)
 	}
 	return nil
 }

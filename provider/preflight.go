@@ -17,11 +17,18 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
-// Advice is not worth a wait.
-const adviceBudget = 2 * time.Second
+const (
+	// Advice is not worth a wait.
+	adviceBudget = 2 * time.Second
+	// EKS takes up to ten minutes to delete a group.
+	deletionBudget = 20 * time.Minute
+)
 
 // preflight fails, before anything is created, if the group or the roll is sure to.
 func (c *component) preflight(ctx context.Context) error {
+	if err := c.checkDesiredSize(ctx); err != nil {
+		return err
+	}
 	if c.holding() {
 		if held := c.heldEdits(); len(held) > 0 {
 			c.warn(ctx, "This run only takes the group over, and touches no node. The next `pulumi up` applies the change to "+strings.Join(held, ", ")+".")
@@ -31,8 +38,9 @@ func (c *component) preflight(ctx context.Context) error {
 	rolling := len(c.causes()) > 0
 	creating := rolling || c.past.groupURN == ""
 	if creating || len(c.changed(naming.Versions)) > 0 {
+		c.facts = c.adviceFacts(ctx, creating)
 		var refusals []error
-		for _, finding := range advice.Check(c.adviceSubject(creating), c.adviceFacts(ctx, creating)) {
+		for _, finding := range advice.Check(c.adviceSubject(creating), c.facts) {
 			if message := finding.Property + ": " + finding.Message; finding.Refused {
 				refusals = append(refusals, errors.New(message))
 			} else {
@@ -43,7 +51,11 @@ func (c *component) preflight(ctx context.Context) error {
 			return errors.Join(refusals...)
 		}
 	}
-	if !rolling || c.skipping() {
+	if !rolling {
+		return nil
+	}
+	c.warnOfInheritance(ctx)
+	if c.skipping() {
 		return nil
 	}
 	if err := c.checkRoomForTags(); err != nil {
@@ -52,13 +64,32 @@ func (c *component) preflight(ctx context.Context) error {
 	if c.req.GetDryRun() {
 		return nil // a preview checks after the engine has said that it is a roll, and only warns
 	}
-	if certain, err := c.site().CheckQuota(ctx, c.family); err != nil && certain {
-		return fmt.Errorf("the roll has not begun: %w", err)
+	client, err := c.connect(ctx)
+	if err == nil {
+		c.discardFailedAttempts(ctx, client)
+		err = c.claimQuota(ctx)
 	}
-	if _, err := c.connect(ctx); err != nil {
+	if err != nil {
 		return fmt.Errorf("the roll has not begun: %w", err)
 	}
 	return nil
+}
+
+// claimQuota waits for discarded groups to go only if the roll needs their slots.
+func (c *component) claimQuota(ctx context.Context) error {
+	certain, err := c.quota.Admit(ctx, c.site(), c.owner, c.family, nil)
+	if err != nil && len(c.discarded) > 0 {
+		waiting, cancel := context.WithTimeout(ctx, deletionBudget)
+		defer cancel()
+		if err := c.discarded.AwaitGone(waiting, c.account); err != nil {
+			return err
+		}
+		certain, err = c.quota.Admit(ctx, c.site(), c.owner, c.family, c.discarded)
+	}
+	if !certain {
+		return nil
+	}
+	return err
 }
 
 // checkRoomForTags comes first because the program cannot edit a group that has been replaced.
@@ -107,8 +138,12 @@ func (c *component) adviceSubject(creating bool) advice.Group {
 		return ""
 	}
 	given := func(path string) bool { return !at(c.inputs, path).IsNull() && !at(c.inputs, path).IsComputed() }
+	var kept string
+	if creating {
+		kept = c.keptAMIType()
+	}
 	return advice.Group{
-		AMIType: public("amiType"), PriorAMIType: text(c.past.group.Get("amiType")),
+		AMIType: cmp.Or(kept, public("amiType")), AMITypeKept: kept != "", PriorAMIType: text(c.past.group.Get("amiType")),
 		Version: public("version"), ReleaseVersion: public("releaseVersion"),
 		HasDiskSize: number(c.inputs.Get("diskSize")) > 0, HasRemoteAccess: given("remoteAccess"),
 		HasLaunchTemplate: !c.inputs.Get("launchTemplate").IsNull(), LaunchTemplateVersion: public("launchTemplate.version"),
@@ -121,7 +156,11 @@ func (c *component) adviceFacts(ctx context.Context, creating bool) advice.Facts
 	if c.account == nil {
 		return facts
 	}
-	ctx, cancel := context.WithTimeout(ctx, adviceBudget)
+	budget := adviceBudget
+	if c.past.exists() && !c.req.GetDryRun() {
+		budget = optionalReadBudget // what a replacement inherits depends on the answers
+	}
+	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	var reads errgroup.Group
 	if site := c.site(); site.Cluster.Name != "" {

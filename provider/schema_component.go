@@ -40,7 +40,7 @@ type RollingNodeGroupArgs struct {
 
 // Annotate holds the text that users see in their editor.
 func (r *RollingNodeGroupArgs) Annotate(a infer.Annotator) {
-	a.Describe(&r.AmiType, "The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: chosen by EKS.")
+	a.Describe(&r.AmiType, "The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: the type that the group runs, or EKS's choice for a first group.")
 	a.Describe(&r.CapacityType, "`ON_DEMAND`, `SPOT` or `CAPACITY_BLOCK`. A change rolls the group. Default: `ON_DEMAND`.")
 	a.Describe(&r.ClusterName, "The EKS cluster that the nodes join. A change rolls the group.")
 	a.Describe(&r.DiskSize, "The root volume of each node, in GiB. Not allowed beside `launchTemplate`. A change rolls the group. Default: 20, or 50 on Windows.")
@@ -53,7 +53,7 @@ func (r *RollingNodeGroupArgs) Annotate(a infer.Annotator) {
 	a.Describe(&r.NodeRepairConfig, "Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.")
 	a.Describe(&r.NodeRoleArn, "The IAM role that the nodes run as. A change rolls the group.")
 	a.Describe(&r.Region, "The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.")
-	a.Describe(&r.ReleaseVersion, "The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created.")
+	a.Describe(&r.ReleaseVersion, "The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.")
 	a.Describe(&r.RemoteAccess, "SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.")
 	a.Describe(&r.ScalingConfig, "How many nodes the group has. It changes in place.")
 	a.Describe(&r.SubnetIDs, "The subnets that nodes start in. Order does not matter; any other change rolls the group.")

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
 )
 
 func TestAdoptsByChangingOnlyTheClass(t *testing.T) {
@@ -48,6 +49,36 @@ func TestAdoptionDoesNotTakeAStaleSizeForAnEdit(t *testing.T) {
 	s.stack.Up().Succeeds()
 
 	require.Equal(t, 5, s.Group().Scaling.Desired)
+}
+
+func TestWhatCanBeAdopted(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.deploy(s.NodeGroup())
+	s.stack.Set("workers", s.RollingNodeGroup())
+
+	s.stack.Preview("--replace", "**:NodeGroup::workers").Fails("would create a new group instead of adopting " + s.first)
+
+	s.EKS.SetStatus(s.first, "DEGRADED", awssim.Issue{Code: "IamNodeRoleNotFound"})
+	s.stack.Up().Fails("the group to adopt", "DEGRADED")
+	s.EKS.SetStatus(s.first, "DEGRADED", awssim.NoSpotCapacity)
+	s.expectNoWrites(func() { s.stack.Up().Succeeds() })
+}
+
+func TestAGroupThatWasOnlyReadIsNotAdopted(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.deploy(s.NodeGroup())
+	reader := s.Stack()
+	read := lab.Map{"type": lab.PlainType, "name": "workers", "get": lab.Map{"id": lab.ClusterName + ":" + s.first}}
+	reader.Project["resources"] = lab.Map{"theirs": read}
+	reader.Up().Succeeds()
+
+	s.expectNoWrites(func() {
+		reader.Project["resources"] = lab.Map{"theirs": read, "workers": s.RollingNodeGroup().With("nodeRoleArn", "${theirs.nodeRoleArn}")}
+		reader.Up().Fails("the program still declares")
+
+		reader.Project["resources"] = lab.Map{"workers": s.RollingNodeGroup()}
+		reader.Preview().Fails("would create a new group instead of adopting "+s.first, "NodeGroup.get")
+	})
 }
 
 // A ConfigMap stands in for any parent, such as an eks.ManagedNodeGroup.

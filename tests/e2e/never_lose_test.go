@@ -19,12 +19,23 @@ func TestRetryAfterCreateFailedMakesAFreshAttempt(t *testing.T) {
 	s.migrate().Up().Fails("CREATE_FAILED")
 	s.stack.Up().Fails("CREATE_FAILED")
 	s.expectUntouched()
-	require.Len(t, s.GroupNames(), 3)
+	s.Eventually("the first attempt to go", func() bool { return len(s.GroupNames()) == 2 })
+
+	// An attempt some of whose nodes joined may have been given pods.
+	heal()
+	halfJoined := s.newest().Name
+	s.EKS.Scale(halfJoined, 3)
+	s.Deployment("early", 2, lab.NodeSelector(awssim.AMITypeLabel, lab.AL2023))
+	s.Mark()
+	heal = breakAL2023(s, awssim.NeverJoin)
+	s.stack.Up().Fails("CREATE_FAILED", halfJoined+" is kept", "default/early-")
+	require.Equal(t, 2, s.podsOn(halfJoined, "early"))
 
 	heal()
 	s.stack.Refresh().Succeeds() // which makes Pulumi forget the failure
 	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
+	s.ExpectFloor("early", 1)
 }
 
 func TestContinueOnErrorKeepsTheOldGroup(t *testing.T) {
@@ -211,8 +222,9 @@ func TestAdoptingWithReplace(t *testing.T) {
 
 	// The adopted group has neither a Drain nor a tag, and now awaits deletion unseen.
 	s.stack.Up("--replace", "**:NodeGroup::workers").Fails("CREATE_FAILED")
+	s.stack.Up().Fails("CREATE_FAILED") // which discards the one group that named it
 	heal()
-	s.stack.Up().Succeeds()
+	s.stack.Up().Succeeds().Omits("Pulumi will not delete it")
 
 	s.expectRolledOnto(lab.AL2)
 }

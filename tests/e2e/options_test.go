@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -96,6 +97,48 @@ func TestAReplacementStartsAtTheLiveSize(t *testing.T) {
 	s.edit("scalingConfig.maxSize", 8).Up().Succeeds()
 	require.Equal(t, 6, size().Desired, "and ignoring it does not bring back the size in state")
 	s.expectUnharmed()
+}
+
+func TestTheLiveSizeIsTheAutoScalingGroups(t *testing.T) {
+	s := rolling(t)
+	s.EKS.ScaleUnnoticed(s.first, 5)
+
+	s.edit("scalingConfig.maxSize", 11).Up().Succeeds().Omits("warning:")
+	require.Len(t, s.Group().Nodes, 5)
+
+	s.migrate().Up().Succeeds()
+	require.Len(t, s.Group().Nodes, 5)
+
+	s.AWS.Deny("autoscaling:DescribeAutoScalingGroups")
+	s.expectSettled()
+	s.edit("scalingConfig.maxSize", 12).Up().Succeeds("can lag behind an autoscaler", "autoscaling:DescribeAutoScalingGroups")
+	require.Len(t, s.Group().Nodes, 5)
+
+	s.edit("scalingConfig.desiredSize", 13).Preview().Fails("scalingConfig.desiredSize: must be from minSize to maxSize")
+	s.edit("scalingConfig.desiredSize", 3, "scalingConfig.minSize", 4).Preview().Succeeds("scalingConfig.desiredSize: it is outside")
+}
+
+// The plain resource, in a stack of its own, is the oracle.
+func TestSecretTagsLeakNoMoreThanOnThePlainResource(t *testing.T) {
+	s := begin(t, lab.Options{})
+	leaks := func(group lab.Resource) (inState, inOutput bool) {
+		stack := s.Stack()
+		stack.Exports = lab.Map{"tags": "${workers.tags}", "all": "${workers.tagsAll}"}
+		output := stack.Set("workers", group).Up("--diff").Succeeds().Output
+		output += stack.Edit("workers", "amiType", lab.AL2023).Preview("--diff").Succeeds().Output
+		output += stack.Up("--diff").Succeeds().Output
+		return strings.Contains(stack.Export().JSON, "hunter2"), strings.Contains(output, "hunter2")
+	}
+	for _, tags := range []lab.Map{{"token": lab.Map{"fn::secret": "hunter2"}}, {"fn::secret": lab.Map{"token": "hunter2"}}} {
+		// The lab's provider does not keep tagsAll secret by itself.
+		group := with(s.NodeGroup(), "tags", tags, "scalingConfig.desiredSize", 0).WithOption("additionalSecretOutputs", []string{"tagsAll"})
+		plainInState, plainInOutput := leaks(group)
+		require.False(t, plainInState || plainInOutput, "the oracle leaks, and so would excuse anything")
+
+		inState, inOutput := leaks(group.As(lab.RollingType))
+		require.False(t, inState, "%v", tags)
+		require.False(t, inOutput, "%v", tags)
+	}
 }
 
 // follower is a Deployment that selects on the group's name.

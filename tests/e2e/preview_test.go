@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -80,6 +82,27 @@ func TestUnknownInputsPreviewAsOnThePlainResource(t *testing.T) {
 			result.Says(path + " may change")
 		}
 	}
+}
+
+func TestUpdatePlansHoldWhenInputsAreUnknown(t *testing.T) {
+	s := rolling(t, "tags.team", "shop")
+	s.stack.Setenv("PULUMI_EXPERIMENTAL", "true")
+	plan := filepath.Join(s.Dir, "plan.json")
+
+	for i, edit := range [][]any{
+		{"tags", "${%s.tagsAll}"},
+		{"scalingConfig.maxSize", "${%s.diskSize}"},
+		{"scalingConfig.maxSize", "${%s.diskSize}"}, // which turns out to be the same
+		{"rotation", "${%s.status}"},
+	} {
+		later := fmt.Sprint("later", i)
+		s.stack.Set(later, with(s.NodeGroup(), "scalingConfig.desiredSize", 0))
+		s.edit(edit[0], fmt.Sprintf(edit[1].(string), later)).Preview("--save-plan", plan).Succeeds()
+		s.stack.Up("--plan", plan).Succeeds()
+	}
+
+	require.NotContains(t, s.GroupNames(), s.first)
+	s.expectSettled()
 }
 
 // The plugin's list of replacing inputs decides the hash, the checks before a roll and

@@ -109,11 +109,60 @@ func TestTheNodeGroupQuota(t *testing.T) {
 	s.AWS.SetGroupQuota(3)
 	s.stack.Up().Fails("CREATE_FAILED")
 	s.stack.Up().Fails("CREATE_FAILED")
-	s.revert().Up().Fails("Delete the failed group in EKS", "pulumi up --refresh")
-	s.EKS.Delete(s.newest().Name)
-	s.stack.Up("--refresh").Succeeds()
+	s.AWS.SetGroupQuota(2) // the failed attempt's slot is enough
+	s.revert().Preview().Succeeds().Omits("quota")
+	s.stack.Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2)
+}
+
+func TestARollLeavesAnothersRoomToRevert(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.stack.Set("other", s.RollingNodeGroup().With("scalingConfig.desiredSize", 0)).Up().Succeeds()
+	s.AWS.SetGroupQuota(5)
+	s.migrate("drain.pauseAfter", 0).Up().Fails("paused")
+
+	s.stack.Edit("other", "rotation", "1").Up().Fails("the roll has not begun", "other rolls need 1")
+	require.Len(t, s.GroupNames(), 3)
+
+	s.AWS.SetGroupQuota(3)
+	s.stack.Edit("other", "rotation", nil)
+	s.edit("drain.pauseAfter", nil)
+	s.revert().Up().Fails("this attempt needs one more").Omits("Delete")
+
+	s.AWS.SetGroupQuota(4)
+	s.stack.Up().Succeeds()
+	s.expectUnharmed()
+}
+
+func TestARevertGivesTheImageThatRan(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	ran := s.Group().ReleaseVersion
+	s.EKS.PublishRelease("20250601")
+	s.expectNoWrites(func() { s.edit("amiType", nil).Up().Succeeds() })
+	before := s.stack.Resources["workers"]
+
+	for _, edit := range [][]any{{"rotation", "june"}, {"amiType", lab.AL2023}} {
+		s.edit(append(edit, "drain.pauseAfter", 0)...).Up().Fails("paused")
+		require.Equal(t, "1.32.0-20250601", s.newest().ReleaseVersion, "a new roll gets the latest")
+		require.Equal(t, edit[0] == "rotation", s.newest().AMIType == lab.AL2)
+
+		s.stack.Set("workers", before).Up().Succeeds()
+		s.expectRolledOnto(lab.AL2)
+		require.Equal(t, ran, s.Group().ReleaseVersion)
+	}
+
+	s.stack.Up("--replace", groupURN).Succeeds()
+	s.expectRolledOnto(lab.AL2)
+	require.Equal(t, "1.32.0-20250601", s.Group().ReleaseVersion)
+
+	s.EKS.SetVersion("1.33")
+	s.expectSettled()
+	s.edit("rotation", "july").Preview().Fails("amiType: ", "unset", "set it to "+lab.AL2023)
+
+	template := s.AWS.AddLaunchTemplate("nodes", awssim.TemplateVersion{ImageID: "ami-1"})
+	s.edit("launchTemplate", lab.Map{"id": template, "version": "1"}).Up().Succeeds()
+	require.Equal(t, "CUSTOM", s.Group().AMIType)
 }
 
 func TestARollNeedsRoomForItsTags(t *testing.T) {

@@ -15,6 +15,8 @@ import (
 // Group is the node group that the program asks for. An empty string is unset or not yet known.
 type Group struct {
 	AMIType string
+	// AMITypeKept is true when the program sets no amiType, and AMIType is the one that runs.
+	AMITypeKept bool
 	// PriorAMIType is the amiType of the group that is running, if there is one.
 	PriorAMIType            string
 	Version, ReleaseVersion string

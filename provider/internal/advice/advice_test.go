@@ -50,6 +50,11 @@ func TestMessages(t *testing.T) {
 			Group{AMIType: "AL2_ARM_64"}, creatingOn("1.33"),
 			[]Finding{{"amiType", "AL2 ends at Kubernetes 1.32, and this group would run 1.33; use AL2023_ARM_64_STANDARD", true}},
 		},
+		"AL2 kept past its end": {
+			Group{AMIType: al2, AMITypeKept: true}, creatingOn("1.33"),
+			[]Finding{{"amiType", "it is unset, which keeps the AL2_x86_64 that runs, but AL2 ends at Kubernetes 1.32, " +
+				"and this group would run 1.33; set it to AL2023_x86_64_STANDARD", true}},
+		},
 		"AL2 updated in place past its end": {
 			Group{AMIType: al2, Version: "1.34"}, Facts{},
 			[]Finding{{"amiType", "AL2 ends at Kubernetes 1.32, and this group would run 1.34; use AL2023_x86_64_STANDARD", true}},

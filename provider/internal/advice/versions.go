@@ -29,8 +29,12 @@ func (s subject) al2PastItsEnd() []Finding {
 	if s.family() != ami.AL2 || !older(lastKubernetesWithAL2, kubernetes) {
 		return nil
 	}
-	return refusal("amiType", "AL2 ends at Kubernetes %s, and this group would run %s; use %s",
-		lastKubernetesWithAL2, kubernetes, cmp.Or(al2023Successors[s.AMIType], "an AL2023 type"))
+	const ended = "AL2 ends at Kubernetes " + lastKubernetesWithAL2 + ", and this group would run %s; "
+	successor := cmp.Or(al2023Successors[s.AMIType], "an AL2023 type")
+	if s.AMITypeKept {
+		return refusal("amiType", "it is unset, which keeps the %s that runs, but "+ended+"set it to %s", s.AMIType, kubernetes, successor)
+	}
+	return refusal("amiType", ended+"use %s", kubernetes, successor)
 }
 
 func (s subject) versionOtherThanClusters() []Finding {

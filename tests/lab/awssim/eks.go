@@ -161,7 +161,7 @@ func (c *Cluster) createGroup(r *request) (any, error) {
 	if err := g.validate(c.version); err != nil {
 		return nil, err
 	}
-	g.applyDefaults(c.version)
+	c.applyDefaults(g)
 
 	id := uuid.NewString()
 	g.ClusterName, g.Status, g.CreatedAt = c.Name, "CREATING", float64(time.Now().UnixMilli())/1000
@@ -264,7 +264,7 @@ func (c *Cluster) updateVersion(r *request, g *group) (any, error) {
 		g.LaunchTemplate, g.template = ref, template
 	}
 	g.Version = version
-	g.ReleaseVersion = cmp.Or(g.template.ImageID, in.ReleaseVersion, latestRelease(g.AMIType, version))
+	g.ReleaseVersion = cmp.Or(g.template.ImageID, in.ReleaseVersion, c.latestRelease(g.AMIType, version))
 	return c.startUpdate(r, g, "VersionUpdate", func() { c.replaceNodes(g) }), nil
 }
 

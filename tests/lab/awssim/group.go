@@ -194,13 +194,13 @@ func validateTags(tags map[string]string) error {
 	return nil
 }
 
-func (g *group) applyDefaults(clusterVersion string) {
-	g.Version = clusterVersion
+func (c *Cluster) applyDefaults(g *group) {
+	g.Version = c.version
 	if g.template.ImageID != "" {
 		g.AMIType, g.ReleaseVersion = "CUSTOM", g.template.ImageID
 	}
 	g.AMIType = cmp.Or(g.AMIType, "AL2023_x86_64_STANDARD")
-	g.ReleaseVersion = cmp.Or(g.ReleaseVersion, latestRelease(g.AMIType, g.Version))
+	g.ReleaseVersion = cmp.Or(g.ReleaseVersion, c.latestRelease(g.AMIType, g.Version))
 	g.CapacityType = cmp.Or(g.CapacityType, "ON_DEMAND")
 	if len(g.InstanceTypes) == 0 && g.template.InstanceType == "" {
 		g.InstanceTypes = []string{"t3.medium"}
@@ -213,11 +213,16 @@ func (g *group) applyDefaults(clusterVersion string) {
 	}
 }
 
-func latestRelease(amiType, version string) string {
+// PublishRelease makes the Amazon Linux release of a date, such as 20250601, the latest.
+func (c *Cluster) PublishRelease(date string) { c.aws.SetParameter(releaseDateParameter, date) }
+
+const releaseDateParameter = "/lab/latest-release-date"
+
+func (c *Cluster) latestRelease(amiType, version string) string {
 	if strings.HasPrefix(amiType, "BOTTLEROCKET") {
 		return "1.34.0-18d04e52"
 	}
-	return version + ".0-20250103"
+	return version + ".0-" + cmp.Or(c.aws.parameters[releaseDateParameter], "20250103")
 }
 
 func minor(version string) int {

@@ -1,0 +1,69 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+// discardFailedAttempts deletes the groups that failed to be created and hold no pod. Pulumi
+// would keep them all, with their instances, until some attempt succeeds.
+func (c *component) discardFailedAttempts(ctx context.Context, client *kube.Client) {
+	if c.req.GetRetainOnDelete() || c.req.GetProtect() {
+		return
+	}
+	for _, g := range c.family.In(c.site().Cluster).FailedAttempts() {
+		if err := c.family.Discard(ctx, c.account, client, c.owner, g); err != nil {
+			c.warn(ctx, fmt.Sprintf("The failed group %s is kept, and billed, until the roll ends: %v", g.Name, err))
+			continue
+		}
+		c.inform(ctx, fmt.Sprintf("Deleting the failed group %s, which holds no pod.", g.Name))
+		c.discarded = append(c.discarded, g)
+	}
+}
+
+// lastAttemptGone reports whether state names a failed group that a run has discarded, and then got no further.
+func (c *component) lastAttemptGone() bool {
+	return c.live == nil && c.account != nil && text(c.past.group.Get("status")) == "CREATE_FAILED"
+}
+
+// retryMark tells a retry's tags from the failed attempt's. The two may replace the
+// same group, and the engine replaces nothing in which the AWS provider sees no change.
+func (c *component) retryMark() []string {
+	if !c.lastAttemptGone() && (c.live == nil || !c.live.Failed()) {
+		return nil
+	}
+	return []string{"retry=" + naming.Hash(map[string]string{"after": c.pastGroup().Name})}
+}
+
+// replaces is the ARN of the generation that a new group follows, or null for the first. It passes
+// over discarded attempts, because a group that no other replaces counts as unknown to Pulumi.
+func (c *component) replaces() property.Value {
+	before := c.pastGroup().ARN
+	switch {
+	case c.lastAttemptGone():
+		before = text(object(c.past.group.Get("tags")).Get(roll.ReplacesTag))
+	case c.live == nil && before == "":
+		before = c.pastGroup().Name
+	case c.live != nil && c.live.Failed() && c.req.GetDryRun():
+		return unknown // the update may discard it
+	case c.live != nil:
+		before = c.live.ARN
+	}
+	for range c.discarded {
+		if i := slices.IndexFunc(c.discarded, func(g cloud.Group) bool { return g.ARN == before }); i >= 0 {
+			before = c.discarded[i].Tags[roll.ReplacesTag]
+		}
+	}
+	if before == "" {
+		return property.Value{}
+	}
+	return property.New(before)
+}
