@@ -26,7 +26,7 @@ func (c *component) registerDrain(ctx context.Context, group registered) error {
 	}
 
 	request := c.childRequest(drainType, c.past.drainURN)
-	request.Provider = c.req.GetProviders()[packageName]
+	request.Provider = c.engine.self.reference()
 	request.Dependencies = []string{string(group.urn)}
 	request.PropertyDependencies = map[string]*pulumirpc.RegisterResourceRequest_PropertyDependencies{"groupArn": {Urns: request.Dependencies}}
 	inputs := c.drainInputs(arn, predecessors)

@@ -21,14 +21,16 @@ type engine struct {
 	conn    *grpc.ClientConn
 	monitor pulumirpc.ResourceMonitorClient
 	host    *pulumiprovider.HostClient
+	// self is what the engine knows this process as.
+	self instance
 }
 
-func dialEngine(monitorAddress string, host *pulumiprovider.HostClient) (*engine, error) {
+func dialEngine(monitorAddress string, host *pulumiprovider.HostClient, self instance) (*engine, error) {
 	conn, err := grpc.NewClient(monitorAddress, grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions())
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the engine: %w", err)
 	}
-	return &engine{conn: conn, monitor: pulumirpc.NewResourceMonitorClient(conn), host: host}, nil
+	return &engine{conn: conn, monitor: pulumirpc.NewResourceMonitorClient(conn), host: host, self: self}, nil
 }
 
 func (e *engine) close() { _ = e.conn.Close() }

@@ -2,8 +2,6 @@ package provider
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"sync"
@@ -14,6 +12,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumiprovider "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"k8s.io/klog/v2"
 )
 
@@ -36,7 +36,10 @@ func Serve(ctx context.Context) error {
 		}
 		drains := newDrains()
 		inner, err := p.RawServer(packageName, version(), publicInterface(drains.provider()))(host)
-		return &server{ResourceProviderServer: inner, host: host, drains: drains}, err
+		if err != nil {
+			return nil, err
+		}
+		return &server{ResourceProviderServer: inner, host: host, drains: drains}, nil
 	})
 }
 
@@ -45,6 +48,7 @@ type server struct {
 	pulumirpc.ResourceProviderServer
 	host   *pulumiprovider.HostClient
 	drains *drains
+	self   instance
 
 	stateOnce sync.Once
 	state     stackState
@@ -52,8 +56,8 @@ type server struct {
 }
 
 func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
-	sum := sha256.Sum256([]byte(req.GetUrn()))
-	s.drains.plugin = version() + "-" + hex.EncodeToString(sum[:4])
+	s.self = instance{urn: req.GetUrn(), id: req.GetId()}
+	s.drains.plugin = s.self.pluginID()
 	return s.ResourceProviderServer.Configure(ctx, req)
 }
 
@@ -67,7 +71,7 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	if err := requireCLI(ctx, pulumirpc.NewEngineClient(s.host.EngineConn())); err != nil {
 		return nil, err
 	}
-	engine, err := dialEngine(req.GetMonitorEndpoint(), s.host)
+	engine, err := dialEngine(req.GetMonitorEndpoint(), s.host, s.self)
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +87,12 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {
 	_, err := engine.RequirePulumiVersion(ctx, &pulumirpc.RequirePulumiVersionRequest{PulumiVersionRange: ">=" + oldestCLI})
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("eksroll needs Pulumi CLI %s or later; upgrade the CLI and run the command again", oldestCLI)
+	switch status.Code(err) {
+	case codes.OK:
+		return nil
+	case codes.Unimplemented, codes.Unknown: // a CLI from before this call, and one that refuses
+		return fmt.Errorf("eksroll needs Pulumi CLI %s or later; upgrade the CLI and run the command again: %w", oldestCLI, err)
+	default:
+		return fmt.Errorf("asking the Pulumi CLI for its version: %w", err)
 	}
-	return err
 }

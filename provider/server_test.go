@@ -1,0 +1,39 @@
+package provider
+
+import (
+	"context"
+	"testing"
+
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"github.com/stretchr/testify/assert"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+type versionAnswer struct {
+	pulumirpc.EngineClient
+	code codes.Code
+}
+
+func (a versionAnswer) RequirePulumiVersion(context.Context, *pulumirpc.RequirePulumiVersionRequest, ...grpc.CallOption) (*pulumirpc.RequirePulumiVersionResponse, error) {
+	return nil, status.Error(a.code, "the cause")
+}
+
+func TestOnlyAnOldCLIIsCalledOld(t *testing.T) {
+	assert.NoError(t, requireCLI(t.Context(), versionAnswer{code: codes.OK}))
+	for code, says := range map[codes.Code]string{
+		codes.Unimplemented: "needs Pulumi CLI 3.252.0 or later",
+		codes.Unknown:       "needs Pulumi CLI 3.252.0 or later",
+		codes.Unavailable:   "asking the Pulumi CLI for its version",
+	} {
+		err := requireCLI(t.Context(), versionAnswer{code: code})
+		assert.ErrorContains(t, err, says)
+		assert.ErrorContains(t, err, "the cause")
+	}
+}
+
+// The id is in state and in tags. This one is what 0.1.0 wrote.
+func TestThePluginIDOutlastsAnUpgrade(t *testing.T) {
+	assert.Equal(t, "0.1.0-8bbc60e9", instance{urn: "urn:pulumi:dev::lab::pulumi:providers:eksroll::default", id: "any"}.pluginID())
+}
