@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -12,14 +13,20 @@ import (
 // began. Those that await deletion are not in it.
 type stackState map[resource.URN]property.Map
 
+// selfManaged is the organization that every backend but Pulumi Cloud reports.
+const selfManaged = "organization"
+
 func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest) (stackState, error) {
 	qualified := req.GetOrganization() + "/" + req.GetProject() + "/" + req.GetStack()
 	result, err := e.invoke(ctx, "readStackResourceOutputs", "stackName", qualified)
 	if err != nil {
+		if req.GetOrganization() != selfManaged {
+			return nil, err // the bare name would be a stack of the user's default organization
+		}
 		// A self-managed backend from before projects takes only the bare name.
 		var bareErr error
 		if result, bareErr = e.invoke(ctx, "readStackResourceOutputs", "stackName", req.GetStack()); bareErr != nil {
-			return nil, err
+			return nil, errors.Join(err, bareErr)
 		}
 	}
 	state := stackState{}
