@@ -139,7 +139,7 @@ func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.M
 		}
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
-		err = explainDeadline(ctx, arrival.Run(ctx))
+		err = explainDeadline(ctx, arrival.Run(ctx), arrival.ARN, len(arrival.Predecessors))
 	}
 	outputs := valueOf(arrival.Record).AsMap().Set("finished", property.New(err == nil))
 	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
@@ -175,7 +175,7 @@ func (d *drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	}
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
-	err = explainDeadline(ctx, retirement.Run(ctx))
+	err = explainDeadline(ctx, retirement.Run(ctx), retirement.ARN, olderGroups(retirement.Current))
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
 		// No edit of the program can reach this Drain, whose credentials may have expired.
 		err = fmt.Errorf("%w\nTo delete the group without a drain, set %s=1", err, skipDrainVariable)
@@ -198,11 +198,27 @@ func (d *drains) deadline(ctx context.Context, settings roll.Settings) (context.
 }
 
 // explainDeadline words an error that is only the echo of a timeout or a Ctrl-C.
-func explainDeadline(ctx context.Context, err error) error {
+// With no older groups to relieve there is no roll, and arn names the one group at stake.
+func explainDeadline(ctx context.Context, err error, arn string, older int) error {
 	if stop := new(drain.Stop); err == nil || ctx.Err() == nil || errors.As(err, &stop) || errors.Is(err, roll.ErrTeardownCutShort) {
 		return err
 	}
-	return drain.Interrupted(ctx, drain.Plan{})
+	if older > 0 {
+		return drain.Interrupted(ctx, drain.Plan{})
+	}
+	group, _ := roll.MemberOf(arn)
+	if errors.Is(context.Cause(ctx), drain.ErrTimeout) {
+		return fmt.Errorf("%w before eksroll had finished with node group %s, which is running. Run the command again to go on", drain.ErrTimeout, group.Name)
+	}
+	return fmt.Errorf("interrupted before eksroll had finished with node group %s, which is running. Run the command again to go on", group.Name)
+}
+
+// olderGroups counts the groups that a generation relieves. A teardown has no generation.
+func olderGroups(current *roll.Generation) int {
+	if current == nil {
+		return 0
+	}
+	return len(current.Predecessors)
 }
 
 func generationOf(inputs property.Map) (g roll.Generation, err error) {
