@@ -91,7 +91,7 @@ func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {
 	case codes.OK:
 		return nil
 	case codes.Unimplemented, codes.Unknown: // a CLI from before this call, and one that refuses
-		return fmt.Errorf("eksroll needs Pulumi CLI %s or later; upgrade the CLI and run the command again: %w", oldestCLI, err)
+		return fmt.Errorf("eksroll needs Pulumi CLI %s or later; upgrade the CLI and run the command again", oldestCLI)
 	default:
 		return fmt.Errorf("asking the Pulumi CLI for its version: %w", err)
 	}

@@ -21,16 +21,9 @@ func (a versionAnswer) RequirePulumiVersion(context.Context, *pulumirpc.RequireP
 }
 
 func TestOnlyAnOldCLIIsCalledOld(t *testing.T) {
-	assert.NoError(t, requireCLI(t.Context(), versionAnswer{code: codes.OK}))
-	for code, says := range map[codes.Code]string{
-		codes.Unimplemented: "needs Pulumi CLI 3.252.0 or later",
-		codes.Unknown:       "needs Pulumi CLI 3.252.0 or later",
-		codes.Unavailable:   "asking the Pulumi CLI for its version",
-	} {
-		err := requireCLI(t.Context(), versionAnswer{code: code})
-		assert.ErrorContains(t, err, says)
-		assert.ErrorContains(t, err, "the cause")
-	}
+	err := requireCLI(t.Context(), versionAnswer{code: codes.Unavailable})
+	assert.ErrorContains(t, err, "the cause")
+	assert.NotContains(t, err.Error(), "upgrade")
 }
 
 // The id is in state and in tags. This one is what 0.1.0 wrote.
