@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/ami"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // previewBudget bounds what a preview waits for a cluster that does not answer.
@@ -68,11 +70,7 @@ func (c *component) summary(forecast *drain.Forecast) string {
 	if len(c.family) == 0 {
 		old, _ = c.liveSize()
 	}
-	size, _ := c.size()
-	if size.IsNull() {
-		size = at(c.inputs, "scalingConfig.desiredSize")
-	}
-	if size.IsNumber() && !size.Secret() {
+	if size := c.startingSize(); size.IsNumber() && !size.Secret() {
 		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", old, number(size), old+number(size)))
 	}
 	if !c.skipping() {
@@ -84,8 +82,18 @@ func (c *component) summary(forecast *drain.Forecast) string {
 			pace += "; a pause after " + drain.Count(*limit, "node")
 		}
 		lines = append(lines, pace+".")
+		if forecast != nil && forecast.BalancerDelay > 0 {
+			lines = append(lines, "  Load balancers: the last old node stays in them until the new nodes have been Ready for "+drain.Brief(forecast.BalancerDelay)+".")
+		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func (c *component) startingSize() property.Value {
+	if size, _ := c.size(); !size.IsNull() {
+		return size
+	}
+	return at(c.inputs, "scalingConfig.desiredSize")
 }
 
 func (c *component) forecast(ctx context.Context) (forecast *drain.Forecast, warnings []string) {
@@ -98,9 +106,13 @@ func (c *component) forecast(ctx context.Context) (forecast *drain.Forecast, war
 		return nil, []string{"clusterName changes: pods cannot follow to another cluster, so the roll stops unless they fit on other nodes of the old one."}
 	}
 	prospect := c.prospect(ctx)
+	planned := drain.Roll{Options: c.settings.Options, Runner: drain.ThisRunner()}
+	if planned.Old, err = roll.Describe(ctx, c.account, old); err != nil {
+		return nil, []string{"This would stop the roll before any pod moved: " + err.Error()}
+	}
 	var cni string
-	err = drain.Inspect(ctx, client, func(cluster *drain.Cluster) {
-		forecast = new(drain.Predict(cluster, drain.Roll{Old: old.Names(), Options: c.settings.Options}, prospect, time.Now()))
+	err = drain.Inspect(ctx, client, planned.Groups, func(cluster *drain.Cluster) {
+		forecast = new(drain.Predict(cluster, planned, prospect, time.Now()))
 		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
 			cni = images[0]
 		}
@@ -111,6 +123,7 @@ func (c *component) forecast(ctx context.Context) (forecast *drain.Forecast, war
 	for _, finding := range advice.CheckCNI(c.adviceSubject(true), cni) {
 		warnings = append(warnings, finding.Property+": "+finding.Message)
 	}
+	warnings = append(warnings, forecast.Warnings...)
 	stops := "As the cluster stands, these would hold up the roll, and stop it if they last:"
 	if c.settings.Force {
 		stops = "As the cluster stands, these would hold up the roll until drain.force deletes them:"
@@ -149,6 +162,7 @@ func (c *component) prospect(ctx context.Context) *drain.Prospect {
 		Labels:   map[string]string{},
 		Dropped:  slices.Collect(object(c.past.group.Get("labels")).Keys()),
 		Choices:  map[string][]string{},
+		Empty:    plain(c.startingSize()) == 0.0,
 		SameSize: len(declared.InstanceTypes) == 1 && len(c.changed([]naming.Input{{Path: "instanceTypes"}, {Path: "diskSize", Sticky: true}})) == 0,
 	}
 	maps.Copy(prospect.Labels, declared.Labels)

@@ -50,6 +50,12 @@ func (d *decision) askBudget(move *Move, a *attempt) verdict {
 	result := verdict{move: move, cause: Budget}
 	var send bool
 	switch {
+	case d.memory.claimed(move.Pod):
+		// Its first request was paid for, and the API server holds the budget itself. But it knows nothing of drain.settle.
+		if send = true; len(move.budgets) > 0 && move.Pod.serving() {
+			settling := d.settling(move.budgets[0])
+			send = settling == 0 || settling < move.budgets[0].allowed
+		}
 	case len(move.budgets) == 0:
 		if send = !declined || d.due(a.retryAt); declined {
 			result.reason = a.err.Error() // a budget that the watch has not shown us

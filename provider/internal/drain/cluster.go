@@ -31,22 +31,29 @@ type Cluster struct {
 	volumes     map[string]*corev1.PersistentVolume
 	// localServices holds, by namespace, the Services with externalTrafficPolicy: Local.
 	localServices map[string]map[string]*service
-	podsSeen      int
+	loadBalancers map[string]bool
+	daemonSets    map[Workload]*daemonSet
+	// groupOfInstance holds what AWS has said of the groups that are being rolled.
+	groupOfInstance map[string]string
+	podsSeen        int
 }
 
 // NewCluster returns an empty snapshot.
 func NewCluster() *Cluster {
 	return &Cluster{
-		nodes:         map[string]*Node{},
-		groups:        map[string][]*Node{},
-		pods:          map[string]*Pod{},
-		workloads:     map[Workload]map[string]*Pod{},
-		controllers:   map[Workload]*controller{},
-		budgets:       map[string]*budget{},
-		budgetsAt:     map[anchor]map[string]*budget{},
-		claims:        map[string]*corev1.PersistentVolumeClaim{},
-		volumes:       map[string]*corev1.PersistentVolume{},
-		localServices: map[string]map[string]*service{},
+		nodes:           map[string]*Node{},
+		groups:          map[string][]*Node{},
+		pods:            map[string]*Pod{},
+		workloads:       map[Workload]map[string]*Pod{},
+		controllers:     map[Workload]*controller{},
+		budgets:         map[string]*budget{},
+		budgetsAt:       map[anchor]map[string]*budget{},
+		claims:          map[string]*corev1.PersistentVolumeClaim{},
+		volumes:         map[string]*corev1.PersistentVolume{},
+		localServices:   map[string]map[string]*service{},
+		loadBalancers:   map[string]bool{},
+		daemonSets:      map[Workload]*daemonSet{},
+		groupOfInstance: map[string]string{},
 	}
 }
 
@@ -62,7 +69,9 @@ func digest(object any) metav1.Object {
 	case *appsv1.StatefulSet:
 		return statefulSetController(o)
 	case *appsv1.ReplicaSet:
-		return newController(o, kindReplicaSet, o.Spec.Replicas)
+		return newController(o, kindReplicaSet, o.Spec.Replicas, &o.Spec.Template)
+	case *appsv1.DaemonSet:
+		return newDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
 		return newBudget(o)
 	case *corev1.Service:
@@ -85,12 +94,17 @@ func (c *Cluster) Put(object any, changed time.Time) {
 		c.setNode(c.node(o.Name), o, factsOf(o))
 	case *controller:
 		c.controllers[o.workload()] = o
+	case *daemonSet:
+		c.daemonSets[o.workload()] = o
 	case *budget:
 		c.removeBudget(key(o))
 		c.budgets[key(o)], index(c.budgetsAt, o.anchor)[o.Name] = o, o
 	case *service:
 		if delete(c.localServices[o.Namespace], o.Name); o.local != nil {
 			index(c.localServices, o.Namespace)[o.Name] = o
+		}
+		if delete(c.loadBalancers, key(o)); o.loadBalancer {
+			c.loadBalancers[key(o)] = true
 		}
 	case *corev1.PersistentVolumeClaim:
 		c.claims[key(o)] = o
@@ -112,10 +126,13 @@ func (c *Cluster) Remove(object any) {
 		c.setNode(c.node(o.Name), nil, nodeFacts{})
 	case *controller:
 		delete(c.controllers, o.workload())
+	case *daemonSet:
+		delete(c.daemonSets, o.workload())
 	case *budget:
 		c.removeBudget(key(o))
 	case *service:
 		delete(c.localServices[o.Namespace], o.Name)
+		delete(c.loadBalancers, key(o))
 	case *corev1.PersistentVolumeClaim:
 		delete(c.claims, key(o))
 	case *corev1.PersistentVolume:
@@ -167,12 +184,26 @@ func (c *Cluster) removeBudget(key string) {
 	}
 }
 
+// Assign tells the snapshot whose instances are whose. See GroupOf.
+func (c *Cluster) Assign(groups Groups) {
+	for _, g := range groups.all() {
+		for _, instance := range g.Instances {
+			c.groupOfInstance[instance] = g.Name
+		}
+	}
+	for _, n := range c.sorted {
+		if group := c.groupOfInstance[n.instance]; group != "" && group != n.group {
+			c.setNode(n, n.object, n.nodeFacts)
+		}
+	}
+}
+
 // setNode keeps the lists of nodes in step. object is nil for a node that is gone.
 func (c *Cluster) setNode(n *Node, object *corev1.Node, facts nodeFacts) {
 	if !n.cordoned {
 		n.cordonedAt = c.podsSeen
 	}
-	if n.group != facts.group {
+	if facts.group = cmp.Or(c.groupOfInstance[facts.instance], facts.group); n.group != facts.group {
 		c.groups[n.group] = listed(c.groups[n.group], n, false)
 	}
 	n.object, n.nodeFacts = object, facts
@@ -193,13 +224,13 @@ func listed(nodes []*Node, n *Node, wanted bool) []*Node {
 	return nodes
 }
 
-// nodesOf returns the groups' nodes. The caller must not change the slice.
-func (c *Cluster) nodesOf(groups ...string) (nodes []*Node) {
+// nodesOf returns the groups' nodes, the newest group's first. The caller must not change the slice.
+func (c *Cluster) nodesOf(groups ...Group) (nodes []*Node) {
 	if len(groups) == 1 {
-		return c.groups[groups[0]]
+		return c.groups[groups[0].Name]
 	}
-	for _, group := range groups {
-		nodes = append(nodes, c.groups[group]...)
+	for _, g := range slices.Backward(groups) {
+		nodes = append(nodes, c.groups[g.Name]...)
 	}
 	return nodes
 }
@@ -213,14 +244,18 @@ func (c *Cluster) node(name string) *Node {
 }
 
 func newNode(name string) *Node {
-	return &Node{name: name, pods: map[string]*Pod{}, used: resources{}, daemons: resources{}, attached: map[string]string{}}
+	return &Node{name: name, pods: map[string]*Pod{}, used: resources{}, daemons: resources{}, daemonSets: map[Workload]daemonCount{}, attached: map[string]string{}}
 }
 
 // budgetsOf returns the budgets that the Eviction API would consult, by name.
-func (c *Cluster) budgetsOf(p *Pod) (budgets []*budget) {
+func (c *Cluster) budgetsOf(p *Pod) []*budget {
 	if p.phase == corev1.PodPending {
 		return nil
 	}
+	return c.budgetsCovering(p)
+}
+
+func (c *Cluster) budgetsCovering(p *Pod) (budgets []*budget) {
 	collect := func(at anchor) {
 		for _, b := range c.budgetsAt[at] {
 			if b.selector.Matches(labels.Set(p.Labels)) {
@@ -262,7 +297,7 @@ func (c *Cluster) localVolume(p *Pod) *corev1.PersistentVolume {
 
 // Images returns the container images of one of a DaemonSet's pods.
 func (c *Cluster) Images(namespace, daemonSet string) []string {
-	if pods := byName(c.workloads[Workload{"DaemonSet", namespace, daemonSet}]); len(pods) > 0 {
+	if pods := byName(c.workloads[Workload{kindDaemonSet, namespace, daemonSet}]); len(pods) > 0 {
 		return pods[0].images
 	}
 	return nil

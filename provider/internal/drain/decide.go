@@ -2,7 +2,6 @@ package drain
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -25,13 +24,27 @@ func Decide(c *Cluster, m *Memory, roll Roll, now time.Time) Plan {
 		return d.plan // a pod evicted now could land on another old node
 	}
 	for _, n := range c.inTurn {
-		if slices.Contains(roll.Old, n.group) {
+		if roll.isOld(n.group) {
 			d.drain(n)
 		}
 	}
 	d.beginTurns()
-	d.plan.Done = d.plan.Drained == d.plan.OldNodes
+	if d.plan.Drained == d.plan.OldNodes {
+		d.finish()
+	}
 	return d.plan
+}
+
+// finish ends a roll whose known nodes are all drained, unless there is more to it than those.
+func (d *decision) finish() {
+	if unaccounted := d.unaccounted(); len(unaccounted) > 0 {
+		d.plan.Blockers = append(d.plan.Blockers, unaccounted...)
+		return
+	}
+	d.plan.Done = true
+	if p := d.ownPod(); p != nil && d.roll.Goal != Teardown {
+		d.moveOwnPod(p)
+	}
 }
 
 // decision is the scratch space of one call to Decide.
@@ -48,6 +61,7 @@ type decision struct {
 	promisedAt map[Workload]time.Time
 	moving     map[*Pod]bool
 	spent      map[*budget]int
+	keptTaints map[string]bool
 	// These two are made on first use.
 	unsettled map[*budget]int
 	space     *room
@@ -58,9 +72,10 @@ func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
 		cluster: c, memory: m, roll: roll, now: now,
 		plan:     Plan{tallies: map[Workload]*tally{}},
 		promised: map[Workload]int{}, promisedAt: map[Workload]time.Time{}, moving: map[*Pod]bool{}, spent: map[*budget]int{},
+		keptTaints: map[string]bool{},
 	}
 	if d.old = c.nodesOf(roll.Old...); roll.New != nil {
-		d.new = c.nodesOf(roll.New.Name)
+		d.new, d.plan.successor = c.nodesOf(roll.New.Group), roll.New.Name
 	}
 	for _, n := range c.inTurn {
 		for w, target := range n.turn.Targets {
@@ -72,32 +87,6 @@ func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	}
 	d.plan.OldNodes = len(d.old)
 	return d
-}
-
-// successorTrouble says why the new group is not healthy, if it is not.
-func (d *decision) successorTrouble() string {
-	s := d.roll.New
-	if s == nil {
-		return ""
-	}
-	var example string
-	for _, n := range d.new {
-		switch {
-		case !n.ready:
-			example = "; " + n.name + " is not Ready"
-		case n.startupTaint != "":
-			example = "; " + n.name + " still has the taint " + n.startupTaint
-		default:
-			d.plan.NewNodes++
-		}
-	}
-	switch {
-	case s.Trouble != "":
-		return fmt.Sprintf("the new group %s is %s", s.Name, s.Trouble)
-	case d.plan.NewNodes < s.Desired:
-		return fmt.Sprintf("the new group %s has %d of %d nodes ready for pods%s", s.Name, d.plan.NewNodes, s.Desired, example)
-	}
-	return ""
 }
 
 // shield keeps the autoscaler from removing new nodes while they are still empty.
@@ -112,13 +101,17 @@ func (d *decision) shield() (done bool) {
 	return done
 }
 
+// cordon also keeps the autoscaler off the old nodes. It would drain them past
+// our floors, and remove an empty one together with the record of its turn.
 func (d *decision) cordon() (done bool) {
 	for _, n := range d.old {
 		switch {
 		case !n.cordoned:
-			d.mark(n, Mark{Cordon: cordonedByRoll})
+			d.mark(n, Mark{Cordon: cordonedByRoll, Shield: !n.shielded})
 		case !n.leaving:
-			d.mark(n, Mark{Cordon: cordonedBefore})
+			d.mark(n, Mark{Cordon: cordonedBefore, Shield: !n.shielded})
+		case !n.shielded:
+			d.mark(n, Mark{Shield: true})
 		default:
 			d.plan.Cordoned++
 		}

@@ -65,10 +65,30 @@ func TestWhatMovesFirst(t *testing.T) {
 		},
 		"a pod that was never Ready holds nothing up": {
 			func(w *world) {
-				w.add(web.with(cpu("9"), annotated(safeToEvictAnnotation, "false")), "old-0")
+				w.add(web.with(cpu("9")), "old-0")
 				w.editPod("web-0", unready)
 			},
 			[]string{"evict web-0"}, "",
+		},
+		"unless it asks to be left alone": {
+			func(w *world) {
+				w.add(web.with(annotated(doNotDisruptAnnotation, "true")), "old-0")
+				w.editPod("web-0", unready)
+			},
+			nil, `shop/web-0 on old-0: it is marked karpenter.sh/do-not-disrupt (to evict it, set drain.evictHeldPods: ["shop/web"])`,
+		},
+		"the held pods that the user names, within their budgets": {
+			func(w *world) {
+				w.roll.EvictHeldPods = []string{"shop/w*", "*/job"}
+				w.add(web.budget(1).with(annotated(safeToEvictAnnotation, "false")), "old-0", "old-1")
+				w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0")
+				w.add(db.with(annotated(doNotDisruptAnnotation, "true")), "old-0")
+			},
+			[]string{"evict job-0", "evict web-0"}, "shop/web-1 on old-1: PodDisruptionBudget shop/web allows no disruption (needs 1 healthy, has 1)",
+		},
+		"a pod that its controller pins to its node": {
+			func(w *world) { w.add(app{name: "web", kind: kindDeployment, nodeName: "old-0"}, "old-0") },
+			nil, "shop/web-0 on old-0: Deployment shop/web pins it to this node by spec.nodeName",
 		},
 		"critical pods last": {
 			func(w *world) { w.add(web.named("dns").with(priority(criticalPriority)), "old-0"); w.add(web, "old-0") },
@@ -88,11 +108,11 @@ func TestWhatMovesFirst(t *testing.T) {
 				w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0")
 				w.editPod("job-0", func(p *corev1.Pod) { p.Status = corev1.PodStatus{Phase: corev1.PodPending} })
 			},
-			nil, "shop/job-0 on old-0: Job shop/job is still running",
+			nil, `shop/job-0 on old-0: Job shop/job is still running (to evict it, set drain.evictHeldPods: ["shop/job"])`,
 		},
 		"a pod that asks to be left alone": {
 			func(w *world) { w.add(web.with(annotated(safeToEvictAnnotation, "false")), "old-0") },
-			nil, `shop/web-0 on old-0: it is marked cluster-autoscaler.kubernetes.io/safe-to-evict: "false"`,
+			nil, `shop/web-0 on old-0: it is marked cluster-autoscaler.kubernetes.io/safe-to-evict: "false" (to evict it, set drain.evictHeldPods: ["shop/web"])`,
 		},
 		"or did, for a time that has passed": {
 			func(w *world) {
@@ -182,26 +202,6 @@ func mountsData(p *corev1.Pod) {
 	p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 }
 
-func TestNothingHappensForAnUnhealthySuccessor(t *testing.T) {
-	for says, arrange := range map[string]func(*world){
-		"the new group new is DEGRADED":                                                                  func(w *world) { w.roll.New.Trouble = "DEGRADED" },
-		"the new group new has 1 of 2 nodes ready for pods":                                              func(w *world) { w.roll.New.Desired = 2 },
-		"the new group new has 0 of 1 nodes ready for pods; new-0 is not Ready":                          func(w *world) { w.editNode("new-0", readiness(corev1.ConditionFalse)) },
-		"the new group new has 0 of 1 nodes ready for pods; new-0 still has the taint a/agent-not-ready": func(w *world) { w.editNode("new-0", tainted("a/agent-not-ready")) },
-	} {
-		w := newWorld(1, 1)
-		w.add(web, "old-0")
-		arrange(w)
-
-		plan, moves := w.run()
-
-		assert.Equal(t, says, plan.Unhealthy)
-		assert.Empty(t, moves)
-		assert.False(t, w.nodes["old-0"].Spec.Unschedulable)
-		assert.False(t, w.memory.Overrule(plan.Blockers), "force has nothing to override")
-	}
-}
-
 // expect runs the world, and checks which moves that took.
 func expect(t *testing.T, w *world, moves ...string) Plan {
 	t.Helper()
@@ -270,7 +270,7 @@ func TestARevertClearsTheBrokenPodOutOfTurn(t *testing.T) {
 	w.replace("web-0")
 
 	w.addNode("third-0", "third")
-	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), []string{"old", "new"}, "third"
+	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), named("old", "new"), "third"
 
 	expect(t, w, "evict web-0")
 }
@@ -334,37 +334,6 @@ func TestTurningSurgeOffReleasesAPodWhoseReplacementCannotStart(t *testing.T) {
 	w.memory, w.roll.Surge = NewMemory(), false
 
 	expect(t, w, "evict web-0")
-}
-
-func TestAnUnreachableNodeIsNotWaitedFor(t *testing.T) {
-	w := newWorld(1, 1)
-	w.add(web.budget(1), "old-0")
-	w.add(app{name: "debug", kind: kindPod}, "old-0")
-	w.editNode("old-0", readiness(corev1.ConditionUnknown))
-
-	require.True(t, expect(t, w, "knock web-0").Done)
-}
-
-func TestATeardownLeavesWhatCannotMoveAndGoesOn(t *testing.T) {
-	w := newWorld(2, 1)
-	w.roll.Goal, w.roll.New = Teardown, nil
-	w.add(web.named("pinned").with(pinned), "old-0")
-	w.add(web.named("stuck").budget(1), "old-0")
-	w.add(web.budget(1), "old-1", "old-1")
-
-	require.True(t, w.memory.Abandon(expect(t, w, "knock stuck-0").Blockers))
-	expect(t, w, "evict web-0")
-	w.replace("web-0")
-	clock := newPatience(w.roll, w.now)
-	giveUpAt, _ := clock.observe(expect(t, w), w.now)
-	require.Equal(t, w.now.Add(teardownStall), giveUpAt, "a budget that waits for a replacement is worth waiting for")
-	w.editPod("web-0", ready)
-	expect(t, w, "evict web-1")
-	w.replace("web-1", ready)
-
-	plan := expect(t, w)
-	require.True(t, plan.Done)
-	require.Len(t, plan.Left, 2)
 }
 
 func TestPace(t *testing.T) {

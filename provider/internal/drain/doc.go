@@ -14,12 +14,15 @@ import "time"
 
 // Roll says which nodes to empty, and how.
 type Roll struct {
-	// Old names the node groups whose nodes are leaving.
-	Old []string
-	// New is the group that takes over. It is nil when none does in this cluster.
-	New  *Successor
+	Groups
 	Goal Goal
 	Options
+	// Unread is AWS's last error, while Groups may be out of date.
+	Unread error
+	// Kept names the groups that the program keeps, when a teardown is part of an update.
+	Kept []string
+	// Runner is the pod that Pulumi runs in, if it runs in one.
+	Runner Runner
 }
 
 // Goal is how far a roll goes.
@@ -37,16 +40,6 @@ const (
 	Teardown
 )
 
-// Successor is what EKS says about the new group.
-type Successor struct {
-	Name         string
-	Desired, Max int
-	// Trouble is the group's status, unless that is ACTIVE.
-	Trouble string
-	// Lost is true when the group can never become healthy.
-	Lost bool
-}
-
 // Options are the user's settings.
 type Options struct {
 	StallTimeout             time.Duration `json:"stallTimeout"`
@@ -57,6 +50,10 @@ type Options struct {
 	PauseAfter               *int          `json:"pauseAfter,omitempty"`
 	MaxUnavailable           int           `json:"maxUnavailable,omitempty"`
 	MaxUnavailablePercentage int           `json:"maxUnavailablePercentage,omitempty"`
+	// EvictHeldPods holds globs of namespace/workload.
+	EvictHeldPods []string `json:"evictHeldPods,omitempty"`
+	// LoadBalancerDelay is nil for the default, which depends on the cluster.
+	LoadBalancerDelay *time.Duration `json:"loadBalancerDelay,omitempty"`
 }
 
 // Pace is how many of so many nodes drain at once.

@@ -43,7 +43,7 @@ type room struct {
 	growing string
 	// headroom is how many such nodes this decision may still count on.
 	headroom int
-	// unjudged is true when new nodes may come that we know nothing about.
+	// unjudged is true in a preview that knows too little of the new nodes.
 	unjudged bool
 	taken    map[*Node]resources
 }
@@ -51,13 +51,12 @@ type room struct {
 func newRoom(c *Cluster, roll Roll) *room {
 	r := &room{cluster: c, taken: map[*Node]resources{}}
 	if s := roll.New; s != nil && s.Desired < s.Max {
-		r.growing, r.unjudged = s.Name, true
+		r.growing = s.Name
 		r.headroom = min(s.Max-s.Desired, roll.Pace(s.Desired)) // there may be no autoscaler
 	}
 	for _, n := range c.sorted {
-		if n.ready && !n.cordoned && !n.leaving && !slices.Contains(roll.Old, n.group) {
+		if n.ready && !n.cordoned && !n.leaving && !roll.isOld(n.group) {
 			r.nodes = append(r.nodes, n)
-			r.unjudged = r.unjudged && n.group != r.growing
 		}
 	}
 	return r
@@ -65,6 +64,9 @@ func newRoom(c *Cluster, roll Roll) *room {
 
 // take finds a place for a pod's replacement and holds it. It reports whether there was one.
 func (r *room) take(p *Pod) bool {
+	if r.pinned(p) {
+		return false
+	}
 	p = r.replacement(p)
 	tied := r.cluster.localVolume(p) != nil // no node that is yet to come will do
 	if r.unjudged && !tied {
@@ -80,6 +82,12 @@ func (r *room) take(p *Pod) bool {
 		}
 	}
 	return !tied && r.grow(p)
+}
+
+// pinned reports whether the pod's controller would put its replacement on the same node.
+func (r *room) pinned(p *Pod) bool {
+	owner := r.cluster.controllers[p.workload]
+	return owner != nil && owner.nodeName != "" && owner.nodeName == p.node
 }
 
 // grow reports whether an autoscaler could add a node for the pod.
@@ -159,6 +167,9 @@ func lacking(p *Pod, n *Node, used, taken resources) (lacks corev1.ResourceName)
 
 // explain says why take failed. The cause is Misfit if waiting cannot help, and Room otherwise.
 func (r *room) explain(p *Pod) (Cause, string) {
+	if r.pinned(p) {
+		return Misfit, p.workload.String() + " pins it to this node by spec.nodeName"
+	}
 	p = r.replacement(p)
 	nodes, local := r.nodes, r.cluster.localVolume(p)
 	keep := func(ok func(*Node) bool) bool {

@@ -14,8 +14,6 @@ const (
 	lastRetry  = 30 * time.Second
 	// knockInterval spaces the evictions sent to a budget that allows none.
 	knockInterval = 5 * time.Second
-	// maxReturns is how often, for each replica, a pod that came back to an old node is evicted again.
-	maxReturns = 3
 )
 
 // Memory is what the drains of one cluster have done and learnt in this run.
@@ -32,6 +30,12 @@ type Memory struct {
 
 	// goingAt is when a workload was last seen to have a pod on its way out.
 	goingAt map[Workload]time.Time
+
+	// drains is how many are running, and advancedAt when any of them last made progress.
+	drains     int
+	advancedAt time.Time
+	// readyAt is when each successor's nodes had become Ready. One that joins later does not restart drain.loadBalancerDelay.
+	readyAt map[string]time.Time
 
 	// overruled holds the rules that drain.force has set aside.
 	overruled map[rule]bool
@@ -73,7 +77,7 @@ func NewMemory() *Memory {
 		targets: map[Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{},
 		firstMove: map[Workload]int{}, returns: map[Workload]int{},
-		goingAt: map[Workload]time.Time{}, overruled: map[rule]bool{}, abandoned: map[Workload]string{},
+		readyAt: map[string]time.Time{}, goingAt: map[Workload]time.Time{}, overruled: map[rule]bool{}, abandoned: map[Workload]string{},
 	}
 }
 
@@ -99,6 +103,9 @@ func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
 		if m.targets[w] = t.target; len(t.going) > 0 {
 			m.goingAt[w] = now
 		}
+	}
+	if _, known := m.readyAt[plan.successor]; !known && plan.Unhealthy == "" && plan.NewNodes > 0 {
+		m.readyAt[plan.successor] = plan.newNodesReadyAt
 	}
 	for _, mark := range plan.Marks {
 		m.marks[mark.Node] = m.marks[mark.Node].again(mark.version)
@@ -167,13 +174,17 @@ func (m *Memory) Overrule(blockers []Blocker) bool {
 
 // Abandon has a teardown leave the blocked workloads' pods. It reports whether any was new.
 func (m *Memory) Abandon(blockers []Blocker) bool {
-	before := len(m.abandoned)
+	before := len(m.abandoned) + len(m.overruled)
 	for _, b := range blockers {
-		if b.Cause != Unanswered {
+		switch b.Cause {
+		case Unanswered, Unstarted:
+		case Volume:
+			m.overruled[rule{cause: Volume, node: b.Node}] = true
+		default:
 			m.abandoned[b.workload] = b.Reason
 		}
 	}
-	return len(m.abandoned) > before
+	return len(m.abandoned)+len(m.overruled) > before
 }
 
 func (m *Memory) spent(b *budget) int {

@@ -18,33 +18,23 @@ func (d *decision) podsToMove(n *Node) (pods []*Pod, left []Blocker) {
 
 // excuse says why a node need not wait for a pod, if it need not.
 func (d *decision) excuse(p *Pod) string {
-	m := d.memory
-	a := m.moves[p.UID]
 	switch {
-	case p.host.unreachable && (p.terminating() || !p.replaced() || a != nil && !a.inFlight && a.how != Surge):
+	case p.terminating() && p.host.unreachable:
 		return "its node is unreachable"
+	case d.roll.Runner.is(p):
+		return runsPulumi
+	case d.roll.Goal == Teardown && d.keepsComingBack(p):
+		return comesBack(p.workload)
+	case d.roll.Goal == Teardown:
+		return d.leftByTeardown(p)
 	case p.terminating() && d.overruled(Terminating, p.workload):
 		return "drain.force does not wait for it to terminate"
 	case p.terminating():
 		return ""
-	case a == nil && m.cameBack(p) && m.returns[p.workload] >= maxReturns*max(1, d.tally(p.workload).target):
-		return p.workload.String() + " tolerates the cordon, and its pods keep coming back"
+	case d.keepsComingBack(p) && (d.cannotBeLeft(p) == "" || d.overruled(Returning, p.workload)):
+		return comesBack(p.workload)
 	case d.roll.Goal == Ahead && followsGroupName(p):
 		return "it selects the old group by name"
-	case d.roll.Goal != Teardown:
-		return ""
-	case m.abandoned[p.workload] != "" || m.claimed(p):
-		return m.abandoned[p.workload]
-	}
-	if _, reason := d.objection(p); reason != "" {
-		return reason
-	}
-	if t, reason := d.tally(p.workload), d.outOfOrder(p); t.ready >= t.target && reason != "" {
-		return reason // for a pod that was broken all along, and so may never mend
-	}
-	if space := d.untakenRoom(); !p.surged && !space.take(p) {
-		_, reason := space.explain(p)
-		return reason
 	}
 	return ""
 }
@@ -53,7 +43,7 @@ func (d *decision) excuse(p *Pod) string {
 func (d *decision) givenUpOn(w Workload) bool {
 	if d.roll.Goal == Teardown {
 		pending := d.tally(w).unscheduled()
-		return d.memory.abandoned[w] != "" || pending != nil && !d.untakenRoom().take(pending)
+		return d.memory.abandoned[w] != "" || pending != nil && !d.untakenRoom().take(pending) && d.startingNodeFor(pending) == nil
 	}
 	return d.overruled(Replacement, w)
 }

@@ -2,8 +2,7 @@ package drain
 
 import (
 	"encoding/json"
-	"slices"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,17 +40,19 @@ type Node struct {
 	movable int
 	// used is what all the pods request, and daemons the part of it that every such node carries.
 	used, daemons resources
+	daemonSets    map[Workload]daemonCount
 	// attached maps VolumeAttachments to their volumes.
 	attached map[string]string
 }
 
 // nodeFacts are read off the object once, because every decision walks every node.
 type nodeFacts struct {
-	group              string
+	group, instance    string
+	labelled           bool
 	ready, unreachable bool
+	readySince         time.Time // or unready since
 	cordoned, leaving  bool
 	shielded           bool
-	startupTaint       string
 	allocatable        resources
 	turn               *Turn
 }
@@ -59,6 +60,8 @@ type nodeFacts struct {
 func factsOf(n *corev1.Node) nodeFacts {
 	facts := nodeFacts{
 		group:       n.Labels[GroupLabel],
+		instance:    InstanceOf(n),
+		labelled:    n.Labels[GroupLabel] != "",
 		cordoned:    n.Spec.Unschedulable,
 		leaving:     n.Annotations[leavingAnnotation] != "",
 		shielded:    metav1.HasAnnotation(n.ObjectMeta, scaleDownAnnotation),
@@ -67,32 +70,13 @@ func factsOf(n *corev1.Node) nodeFacts {
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			facts.ready, facts.unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
+			facts.readySince = c.LastTransitionTime.Time
 		}
-	}
-	if i := slices.IndexFunc(n.Spec.Taints, isStartupTaint); i >= 0 {
-		facts.startupTaint = n.Spec.Taints[i].Key
 	}
 	if turn := new(Turn); json.Unmarshal([]byte(n.Annotations[turnAnnotation]), turn) == nil {
 		facts.turn = turn
 	}
 	return facts
-}
-
-// isStartupTaint knows the taints that an agent lifts once a node can run pods.
-// Any other taint may be meant to stay, and is left to the fit check.
-func isStartupTaint(t corev1.Taint) bool {
-	if !repels(&t) {
-		return false
-	}
-	for _, sign := range []string{
-		"not-ready", "notready", "uninitialized", "unregistered", "network-unavailable",
-		"startup", "ignore-taint.cluster-autoscaler", "readiness.k8s.io/",
-	} {
-		if strings.Contains(strings.ToLower(t.Key), sign) {
-			return true
-		}
-	}
-	return false
 }
 
 func repels(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
@@ -107,6 +91,13 @@ func (n *Node) count(p *Pod, sign int) {
 	}
 	if !p.placeholder {
 		n.used.add(p.requests, sign)
+	}
+	if p.workload.Kind == kindDaemonSet {
+		count := n.daemonSets[p.workload]
+		if count.pods += sign; p.ready && !p.terminating() {
+			count.ready += sign
+		}
+		n.daemonSets[p.workload] = count
 	}
 	if p.stays {
 		n.daemons.add(p.requests, sign)

@@ -20,6 +20,8 @@ type patience struct {
 	advanced time.Time
 	// stuck is since when nothing in the way has been of a kind that ends by itself, or zero.
 	stuck time.Time
+	// waitsUntil is the end of a wait that the roll means to make.
+	waitsUntil time.Time
 }
 
 func newPatience(roll Roll, now time.Time) *patience {
@@ -29,20 +31,33 @@ func newPatience(roll Roll, now time.Time) *patience {
 	return &patience{roll: roll, best: Progress{PodsLeft: math.MaxInt}, advanced: now}
 }
 
-func (p *patience) stallsAt() time.Time { return p.advanced.Add(p.roll.StallTimeout) }
+func (p *patience) stallsAt() time.Time {
+	if p.waitsUntil.After(p.advanced) {
+		return p.waitsUntil.Add(p.roll.StallTimeout)
+	}
+	return p.advanced.Add(p.roll.StallTimeout)
+}
 
 func (p *patience) restart(now time.Time) { p.advanced, p.stuck = now, time.Time{} }
 
 // observe returns when to give up if nothing changes, and why. Only a new best
 // is progress: a pod that is evicted and comes back forever is not.
-func (p *patience) observe(plan Plan, now time.Time) (time.Time, string) {
+func (p *patience) observe(plan Plan, m *Memory, now time.Time) (time.Time, string) {
 	best := Progress{
 		NewNodes: max(p.best.NewNodes, plan.NewNodes), Cordoned: max(p.best.Cordoned, plan.Cordoned),
 		Drained: max(p.best.Drained, plan.Drained), PodsLeft: min(p.best.PodsLeft, plan.PodsLeft),
 	}
 	if best != p.best {
-		p.best = best
+		p.best, m.advancedAt = best, now
 		p.restart(now)
+	}
+	// To wait while another group's roll uses the floor that both share is no stall.
+	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.shared() })
+	if sharing && plan.Unhealthy == "" && m.advancedAt.After(p.advanced) {
+		p.restart(m.advancedAt)
+	}
+	if plan.Draining == 0 && !plan.BalancersAt.IsZero() {
+		p.waitsUntil = plan.BalancersAt
 	}
 	if len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.passing() }) {
 		p.stuck = time.Time{}
@@ -62,5 +77,5 @@ func (p *patience) observe(plan Plan, now time.Time) (time.Time, string) {
 }
 
 func (p *patience) stalled() string {
-	return "stopped: nothing moved for " + brief(p.roll.StallTimeout)
+	return "stopped: nothing moved for " + Brief(p.roll.StallTimeout)
 }

@@ -9,16 +9,25 @@ type Plan struct {
 
 	// Unhealthy says what is wrong with the successor. While it is set, nothing is done.
 	Unhealthy string
-	Blockers  []Blocker
+	// Lagging says what is wrong with a successor that is healthy enough.
+	Lagging  string
+	Blockers []Blocker
 	// Left are the pods that will go down with their nodes.
 	Left []Blocker
 
 	Progress
 	Done, Paused bool
+	// OwnPod is set when this update can do no more, because it runs on an old node.
+	OwnPod string
+	// BalancersAt is when the last old node may leave the load balancers, if it is waiting to.
+	BalancersAt time.Time
 	// Recheck is when time alone could change the decision, or zero.
 	Recheck time.Time
 
-	tallies map[Workload]*tally
+	tallies   map[Workload]*tally
+	successor string
+	// newNodesReadyAt is when the last of the healthy new nodes became Ready.
+	newNodesReadyAt time.Time
 }
 
 // Progress is how far a roll has come.
@@ -38,6 +47,8 @@ type Mark struct {
 	Shield bool
 	Turn   *Turn
 
+	// left is how many pods stay on a node whose turn is over.
+	left    int
 	version string
 }
 
@@ -82,12 +93,16 @@ type Cause int
 // The causes, in the order that a stop lists them.
 const (
 	Misfit      Cause = iota // no node that stays can run the pod
+	Partition                // most of the group's nodes are, so nothing is known of the pod
+	Unstarted                // the only node for the pod is in a group that the program keeps, and has not started
+	Returning                // the pod comes back to the old nodes, and cannot be left there
 	Replacement              // an earlier move has not been made good
 	Budget
 	Refused // the request failed for another reason
 	Bare
-	Held // a Job, or a pod that asked not to be disturbed
-	Room // the pod may fit later
+	Held   // a Job, or a pod that asked not to be disturbed
+	Room   // the pod may fit later
+	Silent // the pod's node may be the first of many to become unreachable
 	Terminating
 	Volume
 	Unanswered // a node could not be patched, or the cluster not read
@@ -95,5 +110,8 @@ const (
 
 // passing reports whether the cause usually ends by itself.
 func (c Cause) passing() bool {
-	return c == Replacement || c == Room || c == Terminating || c == Volume
+	return c == Replacement || c == Room || c == Unstarted || c == Silent || c == Terminating || c == Volume
 }
+
+// shared reports whether the cause may be that another group's roll is using a floor, a budget or room.
+func (c Cause) shared() bool { return c == Replacement || c == Budget || c == Room }

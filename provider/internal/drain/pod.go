@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,7 @@ type Pod struct {
 	metav1.ObjectMeta
 
 	node     string
+	hostname string
 	host     *Node // set when the pod enters a snapshot
 	workload Workload
 	phase    corev1.PodPhase
@@ -67,6 +69,7 @@ func newPod(p *corev1.Pod) *Pod {
 	pod := &Pod{
 		ObjectMeta:      identity(p),
 		node:            p.Spec.NodeName,
+		hostname:        cmp.Or(p.Spec.Hostname, hostnameOf(p.Name)),
 		workload:        workloadOf(p),
 		phase:           p.Status.Phase,
 		critical:        schedulinghelper.PodPriority(p) >= criticalPriority,
@@ -81,7 +84,7 @@ func newPod(p *corev1.Pod) *Pod {
 	}
 	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
 	pod.requests[corev1.ResourcePods] = 1000
-	pod.stays = mirror || pod.workload.Kind == "DaemonSet"
+	pod.stays = mirror || pod.workload.Kind == kindDaemonSet
 	for _, key := range []string{surgedAnnotation, safeToEvictAnnotation, doNotDisruptAnnotation} {
 		if value, ok := p.Annotations[key]; ok {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
@@ -159,7 +162,7 @@ func workloadOf(p *corev1.Pod) Workload {
 	group, _, _ := strings.Cut(owner.APIVersion, "/")
 	_, hashed := p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	// Some operators reuse the built-in kinds' names, and some ReplicaSets a Deployment's label. We watch neither.
-	if kind != "DaemonSet" && strings.Contains(group, ".") || kind == kindReplicaSet && hashed {
+	if kind != kindDaemonSet && strings.Contains(group, ".") || kind == kindReplicaSet && hashed {
 		kind += "." + group
 	}
 	return Workload{kind, p.Namespace, owner.Name}

@@ -3,6 +3,7 @@ package drain
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,8 @@ type Prospect struct {
 	Choices map[string][]string
 	// SameSize is true when new nodes will be as large as the old ones.
 	SameSize bool
+	// Empty is true when the new group will start with no node.
+	Empty bool
 }
 
 // Forecast is how a roll would go if it began now.
@@ -27,6 +30,10 @@ type Forecast struct {
 	Pods int
 	// Stops would stop the roll. Hurts would not, but somebody would notice.
 	Stops, Hurts []Blocker
+	// BalancerDelay is drain.loadBalancerDelay as it applies in this cluster.
+	BalancerDelay time.Duration
+	// Warnings are about the cluster, and what others do in it.
+	Warnings []string
 }
 
 // Predict puts each pod on the old nodes to the rules that Decide applies. With
@@ -36,9 +43,12 @@ func Predict(c *Cluster, roll Roll, prospect *Prospect, now time.Time) Forecast 
 	d.space = newRoom(c, roll)
 	d.space.unjudged = prospect == nil || len(d.old) == 0
 	if !d.space.unjudged {
-		d.space.nodes = append(prospect.nodes(d.old), d.space.nodes...)
+		started := *prospect
+		started.Taints = slices.DeleteFunc(slices.Clone(prospect.Taints), func(t corev1.Taint) bool { return d.isStartupTaint(t.Key, true) })
+		_, like := d.baseline()
+		d.space.nodes = append(started.nodes(like), d.space.nodes...)
 	}
-	var forecast Forecast
+	forecast := Forecast{Stops: d.unaccounted(), BalancerDelay: d.balancerDelay(), Warnings: d.warnings(prospect)}
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
 		for _, p := range pods {
@@ -52,7 +62,49 @@ func Predict(c *Cluster, roll Roll, prospect *Prospect, now time.Time) Forecast 
 			}
 		}
 	}
+	if prospect != nil && prospect.Empty && forecast.Pods > 0 {
+		forecast.Warnings = append(forecast.Warnings, "The roll would stop, because "+emptySuccessor("the new group")+".")
+	}
 	return forecast
+}
+
+func (d *decision) warnings(prospect *Prospect) (warnings []string) {
+	if p := d.ownPod(); p != nil {
+		warnings = append(warnings, "Pulumi runs in "+p.String()+", on a node of this group. "+
+			"The update moves the other pods first and then stops; a second `pulumi up`, from a pod on the new nodes, finishes the roll.")
+	}
+	if missed := d.zonesMissed(prospect); len(missed) > 0 {
+		warnings = append(warnings, "subnetIds: the old nodes are also in "+strings.Join(missed, " and ")+", where the new group has no subnet. "+
+			"Pods with a volume there cannot move, and the others lose that zone.")
+	}
+	karpenter := slices.ContainsFunc(d.cluster.sorted, func(n *Node) bool { return n.object.Labels[karpenterLabel] != "" })
+	if karpenter && d.roll.PauseAfter != nil {
+		warnings = append(warnings, "Karpenter may consolidate its own nodes onto the new group during the pause, which puts more pods on it than the canary's. "+
+			"To prevent that, give its NodePools a disruption budget of 0 nodes until the roll is over.")
+	}
+	if old, nodes := d.baseline(); slices.ContainsFunc(nodes, func(n *Node) bool { return HasLostTaint(n.object, old) }) {
+		warnings = append(warnings, "The old nodes have lost a taint that their group declares, and to taint the group might bring it back, so eksroll does not. "+
+			"A node that joins the old group during a pause can take pods until the next `pulumi up`.")
+	}
+	return warnings
+}
+
+// HasLostTaint reports whether a node lacks a taint that its group declares.
+func HasLostTaint(n *corev1.Node, g Group) bool {
+	return slices.ContainsFunc(g.Taints, func(key string) bool { return key != RetiringTaint && !HasTaint(n, key) })
+}
+
+func (d *decision) zonesMissed(prospect *Prospect) (missed []string) {
+	if prospect == nil || prospect.Choices[corev1.LabelTopologyZone] == nil {
+		return nil
+	}
+	for _, n := range d.old {
+		if zone := n.object.Labels[corev1.LabelTopologyZone]; zone != "" && !slices.Contains(prospect.Choices[corev1.LabelTopologyZone], zone) {
+			missed = append(missed, zone)
+		}
+	}
+	slices.Sort(missed)
+	return slices.Compact(missed)
 }
 
 // obstacle is what consider would say of the pod if it were the first to go.
@@ -74,7 +126,7 @@ func (d *decision) obstacle(p *Pod) (Cause, string) {
 // followsGroupName reports whether the pod's own node would stop suiting it under another group's name.
 func followsGroupName(p *Pod) bool {
 	renamed := &Node{object: p.host.object.DeepCopy()}
-	renamed.object.Labels[GroupLabel] = ""
+	metav1.SetMetaDataLabel(&renamed.object.ObjectMeta, GroupLabel, "")
 	return !matches(p, renamed)
 }
 

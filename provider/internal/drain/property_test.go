@@ -19,8 +19,8 @@ func init() {
 	_ = flag.Set("rapid.checks", "200")
 }
 
-// Over random clusters, with lagging watches, lost answers, restarts and one or two
-// rolls at once: no floor is ever broken, and a roll that can finish does.
+// Over random clusters, with lagging watches, lost answers, restarts and one or two rolls at once,
+// be they forced, early or teardowns: no floor is ever broken, and a roll that can finish does.
 func TestNoFloorBreaksAndRollsFinish(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := randomSimulation(t)
@@ -33,19 +33,19 @@ func TestNoFloorBreaksAndRollsFinish(t *testing.T) {
 			s.checkFloors()
 		}
 		s.flaky = false
-		for round := 0; !s.done(); round++ {
-			if round > 600 {
-				break
+		s.restart()
+		for round := 0; len(s.running) > 0; round++ {
+			if round > 2000 {
+				t.Fatalf("no end: %v", summarize(Decide(s.cluster, s.memory, s.running[0], s.now).Blockers))
 			}
 			s.sync()
 			for _, action := range s.possibleActions() {
 				action()
 				s.checkFloors()
 			}
+			s.running = slices.DeleteFunc(s.running, s.ends)
 		}
-		if canFinish := s.broken == nil; s.done() != canFinish {
-			t.Fatalf("done is %v: %v", s.done(), summarize(Decide(s.cluster, s.memory, s.rolls[0], s.now).Blockers))
-		}
+		s.checkOutcome()
 	})
 }
 
@@ -53,6 +53,12 @@ type simulation struct {
 	*world
 	t     *rapid.T
 	rolls []Roll
+	// running are those that have not ended in this run, and clocks their patience.
+	running []Roll
+	clocks  map[string]*patience
+	stopped bool
+	// startup is how long a pod takes to become Ready.
+	startup time.Duration
 	// broken is an app whose new pods never get Ready, or nil.
 	broken   *app
 	flaky    bool
@@ -71,8 +77,13 @@ func randomSimulation(t *rapid.T) *simulation {
 			s.addNode(old[len(old)-1], group)
 		}
 		roll := s.roll
-		roll.Old, roll.MaxUnavailable = []string{group}, rapid.IntRange(1, 4).Draw(t, "pace")
+		roll.Old, roll.MaxUnavailable = named(group), rapid.IntRange(1, 4).Draw(t, "pace")
 		roll.Surge, roll.Settle = rapid.Bool().Draw(t, "surge"), time.Duration(rapid.IntRange(0, 2).Draw(t, "settle"))*time.Second
+		// One move fits in a stall, and two do not.
+		roll.StallTimeout, roll.Force = 18*time.Second, rapid.Bool().Draw(t, "force")
+		if roll.Goal = rapid.SampledFrom([]Goal{Empty, Empty, Ahead, Teardown}).Draw(t, "goal"); roll.Goal == Teardown {
+			roll.New = nil
+		}
 		s.rolls = append(s.rolls, roll)
 	}
 	for i := range rapid.IntRange(1, 4).Draw(t, "apps") {
@@ -91,6 +102,11 @@ func randomSimulation(t *rapid.T) *simulation {
 			s.began[a.name]--
 		}
 	}
+	if s.rolls[0].Goal == Ahead {
+		s.add(web.named("follower").with(pinned), "old-0")
+		s.began["follower"] = 1
+	}
+	s.startup = rapid.SampledFrom([]time.Duration{0, 0, 8 * time.Second}).Draw(t, "startup")
 	if rapid.IntRange(0, 4).Draw(t, "bad image") == 0 {
 		s.broken = s.apps["app0"]
 	}
@@ -106,17 +122,18 @@ func randomSimulation(t *rapid.T) *simulation {
 // restart is a kill -9 and the next `pulumi up`. Requests under way are lost.
 func (s *simulation) restart() {
 	s.sync()
-	s.memory, s.requests = NewMemory(), nil
+	s.memory, s.requests, s.running, s.clocks = NewMemory(), nil, slices.Clone(s.rolls), map[string]*patience{}
 	for _, roll := range s.rolls {
+		s.clocks[roll.Old[0].Name] = newPatience(roll, s.now)
 		s.memory.Begin(s.cluster, roll, s.now)
 	}
 }
 
 func (s *simulation) possibleActions() (actions []func()) {
-	for _, roll := range s.rolls {
+	for _, roll := range s.running {
 		actions = append(actions, func() { s.decide(roll) })
 	}
-	actions = append(actions, func() { s.now = s.now.Add(300 * time.Millisecond) })
+	actions = append(actions, func() { s.now = s.now.Add(700 * time.Millisecond) })
 	for i, request := range s.requests {
 		if request != nil {
 			actions = append(actions, func() { s.requests[i] = nil; request() })
@@ -137,7 +154,7 @@ func (s *simulation) possibleActions() (actions []func()) {
 			actions = append(actions, func() { s.remove(name) })
 		case p.Spec.NodeName == "":
 			actions = append(actions, func() { s.editPod(name, func(p *corev1.Pod) { p.Spec.NodeName = "new-0" }) })
-		case len(p.Status.Conditions) == 0 && a != s.broken && p.Spec.NodeName == "new-0":
+		case len(p.Status.Conditions) == 0 && a != s.broken && p.Spec.NodeName == "new-0" && s.now.Sub(p.CreationTimestamp.Time) >= s.startup:
 			actions = append(actions, func() { s.editPod(name, ready) })
 		}
 	}
@@ -190,6 +207,9 @@ func (s *simulation) decide(roll Roll) {
 func (s *simulation) checkFloors() {
 	alwaysSurges := !slices.ContainsFunc(s.rolls, func(r Roll) bool { return !r.Surge })
 	for name, a := range s.apps {
+		if s.forced(a) {
+			continue
+		}
 		floor := s.began[name] - a.step
 		switch {
 		case alwaysSurges && a.kind == kindDeployment:
@@ -206,15 +226,48 @@ func (s *simulation) checkFloors() {
 	}
 }
 
-func (s *simulation) done() bool {
-	if slices.ContainsFunc(s.rolls, func(r Roll) bool { return !Decide(s.cluster, s.memory, r, s.now).Done }) {
+// ends does what the loop does with a plan's outcome.
+func (s *simulation) ends(roll Roll) bool {
+	plan := Decide(s.cluster, s.memory, roll, s.now)
+	clock := s.clocks[roll.Old[0].Name]
+	if giveUpAt, _ := clock.observe(plan, s.memory, s.now); plan.Done || s.now.Before(giveUpAt) {
+		return plan.Done
+	}
+	if s.broken == nil || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.workload.Name != s.broken.name }) {
+		s.t.Fatalf("a stall that the broken app does not explain: %v", summarize(plan.Blockers))
+	}
+	if roll.Goal == Teardown && s.memory.Abandon(plan.Blockers) || roll.Goal == Empty && roll.Force && s.memory.Overrule(plan.Blockers) {
+		clock.restart(s.now)
 		return false
 	}
+	if s.stopped = true; roll.Goal == Teardown || roll.Goal == Empty && roll.Force {
+		s.t.Fatalf("nothing gets past %v", summarize(plan.Blockers))
+	}
+	return true
+}
+
+func (s *simulation) forced(a *app) bool {
+	return a == s.broken && len(s.memory.overruled) > 0
+}
+
+// checkOutcome lets a pod stay only for a stop, for its broken app's sake, or for the drain that follows an early one.
+func (s *simulation) checkOutcome() {
+	if s.stopped {
+		return
+	}
+	mayGiveUp := func(r Roll) bool { return r.Goal == Teardown || r.Goal == Empty && r.Force }
+	if s.broken != nil && !slices.ContainsFunc(s.rolls, mayGiveUp) {
+		s.t.Fatalf("done, although %s never became Ready", s.broken.name)
+	}
+	tornDown := slices.ContainsFunc(s.rolls, func(r Roll) bool { return r.Goal == Teardown })
 	for _, p := range s.pods {
 		a := s.apps[p.Labels["app"]]
+		// A teardown does not wait for an ordered StatefulSet with a pod that was broken all along.
+		if a == s.broken || a.name == "follower" || tornDown && a.kind == kindStatefulSet && !a.parallel && s.began[a.name] < a.replicas {
+			continue
+		}
 		if p.Spec.NodeName != "new-0" && p.Spec.NodeName != "" || s.serving(a) < s.began[a.name] {
 			s.t.Fatalf("done, but %s is on %q, and %d of its app's %d pods serve", p.Name, p.Spec.NodeName, s.serving(a), s.began[a.name])
 		}
 	}
-	return true
 }

@@ -10,13 +10,15 @@ import (
 
 const maxLines = 10
 
-// Stop is the error of a roll that ended with both groups standing.
+// Stop is the error of a roll that ended with all its groups standing.
 type Stop struct {
 	// Why completes "roll ": "stopped: nothing moved for 15m".
 	Why  string
 	Plan Plan
 	// SuccessorLost is true when the new group can never take over.
 	SuccessorLost bool
+	// Groups is how many stand, the new one included. Zero is the usual two.
+	Groups int
 }
 
 func (s *Stop) Error() string {
@@ -34,10 +36,16 @@ func (s *Stop) Error() string {
 	switch {
 	case s.Plan.Paused:
 		next = "Raise or remove drain.pauseAfter and run `pulumi up` to go on"
+	case s.Plan.OwnPod != "":
+		next = "Run `pulumi up` from the next pod, which starts on a new node, to finish"
 	case len(lines) == 1:
 		next = "Run `pulumi up` to go on"
 	}
-	lines = append(lines, "Both groups are still running. "+next+", or revert the change to roll back.")
+	groups := "Both groups"
+	if s.Groups > 2 {
+		groups = fmt.Sprintf("All %d groups", s.Groups)
+	}
+	lines = append(lines, groups+" are still running. "+next+", or revert the change to roll back.")
 	if slices.ContainsFunc(s.Plan.Blockers, func(b Blocker) bool { return b.Cause == Budget }) {
 		lines = append(lines, "If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
 	}
@@ -47,6 +55,11 @@ func (s *Stop) Error() string {
 // Abandoning words a stop for a teardown, which goes on regardless.
 func (s *Stop) Abandoning() string {
 	return List("Deleting the group although some pods have not moved:", slices.Concat(s.Plan.Blockers, s.Plan.Left))
+}
+
+// AwaitsKeptGroup reports whether a teardown stopped for nodes that the program keeps, and that have not started.
+func (s *Stop) AwaitsKeptGroup() bool {
+	return slices.ContainsFunc(s.Plan.Blockers, func(b Blocker) bool { return b.Cause == Unstarted })
 }
 
 // List puts a summary of blockers under a heading.
@@ -92,6 +105,8 @@ func (p Plan) Status() string {
 	status := fmt.Sprintf("%d of %s drained, %s to move", p.Drained, Count(p.OldNodes, "node"), Count(p.PodsLeft, "pod"))
 	if lines := summarize(p.Blockers); len(lines) > 0 {
 		status += "; waiting for " + lines[0]
+	} else if !p.BalancersAt.IsZero() {
+		status += "; the last node waits for load balancers to register the new ones (drain.loadBalancerDelay)"
 	}
 	return status
 }
@@ -104,8 +119,8 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// brief writes 15m0s as 15m.
-func brief(d time.Duration) string {
+// Brief writes 15m0s as 15m.
+func Brief(d time.Duration) string {
 	text := d.Round(time.Second / 10).String()
 	if strings.HasSuffix(text, "m0s") {
 		text = strings.TrimSuffix(text, "0s")

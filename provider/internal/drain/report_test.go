@@ -14,7 +14,7 @@ func TestAStopSaysWhatWhoAndWhatNext(t *testing.T) {
 	w.add(db.budget(1), "old-0")
 	w.add(web.named("train").with(cpu("6")), "old-0", "old-1", "old-1")
 	plan, _ := w.run()
-	giveUpAt, why := newPatience(w.roll, w.now).observe(plan, w.now)
+	giveUpAt, why := newPatience(w.roll, w.now).observe(plan, w.memory, w.now)
 
 	assert.Equal(t, w.now.Add(15*time.Minute), giveUpAt)
 	assert.EqualError(t, &Stop{Why: why, Plan: plan}, "roll stopped: nothing moved for 15m (0 of 2 nodes drained)\n"+
@@ -32,7 +32,7 @@ func TestOnlyANewBestIsProgress(t *testing.T) {
 		for _, cause := range causes {
 			plan.Blockers = append(plan.Blockers, Blocker{Cause: cause})
 		}
-		giveUpAt, _ := clock.observe(plan, epoch.Add(time.Duration(minutes)*time.Minute))
+		giveUpAt, _ := clock.observe(plan, NewMemory(), epoch.Add(time.Duration(minutes)*time.Minute))
 		return giveUpAt.Sub(epoch) / time.Minute
 	}
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -105,8 +104,8 @@ func ignoreGone(err error) error {
 
 // confirmEmpty asks the API server itself before a group is given up for deletion.
 // A watch that has silently fallen behind looks just like a quiet cluster.
-func confirmEmpty(ctx context.Context, client *kube.Client, groups []string, left []Blocker) error {
-	nodes, err := Nodes(ctx, client, groups)
+func confirmEmpty(ctx context.Context, client *kube.Client, groups Groups, left []Blocker) error {
+	nodes, err := nodesWhere(ctx, client, func(n *corev1.Node) bool { return groups.isOld(GroupOf(n, groups.all()...)) })
 	if err != nil {
 		return err
 	}
@@ -119,23 +118,25 @@ func confirmEmpty(ctx context.Context, client *kube.Client, groups []string, lef
 	return err
 }
 
-// Nodes lists the nodes of some groups.
-func Nodes(ctx context.Context, client *kube.Client, groups []string) (nodes []corev1.Node, err error) {
-	if len(groups) == 0 {
-		return nil, nil
-	}
-	selector := GroupLabel + " in (" + strings.Join(groups, ",") + ")" // EKS allows nothing in a name that a selector would read
+// Nodes lists every node.
+func Nodes(ctx context.Context, client *kube.Client) ([]*corev1.Node, error) {
+	return nodesWhere(ctx, client, func(*corev1.Node) bool { return true })
+}
+
+func nodesWhere(ctx context.Context, client *kube.Client, wanted func(*corev1.Node) bool) (nodes []*corev1.Node, err error) {
 	err = kube.Retry(ctx, func(ctx context.Context) error {
-		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector})
-		if err == nil {
-			nodes = list.Items
-		}
+		nodes = nil
+		_, err := nodeSource.each(ctx, client, func(o metav1.Object) {
+			if n, ok := o.(*corev1.Node); ok && wanted(n) {
+				nodes = append(nodes, n)
+			}
+		})
 		return err
 	})
 	return nodes, err
 }
 
-func podsOn(ctx context.Context, client *kube.Client, nodes []corev1.Node) (pods []*Pod, err error) {
+func podsOn(ctx context.Context, client *kube.Client, nodes []*corev1.Node) (pods []*Pod, err error) {
 	names := map[string]bool{}
 	for _, n := range nodes {
 		names[n.Name] = true
@@ -149,13 +150,13 @@ func podsOn(ctx context.Context, client *kube.Client, nodes []corev1.Node) (pods
 }
 
 // Release takes every mark that a roll set off a group that stays, and no other.
-func Release(ctx context.Context, client *kube.Client, group string) error {
-	nodes, err := Nodes(ctx, client, []string{group})
+func Release(ctx context.Context, client *kube.Client, group Group) error {
+	nodes, err := nodesWhere(ctx, client, func(n *corev1.Node) bool { return GroupOf(n, group) == group.Name })
 	if err != nil {
 		return err
 	}
 	// Pods first: the nodes' marks are what tells a later call to look for them.
-	if slices.ContainsFunc(nodes, func(n corev1.Node) bool { return factsOf(&n).turn != nil }) {
+	if slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return factsOf(n).turn != nil }) {
 		if err := rejoinReplicaSets(ctx, client, nodes); err != nil {
 			return err
 		}
@@ -163,7 +164,7 @@ func Release(ctx context.Context, client *kube.Client, group string) error {
 	var patches errgroup.Group
 	patches.SetLimit(maxRequests)
 	for _, n := range nodes {
-		if p := undoing(&n); len(p.Metadata.Annotations) > 0 {
+		if p := undoing(n); len(p.Metadata.Annotations) > 0 {
 			patches.Go(func() error {
 				return kube.Retry(ctx, func(ctx context.Context) error { return p.toNode(ctx, client, n.Name) })
 			})
@@ -191,7 +192,7 @@ func undoing(n *corev1.Node) *patch {
 	return p
 }
 
-func rejoinReplicaSets(ctx context.Context, client *kube.Client, nodes []corev1.Node) error {
+func rejoinReplicaSets(ctx context.Context, client *kube.Client, nodes []*corev1.Node) error {
 	pods, err := podsOn(ctx, client, nodes)
 	if err != nil {
 		return err

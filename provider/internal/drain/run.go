@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	maxRequests    = 32
-	requestTimeout = 30 * time.Second
-	requestGrace   = 2 * time.Second
-	statusInterval = time.Second
+	// maxRequests bounds the node patches under way, and maxMoves the requests about pods.
+	maxRequests, maxMoves = 32, 100
+	requestTimeout        = 30 * time.Second
+	requestGrace          = 2 * time.Second
+	statusInterval        = time.Second
 
 	// The loop rests in proportion to its work. In a large roll, where a decision takes
 	// longer and changes come faster, one decision then answers many changes.
@@ -23,6 +24,7 @@ const (
 	longestRest                  = time.Second
 
 	confirmInterval = 2 * time.Second
+	pollInterval    = 3 * time.Second
 )
 
 // Log is where a roll tells the user how it is going.
@@ -36,8 +38,8 @@ type Log interface {
 // ErrTimeout is the cause with which to end Run's context when drain.timeout has passed.
 var ErrTimeout = errors.New("drain.timeout has passed")
 
-// Run carries a roll to its goal, or returns a *Stop. updates delivers news of roll.New.
-func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Successor, log Log) error {
+// Run carries a roll to its goal, or returns a *Stop. It keeps roll.Groups current through observe.
+func Run(ctx context.Context, client *kube.Client, roll Roll, observe Observer, log Log) error {
 	clock := newPatience(roll, time.Now())
 	syncing, cancel := context.WithDeadline(ctx, clock.stallsAt())
 	defer cancel()
@@ -46,32 +48,56 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 		return err
 	}
 	defer leave()
-	r := &runner{client: client, view: v, roll: roll, log: log, announced: map[string]bool{}, slots: make(chan struct{}, maxRequests)}
+	r := &loop{client: client, view: v, roll: roll, observe: observe, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
 	// Requests end before the view is left, so that none of them lands after a clean-up.
 	defer r.requests.Wait()
 	ctx, cancel = context.WithCancel(ctx)
 	defer cancel()
 
-	v.update(func() { v.memory.Begin(v.cluster, roll, time.Now()) })
+	v.update(func() {
+		v.cluster.Assign(roll.Groups)
+		v.memory.Begin(v.cluster, roll, time.Now())
+		v.memory.drains++
+	})
+	defer v.update(func() { v.memory.drains-- })
+	if v.noDaemonSets && roll.New != nil && roll.Goal != Prepare {
+		log.Warning("The cluster does not let this identity list daemonsets.apps, so a DaemonSet whose pods are missing from the new nodes goes unnoticed. " +
+			"See the ClusterRole in eksroll's docs/permissions.md")
+	}
+	err = r.run(ctx, clock, changed)
+	if stop := new(Stop); errors.As(err, &stop) {
+		if stop.Groups = len(roll.Old) + 1; roll.Goal == Teardown {
+			v.update(func() { stop.Plan.Left = append(stop.Plan.Left, unmoved(v.cluster, roll, stop.Plan)...) })
+		}
+	}
+	return err
+}
+
+func (r *loop) run(ctx context.Context, clock *patience, changed <-chan struct{}) error {
+	news := r.poll(ctx)
 	for {
 		plan := r.step(ctx)
 		rested := time.Now().Add(restAfter(plan))
 		r.report(plan)
 		switch {
 		case plan.Done && r.confirm(ctx, &plan):
-			if roll.Goal != Ahead {
+			if r.roll.Goal != Ahead {
 				r.warnOf("These pods were not moved, and end with their nodes:", plan.Left)
 			}
 			return nil
 		case plan.Paused:
 			return &Stop{Why: "paused by drain.pauseAfter", Plan: plan}
+		case plan.OwnPod != "":
+			return &Stop{Why: "stopped: " + plan.OwnPod, Plan: plan}
 		case r.roll.New != nil && r.roll.New.Lost:
 			return &Stop{Why: "stopped: the new group cannot become healthy", Plan: plan, SuccessorLost: true}
 		}
 
-		giveUpAt, why := clock.observe(plan, time.Now())
+		r.view.mu.Lock()
+		giveUpAt, why := clock.observe(plan, r.view.memory, time.Now())
+		r.view.mu.Unlock()
 		if !time.Now().Before(giveUpAt) {
-			if !r.overrule(plan, time.Now().Before(clock.stallsAt())) {
+			if !r.overrule(plan) {
 				return &Stop{Why: why, Plan: plan}
 			}
 			clock.restart(time.Now())
@@ -79,8 +105,8 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 		}
 		select {
 		case <-changed:
-		case successor := <-updates:
-			r.roll.New = &successor
+		case latest := <-news:
+			r.learn(latest)
 		case <-time.After(time.Until(earliest(giveUpAt, plan.Recheck, r.statusDue))):
 		case <-ctx.Done():
 			return Interrupted(ctx, plan)
@@ -89,22 +115,70 @@ func Run(ctx context.Context, client *kube.Client, roll Roll, updates <-chan Suc
 	}
 }
 
+// observation is one answer of an Observer.
+type observation struct {
+	groups Groups
+	err    error
+}
+
+// poll stands in for a watch, which EKS does not have.
+func (r *loop) poll(ctx context.Context) <-chan observation {
+	news := make(chan observation)
+	go func() {
+		for {
+			select {
+			case <-time.After(pollInterval):
+			case <-ctx.Done():
+				return
+			}
+			select {
+			case news <- r.ask(ctx):
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return news
+}
+
+func (r *loop) ask(ctx context.Context) observation {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	groups, err := r.observe(ctx)
+	return observation{groups, err}
+}
+
+// learn has an error hold the roll until AWS answers again. A teardown has no successor to doubt.
+func (r *loop) learn(latest observation) {
+	if latest.err == nil {
+		r.roll.Groups = latest.groups
+		r.view.update(func() { r.view.cluster.Assign(latest.groups) })
+	}
+	if r.roll.Goal != Teardown {
+		r.roll.Unread = latest.err
+	}
+}
+
 // restAfter counts work instead of timing it: on a busy machine, a small decision can look slow.
 func restAfter(plan Plan) time.Duration {
 	return min(time.Duration(len(plan.tallies))*restPerWorkload+time.Duration(plan.OldNodes)*restPerNode, longestRest)
 }
 
-type runner struct {
-	client *kube.Client
-	view   *view
-	roll   Roll
-	log    Log
+// loop is one call of Run.
+type loop struct {
+	client  *kube.Client
+	view    *view
+	roll    Roll
+	observe Observer
+	log     Log
 
 	requests sync.WaitGroup
-	slots    chan struct{}
+	patches  chan struct{}
+	// moves counts those under way. The view's lock guards it.
+	moves int
 
-	announced map[string]bool
-	drained   int
+	announced   map[string]bool
+	drained     int
+	warnedOfLag bool
 
 	status              string
 	statusAt, statusDue time.Time
@@ -114,53 +188,64 @@ type runner struct {
 }
 
 // step decides and starts the requests. Their answers wake the loop like any other change.
-func (r *runner) step(ctx context.Context) Plan {
+func (r *loop) step(ctx context.Context) Plan {
 	v := r.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	now := time.Now()
 	plan := Decide(v.cluster, v.memory, r.roll, now)
+	// A move is sent now or decided again: after a wait in a queue, the rules may no longer allow it.
+	plan.Moves = plan.Moves[:min(len(plan.Moves), maxMoves-r.moves)]
+	r.moves += len(plan.Moves)
 	v.memory.Sent(v.cluster, plan, now)
 	for _, mark := range plan.Marks {
 		var line string
 		if mark.Turn != nil && mark.Turn.Over && !r.announced[mark.Node] {
 			r.announced[mark.Node], r.drained = true, min(max(r.drained, plan.Drained)+1, plan.OldNodes)
-			line = fmt.Sprintf("drained %s in %s (%d of %d)", mark.Node, brief(now.Sub(mark.Turn.Began)), r.drained, plan.OldNodes)
+			line = fmt.Sprintf("drained %s in %s (%d of %d)", mark.Node, Brief(now.Sub(mark.Turn.Began)), r.drained, plan.OldNodes)
+			if mark.left > 0 {
+				line = fmt.Sprintf("moved all but %s off %s (%d of %d)", Count(mark.left, "pod"), mark.Node, r.drained, plan.OldNodes)
+			}
 		}
-		r.request(ctx, func(ctx context.Context) {
+		r.requests.Go(func() {
+			r.patches <- struct{}{}
+			defer func() { <-r.patches }()
 			if line != "" {
 				r.log.Info(line)
 			}
-			err := applyMark(ctx, r.client, mark)
+			err := send(ctx, func(ctx context.Context) error { return applyMark(ctx, r.client, mark) })
 			v.update(func() { v.memory.Marked(mark, err, time.Now()) })
 		})
 	}
 	for _, move := range plan.Moves {
-		r.request(ctx, func(ctx context.Context) {
-			err := applyMove(ctx, r.client, move)
-			v.update(func() { v.memory.Moved(move, err, time.Now()) })
+		r.requests.Go(func() {
+			err := send(ctx, func(ctx context.Context) error { return applyMove(ctx, r.client, move) })
+			v.update(func() {
+				v.memory.Moved(move, err, time.Now())
+				r.moves--
+			})
 		})
 	}
 	return plan
 }
 
-func (r *runner) request(ctx context.Context, send func(context.Context)) {
-	r.requests.Go(func() {
-		r.slots <- struct{}{}
-		defer func() { <-r.slots }()
-		sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-		defer cancel()
-		if ctx.Err() != nil {
-			cancel()
-		}
-		// An eviction cut off halfway has spent its budget, for two minutes, on a pod that stays.
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(requestGrace, cancel) })()
-		send(sending)
-	})
+func send(ctx context.Context, request func(context.Context) error) error {
+	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+	if ctx.Err() != nil {
+		cancel()
+	}
+	// An eviction cut off halfway has spent its budget, for two minutes, on a pod that stays.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(requestGrace, cancel) })()
+	return request(sending)
 }
 
 // report updates the status line, at most once a second because CI logs print every one.
-func (r *runner) report(plan Plan) {
+func (r *loop) report(plan Plan) {
+	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Goal != Prepare {
+		r.warnedOfLag = true
+		r.log.Warning("The roll goes on although " + plan.Lagging)
+	}
 	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) {
 		return
 	}
@@ -171,13 +256,17 @@ func (r *runner) report(plan Plan) {
 	}
 }
 
-// confirm checks a finished plan against the API server. If they differ, the plan gains a blocker.
-func (r *runner) confirm(ctx context.Context, plan *Plan) bool {
-	if r.roll.Goal != Empty {
+// confirm checks a finished plan against AWS and the API server, since the group may be deleted next.
+func (r *loop) confirm(ctx context.Context, plan *Plan) bool {
+	if r.roll.Goal == Prepare || r.roll.Goal == Ahead {
 		return true
 	}
 	if !time.Now().Before(r.confirmAt) {
-		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.roll.Old, plan.Left), time.Now().Add(confirmInterval)
+		r.learn(r.ask(ctx))
+		if *plan = r.step(ctx); !plan.Done {
+			return false
+		}
+		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.roll.Groups, plan.Left), time.Now().Add(confirmInterval)
 	}
 	if r.doubt != nil {
 		plan.Blockers = append(plan.Blockers, Blocker{Subject: "the last check", Cause: Unanswered, Reason: r.doubt.Error()})
@@ -187,10 +276,10 @@ func (r *runner) confirm(ctx context.Context, plan *Plan) bool {
 }
 
 // overrule sets a plan's blockers aside where the roll may, and reports whether it can go on.
-// A teardown leaves the workloads that will not move, unless it has stalled altogether.
-func (r *runner) overrule(plan Plan, early bool) (changed bool) {
+// A teardown leaves the workloads that will not move, and goes on to the others.
+func (r *loop) overrule(plan Plan) (changed bool) {
 	switch {
-	case r.roll.Goal == Teardown && early:
+	case r.roll.Goal == Teardown:
 		r.view.update(func() { changed = r.view.memory.Abandon(plan.Blockers) })
 	case r.roll.Goal == Empty && r.roll.Force:
 		if r.view.update(func() { changed = r.view.memory.Overrule(plan.Blockers) }); changed {
@@ -200,7 +289,7 @@ func (r *runner) overrule(plan Plan, early bool) (changed bool) {
 	return changed
 }
 
-func (r *runner) warnOf(heading string, blockers []Blocker) {
+func (r *loop) warnOf(heading string, blockers []Blocker) {
 	if len(blockers) > 0 {
 		r.log.Warning(List(heading, blockers))
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,10 +26,15 @@ type source struct {
 	selector        string
 }
 
-var podSource = source{resource: "pods", example: &corev1.Pod{}}
+var (
+	nodeSource = source{resource: "nodes", example: &corev1.Node{}}
+	podSource  = source{resource: "pods", example: &corev1.Pod{}}
+	// A drain can do without this one, since the ClusterRole of version 0.1 does not grant it.
+	daemonSetSource = source{group: appsv1.GroupName, resource: "daemonsets", example: &appsv1.DaemonSet{}}
+)
 
 var sources = []source{
-	{resource: "nodes", example: &corev1.Node{}},
+	nodeSource,
 	podSource,
 	{resource: "services", example: &corev1.Service{}},
 	{resource: "persistentvolumeclaims", example: &corev1.PersistentVolumeClaim{}},
@@ -55,6 +61,12 @@ func (s source) follow(ctx context.Context, client kubernetes.Interface, v *view
 	f := newFeed(v)
 	go cache.NewNamedReflector(s.resource, objects, s.example, f, 0).RunWithContext(ctx)
 	return f.synced
+}
+
+// forbidden reports whether RBAC keeps us from following the source.
+func (s source) forbidden(ctx context.Context, client kubernetes.Interface) bool {
+	_, err := s.requests(client).ListWithContext(ctx, metav1.ListOptions{Limit: 1})
+	return apierrors.IsForbidden(err)
 }
 
 // each visits the digest of every object, as of now. It holds one page at a time, where a

@@ -27,6 +27,8 @@ type tally struct {
 	unready  []*Pod
 	// asked counts those going that still serve, because no request for them has succeeded.
 	asked int
+	// refused counts those asked whose request has failed.
+	refused int
 	// ailing counts the unready pods that are on old nodes, and so are nobody's replacement.
 	ailing int
 }
@@ -41,7 +43,9 @@ func (d *decision) tally(w Workload) *tally {
 		case p.finished():
 		case p.terminating() || d.memory.claimed(p):
 			if t.going = append(t.going, p); p.serving() && !d.memory.accepted(p) {
-				t.asked++
+				if t.asked++; d.memory.moves[p.UID].err != nil && !p.surged {
+					t.refused++
+				}
 			}
 		case !p.serving():
 			t.unready = append(t.unready, p)
@@ -68,6 +72,20 @@ func (d *decision) tally(w Workload) *tally {
 	}
 	d.plan.tallies[w] = t
 	return t
+}
+
+// beforeAsking is the tally as it would be had a pod that is still there not been asked to go.
+func (t tally) beforeAsking(p *Pod) *tally {
+	t.going = slices.DeleteFunc(slices.Clone(t.going), func(other *Pod) bool { return other == p })
+	switch {
+	case !p.serving():
+		t.ailing++
+	case p.surged:
+		t.surged++
+	default:
+		t.ready++
+	}
+	return &t
 }
 
 // awaitsOperator reports whether a missing pod may be one that its operator has yet to make.

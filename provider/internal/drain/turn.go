@@ -16,6 +16,8 @@ type Turn struct {
 	// Excluded is true when the load balancer label is ours to remove.
 	Excluded bool `json:"excluded,omitempty"`
 	Over     bool `json:"over,omitempty"`
+	// Onto names the successor at the time that the turn ended.
+	Onto string `json:"onto,omitempty"`
 }
 
 func (d *decision) needsTurn(n *Node) bool {
@@ -28,26 +30,38 @@ func (d *decision) needsTurn(n *Node) bool {
 
 func (d *decision) beginTurns() {
 	slots := d.roll.Pace(len(d.old)) - d.plan.Draining
-	if limit := d.roll.PauseAfter; limit != nil && d.roll.Goal != Teardown {
-		slots = min(slots, *limit-d.plan.Drained-d.plan.Draining)
+	if left, pauses := d.turnsBeforePause(); pauses {
+		slots = min(slots, left)
 		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && d.plan.Drained < len(d.old)
 	}
 	if slots <= 0 {
 		return
 	}
 	waiting := slices.DeleteFunc(slices.Clone(d.old), func(n *Node) bool { return !d.needsTurn(n) })
-	for ; slots > 0 && len(waiting) > 0; slots-- {
+	for slots > 0 && len(waiting) > 0 {
 		i := d.next(waiting)
 		n := waiting[i]
-		waiting = slices.Delete(waiting, i, i+1)
-		turn := &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: d.excludes(n)}
-		// The autoscaler would remove the emptied node, and the record of its turn with it.
-		d.mark(n, Mark{Turn: turn, Shield: !n.shielded})
+		if waiting = slices.Delete(waiting, i, i+1); !d.staysInBalancers(n, waiting) {
+			d.mark(n, Mark{Turn: &Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: d.excludes(n)}})
+			slots--
+		}
 	}
+}
+
+// turnsBeforePause counts only what was drained onto this successor: an earlier canary says nothing of it.
+func (d *decision) turnsBeforePause() (left int, pauses bool) {
+	if d.roll.PauseAfter == nil || d.roll.Goal == Teardown || d.roll.New != nil && d.roll.New.Reverts {
+		return 0, false
+	}
+	earlier := countFunc(d.old, func(n *Node) bool {
+		return n.turnOver() && n.turn.Onto != "" && n.turn.Onto != d.plan.successor && !d.needsTurn(n)
+	})
+	return *d.roll.PauseAfter - (d.plan.Drained - earlier) - d.plan.Draining, true
 }
 
 // next picks a node. One with pods goes before an empty one, so that a canary
 // proves something, and one with a running Job goes last, so that the Job can end.
+// Among equals, the nodes of an attempt that was given up go first.
 func (d *decision) next(waiting []*Node) int {
 	if i := slices.IndexFunc(waiting, func(n *Node) bool { return d.memory.picked[n.name] }); i >= 0 {
 		return i // its mark is on the way
@@ -60,7 +74,7 @@ func (d *decision) next(waiting []*Node) int {
 
 func (d *decision) holdsAPod(n *Node) bool {
 	for _, p := range n.pods {
-		if reason, _ := p.hold(d.now); reason != "" && p.movable() {
+		if reason, _ := d.hold(p); (reason != "" || d.roll.Runner.is(p)) && p.movable() {
 			return true
 		}
 	}
@@ -70,7 +84,7 @@ func (d *decision) holdsAPod(n *Node) bool {
 // drain moves a node's pods, and ends its turn when they and their volumes are
 // gone and their replacements are Ready.
 func (d *decision) drain(n *Node) {
-	pods, _ := d.podsToMove(n)
+	pods, left := d.podsToMove(n)
 	if d.updateTurn(n, pods) {
 		return
 	}
@@ -93,8 +107,8 @@ func (d *decision) drain(n *Node) {
 	}
 	if len(pods) == 0 && d.detached(n) && recovered {
 		over := *n.turn
-		over.Over = true
-		d.mark(n, Mark{Turn: &over})
+		over.Over, over.Onto = true, d.plan.successor
+		d.mark(n, Mark{Turn: &over, left: len(left)})
 	}
 }
 
@@ -129,7 +143,7 @@ func (d *decision) makeWayFor(w Workload) {
 
 // detached reports whether the only volumes left on a node are those of pods that stay.
 func (d *decision) detached(n *Node) bool {
-	if len(n.attached) == 0 || n.unreachable || d.roll.Force && d.memory.overruled[rule{cause: Volume, node: n.name}] {
+	if len(n.attached) == 0 || n.unreachable || (d.roll.Force || d.roll.Goal == Teardown) && d.memory.overruled[rule{cause: Volume, node: n.name}] {
 		return true
 	}
 	volumes := slices.Sorted(maps.Values(n.attached))

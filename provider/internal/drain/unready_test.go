@@ -75,7 +75,7 @@ func TestARevertMendsAnOrderedStatefulSetThatWaitsForABrokenPod(t *testing.T) {
 	w.remove("db-1") // and it does not come back
 
 	w.addNode("third-0", "third")
-	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), []string{"old", "new"}, "third"
+	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), named("old", "new"), "third"
 
 	require.Equal(t, w.now.Add(longestBlip), expect(t, w).Recheck, "it may only be electing a leader")
 	w.now = w.now.Add(longestBlip)
@@ -104,7 +104,7 @@ func TestARevertRecoversOneReplicaWhoseBudgetNeedsNone(t *testing.T) {
 	w.replace("web-0")
 
 	w.addNode("third-0", "third")
-	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), []string{"old", "new"}, "third"
+	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), named("old", "new"), "third"
 
 	expect(t, w, "knock web-0", "delete web-0")
 }

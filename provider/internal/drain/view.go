@@ -30,6 +30,8 @@ func Permissions(o Options) []kube.Permission {
 type view struct {
 	stop   context.CancelFunc
 	synced []<-chan struct{}
+	// noDaemonSets is true when they may not be listed. It is set before the view is complete.
+	noDaemonSets bool
 
 	mu       sync.Mutex
 	cluster  *Cluster
@@ -79,10 +81,26 @@ func join(client *kube.Client, changed chan struct{}) *view {
 		for _, s := range sources {
 			v.synced = append(v.synced, s.follow(ctx, client, v))
 		}
+		v.synced = append(v.synced, v.followDaemonSets(ctx, client))
 		views.byCluster[client.ID] = v
 	}
 	v.update(func() { v.watchers[changed] = true })
 	return v
+}
+
+func (v *view) followDaemonSets(ctx context.Context, client *kube.Client) <-chan struct{} {
+	synced := make(chan struct{})
+	go func() {
+		defer close(synced)
+		if v.noDaemonSets = daemonSetSource.forbidden(ctx, client); v.noDaemonSets {
+			return
+		}
+		select {
+		case <-daemonSetSource.follow(ctx, client, v):
+		case <-ctx.Done():
+		}
+	}()
+	return synced
 }
 
 // update changes the view, and wakes every drain that shares it.
@@ -99,7 +117,7 @@ func (v *view) update(change func()) {
 }
 
 // Inspect reads a cluster once, for a caller that only looks.
-func Inspect(ctx context.Context, client *kube.Client, look func(*Cluster)) error {
+func Inspect(ctx context.Context, client *kube.Client, groups Groups, look func(*Cluster)) error {
 	v, _, leave, err := watch(ctx, client)
 	if err != nil {
 		return err
@@ -107,6 +125,7 @@ func Inspect(ctx context.Context, client *kube.Client, look func(*Cluster)) erro
 	defer leave()
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.cluster.Assign(groups)
 	look(v.cluster)
 	return nil
 }

@@ -36,7 +36,6 @@ func TestAVolumeHoldsItsPodWhateverElseIsUnknown(t *testing.T) {
 		"Karpenter can make a node": {newZoneToo: true, arrange: func(w *world) {
 			w.editNode("new-0", func(n *corev1.Node) { n.Labels[karpenterLabel] = "default" })
 		}},
-		"the new group has no node yet": {newZoneToo: true, arrange: func(w *world) { w.roll.New = &Successor{Name: "empty", Max: 3} }},
 	} {
 		for _, volume := range []struct{ label, value, says string }{
 			{corev1.LabelTopologyZone, "b", noZone}, {corev1.LabelHostname, "old-0", noHost}, {"topology.topolvm.io/node", "old-0", noHost},
@@ -64,7 +63,7 @@ func TestAnUnreadyPodStaysWithItsLocalVolume(t *testing.T) {
 	w.editPod("db-0", unready)
 	w.sync()
 
-	forecast := Predict(w.cluster, Roll{Old: w.roll.Old}, &Prospect{}, w.now)
+	forecast := Predict(w.cluster, Roll{Groups: Groups{Old: w.roll.Old}}, &Prospect{}, w.now)
 
 	assert.Equal(t, []string{"shop/db-0: its volume pv exists only on this node"}, summarize(forecast.Stops))
 	assert.Equal(t, []string{"shop/db-0 on old-0: its volume pv exists only on this node"}, summarize(expect(t, w).Blockers))

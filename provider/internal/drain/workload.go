@@ -5,12 +5,14 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
 
 const (
+	kindDaemonSet   = "DaemonSet"
 	kindDeployment  = "Deployment"
 	kindReplicaSet  = "ReplicaSet"
 	kindStatefulSet = "StatefulSet"
@@ -61,6 +63,8 @@ type controllerFacts struct {
 	// ordered is true for a StatefulSet that starts a pod only when those before it are Ready.
 	ordered      bool
 	firstOrdinal int
+	// nodeName is set when the pod template bypasses the scheduler.
+	nodeName string
 }
 
 func (c *controller) workload() Workload { return Workload{c.kind, c.Namespace, c.Name} }
@@ -70,12 +74,13 @@ func (c *controller) sameAs(other any) bool {
 	return ok && o.controllerFacts == c.controllerFacts
 }
 
-func newController(object metav1.Object, kind string, replicas *int32) *controller {
-	return &controller{ObjectMeta: identity(object), controllerFacts: controllerFacts{kind: kind, replicas: int(ptr.Deref(replicas, 1)), step: 1}}
+func newController(object metav1.Object, kind string, replicas *int32, template *corev1.PodTemplateSpec) *controller {
+	facts := controllerFacts{kind: kind, replicas: int(ptr.Deref(replicas, 1)), step: 1, nodeName: template.Spec.NodeName}
+	return &controller{ObjectMeta: identity(object), controllerFacts: facts}
 }
 
 func deploymentController(d *appsv1.Deployment) *controller {
-	c := newController(d, kindDeployment, d.Spec.Replicas)
+	c := newController(d, kindDeployment, d.Spec.Replicas, &d.Spec.Template)
 	c.canSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 	c.rollingOut = d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas
 	if update := d.Spec.Strategy.RollingUpdate; update != nil {
@@ -91,7 +96,7 @@ func deploymentController(d *appsv1.Deployment) *controller {
 }
 
 func statefulSetController(s *appsv1.StatefulSet) *controller {
-	c := newController(s, kindStatefulSet, s.Spec.Replicas)
+	c := newController(s, kindStatefulSet, s.Spec.Replicas, &s.Spec.Template)
 	c.revision = s.Status.UpdateRevision
 	c.ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	c.firstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)

@@ -45,6 +45,7 @@ type app struct {
 	step         int
 	minAvailable *int
 	parallel     bool
+	nodeName     string
 	edits        []podEdit
 }
 
@@ -54,7 +55,7 @@ func newWorld(oldNodes, newNodes int) *world {
 	w := &world{
 		now: epoch, nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, apps: map[string]*app{},
 		queues: map[string][]func(*Cluster){}, cluster: NewCluster(), memory: NewMemory(),
-		roll: Roll{Old: []string{"old"}, New: &Successor{Name: "new", Desired: newNodes, Max: newNodes}, Options: Options{StallTimeout: time.Hour}},
+		roll: Roll{Groups: Groups{Old: named("old"), New: &Successor{Group: Group{Name: "new", Desired: newNodes}, Max: newNodes}}, Options: Options{StallTimeout: time.Hour}},
 	}
 	for group, count := range map[string]int{"old": oldNodes, "new": newNodes} {
 		for i := range count {
@@ -62,6 +63,13 @@ func newWorld(oldNodes, newNodes int) *world {
 		}
 	}
 	return w
+}
+
+func named(names ...string) (groups []Group) {
+	for _, name := range names {
+		groups = append(groups, Group{Name: name})
+	}
+	return groups
 }
 
 type object interface {
@@ -94,6 +102,7 @@ func (w *world) sync() {
 func (w *world) addNode(name, group string) {
 	w.nodes[name] = &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{GroupLabel: group}, Annotations: map[string]string{}},
+		Spec:       corev1.NodeSpec{ProviderID: "aws:///a/i-" + name},
 		Status: corev1.NodeStatus{
 			Allocatable: corev1.ResourceList{"cpu": resource.MustParse("4"), "pods": resource.MustParse("110")},
 			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
@@ -132,7 +141,9 @@ func (w *world) publishController(a *app) {
 	switch a.kind {
 	case kindDeployment:
 		update := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt(a.step)), MaxSurge: new(intstr.FromInt(1))}
-		w.publish(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}}})
+		w.publish(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+			Replicas: replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}, Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: a.nodeName}},
+		}})
 	case kindStatefulSet:
 		policy := map[bool]appsv1.PodManagementPolicyType{false: appsv1.OrderedReadyPodManagement, true: appsv1.ParallelPodManagement}[a.parallel]
 		w.publish(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, PodManagementPolicy: policy}})
@@ -258,6 +269,7 @@ func (w *world) budgetAllows(a *app, p *corev1.Pod) bool {
 // It returns the last plan, and the moves made.
 func (w *world) run() (plan Plan, moves []string) {
 	w.sync()
+	w.cluster.Assign(w.roll.Groups)
 	w.memory.Begin(w.cluster, w.roll, w.now)
 	for {
 		plan = Decide(w.cluster, w.memory, w.roll, w.now)

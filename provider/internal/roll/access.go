@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
@@ -72,16 +73,55 @@ func (s Site) connectWithKubeconfig(ctx context.Context, needed []kube.Permissio
 	if err != nil {
 		return nil, err
 	}
-	const fix = "Point `kubeconfig`, or the Kubernetes provider, at this cluster, or remove it to use the AWS provider's identity"
-	if s.ID != "" && s.ID != client.ID {
-		return nil, errors.New("the kubeconfig leads to another cluster than the one this group was last seen in. " + fix)
-	}
-	nodes, err := drain.Nodes(ctx, client, groups.Names())
-	if err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
-	}
-	if i := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.Active() && g.Desired > 0 }); i >= 0 && len(nodes) == 0 {
-		return nil, fmt.Errorf("the kubeconfig leads to a cluster with none of the %d nodes of %s. %s", groups[i].Desired, groups[i].Name, fix)
+	if err := s.checkCluster(ctx, client, groups); err != nil {
+		return nil, err
 	}
 	return client, nil
+}
+
+// checkCluster takes one of the groups' instances among the nodes for proof. A name is none:
+// the group was adopted as "workers", and the next cluster may have a "workers" too.
+func (s Site) checkCluster(ctx context.Context, client *kube.Client, groups Family) error {
+	described, err := Describe(ctx, s.Account, groups)
+	if err != nil {
+		return err
+	}
+	nodes, err := drain.Nodes(ctx, client)
+	if err != nil {
+		return fmt.Errorf("listing nodes: %w", err)
+	}
+	var named Family // the groups whose name is on some node
+	for _, n := range nodes {
+		if slices.ContainsFunc(described, func(g drain.Group) bool { return slices.Contains(g.Instances, drain.InstanceOf(n)) }) {
+			return nil
+		}
+		named = append(named, groups.filter(func(g cloud.Group) bool { return g.Name == n.Labels[drain.GroupLabel] })...)
+	}
+
+	const fix = "Point `kubeconfig`, or the Kubernetes provider, at this cluster, or remove it to use the AWS provider's identity"
+	byLabel := slices.ContainsFunc(described, func(g drain.Group) bool { return g.ByLabel })
+	populated := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.Working() && g.Desired > 0 })
+	switch {
+	case s.ID != "" && s.ID != client.ID:
+		return errors.New("the kubeconfig leads to another cluster than the one this group was last seen in. " + fix)
+	case len(named) == 0 && populated >= 0:
+		return fmt.Errorf("the kubeconfig leads to a cluster with none of the %d nodes of %s. %s", groups[populated].Desired, groups[populated].Name, fix)
+	case len(named) == 0, byLabel && slices.ContainsFunc(named, hasUniqueName):
+		return nil
+	case !byLabel || s.isElsewhere(ctx, client):
+		return fmt.Errorf("the kubeconfig leads to another cluster, which has a node group %s too. %s", named[0].Name, fix)
+	}
+	return nil
+}
+
+// hasUniqueName reports whether we are sure to have named a group: an adopted one gets its owner together with a stage.
+func hasUniqueName(g cloud.Group) bool { return g.Tags[OwnerTag] != "" && g.Tags[stageTag] == "" }
+
+// isElsewhere reports whether the endpoint that EKS gives is another cluster than the client's. It
+// waits little and is false if it cannot tell, because a kubeconfig is often the only way in.
+func (s Site) isElsewhere(ctx context.Context, client *kube.Client) bool {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	direct, err := s.connectAsAWSIdentity(ctx, nil)
+	return err == nil && direct.ID != client.ID
 }

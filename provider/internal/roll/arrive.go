@@ -80,6 +80,9 @@ func (a *Arrival) Run(ctx context.Context) error {
 	if err := h.fence(ctx, client, old.In(group.Cluster)); err != nil {
 		return err
 	}
+	if err := h.hideFromAutoscaler(ctx, old.In(group.Cluster)); err != nil {
+		return err
+	}
 	return a.drainUnguarded(ctx, h, client, old)
 }
 
@@ -157,7 +160,11 @@ func (a *Arrival) predecessor(g cloud.Group) Predecessor {
 
 // release takes our marks off a group that stays.
 func release(ctx context.Context, account *cloud.Account, client *kube.Client, g cloud.Group) error {
-	if err := drain.Release(ctx, client, g.Name); err != nil {
+	described, err := describe(ctx, account, g)
+	if err == nil {
+		err = drain.Release(ctx, client, described)
+	}
+	if err != nil {
 		return fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)
 	}
 	if WasTornDown(g) {

@@ -3,11 +3,12 @@ package roll
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 )
 
 // Retirement is a generation making way: the Drain's Delete. When Run succeeds,
@@ -17,8 +18,10 @@ type Retirement struct {
 	Record Record
 	// Current is the component as this run declares it, or nil if this process has not seen it.
 	Current *Generation
-	Plugin  string
-	Log     drain.Log
+	// Declared holds the ARN of every component's group, in a run that has a program.
+	Declared []string
+	Plugin   string
+	Log      drain.Log
 }
 
 // Run drains the group for its successor, or gently if it has none.
@@ -62,8 +65,12 @@ func (r Retirement) Run(ctx context.Context) error {
 		if stop := new(drain.Stop); r.Current == nil && errors.As(err, &stop) && stop.SuccessorLost {
 			err = r.tearDown(ctx, h, site, family)
 		}
-	case r.Retained, r.Record.Tagged && exists && group.Tags[OwnerTag] != r.Owner:
-		return nil // the group lives on without us
+	case r.Retained:
+		return nil
+	case exists && r.givenAway(group):
+		r.Log.Warning(fmt.Sprintf("Node group %s was not drained. It has lost this component's %s tags, as when a plain aws.eks.NodeGroup takes it over and it stays. "+
+			"If it is being deleted, its pods end with it.", group.Name, TagPrefix))
+		return nil
 	default:
 		err = r.tearDown(ctx, h, site, family)
 	}
@@ -77,6 +84,20 @@ func (r Retirement) Run(ctx context.Context) error {
 		// This Drain now leaves state, and the group may outlast it.
 		return h.setStage(ctx, group, unguarded)
 	}
+}
+
+// givenAway reports whether a group lives on without us. A plain resource takes off
+// all our tags, so the loss of the owner's alone is somebody's slip.
+func (r Retirement) givenAway(g cloud.Group) bool {
+	if owner := g.Tags[OwnerTag]; owner != "" || !r.Record.Tagged {
+		return r.Record.Tagged && owner != r.Owner
+	}
+	for key := range g.Tags {
+		if strings.HasPrefix(key, TagPrefix) {
+			return false
+		}
+	}
+	return true
 }
 
 // successor asks this run first, and then EKS. What EKS says counts only if another
@@ -116,50 +137,11 @@ func (r Retirement) handOver(ctx context.Context, h handover, site Site, family 
 	if h.successor == nil {
 		return nil
 	}
-	return release(ctx, h.account, client, *h.successor)
-}
-
-// ErrTeardownCutShort is the error of a teardown that was interrupted.
-var ErrTeardownCutShort = errors.New("the teardown was cut short, and the group is still running. " +
-	"Run the command again, or run `pulumi up` with the group in the program to keep it")
-
-// tearDown never keeps a destroy waiting. Of the other generations it touches only
-// those known to be superseded: one that is not may be a successor that we were not told of.
-func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family Family) error {
-	groups := family.Standing().filter(func(g cloud.Group) bool { return g.ARN == r.ARN || g.Tags[stageTag] != "" })
-	if len(groups) == 0 {
-		return nil
-	}
-	err := func() error {
-		client, err := site.Connect(ctx, h.options, groups)
-		if err != nil && site.Kubeconfig.Source != "" {
-			// The one in state may hold a token that has expired, or be a path on another machine.
-			client, err = Site{Account: site.Account, Cluster: site.Cluster}.Connect(ctx, h.options, groups)
-		}
-		if err != nil {
-			return err
-		}
-		for _, g := range groups {
-			if err := h.account.Tag(ctx, g, map[string]string{teardownTag: "true"}); ignoreNotFound(err) != nil {
-				return err
-			}
-		}
-		return h.withoutSuccessor().run(ctx, client, groups, drain.Teardown)
-	}()
-	var stop *drain.Stop
-	switch {
-	case err == nil:
-	case ctx.Err() != nil:
-		return ErrTeardownCutShort
-	case errors.As(err, &stop):
-		h.log.Warning(stop.Abandoning())
-	case errors.Is(err, cloud.ErrNotFound), errors.Is(err, kube.ErrUnreachable),
-		errors.Is(err, kube.ErrUnauthorized), errors.Is(err, kube.ErrForbidden): // a destroy may have taken our access first
-		h.log.Warning("Deleting the group without a drain: " + err.Error())
-	default:
+	successor, err := h.account.Group(ctx, h.successor.GroupRef)
+	if err != nil {
 		return err
 	}
-	return nil
+	return release(ctx, h.account, client, successor)
 }
 
 // outcomes lets the Drains of one family, which Pulumi deletes side by side, share one drain.

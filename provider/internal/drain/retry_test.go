@@ -1,0 +1,77 @@
+package drain
+
+// Every way for a pod to go passes the same rules.
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func TestARepeatedRequestPassesTheRulesAgain(t *testing.T) {
+	for says, meanwhile := range map[string]func(*world){
+		"Deployment shop/web can spare no more":    func(w *world) { w.editPod("web-1", unready) },
+		"it is marked karpenter.sh/do-not-disrupt": func(w *world) { w.editPod("web-0", annotated(doNotDisruptAnnotation, "true")) },
+		"it does not tolerate the taint gpu":       func(w *world) { w.editNode("new-0", tainted("gpu")) },
+	} {
+		w := newWorld(1, 1)
+		w.add(web, "old-0", "new-0", "new-0")
+		w.outage = errors.New("a webhook says no")
+		expect(t, w, "knock web-0")
+
+		meanwhile(w)
+		w.outage, w.now = nil, w.now.Add(lastRetry)
+
+		assert.Contains(t, summarize(expect(t, w).Blockers)[0], "shop/web-0 on old-0: "+says)
+	}
+}
+
+func TestARefusedPodDoesNotKeepItsBrokenSiblingFromMoving(t *testing.T) {
+	w := newWorld(3, 1)
+	w.add(web, "old-0", "old-1", "old-2")
+	w.outage = errors.New("a webhook says no")
+	expect(t, w, "knock web-0")
+
+	w.editPod("web-1", unready)
+	w.outage, w.now = nil, w.now.Add(lastRetry)
+
+	expect(t, w, "evict web-1")
+	w.replace("web-1", ready)
+	expect(t, w, "evict web-0")
+}
+
+func TestAPodIsLeftBehindOnlyWithinItsFloor(t *testing.T) {
+	const comesBack = "Deployment shop/web tolerates the cordon, and its pods keep coming back"
+	for name, c := range map[string]struct {
+		app   app
+		nodes []string
+		says  string
+	}{
+		"one replica is one step": {web, []string{"old-0"}, ""},
+		"so is one of three":      {web, []string{"old-0", "new-0", "new-0"}, ""},
+		"two are not":             {web, []string{"old-0", "old-0", "new-0"}, "without them 1 of its 3 pods would be Ready"},
+		"a budget may allow two":  {web.budget(1), []string{"old-0", "old-0", "new-0"}, ""},
+		"but not all":             {web.budget(1), []string{"old-0", "old-0"}, "without them PodDisruptionBudget shop/web would have 0 healthy, and it needs 1"},
+	} {
+		w := newWorld(1, 1)
+		w.add(c.app, c.nodes...)
+		plan, moves := w.run()
+		for len(moves) > 0 {
+			for _, move := range moves {
+				w.replace(move[len("evict "):], ready, func(p *corev1.Pod) { p.Spec.NodeName = "old-0" })
+			}
+			plan, moves = w.run()
+		}
+
+		require.Equal(t, c.says == "", plan.Done, name)
+		if c.says != "" {
+			assert.Equal(t, []string{"shop/web-0 and 1 more: " + comesBack + "; " + c.says}, summarize(plan.Blockers), name)
+			w.roll.Force = true
+			w.memory.Overrule(plan.Blockers)
+			assert.True(t, expect(t, w).Done, name)
+		}
+	}
+}

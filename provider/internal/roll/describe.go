@@ -1,0 +1,66 @@
+package roll
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+)
+
+// Describe gives groups as a drain takes them: oldest first, and with their instances.
+func Describe(ctx context.Context, account *cloud.Account, groups Family) ([]drain.Group, error) {
+	described := make([]drain.Group, len(groups))
+	for i, g := range byAge(groups) {
+		var err error
+		if described[i], err = describe(ctx, account, g); err != nil {
+			return nil, err
+		}
+	}
+	return described, nil
+}
+
+func describe(ctx context.Context, account *cloud.Account, g cloud.Group) (drain.Group, error) {
+	described := drain.Group{Name: g.Name, Taints: g.TaintKeys}
+	capacity, err := account.Capacity(ctx, g)
+	described.Desired, described.Instances = capacity.Desired, capacity.Instances
+	if errors.Is(err, cloud.ErrDenied) {
+		if described.ByLabel, err = true, nil; !g.Failed() { // the instances of one that failed never joined
+			described.Desired = g.Desired
+		}
+	}
+	return described, err
+}
+
+func describeSuccessor(ctx context.Context, account *cloud.Account, ref cloud.GroupRef, old Family) (*drain.Successor, error) {
+	s := &drain.Successor{Group: drain.Group{Name: ref.Name}}
+	g, err := account.Group(ctx, ref)
+	switch {
+	case errors.Is(err, cloud.ErrNotFound) || g.Deleting():
+		s.Trouble, s.Lost = "gone from EKS; `pulumi up --refresh` makes another", true
+		return s, nil
+	case err != nil:
+		return nil, err
+	case WasTornDown(g):
+		s.Trouble, s.Lost = "being torn down", true
+	case !g.Working():
+		s.Trouble, s.Lost = g.Condition(), g.Failed()
+	}
+	s.Max, s.Reverts = g.Max, reverts(g, byAge(old))
+	s.Group, err = describe(ctx, account, g)
+	return s, err
+}
+
+// reverts reports whether a successor goes back to the oldest group's nodes from an attempt at others.
+func reverts(successor cloud.Group, old Family) bool {
+	like := func(g cloud.Group) bool {
+		return reflect.DeepEqual(g.Blueprint, successor.Blueprint) && g.Tags[RotationTag] == successor.Tags[RotationTag]
+	}
+	return len(old) > 1 && like(old[0]) && slices.ContainsFunc(old, func(g cloud.Group) bool { return !like(g) })
+}
+
+func byAge(groups Family) Family {
+	return slices.SortedStableFunc(slices.Values(groups), func(a, b cloud.Group) int { return a.CreatedAt.Compare(b.CreatedAt) })
+}
