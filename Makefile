@@ -27,7 +27,7 @@ test: test-unit check-schema check-sdks test-e2e test-sdk ## Run every test
 test-unit: ## Run the unit tests
 	go test ./...
 
-test-e2e: build lab ## Run the end-to-end tests; RUN=regexp picks some
+test-e2e: build lab released oldest-cli ## Run the end-to-end tests; RUN=regexp picks some
 	go -C tests test -count=1 -timeout=60m -p 1 -parallel $(LABS) -run '$(RUN)' ./lab/... ./e2e
 
 soak: build lab ## Drive SEQUENCES random sequences of edits and faults through the engine, from SEED

@@ -26,6 +26,9 @@
 // Faults are switched on by methods that return the function that heals them: see Cluster.EKS,
 // Cluster.API, Cluster.Kubelets and Lab.AWS.
 //
+// Options choose the oldest supported CLI, or a stand-in for Pulumi Cloud (package pulumicloud).
+// Released gives the last release, to upgrade from. A race that a plugin reports fails the test.
+//
 // Three environment variables matter. EKSROLL_CACHE is where the tools are, EKSROLL_PLUGIN_DIR is
 // where the product's plugin is, and EKSROLL_LAB_KEEP keeps each lab's logs and state when it ends.
 package lab

@@ -38,6 +38,10 @@ type Options struct {
 	PluginDir string
 	// NoPluginOnPath leaves the engine to find the product by itself.
 	NoPluginOnPath bool
+	// OldestCLI runs the oldest Pulumi CLI that the product supports.
+	OldestCLI bool
+	// PulumiCloud keeps each stack's state in a stand-in for Pulumi Cloud, instead of in files.
+	PulumiCloud bool
 }
 
 // A Lab is one AWS account with a cluster in it, whose methods it has.
@@ -64,12 +68,13 @@ func New(t T) *Lab {
 // NewWith is New with options.
 func NewWith(t T, options Options) *Lab {
 	t.Helper()
-	tools, err := findTools(options.AWSv7)
+	tools, err := findTools(options)
 	must(t, err)
 	l := &Lab{
 		Dir: scratchDir(t), Repo: tools.repo, Pulumi: tools.pulumi, Kubectl: filepath.Join(tools.kubernetes, "kubectl"),
 		options: options, tools: tools,
 	}
+	t.Cleanup(func() { reportRaces(t, l.Dir) })
 	ctx, cancel := context.WithCancel(context.Background())
 	l.AWS = awssim.Start(ctx, filepath.Join(l.Dir, "aws-config"), func(err error) { t.Errorf("%v", err) })
 	t.Cleanup(l.AWS.Stop)
@@ -116,7 +121,7 @@ func (l *Lab) PluginDir() string {
 // isolatedEnv is the user's environment without anything that could lead to a real account or cluster.
 func (l *Lab) isolatedEnv() []string {
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc([]string{"AWS_", "KUBE", "PULUMI_", "VAULT_", "TF_", "EKSROLL_", "OTEL_", "PATH="},
+		return slices.ContainsFunc([]string{"AWS_", "KUBE", "PULUMI_", "VAULT_", "TF_", "EKSROLL_", "OTEL_", "PATH=", "GORACE="},
 			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
 	path := []string{l.tools.shims, filepath.Dir(l.Pulumi), l.tools.kubernetes, os.Getenv("PATH")}
@@ -125,6 +130,7 @@ func (l *Lab) isolatedEnv() []string {
 	}
 	return append(env,
 		"PATH="+strings.Join(path, string(os.PathListSeparator)),
+		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(l.Dir, raceLog),
 		"KUBECONFIG="+os.DevNull,
 		"AWS_ENDPOINT_URL="+l.AWS.URL,
 		"AWS_REGION="+Region,
@@ -141,6 +147,20 @@ func (l *Lab) isolatedEnv() []string {
 		"PULUMI_DISABLE_REGISTRY_RESOLVE=true",
 		"PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS=true",
 	)
+}
+
+// raceLog starts the name of each file that a plugin built with -race reports to.
+const raceLog = "race"
+
+// reportRaces is needed because the engine ignores how a plugin exits.
+func reportRaces(t T, dir string) {
+	logs, err := filepath.Glob(filepath.Join(dir, raceLog+".*"))
+	must(t, err)
+	for _, log := range logs {
+		report, err := os.ReadFile(log)
+		must(t, err)
+		t.Errorf("the race detector reported:\n%s", report)
+	}
 }
 
 func scratchDir(t T) string {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab/pulumicloud"
 )
 
 // Every stack has the same names, in a backend of its own.
@@ -26,6 +28,8 @@ type Stack struct {
 	Project Map
 	// Dir holds the program and the backend.
 	Dir string
+	// Cloud is the backend under Options.PulumiCloud, and nil otherwise.
+	Cloud *pulumicloud.Service
 
 	t        T
 	pulumi   string
@@ -44,7 +48,14 @@ func (l *Lab) Stack() *Stack {
 		// Short runs gain little from collecting garbage.
 		env: append(l.Env(), "PULUMI_BACKEND_URL=file://"+dir, "GOGC=400"),
 	}
-	s.Run("stack", "init", StackName, "--secrets-provider", l.secrets).Succeeds()
+	name := StackName
+	if l.options.PulumiCloud {
+		s.Cloud = pulumicloud.Start(ProjectName, StackName)
+		l.t.Cleanup(s.Cloud.Close)
+		s.Setenv("PULUMI_BACKEND_URL", s.Cloud.URL).Setenv("PULUMI_ACCESS_TOKEN", "lab")
+		name = pulumicloud.Organization + "/" + StackName
+	}
+	s.Run("stack", "init", name, "--secrets-provider", l.secrets).Succeeds()
 	settings, err := os.ReadFile(s.settingsFile())
 	must(l.t, err)
 	must(l.t, yaml.Unmarshal(settings, &s.settings))
@@ -151,6 +162,11 @@ func (s State) OfType(suffix string) []ResourceState {
 // Export reads the state straight from the backend, which is cheaper than asking the CLI.
 func (s *Stack) Export() State {
 	s.t.Helper()
+	if s.Cloud != nil {
+		state := State{JSON: string(s.Cloud.Deployment())}
+		must(s.t, json.Unmarshal([]byte(state.JSON), &state))
+		return state
+	}
 	contents, err := os.ReadFile(filepath.Join(s.Dir, ".pulumi", "stacks", ProjectName, StackName+".json"))
 	must(s.t, err)
 	var file struct{ Checkpoint struct{ Latest State } }

@@ -15,15 +15,14 @@ type tools struct {
 	awsVersion, schemaCache   string
 }
 
-func findTools(awsV7 bool) (tools, error) {
+func findTools(options Options) (tools, error) {
 	repo, err := findRepo()
 	if err != nil {
 		return tools{}, err
 	}
-	cache := cmp.Or(os.Getenv("EKSROLL_CACHE"),
-		filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache")), "eksroll"))
+	cache := cacheDir()
 	aws, version := filepath.Join(cache, "aws-v6"), "6.83.4"
-	if awsV7 {
+	if options.AWSv7 {
 		aws, version = filepath.Join(cache, "aws-v7"), "7.51.1"
 	}
 	terraform, err := filepath.Glob(filepath.Join(aws, "plugins/*/hashicorp/aws/*/*/terraform-provider-aws*"))
@@ -40,7 +39,18 @@ func findTools(awsV7 bool) (tools, error) {
 			return tools{}, fmt.Errorf("%w: run `make lab`", err)
 		}
 	}
+	if options.OldestCLI {
+		found.pulumi += "-oldest"
+		if _, err := os.Stat(found.pulumi); err != nil {
+			return tools{}, fmt.Errorf("%w: run `make oldest-cli`", err)
+		}
+	}
 	return found, nil
+}
+
+func cacheDir() string {
+	return cmp.Or(os.Getenv("EKSROLL_CACHE"),
+		filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache")), "eksroll"))
 }
 
 // findRepo looks upwards from the working directory.

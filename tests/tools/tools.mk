@@ -13,6 +13,8 @@ KUBERNETES_VERSION := 1.34
 AWS_V6_VERSION     := 5.100.0
 AWS_V7_VERSION     := 6.46.0
 LINT_VERSION       := 2.12.2
+# The commit of eksroll 0.1.0, which the tests upgrade from.
+RELEASED_COMMIT    := 0857e8371b8b7d04b81ad7017652892930abe7c9
 
 # $(call conda-env,folder,packages,how long)
 define conda-env
@@ -34,7 +36,10 @@ endef
 
 go-stamp = $(STAMPS)/$(1)-$(firstword $(shell cksum < "$(TOOLS)/$(1)/go.mod"))
 
-PULUMI_VERSION := $(shell awk '$$1 == "github.com/pulumi/pulumi/pkg/v3" { print $$2 }' "$(TOOLS)/pulumi/go.mod")
+# $(call cli-version,module folder) is the linker flag by which a Pulumi CLI knows its version.
+cli-version = -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(shell \
+	awk '$$1 == "github.com/pulumi/pulumi/pkg/v3" { print $$2 }' "$(TOOLS)/$(1)/go.mod")
+
 LAB_TOOLS := \
 	$(STAMPS)/kubernetes-$(KUBERNETES_VERSION) $(STAMPS)/aws-v6-$(AWS_V6_VERSION) $(STAMPS)/aws-v7-$(AWS_V7_VERSION) \
 	$(call go-stamp,pulumi) $(call go-stamp,yaml) $(call go-stamp,bridge)
@@ -42,10 +47,14 @@ LAB_TOOLS := \
 # Including this file must not change what a bare `make` does.
 INCLUDERS_GOAL := $(.DEFAULT_GOAL)
 
-.PHONY: lab
+.PHONY: lab released oldest-cli
 lab: $(LAB_TOOLS)
 	@cd "$(TOOLS)/.." && go build -o "$(LAB_BIN)/shim" ./lab/cmd/shim
 	@cd "$(LAB_BIN)" && for name in aws kubernetes; do test -L pulumi-resource-$$name || ln -s shim pulumi-resource-$$name; done
+
+# Only the tests need these two.
+released: $(STAMPS)/released-$(RELEASED_COMMIT)
+oldest-cli: $(call go-stamp,oldest)
 
 $(STAMPS)/kubernetes-%:
 	$(call conda-env,kubernetes,etcd=3.4 kubernetes-server=$* kubernetes-client=$*,30 s)
@@ -63,7 +72,20 @@ $(LINT): | $(STAMPS)/lint-$(LINT_VERSION)
 	@test -x "$@"
 
 $(STAMPS)/pulumi-%:
-	$(call go-tool,pulumi,pulumi,5 min,-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(PULUMI_VERSION))
+	$(call go-tool,pulumi,pulumi,5 min,$(call cli-version,pulumi))
+
+# Its go.mod has the current CLI's versions of other libraries, so that the two builds share them.
+$(STAMPS)/oldest-%:
+	$(call go-tool,oldest,pulumi-oldest,3 min,$(call cli-version,oldest))
+
+$(STAMPS)/released-%:
+	@git -C "$(TOOLS)" cat-file -e '$*^{commit}' 2>/dev/null || { \
+		echo "Cannot build the last release: commit $* is not here. Use a git clone, and run 'git fetch --unshallow' if it is shallow." >&2; exit 1; }
+	@echo "Building eksroll as of $* into $(CACHE)/released (about 1 min on two cores, once)"
+	@rm -rf "$(CACHE)/released" "$(STAMPS)/released"-* && mkdir -p "$(CACHE)/released/source" "$(STAMPS)"
+	@git -C "$(TOOLS)/../.." archive $* | tar -x -C "$(CACHE)/released/source"
+	@cd "$(CACHE)/released/source" && go build -ldflags "-s -w" -o ../plugin/pulumi-resource-eksroll . && cp schema.json ..
+	@rm -rf "$(CACHE)/released/source" && touch "$@"
 
 $(STAMPS)/yaml-%:
 	$(call go-tool,yaml,pulumi-language-yaml,1 min)

@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+)
+
+// What the two plugins are installed as. Between releases both report the same version, and
+// Pulumi accepts one that reports more than it was installed as.
+const lastVersion, nextVersion = "0.0.1", "0.0.2"
+
+// An upgrade is a story that begins on the last release.
+type upgrade struct {
+	*story
+	// pinned is true if the program names the plugin's version, as every SDK does. Pulumi then
+	// deletes the old Drain with the old plugin, a process that never sees the program.
+	pinned bool
+}
+
+func onLastRelease(t *testing.T, pinned bool, properties ...any) upgrade {
+	t.Helper()
+	s := begin(t, lab.Options{NoPluginOnPath: true})
+	s.AWS.AcceptTokensForAnyEndpoint() // 0.1.0 signs them for the lab's
+	s.InstallPlugin(lastVersion, lab.Released(t).PluginDir)
+	workers := with(s.RollingNodeGroup(), properties...)
+	if pinned {
+		workers = workers.WithOption("version", lastVersion)
+	}
+	s.stack.Set("budget", budgetAfterWorkers(s))
+	s.deploy(workers)
+	s.Deployment("web", 3, lab.OnePerNode)
+	s.Deployment("api", 3)
+	s.Mark()
+	return upgrade{s, pinned}
+}
+
+// budgetAfterWorkers lets one of web's three pods go. Pulumi applies it only after the component.
+func budgetAfterWorkers(s *story) lab.Resource {
+	return parent(s, "web").As("kubernetes:policy/v1:PodDisruptionBudget").
+		With("metadata.annotations", lab.Map{"group": "${workers.nodeGroupName}"}).
+		With("spec", lab.Map{"minAvailable": 2, "selector": lab.Map{"matchLabels": lab.Map{"app": "web"}}})
+}
+
+func (u upgrade) needReady(pods int) *lab.Stack {
+	return u.stack.Edit("budget", "spec.minAvailable", pods)
+}
+
+func (u upgrade) install() *lab.Stack {
+	u.t.Helper()
+	u.InstallPlugin(nextVersion, u.PluginDir())
+	if u.pinned {
+		u.stack.EditOption("workers", "version", nextVersion)
+	}
+	return u.stack
+}
+
+func pinnedOrNot(t *testing.T, test func(t *testing.T, pinned bool)) {
+	t.Parallel()
+	t.Run("pinned", func(t *testing.T) { test(t, true) })
+	t.Run("unpinned", func(t *testing.T) { test(t, false) })
+}
+
+func TestUpgradeAtRest(t *testing.T) {
+	u := onLastRelease(t, true, "drain.stallTimeout", shortStall)
+	u.needReady(3).Up().Succeeds()
+
+	u.expectNoWrites(func() {
+		u.install().Preview().Succeeds().Omits("will roll", "replace")
+		u.stack.Up().Succeeds()
+	})
+	u.expectSettled()
+
+	u.needReady(2)
+	u.migrate("drain.stallTimeout", longStall).Up().Succeeds()
+	u.expectRolledOnto(lab.AL2023)
+}
+
+func TestUpgradeInAPause(t *testing.T) {
+	pinnedOrNot(t, func(t *testing.T, pinned bool) {
+		u := onLastRelease(t, pinned)
+		u.migrate("drain.pauseAfter", 1).Up().Fails("paused")
+		successor := u.newest().Name
+
+		u.install().Up().Fails("paused by drain.pauseAfter (1 of 3 nodes drained)")
+		u.expectFirstStanding()
+		if !pinned { // one process serves both Drains, so the order is as ever
+			u.needReady(3)
+			u.edit("drain.pauseAfter", nil, "drain.stallTimeout", shortStall).Up().Fails("PodDisruptionBudget default/web")
+			u.needReady(2)
+		}
+		u.edit("drain", nil).Up().Succeeds()
+
+		require.Equal(t, successor, u.Group().Name)
+		u.expectRolledOnto(lab.AL2023)
+	})
+}
+
+func TestUpgradeAfterCreateFailed(t *testing.T) {
+	u := onLastRelease(t, true)
+	heal := breakAL2023(u.story, awssim.NeverJoin)
+	u.migrate().Up().Fails("CREATE_FAILED")
+
+	u.install().Up().Fails("CREATE_FAILED")
+	u.expectUntouched()
+	heal()
+	u.stack.Up().Succeeds()
+
+	u.expectRolledOnto(lab.AL2023)
+}
+
+// The settings in state are the last that the old plugin will ever see.
+func TestUpgradeWithOtherSettings(t *testing.T) {
+	u := onLastRelease(t, true, "drain.skip", true)
+	u.needReady(3).Up().Succeeds()
+
+	u.install()
+	u.migrate("drain.skip", nil, "drain.stallTimeout", shortStall).Up().Fails("PodDisruptionBudget default/web")
+	u.expectFirstStanding()
+	u.edit("drain.force", true).Up().Succeeds("drain.force overrides")
+	u.expectRolledOnto(lab.AL2023)
+
+	// Back to the release, with pods that cannot move until the program has updated them.
+	u.first = u.Group().Name
+	u.needReady(2)
+	u.edit("drain.force", nil).Set("follower", follower(u.story)).Up().Succeeds()
+	u.edit("rotation", "1", "drain", nil).EditOption("workers", "version", lastVersion).Up().Succeeds()
+	u.expectRolledOnto(lab.AL2023)
+
+	// Under a skip the old plugin hears of no successor. It must not take that one for part of a teardown.
+	u.edit("rotation", "2", "drain.skip", true).EditOption("workers", "version", nextVersion).Up().Succeeds()
+	u.ExpectNoLeftovers()
+}
