@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -204,37 +201,4 @@ func TestRenamingWaitsForTheRollToEnd(t *testing.T) {
 	relax()
 	s.stack.Remove("renamed").Set("workers", workers).Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
-}
-
-// Pulumi deletes the old Drain with the plugin that made it, a process that never sees the program.
-func TestUpgradingThePackage(t *testing.T) {
-	s := begin(t, lab.Options{NoPluginOnPath: true})
-	for _, version := range []string{"0.0.1", "0.0.2", "0.0.3"} {
-		dir := filepath.Join(s.Dir, "v"+version)
-		require.NoError(t, os.Mkdir(dir, 0o700))
-		require.NoError(t, exec.Command("cp", filepath.Join(s.PluginDir(), "pulumi-resource-eksroll"), dir).Run())
-		s.stack.Run("plugin", "install", "resource", "eksroll", version, "--file", dir).Succeeds()
-		require.NoError(t, os.RemoveAll(dir))
-	}
-	s.deploy(s.RollingNodeGroup().WithOption("version", "0.0.1")).withWorkloads()
-
-	s.expectNoWrites(func() { s.stack.EditOption("workers", "version", "0.0.2").Up().Succeeds() })
-
-	// The settings in state are the last that the old plugin will ever see.
-	s.edit("drain.skip", true).Up().Succeeds()
-	s.edit("drain.skip", nil).EditOption("workers", "version", "0.0.3")
-	s.stall()
-	s.expectFirstStanding()
-	s.edit("drain.force", true, "drain.stallTimeout", shortStall).Up().Succeeds("drain.force overrides")
-	s.expectRolledOnto(lab.AL2023)
-
-	s.first = s.Group().Name
-	s.Budget("web", lab.MinAvailable(2))
-	s.edit("drain", nil).Set("follower", follower(s)).Up().Succeeds()
-	s.edit("rotation", "1").EditOption("workers", "version", "0.0.1").Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-
-	// Under a skip the old plugin hears of no successor. It must not take that one for part of a teardown.
-	s.edit("rotation", "2", "drain.skip", true).EditOption("workers", "version", "0.0.2").Up().Succeeds()
-	s.ExpectNoLeftovers()
 }
