@@ -127,6 +127,13 @@ func TestBadInputNamesThePropertyAndNeverItsValue(t *testing.T) {
 		`{"drain": {"force": "false"}}`:                                     "drain.force: must be true or false",
 		`{"drain": {"pauseAfter": 1.5}}`:                                    "drain.pauseAfter: must be a whole number",
 		`{"drain": {"froce": true}}`:                                        "drain.froce: there is no such option",
+		`{"drain": {"loadBalancerDelay": "-1s"}}`:                           "drain.loadBalancerDelay: must be a positive duration",
+		`{"drain": {"evictHeldPods": "ci/hunter2"}}`:                        "drain.evictHeldPods: must be a list of at most 100",
+		`{"drain": {"evictHeldPods": ["ci/*", "hunter2"]}}`:                 "drain.evictHeldPods[1]: must be namespace/workload",
+		`{"drain": {"evictHeldPods": ["ci/job/hunter2"]}}`:                  "drain.evictHeldPods[0]: must be namespace/workload",
+		`{"drain": {"evictHeldPods": ["/hunter2"]}}`:                        "drain.evictHeldPods[0]: must be namespace/workload",
+		`{"drain": {"evictHeldPods": ["ci/a*[hunter2"]}}`:                   "drain.evictHeldPods[0]: must be namespace/workload",
+		`{"drain": {"evictHeldPods": [null]}}`:                              "drain.evictHeldPods[0]: must be namespace/workload",
 		`{"drain": true}`:                                                   "drain: must be an object",
 		`{"kubeconfig": ["hunter2"]}`:                                       "kubeconfig: must be a string",
 		`{"drain": {"stallTimeout": "2562047h47m16.854775807s"}}`:           `drain.stallTimeout: must be a positive duration with its unit, such as "90s", "15m" or "1h30m", and at most "1000000h"`,
@@ -139,6 +146,29 @@ func TestBadInputNamesThePropertyAndNeverItsValue(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestHeldPodsAndTheBalancerDelayReachTheDrain(t *testing.T) {
+	read := func(drain property.Map) roll.Settings {
+		settings, err := validate(parse(t, workers).Set("drain", property.New(drain)), &pulumirpc.ConstructRequest{})
+		require.NoError(t, err)
+		return settings
+	}
+	globs := property.New([]property.Value{property.New("ci/*"), unknown})
+
+	assert.Nil(t, read(property.Map{}).LoadBalancerDelay)
+	assert.Equal(t, new(time.Duration(0)), read(parse(t, `{"loadBalancerDelay": "0s"}`)).LoadBalancerDelay)
+	assert.Equal(t, []string{"ci/*"}, read(property.Map{}.Set("evictHeldPods", globs)).EvictHeldPods)
+	assert.Empty(t, read(property.Map{}.Set("evictHeldPods", unknown)).EvictHeldPods)
+}
+
+func TestTheLongestDurationSurvivesInState(t *testing.T) {
+	stored := valueOf(roll.Generation{Settings: roll.Settings{Timeout: longestDuration - 1}})
+
+	generation, err := generationOf(stored.AsMap())
+
+	require.NoError(t, err)
+	assert.Equal(t, longestDuration, generation.Settings.Timeout.Round(time.Second))
 }
 
 func TestTheDefaultProvidersIdentityComesFromTheStackConfig(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,8 +22,10 @@ import (
 const (
 	defaultStallTimeout = 15 * time.Minute
 	// State holds a duration as a float64 of nanoseconds, which rounds the very longest out of range.
-	longestDuration   = 1_000_000 * time.Hour
-	skipDrainVariable = "EKSROLL_SKIP_DRAIN"
+	longestDuration = 1_000_000 * time.Hour
+	// The drain tries every glob on every held pod. One has room for the longest namespace and name.
+	maxGlobs, maxGlobLength = 100, 512
+	skipDrainVariable       = "EKSROLL_SKIP_DRAIN"
 )
 
 // ownInputs are the component's inputs that aws.eks.NodeGroup does not have.
@@ -92,6 +95,7 @@ func (r *reader) settings() roll.Settings {
 			Settle:                   r.duration("drain.settle", 0, 0),
 			Force:                    r.flag("drain.force"),
 			EvictBarePods:            r.flag("drain.evictBarePods"),
+			EvictHeldPods:            r.workloadGlobs("drain.evictHeldPods"),
 			Surge:                    r.flag("drain.surge"),
 			MaxUnavailable:           number(at(r.inputs, "updateConfig.maxUnavailable")),
 			MaxUnavailablePercentage: number(at(r.inputs, "updateConfig.maxUnavailablePercentage")),
@@ -103,12 +107,16 @@ func (r *reader) settings() roll.Settings {
 	if v, ok := r.expect("drain.pauseAfter", whole, "must be a whole number of nodes, 0 or more"); ok {
 		s.PauseAfter = new(int(min(v.AsNumber(), math.MaxInt32)))
 	}
+	if delay := r.duration("drain.loadBalancerDelay", -1, 0); delay >= 0 {
+		s.LoadBalancerDelay = &delay
+	}
 	if s.Settle >= s.StallTimeout && !at(r.inputs, "drain.stallTimeout").IsComputed() {
 		r.refuse("drain.settle", "must be shorter than drain.stallTimeout, or every move would look like a stall. Raise drain.stallTimeout")
 	}
 	for key := range object(r.inputs.Get("drain")).AllStable {
 		if !slices.Contains(r.read, "drain."+key) {
-			r.refuse("drain."+key, "there is no such option. The options are stallTimeout, timeout, force, evictBarePods, surge, settle, pauseAfter and skip")
+			r.refuse("drain."+key, "there is no such option. The options are "+
+				"stallTimeout, timeout, force, evictBarePods, evictHeldPods, surge, settle, loadBalancerDelay, pauseAfter and skip")
 		}
 	}
 	return s
@@ -156,6 +164,35 @@ func (r *reader) duration(path string, fallback, least time.Duration) time.Durat
 		fallback, _ = time.ParseDuration(text(v))
 	}
 	return fallback
+}
+
+// workloadGlobs reads a list of namespace/workload patterns, and leaves out those that are not yet known.
+func (r *reader) workloadGlobs(list string) (globs []string) {
+	short := func(v property.Value) bool { return v.IsArray() && v.AsArray().Len() <= maxGlobs }
+	v, ok := r.expect(list, short, fmt.Sprintf(`must be a list of at most %d patterns, such as ["kube-system/cluster-autoscaler"]`, maxGlobs))
+	if !ok {
+		return nil
+	}
+	for i, item := range v.AsArray().All {
+		switch {
+		case item.IsComputed():
+		case isWorkloadGlob(text(item)):
+			globs = append(globs, text(item))
+		default:
+			r.refuse(fmt.Sprintf("%s[%d]", list, i), fmt.Sprintf("must be namespace/workload, with one slash and at most %d characters. "+
+				`Either part may use *, ? and [a-z], as in "kube-system/cluster-autoscaler*" or "ci/*"`, maxGlobLength))
+		}
+	}
+	return globs
+}
+
+func isWorkloadGlob(glob string) bool {
+	parts := strings.Split(glob, "/")
+	malformed := func(part string) bool {
+		_, err := path.Match(part, "")
+		return part == "" || err != nil
+	}
+	return len(glob) <= maxGlobLength && len(parts) == 2 && !slices.ContainsFunc(parts, malformed)
 }
 
 // covers reports whether one of the patterns of an ignoreChanges or replaceOnChanges option takes in a path.

@@ -7,21 +7,25 @@ import "github.com/pulumi/pulumi-go-provider/infer"
 
 // DrainOptions is the `drain` input.
 type DrainOptions struct {
-	EvictBarePods *bool   `pulumi:"evictBarePods,optional"`
-	Force         *bool   `pulumi:"force,optional"`
-	PauseAfter    *int    `pulumi:"pauseAfter,optional"`
-	Settle        *string `pulumi:"settle,optional"`
-	Skip          *bool   `pulumi:"skip,optional"`
-	StallTimeout  *string `pulumi:"stallTimeout,optional"`
-	Surge         *bool   `pulumi:"surge,optional"`
-	Timeout       *string `pulumi:"timeout,optional"`
+	EvictBarePods     *bool    `pulumi:"evictBarePods,optional"`
+	EvictHeldPods     []string `pulumi:"evictHeldPods,optional"`
+	Force             *bool    `pulumi:"force,optional"`
+	LoadBalancerDelay *string  `pulumi:"loadBalancerDelay,optional"`
+	PauseAfter        *int     `pulumi:"pauseAfter,optional"`
+	Settle            *string  `pulumi:"settle,optional"`
+	Skip              *bool    `pulumi:"skip,optional"`
+	StallTimeout      *string  `pulumi:"stallTimeout,optional"`
+	Surge             *bool    `pulumi:"surge,optional"`
+	Timeout           *string  `pulumi:"timeout,optional"`
 }
 
 // Annotate describes the type.
 func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d, "How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.")
 	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")
+	a.Describe(&d.EvictHeldPods, "Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: \"false\"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.")
 	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.")
+	a.Describe(&d.LoadBalancerDelay, "How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.")
 	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.")
 	a.Describe(&d.Settle, "How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.")
 	a.Describe(&d.Skip, "Never contact the cluster: create the new group, then delete the old one undrained. Default: false.")
