@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,7 +98,7 @@ func goesWithItsNode(pod *corev1.Pod) bool {
 // AwaitGone returns once EKS has finished deleting the groups.
 func (f Family) AwaitGone(ctx context.Context, account *cloud.Account) error {
 	for _, g := range f {
-		err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		err := wait.PollUntilContextCancel(ctx, 3*time.Second, true, func(ctx context.Context) (bool, error) {
 			latest, err := account.Group(ctx, g.GroupRef)
 			if err == nil && !latest.Deleting() {
 				err = fmt.Errorf("it is %s", latest.Condition())

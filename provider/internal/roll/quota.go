@@ -23,7 +23,7 @@ type Quota struct {
 // rolls holds the names of each rolling component's groups, by owner.
 type rolls map[string][]string
 
-// CheckQuota foretells Quota.Admit for a roll on its mine.
+// CheckQuota foretells Quota.Admit for a roll on its own.
 func (s Site) CheckQuota(ctx context.Context, family Family) (certain bool, err error) {
 	return new(Quota).Admit(ctx, s, "", family, family.FailedAttempts())
 }
