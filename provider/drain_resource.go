@@ -204,7 +204,9 @@ func explainDeadline(ctx context.Context, err error, arn string, older int) erro
 		return err
 	}
 	if older > 0 {
-		return drain.Interrupted(ctx, drain.Plan{})
+		stop := drain.Interrupted(ctx, drain.Plan{})
+		stop.Groups = older + 1
+		return stop
 	}
 	group, _ := roll.MemberOf(arn)
 	if errors.Is(context.Cause(ctx), drain.ErrTimeout) {

@@ -1,0 +1,28 @@
+package provider
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+)
+
+func TestADeadlineNamesTheGroupsThatStand(t *testing.T) {
+	const arn = "arn:aws:eks:us-west-2:123456789012:nodegroup/lab/workers/1"
+	for _, c := range []struct {
+		cause error
+		older int
+		says  string
+	}{
+		{drain.ErrTimeout, 0, "drain.timeout has passed before eksroll had finished with node group workers, which is running"},
+		{context.Canceled, 0, "interrupted before eksroll had finished with node group workers, which is running"},
+		{drain.ErrTimeout, 1, "Both groups are still running"},
+		{drain.ErrTimeout, 2, "All 3 groups are still running"},
+	} {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		cancel(c.cause)
+		assert.ErrorContains(t, explainDeadline(ctx, ctx.Err(), arn, c.older), c.says)
+	}
+}
