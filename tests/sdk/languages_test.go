@@ -2,8 +2,6 @@ package sdk_test
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -30,11 +28,16 @@ func TestTypeScript(t *testing.T) {
 	run(t, project, nil, node, filepath.Join(modules, ".bin", "tsc"),
 		"--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext", "migrate.ts", "carryOver.ts")
 
-	adoptAndMigrate(t, project, nil, node, "migrate.js")
+	adoptAndMigrate(t, program{dir: project, command: []string{node, "migrate.js"}})
 }
 
 func TestPython(t *testing.T) {
 	t.Parallel()
+	adoptAndMigrate(t, pythonProgram(t))
+}
+
+func pythonProgram(t *testing.T) program {
+	t.Helper()
 	project, python := t.TempDir(), filepath.Join(tools["PYTHON_TOOLS"], "bin", "python")
 	require.NoError(t, copyFile("python/migrate.py", filepath.Join(project, "migrate.py")))
 
@@ -44,7 +47,7 @@ func TestPython(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, sitePackages)
 
-	adoptAndMigrate(t, project, []string{"PYTHONPATH=" + sitePackages[0]}, python, "migrate.py")
+	return program{dir: project, env: []string{"PYTHONPATH=" + sitePackages[0]}, command: []string{python, "migrate.py"}}
 }
 
 func TestGo(t *testing.T) {
@@ -59,46 +62,24 @@ func TestGo(t *testing.T) {
 		assert.NotContains(t, read(t, module, "go.mod"), heavy)
 	}
 
-	adoptAndMigrate(t, project, nil, filepath.Join(project, "migrate"))
-}
-
-// stackOutputs are what each language's program prints.
-type stackOutputs struct {
-	NodeGroupName struct{ Value string }
-	DesiredSize   struct{ Value float64 }
-	UserData      struct {
-		Value  string
-		Secret bool
-	}
+	adoptAndMigrate(t, program{dir: project, command: []string{filepath.Join(project, "migrate")}})
 }
 
 // adoptAndMigrate runs a program three times: with a plain group, with the class changed, and with
-// the amiType changed.
-func adoptAndMigrate(t *testing.T, project string, env []string, command ...string) {
+// the amiType changed. The last run also relaxes a budget that would let no pod go.
+func adoptAndMigrate(t *testing.T, p program) {
 	l := labWithInstalledPlugin(t, lab.Options{AWSv7: true})
-	up := func(rolling bool, amiType string) (outputs stackOutputs) {
-		t.Helper()
-		stage := maps.Clone(l.NodeGroup().Properties)
-		stage["rolling"], stage["amiType"] = rolling, amiType
-		argument, err := json.Marshal(stage)
-		require.NoError(t, err)
-		printed := run(t, project, append(l.Env(), env...), append(command, string(argument))...)
-		require.NoError(t, json.Unmarshal([]byte(printed), &outputs), printed)
-		return outputs
-	}
-
-	up(false, lab.AL2)
+	p.up(t, l, stage{"rolling": false})
 	plain := l.Group()
 	l.Deployment("web", 3)
-	l.Budget("web", lab.MinAvailable(2))
 
 	l.Mark()
-	adopted := up(true, lab.AL2)
+	adopted := p.up(t, l, stage{})[0]
 	assert.Equal(t, plain.Name, adopted.NodeGroupName.Value)
 	assert.Equal(t, plain.Nodes, l.Group().Nodes)
 	l.ExpectMoves("web", 0)
 
-	migrated := up(true, lab.AL2023)
+	migrated := p.up(t, l, migration())[0]
 	expectMigrated(t, l)
 	group := l.Group()
 	assert.Equal(t, group.Name, migrated.NodeGroupName.Value)

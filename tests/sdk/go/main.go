@@ -16,6 +16,9 @@ import (
 )
 
 type stage struct {
+	Stack                             string
+	MinAvailable                      int
+	Drain                             struct{ StallTimeout string }
 	Rolling                           bool
 	AMIType, ClusterName, NodeRoleARN string
 	SubnetIDs                         []string
@@ -32,7 +35,7 @@ func up(ctx context.Context, argument string) error {
 	if err := json.Unmarshal([]byte(argument), &s); err != nil {
 		return err
 	}
-	stack, err := auto.UpsertStackInlineSource(ctx, "test", "shop", s.program, auto.WorkDir("."))
+	stack, err := auto.UpsertStackInlineSource(ctx, s.Stack, "shop", s.program, auto.WorkDir("."))
 	if err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func (s stage) plainGroup(ctx *pulumi.Context) error {
 	}
 	ctx.Export("nodeGroupName", group.NodeGroupName)
 	ctx.Export("desiredSize", group.ScalingConfig.DesiredSize())
-	return nil
+	return s.budget(ctx, group.NodeGroupName)
 }
 
 // rollingGroup is plainGroup with the renames that docs/install.md lists.
@@ -85,11 +88,23 @@ func (s stage) rollingGroup(ctx *pulumi.Context) error {
 		UpdateConfig:  eksroll.UpdateConfigArgs{MaxUnavailable: pulumi.Int(2)},
 		Labels:        pulumi.StringMap{"cost_center": pulumi.String("shop")},
 		Taints:        eksroll.TaintArray{eksroll.TaintArgs{Key: pulumi.String("spare"), Effect: pulumi.String("PREFER_NO_SCHEDULE")}},
+		Drain:         eksroll.DrainOptionsArgs{StallTimeout: pulumi.String(s.Drain.StallTimeout)},
 	})
 	if err != nil {
 		return err
 	}
 	ctx.Export("nodeGroupName", group.NodeGroupName)
 	ctx.Export("desiredSize", group.ScalingConfig.DesiredSize())
-	return nil
+	return s.budget(ctx, group.NodeGroupName)
+}
+
+func (s stage) budget(ctx *pulumi.Context, group pulumi.Input) error {
+	var budget struct{ pulumi.CustomResourceState }
+	return ctx.RegisterResource("kubernetes:policy/v1:PodDisruptionBudget", "web", pulumi.Map{
+		"metadata": pulumi.Map{"name": pulumi.String("web"), "annotations": pulumi.Map{"group": group}},
+		"spec": pulumi.Map{
+			"minAvailable": pulumi.Int(s.MinAvailable),
+			"selector":     pulumi.Map{"matchLabels": pulumi.Map{"app": pulumi.String("web")}},
+		},
+	}, &budget)
 }

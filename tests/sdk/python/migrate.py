@@ -1,10 +1,11 @@
 """Runs one stage of a migration through the Automation API, and prints the stack's outputs.
 
-The argument is the stage, in JSON.
+The argument is the stage, in JSON. Several, each for a stack of its own, run at once.
 """
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pulumi
@@ -25,8 +26,16 @@ def program(stage: dict[str, Any]) -> None:
         "taints": [{"key": "spare", "effect": "PREFER_NO_SCHEDULE"}],
     }
     group = (
-        eksroll.RollingNodeGroup("workers", **kwargs) if stage["rolling"] else aws.eks.NodeGroup("workers", **kwargs)
+        eksroll.RollingNodeGroup("workers", drain=stage["drain"], **kwargs)
+        if stage["rolling"]
+        else aws.eks.NodeGroup("workers", **kwargs)
     )
+    if stage["minAvailable"]:
+        budget = {
+            "metadata": {"name": "web", "annotations": {"group": group.node_group_name}},
+            "spec": {"minAvailable": stage["minAvailable"], "selector": {"matchLabels": {"app": "web"}}},
+        }
+        pulumi.CustomResource("kubernetes:policy/v1:PodDisruptionBudget", "web", budget)
     rendered = eksroll.get_node_user_data_output(
         ami_type=stage["amiType"], before_join=pulumi.Output.secret("echo hello")
     )
@@ -36,15 +45,21 @@ def program(stage: dict[str, Any]) -> None:
     pulumi.export("userData", rendered.user_data)
 
 
-def main() -> None:
+def up(stage: dict[str, Any]) -> str:
     stack = automation.create_or_select_stack(
-        stack_name="test",
+        stack_name=stage["stack"],
         project_name="shop",
-        program=lambda: program(json.loads(sys.argv[1])),
+        program=lambda: program(stage),
         opts=automation.LocalWorkspaceOptions(work_dir="."),
     )
     result = stack.up(on_output=lambda line: print(line, file=sys.stderr))
-    print(json.dumps({name: {"value": out.value, "secret": out.secret} for name, out in result.outputs.items()}))
+    return json.dumps({name: {"value": out.value, "secret": out.secret} for name, out in result.outputs.items()})
+
+
+def main() -> None:
+    with ThreadPoolExecutor() as threads:
+        for outputs in threads.map(up, map(json.loads, sys.argv[1:])):
+            print(outputs)
 
 
 if __name__ == "__main__":

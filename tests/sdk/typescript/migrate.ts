@@ -6,11 +6,23 @@ import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 
 interface Stage {
+    stack: string;
     rolling: boolean;
+    minAvailable: number;
+    drain: { stallTimeout: string };
     amiType: string;
     clusterName: string;
     nodeRoleArn: string;
     subnetIds: string[];
+}
+
+class Budget extends pulumi.CustomResource {
+    constructor(name: string, minAvailable: number, group: pulumi.Input<string>) {
+        super("kubernetes:policy/v1:PodDisruptionBudget", name, {
+            metadata: { name, annotations: { group } },
+            spec: { minAvailable, selector: { matchLabels: { app: name } } },
+        });
+    }
 }
 
 async function program(stage: Stage): Promise<pulumi.Inputs> {
@@ -24,7 +36,10 @@ async function program(stage: Stage): Promise<pulumi.Inputs> {
         labels: { cost_center: "shop" },
         taints: [{ key: "spare", effect: "PREFER_NO_SCHEDULE" }],
     };
-    const group = stage.rolling ? new eksroll.RollingNodeGroup("workers", args) : new aws.eks.NodeGroup("workers", args);
+    const group = stage.rolling
+        ? new eksroll.RollingNodeGroup("workers", { ...args, drain: stage.drain })
+        : new aws.eks.NodeGroup("workers", args);
+    new Budget("web", stage.minAvailable, group.nodeGroupName);
 
     return {
         nodeGroupName: group.nodeGroupName,
@@ -34,10 +49,11 @@ async function program(stage: Stage): Promise<pulumi.Inputs> {
 }
 
 async function main(): Promise<void> {
+    const stage: Stage = JSON.parse(process.argv[2]);
     const stack = await pulumi.automation.LocalWorkspace.createOrSelectStack({
         projectName: "shop",
-        stackName: "test",
-        program: () => program(JSON.parse(process.argv[2])),
+        stackName: stage.stack,
+        program: () => program(stage),
     }, { workDir: "." });
     const result = await stack.up({ onOutput: (text) => process.stderr.write(text) });
     console.log(JSON.stringify(result.outputs));
