@@ -163,11 +163,6 @@ func TestWaitsForJobsAndRefusesToLoseBarePods(t *testing.T) {
 
 func TestAPodThatKeepsComingBackIsLeftWithAWarning(t *testing.T) {
 	s := rolling(t)
-	homesick := func(w *lab.Workload) {
-		w.Pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: term("lab/ami-type", lab.AL2)}},
-		}}
-	}
 	s.Deployment("limpet", 1, lab.TolerateEverything, homesick)
 	s.Mark()
 
@@ -191,7 +186,7 @@ func TestNodesThatComeAndGoInMidRoll(t *testing.T) {
 	run.Await("the joiner's cordon", func() bool {
 		return slices.ContainsFunc(s.Nodes(s.first), func(n corev1.Node) bool { return n.Name == joiner && n.Spec.Unschedulable })
 	})
-	run.Wait().Succeeds("drained "+joiner, "drained "+old[1])
+	run.Wait().Succeeds("drained "+joiner, " off "+old[1])
 
 	s.ExpectFloor("api", 1) // one step of ours, and two lost with their nodes
 	s.ExpectMoves("api", 4)
@@ -229,12 +224,13 @@ func TestDeadlinesHoldUnderThrottling(t *testing.T) {
 
 func TestTwoGroupsShareOneFloor(t *testing.T) {
 	s := begin(t, lab.Options{})
-	pool := s.RollingNodeGroup().With("updateConfig.maxUnavailable", 3)
+	// Whichever group waits for the other does so for longer than a stall.
+	pool := with(s.RollingNodeGroup(), "updateConfig.maxUnavailable", 3, "drain.stallTimeout", "10s", "drain.force", true)
 	s.stack.Set("a", pool).Set("b", pool).Up().Succeeds()
-	s.Deployment("api", 6, lab.OnePerNode)
+	s.Deployment("api", 6, lab.OnePerNode, lab.StartsIn(6*time.Second))
 	s.Mark()
 
-	s.stack.Edit("a", "amiType", lab.AL2023).Edit("b", "amiType", lab.AL2023).Up().Succeeds()
+	s.stack.Edit("a", "amiType", lab.AL2023).Edit("b", "amiType", lab.AL2023).Up().Succeeds().Omits("drain.force overrides")
 
 	s.ExpectFloor("api", 5)
 	s.ExpectMoves("api", 6)
@@ -262,9 +258,11 @@ func TestSettleAndTheMarksOnNodes(t *testing.T) {
 		}
 	}
 	require.Len(t, inTurn, 1, "a node leaves the load balancers when its turn comes")
-	for _, node := range s.Nodes(s.newest().Name) {
+	for _, node := range s.Nodes() {
 		require.Equal(t, "true", node.Annotations[noScaleDown])
 	}
+	require.NotContains(t, s.group(s.first).ASGTags, "k8s.io/cluster-autoscaler/enabled")
+	require.Contains(t, s.newest().ASGTags, "k8s.io/cluster-autoscaler/enabled")
 
 	s.edit("drain.pauseAfter", nil, "updateConfig.maxUnavailable", 3).Up().Succeeds()
 	evictions := slices.DeleteFunc(s.API.Requests(), func(r kube.Request) bool { return !r.IsEviction() })
@@ -294,7 +292,7 @@ func TestAStoppedRollDoesNotCutOffAnIngress(t *testing.T) {
 		})
 	}
 
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("PodDisruptionBudget default/ingress")
+	s.migrate("drain.stallTimeout", "3s", "drain.loadBalancerDelay", "0s").Up().Fails("PodDisruptionBudget default/ingress")
 	require.False(t, excluded())
 
 	s.edit("drain.surge", true, "drain.pauseAfter", 1, "drain.stallTimeout", longStall).Up().Fails("(1 of 3 nodes drained)")

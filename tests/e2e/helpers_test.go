@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,6 +37,8 @@ type story struct {
 	stack *lab.Stack
 	// first is the name of the group that the story began with.
 	first string
+	// guarded are the workloads of three that must keep two pods Ready throughout.
+	guarded []string
 }
 
 // begin starts a lab with an empty stack.
@@ -70,11 +73,18 @@ func (s *story) deploy(workers lab.Resource) *story {
 // withWorkloads adds web, under a budget of 2 in 3, and api, under none. It then starts the judge.
 func (s *story) withWorkloads() *story {
 	s.t.Helper()
-	s.Deployment("web", 3, lab.OnePerNode)
+	s.guard("web", lab.OnePerNode)
 	s.Budget("web", lab.MinAvailable(2))
-	s.Deployment("api", 3)
+	s.guard("api")
 	s.Mark()
 	return s
+}
+
+// guard adds a Deployment of three, which expectUnharmed then holds to two.
+func (s *story) guard(name string, options ...lab.Option) {
+	s.t.Helper()
+	s.Deployment(name, 3, options...)
+	s.guarded = append(s.guarded, name)
 }
 
 func (s *story) edit(properties ...any) *lab.Stack {
@@ -113,10 +123,8 @@ func (s *story) expectRolledOnto(amiType string) {
 
 func (s *story) expectUnharmed() {
 	s.t.Helper()
-	for _, workload := range []string{"web", "api"} {
-		if _, ok := s.Report()[workload]; ok {
-			s.ExpectFloor(workload, 2)
-		}
+	for _, workload := range s.guarded {
+		s.ExpectFloor(workload, 2)
 	}
 	s.ExpectGroupsEmptyWhenDeleted()
 }
@@ -207,4 +215,10 @@ func taintKeys(taints []corev1.Taint) (keys []string) {
 		keys = append(keys, taint.Key)
 	}
 	return keys
+}
+
+// diagnostics counts a text in the summary, where Pulumi repeats each warning that it has streamed.
+func diagnostics(result lab.Result, text string) int {
+	_, summary, _ := strings.Cut(result.Output, "Diagnostics:")
+	return strings.Count(summary, text)
 }

@@ -17,10 +17,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
 )
 
 func alwaysAllow(b *policyv1.PodDisruptionBudget) {
 	b.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+}
+
+// homesick has the scheduler prefer AL2 nodes for the workload.
+func homesick(w *lab.Workload) {
+	w.Pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: term(awssim.AMITypeLabel, lab.AL2)}},
+	}}
 }
 
 func term(key string, values ...string) corev1.NodeSelectorTerm {

@@ -5,8 +5,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 )
 
 // A destroy that waited for a budget here would outlast the lab's patience: stallTimeout is 15 minutes.
@@ -77,4 +80,41 @@ func TestATeardownCanBeTakenBack(t *testing.T) {
 	s.ExpectNoLeftovers()
 	s.Eventually("the ReplicaSet to take its pod back", func() bool { return len(s.Pods("api")) == 3 })
 	s.stack.Preview("--expect-no-changes").Succeeds()
+}
+
+func TestATeardownDrainsWhatItCan(t *testing.T) {
+	s := rolling(t, "drain.stallTimeout", "12s")
+	s.Deployment("broken", 3, lab.OnePerNode)
+	s.Deployment("crowded", 3, lab.OnePerNode, func(w *lab.Workload) {
+		w.Pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey = corev1.LabelTopologyZone
+	})
+	s.withWorkloads()
+	for range 3 {
+		s.EKS.AddUnmanagedNode() // all in one zone, so that a pod of crowded stays Pending
+	}
+	s.NeverReadyOn("broken", lab.AL2023)
+	s.EKS.Untag(s.first, "eksroll.io/owner")
+	s.API.Inject(kube.Fault{Delay: 7 * time.Second, Times: 1})
+
+	s.stack.Destroy().Succeeds("These pods were not moved", "default/broken-", "default/crowded-")
+
+	s.ExpectFloor("web", 2)
+	s.ExpectFloor("api", 2)
+	for _, pod := range s.Deletions()[0].Pods {
+		require.Regexp(t, "^default/(broken|crowded)-", pod)
+	}
+}
+
+func TestARenameWithNoAliasWaitsForTheNewNodes(t *testing.T) {
+	s := rolling(t, "drain.stallTimeout", shortStall).withWorkloads()
+	heal := s.EKS.Break(awssim.StartupTaint, awssim.AnyGroup)
+
+	s.stack.Set("renamed", s.stack.Resources["workers"]).Remove("workers")
+	s.stack.Up().Fails(s.first+" is still running", "still has the taint "+awssim.StartupTaintKey)
+	s.stack.Up().Fails(s.first + " is still running")
+	require.Zero(t, s.evictions())
+
+	heal()
+	s.stack.Up().Succeeds()
+	s.expectRolledOnto(lab.AL2)
 }

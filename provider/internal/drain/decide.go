@@ -70,7 +70,7 @@ type decision struct {
 func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	d := &decision{
 		cluster: c, memory: m, roll: roll, now: now,
-		plan:     Plan{tallies: map[Workload]*tally{}},
+		plan:     Plan{tallies: map[Workload]*tally{}, setAside: m.setAside()},
 		promised: map[Workload]int{}, promisedAt: map[Workload]time.Time{}, moving: map[*Pod]bool{}, spent: map[*budget]int{},
 		keptTaints: map[string]bool{},
 	}

@@ -310,7 +310,7 @@ func TestForceOverridesOnlyWhatBlocks(t *testing.T) {
 	w := newWorld(1, 1)
 	w.roll.Force = true
 	w.add(web.budget(2), "old-0", "old-0")
-	require.True(t, w.memory.Overrule(expect(t, w, "knock web-0").Blockers))
+	require.True(t, w.stall(expect(t, w, "knock web-0")))
 
 	w.roll.Force = false
 	expect(t, w) // another group's roll, which shares the memory
@@ -318,7 +318,7 @@ func TestForceOverridesOnlyWhatBlocks(t *testing.T) {
 	plan := expect(t, w, "delete web-0")
 
 	// A pod that will not end does not excuse its workload from the floor.
-	w.memory.Overrule(plan.Blockers[:1])
+	w.memory.overrule(plan.Blockers[:1])
 	require.Equal(t, Terminating, plan.Blockers[0].Cause)
 	expect(t, w)
 }

@@ -56,6 +56,7 @@ func TestNothingHappensForAnUnhealthySuccessor(t *testing.T) {
 	} {
 		w := newWorld(1, 1)
 		w.add(web, "old-0")
+		w.roll.Force = true
 		c.arrange(w)
 
 		plan, moves := w.run()
@@ -63,7 +64,7 @@ func TestNothingHappensForAnUnhealthySuccessor(t *testing.T) {
 		assert.Equal(t, c.says, plan.Unhealthy, name)
 		assert.Empty(t, moves, name)
 		assert.False(t, w.nodes["old-0"].Spec.Unschedulable, name)
-		assert.False(t, w.memory.Overrule(plan.Blockers), "force has nothing to override")
+		assert.False(t, w.stall(plan), "force has nothing to override")
 	}
 }
 

@@ -154,39 +154,6 @@ func isDecline(err error, move Move) bool {
 	return apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) || len(move.budgets) > 1 && apierrors.IsInternalError(err)
 }
 
-// Overrule sets aside, for drain.force, just the rules that block. It reports whether any was new.
-func (m *Memory) Overrule(blockers []Blocker) bool {
-	before := len(m.overruled)
-	for _, b := range blockers {
-		switch b.Cause {
-		case Unanswered:
-		case Volume:
-			m.overruled[rule{cause: Volume, node: b.Node}] = true
-		case Misfit: // its replacement is sure not to come
-			m.overruled[rule{cause: Replacement, workload: b.workload}] = true
-			fallthrough
-		default:
-			m.overruled[rule{cause: b.Cause, workload: b.workload}] = true
-		}
-	}
-	return len(m.overruled) > before
-}
-
-// Abandon has a teardown leave the blocked workloads' pods. It reports whether any was new.
-func (m *Memory) Abandon(blockers []Blocker) bool {
-	before := len(m.abandoned) + len(m.overruled)
-	for _, b := range blockers {
-		switch b.Cause {
-		case Unanswered, Unstarted:
-		case Volume:
-			m.overruled[rule{cause: Volume, node: b.Node}] = true
-		default:
-			m.abandoned[b.workload] = b.Reason
-		}
-	}
-	return len(m.abandoned)+len(m.overruled) > before
-}
-
 func (m *Memory) spent(b *budget) int {
 	if s := m.spending[b.UID]; s != nil && s.version == b.ResourceVersion {
 		return s.spent

@@ -26,6 +26,8 @@ type Plan struct {
 
 	tallies   map[Workload]*tally
 	successor string
+	// setAside is how many rules had been when the plan was made.
+	setAside int
 	// newNodesReadyAt is when the last of the healthy new nodes became Ready.
 	newNodesReadyAt time.Time
 }

@@ -236,7 +236,7 @@ func (s *simulation) ends(roll Roll) bool {
 	if s.broken == nil || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.workload.Name != s.broken.name }) {
 		s.t.Fatalf("a stall that the broken app does not explain: %v", summarize(plan.Blockers))
 	}
-	if roll.Goal == Teardown && s.memory.Abandon(plan.Blockers) || roll.Goal == Empty && roll.Force && s.memory.Overrule(plan.Blockers) {
+	if s.memory.SetAside(roll, plan, s.now) {
 		clock.restart(s.now)
 		return false
 	}

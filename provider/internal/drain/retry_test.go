@@ -70,7 +70,7 @@ func TestAPodIsLeftBehindOnlyWithinItsFloor(t *testing.T) {
 		if c.says != "" {
 			assert.Equal(t, []string{"shop/web-0 and 1 more: " + comesBack + "; " + c.says}, summarize(plan.Blockers), name)
 			w.roll.Force = true
-			w.memory.Overrule(plan.Blockers)
+			w.stall(plan)
 			assert.True(t, expect(t, w).Done, name)
 		}
 	}

@@ -275,18 +275,11 @@ func (r *loop) confirm(ctx context.Context, plan *Plan) bool {
 	return r.doubt == nil
 }
 
-// overrule sets a plan's blockers aside where the roll may, and reports whether it can go on.
-// A teardown leaves the workloads that will not move, and goes on to the others.
-func (r *loop) overrule(plan Plan) (changed bool) {
-	switch {
-	case r.roll.Goal == Teardown:
-		r.view.update(func() { changed = r.view.memory.Abandon(plan.Blockers) })
-	case r.roll.Goal == Empty && r.roll.Force:
-		if r.view.update(func() { changed = r.view.memory.Overrule(plan.Blockers) }); changed {
-			r.warnOf("drain.force overrides:", plan.Blockers)
-		}
+func (r *loop) overrule(plan Plan) (goOn bool) {
+	if r.view.update(func() { goOn = r.view.memory.SetAside(r.roll, plan, time.Now()) }); goOn && r.roll.Goal != Teardown {
+		r.warnOf("drain.force overrides:", plan.Blockers)
 	}
-	return changed
+	return goOn
 }
 
 func (r *loop) warnOf(heading string, blockers []Blocker) {

@@ -14,7 +14,7 @@ func TestATeardownLeavesWhatCannotMoveAndGoesOn(t *testing.T) {
 	w.add(web.named("stuck").budget(1), "old-0")
 	w.add(web.budget(1), "old-1", "old-1")
 
-	require.True(t, w.memory.Abandon(expect(t, w, "knock stuck-0").Blockers))
+	require.True(t, w.stall(expect(t, w, "knock stuck-0")))
 	expect(t, w, "evict web-0")
 	w.replace("web-0")
 	clock := newPatience(w.roll, w.now)
@@ -39,7 +39,7 @@ func TestATeardownWaitsForNodesThatAreStarting(t *testing.T) {
 
 		plan := expect(t, w)
 		require.Equal(t, []string{"shop/web-0 on old-0: it has nowhere to go but new-0, which still has the taint a/agent-not-ready"}, summarize(plan.Blockers))
-		require.Equal(t, kept == nil, NewMemory().Abandon(plan.Blockers), "a destroy ends, and an update stops")
+		require.Equal(t, kept == nil, NewMemory().SetAside(w.roll, plan, w.now), "a destroy ends, and an update stops")
 
 		w.editNode("new-0", func(n *corev1.Node) { n.Spec.Taints = nil })
 		expect(t, w, "evict web-0")

@@ -294,6 +294,8 @@ func (w *world) run() (plan Plan, moves []string) {
 	}
 }
 
+func (w *world) stall(plan Plan) (goesOn bool) { return w.memory.SetAside(w.roll, plan, w.now) }
+
 // replace ends a terminating pod, and has its replacement start on the first new node.
 func (w *world) replace(name string, then ...podEdit) {
 	a := w.apps[w.pods[name].Labels["app"]]

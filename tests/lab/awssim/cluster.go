@@ -65,6 +65,8 @@ const (
 	StartupTaint
 	// HoldCreating keeps a new group in CREATING, without nodes.
 	HoldCreating
+	// LateLabel lets nodes join without their group's label, as those of a custom AMI do.
+	LateLabel
 )
 
 // StartupTaintKey is the NoSchedule taint of a CNI that has not come up.
@@ -138,6 +140,10 @@ func (c *Cluster) Break(kind Fault, match Match) (heal func()) {
 				return kube.SetNodeReadiness(c.aws.ctx, c.Client, node, corev1.ConditionTrue)
 			}
 			return kube.EditNode(c.aws.ctx, c.Client, node, func(n *corev1.Node) {
+				if kind == LateLabel {
+					n.Labels[GroupLabel] = c.groupOf(node)
+					return
+				}
 				n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == StartupTaintKey })
 			})
 		})
@@ -190,6 +196,17 @@ func (c *Cluster) SetStatus(name, status string, issues ...Issue) {
 	c.withGroup(name, func(g *group) { c.aws.locked(func() { g.Status, g.Health.Issues = status, issues }) })
 }
 
+// Untag removes tags from a group, as someone at the console would.
+func (c *Cluster) Untag(name string, keys ...string) {
+	c.withGroup(name, func(g *group) {
+		c.aws.locked(func() {
+			for _, key := range keys {
+				delete(g.Tags, key)
+			}
+		})
+	})
+}
+
 // Delete removes a group as someone at the console would, and returns when it is gone.
 func (c *Cluster) Delete(name string) {
 	c.withGroup(name, func(g *group) {
@@ -231,6 +248,15 @@ func (c *Cluster) group(name string) *group {
 		return c.groups[i]
 	}
 	return nil
+}
+
+func (c *Cluster) groupOf(node string) string {
+	for _, g := range c.Groups() {
+		if slices.Contains(g.Nodes, node) {
+			return g.Name
+		}
+	}
+	return ""
 }
 
 func (c *Cluster) withGroup(name string, f func(*group)) {

@@ -213,6 +213,10 @@ func (c *Cluster) newGroupNode(g *group) *corev1.Node {
 		f.struck = append(f.struck, node.Name)
 		node.Status.Conditions[0] = kube.ReadyCondition(corev1.ConditionFalse)
 	}
+	if f := c.fault(LateLabel, g); f != nil {
+		f.struck = append(f.struck, node.Name)
+		delete(node.Labels, GroupLabel)
+	}
 	if f := c.fault(StartupTaint, g); f != nil {
 		f.struck = append(f.struck, node.Name)
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: StartupTaintKey, Value: "true", Effect: corev1.TaintEffectNoSchedule})

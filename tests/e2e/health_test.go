@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+)
+
+func TestADaemonSetThatCrashesOnTheNewNodesStopsTheRoll(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.DaemonSet("ingress")
+	s.DaemonSet("legacy", lab.NodeSelector(awssim.AMITypeLabel, lab.AL2))
+	s.NeverReadyOn("ingress", lab.AL2023)
+
+	s.migrate("drain.stallTimeout", "3s", "drain.force", true).Up().Fails("no Ready pod of DaemonSet default/ingress").Omits("default/legacy")
+	s.expectUntouched()
+
+	s.revert().Up().Succeeds()
+	s.expectRolledOnto(lab.AL2)
+}
+
+func TestASuccessorWithNoNodeForPodsStopsEvenAForcedRoll(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	const noNode = "has no node for the pods that have to move"
+
+	s.migrate("scalingConfig.desiredSize", 0, "drain.force", true, "drain.stallTimeout", "3s").Preview().Succeeds(noNode)
+	s.stack.Up().Fails(noNode)
+	s.expectUntouched()
+
+	s.edit("scalingConfig.desiredSize", 3, "drain.pauseAfter", 0, "drain.stallTimeout", longStall).Up().Fails("paused")
+	successor := s.newest()
+	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s")
+	for _, node := range successor.Nodes {
+		s.EditNode(node, func(n *corev1.Node) { n.Spec.Unschedulable = true })
+	}
+	s.stack.Up().Fails("has 0 of 3 nodes ready for pods", "is cordoned")
+	s.EKS.Scale(successor.Name, 0)
+	s.stack.Up().Fails(noNode)
+	require.Zero(t, s.evictions())
+
+	s.EKS.Scale(successor.Name, 3)
+	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestALargeSpotGroupNeedNotBePerfect(t *testing.T) {
+	s := rolling(t, "scalingConfig.desiredSize", 30, "updateConfig.maxUnavailable", 30).withWorkloads()
+	s.migrate("drain.pauseAfter", 0).Up().Fails("paused")
+	successor := s.newest()
+	s.MakeUnreachable(successor.Nodes[0])
+
+	s.EKS.SetStatus(successor.Name, "DEGRADED", awssim.NoSpotCapacity, awssim.Issue{Code: "AccessDenied"})
+	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").Up().Fails("is DEGRADED")
+	require.Zero(t, s.evictions())
+
+	s.EKS.SetStatus(successor.Name, "DEGRADED", awssim.NoSpotCapacity)
+	s.edit("drain.stallTimeout", longStall).Up().Succeeds("The roll goes on although", "has 29 of 30 nodes ready")
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestTaintsThatTheGroupDeclares(t *testing.T) {
+	s := rolling(t, "taints", []lab.Map{
+		{"key": awssim.StartupTaintKey, "value": "true", "effect": "NO_EXECUTE"}, {"key": "startup-batch", "effect": "NO_SCHEDULE"},
+	})
+	liftAsCilium := func(group string) {
+		for _, node := range s.group(group).Nodes {
+			s.EditNode(node, func(n *corev1.Node) {
+				n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == awssim.StartupTaintKey })
+			})
+		}
+	}
+	liftAsCilium(s.first)
+	s.guard("batch", func(w *lab.Workload) {
+		w.Pod.Spec.Tolerations = []corev1.Toleration{{Key: "startup-batch", Operator: corev1.TolerationOpExists}}
+	})
+	s.Mark()
+
+	s.migrate().Preview().Succeeds("3 pods will move").Omits("does not tolerate")
+	run := s.stack.StartUp().AwaitOutput("still has the taint " + awssim.StartupTaintKey)
+	liftAsCilium(s.newest().Name)
+
+	run.Wait().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestLoadBalancersAndAHeldAutoscaler(t *testing.T) {
+	const delay = 15 * time.Second
+	s := rolling(t, "updateConfig.maxUnavailable", 3).withWorkloads()
+	s.Deployment("cluster-autoscaler", 1, lab.InNamespace("kube-system"), lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"))
+	_, err := s.Kube.CoreV1().Services("default").Create(t.Context(), &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: "front"},
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 443}}},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	s.migrate().Preview().Succeeds("have been Ready for 3m", `set drain.evictHeldPods: ["kube-system/cluster-autoscaler"]`)
+	balanced := func(n corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }
+
+	s.edit("drain", lab.Map{"evictHeldPods": []string{"kube-system/cluster-autoscaler"}, "loadBalancerDelay": delay.String(), "stallTimeout": "8s"})
+	run := s.stack.StartUp().Await("the last old node to leave", func() bool { return !slices.ContainsFunc(s.Nodes(s.first), balanced) })
+
+	readyAt := s.Nodes(s.newest().Name)[0].Status.Conditions[0].LastTransitionTime
+	require.GreaterOrEqual(t, time.Since(readyAt.Time), delay)
+	run.Wait().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
