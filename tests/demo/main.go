@@ -19,6 +19,7 @@ var workloads = []string{"web", "worker"}
 const introduction = `Two clusters, each with three nodes and two workloads of three pods:
   web     one pod a node, with a budget of 2 out of 3
   worker  no budget
+Each also runs a DaemonSet, and a cluster-autoscaler pod that is marked safe-to-evict: "false".
 Pulumi, the AWS provider and the Kubernetes control plane are real. EKS and the kubelets are
 simulated: pods start in 2 s and stop in 1 s, and EKS's five minutes of grace last 20 s.
 
@@ -32,7 +33,9 @@ The edit:
 type trial struct {
 	title   string
 	declare func(*lab.Lab) lab.Resource
-	report  map[string]judge.Record
+	// floor is the fewest Ready pods that the resource promises.
+	floor  int
+	report map[string]judge.Record
 }
 
 func main() {
@@ -40,8 +43,9 @@ func main() {
 		{title: "aws.eks.NodeGroup", declare: func(l *lab.Lab) lab.Resource {
 			return l.NodeGroup().With("nodeGroupName", "workers")
 		}},
-		{title: "RollingNodeGroup", declare: func(l *lab.Lab) lab.Resource {
-			return l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers")
+		{title: "RollingNodeGroup", floor: replicas - 1, declare: func(l *lab.Lab) lab.Resource {
+			return l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers").
+				With("drain.evictHeldPods", []string{"kube-system/cluster-autoscaler"})
 		}},
 	}
 	fmt.Print(introduction)
@@ -69,13 +73,17 @@ func (tr *trial) run(t lab.T) {
 	l.Deployment("web", replicas, lab.OnePerNode)
 	l.Budget("web", lab.MinAvailable(replicas-1))
 	l.Deployment("worker", replicas)
+	l.DaemonSet("agent")
+	l.Deployment("cluster-autoscaler", 1, lab.InNamespace("kube-system"), lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"))
 
 	tr.say("pulumi up")
 	l.Mark()
 	up := stack.Edit("workers", "amiType", lab.AL2023).Up().Succeeds()
 	for _, workload := range workloads {
 		l.AwaitReady(workload, replicas)
+		l.ExpectFloor(workload, tr.floor)
 	}
+	l.AwaitReady("cluster-autoscaler", 1)
 	tr.report = l.Report()
 	tr.say(fmt.Sprintf("done in %.0f s", up.Took.Seconds()))
 }

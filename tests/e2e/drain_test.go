@@ -18,7 +18,7 @@ import (
 
 func TestPodsThatNeverGetReadyStopTheRollAfterOneStep(t *testing.T) {
 	s := rolling(t)
-	s.Deployment("api", 3, lab.OnePerNode)
+	s.guard("api", lab.OnePerNode)
 	s.NeverReadyOn("api", lab.AL2023)
 	s.Mark()
 
@@ -241,7 +241,7 @@ func TestTwoGroupsShareOneFloor(t *testing.T) {
 func TestSettleAndTheMarksOnNodes(t *testing.T) {
 	const excluded, noScaleDown = corev1.LabelNodeExcludeBalancers, "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 	s := rolling(t, "drain.settle", "2s")
-	s.Deployment("web", 3, lab.OnePerNode)
+	s.guard("web", lab.OnePerNode)
 	s.Budget("web", lab.MinAvailable(2))
 	s.Mark()
 	release := breakAL2023(s, awssim.StayNotReady)

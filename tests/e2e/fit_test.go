@@ -26,7 +26,7 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 	s.Deployment("big", 1, welcome, lab.Requests("cpu", "6"))
 	s.StatefulSet("zonal", 1, welcome, mounting(s, "data", lab.Region+"c"))
 	s.Deployment("intolerant", 1)
-	s.Deployment("api", 3, welcome)
+	s.guard("api", welcome)
 	s.Mark()
 
 	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "taints", dedicated, "drain.stallTimeout", shortStall)
@@ -44,7 +44,7 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 
 func TestRoomThatTheAutoscalerCanAddCounts(t *testing.T) {
 	s := rolling(t, "scalingConfig", lab.Map{"minSize": 1, "desiredSize": 3, "maxSize": 3})
-	s.Deployment("api", 3, lab.Requests("cpu", "1500m"))
+	s.guard("api", lab.Requests("cpu", "1500m"))
 	s.Mark()
 
 	s.migrate("scalingConfig", lab.Map{"minSize": 1, "desiredSize": 2, "maxSize": 2}, "drain.stallTimeout", shortStall)

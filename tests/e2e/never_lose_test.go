@@ -193,7 +193,7 @@ func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 	s.first = s.newest().Name
 	s.Deployment("stuck", 1, lab.NodeSelector("pool", "other"))
 	s.Budget("stuck", lab.MinAvailable(1))
-	s.Deployment("api", 3, lab.NodeSelector("pool", "workers"))
+	s.guard("api", lab.NodeSelector("pool", "workers"))
 	s.Mark()
 	s.migrate().Edit("other", "amiType", lab.AL2023).Up().Fails("default/stuck")
 	require.Zero(t, s.podsOn(s.first, "api"))

@@ -13,7 +13,7 @@ import (
 
 func TestResumesAfterAnInterruption(t *testing.T) {
 	s := rolling(t)
-	s.Deployment("api", 3, lab.OnePerNode, lab.StartsIn(3*time.Second))
+	s.guard("api", lab.OnePerNode, lab.StartsIn(3*time.Second))
 	s.Mark()
 
 	s.migrate().StartUp().Await("an eviction", s.evicting).Interrupt().Wait().Fails("roll interrupted", "Both groups are still running")

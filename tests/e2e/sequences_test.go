@@ -58,10 +58,13 @@ func newModel(t *testing.T, seed uint64) *model {
 	m := &model{story: begin(t, lab.Options{}), random: rand.New(rand.NewPCG(seed, 0)), original: map[string]lab.Resource{}}
 	m.pools = []string{"a", "b"}[:1+seed%2]
 	for _, pool := range m.pools {
-		m.original[pool] = with(m.RollingNodeGroup(), "drain.stallTimeout", "3s", "drain.surge", m.random.IntN(4) == 0, "updateConfig.maxUnavailable", 1+m.random.IntN(3))
+		m.original[pool] = with(m.RollingNodeGroup(), "drain.stallTimeout", "3s", "drain.surge", m.random.IntN(4) == 0, "updateConfig.maxUnavailable", 1+m.random.IntN(3),
+			"drain.evictHeldPods", []string{"default/autoscaler"})
 		m.stack.Set(pool, m.original[pool])
 	}
 	m.stack.Up().Succeeds()
+	m.DaemonSet("agent")
+	m.Deployment("autoscaler", 1, lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"))
 	m.withWorkloads()
 	return m
 }
@@ -80,7 +83,7 @@ func (m *model) change() {
 		m.t.Log("fault:", what)
 		m.heals = append(m.heals, heal)
 	}
-	switch m.random.IntN(14) {
+	switch m.random.IntN(20) {
 	case 0, 1, 2:
 		edit("amiType", lab.AL2023, lab.AL2023, "BOTTLEROCKET_x86_64")
 	case 3:
@@ -103,6 +106,20 @@ func (m *model) change() {
 		fault("a budget of zero", func() { m.Budget("web", lab.MinAvailable(2)) })
 	case 11:
 		fault("api is never Ready on AL2023", m.neverReadyOnNew("api"))
+	case 12:
+		fault("a DaemonSet is never Ready on AL2023", m.neverReadyOnNew("agent"))
+		edit("amiType", lab.AL2023)
+	case 13:
+		fault("the group's nodes lack its label", m.unlabel(m.live(pool)))
+	case 14:
+		action := pick(m, "eks:UpdateNodegroupConfig", "autoscaling:DeleteTags")
+		fault(action+" is denied", m.AWS.Deny(action))
+	case 15:
+		fault("evictions are refused", m.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Status: 429, Times: 1 + m.random.IntN(6)}))
+	case 16:
+		if g := m.live(pool); g.Status == "ACTIVE" && len(g.Nodes) > 0 && len(m.GroupNames()) > len(m.pools) {
+			fault("a new node is cordoned", m.editUntilHealed(g.Nodes[:1], func(n *corev1.Node, broken bool) { n.Spec.Unschedulable = broken }))
+		}
 	default:
 		m.heal()
 	}
@@ -117,6 +134,28 @@ func (m *model) neverReadyOnNew(workload string) (heal func()) {
 	return m.Kubelets.KeepUnready(func(pod *corev1.Pod, node *corev1.Node) bool {
 		return pod.Labels["app"] == workload && node.Labels[awssim.AMITypeLabel] == lab.AL2023 && !existing[node.Name]
 	})
+}
+
+func (m *model) unlabel(g awssim.Group) (heal func()) {
+	return m.editUntilHealed(g.Nodes, func(n *corev1.Node, broken bool) {
+		if n.Labels[awssim.GroupLabel] = g.Name; broken {
+			delete(n.Labels, awssim.GroupLabel)
+		}
+	})
+}
+
+// editUntilHealed mends only the nodes that no roll has taken meanwhile.
+func (m *model) editUntilHealed(nodes []string, edit func(n *corev1.Node, broken bool)) (heal func()) {
+	for _, node := range nodes {
+		m.EditNode(node, func(n *corev1.Node) { edit(n, true) })
+	}
+	return func() {
+		for _, node := range m.Nodes() {
+			if slices.Contains(nodes, node.Name) && node.Annotations["eksroll.io/leaving"] == "" {
+				m.EditNode(node.Name, func(n *corev1.Node) { edit(n, false) })
+			}
+		}
+	}
 }
 
 func (m *model) heal() {

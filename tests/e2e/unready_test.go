@@ -12,7 +12,7 @@ import (
 
 func TestACanaryThatFailsDuringThePause(t *testing.T) {
 	s := rolling(t)
-	s.Deployment("api", 3, lab.OnePerNode)
+	s.guard("api", lab.OnePerNode)
 	s.Mark()
 	s.migrate("drain.pauseAfter", 1).Up().Fails("paused")
 	s.NeverReadyOn("api", lab.AL2023)
@@ -62,6 +62,7 @@ func TestAStrictSpreadStopsTheRollOneStepDown(t *testing.T) {
 		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule,
 		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "api"}},
 	}
+	s.guarded = []string{"api"}
 	s.Deployment("api", 6, func(w *lab.Workload) {
 		w.Pod.Spec.TopologySpreadConstraints = append(w.Pod.Spec.TopologySpreadConstraints, spread)
 	})

@@ -34,6 +34,8 @@ type Memory struct {
 	// drains is how many are running, and advancedAt when any of them last made progress.
 	drains     int
 	advancedAt time.Time
+	// arrived is the most pods that each workload has had serving on nodes that stay.
+	arrived map[Workload]int
 	// readyAt is when each successor's nodes had become Ready. One that joins later does not restart drain.loadBalancerDelay.
 	readyAt map[string]time.Time
 
@@ -77,7 +79,7 @@ func NewMemory() *Memory {
 		targets: map[Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{},
 		firstMove: map[Workload]int{}, returns: map[Workload]int{},
-		readyAt: map[string]time.Time{}, goingAt: map[Workload]time.Time{}, overruled: map[rule]bool{}, abandoned: map[Workload]string{},
+		arrived: map[Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[Workload]time.Time{}, overruled: map[rule]bool{}, abandoned: map[Workload]string{},
 	}
 }
 
@@ -102,6 +104,9 @@ func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
 	for w, t := range plan.tallies {
 		if m.targets[w] = t.target; len(t.going) > 0 {
 			m.goingAt[w] = now
+		}
+		if t.arrived > m.arrived[w] {
+			m.arrived[w], m.advancedAt = t.arrived, now
 		}
 	}
 	if _, known := m.readyAt[plan.successor]; !known && plan.Unhealthy == "" && plan.NewNodes > 0 {

@@ -51,7 +51,7 @@ func (p *patience) observe(plan Plan, m *Memory, now time.Time) (time.Time, stri
 		p.best, m.advancedAt = best, now
 		p.restart(now)
 	}
-	// To wait while another group's roll uses the floor that both share is no stall.
+	// To wait for a floor is no stall while replacements turn Ready, or another group's roll uses it.
 	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.shared() })
 	if sharing && plan.Unhealthy == "" && m.advancedAt.After(p.advanced) {
 		p.restart(m.advancedAt)

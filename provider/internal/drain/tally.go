@@ -31,6 +31,8 @@ type tally struct {
 	refused int
 	// ailing counts the unready pods that are on old nodes, and so are nobody's replacement.
 	ailing int
+	// arrived counts the pods that serve on nodes that stay.
+	arrived int
 }
 
 func (d *decision) tally(w Workload) *tally {
@@ -39,6 +41,9 @@ func (d *decision) tally(w Workload) *tally {
 	}
 	t := &tally{step: 1}
 	for _, p := range d.cluster.workloads[w] {
+		if p.serving() && !p.host.leaving {
+			t.arrived++
+		}
 		switch {
 		case p.finished():
 		case p.terminating() || d.memory.claimed(p):
