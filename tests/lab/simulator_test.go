@@ -35,7 +35,9 @@ func awsConfig(url string, id awssim.Identity) aws.Config {
 // signIn reaches the lab's cluster with a token that was signed for the named one.
 func signIn(t *testing.T, l *lab.Lab, id awssim.Identity, cluster string) kubernetes.Interface {
 	t.Helper()
-	presigned, err := sts.NewPresignClient(sts.NewFromConfig(awsConfig(l.AWS.URL, id), sts.WithAPIOptions(
+	config := awsConfig(l.AWS.URL, id)
+	config.BaseEndpoint = nil // Presigning sends nothing, and EKS takes only STS's own host.
+	presigned, err := sts.NewPresignClient(sts.NewFromConfig(config, sts.WithAPIOptions(
 		smithyhttp.SetHeaderValue("x-k8s-aws-id", cluster), smithyhttp.SetHeaderValue("X-Amz-Expires", "60"),
 	))).PresignGetCallerIdentity(t.Context(), nil)
 	require.NoError(t, err)

@@ -54,6 +54,8 @@ type AWS struct {
 	configFile    string
 	// instances holds the id of each node's instance, by cluster and node.
 	instances map[[2]string]string
+	// anyTokenEndpoint is set by AcceptTokensForAnyEndpoint.
+	anyTokenEndpoint bool
 }
 
 type denial struct {

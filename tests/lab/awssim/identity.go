@@ -83,12 +83,9 @@ func (a *AWS) IsExpired(token string) bool {
 	return err == nil && (signedAt.Before(a.tokensNotFrom) || time.Since(signedAt).Abs() > tokenLifetime)
 }
 
-// anyTokenEndpoint is the simulator's own parameter, which SSM could not name.
-const anyTokenEndpoint = "lab: accept tokens for any endpoint"
-
 // AcceptTokensForAnyEndpoint lets in tokens that were signed for a host other than AWS's STS,
 // which EKS never does. Version 0.1.0 of the plugin signs for the simulator's URL.
-func (a *AWS) AcceptTokensForAnyEndpoint() { a.SetParameter(anyTokenEndpoint, "true") }
+func (a *AWS) AcceptTokensForAnyEndpoint() { a.locked(func() { a.anyTokenEndpoint = true }) }
 
 // TokenWebhook is the URL at which the named cluster's API server has tokens checked.
 func (a *AWS) TokenWebhook(cluster string) string { return a.URL + "/token-review/" + cluster }
@@ -140,9 +137,11 @@ func (a *AWS) verifyToken(ctx context.Context, token, cluster string) (Identity,
 	scope := strings.Split(query.Get("X-Amz-Credential"), "/")
 	expires, err := strconv.Atoi(query.Get("X-Amz-Expires"))
 	var anyEndpoint bool
-	a.locked(func() { _, anyEndpoint = a.parameters[anyTokenEndpoint] })
+	a.locked(func() { anyEndpoint = a.anyTokenEndpoint })
 	switch origin := presigned.Scheme + "://" + presigned.Host; {
-	case !anyEndpoint && origin != a.URL && !stsHost.MatchString(origin), query.Get("Action") != "GetCallerIdentity", len(scope) != 5:
+	case !anyEndpoint && !stsHost.MatchString(origin):
+		return Identity{}, fmt.Errorf("unexpected host %s in the presigned URL", origin)
+	case query.Get("Action") != "GetCallerIdentity", len(scope) != 5:
 		return Identity{}, errors.New("not a presigned call of sts:GetCallerIdentity")
 	case err != nil || expires < 0 || expires > int(tokenLifetime.Seconds()):
 		return Identity{}, errors.New("X-Amz-Expires must be from 0 to 900")
