@@ -164,6 +164,9 @@ func (d *drains) delete(ctx context.Context, req p.DeleteRequest) error {
 		return err
 	}
 	retirement := roll.Retirement{Generation: old, Current: d.current(old.Owner), Plugin: d.plugin, Log: logger(ctx)}
+	for _, declared := range d.declared.Range {
+		retirement.Declared = append(retirement.Declared, declared.(*roll.Generation).ARN)
+	}
 	if err := transcode(plainMap(req.Properties), &retirement.Record); err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family 
 			drain.List(strings.Join(groups.Names(), " and ")+" is still running, because the nodes that are to take its pods have not started:", stop.Plan.Blockers))
 	case errors.As(err, &stop):
 		h.log.Warning(stop.Abandoning())
-	case errors.Is(err, cloud.ErrNotFound), errors.Is(err, kube.ErrUnreachable),
+	case errors.Is(err, cloud.ErrNotFound), errors.Is(err, kube.ErrUnreachable), errors.Is(err, context.DeadlineExceeded),
 		errors.Is(err, kube.ErrUnauthorized), errors.Is(err, kube.ErrForbidden): // a destroy may have taken our access first
 		h.log.Warning(fmt.Sprintf("Deleting the group without a drain, so the pods on %s end with their nodes: %v", strings.Join(groups.Names(), " and "), err))
 	default:
