@@ -44,8 +44,8 @@ type component struct {
 	facts advice.Facts
 }
 
-func construct(ctx context.Context, e *engine, drains *drains, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
-	c := &component{engine: e, quota: new(roll.Quota), req: req, urn: siblingURN(req, componentType)}
+func construct(ctx context.Context, e *engine, drains *drains, quota *roll.Quota, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	c := &component{engine: e, quota: quota, req: req, urn: siblingURN(req, componentType)}
 	var err error
 	if c.inputs, err = propertyrpc.Unmarshal(req.GetInputs()); err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (c *component) previewRoll(ctx context.Context) {
 		warnings = append(warnings, "The cluster was not looked at, because the way to reach it is not known yet.")
 	default:
 		var reads sync.WaitGroup
-		reads.Go(func() { _, quotaErr = c.site().CheckQuota(reading, c.family) })
+		reads.Go(func() { _, quotaErr = c.quota.Admit(reading, c.site(), c.owner, c.family, c.family.FailedAttempts()) })
 		forecast, warnings = c.forecast(reading)
 		reads.Wait()
 	}

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/klog/v2"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // oldestCLI is the first Pulumi known to apply a nested ignoreChanges to a copy of
@@ -48,6 +50,7 @@ type server struct {
 	pulumirpc.ResourceProviderServer
 	host   *pulumiprovider.HostClient
 	drains *drains
+	quota  roll.Quota
 	self   instance
 
 	stateOnce sync.Once
@@ -82,7 +85,7 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	if s.stateErr != nil {
 		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
 	}
-	return construct(ctx, engine, s.drains, s.state, req)
+	return construct(ctx, engine, s.drains, &s.quota, s.state, req)
 }
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {

@@ -132,6 +132,20 @@ func TestARollLeavesAnothersRoomToRevert(t *testing.T) {
 	s.expectUnharmed()
 }
 
+func TestTwoRollsOfOneRunShareTheQuota(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.stack.Set("other", s.RollingNodeGroup().With("scalingConfig.desiredSize", 0)).Up().Succeeds()
+	s.AWS.SetGroupQuota(4)
+
+	s.migrate().Edit("other", "amiType", lab.AL2023).Preview().Succeeds("other rolls need 2 more")
+	s.stack.Up().Fails("the roll has not begun")
+	require.LessOrEqual(t, len(s.GroupNames()), 3)
+
+	s.revert().Edit("other", "amiType", lab.AL2).Up().Succeeds()
+	require.Len(t, s.GroupNames(), 2)
+	s.expectUnharmed()
+}
+
 func TestARevertGivesTheImageThatRan(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	ran := s.Group().ReleaseVersion

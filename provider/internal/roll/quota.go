@@ -23,11 +23,6 @@ type Quota struct {
 // rolls holds the names of each rolling component's groups, by owner.
 type rolls map[string][]string
 
-// CheckQuota foretells Quota.Admit for a roll on its own.
-func (s Site) CheckQuota(ctx context.Context, family Family) (certain bool, err error) {
-	return new(Quota).Admit(ctx, s, "", family, family.FailedAttempts())
-}
-
 // Admit fails when a roll could not be finished or undone for want of node groups, or would
 // leave another without the room for that. The groups that are leaving count as gone.
 // certain is false when the quota could not be read, and the default was assumed.
