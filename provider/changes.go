@@ -13,10 +13,13 @@ import (
 // causes predicts why the group will be replaced. The AWS provider has the last word.
 func (c *component) causes() []string {
 	if c.past.groupURN == "" {
-		if len(c.family.Standing()) > 0 {
-			return []string{"its last attempt is gone"}
+		switch {
+		case len(c.family.Standing()) == 0:
+			return nil
+		case c.past.drainURN == "":
+			return []string{"Pulumi has no record of its last attempt"}
 		}
-		return nil
+		return []string{"its last attempt is gone"}
 	}
 	causes := c.changed(c.replacingInputs())
 	for _, path := range c.comparablePaths() {

@@ -67,7 +67,14 @@ func construct(ctx context.Context, e *engine, drains *drains, quota *roll.Quota
 		return nil, err
 	}
 
+	claim, err := c.registerClaim(ctx)
+	if err != nil {
+		return nil, err
+	}
 	request, inputs := c.groupRequest()
+	if claim != "" {
+		request.Dependencies = append(request.Dependencies, string(claim)) // so that the Claim is deleted last
+	}
 	group, err := e.register(ctx, request, inputs)
 	if err != nil {
 		// Under --continue-on-error only a failed component keeps Pulumi from deleting the old group.
@@ -86,7 +93,7 @@ func construct(ctx context.Context, e *engine, drains *drains, quota *roll.Quota
 	return c.finish(ctx, group)
 }
 
-// childRequest holds what the two children have in common. They inherit protect.
+// childRequest holds what the children have in common. They inherit protect.
 func (c *component) childRequest(kind string, formerURN resource.URN) *pulumirpc.RegisterResourceRequest {
 	request := &pulumirpc.RegisterResourceRequest{
 		Type: kind, Name: c.req.GetName(), Parent: string(c.urn), Custom: true,

@@ -99,6 +99,9 @@ func (c *component) survey(ctx context.Context) (err error) {
 		return err
 	}
 	known := slices.DeleteFunc([]roll.Member{c.pastGroup(), c.past.drainMember()}, func(m roll.Member) bool { return m.Name == "" })
+	if cluster := text(c.past.claim.Get("clusterName")); cluster != "" && len(known) == 0 {
+		known = append(known, roll.AnyIn(cloud.ClusterRef{Region: c.region(), Name: cluster}))
+	}
 	if c.family, err = roll.Survey(ctx, c.account, c.owner, known...); err != nil {
 		return err
 	}

@@ -13,18 +13,22 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
-// discardFailedAttempts deletes the groups that failed to be created and hold no pod. Pulumi
-// would keep them all, with their instances, until some attempt succeeds.
+// discardFailedAttempts deletes the groups whose creation failed or was cut short, if they hold
+// no pod. Pulumi would keep the former until some attempt succeeds, and the latter for ever.
 func (c *component) discardFailedAttempts(ctx context.Context, client *kube.Client) {
 	if c.req.GetRetainOnDelete() || c.req.GetProtect() {
 		return
 	}
-	for _, g := range c.family.In(c.site().Cluster).FailedAttempts() {
+	attempts := c.family.FailedAttempts()
+	if !c.past.exists() {
+		attempts = c.family.Standing().FirstAttempts()
+	}
+	for _, g := range attempts.In(c.site().Cluster) {
 		if err := c.family.Discard(ctx, c.account, client, c.owner, g); err != nil {
-			c.warn(ctx, fmt.Sprintf("The failed group %s is kept, and billed, until the roll ends: %v", g.Name, err))
+			c.warn(ctx, fmt.Sprintf("The earlier attempt %s is kept, and billed, for now: %v", g.Name, err))
 			continue
 		}
-		c.inform(ctx, fmt.Sprintf("Deleting the failed group %s, which holds no pod.", g.Name))
+		c.inform(ctx, fmt.Sprintf("Deleting the earlier attempt %s, which holds no pod.", g.Name))
 		c.discarded = append(c.discarded, g)
 	}
 }

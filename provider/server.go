@@ -37,7 +37,7 @@ func Serve(ctx context.Context) error {
 			}
 		}
 		drains := newDrains()
-		inner, err := p.RawServer(packageName, version(), publicInterface(drains.provider()))(host)
+		inner, err := p.RawServer(packageName, version(), publicInterface(drains.withClaims(drains.provider())))(host)
 		if err != nil {
 			return nil, err
 		}

@@ -9,7 +9,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 )
 
-// stackState holds the outputs of the stack's node groups and Drains when the run
+// stackState holds the outputs of the stack's node groups, Drains and Claims when the run
 // began. Those that await deletion are not in it.
 type stackState map[resource.URN]property.Map
 
@@ -31,7 +31,7 @@ func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequ
 	}
 	state := stackState{}
 	for urn, entry := range object(result.Get("outputs")).All {
-		if kind := text(object(entry).Get("type")); kind == nodeGroupType || kind == drainType {
+		if kind := text(object(entry).Get("type")); kind == nodeGroupType || kind == drainType || kind == claimType {
 			state[resource.URN(urn)] = object(object(entry).Get("outputs"))
 		}
 	}

@@ -20,8 +20,8 @@ const selfOutput = "componentUrn"
 
 // past is what state holds of one component.
 type past struct {
-	group, drain       property.Map
-	groupURN, drainURN resource.URN // empty when there is none
+	group, drain, claim          property.Map
+	groupURN, drainURN, claimURN resource.URN // empty when there is none
 	// adopting is true when the group is a plain aws.eks.NodeGroup so far.
 	adopting bool
 }
@@ -33,6 +33,9 @@ func (p *past) find(state stackState, component resource.URN) {
 	}
 	if urn := childURN(component, drainType); p.drainURN == "" && state.has(urn) {
 		p.drainURN, p.drain = urn, state[urn]
+	}
+	if urn := childURN(component, claimType); p.claimURN == "" && state.has(urn) {
+		p.claimURN, p.claim = urn, state[urn]
 	}
 }
 
@@ -62,12 +65,12 @@ func (p past) renamed(component resource.URN) bool {
 		p.drainURN != "" && p.drainURN != childURN(component, drainType))
 }
 
-// owner is empty while the component has no group of its own.
+// owner is empty until the component has asked for a group of its own.
 func (p past) owner() string {
 	if p.adopting {
 		return "" // a tag from an earlier life may still be in use by another component
 	}
-	return cmp.Or(text(p.drain.Get("owner")), text(object(p.group.Get("tags")).Get(roll.OwnerTag)))
+	return cmp.Or(text(p.drain.Get("owner")), text(object(p.group.Get("tags")).Get(roll.OwnerTag)), text(p.claim.Get("owner")))
 }
 
 // groupMember names the group in state. One whose creation failed may have only an id.

@@ -186,6 +186,42 @@ func TestAGroupThatPulumiNeverRecordedIsDrainedAndNamed(t *testing.T) {
 	s.stack.Up("--expect-no-changes").Succeeds().Omits(stray)
 }
 
+func TestAKillDuringTheFirstCreationOrphansNoGroup(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("workers", s.RollingNodeGroup())
+	killedCreation := func() (unrecorded string) {
+		release := s.EKS.Break(awssim.HoldCreating, awssim.AnyGroup)
+		s.stack.StartUp().Await("a group", func() bool { return len(s.GroupNames()) == 1 }).Kill().Wait()
+		s.stack.Run("cancel", "--yes").Succeeds()
+		release()
+		s.Eventually("its nodes", func() bool { return s.Group().Status == "ACTIVE" })
+		return s.Group().Name
+	}
+
+	unrecorded := killedCreation()
+	s.stack.Destroy().Succeeds("Deleting node group " + unrecorded)
+	require.Empty(t, s.GroupNames())
+
+	unrecorded = killedCreation()
+	s.stack.Up().Succeeds("Deleting the earlier attempt " + unrecorded)
+	s.Eventually("it to go", func() bool { return len(s.GroupNames()) == 1 })
+	s.expectNoWrites(func() { s.stack.Up("--replace", lab.URN("workers", lab.RollingType, "eksroll:index:Claim")).Succeeds() })
+	s.stack.Destroy().Succeeds()
+
+	unrecorded = killedCreation()
+	s.withWorkloads()
+	s.stack.Destroy().Succeeds(unrecorded+" is still running", "aws eks delete-nodegroup")
+	s.ExpectMoves("api", 0)
+	s.EKS.Delete(unrecorded)
+
+	unrecorded = killedCreation()
+	s.AwaitReady("web", 3)
+	s.AwaitReady("api", 3)
+	s.Mark()
+	s.stack.Up().Succeeds(unrecorded + " is drained but still running")
+	s.expectUnharmed()
+}
+
 func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 	s := begin(t, lab.Options{})
 	s.stack.Set("other", with(s.RollingNodeGroup(), "labels.pool", "other", "drain.stallTimeout", "10s")).Up().Succeeds()

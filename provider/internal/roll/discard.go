@@ -19,7 +19,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 )
 
-// Discard has EKS delete one of the family's failed attempts, unless its nodes hold a pod
+// Discard has EKS delete an attempt that failed or was never recorded, unless its nodes hold a pod
 // that a drain would move. Pulumi's own deletion comes later, and does not mind.
 func (f Family) Discard(ctx context.Context, account *cloud.Account, client *kube.Client, owner string, failed cloud.Group) error {
 	nodes, err := possibleNodes(ctx, account, client, failed)

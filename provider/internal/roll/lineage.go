@@ -72,6 +72,11 @@ func MemberOf(arn string) (Member, bool) {
 	return Member{ref, arn}, ok
 }
 
+// AnyIn has Survey look in a cluster where state knows no group.
+func AnyIn(cluster cloud.ClusterRef) Member {
+	return Member{GroupRef: cloud.GroupRef{Cluster: cluster}}
+}
+
 // is compares ARNs where it can: an adopted group's name may since have been reused.
 func (m Member) is(g cloud.Group) bool {
 	return m.GroupRef == g.GroupRef && (m.ARN == "" || m.ARN == g.ARN)
@@ -102,6 +107,9 @@ func Survey(ctx context.Context, account *cloud.Account, owner string, known ...
 					wanted = append(wanted, Member{g.GroupRef, g.ARN})
 				}
 			}
+		}
+		if member.Name == "" {
+			continue
 		}
 		g, ok := Family(groups).Find(member)
 		if !ok {
@@ -184,6 +192,13 @@ func (f Family) Original() (cloud.Group, bool) {
 // FailedAttempts returns the groups that eksroll asked for and EKS could not create.
 func (f Family) FailedAttempts() Family {
 	return f.Standing().filter(func(g cloud.Group) bool { return g.CreateFailed() && g.Tags[OwnerTag] != "" })
+}
+
+// FirstAttempts returns the groups that follow no other, and that no Drain is known to have had in its care.
+func (f Family) FirstAttempts() Family {
+	return f.filter(func(g cloud.Group) bool {
+		return g.Tags[ReplacesTag] == "" && !WasTornDown(g) && (g.Tags[stageTag] == "" || g.Tags[stageTag] == abandoned)
+	})
 }
 
 // Abandoned returns the groups that only the user can delete.

@@ -1,0 +1,129 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+const claimType = "eksroll:index:Claim"
+
+// claim is the inputs of an eksroll:index:Claim, which puts the owner id into state before a
+// component's first group is asked for. If Pulumi is killed before it records that group, the
+// next update finds the group by the id, and so does a destroy, which deletes the Claim.
+type claim struct {
+	Owner       string      `json:"owner"`
+	ClusterName string      `json:"clusterName"`
+	Access      roll.Access `json:"access"`
+	Skip        bool        `json:"skip"`
+	// Recorded is true once a run has found the group in state. The Claim then has no work left.
+	Recorded bool `json:"recorded"`
+}
+
+// withClaims adds the Claim to the Drain's provider.
+func (d *drains) withClaims(inner p.Provider) p.Provider {
+	outer := inner
+	outer.Check = forClaims(inner.Check, func(req p.CheckRequest) resource.URN { return req.Urn }, checkClaim)
+	outer.Diff = forClaims(inner.Diff, func(req p.DiffRequest) resource.URN { return req.Urn }, diffClaim)
+	outer.Create = forClaims(inner.Create, func(req p.CreateRequest) resource.URN { return req.Urn }, createClaim)
+	outer.Update = forClaims(inner.Update, func(req p.UpdateRequest) resource.URN { return req.Urn }, updateClaim)
+	outer.Delete = func(ctx context.Context, req p.DeleteRequest) error {
+		if req.Urn.Type() == claimType {
+			return d.deleteClaim(ctx, req)
+		}
+		return inner.Delete(ctx, req)
+	}
+	return outer
+}
+
+// forClaims gives one method's requests to handle if they are about a Claim, and otherwise to inner.
+func forClaims[Req, Res any](inner func(context.Context, Req) (Res, error), urn func(Req) resource.URN, handle func(Req) Res) func(context.Context, Req) (Res, error) {
+	return func(ctx context.Context, req Req) (Res, error) {
+		if urn(req).Type() == claimType {
+			return handle(req), nil
+		}
+		return inner(ctx, req)
+	}
+}
+
+func checkClaim(req p.CheckRequest) p.CheckResponse { return p.CheckResponse{Inputs: req.Inputs} }
+
+// diffClaim shows only what changes the outputs. The engine stores new inputs all the same.
+func diffClaim(req p.DiffRequest) p.DiffResponse {
+	recorded := plain(req.Inputs.Get("recorded")) == true
+	return p.DiffResponse{HasChanges: !recorded && !sameValue(property.New(claimOutputs(req.Inputs)), property.New(claimOutputs(req.OldInputs)))}
+}
+
+func createClaim(req p.CreateRequest) p.CreateResponse {
+	return p.CreateResponse{ID: req.Urn.Name(), Properties: claimOutputs(req.Properties)}
+}
+
+func updateClaim(req p.UpdateRequest) p.UpdateResponse {
+	return p.UpdateResponse{Properties: claimOutputs(req.Inputs)}
+}
+
+func claimOutputs(inputs property.Map) property.Map {
+	return inputs.Delete("access", "skip", "recorded")
+}
+
+// deleteClaim runs after the recorded group's deletion, so what it finds is unrecorded. It never holds up a destroy.
+func (d *drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
+	var old claim
+	if err := transcode(plainMap(req.OldInputs), &old); err != nil {
+		return fmt.Errorf("reading the Claim's state: %w", err)
+	}
+	if old.Recorded || d.current(old.Owner) != nil {
+		return nil
+	}
+	old.Skip = old.Skip || skipRequested()
+	if err := old.discardUnrecorded(ctx, logger(ctx)); err != nil && !old.Skip {
+		logger(ctx).Warning(fmt.Sprintf("Cluster %s may still have a node group with the tag %s=%s, if its creation was cut short: %v",
+			old.ClusterName, roll.OwnerTag, old.Owner, err))
+	}
+	return ctx.Err()
+}
+
+func (c claim) discardUnrecorded(ctx context.Context, log drain.Log) error {
+	account, err := cloud.Open(ctx, c.Access.AWS)
+	if err != nil {
+		return err
+	}
+	site := roll.Site{Account: account, Cluster: cloud.ClusterRef{Region: account.Region(), Name: c.ClusterName}, Kubeconfig: c.Access.Kubernetes}
+	family, err := roll.Survey(ctx, account, c.Owner, roll.AnyIn(site.Cluster))
+	if err != nil {
+		return err
+	}
+	var discarded roll.Family
+	for _, g := range family.FirstAttempts() {
+		if err := c.discard(ctx, site, g); err != nil {
+			log.Warning(fmt.Sprintf("node group %s is still running, and Pulumi has no record of it. It is kept because %v. To delete it: "+
+				"aws eks delete-nodegroup --region %s --cluster-name %s --nodegroup-name %s", g.Name, err, g.Cluster.Region, g.Cluster.Name, g.Name))
+			continue
+		}
+		log.Warning(fmt.Sprintf("Deleting node group %s, of which Pulumi has no record, and which holds no pod.", g.Name))
+		discarded = append(discarded, g)
+	}
+	// The cluster may be next, and EKS deletes none that has a group.
+	ctx, cancel := context.WithTimeout(ctx, deletionBudget)
+	defer cancel()
+	return discarded.AwaitGone(ctx, account)
+}
+
+func (c claim) discard(ctx context.Context, site roll.Site, g cloud.Group) error {
+	if c.Skip {
+		return errors.New("drain.skip rules out a look at its pods")
+	}
+	client, err := site.Connect(ctx, drain.Options{}, roll.Family{g})
+	if err != nil {
+		return err
+	}
+	return roll.Family{g}.Discard(ctx, site.Account, client, c.Owner, g)
+}
