@@ -12,7 +12,7 @@ SEQUENCES ?= 100
 include tests/tools/tools.mk
 include tools/sdk.mk
 
-.PHONY: build demo test test-unit test-e2e soak bench lint lint-go generate schema check-schema help
+.PHONY: build demo test test-unit test-e2e test-race soak bench lint lint-go generate schema check-schema help
 
 build: ## Build the plugin into bin/
 	@command -v go >/dev/null || { echo "Cannot build the plugin: install Go." >&2; exit 1; }
@@ -24,11 +24,19 @@ demo: build lab ## Make the same edit on aws.eks.NodeGroup and on RollingNodeGro
 
 test: test-unit check-schema check-sdks test-e2e test-sdk ## Run every test
 
-test-unit: ## Run the unit tests
+# The packages whose unit tests run goroutines. The others would add Pulumi and AWS to the race build.
+CONCURRENT := ./provider/internal/drain/... ./provider/internal/kube/...
+
+test-unit: ## Run the unit tests, and those of concurrent code under the race detector too
 	go test ./...
+	CGO_ENABLED=1 go test -race $(CONCURRENT)
 
 test-e2e: build lab released oldest-cli ## Run the end-to-end tests; RUN=regexp picks some
 	go -C tests test -count=1 -timeout=60m -p 1 -parallel $(LABS) -run '$(RUN)' ./lab/... ./e2e
+
+test-race: ## Run the end-to-end tests against a plugin built with the race detector; RUN=regexp picks some
+	CGO_ENABLED=1 go build -race -o bin/race/pulumi-resource-eksroll .
+	EKSROLL_PLUGIN_DIR="$(CURDIR)/bin/race" $(MAKE) test-e2e
 
 soak: build lab ## Drive SEQUENCES random sequences of edits and faults through the engine, from SEED
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)
