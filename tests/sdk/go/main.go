@@ -47,15 +47,14 @@ func up(ctx context.Context, argument string) error {
 }
 
 func (s stage) program(ctx *pulumi.Context) error {
+	if !s.Rolling {
+		return s.plainGroup(ctx) // until the adoption, the stack must know nothing of eksroll
+	}
 	ctx.Export("userData", eksroll.GetNodeUserDataOutput(ctx, eksroll.GetNodeUserDataOutputArgs{
 		AmiType:    pulumi.String(s.AMIType),
 		BeforeJoin: pulumi.ToSecret(pulumi.String("echo hello")).(pulumi.StringOutput),
 	}).UserData())
-
-	if s.Rolling {
-		return s.rollingGroup(ctx)
-	}
-	return s.plainGroup(ctx)
+	return s.rollingGroup(ctx)
 }
 
 func (s stage) plainGroup(ctx *pulumi.Context) error {

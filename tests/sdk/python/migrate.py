@@ -36,13 +36,14 @@ def program(stage: dict[str, Any]) -> None:
             "spec": {"minAvailable": stage["minAvailable"], "selector": {"matchLabels": {"app": "web"}}},
         }
         pulumi.CustomResource("kubernetes:policy/v1:PodDisruptionBudget", "web", budget)
-    rendered = eksroll.get_node_user_data_output(
-        ami_type=stage["amiType"], before_join=pulumi.Output.secret("echo hello")
-    )
 
     pulumi.export("nodeGroupName", group.node_group_name)
     pulumi.export("desiredSize", group.scaling_config.desired_size)
-    pulumi.export("userData", rendered.user_data)
+    if stage["rolling"]:  # until then, the stack must know nothing of eksroll
+        rendered = eksroll.get_node_user_data_output(
+            ami_type=stage["amiType"], before_join=pulumi.Output.secret("echo hello")
+        )
+        pulumi.export("userData", rendered.user_data)
 
 
 def up(stage: dict[str, Any]) -> str:

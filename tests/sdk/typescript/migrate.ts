@@ -44,7 +44,10 @@ async function program(stage: Stage): Promise<pulumi.Inputs> {
     return {
         nodeGroupName: group.nodeGroupName,
         desiredSize: group.scalingConfig.desiredSize,
-        userData: eksroll.getNodeUserDataOutput({ amiType: stage.amiType, beforeJoin: pulumi.secret("echo hello") }).userData,
+        // Until the adoption, the stack must know nothing of eksroll.
+        userData: stage.rolling
+            ? eksroll.getNodeUserDataOutput({ amiType: stage.amiType, beforeJoin: pulumi.secret("echo hello") }).userData
+            : "",
     };
 }
 
