@@ -11,6 +11,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
@@ -91,7 +92,7 @@ func (d *drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
 	return ctx.Err()
 }
 
-func (c claim) discardUnrecorded(ctx context.Context, log drain.Log) error {
+func (c claim) discardUnrecorded(ctx context.Context, log report.Log) error {
 	account, err := cloud.Open(ctx, c.Access.AWS)
 	if err != nil {
 		return err

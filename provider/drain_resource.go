@@ -10,7 +10,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
@@ -197,23 +197,23 @@ func (d *drains) deadline(ctx context.Context, settings roll.Settings) (context.
 	if settings.Timeout == 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithDeadlineCause(ctx, d.started.Add(settings.Timeout), drain.ErrTimeout)
+	return context.WithDeadlineCause(ctx, d.started.Add(settings.Timeout), report.ErrTimeout)
 }
 
 // explainDeadline words an error that is only the echo of a timeout or a Ctrl-C.
 // With no older groups to relieve there is no roll, and arn names the one group at stake.
 func explainDeadline(ctx context.Context, err error, arn string, older int) error {
-	if stop := new(drain.Stop); err == nil || ctx.Err() == nil || errors.As(err, &stop) || errors.Is(err, roll.ErrTeardownCutShort) {
+	if stop := new(report.Stop); err == nil || ctx.Err() == nil || errors.As(err, &stop) || errors.Is(err, roll.ErrTeardownCutShort) {
 		return err
 	}
 	if older > 0 {
-		stop := drain.Interrupted(ctx, drain.Plan{})
+		stop := report.Interrupted(ctx, report.Standing{})
 		stop.Groups = older + 1
 		return stop
 	}
 	group, _ := roll.MemberOf(arn)
-	if errors.Is(context.Cause(ctx), drain.ErrTimeout) {
-		return fmt.Errorf("%w before eksroll had finished with node group %s, which is running. Run the command again to go on", drain.ErrTimeout, group.Name)
+	if errors.Is(context.Cause(ctx), report.ErrTimeout) {
+		return fmt.Errorf("%w before eksroll had finished with node group %s, which is running. Run the command again to go on", report.ErrTimeout, group.Name)
 	}
 	return fmt.Errorf("interrupted before eksroll had finished with node group %s, which is running. Run the command again to go on", group.Name)
 }
@@ -239,4 +239,4 @@ func sameValue(a, b property.Value) bool {
 }
 
 // logger outlasts a cancellation, so that last words are not lost.
-func logger(ctx context.Context) drain.Log { return p.GetLogger(context.WithoutCancel(ctx)) }
+func logger(ctx context.Context) report.Log { return p.GetLogger(context.WithoutCancel(ctx)) }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 func TestADeadlineNamesTheGroupsThatStand(t *testing.T) {
@@ -16,10 +16,10 @@ func TestADeadlineNamesTheGroupsThatStand(t *testing.T) {
 		older int
 		says  string
 	}{
-		{drain.ErrTimeout, 0, "drain.timeout has passed before eksroll had finished with node group workers, which is running"},
+		{report.ErrTimeout, 0, "drain.timeout has passed before eksroll had finished with node group workers, which is running"},
 		{context.Canceled, 0, "interrupted before eksroll had finished with node group workers, which is running"},
-		{drain.ErrTimeout, 1, "Both groups are still running"},
-		{drain.ErrTimeout, 2, "All 3 groups are still running"},
+		{report.ErrTimeout, 1, "Both groups are still running"},
+		{report.ErrTimeout, 2, "All 3 groups are still running"},
 	} {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		cancel(c.cause)

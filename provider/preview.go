@@ -17,8 +17,11 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/ami"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // previewBudget bounds what a preview waits for a cluster that does not answer.
@@ -28,7 +31,7 @@ const previewBudget = 7 * time.Second
 func (c *component) previewRoll(ctx context.Context) {
 	reading, cancel := context.WithTimeout(ctx, previewBudget)
 	defer cancel()
-	var forecast *drain.Forecast
+	var forecast *report.Standing
 	var warnings []string
 	var quotaErr error
 	switch {
@@ -56,7 +59,7 @@ func (c *component) previewRoll(ctx context.Context) {
 	}
 }
 
-func (c *component) summary(forecast *drain.Forecast) string {
+func (c *component) summary(forecast *report.Standing) string {
 	causes := c.causes()
 	if len(causes) == 0 {
 		causes = []string{"its replacement was asked for"}
@@ -74,17 +77,7 @@ func (c *component) summary(forecast *drain.Forecast) string {
 		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", old, number(size), old+number(size)))
 	}
 	if !c.skipping() {
-		pace := fmt.Sprintf("  Pace: %s at a time", drain.Count(c.settings.Pace(old), "node"))
-		if forecast != nil {
-			pace += "; " + drain.Count(forecast.Pods, "pod") + " will move"
-		}
-		if limit := c.settings.PauseAfter; limit != nil {
-			pace += "; a pause after " + drain.Count(*limit, "node")
-		}
-		lines = append(lines, pace+".")
-		if forecast != nil && forecast.BalancerDelay > 0 {
-			lines = append(lines, "  Load balancers: the last old node stays in them until the new nodes have been Ready for "+drain.Brief(forecast.BalancerDelay)+".")
-		}
+		lines = append(lines, report.Pace(c.settings.Pace(old), c.settings.PauseAfter, forecast)...)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -96,7 +89,7 @@ func (c *component) startingSize() property.Value {
 	return at(c.inputs, "scalingConfig.desiredSize")
 }
 
-func (c *component) forecast(ctx context.Context) (forecast *drain.Forecast, warnings []string) {
+func (c *component) forecast(ctx context.Context) (forecast *report.Standing, warnings []string) {
 	client, err := c.connect(ctx)
 	if err != nil {
 		return nil, []string{"This would stop the roll before it began: " + err.Error()}
@@ -106,12 +99,12 @@ func (c *component) forecast(ctx context.Context) (forecast *drain.Forecast, war
 		return nil, []string{"clusterName changes: pods cannot follow to another cluster, so the roll stops unless they fit on other nodes of the old one."}
 	}
 	prospect := c.prospect(ctx)
-	planned := drain.Roll{Options: c.settings.Options, Runner: drain.ThisRunner()}
+	planned := drain.Roll{Options: c.settings.Options, Runner: drainer.ThisRunner()}
 	if planned.Old, err = roll.Describe(ctx, c.account, old); err != nil {
 		return nil, []string{"This would stop the roll before any pod moved: " + err.Error()}
 	}
 	var cni string
-	err = drain.Inspect(ctx, client, planned.Groups, func(cluster *drain.Cluster) {
+	err = drainer.New(ctx, client).Inspect(ctx, planned.Groups, func(cluster *snapshot.Cluster) {
 		forecast = new(drain.Predict(cluster, planned, prospect, time.Now()))
 		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
 			cni = images[0]
@@ -123,18 +116,7 @@ func (c *component) forecast(ctx context.Context) (forecast *drain.Forecast, war
 	for _, finding := range advice.CheckCNI(c.adviceSubject(true), cni) {
 		warnings = append(warnings, finding.Property+": "+finding.Message)
 	}
-	warnings = append(warnings, forecast.Warnings...)
-	stops := "As the cluster stands, these would hold up the roll, and stop it if they last:"
-	if c.settings.Force {
-		stops = "As the cluster stands, these would hold up the roll until drain.force deletes them:"
-	}
-	if len(forecast.Stops) > 0 {
-		warnings = append(warnings, drain.List(stops, forecast.Stops))
-	}
-	if len(forecast.Hurts) > 0 {
-		warnings = append(warnings, drain.List("These pods will notice the roll:", forecast.Hurts))
-	}
-	return forecast, warnings
+	return forecast, append(warnings, forecast.Forecast(c.settings.Force)...)
 }
 
 var taintEffects = map[string]corev1.TaintEffect{

@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 func TestANodeLeavesTheLoadBalancersUnlessThatCutsAPodOff(t *testing.T) {
@@ -36,6 +38,6 @@ func TestANodeLeavesTheLoadBalancersUnlessThatCutsAPodOff(t *testing.T) {
 		w.editPod(w.spawn(w.apps["web"]), func(p *corev1.Pod) { p.Spec.NodeName = "new-0"; ready(p) })
 		expect(t, w, "evict web-0")
 		assert.True(t, excluded(), name)
-		assert.Contains(t, undoing(w.nodes["old-0"]).Metadata.Labels, corev1.LabelNodeExcludeBalancers, name)
+		assert.True(t, snapshot.TurnOf(w.nodes["old-0"]).Excluded, name)
 	}
 }

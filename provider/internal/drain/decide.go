@@ -5,30 +5,34 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Decide says what a roll should do now. It changes nothing.
-func Decide(c *Cluster, m *Memory, roll Roll, now time.Time) Plan {
+func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	d := newDecision(c, m, roll, now)
-	if d.plan.Unhealthy = d.successorTrouble(); d.plan.Unhealthy != "" {
+	if d.plan.Unhealthy = successorTrouble(d); d.plan.Unhealthy != "" {
 		d.countProgress()
 		return d.plan
 	}
-	shielded, cordoned := d.shield(), d.cordon()
+	protected, cordoned := d.disableScaleDown(), d.cordon()
 	d.countProgress()
-	if roll.Goal == Prepare {
-		d.plan.Done = shielded && cordoned
+	if roll.Goal == Cordon {
+		d.plan.Done = protected && cordoned
 		return d.plan
 	}
 	if !cordoned {
 		return d.plan // a pod evicted now could land on another old node
 	}
-	for _, n := range c.inTurn {
-		if roll.isOld(n.group) {
-			d.drain(n)
+	for _, n := range c.InTurn {
+		if roll.IsOld(n.Group) {
+			turns{d}.drain(n)
 		}
 	}
-	d.beginTurns()
+	turns{d}.begin()
 	if d.plan.Drained == d.plan.OldNodes {
 		d.finish()
 	}
@@ -37,64 +41,65 @@ func Decide(c *Cluster, m *Memory, roll Roll, now time.Time) Plan {
 
 // finish ends a roll whose known nodes are all drained, unless there is more to it than those.
 func (d *decision) finish() {
-	if unaccounted := d.unaccounted(); len(unaccounted) > 0 {
-		d.plan.Blockers = append(d.plan.Blockers, unaccounted...)
+	if doubts := unaccounted(d); len(doubts) > 0 {
+		d.plan.Blockers = append(d.plan.Blockers, doubts...)
 		return
 	}
 	d.plan.Done = true
-	if p := d.ownPod(); p != nil && d.roll.Goal != Teardown {
-		d.moveOwnPod(p)
-	}
+	ownPodRule{}.finish(d)
 }
 
 // decision is the scratch space of one call to Decide.
 type decision struct {
-	cluster *Cluster
+	cluster *snapshot.Cluster
 	memory  *Memory
 	roll    Roll
 	now     time.Time
 	plan    Plan
 
-	old, new []*Node
+	rules      []rule
+	exemptions []exemption
+
+	old, new []*snapshot.Node
+	baseline baseline
 	// promised holds the targets of every turn in the cluster, whichever roll began it.
-	promised   map[Workload]int
-	promisedAt map[Workload]time.Time
-	moving     map[*Pod]bool
-	spent      map[*budget]int
-	keptTaints map[string]bool
+	promised   map[snapshot.Workload]int
+	promisedAt map[snapshot.Workload]time.Time
+	moving     map[*snapshot.Pod]bool
+	spent      map[*snapshot.Budget]int
 	// These two are made on first use.
-	unsettled map[*budget]int
-	space     *room
+	unsettled map[*snapshot.Budget]int
+	space     *fit.Room
 }
 
-func newDecision(c *Cluster, m *Memory, roll Roll, now time.Time) *decision {
+func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	d := &decision{
 		cluster: c, memory: m, roll: roll, now: now,
-		plan:     Plan{tallies: map[Workload]*tally{}, setAside: m.setAside()},
-		promised: map[Workload]int{}, promisedAt: map[Workload]time.Time{}, moving: map[*Pod]bool{}, spent: map[*budget]int{},
-		keptTaints: map[string]bool{},
+		plan:     Plan{tallies: map[snapshot.Workload]*tally{}, setAside: m.setAside()},
+		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{}, moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{},
+		rules: rules(), exemptions: exemptions(), baseline: newBaseline(c, roll.Old),
 	}
-	if d.old = c.nodesOf(roll.Old...); roll.New != nil {
-		d.new, d.plan.successor = c.nodesOf(roll.New.Group), roll.New.Name
+	if d.old = c.NodesOf(roll.Old...); roll.New != nil {
+		d.new, d.plan.successor = c.NodesOf(roll.New.Group), roll.New.Name
 	}
-	for _, n := range c.inTurn {
-		for w, target := range n.turn.Targets {
+	for _, n := range c.InTurn {
+		for w, target := range n.Turn.Targets {
 			d.promised[w] = max(d.promised[w], target)
-			if n.turn.Began.After(d.promisedAt[w]) {
-				d.promisedAt[w] = n.turn.Began
+			if n.Turn.Began.After(d.promisedAt[w]) {
+				d.promisedAt[w] = n.Turn.Began
 			}
 		}
 	}
-	d.plan.OldNodes = len(d.old)
+	d.plan.OldNodes, d.plan.BalancerDelay = len(d.old), balancerDelay(c, roll.Options)
 	return d
 }
 
-// shield keeps the autoscaler from removing new nodes while they are still empty.
-func (d *decision) shield() (done bool) {
+// disableScaleDown keeps the autoscaler from removing new nodes while they are still empty.
+func (d *decision) disableScaleDown() (done bool) {
 	done = true
 	for _, n := range d.new {
-		if !n.shielded {
-			d.mark(n, Mark{Shield: true})
+		if !n.ScaleDownDisabled {
+			d.mark(n, Mark{DisableScaleDown: true})
 			done = false
 		}
 	}
@@ -106,12 +111,12 @@ func (d *decision) shield() (done bool) {
 func (d *decision) cordon() (done bool) {
 	for _, n := range d.old {
 		switch {
-		case !n.cordoned:
-			d.mark(n, Mark{Cordon: cordonedByRoll, Shield: !n.shielded})
-		case !n.leaving:
-			d.mark(n, Mark{Cordon: cordonedBefore, Shield: !n.shielded})
-		case !n.shielded:
-			d.mark(n, Mark{Shield: true})
+		case !n.Cordoned:
+			d.mark(n, Mark{Cordon: snapshot.CordonedByRoll, DisableScaleDown: !n.ScaleDownDisabled})
+		case !n.Leaving:
+			d.mark(n, Mark{Cordon: snapshot.CordonedBefore, DisableScaleDown: !n.ScaleDownDisabled})
+		case !n.ScaleDownDisabled:
+			d.mark(n, Mark{DisableScaleDown: true})
 		default:
 			d.plan.Cordoned++
 		}
@@ -121,36 +126,36 @@ func (d *decision) cordon() (done bool) {
 
 func (d *decision) countProgress() {
 	for _, n := range d.old {
-		pods := n.movable
-		if n.turnOver() && pods > 0 {
+		pods := n.Movable
+		if n.TurnOver() && pods > 0 {
 			toMove, left := d.podsToMove(n)
 			pods, d.plan.Left = len(toMove), append(d.plan.Left, left...)
 		}
 		d.plan.PodsLeft += pods
 		switch {
-		case n.inTurn():
+		case n.InTurn():
 			d.plan.Draining++
-		case n.turnOver() && pods == 0:
+		case n.TurnOver() && pods == 0:
 			d.plan.Drained++
 		}
 	}
 }
 
 // mark patches a node, unless the last patch has yet to show or is backing off.
-func (d *decision) mark(n *Node, mark Mark) {
-	if a := d.memory.marks[n.name]; a != nil {
+func (d *decision) mark(n *snapshot.Node, mark Mark) {
+	if a := d.memory.marks[n.Name]; a != nil {
 		if a.err != nil {
-			d.block(Blocker{Subject: "node " + n.name, Cause: Unanswered, Reason: "it cannot be patched: " + a.err.Error()})
+			d.block(report.Blocker{Subject: "node " + n.Name, Cause: report.Unanswered, Reason: "it cannot be patched: " + a.err.Error()})
 		}
-		if a.inFlight || a.err == nil && a.version == n.object.ResourceVersion || !d.due(a.retryAt) {
+		if a.inFlight || a.err == nil && a.version == n.Object.ResourceVersion || !d.due(a.retryAt) {
 			return
 		}
 	}
-	mark.Node, mark.version = n.name, n.object.ResourceVersion
+	mark.Node, mark.version = n.Name, n.Object.ResourceVersion
 	d.plan.Marks = append(d.plan.Marks, mark)
 }
 
-func (d *decision) block(b Blocker) { d.plan.Blockers = append(d.plan.Blockers, b) }
+func (d *decision) block(b report.Blocker) { d.plan.Blockers = append(d.plan.Blockers, b) }
 
 // due reports whether a time has come. If not, the plan asks to be made again then.
 func (d *decision) due(t time.Time) bool {
@@ -163,8 +168,8 @@ func (d *decision) due(t time.Time) bool {
 	return false
 }
 
-func sortedWorkloads(set map[Workload]int) []Workload {
-	return slices.SortedFunc(maps.Keys(set), func(a, b Workload) int {
+func sortedWorkloads(set map[snapshot.Workload]int) []snapshot.Workload {
+	return slices.SortedFunc(maps.Keys(set), func(a, b snapshot.Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
 }

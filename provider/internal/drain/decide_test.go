@@ -10,11 +10,14 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 var (
-	web = app{name: "web", kind: kindDeployment}
-	db  = app{name: "db", kind: kindStatefulSet}
+	web = app{name: "web", kind: snapshot.KindDeployment}
+	db  = app{name: "db", kind: snapshot.KindStatefulSet}
 )
 
 func (a app) budget(minAvailable int) app { a.minAvailable = &minAvailable; return a }
@@ -26,7 +29,7 @@ func annotated(key, value string) podEdit {
 	return func(p *corev1.Pod) { p.Annotations[key] = value }
 }
 func runsOnce(p *corev1.Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyNever }
-func pinned(p *corev1.Pod)   { p.Spec.NodeSelector = map[string]string{GroupLabel: "old"} }
+func pinned(p *corev1.Pod)   { p.Spec.NodeSelector = map[string]string{snapshot.GroupLabel: "old"} }
 
 func readiness(status corev1.ConditionStatus) func(*corev1.Node) {
 	return func(n *corev1.Node) { n.Status.Conditions[0].Status = status }
@@ -48,16 +51,18 @@ func TestWhatMovesFirst(t *testing.T) {
 			[]string{"evict web-0"}, "shop/web-1 on old-1: Deployment shop/web can spare no more: 1 of 2 pods are Ready, and no replacement has appeared",
 		},
 		"as many as its own rollout would take": {
-			func(w *world) { w.add(app{name: "web", kind: kindDeployment, step: 2}, "old-0", "old-0", "old-1") },
+			func(w *world) {
+				w.add(app{name: "web", kind: snapshot.KindDeployment, step: 2}, "old-0", "old-0", "old-1")
+			},
 			[]string{"evict web-0", "evict web-1"}, "",
 		},
 		"as many as its budget allows": {
 			func(w *world) { w.add(web.budget(1), "old-0", "old-0", "old-1") },
 			[]string{"evict web-0", "evict web-1"}, "shop/web-2 on old-1: PodDisruptionBudget shop/web allows no disruption (needs 1 healthy, has 1)",
 		},
-		"one knock at a budget of zero": {
+		"one probe of a budget of zero": {
 			func(w *world) { w.add(web.budget(2), "old-0", "old-1") },
-			[]string{"knock web-0"}, "shop/web-0 and 1 more: PodDisruptionBudget shop/web allows no disruption (needs 2 healthy, has 2)",
+			[]string{"probe web-0"}, "shop/web-0 and 1 more: PodDisruptionBudget shop/web allows no disruption (needs 2 healthy, has 2)",
 		},
 		"one pod of a StatefulSet, even an unready one": {
 			func(w *world) { w.add(db.budget(0), "old-0", "old-1"); w.editPod("db-0", unready) },
@@ -72,7 +77,7 @@ func TestWhatMovesFirst(t *testing.T) {
 		},
 		"unless it asks to be left alone": {
 			func(w *world) {
-				w.add(web.with(annotated(doNotDisruptAnnotation, "true")), "old-0")
+				w.add(web.with(annotated(snapshot.DoNotDisruptAnnotation, "true")), "old-0")
 				w.editPod("web-0", unready)
 			},
 			nil, `shop/web-0 on old-0: it is marked karpenter.sh/do-not-disrupt (to evict it, set drain.evictHeldPods: ["shop/web"])`,
@@ -80,24 +85,27 @@ func TestWhatMovesFirst(t *testing.T) {
 		"the held pods that the user names, within their budgets": {
 			func(w *world) {
 				w.roll.EvictHeldPods = []string{"shop/w*", "*/job"}
-				w.add(web.budget(1).with(annotated(safeToEvictAnnotation, "false")), "old-0", "old-1")
+				w.add(web.budget(1).with(annotated(snapshot.SafeToEvictAnnotation, "false")), "old-0", "old-1")
 				w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0")
-				w.add(db.with(annotated(doNotDisruptAnnotation, "true")), "old-0")
+				w.add(db.with(annotated(snapshot.DoNotDisruptAnnotation, "true")), "old-0")
 			},
 			[]string{"evict job-0", "evict web-0"}, "shop/web-1 on old-1: PodDisruptionBudget shop/web allows no disruption (needs 1 healthy, has 1)",
 		},
 		"a pod that its controller pins to its node": {
-			func(w *world) { w.add(app{name: "web", kind: kindDeployment, nodeName: "old-0"}, "old-0") },
+			func(w *world) { w.add(app{name: "web", kind: snapshot.KindDeployment, nodeName: "old-0"}, "old-0") },
 			nil, "shop/web-0 on old-0: Deployment shop/web pins it to this node by spec.nodeName",
 		},
 		"critical pods last": {
-			func(w *world) { w.add(web.named("dns").with(priority(criticalPriority)), "old-0"); w.add(web, "old-0") },
+			func(w *world) {
+				w.add(web.named("dns").with(priority(snapshot.CriticalPriority)), "old-0")
+				w.add(web, "old-0")
+			},
 			[]string{"evict web-0"}, "",
 		},
 		"DaemonSet, mirror and finished pods stay": {
 			func(w *world) {
 				w.add(app{name: "agent", kind: "DaemonSet"}, "old-0")
-				w.add(app{name: "static", kind: kindPod}.with(annotated(corev1.MirrorPodAnnotationKey, "x")), "old-0")
+				w.add(app{name: "static", kind: snapshot.KindPod}.with(annotated(corev1.MirrorPodAnnotationKey, "x")), "old-0")
 				w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0")
 				w.editPod("job-0", func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
 			},
@@ -111,18 +119,18 @@ func TestWhatMovesFirst(t *testing.T) {
 			nil, `shop/job-0 on old-0: Job shop/job is still running (to evict it, set drain.evictHeldPods: ["shop/job"])`,
 		},
 		"a pod that asks to be left alone": {
-			func(w *world) { w.add(web.with(annotated(safeToEvictAnnotation, "false")), "old-0") },
+			func(w *world) { w.add(web.with(annotated(snapshot.SafeToEvictAnnotation, "false")), "old-0") },
 			nil, `shop/web-0 on old-0: it is marked cluster-autoscaler.kubernetes.io/safe-to-evict: "false" (to evict it, set drain.evictHeldPods: ["shop/web"])`,
 		},
 		"or did, for a time that has passed": {
 			func(w *world) {
-				w.add(web.with(annotated(doNotDisruptAnnotation, "5m")), "old-0")
+				w.add(web.with(annotated(snapshot.DoNotDisruptAnnotation, "5m")), "old-0")
 				w.now = w.now.Add(6 * time.Minute)
 			},
 			[]string{"evict web-0"}, "",
 		},
 		"a bare pod": {
-			func(w *world) { w.add(app{name: "debug", kind: kindPod}, "old-0") },
+			func(w *world) { w.add(app{name: "debug", kind: snapshot.KindPod}, "old-0") },
 			nil, "shop/debug-0 on old-0: it has no controller, so it would not come back (drain.evictBarePods lets it go)",
 		},
 		"a pod too big": {
@@ -159,7 +167,7 @@ func TestWhatMovesFirst(t *testing.T) {
 			func(w *world) {
 				w.add(web.with(cpu("6")), "old-0")
 				w.addNode("other", "")
-				w.editNode("other", func(n *corev1.Node) { n.Labels[karpenterLabel] = "default" })
+				w.editNode("other", func(n *corev1.Node) { n.Labels[snapshot.KarpenterLabel] = "default" })
 			},
 			[]string{"evict web-0"}, "",
 		},
@@ -192,7 +200,7 @@ func TestWhatMovesFirst(t *testing.T) {
 			assert.Equal(t, c.moves, moves)
 			assert.Equal(t, c.moves == nil && c.says == "", plan.Done)
 			if c.says != "" {
-				assert.Contains(t, summarize(plan.Blockers), c.says)
+				assert.Contains(t, report.Summarize(plan.Blockers), c.says)
 			}
 		})
 	}
@@ -206,7 +214,7 @@ func mountsData(p *corev1.Pod) {
 func expect(t *testing.T, w *world, moves ...string) Plan {
 	t.Helper()
 	plan, made := w.run()
-	require.Equal(t, moves, made, "blockers: %v", summarize(plan.Blockers))
+	require.Equal(t, moves, made, "blockers: %v", report.Summarize(plan.Blockers))
 	return plan
 }
 
@@ -226,7 +234,7 @@ func TestANodeKeepsItsSlotUntilAllIsWell(t *testing.T) {
 	w.editPod("web-0", ready)
 	require.Equal(t, w.now.Add(time.Minute), expect(t, w).Recheck)
 	w.now = w.now.Add(time.Minute)
-	require.Equal(t, []string{"volume data on old-0: it has not detached"}, summarize(expect(t, w).Blockers))
+	require.Equal(t, []string{"volume data on old-0: it has not detached"}, report.Summarize(expect(t, w).Blockers))
 	w.cluster.Remove(attachment)
 	require.Equal(t, 1, expect(t, w, "evict db-0").Drained)
 }
@@ -259,8 +267,8 @@ func TestAResumedRollDoesNotTakeASecondStep(t *testing.T) {
 
 	w.memory, w.roll.MaxUnavailable, w.now = NewMemory(), 2, w.now.Add(24*time.Hour)
 
-	require.Contains(t, summarize(expect(t, w).Blockers), "Deployment shop/web: 1 of 2 pods are Ready; web-0 on new-0 is not")
-	require.Equal(t, "true", w.nodes["old-0"].Annotations[scaleDownAnnotation], "the record must outlast the autoscaler")
+	require.Contains(t, report.Summarize(expect(t, w).Blockers), "Deployment shop/web: 1 of 2 pods are Ready; web-0 on new-0 is not")
+	require.Equal(t, "true", w.nodes["old-0"].Annotations[snapshot.ScaleDownAnnotation], "the record must outlast the autoscaler")
 }
 
 func TestARevertClearsTheBrokenPodOutOfTurn(t *testing.T) {
@@ -289,14 +297,14 @@ func TestABlipInReadinessDoesNotEvictAWholeWorkload(t *testing.T) {
 }
 
 func TestAWorkloadThatShrinksDoesNotBlock(t *testing.T) {
-	for _, kind := range []string{kindDeployment, "Kafka"} {
+	for _, kind := range []string{snapshot.KindDeployment, "Kafka"} {
 		w := newWorld(1, 1)
 		w.add(app{name: "web", kind: kind}, "old-0", "new-0")
 		expect(t, w, "evict web-0")
 		w.remove("web-0")
 		require.False(t, expect(t, w).Done)
 
-		if w.apps["web"].replicas = 1; kind == kindDeployment {
+		if w.apps["web"].replicas = 1; kind == snapshot.KindDeployment {
 			w.publishController(w.apps["web"])
 		} else {
 			w.now = w.now.Add(operatorDelay)
@@ -310,7 +318,7 @@ func TestForceOverridesOnlyWhatBlocks(t *testing.T) {
 	w := newWorld(1, 1)
 	w.roll.Force = true
 	w.add(web.budget(2), "old-0", "old-0")
-	require.True(t, w.stall(expect(t, w, "knock web-0")))
+	require.True(t, w.stall(expect(t, w, "probe web-0")))
 
 	w.roll.Force = false
 	expect(t, w) // another group's roll, which shares the memory
@@ -319,7 +327,7 @@ func TestForceOverridesOnlyWhatBlocks(t *testing.T) {
 
 	// A pod that will not end does not excuse its workload from the floor.
 	w.memory.overrule(plan.Blockers[:1])
-	require.Equal(t, Terminating, plan.Blockers[0].Cause)
+	require.Equal(t, report.Terminating, plan.Blockers[0].Cause)
 	expect(t, w)
 }
 

@@ -10,9 +10,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-var agent = app{name: "agent", kind: kindDaemonSet}
+var agent = app{name: "agent", kind: snapshot.KindDaemonSet}
 
 func (w *world) publishDaemonSet(nodeSelector map[string]string) {
 	w.publish(&appsv1.DaemonSet{
@@ -21,7 +23,7 @@ func (w *world) publishDaemonSet(nodeSelector map[string]string) {
 	})
 }
 
-func unlabelled(n *corev1.Node) { delete(n.Labels, GroupLabel) }
+func unlabelled(n *corev1.Node) { delete(n.Labels, snapshot.GroupLabel) }
 
 // declare has both groups declare a taint, which the new node has.
 func (w *world) declare(key string) {
@@ -46,7 +48,7 @@ func TestNothingHappensForAnUnhealthySuccessor(t *testing.T) {
 			noNode + "has yet to get the label eks.amazonaws.com/nodegroup",
 		},
 		"no node at all": {
-			func(w *world) { w.roll.New = &Successor{Group: Group{Name: "empty"}, Max: 3} },
+			func(w *world) { w.roll.New = &Successor{Group: snapshot.Group{Name: "empty"}, Max: 3} },
 			"the new group empty has no node for the pods that have to move: give it a scalingConfig.desiredSize of 1 or more",
 		},
 		"a start-up taint":                     {func(w *world) { w.editNode("new-0", tainted("a/agent-not-ready")) }, noNode + "still has the taint a/agent-not-ready"},
@@ -74,7 +76,7 @@ func TestWhatDoesNotMakeASuccessorUnhealthy(t *testing.T) {
 		"a taint that this roll adds":     func(w *world) { w.declare("startup-batch"); w.roll.Old[0].Taints = nil },
 		"a DaemonSet that belongs elsewhere": func(w *world) {
 			w.add(agent, "old-0")
-			w.publishDaemonSet(map[string]string{GroupLabel: "old"})
+			w.publishDaemonSet(map[string]string{snapshot.GroupLabel: "old"})
 		},
 		"a DaemonSet that never worked": func(w *world) {
 			w.add(agent, "old-0", "new-0")
@@ -87,7 +89,7 @@ func TestWhatDoesNotMakeASuccessorUnhealthy(t *testing.T) {
 			w.add(agent, "attempt-0", "new-0")
 			w.editPod("agent-1", unready)
 		},
-		"no node, with no pod to move": func(w *world) { w.roll.New = &Successor{Group: Group{Name: "empty"}} },
+		"no node, with no pod to move": func(w *world) { w.roll.New = &Successor{Group: snapshot.Group{Name: "empty"}} },
 	} {
 		w := newWorld(1, 1)
 		arrange(w)
@@ -120,7 +122,7 @@ func TestPreviewLooksPastATaintThatWillBeLifted(t *testing.T) {
 
 	forecast := Predict(w.cluster, w.roll, &Prospect{Taints: []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoExecute}}}, w.now)
 
-	assert.Empty(t, forecast.Stops)
+	assert.Empty(t, forecast.Blockers)
 	require.Len(t, forecast.Warnings, 1)
 	assert.Contains(t, forecast.Warnings[0], "have lost a taint that their group declares")
 }

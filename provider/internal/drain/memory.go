@@ -7,55 +7,58 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 const (
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 30 * time.Second
-	// knockInterval spaces the evictions sent to a budget that allows none.
-	knockInterval = 5 * time.Second
+	// probeInterval spaces the evictions sent to a budget that allows none.
+	probeInterval = 5 * time.Second
 )
 
 // Memory is what the drains of one cluster have done and learnt in this run.
 type Memory struct {
-	targets  map[Workload]int
+	targets  map[snapshot.Workload]int
 	moves    map[types.UID]*attempt
 	marks    map[string]*attempt
 	spending map[types.UID]*spending
 	// picked holds the nodes that were given a turn which has not ended.
 	picked map[string]bool
 	// firstMove is the snapshot's count of pods seen when a workload's first pod was moved.
-	firstMove map[Workload]int
-	returns   map[Workload]int
+	firstMove map[snapshot.Workload]int
+	returns   map[snapshot.Workload]int
 
 	// goingAt is when a workload was last seen to have a pod on its way out.
-	goingAt map[Workload]time.Time
+	goingAt map[snapshot.Workload]time.Time
 
 	// drains is how many are running, and advancedAt when any of them last made progress.
 	drains     int
 	advancedAt time.Time
 	// arrived is the most pods that each workload has had serving on nodes that stay.
-	arrived map[Workload]int
+	arrived map[snapshot.Workload]int
 	// readyAt is when each successor's nodes had become Ready. One that joins later does not restart drain.loadBalancerDelay.
 	readyAt map[string]time.Time
 
 	// overruled holds the rules that drain.force has set aside.
-	overruled map[rule]bool
+	overruled map[override]bool
 	// abandoned holds the workloads that a teardown has given up moving, with the reason.
-	abandoned map[Workload]string
+	abandoned map[string]string
 }
 
-// rule is one cause as it applies to one workload, or to one node's volumes.
-type rule struct {
-	cause    Cause
-	workload Workload
+// override is one cause as it applies to one workload, or to one node's volumes.
+type override struct {
+	cause    report.Cause
+	workload string
 	node     string
 }
 
 // attempt is the latest request about one pod or node.
 type attempt struct {
 	how      How
-	knock    bool
+	probe    bool
 	inFlight bool
 	err      error
 	failures int
@@ -76,20 +79,21 @@ type spending struct {
 // NewMemory returns the memory of a run that has done nothing.
 func NewMemory() *Memory {
 	return &Memory{
-		targets: map[Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
+		targets: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{},
-		firstMove: map[Workload]int{}, returns: map[Workload]int{},
-		arrived: map[Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[Workload]time.Time{}, overruled: map[rule]bool{}, abandoned: map[Workload]string{},
+		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
+		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{}, abandoned: map[string]string{},
 	}
 }
 
-// Begin notes how many Ready pods each workload on the old nodes has to begin
-// with, or had in an earlier run: a canary may fail while the roll is paused.
-func (m *Memory) Begin(c *Cluster, roll Roll, now time.Time) {
+// Begin is called as a drain starts, and End as it ends. It notes how many Ready pods each workload on
+// the old nodes has to begin with, or had in an earlier run: a canary may fail while the roll is paused.
+func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
+	m.drains++
 	d := newDecision(c, m, roll, now)
-	targets := map[Workload]int{}
+	targets := map[snapshot.Workload]int{}
 	for _, n := range d.old {
-		for w, target := range d.targetsOf(n) {
+		for w, target := range (turns{d}).targetsOf(n) {
 			targets[w] = max(targets[w], target)
 		}
 	}
@@ -99,8 +103,17 @@ func (m *Memory) Begin(c *Cluster, roll Roll, now time.Time) {
 	}
 }
 
+// End forgets, when the last drain ends, all but the requests that a watch may have yet to show.
+func (m *Memory) End() {
+	if m.drains--; m.drains == 0 {
+		next := NewMemory()
+		next.moves, next.marks, next.spending = m.moves, m.marks, m.spending
+		*m = *next
+	}
+}
+
 // Sent records that a plan's requests are on their way.
-func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
+func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	for w, t := range plan.tallies {
 		if m.targets[w] = t.target; len(t.going) > 0 {
 			m.goingAt[w] = now
@@ -121,10 +134,10 @@ func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
 	for _, move := range plan.Moves {
 		p := move.Pod
 		if m.moves[p.UID] == nil && m.cameBack(p) {
-			m.returns[p.workload]++
+			m.returns[p.Workload]++
 		}
-		if _, ok := m.firstMove[p.workload]; !ok {
-			m.firstMove[p.workload] = c.podsSeen
+		if _, ok := m.firstMove[p.Workload]; !ok {
+			m.firstMove[p.Workload] = c.PodsSeen
 		}
 		var version string
 		if len(move.budgets) > 0 {
@@ -133,7 +146,7 @@ func (m *Memory) Sent(c *Cluster, plan Plan, now time.Time) {
 			m.spending[b.UID] = &spending{version: version, spent: m.spent(b) + move.cost, askedAt: now}
 		}
 		m.moves[p.UID] = m.moves[p.UID].again(version)
-		m.moves[p.UID].how, m.moves[p.UID].knock = move.How, move.knock
+		m.moves[p.UID].how, m.moves[p.UID].probe = move.How, move.probe
 	}
 }
 
@@ -159,29 +172,29 @@ func isDecline(err error, move Move) bool {
 	return apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) || len(move.budgets) > 1 && apierrors.IsInternalError(err)
 }
 
-func (m *Memory) spent(b *budget) int {
+func (m *Memory) spent(b *snapshot.Budget) int {
 	if s := m.spending[b.UID]; s != nil && s.version == b.ResourceVersion {
 		return s.spent
 	}
 	return 0
 }
 
-// claimed reports whether the pod may go at any moment. That includes a request
+// mayGo reports whether the pod may go at any moment. That includes a request
 // that failed: it may have arrived, or a webhook may have told an operator to move the pod.
-func (m *Memory) claimed(p *Pod) bool {
+func (m *Memory) mayGo(p *snapshot.Pod) bool {
 	a := m.moves[p.UID]
-	return a != nil && !a.declined && (a.how != Surge || !p.surged)
+	return a != nil && !a.declined && (a.how != Surge || !p.Surged)
 }
 
-func (m *Memory) accepted(p *Pod) bool {
+func (m *Memory) accepted(p *snapshot.Pod) bool {
 	a := m.moves[p.UID]
 	return a != nil && !a.inFlight && a.err == nil
 }
 
 // cameBack reports whether the pod was put on a cordoned node in place of one that we moved.
-func (m *Memory) cameBack(p *Pod) bool {
-	first, moved := m.firstMove[p.workload]
-	return moved && p.seen > first && p.seen > p.host.cordonedAt
+func (m *Memory) cameBack(p *snapshot.Pod) bool {
+	first, moved := m.firstMove[p.Workload]
+	return moved && p.Seen > first && p.Seen > p.Node.CordonedAt
 }
 
 func (a *attempt) again(version string) *attempt {

@@ -3,6 +3,8 @@ package drain
 import (
 	"strconv"
 	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // An OrderedReady StatefulSet starts a pod only when all those before it are Ready.
@@ -11,34 +13,34 @@ import (
 const longestBlip = time.Minute
 
 // outOfOrder says why a serving pod's StatefulSet would not start it again, if it would not.
-func (d *decision) outOfOrder(p *Pod) string {
-	if elder := d.unreadyElder(p); elder != "" && p.serving() {
-		return p.workload.String() + " would not bring it back while " + elder + " is not Ready"
+func outOfOrder(c *snapshot.Cluster, p *snapshot.Pod) string {
+	if elder := unreadyElder(c, p); elder != "" && p.Serving() {
+		return p.Workload.String() + " would not bring it back while " + elder + " is not Ready"
 	}
 	return ""
 }
 
 // missingBehind counts the pods that will not be started until an unready one is mended or moved.
-func (d *decision) missingBehind(p *Pod) int {
-	t, owner := d.tally(p.workload), d.cluster.controllers[p.workload]
-	if owner == nil || !owner.ordered || t.live() >= t.target || d.unreadyElder(p) != "" || !d.due(p.unreadySince.Add(longestBlip)) {
+func missingBehind(d *decision, p *snapshot.Pod) int {
+	t, owner := d.tally(p.Workload), d.cluster.Controllers[p.Workload]
+	if owner == nil || !owner.Ordered || t.live() >= t.target || unreadyElder(d.cluster, p) != "" || !d.due(p.UnreadySince.Add(longestBlip)) {
 		return 0
 	}
 	return t.target - t.live()
 }
 
 // unreadyElder names the first pod that p's StatefulSet would wait for before it started p.
-func (d *decision) unreadyElder(p *Pod) string {
-	owner := d.cluster.controllers[p.workload]
-	if owner == nil || !owner.ordered {
+func unreadyElder(c *snapshot.Cluster, p *snapshot.Pod) string {
+	owner := c.Controllers[p.Workload]
+	if owner == nil || !owner.Ordered {
 		return ""
 	}
-	for i := range owner.replicas {
-		name := owner.Name + "-" + strconv.Itoa(owner.firstOrdinal+i)
+	for i := range owner.Replicas {
+		name := owner.Name + "-" + strconv.Itoa(owner.FirstOrdinal+i)
 		if name == p.Name {
 			break
 		}
-		if elder := d.cluster.workloads[p.workload][name]; elder == nil || !elder.serving() {
+		if elder := c.Workloads[p.Workload][name]; elder == nil || !elder.Serving() {
 			return name
 		}
 	}

@@ -1,6 +1,11 @@
 package drain
 
-import "time"
+import (
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
 
 // SetAside overrules a stalled plan's blockers, where the roll may, and reports whether it can go on.
 // Another group's roll may have done so since the plan was made, which serves as well.
@@ -23,30 +28,40 @@ func (m *Memory) SetAside(roll Roll, plan Plan, now time.Time) bool {
 func (m *Memory) setAside() int { return len(m.overruled) + len(m.abandoned) }
 
 // overrule sets aside, for drain.force, just the rules that block.
-func (m *Memory) overrule(blockers []Blocker) {
+func (m *Memory) overrule(blockers []report.Blocker) {
 	for _, b := range blockers {
 		switch b.Cause {
-		case Unanswered:
-		case Volume:
-			m.overruled[rule{cause: Volume, node: b.Node}] = true
-		case Misfit: // its replacement is sure not to come
-			m.overruled[rule{cause: Replacement, workload: b.workload}] = true
+		case report.Unanswered:
+		case report.Volume:
+			m.overruled[override{cause: report.Volume, node: b.Node}] = true
+		case report.Misfit: // its replacement is sure not to come
+			m.overruled[override{cause: report.Replacement, workload: b.Workload}] = true
 			fallthrough
 		default:
-			m.overruled[rule{cause: b.Cause, workload: b.workload}] = true
+			m.overruled[override{cause: b.Cause, workload: b.Workload}] = true
 		}
 	}
 }
 
 // abandon has a teardown leave the workloads that will not move, and go on to the others.
-func (m *Memory) abandon(blockers []Blocker) {
+func (m *Memory) abandon(blockers []report.Blocker) {
 	for _, b := range blockers {
 		switch b.Cause {
-		case Unanswered, Unstarted:
-		case Volume:
-			m.overruled[rule{cause: Volume, node: b.Node}] = true
+		case report.Unanswered, report.Unstarted:
+		case report.Volume:
+			m.overruled[override{cause: report.Volume, node: b.Node}] = true
 		default:
-			m.abandoned[b.workload] = b.Reason
+			m.abandoned[b.Workload] = b.Reason
 		}
 	}
+}
+
+// stuckRule lets drain.force go on past a pod that will not end.
+type stuckRule struct{}
+
+func (stuckRule) exempt(d *decision, p *snapshot.Pod) string {
+	if p.Terminating() && d.overruled(report.Terminating, p.Workload) {
+		return "drain.force does not wait for it to terminate"
+	}
+	return ""
 }

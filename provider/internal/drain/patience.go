@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 const (
@@ -13,10 +15,10 @@ const (
 	teardownStall, teardownGrace = 5 * time.Minute, 10 * time.Second
 )
 
-// patience decides when a roll has waited long enough.
-type patience struct {
+// StallClock decides when a roll has waited long enough.
+type StallClock struct {
 	roll     Roll
-	best     Progress
+	best     report.Progress
 	advanced time.Time
 	// stuck is since when nothing in the way has been of a kind that ends by itself, or zero.
 	stuck time.Time
@@ -24,58 +26,76 @@ type patience struct {
 	waitsUntil time.Time
 }
 
-func newPatience(roll Roll, now time.Time) *patience {
+// NewStallClock starts the clock.
+func NewStallClock(roll Roll, now time.Time) *StallClock {
 	if roll.Goal == Teardown {
 		roll.StallTimeout = min(roll.StallTimeout, teardownStall)
 	}
-	return &patience{roll: roll, best: Progress{PodsLeft: math.MaxInt}, advanced: now}
+	return &StallClock{roll: roll, best: report.Progress{PodsLeft: math.MaxInt}, advanced: now}
 }
 
-func (p *patience) stallsAt() time.Time {
+// StallsAt is when drain.stallTimeout passes, if nothing advances.
+func (p *StallClock) StallsAt() time.Time {
 	if p.waitsUntil.After(p.advanced) {
 		return p.waitsUntil.Add(p.roll.StallTimeout)
 	}
 	return p.advanced.Add(p.roll.StallTimeout)
 }
 
-func (p *patience) restart(now time.Time) { p.advanced, p.stuck = now, time.Time{} }
+// Restart counts a stall from now.
+func (p *StallClock) Restart(now time.Time) { p.advanced, p.stuck = now, time.Time{} }
 
-// observe returns when to give up if nothing changes, and why. Only a new best
+// Observe returns when to give up if nothing changes, and why. Only a new best
 // is progress: a pod that is evicted and comes back forever is not.
-func (p *patience) observe(plan Plan, m *Memory, now time.Time) (time.Time, string) {
-	best := Progress{
+func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, string) {
+	best := report.Progress{
 		NewNodes: max(p.best.NewNodes, plan.NewNodes), Cordoned: max(p.best.Cordoned, plan.Cordoned),
 		Drained: max(p.best.Drained, plan.Drained), PodsLeft: min(p.best.PodsLeft, plan.PodsLeft),
 	}
 	if best != p.best {
 		p.best, m.advancedAt = best, now
-		p.restart(now)
+		p.Restart(now)
 	}
 	// To wait for a floor is no stall while replacements turn Ready, or another group's roll uses it.
-	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.shared() })
+	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return shared(b.Cause) })
 	if sharing && plan.Unhealthy == "" && m.advancedAt.After(p.advanced) {
-		p.restart(m.advancedAt)
+		p.Restart(m.advancedAt)
 	}
 	if plan.Draining == 0 && !plan.BalancersAt.IsZero() {
 		p.waitsUntil = plan.BalancersAt
 	}
-	if len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.passing() }) {
+	if len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause.Passing() }) {
 		p.stuck = time.Time{}
-		return p.stallsAt(), p.stalled()
+		return p.StallsAt(), p.stalled()
 	}
 	if p.stuck.IsZero() {
 		p.stuck = now
 	}
-	onlyMisfits := !slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.Cause != Misfit })
+	onlyMisfits := !slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause != report.Misfit })
 	switch {
 	case p.roll.Goal == Teardown:
-		return earliest(p.stallsAt(), p.stuck.Add(teardownGrace)), "stopped: nothing more can move"
+		return Earliest(p.StallsAt(), p.stuck.Add(teardownGrace)), "stopped: nothing more can move"
 	case onlyMisfits && !p.roll.Force:
-		return earliest(p.stallsAt(), p.stuck.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
+		return Earliest(p.StallsAt(), p.stuck.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
 	}
-	return p.stallsAt(), p.stalled()
+	return p.StallsAt(), p.stalled()
 }
 
-func (p *patience) stalled() string {
-	return "stopped: nothing moved for " + Brief(p.roll.StallTimeout)
+func (p *StallClock) stalled() string {
+	return "stopped: nothing moved for " + report.Brief(p.roll.StallTimeout)
+}
+
+// shared reports whether a cause may be that another group's roll is using a floor, a budget or room.
+func shared(c report.Cause) bool {
+	return c == report.Replacement || c == report.Budget || c == report.Room
+}
+
+// Earliest ignores zero times after the first.
+func Earliest(first time.Time, others ...time.Time) time.Time {
+	for _, t := range others {
+		if !t.IsZero() && t.Before(first) {
+			first = t
+		}
+	}
+	return first
 }

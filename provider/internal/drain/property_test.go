@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Seeded, so that CI is repeatable. Pass -rapid.seed=0 -rapid.checks=10000 to explore.
@@ -36,7 +40,7 @@ func TestNoFloorBreaksAndRollsFinish(t *testing.T) {
 		s.restart()
 		for round := 0; len(s.running) > 0; round++ {
 			if round > 2000 {
-				t.Fatalf("no end: %v", summarize(Decide(s.cluster, s.memory, s.running[0], s.now).Blockers))
+				t.Fatalf("no end: %v", report.Summarize(Decide(s.cluster, s.memory, s.running[0], s.now).Blockers))
 			}
 			s.sync()
 			for _, action := range s.possibleActions() {
@@ -53,9 +57,9 @@ type simulation struct {
 	*world
 	t     *rapid.T
 	rolls []Roll
-	// running are those that have not ended in this run, and clocks their patience.
+	// running are those that have not ended in this run, and clocks tell when each has stalled.
 	running []Roll
-	clocks  map[string]*patience
+	clocks  map[string]*StallClock
 	stopped bool
 	// startup is how long a pod takes to become Ready.
 	startup time.Duration
@@ -81,15 +85,15 @@ func randomSimulation(t *rapid.T) *simulation {
 		roll.Surge, roll.Settle = rapid.Bool().Draw(t, "surge"), time.Duration(rapid.IntRange(0, 2).Draw(t, "settle"))*time.Second
 		// One move fits in a stall, and two do not.
 		roll.StallTimeout, roll.Force = 18*time.Second, rapid.Bool().Draw(t, "force")
-		if roll.Goal = rapid.SampledFrom([]Goal{Empty, Empty, Ahead, Teardown}).Draw(t, "goal"); roll.Goal == Teardown {
+		if roll.Goal = rapid.SampledFrom([]Goal{Empty, Empty, Early, Teardown}).Draw(t, "goal"); roll.Goal == Teardown {
 			roll.New = nil
 		}
 		s.rolls = append(s.rolls, roll)
 	}
 	for i := range rapid.IntRange(1, 4).Draw(t, "apps") {
 		nodes := rapid.SliceOfN(rapid.SampledFrom(old), 1, 5).Draw(t, "placement")
-		a := app{name: fmt.Sprint("app", i), kind: rapid.SampledFrom([]string{kindDeployment, kindStatefulSet, "Kafka"}).Draw(t, "kind")}
-		if a.kind == kindDeployment {
+		a := app{name: fmt.Sprint("app", i), kind: rapid.SampledFrom([]string{snapshot.KindDeployment, snapshot.KindStatefulSet, "Kafka"}).Draw(t, "kind")}
+		if a.kind == snapshot.KindDeployment {
 			a.step = rapid.IntRange(1, 3).Draw(t, "step")
 		}
 		if rapid.Bool().Draw(t, "budgeted") {
@@ -102,8 +106,8 @@ func randomSimulation(t *rapid.T) *simulation {
 			s.began[a.name]--
 		}
 	}
-	if s.rolls[0].Goal == Ahead {
-		s.add(web.named("follower").with(pinned), "old-0")
+	if s.rolls[0].Goal == Early {
+		s.Add(web.named("follower").with(pinned), "old-0")
 		s.began["follower"] = 1
 	}
 	s.startup = rapid.SampledFrom([]time.Duration{0, 0, 8 * time.Second}).Draw(t, "startup")
@@ -112,7 +116,7 @@ func randomSimulation(t *rapid.T) *simulation {
 	}
 	// Every old group is cordoned when its successor arrives, before any is drained.
 	for _, s.roll = range s.rolls {
-		s.roll.Goal = Prepare
+		s.roll.Goal = Cordon
 		s.run()
 	}
 	s.restart()
@@ -122,9 +126,9 @@ func randomSimulation(t *rapid.T) *simulation {
 // restart is a kill -9 and the next `pulumi up`. Requests under way are lost.
 func (s *simulation) restart() {
 	s.sync()
-	s.memory, s.requests, s.running, s.clocks = NewMemory(), nil, slices.Clone(s.rolls), map[string]*patience{}
+	s.memory, s.requests, s.running, s.clocks = NewMemory(), nil, slices.Clone(s.rolls), map[string]*StallClock{}
 	for _, roll := range s.rolls {
-		s.clocks[roll.Old[0].Name] = newPatience(roll, s.now)
+		s.clocks[roll.Old[0].Name] = NewStallClock(roll, s.now)
 		s.memory.Begin(s.cluster, roll, s.now)
 	}
 }
@@ -133,7 +137,7 @@ func (s *simulation) possibleActions() (actions []func()) {
 	for _, roll := range s.running {
 		actions = append(actions, func() { s.decide(roll) })
 	}
-	actions = append(actions, func() { s.now = s.now.Add(700 * time.Millisecond) })
+	actions = append(actions, func() { s.now = s.now.add(700 * time.Millisecond) })
 	for i, request := range s.requests {
 		if request != nil {
 			actions = append(actions, func() { s.requests[i] = nil; request() })
@@ -146,7 +150,7 @@ func (s *simulation) possibleActions() (actions []func()) {
 	for _, name := range slices.Sorted(maps.Keys(s.pods)) {
 		p := s.pods[name]
 		a := s.apps[p.Labels["app"]]
-		if len(p.OwnerReferences) > 0 && (p.DeletionTimestamp == nil || a.kind != kindDeployment) {
+		if len(p.OwnerReferences) > 0 && (p.DeletionTimestamp == nil || a.kind != snapshot.KindDeployment) {
 			owned[a.name]++ // only a ReplicaSet replaces a pod that is still terminating
 		}
 		switch {
@@ -168,7 +172,7 @@ func (s *simulation) possibleActions() (actions []func()) {
 
 // maySpawn has an ordered StatefulSet wait for the pods before the one that is missing.
 func (s *simulation) maySpawn(a *app) bool {
-	for i := 0; a.kind == kindStatefulSet && !a.parallel; i++ {
+	for i := 0; a.kind == snapshot.KindStatefulSet && !a.parallel; i++ {
 		p := s.pods[fmt.Sprint(a.name, "-", i)]
 		if p == nil || len(p.Status.Conditions) == 0 || p.DeletionTimestamp != nil {
 			return p == nil
@@ -212,9 +216,9 @@ func (s *simulation) checkFloors() {
 		}
 		floor := s.began[name] - a.step
 		switch {
-		case alwaysSurges && a.kind == kindDeployment:
+		case alwaysSurges && a.kind == snapshot.KindDeployment:
 			floor = s.began[name]
-		case a.minAvailable != nil && a.kind != kindStatefulSet:
+		case a.minAvailable != nil && a.kind != snapshot.KindStatefulSet:
 			floor = *a.minAvailable
 		}
 		if s.serving(a) < floor {
@@ -230,18 +234,18 @@ func (s *simulation) checkFloors() {
 func (s *simulation) ends(roll Roll) bool {
 	plan := Decide(s.cluster, s.memory, roll, s.now)
 	clock := s.clocks[roll.Old[0].Name]
-	if giveUpAt, _ := clock.observe(plan, s.memory, s.now); plan.Done || s.now.Before(giveUpAt) {
+	if giveUpAt, _ := clock.Observe(plan, s.memory, s.now); plan.Done || s.now.Before(giveUpAt) {
 		return plan.Done
 	}
-	if s.broken == nil || slices.ContainsFunc(plan.Blockers, func(b Blocker) bool { return b.workload.Name != s.broken.name }) {
-		s.t.Fatalf("a stall that the broken app does not explain: %v", summarize(plan.Blockers))
+	if s.broken == nil || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return !strings.HasSuffix(b.Workload, "/"+s.broken.name) }) {
+		s.t.Fatalf("a stall that the broken app does not explain: %v", report.Summarize(plan.Blockers))
 	}
 	if s.memory.SetAside(roll, plan, s.now) {
-		clock.restart(s.now)
+		clock.Restart(s.now)
 		return false
 	}
 	if s.stopped = true; roll.Goal == Teardown || roll.Goal == Empty && roll.Force {
-		s.t.Fatalf("nothing gets past %v", summarize(plan.Blockers))
+		s.t.Fatalf("nothing gets past %v", report.Summarize(plan.Blockers))
 	}
 	return true
 }
@@ -263,7 +267,7 @@ func (s *simulation) checkOutcome() {
 	for _, p := range s.pods {
 		a := s.apps[p.Labels["app"]]
 		// A teardown does not wait for an ordered StatefulSet with a pod that was broken all along.
-		if a == s.broken || a.name == "follower" || tornDown && a.kind == kindStatefulSet && !a.parallel && s.began[a.name] < a.replicas {
+		if a == s.broken || a.name == "follower" || tornDown && a.kind == snapshot.KindStatefulSet && !a.parallel && s.began[a.name] < a.replicas {
 			continue
 		}
 		if p.Spec.NodeName != "new-0" && p.Spec.NodeName != "" || s.serving(a) < s.began[a.name] {

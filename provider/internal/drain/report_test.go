@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 func TestAStopSaysWhatWhoAndWhatNext(t *testing.T) {
@@ -14,10 +16,10 @@ func TestAStopSaysWhatWhoAndWhatNext(t *testing.T) {
 	w.add(db.budget(1), "old-0")
 	w.add(web.named("train").with(cpu("6")), "old-0", "old-1", "old-1")
 	plan, _ := w.run()
-	giveUpAt, why := newPatience(w.roll, w.now).observe(plan, w.memory, w.now)
+	giveUpAt, why := NewStallClock(w.roll, w.now).Observe(plan, w.memory, w.now)
 
 	assert.Equal(t, w.now.Add(15*time.Minute), giveUpAt)
-	assert.EqualError(t, &Stop{Why: why, Plan: plan}, "roll stopped: nothing moved for 15m (0 of 2 nodes drained)\n"+
+	assert.EqualError(t, &report.Stop{Why: why, Plan: plan.Standing}, "roll stopped: nothing moved for 15m (0 of 2 nodes drained)\n"+
 		"  shop/train-0 and 2 more: no node that stays has 6 cpu free (most: 4)\n"+
 		"  shop/db-0 on old-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)\n"+
 		"Both groups are still running. Fix the above and run `pulumi up` to go on, or revert the change to roll back.\n"+
@@ -26,13 +28,13 @@ func TestAStopSaysWhatWhoAndWhatNext(t *testing.T) {
 }
 
 func TestOnlyANewBestIsProgress(t *testing.T) {
-	clock := newPatience(Roll{Options: Options{StallTimeout: time.Hour}}, epoch)
-	at := func(minutes, podsLeft int, causes ...Cause) time.Duration {
-		plan := Plan{Progress: Progress{PodsLeft: podsLeft}}
+	clock := NewStallClock(Roll{Options: Options{StallTimeout: time.Hour}}, epoch)
+	at := func(minutes, podsLeft int, causes ...report.Cause) time.Duration {
+		plan := Plan{Standing: report.Standing{Progress: report.Progress{PodsLeft: podsLeft}}}
 		for _, cause := range causes {
-			plan.Blockers = append(plan.Blockers, Blocker{Cause: cause})
+			plan.Blockers = append(plan.Blockers, report.Blocker{Cause: cause})
 		}
-		giveUpAt, _ := clock.observe(plan, NewMemory(), epoch.Add(time.Duration(minutes)*time.Minute))
+		giveUpAt, _ := clock.Observe(plan, NewMemory(), epoch.Add(time.Duration(minutes)*time.Minute))
 		return giveUpAt.Sub(epoch) / time.Minute
 	}
 
@@ -40,8 +42,8 @@ func TestOnlyANewBestIsProgress(t *testing.T) {
 	assert.EqualValues(t, 70, at(10, 4))
 	assert.EqualValues(t, 70, at(20, 5), "a pod came back")
 	assert.EqualValues(t, 70, at(30, 4), "and left again")
-	assert.EqualValues(t, 70, at(40, 4, Misfit, Terminating), "room may yet come free")
-	assert.EqualValues(t, 51, at(50, 4, Misfit), "a misfit that lasts a minute is proof")
+	assert.EqualValues(t, 70, at(40, 4, report.Misfit, report.Terminating), "room may yet come free")
+	assert.EqualValues(t, 51, at(50, 4, report.Misfit), "a misfit that lasts a minute is proof")
 }
 
 func TestPredictAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
@@ -61,10 +63,10 @@ func TestPredictAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
 		Dropped: []string{"pool"}, SameSize: true, Choices: map[string][]string{corev1.LabelInstanceTypeStable: {"c5.large", "m5.large"}},
 	}, w.now)
 
-	assert.Equal(t, 7, forecast.Pods)
+	assert.Equal(t, 7, forecast.PodsLeft)
 	assert.Equal(t, []string{
 		"shop/blue-0 and 1 more: no node that stays matches its node selector or affinity",
 		"shop/db-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)",
-	}, summarize(forecast.Stops))
-	assert.Equal(t, []string{"shop/db-0: it is a single replica, and will have a gap"}, summarize(forecast.Hurts))
+	}, report.Summarize(forecast.Blockers))
+	assert.Equal(t, []string{"shop/db-0: it is a single replica, and will have a gap"}, report.Summarize(forecast.Harms))
 }

@@ -1,7 +1,5 @@
 package drain
 
-// Every way for a pod to go passes the same rules.
-
 import (
 	"errors"
 	"testing"
@@ -9,23 +7,28 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
+
+// Every way for a pod to go passes the same rules.
 
 func TestARepeatedRequestPassesTheRulesAgain(t *testing.T) {
 	for says, meanwhile := range map[string]func(*world){
 		"Deployment shop/web can spare no more":    func(w *world) { w.editPod("web-1", unready) },
-		"it is marked karpenter.sh/do-not-disrupt": func(w *world) { w.editPod("web-0", annotated(doNotDisruptAnnotation, "true")) },
+		"it is marked karpenter.sh/do-not-disrupt": func(w *world) { w.editPod("web-0", annotated(snapshot.DoNotDisruptAnnotation, "true")) },
 		"it does not tolerate the taint gpu":       func(w *world) { w.editNode("new-0", tainted("gpu")) },
 	} {
 		w := newWorld(1, 1)
 		w.add(web, "old-0", "new-0", "new-0")
 		w.outage = errors.New("a webhook says no")
-		expect(t, w, "knock web-0")
+		expect(t, w, "probe web-0")
 
 		meanwhile(w)
 		w.outage, w.now = nil, w.now.Add(lastRetry)
 
-		assert.Contains(t, summarize(expect(t, w).Blockers)[0], "shop/web-0 on old-0: "+says)
+		assert.Contains(t, report.Summarize(expect(t, w).Blockers)[0], "shop/web-0 on old-0: "+says)
 	}
 }
 
@@ -33,7 +36,7 @@ func TestARefusedPodDoesNotKeepItsBrokenSiblingFromMoving(t *testing.T) {
 	w := newWorld(3, 1)
 	w.add(web, "old-0", "old-1", "old-2")
 	w.outage = errors.New("a webhook says no")
-	expect(t, w, "knock web-0")
+	expect(t, w, "probe web-0")
 
 	w.editPod("web-1", unready)
 	w.outage, w.now = nil, w.now.Add(lastRetry)
@@ -68,7 +71,7 @@ func TestAPodIsLeftBehindOnlyWithinItsFloor(t *testing.T) {
 
 		require.Equal(t, c.says == "", plan.Done, name)
 		if c.says != "" {
-			assert.Equal(t, []string{"shop/web-0 and 1 more: " + comesBack + "; " + c.says}, summarize(plan.Blockers), name)
+			assert.Equal(t, []string{"shop/web-0 and 1 more: " + comesBack + "; " + c.says}, report.Summarize(plan.Blockers), name)
 			w.roll.Force = true
 			w.stall(plan)
 			assert.True(t, expect(t, w).Done, name)

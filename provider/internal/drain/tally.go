@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 const (
@@ -20,58 +22,58 @@ type tally struct {
 	// step is how far below target it may be taken when no budget says.
 	step int
 
-	ready    int    // serving, settled, and not asked to go
-	settling []*Pod // serving, but for less than drain.settle
-	surged   int    // serving until a replacement is
-	going    []*Pod // asked to go, or terminating
-	unready  []*Pod
+	ready    int             // serving, settled, and not asked to go
+	settling []*snapshot.Pod // serving, but for less than drain.settle
+	surged   int             // serving until a replacement is
+	going    []*snapshot.Pod // asked to go, or terminating
+	unready  []*snapshot.Pod
 	// asked counts those going that still serve, because no request for them has succeeded.
 	asked int
 	// refused counts those asked whose request has failed.
 	refused int
-	// ailing counts the unready pods that are on old nodes, and so are nobody's replacement.
-	ailing int
+	// unreadyOnOld counts the unready pods that are on old nodes, and so are nobody's replacement.
+	unreadyOnOld int
 	// arrived counts the pods that serve on nodes that stay.
 	arrived int
 }
 
-func (d *decision) tally(w Workload) *tally {
+func (d *decision) tally(w snapshot.Workload) *tally {
 	if t := d.plan.tallies[w]; t != nil {
 		return t
 	}
 	t := &tally{step: 1}
-	for _, p := range d.cluster.workloads[w] {
-		if p.serving() && !p.host.leaving {
+	for _, p := range d.cluster.Workloads[w] {
+		if p.Serving() && !p.Node.Leaving {
 			t.arrived++
 		}
 		switch {
-		case p.finished():
-		case p.terminating() || d.memory.claimed(p):
-			if t.going = append(t.going, p); p.serving() && !d.memory.accepted(p) {
-				if t.asked++; d.memory.moves[p.UID].err != nil && !p.surged {
+		case p.Finished():
+		case p.Terminating() || d.memory.mayGo(p):
+			if t.going = append(t.going, p); p.Serving() && !d.memory.accepted(p) {
+				if t.asked++; d.memory.moves[p.UID].err != nil && !p.Surged {
 					t.refused++
 				}
 			}
-		case !p.serving():
+		case !p.Serving():
 			t.unready = append(t.unready, p)
-			if p.host.leaving {
-				t.ailing++
+			if p.Node.Leaving {
+				t.unreadyOnOld++
 			}
-		case p.surged:
+		case p.Surged:
 			t.surged++
-		case d.roll.Settle == 0 || p.host.leaving || d.due(p.readySince.Add(d.roll.Settle)):
+		case d.roll.Settle == 0 || p.Node.Leaving || d.due(p.ReadySince.Add(d.roll.Settle)):
 			t.ready++
 		default:
 			t.settling = append(t.settling, p)
 		}
 	}
-	slices.SortFunc(t.going, compareNames)
-	slices.SortFunc(t.unready, compareNames)
+	slices.SortFunc(t.going, snapshot.CompareNames)
+	slices.SortFunc(t.unready, snapshot.CompareNames)
 
 	t.target = max(t.ready+len(t.settling), d.memory.targets[w], d.promised[w])
-	if owner := d.cluster.controllers[w]; owner != nil {
-		t.target, t.step = min(t.target, owner.replicas), owner.step
-	} else if w.watched() || !d.awaitsOperator(w) {
+	if owner := d.cluster.Controllers[w]; owner != nil {
+		t.target, t.step = min(t.target, owner.Replicas), owner.Step
+	} else if w.Watched() || !d.awaitsOperator(w) {
 		// The controller is gone, or is an operator's whose size only its pods tell.
 		t.target = min(t.target, t.live()+len(t.going))
 	}
@@ -80,12 +82,12 @@ func (d *decision) tally(w Workload) *tally {
 }
 
 // beforeAsking is the tally as it would be had a pod that is still there not been asked to go.
-func (t tally) beforeAsking(p *Pod) *tally {
-	t.going = slices.DeleteFunc(slices.Clone(t.going), func(other *Pod) bool { return other == p })
+func (t tally) beforeAsking(p *snapshot.Pod) *tally {
+	t.going = slices.DeleteFunc(slices.Clone(t.going), func(other *snapshot.Pod) bool { return other == p })
 	switch {
-	case !p.serving():
-		t.ailing++
-	case p.surged:
+	case !p.Serving():
+		t.unreadyOnOld++
+	case p.Surged:
 		t.surged++
 	default:
 		t.ready++
@@ -94,7 +96,7 @@ func (t tally) beforeAsking(p *Pod) *tally {
 }
 
 // awaitsOperator reports whether a missing pod may be one that its operator has yet to make.
-func (d *decision) awaitsOperator(w Workload) bool {
+func (d *decision) awaitsOperator(w snapshot.Workload) bool {
 	began, promised := d.promisedAt[w]
 	return promised && (!d.due(began.Add(operatorDelay)) || !d.due(d.memory.goingAt[w].Add(operatorDelay)))
 }
@@ -107,13 +109,13 @@ func (t *tally) live() int { return t.ready + len(t.settling) + len(t.unready) }
 // awaitsReplacement reports whether the workload is short of a pod that was moved
 // since began. A pod that has been failing since long before is not one.
 func (t *tally) awaitsReplacement(began time.Time) bool {
-	recent := func(p *Pod) bool { return p.CreationTimestamp.After(began.Add(-clockSlack)) }
+	recent := func(p *snapshot.Pod) bool { return p.CreationTimestamp.After(began.Add(-clockSlack)) }
 	return t.ready < t.target && (t.live() < t.target || len(t.settling) > 0 || slices.ContainsFunc(t.unready, recent))
 }
 
 // unscheduled returns a pod that has no node yet, or nil.
-func (t *tally) unscheduled() *Pod {
-	if i := slices.IndexFunc(t.unready, func(p *Pod) bool { return p.node == "" }); i >= 0 {
+func (t *tally) unscheduled() *snapshot.Pod {
+	if i := slices.IndexFunc(t.unready, func(p *snapshot.Pod) bool { return p.NodeName == "" }); i >= 0 {
 		return t.unready[i]
 	}
 	return nil
@@ -128,12 +130,12 @@ func (t *tally) shortfall() string {
 		}
 		return text + ", and no replacement has appeared"
 	}
-	newest := slices.MaxFunc(t.unready, func(a, b *Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	if newest.unschedulable != "" {
-		return fmt.Sprintf("%s; %s has not been scheduled (%s)", text, newest.Name, newest.unschedulable)
+	newest := slices.MaxFunc(t.unready, func(a, b *snapshot.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	if newest.Unschedulable != "" {
+		return fmt.Sprintf("%s; %s has not been scheduled (%s)", text, newest.Name, newest.Unschedulable)
 	}
-	if newest.node == "" {
+	if newest.NodeName == "" {
 		return fmt.Sprintf("%s; %s has not been scheduled", text, newest.Name)
 	}
-	return fmt.Sprintf("%s; %s on %s is not", text, newest.Name, newest.node)
+	return fmt.Sprintf("%s; %s on %s is not", text, newest.Name, newest.NodeName)
 }

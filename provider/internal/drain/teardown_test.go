@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 func TestATeardownLeavesWhatCannotMoveAndGoesOn(t *testing.T) {
@@ -14,11 +16,11 @@ func TestATeardownLeavesWhatCannotMoveAndGoesOn(t *testing.T) {
 	w.add(web.named("stuck").budget(1), "old-0")
 	w.add(web.budget(1), "old-1", "old-1")
 
-	require.True(t, w.stall(expect(t, w, "knock stuck-0")))
+	require.True(t, w.stall(expect(t, w, "probe stuck-0")))
 	expect(t, w, "evict web-0")
 	w.replace("web-0")
-	clock := newPatience(w.roll, w.now)
-	giveUpAt, _ := clock.observe(expect(t, w), w.memory, w.now)
+	clock := NewStallClock(w.roll, w.now)
+	giveUpAt, _ := clock.Observe(expect(t, w), w.memory, w.now)
 	require.Equal(t, w.now.Add(teardownStall), giveUpAt, "a budget that waits for a replacement is worth waiting for")
 	w.editPod("web-0", ready)
 	expect(t, w, "evict web-1")
@@ -38,7 +40,7 @@ func TestATeardownWaitsForNodesThatAreStarting(t *testing.T) {
 		w.editNode("new-0", tainted("a/agent-not-ready"))
 
 		plan := expect(t, w)
-		require.Equal(t, []string{"shop/web-0 on old-0: it has nowhere to go but new-0, which still has the taint a/agent-not-ready"}, summarize(plan.Blockers))
+		require.Equal(t, []string{"shop/web-0 on old-0: it has nowhere to go but new-0, which still has the taint a/agent-not-ready"}, report.Summarize(plan.Blockers))
 		require.Equal(t, kept == nil, NewMemory().SetAside(w.roll, plan, w.now), "a destroy ends, and an update stops")
 
 		w.editNode("new-0", func(n *corev1.Node) { n.Spec.Taints = nil })

@@ -8,16 +8,18 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 func TestEveryOldNodeIsKeptFromTheAutoscaler(t *testing.T) {
 	w := newWorld(2, 1)
-	w.roll.Goal = Prepare
+	w.roll.Goal = Cordon
 
 	require.True(t, expect(t, w).Done)
 
 	for name, n := range w.nodes {
-		assert.Equal(t, "true", n.Annotations[scaleDownAnnotation], name)
+		assert.Equal(t, "true", n.Annotations[snapshot.ScaleDownAnnotation], name)
 	}
 }
 
@@ -63,7 +65,7 @@ func TestTheLastOldNodeStaysInTheLoadBalancers(t *testing.T) {
 		if plan := expect(t, w); c.delay > 0 {
 			require.Equal(t, 2, plan.Drained, name)
 			require.NotContains(t, w.nodes["old-2"].Labels, corev1.LabelNodeExcludeBalancers, name)
-			giveUpAt, _ := newPatience(w.roll, w.now).observe(plan, w.memory, w.now)
+			giveUpAt, _ := NewStallClock(w.roll, w.now).Observe(plan, w.memory, w.now)
 			require.Equal(t, w.now.Add(c.delay+time.Minute), giveUpAt, "the wait is no stall")
 		}
 
@@ -100,4 +102,14 @@ func TestAJobThatRunsPulumiDoesNotWaitForItself(t *testing.T) {
 
 	assert.False(t, plan.Done)
 	assert.Equal(t, "only shop/ci-0 is left, which runs this update and has to end first", plan.OwnPod)
+}
+
+func TestSomebodyElsesCordonIsRecordedAsTheirs(t *testing.T) {
+	w := newWorld(1, 1)
+	w.editNode("old-0", func(n *corev1.Node) { n.Spec.Unschedulable, n.Labels[corev1.LabelNodeExcludeBalancers] = true, "" })
+
+	require.True(t, expect(t, w).Done)
+
+	assert.Equal(t, snapshot.CordonedBefore, w.nodes["old-0"].Annotations[snapshot.LeavingAnnotation])
+	assert.False(t, snapshot.TurnOf(w.nodes["old-0"]).Excluded)
 }

@@ -1,7 +1,5 @@
 package drain
 
-// What is not known never counts as safe.
-
 import (
 	"testing"
 	"time"
@@ -9,7 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
+
+// What is not known never counts as safe.
 
 func (w *world) silence(nodes ...string) {
 	for _, name := range nodes {
@@ -23,7 +26,7 @@ func TestANodeIsItsInstancesGroups(t *testing.T) {
 	w := newWorld(1, 1)
 	w.add(web, "old-0")
 	w.editNode("old-0", unlabelled)
-	w.editNode("new-0", func(n *corev1.Node) { n.Labels[GroupLabel] = "old" }) // as user data may
+	w.editNode("new-0", func(n *corev1.Node) { n.Labels[snapshot.GroupLabel] = "old" }) // as user data may
 	w.roll.Old[0].Instances, w.roll.New.Instances = []string{"i-old-0"}, []string{"i-new-0"}
 
 	expect(t, w, "evict web-0")
@@ -39,7 +42,7 @@ func TestWithoutItsInstancesAGroupThatIsShortOfNodesIsNotCalledEmpty(t *testing.
 
 	plan := expect(t, w)
 	require.False(t, plan.Done)
-	require.Contains(t, summarize(plan.Blockers)[0], "node old-1: it has no label eks.amazonaws.com/nodegroup, and may be one of the 2 nodes of old")
+	require.Contains(t, report.Summarize(plan.Blockers)[0], "node old-1: it has no label eks.amazonaws.com/nodegroup, and may be one of the 2 nodes of old")
 
 	w.now = w.now.Add(labelDelay)
 	require.True(t, expect(t, w).Done, "by now it is somebody else's")
@@ -53,18 +56,18 @@ func TestAPartitionIsNotTakenForADeath(t *testing.T) {
 	w.roll.MaxUnavailable = 3
 	w.add(web, "old-0", "old-1")
 	w.silence("old-0")
-	require.Contains(t, summarize(expect(t, w, "evict web-1").Blockers), "shop/web-0 on old-0: its node has only just become unreachable")
+	require.Contains(t, report.Summarize(expect(t, w, "evict web-1").Blockers), "shop/web-0 on old-0: its node has only just become unreachable")
 
 	w.silence("old-1")
 	w.now = w.now.Add(time.Hour)
 
-	require.Contains(t, summarize(expect(t, w).Blockers), "shop/web-0 on old-0: most nodes of old are unreachable, so it may well be running still")
+	require.Contains(t, report.Summarize(expect(t, w).Blockers), "shop/web-0 on old-0: most nodes of old are unreachable, so it may well be running still")
 }
 
 func TestOnOneUnreachableNodeOnlyWhatComesBackIsEvicted(t *testing.T) {
 	w := newWorld(3, 1)
 	w.add(web, "old-0", "old-0")
-	w.add(app{name: "debug", kind: kindPod}, "old-0")
+	w.add(app{name: "debug", kind: snapshot.KindPod}, "old-0")
 	w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0")
 	w.silence("old-0")
 	w.now = w.now.Add(partitionSpread)

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 func TestACanaryThatFailsDuringThePauseStopsTheNextRun(t *testing.T) {
@@ -21,7 +23,7 @@ func TestACanaryThatFailsDuringThePauseStopsTheNextRun(t *testing.T) {
 
 	w.memory, w.roll.PauseAfter, w.now = NewMemory(), nil, w.now.Add(24*time.Hour)
 
-	require.Contains(t, summarize(expect(t, w).Blockers), "shop/web-1 on old-1: Deployment shop/web can spare no more: 2 of 3 pods are Ready; web-0 on new-0 is not")
+	require.Contains(t, report.Summarize(expect(t, w).Blockers), "shop/web-1 on old-1: Deployment shop/web can spare no more: 2 of 3 pods are Ready; web-0 on new-0 is not")
 }
 
 func TestAnUnreadyPodThatUsesUpTheBudgetGoesOutOfTurn(t *testing.T) {
@@ -29,7 +31,7 @@ func TestAnUnreadyPodThatUsesUpTheBudgetGoesOutOfTurn(t *testing.T) {
 	w.add(web.budget(2), "old-0", "old-1", "old-2")
 	w.editPod("web-2", unready)
 
-	expect(t, w, "knock web-0", "evict web-2")
+	expect(t, w, "probe web-0", "evict web-2")
 	w.replace("web-2", ready)
 	expect(t, w, "evict web-0")
 }
@@ -39,7 +41,7 @@ func TestAnEvictionOutOfTurnIsRepeatedIfItFails(t *testing.T) {
 	w.add(db, "old-1", "old-0")
 	w.editPod("db-0", unready)
 	w.outage = errors.New("connection reset")
-	expect(t, w, "knock db-0")
+	expect(t, w, "probe db-0")
 
 	w.outage, w.now = nil, w.now.Add(lastRetry)
 
@@ -54,9 +56,9 @@ func TestAnOrderedStatefulSetLosesNoPodThatItWouldNotBringBack(t *testing.T) {
 
 	expect(t, w, "evict db-0")
 	w.remove("db-0")
-	require.Contains(t, summarize(expect(t, w).Blockers), waits)
+	require.Contains(t, report.Summarize(expect(t, w).Blockers), waits)
 	w.editPod(w.spawn(w.apps["db"]), func(p *corev1.Pod) { p.Spec.NodeName = "new-0" })
-	require.Contains(t, summarize(expect(t, w).Blockers), waits)
+	require.Contains(t, report.Summarize(expect(t, w).Blockers), waits)
 
 	w.apps["db"].parallel = true
 	w.publishController(w.apps["db"])
@@ -94,7 +96,7 @@ func TestATeardownDoesNotWaitForABrokenPodOnANodeThatStays(t *testing.T) {
 
 	plan := expect(t, w)
 	require.True(t, plan.Done)
-	require.Equal(t, []string{"shop/db-1 on old-0: StatefulSet shop/db would not bring it back while db-0 is not Ready"}, summarize(plan.Left))
+	require.Equal(t, []string{"shop/db-1 on old-0: StatefulSet shop/db would not bring it back while db-0 is not Ready"}, report.Summarize(plan.Left))
 }
 
 func TestARevertRecoversOneReplicaWhoseBudgetNeedsNone(t *testing.T) {
@@ -106,7 +108,7 @@ func TestARevertRecoversOneReplicaWhoseBudgetNeedsNone(t *testing.T) {
 	w.addNode("third-0", "third")
 	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), named("old", "new"), "third"
 
-	expect(t, w, "knock web-0", "delete web-0")
+	expect(t, w, "probe web-0", "delete web-0")
 }
 
 func TestOnlyAPodThatTheRollBrokeIsDeletedPastItsBudget(t *testing.T) {
@@ -114,7 +116,7 @@ func TestOnlyAPodThatTheRollBrokeIsDeletedPastItsBudget(t *testing.T) {
 	w.add(web.budget(0), "old-0")
 	w.editPod("web-0", unready)
 
-	expect(t, w, "knock web-0")
+	expect(t, w, "probe web-0")
 }
 
 func TestAJobThatCannotStartIsWaitedForOnlySoLong(t *testing.T) {
@@ -147,5 +149,5 @@ func TestAReplacementWithNoNodeQuotesTheScheduler(t *testing.T) {
 	})
 
 	require.Equal(t, []string{"Deployment shop/web: 0 of 1 pods are Ready; web-0 has not been scheduled (0/2 nodes are available: 1 node(s) didn't have free ports)"},
-		summarize(expect(t, w).Blockers))
+		report.Summarize(expect(t, w).Blockers))
 }

@@ -7,6 +7,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 func (w *world) addVolume(label, value string) {
@@ -34,7 +37,7 @@ func TestAVolumeHoldsItsPodWhateverElseIsUnknown(t *testing.T) {
 			w.editPod("db-0", func(p *corev1.Pod) { p.Spec.SchedulerName = "batch" })
 		}},
 		"Karpenter can make a node": {newZoneToo: true, arrange: func(w *world) {
-			w.editNode("new-0", func(n *corev1.Node) { n.Labels[karpenterLabel] = "default" })
+			w.editNode("new-0", func(n *corev1.Node) { n.Labels[snapshot.KarpenterLabel] = "default" })
 		}},
 	} {
 		for _, volume := range []struct{ label, value, says string }{
@@ -50,7 +53,7 @@ func TestAVolumeHoldsItsPodWhateverElseIsUnknown(t *testing.T) {
 			if c.newZoneToo && volume.says == noZone {
 				assert.Equal(t, []string{"evict db-0"}, moves, name)
 			} else {
-				assert.Equal(t, []string{"shop/db-0 on old-0: " + volume.says}, summarize(plan.Blockers), name)
+				assert.Equal(t, []string{"shop/db-0 on old-0: " + volume.says}, report.Summarize(plan.Blockers), name)
 			}
 		}
 	}
@@ -65,6 +68,6 @@ func TestAnUnreadyPodStaysWithItsLocalVolume(t *testing.T) {
 
 	forecast := Predict(w.cluster, Roll{Groups: Groups{Old: w.roll.Old}}, &Prospect{}, w.now)
 
-	assert.Equal(t, []string{"shop/db-0: its volume pv exists only on this node"}, summarize(forecast.Stops))
-	assert.Equal(t, []string{"shop/db-0 on old-0: its volume pv exists only on this node"}, summarize(expect(t, w).Blockers))
+	assert.Equal(t, []string{"shop/db-0: its volume pv exists only on this node"}, report.Summarize(forecast.Blockers))
+	assert.Equal(t, []string{"shop/db-0 on old-0: its volume pv exists only on this node"}, report.Summarize(expect(t, w).Blockers))
 }

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -29,11 +31,11 @@ type world struct {
 	pods    map[string]*corev1.Pod
 	apps    map[string]*app
 	version int
-	queues  map[string][]func(*Cluster)
+	queues  map[string][]func(*snapshot.Cluster)
 	// outage is the answer to every move, if set.
 	outage error
 
-	cluster *Cluster
+	cluster *snapshot.Cluster
 	memory  *Memory
 	roll    Roll
 }
@@ -54,8 +56,8 @@ type podEdit func(*corev1.Pod)
 func newWorld(oldNodes, newNodes int) *world {
 	w := &world{
 		now: epoch, nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, apps: map[string]*app{},
-		queues: map[string][]func(*Cluster){}, cluster: NewCluster(), memory: NewMemory(),
-		roll: Roll{Groups: Groups{Old: named("old"), New: &Successor{Group: Group{Name: "new", Desired: newNodes}, Max: newNodes}}, Options: Options{StallTimeout: time.Hour}},
+		queues: map[string][]func(*snapshot.Cluster){}, cluster: snapshot.NewCluster(), memory: NewMemory(),
+		roll: Roll{Groups: Groups{Old: named("old"), New: &Successor{Group: snapshot.Group{Name: "new", Desired: newNodes}, Max: newNodes}}, Options: Options{StallTimeout: time.Hour}},
 	}
 	for group, count := range map[string]int{"old": oldNodes, "new": newNodes} {
 		for i := range count {
@@ -65,9 +67,9 @@ func newWorld(oldNodes, newNodes int) *world {
 	return w
 }
 
-func named(names ...string) (groups []Group) {
+func named(names ...string) (groups []snapshot.Group) {
 	for _, name := range names {
-		groups = append(groups, Group{Name: name})
+		groups = append(groups, snapshot.Group{Name: name})
 	}
 	return groups
 }
@@ -81,7 +83,7 @@ func (w *world) publish(o object) {
 	w.version++
 	o.SetResourceVersion(strconv.Itoa(w.version))
 	kind, copied, at := fmt.Sprintf("%T", o), o.DeepCopyObject(), w.now
-	w.queues[kind] = append(w.queues[kind], func(c *Cluster) { c.Put(copied, at) })
+	w.queues[kind] = append(w.queues[kind], func(c *snapshot.Cluster) { c.Put(copied, at) })
 }
 
 func (w *world) deliver(kind string) {
@@ -101,7 +103,7 @@ func (w *world) sync() {
 
 func (w *world) addNode(name, group string) {
 	w.nodes[name] = &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{GroupLabel: group}, Annotations: map[string]string{}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{snapshot.GroupLabel: group}, Annotations: map[string]string{}},
 		Spec:       corev1.NodeSpec{ProviderID: "aws:///a/i-" + name},
 		Status: corev1.NodeStatus{
 			Allocatable: corev1.ResourceList{"cpu": resource.MustParse("4"), "pods": resource.MustParse("110")},
@@ -139,12 +141,12 @@ func (w *world) add(a app, nodes ...string) {
 func (w *world) publishController(a *app) {
 	meta, replicas := metav1.ObjectMeta{Namespace: "shop", Name: a.name}, new(int32(a.replicas))
 	switch a.kind {
-	case kindDeployment:
+	case snapshot.KindDeployment:
 		update := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt(a.step)), MaxSurge: new(intstr.FromInt(1))}
 		w.publish(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 			Replicas: replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}, Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: a.nodeName}},
 		}})
-	case kindStatefulSet:
+	case snapshot.KindStatefulSet:
 		policy := map[bool]appsv1.PodManagementPolicyType{false: appsv1.OrderedReadyPodManagement, true: appsv1.ParallelPodManagement}[a.parallel]
 		w.publish(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, PodManagementPolicy: policy}})
 	}
@@ -165,10 +167,10 @@ func (w *world) spawn(a *app) string {
 		Status: corev1.PodStatus{Phase: corev1.PodPending, StartTime: &metav1.Time{Time: w.now}},
 	}
 	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: a.kind, Name: a.name, Controller: new(true)}
-	if a.kind == kindDeployment {
-		owner.Kind, owner.Name, p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = kindReplicaSet, a.name+"-5d4f", "5d4f"
+	if a.kind == snapshot.KindDeployment {
+		owner.Kind, owner.Name, p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = snapshot.KindReplicaSet, a.name+"-5d4f", "5d4f"
 	}
-	if a.kind != kindPod {
+	if a.kind != snapshot.KindPod {
 		p.OwnerReferences = []metav1.OwnerReference{owner}
 	}
 	for _, edit := range a.edits {
@@ -182,7 +184,7 @@ func (w *world) spawn(a *app) string {
 func (w *world) remove(name string) {
 	p := w.pods[name]
 	delete(w.pods, name)
-	w.queues["*v1.Pod"] = append(w.queues["*v1.Pod"], func(c *Cluster) { c.Remove(p) })
+	w.queues["*v1.Pod"] = append(w.queues["*v1.Pod"], func(c *snapshot.Cluster) { c.Remove(p) })
 }
 
 func ready(p *corev1.Pod) {
@@ -223,14 +225,14 @@ func (w *world) publishBudget(a *app) {
 func (w *world) applyMark(mark Mark) {
 	w.editNode(mark.Node, func(n *corev1.Node) {
 		if mark.Cordon != "" {
-			n.Spec.Unschedulable, n.Annotations[leavingAnnotation] = true, mark.Cordon
+			n.Spec.Unschedulable, n.Annotations[snapshot.LeavingAnnotation] = true, mark.Cordon
 		}
-		if mark.Shield {
-			n.Annotations[scaleDownAnnotation] = "true"
+		if mark.DisableScaleDown {
+			n.Annotations[snapshot.ScaleDownAnnotation] = "true"
 		}
 		if mark.Turn != nil {
 			turn, _ := json.Marshal(mark.Turn)
-			if n.Annotations[turnAnnotation] = string(turn); mark.Turn.Excluded {
+			if n.Annotations[snapshot.TurnAnnotation] = string(turn); mark.Turn.Excluded {
 				n.Labels[corev1.LabelNodeExcludeBalancers] = "true"
 			}
 		}
@@ -251,7 +253,7 @@ func (w *world) applyMove(move Move) error {
 	}
 	w.editPod(p.Name, func(p *corev1.Pod) {
 		if move.How == Surge {
-			p.OwnerReferences, p.Annotations[surgedAnnotation] = nil, a.name+"-5d4f"
+			p.OwnerReferences, p.Annotations[snapshot.SurgedAnnotation] = nil, a.name+"-5d4f"
 		} else {
 			p.DeletionTimestamp = &metav1.Time{Time: w.now}
 		}
@@ -269,8 +271,9 @@ func (w *world) budgetAllows(a *app, p *corev1.Pod) bool {
 // It returns the last plan, and the moves made.
 func (w *world) run() (plan Plan, moves []string) {
 	w.sync()
-	w.cluster.Assign(w.roll.Groups)
+	w.cluster.Assign(w.roll.All()...)
 	w.memory.Begin(w.cluster, w.roll, w.now)
+	w.memory.drains-- // the story goes on with the same memory
 	for {
 		plan = Decide(w.cluster, w.memory, w.roll, w.now)
 		w.memory.Sent(w.cluster, plan, w.now)
@@ -286,7 +289,7 @@ func (w *world) run() (plan Plan, moves []string) {
 			w.memory.Moved(move, err, w.now)
 			verb := map[How]string{Evict: "evict", Surge: "surge", Delete: "delete"}[move.How]
 			if err != nil {
-				verb = "knock"
+				verb = "probe"
 			}
 			moves = append(moves, verb+" "+move.Pod.Name)
 		}

@@ -9,7 +9,9 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Access is how to reach AWS and the cluster. It holds secrets.
@@ -35,7 +37,7 @@ func (s Site) Connect(ctx context.Context, options drain.Options, groups Family)
 			return s.connectWithKubeconfig(ctx, needed, groups)
 		}
 	}
-	client, err := connect(ctx, drain.Permissions(options))
+	client, err := connect(ctx, drainer.Permissions(options))
 	if errors.Is(err, kube.ErrUnreachable) {
 		err = fmt.Errorf("%w. Run Pulumi where the endpoint can be reached, give a `kubeconfig` that goes through a tunnel or proxy, "+
 			"or set `drain.skip` to replace the group without a drain", err)
@@ -86,20 +88,20 @@ func (s Site) checkCluster(ctx context.Context, client *kube.Client, groups Fami
 	if err != nil {
 		return err
 	}
-	nodes, err := drain.Nodes(ctx, client)
+	nodes, err := drainer.New(ctx, client).Nodes(ctx)
 	if err != nil {
 		return fmt.Errorf("listing nodes: %w", err)
 	}
 	var named Family // the groups whose name is on some node
 	for _, n := range nodes {
-		if slices.ContainsFunc(described, func(g drain.Group) bool { return slices.Contains(g.Instances, drain.InstanceOf(n)) }) {
+		if slices.ContainsFunc(described, func(g snapshot.Group) bool { return slices.Contains(g.Instances, snapshot.InstanceOf(n)) }) {
 			return nil
 		}
-		named = append(named, groups.filter(func(g cloud.Group) bool { return g.Name == n.Labels[drain.GroupLabel] })...)
+		named = append(named, groups.filter(func(g cloud.Group) bool { return g.Name == n.Labels[snapshot.GroupLabel] })...)
 	}
 
 	const fix = "Point `kubeconfig`, or the Kubernetes provider, at this cluster, or remove it to use the AWS provider's identity"
-	byLabel := slices.ContainsFunc(described, func(g drain.Group) bool { return g.ByLabel })
+	byLabel := slices.ContainsFunc(described, func(g snapshot.Group) bool { return g.ByLabel })
 	populated := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.Working() && g.Desired > 0 })
 	switch {
 	case s.ID != "" && s.ID != client.ID:

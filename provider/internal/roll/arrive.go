@@ -11,7 +11,9 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 // Arrival is a generation taking its place: the Drain's Create and Update. It
@@ -25,7 +27,7 @@ type Arrival struct {
 	Plugin string
 	// FormerDrain is the one that was in state when the run began.
 	FormerDrain struct{ ARN, Plugin string }
-	Log         drain.Log
+	Log         report.Log
 }
 
 // Run returns once every predecessor is either drained or sure to be before its
@@ -122,7 +124,7 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 	if here := urgent.In(home); len(here) > 0 {
 		goal := drain.Empty
 		if !slices.ContainsFunc(here, exposed) && !h.options.Force {
-			goal = drain.Ahead
+			goal = drain.Early
 		}
 		if err := h.empty(ctx, client, here, goal); err != nil {
 			return err
@@ -162,7 +164,7 @@ func (a *Arrival) predecessor(g cloud.Group) Predecessor {
 func release(ctx context.Context, account *cloud.Account, client *kube.Client, g cloud.Group) error {
 	described, err := describe(ctx, account, g)
 	if err == nil {
-		err = drain.Release(ctx, client, described)
+		err = drainer.New(ctx, client).Release(ctx, described)
 	}
 	if err != nil {
 		return fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)

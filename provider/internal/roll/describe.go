@@ -8,11 +8,12 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Describe gives groups as a drain takes them: oldest first, and with their instances.
-func Describe(ctx context.Context, account *cloud.Account, groups Family) ([]drain.Group, error) {
-	described := make([]drain.Group, len(groups))
+func Describe(ctx context.Context, account *cloud.Account, groups Family) ([]snapshot.Group, error) {
+	described := make([]snapshot.Group, len(groups))
 	for i, g := range byAge(groups) {
 		var err error
 		if described[i], err = describe(ctx, account, g); err != nil {
@@ -22,8 +23,8 @@ func Describe(ctx context.Context, account *cloud.Account, groups Family) ([]dra
 	return described, nil
 }
 
-func describe(ctx context.Context, account *cloud.Account, g cloud.Group) (drain.Group, error) {
-	described := drain.Group{Name: g.Name, Taints: g.TaintKeys}
+func describe(ctx context.Context, account *cloud.Account, g cloud.Group) (snapshot.Group, error) {
+	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys}
 	capacity, err := account.Capacity(ctx, g)
 	described.Desired, described.Instances = capacity.Desired, capacity.Instances
 	if errors.Is(err, cloud.ErrDenied) {
@@ -35,7 +36,7 @@ func describe(ctx context.Context, account *cloud.Account, g cloud.Group) (drain
 }
 
 func describeSuccessor(ctx context.Context, account *cloud.Account, ref cloud.GroupRef, old Family) (*drain.Successor, error) {
-	s := &drain.Successor{Group: drain.Group{Name: ref.Name}}
+	s := &drain.Successor{Group: snapshot.Group{Name: ref.Name}}
 	g, err := account.Group(ctx, ref)
 	switch {
 	case errors.Is(err, cloud.ErrNotFound) || g.Deleting():

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Discard has EKS delete an attempt that failed or was never recorded, unless its nodes hold a pod
@@ -30,8 +30,8 @@ func (f Family) Discard(ctx context.Context, account *cloud.Account, client *kub
 		return err
 	}
 	for _, node := range nodes {
-		if node.Labels[drain.GroupLabel] != failed.Name {
-			return fmt.Errorf("node %s may be one of its own, and lacks the label %s", node.Name, drain.GroupLabel)
+		if node.Labels[snapshot.GroupLabel] != failed.Name {
+			return fmt.Errorf("node %s may be one of its own, and lacks the label %s", node.Name, snapshot.GroupLabel)
 		}
 		cordon := []byte(`{"spec":{"unschedulable":true}}`)
 		if _, err := client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, cordon, metav1.PatchOptions{}); err != nil {
@@ -65,7 +65,7 @@ func possibleNodes(ctx context.Context, account *cloud.Account, client *kube.Cli
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
 	return slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool {
-		label := node.Labels[drain.GroupLabel]
+		label := node.Labels[snapshot.GroupLabel]
 		possible := label == g.Name || slices.Contains(capacity.Instances, path.Base(node.Spec.ProviderID)) ||
 			denied && label == "" && node.CreationTimestamp.Unix() >= g.CreatedAt.Unix()
 		return !possible

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -13,14 +14,17 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // handover is the work between a successor and the groups that it relieves.
 type handover struct {
 	account *cloud.Account
 	options drain.Options
-	log     drain.Log
+	log     report.Log
 	// successor is nil when no group takes pods from the old ones' cluster.
 	successor *cloud.Group
 	// kept names the other groups that the program declares.
@@ -44,16 +48,16 @@ func (h handover) run(ctx context.Context, client *kube.Client, old Family, goal
 	if err != nil {
 		return err
 	}
-	if goal != drain.Prepare && slices.ContainsFunc(groups.Old, func(g drain.Group) bool { return g.ByLabel }) {
-		h.log.Warning("The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, so the old nodes are known only by their label " + drain.GroupLabel)
+	if goal != drain.Cordon && slices.ContainsFunc(groups.Old, func(g snapshot.Group) bool { return g.ByLabel }) {
+		h.log.Warning("The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, so the old nodes are known only by their label " + snapshot.GroupLabel)
 	}
-	roll := drain.Roll{Groups: groups, Goal: goal, Options: h.options, Kept: h.kept, Runner: drain.ThisRunner()}
-	return drain.Run(ctx, client, roll, observe, h.log)
+	roll := drain.Roll{Groups: groups, Goal: goal, Options: h.options, Kept: h.kept, Runner: drainer.ThisRunner()}
+	return drainers.of(client).Run(ctx, roll, observe, h.log)
 }
 
 // fence waits for a healthy successor, then closes the old groups to new pods.
 func (h handover) fence(ctx context.Context, client *kube.Client, old Family) error {
-	if err := h.run(ctx, client, old, drain.Prepare); err != nil {
+	if err := h.run(ctx, client, old, drain.Cordon); err != nil {
 		return err
 	}
 	for _, g := range old {
@@ -67,13 +71,13 @@ func (h handover) fence(ctx context.Context, client *kube.Client, old Family) er
 // taint covers the nodes that join while nothing of ours is running.
 // EKS takes no change to a group that is not ACTIVE; the cordons must do for those.
 func (h handover) taint(ctx context.Context, client *kube.Client, g cloud.Group) error {
-	if !g.Active() || slices.Contains(g.TaintKeys, drain.RetiringTaint) {
+	if !g.Active() || slices.Contains(g.TaintKeys, snapshot.RetiringTaint) {
 		return nil
 	}
 	if lost, err := h.lostATaint(ctx, client, g); err != nil || lost {
 		return err // EKS might put it back, and a NoExecute taint would end every pod at once
 	}
-	err := ignoreNotFound(h.account.Taint(ctx, g, drain.RetiringTaint))
+	err := ignoreNotFound(h.account.Taint(ctx, g, snapshot.RetiringTaint))
 	if busy := new(ekstypes.ResourceInUseException); errors.As(err, &busy) {
 		h.log.Warning(fmt.Sprintf("EKS is changing %s, so it was not tainted: a node that joins it between updates can take pods", g.Name))
 		return nil
@@ -89,9 +93,9 @@ func (h handover) lostATaint(ctx context.Context, client *kube.Client, g cloud.G
 	if err != nil {
 		return false, err
 	}
-	nodes, err := drain.Nodes(ctx, client)
+	nodes, err := drainer.New(ctx, client).Nodes(ctx)
 	return slices.ContainsFunc(nodes, func(n *corev1.Node) bool {
-		return drain.GroupOf(n, described) == g.Name && drain.HasLostTaint(n, described)
+		return snapshot.GroupOf(n, described) == g.Name && snapshot.HasLostTaint(n, described)
 	}), err
 }
 
@@ -133,4 +137,14 @@ func (h handover) empty(ctx context.Context, client *kube.Client, old Family, go
 
 func (h handover) setStage(ctx context.Context, g cloud.Group, stage string) error {
 	return ignoreNotFound(h.account.Tag(ctx, g, map[string]string{stageTag: stage}))
+}
+
+// drainers has all drains of one cluster share a snapshot and a set of floors.
+var drainers drainerPool
+
+type drainerPool struct{ byCluster sync.Map }
+
+func (p *drainerPool) of(client *kube.Client) *drainer.Drainer {
+	d, _ := p.byCluster.LoadOrStore(client.ID, drainer.New(context.Background(), client))
+	return d.(*drainer.Drainer)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 // Retirement is a generation making way: the Drain's Delete. When Run succeeds,
@@ -21,7 +22,7 @@ type Retirement struct {
 	// Declared holds the ARN of every component's group, in a run that has a program.
 	Declared []string
 	Plugin   string
-	Log      drain.Log
+	Log      report.Log
 }
 
 // Run drains the group for its successor, or gently if it has none.
@@ -62,7 +63,7 @@ func (r Retirement) Run(ctx context.Context) error {
 		h.successor = &cloud.Group{GroupRef: successor.GroupRef, ARN: successor.ARN}
 		err = r.once(site, func() error { return r.handOver(ctx, h, site, family) })
 		// Where only EKS spoke for the successor, its loss shows that this is a destroy after all.
-		if stop := new(drain.Stop); r.Current == nil && errors.As(err, &stop) && stop.SuccessorLost {
+		if stop := new(report.Stop); r.Current == nil && errors.As(err, &stop) && stop.SuccessorLost {
 			err = r.tearDown(ctx, h, site, family)
 		}
 	case r.Retained:

@@ -12,7 +12,10 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // ErrTeardownCutShort is the error of a teardown that was interrupted.
@@ -36,14 +39,14 @@ func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family 
 		}
 	}
 	err := h.drainForTeardown(ctx, site, groups)
-	var stop *drain.Stop
+	var stop *report.Stop
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
 		return ErrTeardownCutShort
 	case errors.As(err, &stop) && stop.AwaitsKeptGroup():
 		return fmt.Errorf("%s\nRun `pulumi up` again once those nodes have started, or put the component back to keep the group",
-			drain.List(strings.Join(groups.Names(), " and ")+" is still running, because the nodes that are to take its pods have not started:", stop.Plan.Blockers))
+			report.List(strings.Join(groups.Names(), " and ")+" is still running, because the nodes that are to take its pods have not started:", stop.Plan.Blockers))
 	case errors.As(err, &stop):
 		h.log.Warning(stop.Abandoning())
 	case errors.Is(err, cloud.ErrNotFound), errors.Is(err, kube.ErrUnreachable), errors.Is(err, context.DeadlineExceeded),
@@ -91,8 +94,8 @@ func (h handover) connectForTeardown(ctx context.Context, site Site, groups Fami
 // warnOfSharedRole speaks up when the last managed group of a role goes, in a cluster with other
 // EC2 nodes. EKS then takes the role out of aws-auth, and we cannot see which role those nodes have.
 func (h handover) warnOfSharedRole(ctx context.Context, client *kube.Client, groups Family) {
-	nodes, err := drain.Nodes(ctx, client)
-	unmanaged := slices.IndexFunc(nodes, func(n *corev1.Node) bool { return drain.InstanceOf(n) != "" && n.Labels[drain.GroupLabel] == "" })
+	nodes, err := drainer.New(ctx, client).Nodes(ctx)
+	unmanaged := slices.IndexFunc(nodes, func(n *corev1.Node) bool { return snapshot.InstanceOf(n) != "" && n.Labels[snapshot.GroupLabel] == "" })
 	if err != nil || unmanaged < 0 {
 		return // the drain that follows reports a cluster that cannot be read
 	}

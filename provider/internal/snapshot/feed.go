@@ -1,4 +1,4 @@
-package drain
+package snapshot
 
 import (
 	"time"
@@ -7,10 +7,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// feed is a reflector's store that writes through to a view. The snapshot is all
+// feed is a reflector's store that writes through to a snapshot. That is all
 // the cache we need, so an informer would only add a queue and a second index.
 type feed struct {
-	view *view
+	live *Live
 	// held is nil until the first list.
 	held   map[string]metav1.Object
 	synced chan struct{}
@@ -18,25 +18,25 @@ type feed struct {
 
 var _ cache.TransformingStore = (*feed)(nil)
 
-func newFeed(v *view) *feed { return &feed{view: v, synced: make(chan struct{})} }
+func newFeed(l *Live) *feed { return &feed{live: l, synced: make(chan struct{})} }
 
 func (f *feed) Add(object any) error { return f.Update(object) }
 
 func (f *feed) Update(object any) error {
 	o := digest(object)
 	// Most changes to a controller are to a status that we do not keep.
-	if c, ok := o.(*controller); !ok || !c.sameAs(f.held[key(o)]) {
-		f.held[key(o)] = o
-		f.view.update(func() { f.view.cluster.Put(o, time.Now()) })
+	if c, ok := o.(*controller); !ok || !c.sameAs(f.held[Key(o)]) {
+		f.held[Key(o)] = o
+		f.live.Update(func(c *Cluster) { c.Put(o, time.Now()) })
 	}
 	return nil
 }
 
 func (f *feed) Delete(object any) error {
-	name := key(object.(metav1.Object))
+	name := Key(object.(metav1.Object))
 	if o := f.held[name]; o != nil {
 		delete(f.held, name)
-		f.view.update(func() { f.view.cluster.Remove(o) })
+		f.live.Update(func(c *Cluster) { c.Remove(o) })
 	}
 	return nil
 }
@@ -49,15 +49,15 @@ func (f *feed) Replace(objects []any, _ string) error {
 		defer close(f.synced)
 	}
 	f.held = make(map[string]metav1.Object, len(objects))
-	f.view.update(func() {
+	f.live.Update(func(c *Cluster) {
 		for _, object := range objects {
 			o := digest(object)
-			f.held[key(o)] = o
-			delete(before, key(o))
-			f.view.cluster.Put(o, changed)
+			f.held[Key(o)] = o
+			delete(before, Key(o))
+			c.Put(o, changed)
 		}
 		for _, gone := range before {
-			f.view.cluster.Remove(gone)
+			c.Remove(gone)
 		}
 	})
 	return nil

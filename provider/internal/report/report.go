@@ -1,7 +1,9 @@
-package drain
+package report
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +16,7 @@ const maxLines = 10
 type Stop struct {
 	// Why completes "roll ": "stopped: nothing moved for 15m".
 	Why  string
-	Plan Plan
+	Plan Standing
 	// SuccessorLost is true when the new group can never take over.
 	SuccessorLost bool
 	// Groups is how many stand, the new one included. Zero is the usual two.
@@ -29,7 +31,7 @@ func (s *Stop) Error() string {
 	if s.Plan.Unhealthy != "" {
 		lines = append(lines, "  "+s.Plan.Unhealthy)
 	}
-	for _, line := range summarize(s.Plan.Blockers) {
+	for _, line := range Summarize(s.Plan.Blockers) {
 		lines = append(lines, "  "+line)
 	}
 	next := "Fix the above and run `pulumi up` to go on"
@@ -64,18 +66,18 @@ func (s *Stop) AwaitsKeptGroup() bool {
 
 // List puts a summary of blockers under a heading.
 func List(heading string, blockers []Blocker) string {
-	return strings.Join(append([]string{heading}, summarize(blockers)...), "\n  ")
+	return strings.Join(append([]string{heading}, Summarize(blockers)...), "\n  ")
 }
 
-// summarize gives one line for each reason, the gravest first.
-func summarize(blockers []Blocker) []string {
+// Summarize gives one line for each reason, the gravest first.
+func Summarize(blockers []Blocker) []string {
 	blockers = slices.Compact(slices.SortedFunc(slices.Values(blockers), func(a, b Blocker) int {
 		return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Subject, b.Subject))
 	}))
 	var lines []string
 	for len(blockers) > 0 {
 		first, n := blockers[0], 1
-		for n < len(blockers) && blockers[n].Reason == first.Reason && first.Subject != first.workload.String() {
+		for n < len(blockers) && blockers[n].Reason == first.Reason && first.Subject != first.Workload {
 			n++
 		}
 		blockers = blockers[n:]
@@ -95,7 +97,7 @@ func summarize(blockers []Blocker) []string {
 }
 
 // Status is one line on where the roll stands.
-func (p Plan) Status() string {
+func (p Standing) Status() string {
 	switch {
 	case p.Unhealthy != "":
 		return "waiting: " + p.Unhealthy
@@ -103,7 +105,7 @@ func (p Plan) Status() string {
 		return fmt.Sprintf("cordoning %s", Count(p.OldNodes, "old node"))
 	}
 	status := fmt.Sprintf("%d of %s drained, %s to move", p.Drained, Count(p.OldNodes, "node"), Count(p.PodsLeft, "pod"))
-	if lines := summarize(p.Blockers); len(lines) > 0 {
+	if lines := Summarize(p.Blockers); len(lines) > 0 {
 		status += "; waiting for " + lines[0]
 	} else if !p.BalancersAt.IsZero() {
 		status += "; the last node waits for load balancers to register the new ones (drain.loadBalancerDelay)"
@@ -129,4 +131,16 @@ func Brief(d time.Duration) string {
 		text = strings.TrimSuffix(text, "0m")
 	}
 	return text
+}
+
+// ErrTimeout is the cause with which to end Run's context when drain.timeout has passed.
+var ErrTimeout = errors.New("drain.timeout has passed")
+
+// Interrupted is the stop of a roll whose context has ended.
+func Interrupted(ctx context.Context, plan Standing) *Stop {
+	plan.Blockers = slices.DeleteFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.Passing() })
+	if errors.Is(context.Cause(ctx), ErrTimeout) {
+		return &Stop{Why: "stopped: " + ErrTimeout.Error(), Plan: plan}
+	}
+	return &Stop{Why: "interrupted", Plan: plan}
 }

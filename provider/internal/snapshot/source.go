@@ -1,8 +1,9 @@
-package drain
+package snapshot
 
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 )
 
 // source is one kind of object that the snapshot holds.
@@ -26,29 +29,39 @@ type source struct {
 	selector        string
 }
 
-var (
-	nodeSource = source{resource: "nodes", example: &corev1.Node{}}
-	podSource  = source{resource: "pods", example: &corev1.Pod{}}
-	// A drain can do without this one, since the ClusterRole of version 0.1 does not grant it.
-	daemonSetSource = source{group: appsv1.GroupName, resource: "daemonsets", example: &appsv1.DaemonSet{}}
-)
+func nodeSource() source { return source{resource: "nodes", example: &corev1.Node{}} }
+func podSource() source  { return source{resource: "pods", example: &corev1.Pod{}} }
 
-var sources = []source{
-	nodeSource,
-	podSource,
-	{resource: "services", example: &corev1.Service{}},
-	{resource: "persistentvolumeclaims", example: &corev1.PersistentVolumeClaim{}},
-	{resource: "persistentvolumes", example: &corev1.PersistentVolume{}},
-	{group: appsv1.GroupName, resource: "deployments", example: &appsv1.Deployment{}},
-	// A Deployment speaks for its ReplicaSets, which change several times for each pod that moves.
-	{group: appsv1.GroupName, resource: "replicasets", example: &appsv1.ReplicaSet{}, selector: "!" + appsv1.DefaultDeploymentUniqueLabelKey},
-	{group: appsv1.GroupName, resource: "statefulsets", example: &appsv1.StatefulSet{}},
-	{group: policyv1.GroupName, resource: "poddisruptionbudgets", example: &policyv1.PodDisruptionBudget{}},
-	{group: storagev1.GroupName, resource: "volumeattachments", example: &storagev1.VolumeAttachment{}},
+func sources() []source {
+	return []source{
+		nodeSource(),
+		podSource(),
+		{resource: "services", example: &corev1.Service{}},
+		{resource: "persistentvolumeclaims", example: &corev1.PersistentVolumeClaim{}},
+		{resource: "persistentvolumes", example: &corev1.PersistentVolume{}},
+		{group: appsv1.GroupName, resource: "deployments", example: &appsv1.Deployment{}},
+		// A Deployment speaks for its ReplicaSets, which change several times for each pod that moves.
+		{group: appsv1.GroupName, resource: "replicasets", example: &appsv1.ReplicaSet{}, selector: "!" + appsv1.DefaultDeploymentUniqueLabelKey},
+		{group: appsv1.GroupName, resource: "statefulsets", example: &appsv1.StatefulSet{}},
+		{group: policyv1.GroupName, resource: "poddisruptionbudgets", example: &policyv1.PodDisruptionBudget{}},
+		{group: storagev1.GroupName, resource: "volumeattachments", example: &storagev1.VolumeAttachment{}},
+	}
 }
 
-// follow feeds a view until the context ends. The channel closes after the first full list.
-func (s source) follow(ctx context.Context, client kubernetes.Interface, v *view) <-chan struct{} {
+// ReadPermissions lists what Watch needs.
+func ReadPermissions() (needed []kube.Permission) {
+	for _, s := range sources() {
+		for _, verb := range []string{"list", "watch"} {
+			needed = append(needed, kube.Permission{Verb: verb, Group: s.group, Resource: s.resource})
+		}
+	}
+	return needed
+}
+
+const pageTimeout = 30 * time.Second
+
+// follow feeds a snapshot until the context ends. The channel closes after the first full list.
+func (s source) follow(ctx context.Context, client kubernetes.Interface, l *Live) <-chan struct{} {
 	objects := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			list := &internalversion.List{}
@@ -58,7 +71,7 @@ func (s source) follow(ctx context.Context, client kubernetes.Interface, v *view
 		},
 		WatchFuncWithContext: s.requests(client).WatchWithContext,
 	}
-	f := newFeed(v)
+	f := newFeed(l)
 	go cache.NewNamedReflector(s.resource, objects, s.example, f, 0).RunWithContext(ctx)
 	return f.synced
 }
@@ -74,7 +87,7 @@ func (s source) forbidden(ctx context.Context, client kubernetes.Interface) bool
 func (s source) each(ctx context.Context, client kubernetes.Interface, visit func(metav1.Object)) (resourceVersion string, err error) {
 	var version atomic.Value // the pager may still be fetching when it returns an error
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
 		page, err := s.requests(client).ListWithContext(ctx, options)
 		if list, ok := page.(metav1.ListInterface); ok && err == nil {

@@ -1,4 +1,4 @@
-package drain
+package snapshot
 
 import (
 	"encoding/json"
@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// followPods returns a view once it has had its first list from an API server.
-func followPods(t *testing.T, api http.HandlerFunc) *view {
+// followPods returns a snapshot once it has had its first list from an API server.
+func followPods(t *testing.T, api http.HandlerFunc) *Live {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		api(w, r)
@@ -26,8 +26,8 @@ func followPods(t *testing.T, api http.HandlerFunc) *view {
 	t.Cleanup(server.Close)
 	client, err := kubernetes.NewForConfig(&rest.Config{Host: server.URL})
 	require.NoError(t, err)
-	v := &view{cluster: NewCluster(), watchers: map[chan struct{}]bool{}}
-	<-podSource.follow(t.Context(), client, v)
+	v := &Live{cluster: NewCluster(), subscribers: map[chan struct{}]bool{}}
+	<-podSource().follow(t.Context(), client, v)
 	return v
 }
 
@@ -47,15 +47,14 @@ func TestAListComesAsAStream(t *testing.T) {
 		send("DELETED", `"namespace": "shop", "name": "first"`)
 		<-r.Context().Done()
 	})
-	assert.Equal(t, []string{"shop/first", "shop/second"}, slices.Sorted(maps.Keys(v.cluster.pods)))
-	changed := make(chan struct{}, 1)
-	v.update(func() { v.watchers[changed] = true })
-	<-changed
+	assert.Equal(t, []string{"shop/first", "shop/second"}, slices.Sorted(maps.Keys(v.cluster.Pods)))
+	changed, unsubscribe := v.Subscribe()
+	defer unsubscribe()
 
 	close(later)
 	<-changed
 
-	assert.Equal(t, []string{"shop/second"}, slices.Sorted(maps.Keys(v.cluster.pods)))
+	assert.Equal(t, []string{"shop/second"}, slices.Sorted(maps.Keys(v.cluster.Pods)))
 }
 
 // This is the path for an API server that cannot stream a list.
@@ -80,6 +79,6 @@ func TestAListComesInPagesAndTheWatchGoesOnFromIt(t *testing.T) {
 		assert.NoError(t, json.NewEncoder(w).Encode(page))
 	})
 
-	assert.Equal(t, []string{"shop/first", "shop/second"}, slices.Sorted(maps.Keys(v.cluster.pods)))
+	assert.Equal(t, []string{"shop/first", "shop/second"}, slices.Sorted(maps.Keys(v.cluster.Pods)))
 	assert.Equal(t, "7", <-watchedFrom)
 }

@@ -1,4 +1,4 @@
-package drain
+package snapshot
 
 import (
 	"fmt"
@@ -11,12 +11,13 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// The kinds of workload that a drain tells apart. A bare pod is a workload of its own.
 const (
-	kindDaemonSet   = "DaemonSet"
-	kindDeployment  = "Deployment"
-	kindReplicaSet  = "ReplicaSet"
-	kindStatefulSet = "StatefulSet"
-	kindPod         = "Pod"
+	KindDaemonSet   = "DaemonSet"
+	KindDeployment  = "Deployment"
+	KindReplicaSet  = "ReplicaSet"
+	KindStatefulSet = "StatefulSet"
+	KindPod         = "Pod"
 )
 
 // Workload is a set of pods that stand in for each other: those of one
@@ -40,9 +41,9 @@ func (w *Workload) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// watched reports whether the snapshot would hold the workload's controller, if it existed.
-func (w Workload) watched() bool {
-	return w.Kind == kindDeployment || w.Kind == kindReplicaSet || w.Kind == kindStatefulSet
+// Watched reports whether the snapshot would hold the workload's controller, if it existed.
+func (w Workload) Watched() bool {
+	return w.Kind == KindDeployment || w.Kind == KindReplicaSet || w.Kind == KindStatefulSet
 }
 
 // controller is what a drain needs to know about a Deployment, ReplicaSet or StatefulSet.
@@ -53,18 +54,18 @@ type controller struct {
 
 type controllerFacts struct {
 	kind     string
-	replicas int
-	// step is how many pods may be down at once when no budget says.
-	step       int
-	canSurge   bool
-	rollingOut bool
-	// revision is the one that a StatefulSet's next pod gets.
-	revision string
-	// ordered is true for a StatefulSet that starts a pod only when those before it are Ready.
-	ordered      bool
-	firstOrdinal int
-	// nodeName is set when the pod template bypasses the scheduler.
-	nodeName string
+	Replicas int
+	// Step is how many pods may be down at once when no budget says.
+	Step       int
+	CanSurge   bool
+	RollingOut bool
+	// Revision is the one that a StatefulSet's next pod gets.
+	Revision string
+	// Ordered is true for a StatefulSet that starts a pod only when those before it are Ready.
+	Ordered      bool
+	FirstOrdinal int
+	// NodeName is set when the pod template bypasses the scheduler.
+	NodeName string
 }
 
 func (c *controller) workload() Workload { return Workload{c.kind, c.Namespace, c.Name} }
@@ -75,30 +76,30 @@ func (c *controller) sameAs(other any) bool {
 }
 
 func newController(object metav1.Object, kind string, replicas *int32, template *corev1.PodTemplateSpec) *controller {
-	facts := controllerFacts{kind: kind, replicas: int(ptr.Deref(replicas, 1)), step: 1, nodeName: template.Spec.NodeName}
+	facts := controllerFacts{kind: kind, Replicas: int(ptr.Deref(replicas, 1)), Step: 1, NodeName: template.Spec.NodeName}
 	return &controller{ObjectMeta: identity(object), controllerFacts: facts}
 }
 
 func deploymentController(d *appsv1.Deployment) *controller {
-	c := newController(d, kindDeployment, d.Spec.Replicas, &d.Spec.Template)
-	c.canSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
-	c.rollingOut = d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas
+	c := newController(d, KindDeployment, d.Spec.Replicas, &d.Spec.Template)
+	c.CanSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
+	c.RollingOut = d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas
 	if update := d.Spec.Strategy.RollingUpdate; update != nil {
 		// Rounded down, as the Deployment controller does. An error leaves one pod.
-		step, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, c.replicas, false)
-		c.step = max(1, step)
+		step, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, c.Replicas, false)
+		c.Step = max(1, step)
 		// Several replicas that may never overlap usually have no room to.
-		if surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, c.replicas, true); err == nil && surge == 0 && c.replicas > 1 {
-			c.canSurge = false
+		if surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, c.Replicas, true); err == nil && surge == 0 && c.Replicas > 1 {
+			c.CanSurge = false
 		}
 	}
 	return c
 }
 
 func statefulSetController(s *appsv1.StatefulSet) *controller {
-	c := newController(s, kindStatefulSet, s.Spec.Replicas, &s.Spec.Template)
-	c.revision = s.Status.UpdateRevision
-	c.ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
-	c.firstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	c := newController(s, KindStatefulSet, s.Spec.Replicas, &s.Spec.Template)
+	c.Revision = s.Status.UpdateRevision
+	c.Ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	c.FirstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 	return c
 }

@@ -1,4 +1,4 @@
-package drain
+package snapshot
 
 import (
 	"maps"
@@ -13,25 +13,29 @@ import (
 )
 
 func TestAFreshListShowsWhatTheWatchMissed(t *testing.T) {
-	w := newWorld(1, 1)
-	w.add(web, "old-0", "old-0", "old-0", "old-0")
-	v := &view{cluster: NewCluster()}
+	pod := func(name string) *corev1.Pod {
+		return &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Spec: corev1.PodSpec{NodeName: "old-0"},
+			Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+		}
+	}
+	v := &Live{cluster: NewCluster()}
 	f := newFeed(v)
-	require.NoError(t, f.Replace([]any{w.pods["web-0"], w.pods["web-1"]}, ""))
+	require.NoError(t, f.Replace([]any{pod("web-0"), pod("web-1")}, ""))
 	<-f.synced
-	require.NoError(t, f.Add(w.pods["web-2"]))
+	require.NoError(t, f.Add(pod("web-2")))
 
-	require.NoError(t, f.Replace([]any{w.pods["web-1"], w.pods["web-3"]}, ""))
+	require.NoError(t, f.Replace([]any{pod("web-1"), pod("web-3")}, ""))
 
-	assert.Equal(t, []string{"shop/web-1", "shop/web-3"}, slices.Sorted(maps.Keys(v.cluster.pods)))
-	assert.Equal(t, 2, v.cluster.nodes["old-0"].movable)
-	assert.Zero(t, v.cluster.pods["shop/web-1"].readySince, "it was Ready before we looked")
-	assert.NotZero(t, v.cluster.pods["shop/web-3"].readySince, "it must settle from now")
+	assert.Equal(t, []string{"shop/web-1", "shop/web-3"}, slices.Sorted(maps.Keys(v.cluster.Pods)))
+	assert.Equal(t, 2, v.cluster.byName["old-0"].Movable)
+	assert.Zero(t, v.cluster.Pods["shop/web-1"].ReadySince, "it was Ready before we looked")
+	assert.NotZero(t, v.cluster.Pods["shop/web-3"].ReadySince, "it must settle from now")
 }
 
 func TestAControllerWakesTheLoopOnlyForWhatMatters(t *testing.T) {
 	changed := make(chan struct{}, 1)
-	f := newFeed(&view{cluster: NewCluster(), watchers: map[chan struct{}]bool{changed: true}})
+	f := newFeed(&Live{cluster: NewCluster(), subscribers: map[chan struct{}]bool{changed: true}})
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
 	require.NoError(t, f.Replace([]any{deployment}, ""))
 	<-changed
@@ -66,6 +70,6 @@ func TestAWorkloadIsWatchedOnlyIfItsControllerIs(t *testing.T) {
 			pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: c.hash}
 		}
 		assert.Equal(t, c.want, workloadOf(pod).String())
-		assert.Equal(t, c.watched, workloadOf(pod).watched(), c.want)
+		assert.Equal(t, c.watched, workloadOf(pod).Watched(), c.want)
 	}
 }

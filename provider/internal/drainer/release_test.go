@@ -1,13 +1,16 @@
-package drain
+package drainer
 
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // The marks are spelled out, because a later release must finish a roll that this one began.
@@ -17,10 +20,10 @@ func TestMarksInStateFormat1(t *testing.T) {
 		"eksroll.io/turn": `{"began":"2026-01-01T00:00:00Z","targets":{"Deployment/shop/web":3},"excluded":true,"over":true}`,
 	}}}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Annotations: map[string]string{"eksroll.io/surged": "web-5d4f"}}}
-	workload := Workload{kindDeployment, "shop", "web"}
+	workload := snapshot.Workload{Kind: snapshot.KindDeployment, Namespace: "shop", Name: "web"}
 
-	assert.Equal(t, &Turn{Began: epoch, Targets: map[Workload]int{workload: 3}, Excluded: true, Over: true}, factsOf(node).turn)
-	assert.Equal(t, workload, newPod(pod).workload)
+	assert.Equal(t, &snapshot.Turn{Began: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Targets: map[snapshot.Workload]int{workload: 3}, Excluded: true, Over: true}, snapshot.TurnOf(node))
+	assert.Equal(t, workload, snapshot.NewPod(pod).Workload)
 	undo, err := json.Marshal(undoing(node))
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"spec": {"unschedulable": null}, "metadata": {
@@ -30,11 +33,10 @@ func TestMarksInStateFormat1(t *testing.T) {
 }
 
 func TestSomebodyElsesCordonStays(t *testing.T) {
-	w := newWorld(1, 1)
-	w.editNode("old-0", func(n *corev1.Node) { n.Spec.Unschedulable, n.Labels[corev1.LabelNodeExcludeBalancers] = true, "" })
-	require.True(t, expect(t, w).Done)
-
-	undo := undoing(w.nodes["old-0"])
+	undo := undoing(&corev1.Node{ObjectMeta: metav1.ObjectMeta{
+		Annotations: map[string]string{"eksroll.io/leaving": "already-cordoned", "eksroll.io/turn": `{"over":true}`},
+		Labels:      map[string]string{corev1.LabelNodeExcludeBalancers: ""},
+	}})
 
 	assert.Empty(t, undo.Spec)
 	assert.Empty(t, undo.Metadata.Labels)

@@ -1,0 +1,105 @@
+package drain
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// budgetRule sends an eviction when the pod's budget would allow it, and now and then when not.
+type budgetRule struct{}
+
+func (r budgetRule) judge(d *decision, move *Move) verdict {
+	p, last := move.Pod, d.memory.moves[move.Pod.UID]
+	declined := last != nil && last.declined && move.How == Evict
+	var send bool
+	var reason string
+	switch {
+	case d.memory.mayGo(p):
+		// Its first request was paid for, and the API server holds the budget itself. But it knows nothing of drain.settle.
+		if send = true; len(move.budgets) > 0 && p.Serving() {
+			settling := r.settling(d, move.budgets[0])
+			send = settling == 0 || settling < move.budgets[0].Allowed
+		}
+	case len(move.budgets) == 0:
+		if send = !declined || d.due(last.retryAt); declined {
+			reason = last.err.Error() // a budget that the watch has not shown us
+		}
+	case p.Serving():
+		move.cost, reason = 1, r.refusal(d, move)
+		send = reason == "" || r.worthProbing(d, move, last)
+	case declined && r.isDeadlocked(d, move):
+		*move, send = Move{Pod: p, How: Delete}, true
+	case declined:
+		// The rules for an unready pod are the API server's to apply, so we ask whenever the budget changes.
+		send, reason = move.budgets[0].ResourceVersion != last.version || d.due(last.retryAt), describeBudgets(move.budgets)
+		if len(move.budgets) == 1 {
+			reason += "; the pod is not Ready, and `unhealthyPodEvictionPolicy: AlwaysAllow` would let it go"
+		}
+	default:
+		send = true
+	}
+	move.probe = reason != ""
+	return verdict{wait: !send, cause: report.Budget, reason: reason}
+}
+
+// isDeadlocked reports whether a pod that broke during the roll is under a budget that needs no
+// pod healthy: one replica and `maxUnavailable: 1`. The Eviction API would keep it for ever.
+func (budgetRule) isDeadlocked(d *decision, move *Move) bool {
+	b, t := move.budgets[0], d.tally(move.Pod.Workload)
+	return len(move.budgets) == 1 && b.Needed == 0 && b.Expected > 0 && t.ready < t.target
+}
+
+// refusal says why the pod's budget would refuse an eviction, if it would.
+func (r budgetRule) refusal(d *decision, move *Move) string {
+	b := move.budgets[0]
+	left := b.Allowed - d.memory.spent(b) - d.spent[b] - r.settling(d, b)
+	if len(move.budgets) == 1 && left > 0 {
+		return ""
+	}
+	return describeBudgets(move.budgets)
+}
+
+// settling counts the replacements that a budget takes for healthy, and drain.settle does not yet.
+func (budgetRule) settling(d *decision, b *snapshot.Budget) int {
+	if d.unsettled == nil {
+		d.unsettled = map[*snapshot.Budget]int{}
+		for w := range d.promised {
+			for _, p := range d.tally(w).settling {
+				for _, covering := range d.cluster.BudgetsOf(p) {
+					d.unsettled[covering]++
+				}
+			}
+		}
+	}
+	return d.unsettled[b]
+}
+
+// worthProbing reports whether to send an eviction that the budget will refuse.
+// Some operators keep a budget at zero, and move the pod when they see the request.
+func (r budgetRule) worthProbing(d *decision, move *Move, last *attempt) bool {
+	b := move.budgets[0]
+	t := d.tally(move.Pod.Workload)
+	catchingUp := b.Uncounted || b.Healthy < min(b.Expected, t.ready)
+	if t.ready < t.target || catchingUp || d.spent[b]+r.settling(d, b) > 0 {
+		return false // it is about to allow one
+	}
+	if s := d.memory.spending[b.UID]; s != nil && !d.due(s.askedAt.Add(probeInterval)) {
+		return false
+	}
+	return last == nil || d.due(last.retryAt)
+}
+
+func describeBudgets(budgets []*snapshot.Budget) string {
+	if len(budgets) == 1 {
+		b := budgets[0]
+		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption (needs %d healthy, has %d)", snapshot.Key(b), b.Needed, b.Healthy)
+	}
+	names := make([]string, len(budgets))
+	for i, b := range budgets {
+		names[i] = snapshot.Key(b)
+	}
+	return "PodDisruptionBudgets " + strings.Join(names, " and ") + " overlap, and Kubernetes evicts no pod that has more than one"
+}

@@ -1,0 +1,53 @@
+package drain
+
+import (
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// floorRule keeps a workload within a step of its best, where no budget is its floor.
+type floorRule struct{}
+
+func (r floorRule) judge(d *decision, move *Move) verdict {
+	reason := r.shortage(d, move)
+	if reason == "" {
+		return verdict{}
+	}
+	if t := d.tally(move.Pod.Workload); t.asked > 0 && !t.down() {
+		reason = "" // the sibling that was asked first has the real one
+	}
+	return wait(report.Replacement, reason)
+}
+
+// shortage says why the pod's workload cannot spare it now, if it cannot.
+func (floorRule) shortage(d *decision, move *Move) string {
+	p, w, t := move.Pod, move.Pod.Workload, d.tally(move.Pod.Workload)
+	if d.memory.mayGo(p) {
+		t = t.beforeAsking(p)
+	}
+	var spare bool
+	switch {
+	case !p.Replaced(), p.Node.Unreachable: // the workload does not have it to lose
+		return ""
+	case w.Kind == snapshot.KindStatefulSet && len(t.going) > 0:
+		return w.String() + " moves one pod at a time, and " + t.going[0].Name + " has yet to leave " + t.going[0].NodeName
+	case !p.Serving():
+		// It may be about to recover, as when a database that it needs has just moved.
+		spare = t.target-t.ready-t.refused-t.unreadyOnOld-missingBehind(d, p) < t.step
+	case p.Surged && d.roll.Surge:
+		if t.ready+t.surged <= t.target {
+			return "drain.surge keeps it until its replacement is Ready: " + t.shortfall()
+		}
+		spare = true
+	case len(move.budgets) > 0 && w.Kind != snapshot.KindStatefulSet:
+		spare = true // the budget is the floor
+	case p.Surged:
+		spare = t.ready+t.surged > t.target-t.step
+	default:
+		spare = t.ready > t.target-t.step
+	}
+	if !spare {
+		return w.String() + " can spare no more: " + t.shortfall()
+	}
+	return outOfOrder(d.cluster, p)
+}

@@ -1,0 +1,25 @@
+package drain
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// followerRule has an early drain pass over the pods that the program has yet to point at the new group.
+type followerRule struct{}
+
+func (followerRule) exempt(d *decision, p *snapshot.Pod) string {
+	if d.roll.Goal == Early && !p.Terminating() && followsGroupName(p) {
+		return "it selects the old group by name"
+	}
+	return ""
+}
+
+// followsGroupName reports whether the pod's own node would stop suiting it under another group's name.
+func followsGroupName(p *snapshot.Pod) bool {
+	renamed := &snapshot.Node{Object: p.Node.Object.DeepCopy()}
+	metav1.SetMetaDataLabel(&renamed.Object.ObjectMeta, snapshot.GroupLabel, "")
+	return !fit.Matches(p, renamed)
+}

@@ -1,0 +1,74 @@
+package drainer
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// Drainer acts on one cluster. Every drain of that cluster in a run shares
+// it, so they see each other's evictions before the watches do.
+type Drainer struct {
+	client kubernetes.Interface
+	// watch starts the snapshot on first use. Its lock guards memory too.
+	watch  func() *snapshot.Live
+	memory *drain.Memory
+}
+
+// New returns a Drainer whose watches, once started, last as long as the context.
+func New(ctx context.Context, client kubernetes.Interface) *Drainer {
+	return &Drainer{client: client, memory: drain.NewMemory(), watch: sync.OnceValue(func() *snapshot.Live { return snapshot.Watch(ctx, client) })}
+}
+
+// Permissions lists what a drain with these options does in the cluster.
+func Permissions(o drain.Options) []kube.Permission {
+	needed := []kube.Permission{{Verb: "patch", Resource: "nodes"}, {Verb: "create", Resource: "pods/eviction"}}
+	needed = append(needed, snapshot.ReadPermissions()...)
+	if o.Surge {
+		needed = append(needed, kube.Permission{Verb: "patch", Resource: "pods"})
+	}
+	if o.Force {
+		needed = append(needed, kube.Permission{Verb: "delete", Resource: "pods"})
+	}
+	return needed
+}
+
+// Inspect shows the snapshot to a caller that only looks.
+func (d *Drainer) Inspect(ctx context.Context, groups drain.Groups, look func(*snapshot.Cluster)) error {
+	if err := d.watch().AwaitSync(ctx); err != nil {
+		return err
+	}
+	d.watch().Read(func(c *snapshot.Cluster) {
+		c.Assign(groups.All()...)
+		look(c)
+	})
+	return nil
+}
+
+// Nodes asks the API server for every node.
+func (d *Drainer) Nodes(ctx context.Context) ([]*corev1.Node, error) {
+	return snapshot.ListNodes(ctx, d.client, func(*corev1.Node) bool { return true })
+}
+
+// ThisRunner is zero outside a pod.
+func ThisRunner() drain.Runner {
+	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		return drain.Runner{}
+	}
+	hostname := os.Getenv("HOSTNAME")
+	if hostname == "" {
+		hostname, _ = os.Hostname() // without one, no pod is taken for ours
+	}
+	namespace, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	return drain.Runner{Hostname: hostname, Namespace: string(namespace)}
+}
+
+// Observer asks AWS how the groups stand now.
+type Observer func(context.Context) (drain.Groups, error)

@@ -1,0 +1,221 @@
+package drainer
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+const (
+	// maxRequests bounds the node patches under way, and maxMoves the requests about pods.
+	maxRequests, maxMoves = 32, 100
+	requestTimeout        = 30 * time.Second
+	requestGrace          = 2 * time.Second
+	statusInterval        = time.Second
+
+	// The loop rests in proportion to its work. In a large roll, where a decision takes
+	// longer and changes come faster, one decision then answers many changes.
+	restPerWorkload, restPerNode = time.Millisecond, 100 * time.Microsecond
+	longestRest                  = time.Second
+
+	confirmInterval = 2 * time.Second
+	pollInterval    = 3 * time.Second
+)
+
+// Run carries a roll to its goal, or returns a *report.Stop. It keeps roll.Groups current through observe.
+func (d *Drainer) Run(ctx context.Context, roll drain.Roll, observe Observer, log report.Log) error {
+	clock, live := drain.NewStallClock(roll, time.Now()), d.watch()
+	syncing, cancel := context.WithDeadline(ctx, clock.StallsAt())
+	defer cancel()
+	if err := live.AwaitSync(syncing); err != nil {
+		return err
+	}
+	changed, unsubscribe := live.Subscribe()
+	defer unsubscribe()
+	var daemonSetsHidden bool
+	live.Update(func(c *snapshot.Cluster) {
+		c.Assign(roll.All()...)
+		d.memory.Begin(c, roll, time.Now())
+		daemonSetsHidden = c.DaemonSetsHidden
+	})
+	defer live.Update(func(*snapshot.Cluster) { d.memory.End() })
+	if daemonSetsHidden && roll.New != nil && roll.Goal != drain.Cordon {
+		log.Warning(report.DaemonSetsHidden)
+	}
+
+	r := &loop{Drainer: d, live: live, roll: roll, observe: observe, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
+	// Requests end before the drain does, so that none of them lands after a clean-up.
+	defer r.requests.Wait()
+	ctx, cancel = context.WithCancel(ctx)
+	defer cancel()
+	err := r.run(ctx, clock, changed)
+	if stop := new(report.Stop); errors.As(err, &stop) {
+		if stop.Groups = len(roll.Old) + 1; roll.Goal == drain.Teardown {
+			live.Read(func(c *snapshot.Cluster) {
+				stop.Plan.Left = append(stop.Plan.Left, drain.Unmoved(c, roll, stop.Plan)...)
+			})
+		}
+	}
+	return err
+}
+
+func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan struct{}) error {
+	news := r.poll(ctx)
+	for {
+		plan := r.step(ctx)
+		rested := time.Now().Add(restAfter(plan))
+		r.tell(plan)
+		switch {
+		case plan.Done && r.confirm(ctx, &plan):
+			if r.roll.Goal != drain.Early && len(plan.Left) > 0 {
+				r.log.Warning(plan.LeftBehind())
+			}
+			return nil
+		case plan.Paused:
+			return &report.Stop{Why: "paused by drain.pauseAfter", Plan: plan.Standing}
+		case plan.OwnPod != "":
+			return &report.Stop{Why: "stopped: " + plan.OwnPod, Plan: plan.Standing}
+		case r.roll.New != nil && r.roll.New.Lost:
+			return &report.Stop{Why: "stopped: the new group cannot become healthy", Plan: plan.Standing, SuccessorLost: true}
+		}
+
+		var giveUpAt time.Time
+		var why string
+		r.live.Read(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
+		if !time.Now().Before(giveUpAt) {
+			if !r.overrule(plan) {
+				return &report.Stop{Why: why, Plan: plan.Standing}
+			}
+			clock.Restart(time.Now())
+			continue
+		}
+		select {
+		case <-changed:
+		case latest := <-news:
+			r.learn(latest)
+		case <-time.After(time.Until(drain.Earliest(giveUpAt, plan.Recheck, r.statusDue))):
+		case <-ctx.Done():
+			return report.Interrupted(ctx, plan.Standing)
+		}
+		time.Sleep(time.Until(rested))
+	}
+}
+
+// restAfter counts work instead of timing it: on a busy machine, a small decision can look slow.
+func restAfter(plan drain.Plan) time.Duration {
+	return min(time.Duration(plan.Size())*restPerWorkload+time.Duration(plan.OldNodes)*restPerNode, longestRest)
+}
+
+// loop is one call of Run.
+type loop struct {
+	*Drainer
+	live    *snapshot.Live
+	roll    drain.Roll
+	observe Observer
+	log     report.Log
+
+	requests sync.WaitGroup
+	patches  chan struct{}
+	// moves counts those under way. The snapshot's lock guards it.
+	moves int
+
+	announced   map[string]bool
+	drained     int
+	warnedOfLag bool
+
+	status              string
+	statusAt, statusDue time.Time
+
+	doubt     error
+	confirmAt time.Time
+}
+
+// step decides and starts the requests. Their answers wake the loop like any other change.
+func (r *loop) step(ctx context.Context) (plan drain.Plan) {
+	r.live.Read(func(c *snapshot.Cluster) {
+		now := time.Now()
+		plan = drain.Decide(c, r.memory, r.roll, now)
+		// A move is sent now or decided again: after a wait in a queue, the rules may no longer allow it.
+		plan.Moves = plan.Moves[:min(len(plan.Moves), maxMoves-r.moves)]
+		r.moves += len(plan.Moves)
+		r.memory.Sent(c, plan, now)
+	})
+	for _, mark := range plan.Marks {
+		line := r.announcement(plan, mark)
+		r.requests.Go(func() {
+			r.patches <- struct{}{}
+			defer func() { <-r.patches }()
+			if line != "" {
+				r.log.Info(line)
+			}
+			err := send(ctx, func(ctx context.Context) error { return applyMark(ctx, r.client, mark) })
+			r.live.Update(func(*snapshot.Cluster) { r.memory.Marked(mark, err, time.Now()) })
+		})
+	}
+	for _, move := range plan.Moves {
+		r.requests.Go(func() {
+			err := send(ctx, func(ctx context.Context) error { return applyMove(ctx, r.client, move) })
+			r.live.Update(func(*snapshot.Cluster) {
+				r.memory.Moved(move, err, time.Now())
+				r.moves--
+			})
+		})
+	}
+	return plan
+}
+
+// announcement is the line for a mark that ends a node's turn for the first time.
+func (r *loop) announcement(plan drain.Plan, mark drain.Mark) string {
+	if mark.Turn == nil || !mark.Turn.Over || r.announced[mark.Node] {
+		return ""
+	}
+	r.announced[mark.Node], r.drained = true, min(max(r.drained, plan.Drained)+1, plan.OldNodes)
+	return report.Drained(mark.Node, mark.Left, time.Since(mark.Turn.Began), r.drained, plan.OldNodes)
+}
+
+// tell updates the status line, at most once a second because CI logs print every one.
+func (r *loop) tell(plan drain.Plan) {
+	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Goal != drain.Cordon {
+		r.warnedOfLag = true
+		r.log.Warning(plan.GoingOn())
+	}
+	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) {
+		return
+	}
+	r.statusDue = time.Time{}
+	if status := plan.Status(); status != r.status && !plan.Done {
+		r.status, r.statusAt = status, time.Now()
+		r.log.InfoStatus(status)
+	}
+}
+
+// confirm checks a finished plan against AWS and the API server, since the group may be deleted next.
+func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
+	if r.roll.Goal == drain.Cordon || r.roll.Goal == drain.Early {
+		return true
+	}
+	if !time.Now().Before(r.confirmAt) {
+		r.learn(r.ask(ctx))
+		if *plan = r.step(ctx); !plan.Done {
+			return false
+		}
+		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.roll.Groups, plan.Left), time.Now().Add(confirmInterval)
+	}
+	if r.doubt != nil {
+		plan.Blockers = append(plan.Blockers, report.Blocker{Subject: "the last check", Cause: report.Unanswered, Reason: r.doubt.Error()})
+		plan.Recheck = r.confirmAt
+	}
+	return r.doubt == nil
+}
+
+func (r *loop) overrule(plan drain.Plan) (goOn bool) {
+	if r.live.Update(func(*snapshot.Cluster) { goOn = r.memory.SetAside(r.roll, plan, time.Now()) }); goOn && r.roll.Goal != drain.Teardown && len(plan.Blockers) > 0 {
+		r.log.Warning(plan.Overridden())
+	}
+	return goOn
+}

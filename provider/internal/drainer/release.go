@@ -1,0 +1,76 @@
+package drainer
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// Release takes every mark that a roll set off a group that stays, and no other.
+func (d *Drainer) Release(ctx context.Context, group snapshot.Group) error {
+	client := d.client
+	nodes, err := snapshot.ListNodes(ctx, client, func(n *corev1.Node) bool { return snapshot.GroupOf(n, group) == group.Name })
+	if err != nil {
+		return err
+	}
+	// Pods first: the nodes' marks are what tells a later call to look for them.
+	if slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return snapshot.TurnOf(n) != nil }) {
+		if err := rejoinReplicaSets(ctx, client, nodes); err != nil {
+			return err
+		}
+	}
+	var patches errgroup.Group
+	patches.SetLimit(maxRequests)
+	for _, n := range nodes {
+		if p := undoing(n); len(p.Metadata.Annotations) > 0 {
+			patches.Go(func() error {
+				return kube.Retry(ctx, func(ctx context.Context) error { return p.toNode(ctx, client, n.Name) })
+			})
+		}
+	}
+	return patches.Wait()
+}
+
+func undoing(n *corev1.Node) *patch {
+	p := newPatch()
+	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation} {
+		if metav1.HasAnnotation(n.ObjectMeta, key) {
+			p.Metadata.Annotations[key] = nil
+		}
+	}
+	if metav1.HasAnnotation(n.ObjectMeta, snapshot.OurScaleDownAnnotation) {
+		p.Metadata.Annotations[snapshot.ScaleDownAnnotation] = nil
+	}
+	if n.Annotations[snapshot.LeavingAnnotation] == snapshot.CordonedByRoll {
+		p.Spec["unschedulable"] = nil
+	}
+	if turn := snapshot.TurnOf(n); turn != nil && turn.Excluded {
+		p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = nil
+	}
+	return p
+}
+
+func rejoinReplicaSets(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) error {
+	pods, err := snapshot.ListPods(ctx, client, nodes)
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods {
+		if hash, ok := pod.SurgedFrom(); ok {
+			p := newPatch()
+			p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey], p.Metadata.Annotations[snapshot.SurgedAnnotation] = hash, nil
+			if err := kube.Retry(ctx, func(ctx context.Context) error { return p.toPod(ctx, client, pod) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package drainer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// Writes turn client-go's retries off. It would sleep through ten Retry-After
+// answers, and then evict a pod on the strength of a decision minutes old.
+
+// patch is a JSON merge patch. A nil value removes its key.
+type patch struct {
+	Metadata struct {
+		UID         types.UID      `json:"uid,omitempty"`
+		Labels      map[string]any `json:"labels,omitempty"`
+		Annotations map[string]any `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec map[string]any `json:"spec,omitempty"`
+}
+
+func newPatch() *patch {
+	p := &patch{Spec: map[string]any{}}
+	p.Metadata.Labels, p.Metadata.Annotations = map[string]any{}, map[string]any{}
+	return p
+}
+
+func (p *patch) send(ctx context.Context, request *rest.Request) error {
+	body, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	return ignoreGone(request.MaxRetries(0).Body(body).Do(ctx).Error())
+}
+
+func (p *patch) toNode(ctx context.Context, client kubernetes.Interface, name string) error {
+	return p.send(ctx, client.CoreV1().RESTClient().Patch(types.MergePatchType).Resource("nodes").Name(name))
+}
+
+func (p *patch) toPod(ctx context.Context, client kubernetes.Interface, pod *snapshot.Pod) error {
+	p.Metadata.UID = pod.UID
+	return p.send(ctx, client.CoreV1().RESTClient().Patch(types.MergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name))
+}
+
+func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark) error {
+	p := newPatch()
+	if mark.Cordon != "" {
+		p.Spec["unschedulable"], p.Metadata.Annotations[snapshot.LeavingAnnotation] = true, mark.Cordon
+	}
+	if mark.DisableScaleDown {
+		p.Metadata.Annotations[snapshot.ScaleDownAnnotation], p.Metadata.Annotations[snapshot.OurScaleDownAnnotation] = "true", "true"
+	}
+	if mark.Turn != nil {
+		turn, err := json.Marshal(mark.Turn)
+		if err != nil {
+			return err
+		}
+		p.Metadata.Annotations[snapshot.TurnAnnotation] = string(turn)
+		if mark.Turn.Excluded {
+			p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = "true"
+		}
+	}
+	return p.toNode(ctx, client, mark.Node)
+}
+
+func applyMove(ctx context.Context, client kubernetes.Interface, move drain.Move) error {
+	pod := move.Pod
+	if move.How == drain.Surge {
+		// One patch, so that a pod is never out of its ReplicaSet without a mark that says so.
+		p := newPatch()
+		p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = nil
+		p.Metadata.Annotations[snapshot.SurgedAnnotation] = pod.Workload.Name + "-" + pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+		return p.toPod(ctx, client, pod)
+	}
+	// The precondition spares a StatefulSet's next pod, which has the same name.
+	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
+	request := client.CoreV1().RESTClient().Delete().Body(options)
+	if move.How == drain.Evict {
+		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: options}
+		request = client.CoreV1().RESTClient().Post().SubResource("eviction").Body(eviction)
+	}
+	return ignoreGone(request.Namespace(pod.Namespace).Resource("pods").Name(pod.Name).MaxRetries(0).Do(ctx).Error())
+}
+
+// ignoreGone takes an object that is gone, or going with its namespace, for success.
+func ignoreGone(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return err
+}
+
+// confirmEmpty asks the API server itself before a group is given up for deletion.
+// A watch that has silently fallen behind looks just like a quiet cluster.
+func confirmEmpty(ctx context.Context, client kubernetes.Interface, groups drain.Groups, left []report.Blocker) error {
+	nodes, err := snapshot.ListNodes(ctx, client, func(n *corev1.Node) bool { return groups.IsOld(snapshot.GroupOf(n, groups.All()...)) })
+	if err != nil {
+		return err
+	}
+	pods, err := snapshot.ListPods(ctx, client, nodes)
+	for _, p := range pods {
+		if p.Movable() && !slices.ContainsFunc(left, func(b report.Blocker) bool { return b.Subject == p.String() }) {
+			return fmt.Errorf("%s is on %s, although the watch has not shown it", p, p.NodeName)
+		}
+	}
+	return err
+}
+
+func send(ctx context.Context, request func(context.Context) error) error {
+	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+	if ctx.Err() != nil {
+		cancel()
+	}
+	// An eviction cut off halfway has spent its budget, for two minutes, on a pod that stays.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(requestGrace, cancel) })()
+	return request(sending)
+}

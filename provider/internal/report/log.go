@@ -1,0 +1,9 @@
+package report
+
+// Log is where a roll tells the user how it is going.
+type Log interface {
+	// InfoStatus replaces the status line.
+	InfoStatus(string)
+	Info(string)
+	Warning(string)
+}

@@ -1,0 +1,75 @@
+package report
+
+import "time"
+
+// Standing is where a roll stands: the part of a plan that the user is told. Preview, the
+// status line and a stop all render it.
+type Standing struct {
+	Progress
+	// Unhealthy says what is wrong with the successor. While it is set, nothing is done.
+	Unhealthy string
+	// Lagging says what is wrong with a successor that is healthy enough.
+	Lagging  string
+	Blockers []Blocker
+	// Left are the pods that will go down with their nodes.
+	Left   []Blocker
+	Paused bool
+	// OwnPod is set when this update can do no more, because it runs on an old node.
+	OwnPod string
+	// BalancerDelay is drain.loadBalancerDelay as it applies in this cluster, and
+	// BalancersAt its end, if the last old node is waiting for that.
+	BalancerDelay time.Duration
+	BalancersAt   time.Time
+
+	// Only a preview looks for these: pods whose move somebody would notice, and what others may do meanwhile.
+	Harms    []Blocker
+	Warnings []string
+}
+
+// Progress is how far a roll has come.
+type Progress struct {
+	NewNodes int // healthy ones
+	OldNodes int
+	Cordoned int
+	Draining int
+	Drained  int
+	PodsLeft int
+}
+
+// Blocker is one thing that a node is waiting for.
+type Blocker struct {
+	// Subject is a pod, a workload or a volume.
+	Subject string
+	Node    string
+	Cause   Cause
+	Reason  string
+
+	// Workload names the subject's, if it has one.
+	Workload string
+}
+
+// Cause is a kind of blocker.
+type Cause int
+
+// The causes, in the order that a stop lists them.
+const (
+	Misfit      Cause = iota // no node that stays can run the pod
+	Partition                // most of the group's nodes are, so nothing is known of the pod
+	Unstarted                // the only node for the pod is in a group that the program keeps, and has not started
+	Returning                // the pod comes back to the old nodes, and cannot be left there
+	Replacement              // an earlier move has not been made good
+	Budget
+	Refused // the request failed for another reason
+	Bare
+	Held   // a Job, or a pod that asked not to be disturbed
+	Room   // the pod may fit later
+	Silent // the pod's node may be the first of many to become unreachable
+	Terminating
+	Volume
+	Unanswered // a node could not be patched, or the cluster not read
+)
+
+// Passing reports whether the cause usually ends by itself.
+func (c Cause) Passing() bool {
+	return c == Replacement || c == Room || c == Unstarted || c == Silent || c == Terminating || c == Volume
+}

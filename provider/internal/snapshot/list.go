@@ -1,0 +1,41 @@
+package snapshot
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+)
+
+// These ask the API server itself, for when a watch that has fallen behind would not do.
+
+// ListNodes returns the nodes that a function wants.
+func ListNodes(ctx context.Context, client kubernetes.Interface, wanted func(*corev1.Node) bool) (nodes []*corev1.Node, err error) {
+	err = kube.Retry(ctx, func(ctx context.Context) error {
+		nodes = nil
+		_, err := nodeSource().each(ctx, client, func(o metav1.Object) {
+			if n, ok := o.(*corev1.Node); ok && wanted(n) {
+				nodes = append(nodes, n)
+			}
+		})
+		return err
+	})
+	return nodes, err
+}
+
+// ListPods returns the pods on some nodes.
+func ListPods(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) (pods []*Pod, err error) {
+	names := map[string]bool{}
+	for _, n := range nodes {
+		names[n.Name] = true
+	}
+	_, err = podSource().each(ctx, client, func(o metav1.Object) {
+		if p, ok := o.(*Pod); ok && names[p.NodeName] {
+			pods = append(pods, p)
+		}
+	})
+	return pods, err
+}

@@ -1,0 +1,49 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The marks that a roll sets. They are part of the state format.
+const (
+	// RetiringTaint keeps pods off an old group's nodes, late joiners too.
+	RetiringTaint = "eksroll.io/retiring"
+
+	// LeavingAnnotation marks an old node. It says whether the cordon is ours to lift.
+	LeavingAnnotation = "eksroll.io/leaving"
+	CordonedByRoll    = "cordoned"
+	CordonedBefore    = "already-cordoned"
+	// TurnAnnotation holds a Turn.
+	TurnAnnotation = "eksroll.io/turn"
+	// OurScaleDownAnnotation says that scaleDownAnnotation is ours to remove.
+	OurScaleDownAnnotation = "eksroll.io/shielded"
+	ScaleDownAnnotation    = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+	// SurgedAnnotation marks a pod that was taken out of its ReplicaSet, and names that ReplicaSet.
+	SurgedAnnotation = "eksroll.io/surged"
+)
+
+// Turn is the record that a node is being drained, or has been. Without it, a run
+// that resumed would take a replacement that is not Ready for a pod that was
+// broken all along, and evict one more.
+type Turn struct {
+	Began time.Time `json:"began"`
+	// Targets is how many Ready pods each of the node's workloads must get back to.
+	Targets map[Workload]int `json:"targets,omitempty"`
+	// Excluded is true when the load balancer label is ours to remove.
+	Excluded bool `json:"excluded,omitempty"`
+	Over     bool `json:"over,omitempty"`
+	// Onto names the successor at the time that the turn ended.
+	Onto string `json:"onto,omitempty"`
+}
+
+// TurnOf reads a node's turn. It is nil if the node has had none.
+func TurnOf(n *corev1.Node) *Turn {
+	if turn := new(Turn); json.Unmarshal([]byte(n.Annotations[TurnAnnotation]), turn) == nil {
+		return turn
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package snapshot
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// GroupLabel is where EKS writes a node's group.
+	GroupLabel = "eks.amazonaws.com/nodegroup"
+	// KarpenterLabel is on the nodes that Karpenter has made.
+	KarpenterLabel = "karpenter.sh/nodepool"
+)
+
+// Node is a node together with its pods.
+type Node struct {
+	Name string
+	// Object is nil when only pods or volumes name the node.
+	Object *corev1.Node
+	nodeFacts
+	// CordonedAt is the snapshot's count of pods seen when the node was cordoned.
+	CordonedAt int
+
+	Pods    map[string]*Pod
+	Movable int
+	// Used is what all the pods request, and daemons the part of it that every such node carries.
+	Used, Daemons Resources
+	DaemonSets    map[Workload]daemonCount
+	// Attached maps VolumeAttachments to their volumes.
+	Attached map[string]string
+}
+
+// nodeFacts are read off the object once, because every decision walks every node.
+type nodeFacts struct {
+	Group, Instance    string
+	Labelled           bool
+	Ready, Unreachable bool
+	ReadySince         time.Time // or unready since
+	Cordoned, Leaving  bool
+	ScaleDownDisabled  bool
+	Allocatable        Resources
+	Turn               *Turn
+}
+
+func factsOf(n *corev1.Node) nodeFacts {
+	facts := nodeFacts{
+		Group:             n.Labels[GroupLabel],
+		Instance:          InstanceOf(n),
+		Labelled:          n.Labels[GroupLabel] != "",
+		Cordoned:          n.Spec.Unschedulable,
+		Leaving:           n.Annotations[LeavingAnnotation] != "",
+		ScaleDownDisabled: metav1.HasAnnotation(n.ObjectMeta, ScaleDownAnnotation),
+		Turn:              TurnOf(n),
+		Allocatable:       resourcesOf(n.Status.Allocatable),
+	}
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			facts.Ready, facts.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
+			facts.ReadySince = c.LastTransitionTime.Time
+		}
+	}
+	return facts
+}
+
+// InTurn reports whether the node is being drained.
+func (n *Node) InTurn() bool { return n.Turn != nil && !n.Turn.Over }
+
+// TurnOver reports whether the node has been drained.
+func (n *Node) TurnOver() bool { return n.Turn != nil && n.Turn.Over }
+
+// count adds a pod to the node's totals, or with a sign of -1 takes it out.
+func (n *Node) count(p *Pod, sign int) {
+	if p.Finished() {
+		return
+	}
+	if !p.Placeholder {
+		n.Used.Add(p.Requests, sign)
+	}
+	if p.Workload.Kind == KindDaemonSet {
+		count := n.DaemonSets[p.Workload]
+		if count.Pods += sign; p.ready && !p.Terminating() {
+			count.Ready += sign
+		}
+		n.DaemonSets[p.Workload] = count
+	}
+	if p.stays {
+		n.Daemons.Add(p.Requests, sign)
+	} else {
+		n.Movable += sign
+	}
+}
+
+// Imagine returns a Ready node that does not exist. With no node to be like, its size is unknown.
+func Imagine(labels map[string]string, taints []corev1.Taint, like *Node) *Node {
+	n := newNode("")
+	n.Object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.NodeSpec{Taints: taints}}
+	if n.Group, n.Ready = labels[GroupLabel], true; like != nil {
+		n.Allocatable, n.Used, n.Daemons = like.Allocatable, like.Daemons, like.Daemons
+	}
+	return n
+}

@@ -1,0 +1,207 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+const (
+	// SafeToEvictAnnotation is the cluster autoscaler's, and DoNotDisruptAnnotation Karpenter's.
+	SafeToEvictAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	DoNotDisruptAnnotation = "karpenter.sh/do-not-disrupt"
+
+	// The priority of system-cluster-critical; system-node-critical is above it.
+	CriticalPriority = 2_000_000_000
+)
+
+// Pod is what a drain needs to know about a pod.
+type Pod struct {
+	metav1.ObjectMeta
+
+	NodeName string
+	Hostname string
+	Node     *Node // set when the pod enters a snapshot
+	Workload Workload
+	phase    corev1.PodPhase
+	ready    bool
+	// ReadySince is by our clock for a change that we saw, and by the kubelet's otherwise.
+	ReadySince   time.Time
+	UnreadySince time.Time
+	Started      time.Time
+	// Unschedulable is the scheduler's reason for giving the pod no node.
+	Unschedulable string
+	FailingSince  time.Time
+	// Seen orders pods by when they entered the snapshot.
+	Seen int
+
+	stays           bool // a DaemonSet or mirror pod
+	Critical        bool
+	Placeholder     bool // of negative priority: the scheduler takes its room for any other pod
+	AvoidsSiblings  bool // by an anti-affinity that new nodes alone do not satisfy
+	RunsToEnd       bool
+	Surged          bool
+	CustomScheduler bool
+	HasEmptyDir     bool
+
+	Requests    Resources
+	Affinity    nodeaffinity.RequiredNodeAffinity
+	Tolerations []corev1.Toleration
+	Claims      []string
+	images      []string // of DaemonSet pods only
+}
+
+// NewPod cuts a pod down.
+func NewPod(p *corev1.Pod) *Pod {
+	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	pod := &Pod{
+		ObjectMeta:      identity(p),
+		NodeName:        p.Spec.NodeName,
+		Hostname:        cmp.Or(p.Spec.Hostname, hostnameOf(p.Name)),
+		Workload:        workloadOf(p),
+		phase:           p.Status.Phase,
+		Critical:        schedulinghelper.PodPriority(p) >= CriticalPriority,
+		Placeholder:     schedulinghelper.PodPriority(p) < 0,
+		RunsToEnd:       p.Spec.RestartPolicy == corev1.RestartPolicyNever || p.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
+		Surged:          p.Annotations[SurgedAnnotation] != "",
+		CustomScheduler: p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName,
+		Requests:        resourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})),
+		Affinity:        nodeaffinity.GetRequiredNodeAffinity(p),
+		Tolerations:     p.Spec.Tolerations,
+		FailingSince:    failingSince(p),
+	}
+	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
+	pod.Requests[corev1.ResourcePods] = 1000
+	pod.stays = mirror || pod.Workload.Kind == KindDaemonSet
+	for _, key := range []string{SurgedAnnotation, SafeToEvictAnnotation, DoNotDisruptAnnotation} {
+		if value, ok := p.Annotations[key]; ok {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
+		}
+	}
+	if p.Status.StartTime != nil {
+		pod.Started = p.Status.StartTime.Time
+	}
+	if a := p.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		pod.AvoidsSiblings = slices.ContainsFunc(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+			func(term corev1.PodAffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })
+	}
+	for _, c := range p.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			pod.ready, pod.ReadySince = true, c.LastTransitionTime.Time
+		} else if c.Type == corev1.PodReady {
+			pod.UnreadySince = c.LastTransitionTime.Time
+		}
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			pod.Unschedulable, _, _ = strings.Cut(c.Message, ". ") // the rest is about preemption
+		}
+	}
+	for _, v := range p.Spec.Volumes {
+		pod.HasEmptyDir = pod.HasEmptyDir || v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
+		if v.PersistentVolumeClaim != nil {
+			pod.Claims = append(pod.Claims, p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+		} else if v.Ephemeral != nil && pod.stays { // a pod that moves gets a new one
+			pod.Claims = append(pod.Claims, p.Namespace+"/"+p.Name+"-"+v.Name)
+		}
+	}
+	if pod.stays {
+		for _, c := range p.Spec.Containers {
+			pod.images = append(pod.images, c.Image)
+		}
+	}
+	return pod
+}
+
+// FailingSince is when a pod that cannot start last made headway, or zero for any other.
+func failingSince(p *corev1.Pod) (since time.Time) {
+	if p.Status.Phase != corev1.PodPending || p.Status.StartTime == nil ||
+		!slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), failsToStart) {
+		return time.Time{}
+	}
+	since = p.Status.StartTime.Time
+	for _, c := range p.Status.InitContainerStatuses {
+		if done := c.State.Terminated; done != nil && done.FinishedAt.After(since) {
+			since = done.FinishedAt.Time
+		}
+	}
+	return since
+}
+
+// failsToStart knows the faults that a kubelet retries for ever, even in a pod that runs once.
+func failsToStart(c corev1.ContainerStatus) bool {
+	return c.State.Waiting != nil && slices.Contains([]string{
+		"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError",
+	}, c.State.Waiting.Reason)
+}
+
+// workloadOf needs only the pod, so it gives the same answer whichever watch is ahead.
+func workloadOf(p *corev1.Pod) Workload {
+	if deployment, _, ok := cutHash(p.Annotations[SurgedAnnotation]); ok {
+		return Workload{KindDeployment, p.Namespace, deployment}
+	}
+	owner := metav1.GetControllerOfNoCopy(p)
+	if owner == nil {
+		return Workload{KindPod, p.Namespace, p.Name}
+	}
+	deployment, hash, ok := cutHash(owner.Name)
+	if ok && owner.Kind == KindReplicaSet && hash == p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] {
+		return Workload{KindDeployment, p.Namespace, deployment}
+	}
+	kind := owner.Kind
+	group, _, _ := strings.Cut(owner.APIVersion, "/")
+	_, hashed := p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	// Some operators reuse the built-in kinds' names, and some ReplicaSets a Deployment's label. We watch neither.
+	if kind != KindDaemonSet && strings.Contains(group, ".") || kind == KindReplicaSet && hashed {
+		kind += "." + group
+	}
+	return Workload{kind, p.Namespace, owner.Name}
+}
+
+// cutHash splits the name of a Deployment's ReplicaSet.
+func cutHash(replicaSet string) (deployment, hash string, ok bool) {
+	i := strings.LastIndexByte(replicaSet, '-')
+	if i < 1 {
+		return "", "", false
+	}
+	return replicaSet[:i], replicaSet[i+1:], true
+}
+
+func (p *Pod) String() string { return Key(p) }
+
+// Finished reports whether the pod has run to its end.
+func (p *Pod) Finished() bool { return p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed }
+
+// Terminating reports whether the pod has been deleted, and is shutting down.
+func (p *Pod) Terminating() bool { return p.DeletionTimestamp != nil }
+
+// Movable reports whether a drain has to get the pod off its node.
+func (p *Pod) Movable() bool { return !p.stays && !p.Finished() }
+
+// Bare reports whether the pod has no controller.
+func (p *Pod) Bare() bool { return p.Workload.Kind == KindPod }
+
+// Serving reports whether the pod takes traffic. On a lost node its status is stale.
+func (p *Pod) Serving() bool {
+	return p.ready && !p.Terminating() && !p.Finished() && p.Node.Object != nil && !p.Node.Unreachable
+}
+
+// Replaced reports whether a controller starts an equal pod when this one goes.
+func (p *Pod) Replaced() bool { return !p.Bare() && !p.RunsToEnd }
+
+// hostnameOf cuts a pod's name as the kubelet does.
+func hostnameOf(podName string) string {
+	return strings.TrimRight(podName[:min(len(podName), 63)], "-.")
+}
+
+// SurgedFrom returns the pod-template-hash of the ReplicaSet that a surge took the pod out of.
+func (p *Pod) SurgedFrom() (hash string, ok bool) {
+	_, hash, ok = cutHash(p.Annotations[SurgedAnnotation])
+	return hash, ok
+}
