@@ -11,6 +11,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
@@ -87,7 +88,7 @@ func (d *drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
 	old.Skip = old.Skip || skipRequested()
 	if err := old.discardUnrecorded(ctx, logger(ctx)); err != nil && !old.Skip {
 		logger(ctx).Warning(fmt.Sprintf("Cluster %s may still have a node group with the tag %s=%s, if its creation was cut short: %v",
-			old.ClusterName, roll.OwnerTag, old.Owner, err))
+			old.ClusterName, lineage.OwnerTag, old.Owner, err))
 	}
 	return ctx.Err()
 }
@@ -98,11 +99,11 @@ func (c claim) discardUnrecorded(ctx context.Context, log report.Log) error {
 		return err
 	}
 	site := roll.Site{Account: account, Cluster: cloud.ClusterRef{Region: account.Region(), Name: c.ClusterName}, Kubeconfig: c.Access.Kubernetes}
-	family, err := roll.Survey(ctx, account, c.Owner, roll.AnyIn(site.Cluster))
+	family, err := roll.Survey(ctx, account, c.Owner, lineage.AnyIn(site.Cluster))
 	if err != nil {
 		return err
 	}
-	var discarded roll.Family
+	var discarded lineage.Family
 	for _, g := range family.FirstAttempts() {
 		if err := c.discard(ctx, site, g); err != nil {
 			log.Warning(fmt.Sprintf("node group %s is still running, and Pulumi has no record of it. It is kept because %v. To delete it: "+
@@ -115,16 +116,16 @@ func (c claim) discardUnrecorded(ctx context.Context, log report.Log) error {
 	// The cluster may be next, and EKS deletes none that has a group.
 	ctx, cancel := context.WithTimeout(ctx, deletionBudget)
 	defer cancel()
-	return discarded.AwaitGone(ctx, account)
+	return roll.AwaitGone(ctx, account, discarded)
 }
 
 func (c claim) discard(ctx context.Context, site roll.Site, g cloud.Group) error {
 	if c.Skip {
 		return errors.New("drain.skip rules out a look at its pods")
 	}
-	client, err := site.Connect(ctx, drain.Options{}, roll.Family{g})
+	client, err := site.Connect(ctx, drain.Options{}, lineage.Family{g})
 	if err != nil {
 		return err
 	}
-	return roll.Family{g}.Discard(ctx, site.Account, client, c.Owner, g)
+	return roll.Discard(ctx, site.Account, client, c.Owner, nil, g)
 }

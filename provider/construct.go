@@ -16,6 +16,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
@@ -35,11 +36,11 @@ type component struct {
 
 	past   past
 	owner  string
-	family roll.Family
+	family lineage.Family
 	// live is the group that state names, as EKS has it now, or nil.
 	live *cloud.Group
 	// discarded are the failed attempts that this run has had deleted.
-	discarded roll.Family
+	discarded lineage.Family
 	// facts are read only when the group is to be created, or to change its version.
 	facts advice.Facts
 }
@@ -113,7 +114,7 @@ func (c *component) finish(ctx context.Context, group registered) (*pulumirpc.Co
 	outputs := group.outputs.AsMap()
 	maps.DeleteFunc(outputs, func(key string, _ property.Value) bool { return key == "id" || strings.HasPrefix(key, "__") })
 	outputs["nodeGroupId"], outputs["autoScalingGroupName"] = property.New(group.id), autoScalingGroupName(group.outputs)
-	if member, ok := roll.MemberOf(text(outputs["arn"])); ok && outputs["region"].IsNull() {
+	if member, ok := lineage.MemberOf(text(outputs["arn"])); ok && outputs["region"].IsNull() {
 		outputs["region"] = property.New(member.Cluster.Region) // version 6 has no such output
 	}
 	if group.id == "" {
@@ -150,7 +151,7 @@ func autoScalingGroupName(outputs property.Map) property.Value {
 
 func (c *component) skipping() bool { return c.settings.Skip || skipRequested() }
 
-func (c *component) pastGroup() roll.Member { return c.past.groupMember(c.region()) }
+func (c *component) pastGroup() lineage.Member { return c.past.groupMember(c.region()) }
 
 func (c *component) region() string {
 	if c.account == nil {

@@ -10,13 +10,14 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // registerDrain registers the Drain, and fails unless Pulumi may now delete every predecessor.
 func (c *component) registerDrain(ctx context.Context, group registered) error {
 	arn := c.arnOf(group)
-	current, _ := roll.MemberOf(text(arn))
+	current, _ := lineage.MemberOf(text(arn))
 	predecessors := c.family.Predecessors(current.GroupRef, c.pastGroup(), c.past.drainMember())
 	if c.skipping() {
 		predecessors = nil
@@ -46,7 +47,7 @@ func (c *component) registerDrain(ctx context.Context, group registered) error {
 }
 
 // recordHandover notes in EKS that the Drain in state is about to be replaced.
-func (c *component) recordHandover(ctx context.Context, current roll.Member) error {
+func (c *component) recordHandover(ctx context.Context, current lineage.Member) error {
 	if c.req.GetDryRun() {
 		return nil
 	}
@@ -75,7 +76,7 @@ func (c *component) arnOf(group registered) property.Value {
 	}
 }
 
-func (c *component) drainInputs(arn property.Value, predecessors []roll.Predecessor) property.Map {
+func (c *component) drainInputs(arn property.Value, predecessors []lineage.Predecessor) property.Map {
 	inputs := valueOf(roll.Generation{
 		Access: c.access, Settings: c.settings, Retained: c.req.GetRetainOnDelete(), Predecessors: predecessors,
 	}).AsMap().AsMap()
@@ -91,13 +92,13 @@ func (c *component) drainInputs(arn property.Value, predecessors []roll.Predeces
 	if tags := c.inputs.Get("autoScalingGroupTags"); !tags.IsNull() {
 		inputs["autoScalingGroupTags"] = tags
 	}
-	if slices.ContainsFunc(predecessors, func(p roll.Predecessor) bool { return !p.Guarded && !p.Stray }) {
+	if slices.ContainsFunc(predecessors, func(p lineage.Predecessor) bool { return !p.Guarded && !p.Stray }) {
 		// Only a Drain that runs in this very update can vouch for these.
 		if inputs["run"] = unknown; !c.req.GetDryRun() {
 			inputs["run"] = property.New(rand.Text())
 		}
 	}
-	if c.live != nil && roll.WasTornDown(*c.live) && !c.skipping() {
+	if c.live != nil && lineage.WasTornDown(*c.live) && !c.skipping() {
 		inputs["tornDown"] = property.New(true)
 	}
 	return property.NewMap(inputs)

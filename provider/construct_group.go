@@ -9,8 +9,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // The engine drops ignoreChanges when it builds a replacement. So an input that
@@ -123,9 +123,9 @@ func (c *component) forcedBy() string {
 }
 
 func (c *component) rotated() bool {
-	bornWith := text(object(c.past.group.Get("tags")).Get(roll.RotationTag))
+	bornWith := text(object(c.past.group.Get("tags")).Get(lineage.RotationTag))
 	if c.live != nil {
-		bornWith = c.live.Tags[roll.RotationTag]
+		bornWith = c.live.Tags[lineage.RotationTag]
 	}
 	rotation := c.rotationHash()
 	return !covers(c.req.GetIgnoreChanges(), "rotation") && (rotation.IsComputed() || text(rotation) != bornWith)
@@ -137,7 +137,7 @@ func (c *component) birthTags() property.Map {
 		declared = property.New(strings.Join(paths, " "))
 	}
 	return property.NewMap(map[string]property.Value{
-		roll.OwnerTag: c.ownerValue(), roll.ReplacesTag: c.replaces(), roll.RotationTag: c.rotationHash(), roll.DeclaredTag: declared,
+		lineage.OwnerTag: c.ownerValue(), lineage.ReplacesTag: c.replaces(), lineage.RotationTag: c.rotationHash(), lineage.DeclaredTag: declared,
 	})
 }
 

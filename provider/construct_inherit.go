@@ -9,8 +9,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // For an input that the program leaves out, EKS gives a new group today's default, which
@@ -100,7 +100,7 @@ func (c *component) reverting(original cloud.Group) bool {
 	differs := func(input naming.Input) bool { return !at(ran, input.Path).IsNull() && c.differs(input, ran) }
 	return !slices.ContainsFunc(naming.Replacing, differs) &&
 		c.inputs.Get("launchTemplate").IsNull() == (original.TemplateID == "") &&
-		!c.rotationHash().IsComputed() && text(c.rotationHash()) == original.Tags[roll.RotationTag]
+		!c.rotationHash().IsComputed() && text(c.rotationHash()) == original.Tags[lineage.RotationTag]
 }
 
 // retrying reports whether the program still asks for the group that state names.

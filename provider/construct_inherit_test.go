@@ -9,7 +9,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
 func TestWhatANewGroupInherits(t *testing.T) {
@@ -24,7 +24,7 @@ func TestWhatANewGroupInherits(t *testing.T) {
 		g.CreatedAt, g.ReleaseVersion = time.Unix(1, 0), "1.32.0-20250601"
 		return g
 	}
-	rotated := successor(ekstypes.NodegroupStatusActive, map[string]string{roll.RotationTag: "another"})
+	rotated := successor(ekstypes.NodegroupStatusActive, map[string]string{lineage.RotationTag: "another"})
 	failed := successor(ekstypes.NodegroupStatusCreateFailed, nil)
 	custom, templated := old, old
 	custom.AMIType, custom.ReleaseVersion, custom.TemplateID, custom.TemplateVersion = customAMI, "ami-1", "lt-1", "1"
@@ -32,21 +32,21 @@ func TestWhatANewGroupInherits(t *testing.T) {
 	const template = `{"launchTemplate": {"id": "lt-1", "version": "3"}}`
 
 	for name, c := range map[string]struct {
-		family roll.Family // the group in state comes first
+		family lineage.Family // the group in state comes first
 		edit   string
 		facts  advice.Facts
 		want   map[string]any
 	}{
 		"a first group":                 {want: map[string]any{}},
-		"a roll":                        {family: roll.Family{old}, want: map[string]any{"amiType": al2}},
-		"a roll onto a custom AMI":      {family: roll.Family{old}, edit: template, facts: advice.Facts{Template: &advice.Template{ImageID: "ami-1"}}, want: map[string]any{}},
-		"a retry":                       {family: roll.Family{failed, old}, want: map[string]any{"amiType": al2}},
-		"another edit in mid-roll":      {family: roll.Family{rotated, old}, edit: `{"subnetIds": ["subnet-a"]}`, want: map[string]any{"amiType": al2}},
-		"a revert":                      {family: roll.Family{rotated, old}, want: map[string]any{"amiType": al2, "releaseVersion": ran, "capacityType": "SPOT"}},
-		"a revert of a template's edit": {family: roll.Family{rotated, templated}, edit: template, want: map[string]any{"amiType": al2, "releaseVersion": ran, "capacityType": "SPOT"}},
-		"a revert onto a custom AMI":    {family: roll.Family{rotated, custom}, edit: template, want: map[string]any{"capacityType": "SPOT"}},
-		"a revert after an upgrade":     {family: roll.Family{rotated, old}, facts: advice.Facts{ClusterVersion: "1.33"}, want: map[string]any{"amiType": al2, "capacityType": "SPOT"}},
-		"a revert that names a release": {family: roll.Family{rotated, old}, edit: `{"releaseVersion": "1.32.0-20250301"}`, want: map[string]any{"amiType": al2, "capacityType": "SPOT"}},
+		"a roll":                        {family: lineage.Family{old}, want: map[string]any{"amiType": al2}},
+		"a roll onto a custom AMI":      {family: lineage.Family{old}, edit: template, facts: advice.Facts{Template: &advice.Template{ImageID: "ami-1"}}, want: map[string]any{}},
+		"a retry":                       {family: lineage.Family{failed, old}, want: map[string]any{"amiType": al2}},
+		"another edit in mid-roll":      {family: lineage.Family{rotated, old}, edit: `{"subnetIds": ["subnet-a"]}`, want: map[string]any{"amiType": al2}},
+		"a revert":                      {family: lineage.Family{rotated, old}, want: map[string]any{"amiType": al2, "releaseVersion": ran, "capacityType": "SPOT"}},
+		"a revert of a template's edit": {family: lineage.Family{rotated, templated}, edit: template, want: map[string]any{"amiType": al2, "releaseVersion": ran, "capacityType": "SPOT"}},
+		"a revert onto a custom AMI":    {family: lineage.Family{rotated, custom}, edit: template, want: map[string]any{"capacityType": "SPOT"}},
+		"a revert after an upgrade":     {family: lineage.Family{rotated, old}, facts: advice.Facts{ClusterVersion: "1.33"}, want: map[string]any{"amiType": al2, "capacityType": "SPOT"}},
+		"a revert that names a release": {family: lineage.Family{rotated, old}, edit: `{"releaseVersion": "1.32.0-20250301"}`, want: map[string]any{"amiType": al2, "capacityType": "SPOT"}},
 	} {
 		if c.edit == "" {
 			c.edit = "{}"

@@ -13,6 +13,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
@@ -98,9 +99,9 @@ func (c *component) survey(ctx context.Context) (err error) {
 	if c.account, err = cloud.Open(ctx, c.access.AWS); err != nil {
 		return err
 	}
-	known := slices.DeleteFunc([]roll.Member{c.pastGroup(), c.past.drainMember()}, func(m roll.Member) bool { return m.Name == "" })
+	known := slices.DeleteFunc([]lineage.Member{c.pastGroup(), c.past.drainMember()}, func(m lineage.Member) bool { return m.Name == "" })
 	if cluster := text(c.past.claim.Get("clusterName")); cluster != "" && len(known) == 0 {
-		known = append(known, roll.AnyIn(cloud.ClusterRef{Region: c.region(), Name: cluster}))
+		known = append(known, lineage.AnyIn(cloud.ClusterRef{Region: c.region(), Name: cluster}))
 	}
 	if c.family, err = roll.Survey(ctx, c.account, c.owner, known...); err != nil {
 		return err

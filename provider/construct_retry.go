@@ -9,6 +9,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
@@ -24,7 +25,7 @@ func (c *component) discardFailedAttempts(ctx context.Context, client *kube.Clie
 		attempts = c.family.Standing().FirstAttempts()
 	}
 	for _, g := range attempts.In(c.site().Cluster) {
-		if err := c.family.Discard(ctx, c.account, client, c.owner, g); err != nil {
+		if err := roll.Discard(ctx, c.account, client, c.owner, c.family, g); err != nil {
 			c.warn(ctx, fmt.Sprintf("The earlier attempt %s is kept, and billed, for now: %v", g.Name, err))
 			continue
 		}
@@ -53,7 +54,7 @@ func (c *component) replaces() property.Value {
 	before := c.pastGroup().ARN
 	switch {
 	case c.lastAttemptGone():
-		before = text(object(c.past.group.Get("tags")).Get(roll.ReplacesTag))
+		before = text(object(c.past.group.Get("tags")).Get(lineage.ReplacesTag))
 	case c.live == nil && before == "":
 		before = c.pastGroup().Name
 	case c.live != nil && c.live.Failed() && c.req.GetDryRun():
@@ -63,7 +64,7 @@ func (c *component) replaces() property.Value {
 	}
 	for range c.discarded {
 		if i := slices.IndexFunc(c.discarded, func(g cloud.Group) bool { return g.ARN == before }); i >= 0 {
-			before = c.discarded[i].Tags[roll.ReplacesTag]
+			before = c.discarded[i].Tags[lineage.ReplacesTag]
 		}
 	}
 	if before == "" {

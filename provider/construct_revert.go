@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // To the AWS provider, taking a sticky input out of the program is no change. So reverting
@@ -30,12 +30,12 @@ func (c *component) declared() (paths []string) {
 
 // takenBack reports whether the program has dropped an input of a group that is still taking over.
 func (c *component) takenBack(path string) bool {
-	return c.takingOver() && slices.Contains(strings.Fields(c.live.Tags[roll.DeclaredTag]), path) &&
+	return c.takingOver() && slices.Contains(strings.Fields(c.live.Tags[lineage.DeclaredTag]), path) &&
 		!slices.Contains(c.declared(), path) && !covers(c.req.GetIgnoreChanges(), path)
 }
 
 // takingOver reports whether an older group still stands. One whose creation was interrupted is a newer one.
 func (c *component) takingOver() bool {
 	return c.live != nil &&
-		slices.ContainsFunc(c.family.Besides(c.live.GroupRef), func(g cloud.Group) bool { return g.Tags[roll.ReplacesTag] != c.live.ARN })
+		slices.ContainsFunc(c.family.Besides(c.live.GroupRef), func(g cloud.Group) bool { return g.Tags[lineage.ReplacesTag] != c.live.ARN })
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
@@ -92,28 +93,28 @@ func TestRemovingAnInputRollsOnlyToUndoTheRollUnderWay(t *testing.T) {
 	bornWith := func(name, declared string) cloud.Group {
 		return cloud.Group{GroupRef: cloud.GroupRef{Name: name}, ARN: name, Tags: map[string]string{"eksroll.io/declared": declared}}
 	}
-	interrupted := cloud.Group{Tags: map[string]string{roll.ReplacesTag: "working"}}
+	interrupted := cloud.Group{Tags: map[string]string{lineage.ReplacesTag: "working"}}
 	const same, spot = "amiType instanceTypes", "amiType capacityType instanceTypes"
 	for name, c := range map[string]struct {
-		family  roll.Family
+		family  lineage.Family
 		ignored []string
 		want    string
 	}{
-		"a revert":                    {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, want: "capacityType was removed"},
-		"to an adopted group":         {family: roll.Family{bornWith("new", spot), bornWith("old", "")}, want: "capacityType was removed"},
-		"to a group that once had it": {family: roll.Family{bornWith("new", spot), bornWith("old", spot)}, want: "capacityType was removed"},
-		"the roll is over":            {family: roll.Family{bornWith("new", spot)}},
-		"the other group is newer":    {family: roll.Family{bornWith("working", spot), interrupted}},
-		"it is ignored":               {family: roll.Family{bornWith("new", spot), bornWith("old", same)}, ignored: []string{"capacityType"}},
-		"it replaces nothing":         {family: roll.Family{bornWith("new", same+" version"), bornWith("old", same)}},
-		"unless it rolled by that":    {family: roll.Family{bornWith("new", same+" version rollOnVersionChange"), bornWith("old", same)}, want: "version was removed"},
+		"a revert":                    {family: lineage.Family{bornWith("new", spot), bornWith("old", same)}, want: "capacityType was removed"},
+		"to an adopted group":         {family: lineage.Family{bornWith("new", spot), bornWith("old", "")}, want: "capacityType was removed"},
+		"to a group that once had it": {family: lineage.Family{bornWith("new", spot), bornWith("old", spot)}, want: "capacityType was removed"},
+		"the roll is over":            {family: lineage.Family{bornWith("new", spot)}},
+		"the other group is newer":    {family: lineage.Family{bornWith("working", spot), interrupted}},
+		"it is ignored":               {family: lineage.Family{bornWith("new", spot), bornWith("old", same)}, ignored: []string{"capacityType"}},
+		"it replaces nothing":         {family: lineage.Family{bornWith("new", same+" version"), bornWith("old", same)}},
+		"unless it rolled by that":    {family: lineage.Family{bornWith("new", same+" version rollOnVersionChange"), bornWith("old", same)}, want: "version was removed"},
 	} {
 		reverted := declare(parse(t, workers))
 		reverted.past = past{groupURN: childURN("urn:pulumi:s::p::"+componentType+"::workers", nodeGroupType), drain: parse(t, `{"owner": "abc"}`)}
 		reverted.urn, reverted.family, reverted.live, reverted.req.IgnoreChanges = "urn:pulumi:s::p::"+componentType+"::workers", c.family, &c.family[0], c.ignored
 
 		assert.Equal(t, c.want, reverted.forcedBy(), name)
-		assert.Equal(t, same, text(reverted.birthTags().Get(roll.DeclaredTag)))
+		assert.Equal(t, same, text(reverted.birthTags().Get(lineage.DeclaredTag)))
 	}
 }
 
@@ -209,7 +210,7 @@ func TestReadsTheDrainsStateFormat1(t *testing.T) {
 			StallTimeout: 15 * time.Minute, Settle: time.Second, Force: true, EvictBarePods: true, Surge: true,
 			PauseAfter: new(0), MaxUnavailable: 2, MaxUnavailablePercentage: 10,
 		}},
-		Predecessors: []roll.Predecessor{{ARN: "older", Guarded: true, Stray: true}},
+		Predecessors: []lineage.Predecessor{{ARN: "older", Guarded: true, Stray: true}},
 	}, generation)
 }
 

@@ -10,6 +10,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
@@ -101,7 +102,7 @@ func refuseDeleteFirst(inputs property.Map) error {
 	if err != nil || old.Settings.Skip {
 		return err
 	}
-	group, _ := roll.MemberOf(old.ARN)
+	group, _ := lineage.MemberOf(old.ARN)
 	return fmt.Errorf("node group %s would be deleted before any successor exists. The cause is one of these:\n"+
 		"  `pulumi:autonaming` gives aws:eks/nodeGroup:NodeGroup no random part: set its mode to default\n"+
 		"  a resource that the group's inputs come from is replaced delete-first: give it a new name, so that old and new can overlap\n"+
@@ -111,7 +112,7 @@ func refuseDeleteFirst(inputs property.Map) error {
 
 func (d *drains) create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
 	outputs, failure, err := d.arrive(ctx, req.Properties, property.Map{}, property.Map{}, req.DryRun)
-	group, _ := roll.MemberOf(text(req.Properties.Get("groupArn")))
+	group, _ := lineage.MemberOf(text(req.Properties.Get("groupArn")))
 	return p.CreateResponse{ID: group.Name, Properties: outputs, PartialState: failure}, err
 }
 
@@ -134,7 +135,7 @@ func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.M
 		arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = text(former.Get("groupArn")), text(former.Get("plugin"))
 	}
 	if !dryRun {
-		if _, ok := roll.MemberOf(arrival.ARN); !ok {
+		if _, ok := lineage.MemberOf(arrival.ARN); !ok {
 			return property.Map{}, nil, errors.New("the node group was not created; run `pulumi up` without --target or --exclude")
 		}
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
@@ -211,7 +212,7 @@ func explainDeadline(ctx context.Context, err error, arn string, older int) erro
 		stop.Groups = older + 1
 		return stop
 	}
-	group, _ := roll.MemberOf(arn)
+	group, _ := lineage.MemberOf(arn)
 	if errors.Is(context.Cause(ctx), report.ErrTimeout) {
 		return fmt.Errorf("%w before eksroll had finished with node group %s, which is running. Run the command again to go on", report.ErrTimeout, group.Name)
 	}

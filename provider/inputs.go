@@ -16,6 +16,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
@@ -53,8 +54,8 @@ func validate(inputs property.Map, req *pulumirpc.ConstructRequest) (roll.Settin
 		}
 	}
 	for key := range object(inputs.Get("tags")).AllStable {
-		if strings.HasPrefix(key, roll.TagPrefix) {
-			r.refuse("tags", "keys that start with "+roll.TagPrefix+" record the group's lineage. Choose another key")
+		if strings.HasPrefix(key, lineage.TagPrefix) {
+			r.refuse("tags", "keys that start with "+lineage.TagPrefix+" record the group's lineage. Choose another key")
 		}
 	}
 	for key, value := range object(inputs.Get("autoScalingGroupTags")).AllStable {

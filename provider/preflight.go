@@ -13,6 +13,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
@@ -81,7 +82,7 @@ func (c *component) claimQuota(ctx context.Context) error {
 	if err != nil && len(c.discarded) > 0 {
 		waiting, cancel := context.WithTimeout(ctx, deletionBudget)
 		defer cancel()
-		if err := c.discarded.AwaitGone(waiting, c.account); err != nil {
+		if err := roll.AwaitGone(waiting, c.account, c.discarded); err != nil {
 			return err
 		}
 		certain, err = c.quota.Admit(ctx, c.site(), c.owner, c.family, c.discarded)
@@ -99,14 +100,14 @@ func (c *component) checkRoomForTags() error {
 	}
 	count := 0
 	for key := range c.live.Tags {
-		if !strings.HasPrefix(key, roll.TagPrefix) {
+		if !strings.HasPrefix(key, lineage.TagPrefix) {
 			count++
 		}
 	}
 	// The new group needs the same room, or it could not be rolled back.
-	if count = max(count, object(c.inputs.Get("tags")).Len()); count > roll.MaxUserTags {
+	if count = max(count, object(c.inputs.Get("tags")).Len()); count > lineage.MaxUserTags {
 		return fmt.Errorf("tags: there are %d, and a roll needs room for its own. "+
-			"Bring them down to %d, the provider's defaultTags included, in an update that does not replace the group", count, roll.MaxUserTags)
+			"Bring them down to %d, the provider's defaultTags included, in an update that does not replace the group", count, lineage.MaxUserTags)
 	}
 	return nil
 }

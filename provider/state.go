@@ -12,7 +12,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
 // selfOutput is a component output outside the schema: its own URN when it was last applied.
@@ -70,20 +70,20 @@ func (p past) owner() string {
 	if p.adopting {
 		return "" // a tag from an earlier life may still be in use by another component
 	}
-	return cmp.Or(text(p.drain.Get("owner")), text(object(p.group.Get("tags")).Get(roll.OwnerTag)), text(p.claim.Get("owner")))
+	return cmp.Or(text(p.drain.Get("owner")), text(object(p.group.Get("tags")).Get(lineage.OwnerTag)), text(p.claim.Get("owner")))
 }
 
 // groupMember names the group in state. One whose creation failed may have only an id.
-func (p past) groupMember(region string) roll.Member {
-	if member, ok := roll.MemberOf(text(p.group.Get("arn"))); ok {
+func (p past) groupMember(region string) lineage.Member {
+	if member, ok := lineage.MemberOf(text(p.group.Get("arn"))); ok {
 		return member
 	}
 	id := cmp.Or(text(p.group.Get("id")), text(p.group.Get("clusterName"))+":"+text(p.group.Get("nodeGroupName")))
-	return roll.Member{GroupRef: groupRef(id, cmp.Or(text(p.group.Get("region")), region))}
+	return lineage.Member{GroupRef: groupRef(id, cmp.Or(text(p.group.Get("region")), region))}
 }
 
-func (p past) drainMember() roll.Member {
-	member, _ := roll.MemberOf(text(p.drain.Get("groupArn")))
+func (p past) drainMember() lineage.Member {
+	member, _ := lineage.MemberOf(text(p.drain.Get("groupArn")))
 	return member
 }
 

@@ -107,7 +107,7 @@ func randomSimulation(t *rapid.T) *simulation {
 		}
 	}
 	if s.rolls[0].Goal == Early {
-		s.Add(web.named("follower").with(pinned), "old-0")
+		s.add(web.named("follower").with(pinned), "old-0")
 		s.began["follower"] = 1
 	}
 	s.startup = rapid.SampledFrom([]time.Duration{0, 0, 8 * time.Second}).Draw(t, "startup")

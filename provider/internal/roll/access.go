@@ -11,6 +11,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -30,7 +31,7 @@ type Site struct {
 }
 
 // Connect reaches the cluster that groups are in, and checks that a drain would be allowed.
-func (s Site) Connect(ctx context.Context, options drain.Options, groups Family) (*kube.Client, error) {
+func (s Site) Connect(ctx context.Context, options drain.Options, groups lineage.Family) (*kube.Client, error) {
 	connect := s.connectAsAWSIdentity
 	if s.Kubeconfig.Source != "" {
 		connect = func(ctx context.Context, needed []kube.Permission) (*kube.Client, error) {
@@ -66,7 +67,7 @@ func (s Site) connectAsAWSIdentity(ctx context.Context, needed []kube.Permission
 
 // connectWithKubeconfig makes sure of the cluster: in the wrong one, a drain
 // would find no nodes and pass.
-func (s Site) connectWithKubeconfig(ctx context.Context, needed []kube.Permission, groups Family) (*kube.Client, error) {
+func (s Site) connectWithKubeconfig(ctx context.Context, needed []kube.Permission, groups lineage.Family) (*kube.Client, error) {
 	config, err := s.Kubeconfig.Config()
 	if err != nil {
 		return nil, err
@@ -83,7 +84,7 @@ func (s Site) connectWithKubeconfig(ctx context.Context, needed []kube.Permissio
 
 // checkCluster takes one of the groups' instances among the nodes for proof. A name is none:
 // the group was adopted as "workers", and the next cluster may have a "workers" too.
-func (s Site) checkCluster(ctx context.Context, client *kube.Client, groups Family) error {
+func (s Site) checkCluster(ctx context.Context, client *kube.Client, groups lineage.Family) error {
 	described, err := Describe(ctx, s.Account, groups)
 	if err != nil {
 		return err
@@ -92,12 +93,12 @@ func (s Site) checkCluster(ctx context.Context, client *kube.Client, groups Fami
 	if err != nil {
 		return fmt.Errorf("listing nodes: %w", err)
 	}
-	var named Family // the groups whose name is on some node
+	var named lineage.Family // the groups whose name is on some node
 	for _, n := range nodes {
 		if slices.ContainsFunc(described, func(g snapshot.Group) bool { return slices.Contains(g.Instances, snapshot.InstanceOf(n)) }) {
 			return nil
 		}
-		named = append(named, groups.filter(func(g cloud.Group) bool { return g.Name == n.Labels[snapshot.GroupLabel] })...)
+		named = append(named, groups.Filter(func(g cloud.Group) bool { return g.Name == n.Labels[snapshot.GroupLabel] })...)
 	}
 
 	const fix = "Point `kubeconfig`, or the Kubernetes provider, at this cluster, or remove it to use the AWS provider's identity"
@@ -117,7 +118,9 @@ func (s Site) checkCluster(ctx context.Context, client *kube.Client, groups Fami
 }
 
 // hasUniqueName reports whether we are sure to have named a group: an adopted one gets its owner together with a stage.
-func hasUniqueName(g cloud.Group) bool { return g.Tags[OwnerTag] != "" && g.Tags[stageTag] == "" }
+func hasUniqueName(g cloud.Group) bool {
+	return g.Tags[lineage.OwnerTag] != "" && g.Tags[lineage.StageTag] == ""
+}
 
 // isElsewhere reports whether the endpoint that EKS gives is another cluster than the client's. It
 // waits little and is false if it cannot tell, because a kubeconfig is often the only way in.

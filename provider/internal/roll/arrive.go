@@ -13,6 +13,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
@@ -41,14 +42,14 @@ func (a *Arrival) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	self, _ := MemberOf(a.ARN)
+	self, _ := lineage.MemberOf(a.ARN)
 	group, err := account.Group(ctx, self.GroupRef)
 	if errors.Is(err, cloud.ErrNotFound) {
 		return fmt.Errorf("%w in EKS; `pulumi up --refresh` makes another", err)
 	} else if err != nil {
 		return err
 	}
-	a.Record.Tagged = group.Tags[OwnerTag] == a.Owner
+	a.Record.Tagged = group.Tags[lineage.OwnerTag] == a.Owner
 	h := handover{account: account, options: a.Settings.Options, log: a.Log, successor: &group}
 
 	old, err := a.claimPredecessors(ctx, account)
@@ -65,7 +66,7 @@ func (a *Arrival) Run(ctx context.Context) error {
 
 	site := Site{Account: account, Cluster: group.Cluster, Kubeconfig: a.Access.Kubernetes, ID: a.Record.ClusterID}
 	client, err := site.Connect(ctx, h.options, append(old.In(group.Cluster), group))
-	if err != nil && len(old) == 0 && !WasTornDown(group) && ctx.Err() == nil {
+	if err != nil && len(old) == 0 && !lineage.WasTornDown(group) && ctx.Err() == nil {
 		a.Log.Warning("The group is in place, but a roll would stop before it began: " + err.Error())
 		return nil
 	} else if err != nil {
@@ -73,11 +74,11 @@ func (a *Arrival) Run(ctx context.Context) error {
 	}
 	a.Record.ClusterID, a.Record.Marked = client.ID, false
 
-	if len(old) == 0 || WasTornDown(group) {
+	if len(old) == 0 || lineage.WasTornDown(group) {
 		if err := release(ctx, account, client, group); err != nil || len(old) == 0 {
 			return err
 		}
-		delete(group.Tags, teardownTag)
+		delete(group.Tags, lineage.TeardownTag)
 	}
 	if err := h.fence(ctx, client, old.In(group.Cluster)); err != nil {
 		return err
@@ -89,21 +90,21 @@ func (a *Arrival) Run(ctx context.Context) error {
 }
 
 // claimPredecessors writes on each predecessor who takes over from it.
-func (a *Arrival) claimPredecessors(ctx context.Context, account *cloud.Account) (old Family, err error) {
+func (a *Arrival) claimPredecessors(ctx context.Context, account *cloud.Account) (old lineage.Family, err error) {
 	for _, p := range a.Predecessors {
-		member, _ := MemberOf(p.ARN)
+		member, _ := lineage.MemberOf(p.ARN)
 		g, err := account.Group(ctx, member.GroupRef)
-		if errors.Is(err, cloud.ErrNotFound) || err == nil && (g.Deleting() || !member.is(g)) {
+		if errors.Is(err, cloud.ErrNotFound) || err == nil && (g.Deleting() || !member.Is(g)) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		tags := map[string]string{OwnerTag: a.Owner, successorTag: a.ARN, pluginTag: a.Plugin, stageTag: unguarded}
+		tags := map[string]string{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: a.Plugin, lineage.StageTag: lineage.Unguarded}
 		if p.Guarded {
-			tags[stageTag] = guarded
+			tags[lineage.StageTag] = lineage.Guarded
 		}
 		if g.ARN == a.FormerDrain.ARN {
-			tags[drainerTag] = a.FormerDrain.Plugin
+			tags[lineage.DrainerTag] = a.FormerDrain.Plugin
 		}
 		strangers.Delete(g.GroupRef)
 		if err := account.Tag(ctx, g, tags); err != nil {
@@ -116,11 +117,11 @@ func (a *Arrival) claimPredecessors(ctx context.Context, account *cloud.Account)
 }
 
 // drainUnguarded drains, here and now, the predecessors that nothing else would.
-func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.Client, old Family) error {
+func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.Client, old lineage.Family) error {
 	home := h.successor.Cluster
 	exposed := func(g cloud.Group) bool { return !a.predecessor(g).Guarded }
 	// After an upgrade, the old Drain is deleted by the old plugin, which never sees today's settings.
-	urgent := old.filter(func(g cloud.Group) bool { return exposed(g) || g.Tags[drainerTag] != a.Plugin })
+	urgent := old.Filter(func(g cloud.Group) bool { return exposed(g) || g.Tags[lineage.DrainerTag] != a.Plugin })
 	if here := urgent.In(home); len(here) > 0 {
 		goal := drain.Empty
 		if !slices.ContainsFunc(here, exposed) && !h.options.Force {
@@ -134,7 +135,7 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 		if g.Cluster != home {
 			there, err := Site{Account: h.account, Cluster: g.Cluster}.Connect(ctx, h.options, nil)
 			if err == nil {
-				err = h.withoutSuccessor().empty(ctx, there, Family{g}, drain.Empty)
+				err = h.withoutSuccessor().empty(ctx, there, lineage.Family{g}, drain.Empty)
 			}
 			if err != nil {
 				return err
@@ -144,7 +145,7 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 		if p := a.predecessor(g); !p.Guarded && (p.Stray || a.Retained) {
 			a.Log.Warning(AbandonedWarning(g))
 			if g.Status != ekstypes.NodegroupStatusCreating {
-				if err := h.setStage(ctx, g, abandoned); err != nil {
+				if err := h.setStage(ctx, g, lineage.Abandoned); err != nil {
 					return err
 				}
 			}
@@ -156,8 +157,8 @@ func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.C
 	return release(ctx, h.account, client, *h.successor)
 }
 
-func (a *Arrival) predecessor(g cloud.Group) Predecessor {
-	return a.Predecessors[slices.IndexFunc(a.Predecessors, func(p Predecessor) bool { return p.ARN == g.ARN })]
+func (a *Arrival) predecessor(g cloud.Group) lineage.Predecessor {
+	return a.Predecessors[slices.IndexFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.ARN == g.ARN })]
 }
 
 // release takes our marks off a group that stays.
@@ -169,8 +170,8 @@ func release(ctx context.Context, account *cloud.Account, client *kube.Client, g
 	if err != nil {
 		return fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)
 	}
-	if WasTornDown(g) {
-		return account.Untag(ctx, g, teardownTag)
+	if lineage.WasTornDown(g) {
+		return account.Untag(ctx, g, lineage.TeardownTag)
 	}
 	return nil
 }

@@ -8,13 +8,14 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Describe gives groups as a drain takes them: oldest first, and with their instances.
-func Describe(ctx context.Context, account *cloud.Account, groups Family) ([]snapshot.Group, error) {
+func Describe(ctx context.Context, account *cloud.Account, groups lineage.Family) ([]snapshot.Group, error) {
 	described := make([]snapshot.Group, len(groups))
-	for i, g := range byAge(groups) {
+	for i, g := range groups.ByAge() {
 		var err error
 		if described[i], err = describe(ctx, account, g); err != nil {
 			return nil, err
@@ -35,7 +36,7 @@ func describe(ctx context.Context, account *cloud.Account, g cloud.Group) (snaps
 	return described, err
 }
 
-func describeSuccessor(ctx context.Context, account *cloud.Account, ref cloud.GroupRef, old Family) (*drain.Successor, error) {
+func describeSuccessor(ctx context.Context, account *cloud.Account, ref cloud.GroupRef, old lineage.Family) (*drain.Successor, error) {
 	s := &drain.Successor{Group: snapshot.Group{Name: ref.Name}}
 	g, err := account.Group(ctx, ref)
 	switch {
@@ -44,24 +45,20 @@ func describeSuccessor(ctx context.Context, account *cloud.Account, ref cloud.Gr
 		return s, nil
 	case err != nil:
 		return nil, err
-	case WasTornDown(g):
+	case lineage.WasTornDown(g):
 		s.Trouble, s.Lost = "being torn down", true
 	case !g.Working():
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
-	s.Max, s.Reverts = g.Max, reverts(g, byAge(old))
+	s.Max, s.Reverts = g.Max, reverts(g, old.ByAge())
 	s.Group, err = describe(ctx, account, g)
 	return s, err
 }
 
 // reverts reports whether a successor goes back to the oldest group's nodes from an attempt at others.
-func reverts(successor cloud.Group, old Family) bool {
+func reverts(successor cloud.Group, old lineage.Family) bool {
 	like := func(g cloud.Group) bool {
-		return reflect.DeepEqual(g.Blueprint, successor.Blueprint) && g.Tags[RotationTag] == successor.Tags[RotationTag]
+		return reflect.DeepEqual(g.Blueprint, successor.Blueprint) && g.Tags[lineage.RotationTag] == successor.Tags[lineage.RotationTag]
 	}
 	return len(old) > 1 && like(old[0]) && slices.ContainsFunc(old, func(g cloud.Group) bool { return !like(g) })
-}
-
-func byAge(groups Family) Family {
-	return slices.SortedStableFunc(slices.Values(groups), func(a, b cloud.Group) int { return a.CreatedAt.Compare(b.CreatedAt) })
 }

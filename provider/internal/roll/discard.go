@@ -16,12 +16,13 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Discard has EKS delete an attempt that failed or was never recorded, unless its nodes hold a pod
 // that a drain would move. Pulumi's own deletion comes later, and does not mind.
-func (f Family) Discard(ctx context.Context, account *cloud.Account, client *kube.Client, owner string, failed cloud.Group) error {
+func Discard(ctx context.Context, account *cloud.Account, client *kube.Client, owner string, f lineage.Family, failed cloud.Group) error {
 	nodes, err := possibleNodes(ctx, account, client, failed)
 	if err != nil {
 		return err
@@ -42,7 +43,7 @@ func (f Family) Discard(ctx context.Context, account *cloud.Account, client *kub
 		return err
 	}
 	// An adopted group has no owner tag yet, and may be known only as the one that this replaces.
-	if before, ok := MemberOf(failed.Tags[ReplacesTag]); ok {
+	if before, ok := lineage.MemberOf(failed.Tags[lineage.ReplacesTag]); ok {
 		if g, ok := f.Find(before); ok {
 			if err := own(ctx, account, owner, g); err != nil {
 				return err
@@ -96,7 +97,7 @@ func goesWithItsNode(pod *corev1.Pod) bool {
 }
 
 // AwaitGone returns once EKS has finished deleting the groups.
-func (f Family) AwaitGone(ctx context.Context, account *cloud.Account) error {
+func AwaitGone(ctx context.Context, account *cloud.Account, f lineage.Family) error {
 	for _, g := range f {
 		err := wait.PollUntilContextCancel(ctx, 3*time.Second, true, func(ctx context.Context) (bool, error) {
 			latest, err := account.Group(ctx, g.GroupRef)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
 // Generation is one group, with the settings of the run that last declared it.
@@ -16,9 +17,9 @@ type Generation struct {
 	Access   Access   `json:"access"`
 	Settings Settings `json:"settings"`
 	// Retained is true when Pulumi will forget the group instead of deleting it.
-	Retained             bool              `json:"retained,omitempty"`
-	AutoScalingGroupTags map[string]string `json:"autoScalingGroupTags,omitempty"`
-	Predecessors         []Predecessor     `json:"predecessors,omitempty"`
+	Retained             bool                  `json:"retained,omitempty"`
+	AutoScalingGroupTags map[string]string     `json:"autoScalingGroupTags,omitempty"`
+	Predecessors         []lineage.Predecessor `json:"predecessors,omitempty"`
 }
 
 // Settings are the `drain` input and the pace.

@@ -16,6 +16,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -37,7 +38,7 @@ func (h handover) withoutSuccessor() handover {
 }
 
 // run takes the old groups of the client's cluster to a goal.
-func (h handover) run(ctx context.Context, client *kube.Client, old Family, goal drain.Goal) error {
+func (h handover) run(ctx context.Context, client *kube.Client, old lineage.Family, goal drain.Goal) error {
 	observe := func(ctx context.Context) (groups drain.Groups, err error) {
 		if groups.Old, err = Describe(ctx, h.account, old); err == nil && h.successor != nil {
 			groups.New, err = describeSuccessor(ctx, h.account, h.successor.GroupRef, old)
@@ -56,7 +57,7 @@ func (h handover) run(ctx context.Context, client *kube.Client, old Family, goal
 }
 
 // fence waits for a healthy successor, then closes the old groups to new pods.
-func (h handover) fence(ctx context.Context, client *kube.Client, old Family) error {
+func (h handover) fence(ctx context.Context, client *kube.Client, old lineage.Family) error {
 	if err := h.run(ctx, client, old, drain.Cordon); err != nil {
 		return err
 	}
@@ -101,8 +102,8 @@ func (h handover) lostATaint(ctx context.Context, client *kube.Client, g cloud.G
 
 // hideFromAutoscaler has the cluster autoscaler grow the new group and not the old
 // ones, whose cordons it does not heed. It finds its groups by these tags.
-func (h handover) hideFromAutoscaler(ctx context.Context, old Family) error {
-	for _, g := range old.filter(cloud.Group.Working) {
+func (h handover) hideFromAutoscaler(ctx context.Context, old lineage.Family) error {
+	for _, g := range old.Filter(cloud.Group.Working) {
 		err := h.account.TagAutoScalingGroups(ctx, g, nil, []string{"k8s.io/cluster-autoscaler/enabled", "k8s.io/cluster-autoscaler/" + g.Cluster.Name})
 		if errors.Is(err, cloud.ErrDenied) {
 			h.log.Warning("The cluster autoscaler may still grow the old group: " + err.Error())
@@ -115,7 +116,7 @@ func (h handover) hideFromAutoscaler(ctx context.Context, old Family) error {
 }
 
 // empty drains the old groups, and waits until EKS will let them be deleted.
-func (h handover) empty(ctx context.Context, client *kube.Client, old Family, goal drain.Goal) error {
+func (h handover) empty(ctx context.Context, client *kube.Client, old lineage.Family, goal drain.Goal) error {
 	if err := h.run(ctx, client, old, goal); err != nil {
 		return err
 	}
@@ -136,7 +137,7 @@ func (h handover) empty(ctx context.Context, client *kube.Client, old Family, go
 }
 
 func (h handover) setStage(ctx context.Context, g cloud.Group, stage string) error {
-	return ignoreNotFound(h.account.Tag(ctx, g, map[string]string{stageTag: stage}))
+	return ignoreNotFound(h.account.Tag(ctx, g, map[string]string{lineage.StageTag: stage}))
 }
 
 // drainers has all drains of one cluster share a snapshot and a set of floors.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
 // slotsPerRoll counts the old group, the new one, and one to revert onto.
@@ -26,7 +27,7 @@ type rolls map[string][]string
 // Admit fails when a roll could not be finished or undone for want of node groups, or would
 // leave another without the room for that. The groups that are leaving count as gone.
 // certain is false when the quota could not be read, and the default was assumed.
-func (q *Quota) Admit(ctx context.Context, s Site, owner string, family, leaving Family) (certain bool, err error) {
+func (q *Quota) Admit(ctx context.Context, s Site, owner string, family, leaving lineage.Family) (certain bool, err error) {
 	quota, err := s.Account.GroupQuota(ctx, s.Cluster.Region)
 	if certain = err == nil; !certain {
 		quota = cloud.DefaultGroupQuota
@@ -66,15 +67,15 @@ func (q *Quota) Admit(ctx context.Context, s Site, owner string, family, leaving
 }
 
 // reservedSlots counts the groups that the rolls of other components may yet need.
-func reservedSlots(groups Family, admitted rolls, mine Family) (slots int) {
+func reservedSlots(groups lineage.Family, admitted rolls, mine lineage.Family) (slots int) {
 	all := rolls{}
 	for owner, names := range admitted {
 		all[owner] = slices.Clone(names)
 	}
 	for _, g := range groups.Standing() {
-		if owner := g.Tags[OwnerTag]; owner != "" {
+		if owner := g.Tags[lineage.OwnerTag]; owner != "" {
 			all[owner] = append(all[owner], g.Name)
-			before, _ := MemberOf(g.Tags[ReplacesTag])
+			before, _ := lineage.MemberOf(g.Tags[lineage.ReplacesTag])
 			if adopted, ok := groups.Standing().Find(before); ok && before.Name != "" {
 				all[owner] = append(all[owner], adopted.Name)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
@@ -44,7 +45,7 @@ func (r Retirement) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	self, _ := MemberOf(r.ARN)
+	self, _ := lineage.MemberOf(r.ARN)
 	family, err := Survey(ctx, account, r.Owner, self)
 	if err != nil {
 		return err
@@ -70,31 +71,31 @@ func (r Retirement) Run(ctx context.Context) error {
 		return nil
 	case exists && r.givenAway(group):
 		r.Log.Warning(fmt.Sprintf("Node group %s was not drained. It has lost this component's %s tags, as when a plain aws.eks.NodeGroup takes it over and it stays. "+
-			"If it is being deleted, its pods end with it.", group.Name, TagPrefix))
+			"If it is being deleted, its pods end with it.", group.Name, lineage.TagPrefix))
 		return nil
 	default:
 		err = r.tearDown(ctx, h, site, family)
 	}
 	switch {
-	case err != nil || !exists || !rolling && group.Tags[stageTag] != guarded:
+	case err != nil || !exists || !rolling && group.Tags[lineage.StageTag] != lineage.Guarded:
 		return err
 	case r.Retained:
 		r.Log.Warning(AbandonedWarning(group))
-		return h.setStage(ctx, group, abandoned)
+		return h.setStage(ctx, group, lineage.Abandoned)
 	default:
 		// This Drain now leaves state, and the group may outlast it.
-		return h.setStage(ctx, group, unguarded)
+		return h.setStage(ctx, group, lineage.Unguarded)
 	}
 }
 
 // givenAway reports whether a group lives on without us. A plain resource takes off
 // all our tags, so the loss of the owner's alone is somebody's slip.
 func (r Retirement) givenAway(g cloud.Group) bool {
-	if owner := g.Tags[OwnerTag]; owner != "" || !r.Record.Tagged {
+	if owner := g.Tags[lineage.OwnerTag]; owner != "" || !r.Record.Tagged {
 		return r.Record.Tagged && owner != r.Owner
 	}
 	for key := range g.Tags {
-		if strings.HasPrefix(key, TagPrefix) {
+		if strings.HasPrefix(key, lineage.TagPrefix) {
 			return false
 		}
 	}
@@ -104,18 +105,18 @@ func (r Retirement) givenAway(g cloud.Group) bool {
 // successor asks this run first, and then EKS. What EKS says counts only if another
 // instance of the plugin wrote it, as in a run that upgrades the package. Had this
 // instance written it, it would have seen the component again, unless that is gone.
-func (r Retirement) successor(group cloud.Group) (Member, bool) {
+func (r Retirement) successor(group cloud.Group) (lineage.Member, bool) {
 	if r.Current != nil {
-		return MemberOf(r.Current.ARN)
+		return lineage.MemberOf(r.Current.ARN)
 	}
-	if group.Tags[pluginTag] == r.Plugin {
-		return Member{}, false
+	if group.Tags[lineage.PluginTag] == r.Plugin {
+		return lineage.Member{}, false
 	}
-	return MemberOf(group.Tags[successorTag])
+	return lineage.MemberOf(group.Tags[lineage.SuccessorTag])
 }
 
 // handOver drains all the family's old groups together, so that they share one pace.
-func (r Retirement) handOver(ctx context.Context, h handover, site Site, family Family) error {
+func (r Retirement) handOver(ctx context.Context, h handover, site Site, family lineage.Family) error {
 	old := family.Besides(h.successor.GroupRef)
 	// A successor in another cluster was found healthy when it arrived, and takes no pods from here.
 	if !sameCluster(r.ARN, h.successor.ARN) {

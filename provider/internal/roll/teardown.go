@@ -14,6 +14,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -27,14 +28,14 @@ const outageGrace, outageRetry = 20 * time.Second, 2 * time.Second
 
 // tearDown never keeps a destroy waiting. Of the other generations it touches only
 // those known to be superseded: one that is not may be a successor that we were not told of.
-func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family Family) error {
-	groups := family.Standing().filter(func(g cloud.Group) bool { return g.ARN == r.ARN || g.Tags[stageTag] != "" })
+func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family lineage.Family) error {
+	groups := family.Standing().Filter(func(g cloud.Group) bool { return g.ARN == r.ARN || g.Tags[lineage.StageTag] != "" })
 	if len(groups) == 0 {
 		return nil
 	}
 	h = h.withoutSuccessor()
 	for _, arn := range r.Declared {
-		if kept, ok := MemberOf(arn); ok && sameCluster(arn, r.ARN) {
+		if kept, ok := lineage.MemberOf(arn); ok && sameCluster(arn, r.ARN) {
 			h.kept = append(h.kept, kept.Name)
 		}
 	}
@@ -58,13 +59,13 @@ func (r Retirement) tearDown(ctx context.Context, h handover, site Site, family 
 	return nil
 }
 
-func (h handover) drainForTeardown(ctx context.Context, site Site, groups Family) error {
+func (h handover) drainForTeardown(ctx context.Context, site Site, groups lineage.Family) error {
 	client, err := h.connectForTeardown(ctx, site, groups)
 	if err != nil {
 		return err
 	}
 	for _, g := range groups {
-		if err := h.account.Tag(ctx, g, map[string]string{teardownTag: "true"}); ignoreNotFound(err) != nil {
+		if err := h.account.Tag(ctx, g, map[string]string{lineage.TeardownTag: "true"}); ignoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -72,7 +73,7 @@ func (h handover) drainForTeardown(ctx context.Context, site Site, groups Family
 	return h.run(ctx, client, groups, drain.Teardown)
 }
 
-func (h handover) connectForTeardown(ctx context.Context, site Site, groups Family) (*kube.Client, error) {
+func (h handover) connectForTeardown(ctx context.Context, site Site, groups lineage.Family) (*kube.Client, error) {
 	for giveUpAt := time.Now().Add(outageGrace); ; {
 		client, err := site.Connect(ctx, h.options, groups)
 		outage := errors.Is(err, kube.ErrUnreachable)
@@ -93,7 +94,7 @@ func (h handover) connectForTeardown(ctx context.Context, site Site, groups Fami
 
 // warnOfSharedRole speaks up when the last managed group of a role goes, in a cluster with other
 // EC2 nodes. EKS then takes the role out of aws-auth, and we cannot see which role those nodes have.
-func (h handover) warnOfSharedRole(ctx context.Context, client *kube.Client, groups Family) {
+func (h handover) warnOfSharedRole(ctx context.Context, client *kube.Client, groups lineage.Family) {
 	nodes, err := drainer.New(ctx, client).Nodes(ctx)
 	unmanaged := slices.IndexFunc(nodes, func(n *corev1.Node) bool { return snapshot.InstanceOf(n) != "" && n.Labels[snapshot.GroupLabel] == "" })
 	if err != nil || unmanaged < 0 {
@@ -104,7 +105,7 @@ func (h handover) warnOfSharedRole(ctx context.Context, client *kube.Client, gro
 	for _, name := range names {
 		if !slices.Contains(groups.Names(), name) {
 			other, err := h.account.Group(ctx, cloud.GroupRef{Cluster: going.Cluster, Name: name})
-			if err == nil && other.NodeRole == going.NodeRole && !other.Deleting() && !WasTornDown(other) {
+			if err == nil && other.NodeRole == going.NodeRole && !other.Deleting() && !lineage.WasTornDown(other) {
 				return
 			}
 		}

@@ -1,4 +1,4 @@
-package roll
+package lineage
 
 import (
 	"testing"
@@ -39,7 +39,7 @@ func TestPredecessorsInStateFormat1(t *testing.T) {
 	assert.Equal(t, []string{"retained"}, family.Abandoned().Names())
 	assert.Equal(t,
 		[]string{"eksroll.io/owner", "eksroll.io/rotation", "eksroll.io/declared", "eksroll.io/successor", "eksroll.io/plugin", "eksroll.io/drainer", "eksroll.io/teardown"},
-		[]string{OwnerTag, RotationTag, DeclaredTag, successorTag, pluginTag, drainerTag, teardownTag})
+		[]string{OwnerTag, RotationTag, DeclaredTag, SuccessorTag, PluginTag, DrainerTag, TeardownTag})
 }
 
 func TestAReusedNameIsNotTheSameGroup(t *testing.T) {

@@ -1,0 +1,31 @@
+package lineage
+
+import (
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+)
+
+// Predecessor is a group that a newer one must relieve.
+type Predecessor struct {
+	ARN string `json:"arn"`
+	// Guarded is true when its own Drain is sure to run before its deletion.
+	Guarded bool `json:"guarded,omitempty"`
+	// Stray is true when Pulumi never recorded it, and so will never delete it.
+	Stray bool `json:"stray,omitempty"`
+}
+
+// Predecessors classifies the groups other than current. group and drain are
+// what the node group and the Drain in state named when the run began.
+func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (predecessors []Predecessor) {
+	for _, g := range f.Besides(current) {
+		stage := g.Tags[StageTag]
+		replaced := slices.ContainsFunc(f, func(later cloud.Group) bool { return later.Tags[ReplacesTag] == g.ARN })
+		predecessors = append(predecessors, Predecessor{
+			ARN:     g.ARN,
+			Guarded: stage == Guarded || stage == "" && drain.Is(g),
+			Stray:   !replaced && !group.Is(g) && !drain.Is(g) && stage != Guarded,
+		})
+	}
+	return predecessors
+}

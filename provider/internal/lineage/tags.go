@@ -1,0 +1,49 @@
+package lineage
+
+import "github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+
+// TagPrefix starts every tag of ours.
+const TagPrefix = "eksroll.io/"
+
+// A group has these tags from birth.
+const (
+	// OwnerTag is a random id that all generations of one component share.
+	OwnerTag = TagPrefix + "owner"
+	// ReplacesTag is the ARN of the generation before, which has no OwnerTag if it was adopted.
+	ReplacesTag = TagPrefix + "replaces"
+	// RotationTag is a hash of the `rotation` input.
+	RotationTag = TagPrefix + "rotation"
+	// DeclaredTag names, with spaces between, the optional inputs that the program set.
+	// On a retry it also has a word retry=<hash>, for the attempt that failed.
+	DeclaredTag = TagPrefix + "declared"
+)
+
+// A group gets these when it is on its way out.
+const (
+	// SuccessorTag is the ARN of the generation that takes over.
+	SuccessorTag = TagPrefix + "successor"
+	// PluginTag tells which instance of the plugin wrote SuccessorTag.
+	PluginTag = TagPrefix + "plugin"
+	// DrainerTag tells which instance Pulumi will ask to delete the group's own Drain.
+	DrainerTag = TagPrefix + "drainer"
+	// StageTag says whether the group can count on its own Drain.
+	StageTag = TagPrefix + "stage"
+	// TeardownTag is set before a teardown cordons a group, which may yet stay.
+	TeardownTag = TagPrefix + "teardown"
+)
+
+// MaxUserTags is what the tags above leave of the 50 that EKS allows a group.
+const MaxUserTags = 50 - 9
+
+// The values of StageTag.
+const (
+	// Guarded means that the group's Drain will be deleted, and so will run, before the group is.
+	Guarded = "guarded"
+	// Unguarded means that Pulumi may delete the group without running anything of ours.
+	Unguarded = "unguarded"
+	// Abandoned means that the group is drained, and Pulumi will never delete it.
+	Abandoned = "abandoned"
+)
+
+// WasTornDown reports whether a teardown may have left the group cordoned.
+func WasTornDown(g cloud.Group) bool { return g.Tags[TeardownTag] != "" }
