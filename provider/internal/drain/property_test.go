@@ -137,7 +137,7 @@ func (s *simulation) possibleActions() (actions []func()) {
 	for _, roll := range s.running {
 		actions = append(actions, func() { s.decide(roll) })
 	}
-	actions = append(actions, func() { s.now = s.now.add(700 * time.Millisecond) })
+	actions = append(actions, func() { s.now = s.now.Add(700 * time.Millisecond) })
 	for i, request := range s.requests {
 		if request != nil {
 			actions = append(actions, func() { s.requests[i] = nil; request() })
