@@ -238,7 +238,7 @@ export interface RollingNodeGroupArgs {
      */
     adoptFrom?: pulumi.Input<string | undefined>;
     /**
-     * The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: chosen by EKS.
+     * The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: the type that the group runs, or EKS's choice for a first group.
      */
     amiType?: pulumi.Input<string | undefined>;
     /**
@@ -302,7 +302,7 @@ export interface RollingNodeGroupArgs {
      */
     region?: pulumi.Input<string | undefined>;
     /**
-     * The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created.
+     * The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
      */
     releaseVersion?: pulumi.Input<string | undefined>;
     /**

@@ -59,12 +59,16 @@ func (o AutoscalingGroupArrayOutput) Index(i pulumi.IntInput) AutoscalingGroupOu
 	}).(AutoscalingGroupOutput)
 }
 
-// How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.
+// How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 type DrainOptions struct {
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods *bool `pulumi:"evictBarePods"`
+	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+	EvictHeldPods []string `pulumi:"evictHeldPods"`
 	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
 	Force *bool `pulumi:"force"`
+	// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+	LoadBalancerDelay *string `pulumi:"loadBalancerDelay"`
 	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
 	PauseAfter *int `pulumi:"pauseAfter"`
 	// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
@@ -90,12 +94,16 @@ type DrainOptionsInput interface {
 	ToDrainOptionsOutputWithContext(context.Context) DrainOptionsOutput
 }
 
-// How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.
+// How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 type DrainOptionsArgs struct {
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods pulumi.BoolPtrInput `pulumi:"evictBarePods"`
+	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+	EvictHeldPods pulumi.StringArrayInput `pulumi:"evictHeldPods"`
 	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
 	Force pulumi.BoolPtrInput `pulumi:"force"`
+	// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+	LoadBalancerDelay pulumi.StringPtrInput `pulumi:"loadBalancerDelay"`
 	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
 	PauseAfter pulumi.IntPtrInput `pulumi:"pauseAfter"`
 	// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
@@ -163,7 +171,7 @@ func (i *drainOptionsPtrType) ToDrainOptionsPtrOutputWithContext(ctx context.Con
 	return pulumi.ToOutputWithContext(ctx, i).(DrainOptionsPtrOutput)
 }
 
-// How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.
+// How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 type DrainOptionsOutput struct{ *pulumi.OutputState }
 
 func (DrainOptionsOutput) ElementType() reflect.Type {
@@ -193,9 +201,19 @@ func (o DrainOptionsOutput) EvictBarePods() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.EvictBarePods }).(pulumi.BoolPtrOutput)
 }
 
+// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+func (o DrainOptionsOutput) EvictHeldPods() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v DrainOptions) []string { return v.EvictHeldPods }).(pulumi.StringArrayOutput)
+}
+
 // Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
 func (o DrainOptionsOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Force }).(pulumi.BoolPtrOutput)
+}
+
+// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+func (o DrainOptionsOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DrainOptions) *string { return v.LoadBalancerDelay }).(pulumi.StringPtrOutput)
 }
 
 // Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
@@ -262,6 +280,16 @@ func (o DrainOptionsPtrOutput) EvictBarePods() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
+// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+func (o DrainOptionsPtrOutput) EvictHeldPods() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *DrainOptions) []string {
+		if v == nil {
+			return nil
+		}
+		return v.EvictHeldPods
+	}).(pulumi.StringArrayOutput)
+}
+
 // Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
 func (o DrainOptionsPtrOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *bool {
@@ -270,6 +298,16 @@ func (o DrainOptionsPtrOutput) Force() pulumi.BoolPtrOutput {
 		}
 		return v.Force
 	}).(pulumi.BoolPtrOutput)
+}
+
+// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+func (o DrainOptionsPtrOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DrainOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.LoadBalancerDelay
+	}).(pulumi.StringPtrOutput)
 }
 
 // Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.

@@ -108,7 +108,7 @@ func NewRollingNodeGroup(ctx *pulumi.Context,
 type rollingNodeGroupArgs struct {
 	// The URN of the `aws.eks.NodeGroup` to take over. Default: the one with the same logical name and parent, if there is one.
 	AdoptFrom *string `pulumi:"adoptFrom"`
-	// The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: chosen by EKS.
+	// The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: the type that the group runs, or EKS's choice for a first group.
 	AmiType *string `pulumi:"amiType"`
 	// Tags for the Auto Scaling group behind each generation, such as the autoscaler's node-template tags. They are set before the drain. Default: none.
 	AutoScalingGroupTags map[string]string `pulumi:"autoScalingGroupTags"`
@@ -140,7 +140,7 @@ type rollingNodeGroupArgs struct {
 	NodeRoleArn string `pulumi:"nodeRoleArn"`
 	// The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
 	Region *string `pulumi:"region"`
-	// The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created.
+	// The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
 	ReleaseVersion *string `pulumi:"releaseVersion"`
 	// SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
 	RemoteAccess *RemoteAccess `pulumi:"remoteAccess"`
@@ -168,7 +168,7 @@ type rollingNodeGroupArgs struct {
 type RollingNodeGroupArgs struct {
 	// The URN of the `aws.eks.NodeGroup` to take over. Default: the one with the same logical name and parent, if there is one.
 	AdoptFrom pulumi.StringPtrInput
-	// The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: chosen by EKS.
+	// The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: the type that the group runs, or EKS's choice for a first group.
 	AmiType pulumi.StringPtrInput
 	// Tags for the Auto Scaling group behind each generation, such as the autoscaler's node-template tags. They are set before the drain. Default: none.
 	AutoScalingGroupTags pulumi.StringMapInput
@@ -200,7 +200,7 @@ type RollingNodeGroupArgs struct {
 	NodeRoleArn pulumi.StringInput
 	// The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
 	Region pulumi.StringPtrInput
-	// The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created.
+	// The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
 	ReleaseVersion pulumi.StringPtrInput
 	// SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
 	RemoteAccess RemoteAccessPtrInput

@@ -6,7 +6,7 @@ import * as inputs from "../types/input";
 import * as outputs from "../types/output";
 
 /**
- * How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.
+ * How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
  */
 export interface DrainOptionsArgs {
     /**
@@ -14,9 +14,17 @@ export interface DrainOptionsArgs {
      */
     evictBarePods?: pulumi.Input<boolean | undefined>;
     /**
+     * Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+     */
+    evictHeldPods?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
      * Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
      */
     force?: pulumi.Input<boolean | undefined>;
+    /**
+     * How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+     */
+    loadBalancerDelay?: pulumi.Input<string | undefined>;
     /**
      * Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
      */

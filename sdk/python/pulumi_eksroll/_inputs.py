@@ -37,15 +37,23 @@ __all__ = [
 
 class DrainOptionsArgsDict(TypedDict):
     """
-    How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.
+    How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
     """
     evict_bare_pods: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Evict pods that have no controller. Nothing brings them back. Default: false.
     """
+    evict_held_pods: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+    """
     force: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+    """
+    load_balancer_delay: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
     """
     pause_after: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -76,7 +84,9 @@ class DrainOptionsArgsDict(TypedDict):
 class DrainOptionsArgs:
     def __init__(__self__, *,
                  evict_bare_pods: pulumi.Input[Optional[_builtins.bool]] = None,
+                 evict_held_pods: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  force: pulumi.Input[Optional[_builtins.bool]] = None,
+                 load_balancer_delay: pulumi.Input[Optional[_builtins.str]] = None,
                  pause_after: pulumi.Input[Optional[_builtins.int]] = None,
                  settle: pulumi.Input[Optional[_builtins.str]] = None,
                  skip: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -84,10 +94,12 @@ class DrainOptionsArgs:
                  surge: pulumi.Input[Optional[_builtins.bool]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`.
+        How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 
         :param pulumi.Input[_builtins.bool] evict_bare_pods: Evict pods that have no controller. Nothing brings them back. Default: false.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] evict_held_pods: Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
         :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+        :param pulumi.Input[_builtins.str] load_balancer_delay: How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
         :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
         :param pulumi.Input[_builtins.str] settle: How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
         :param pulumi.Input[_builtins.bool] skip: Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
@@ -97,8 +109,12 @@ class DrainOptionsArgs:
         """
         if evict_bare_pods is not None:
             pulumi.set(__self__, "evict_bare_pods", evict_bare_pods)
+        if evict_held_pods is not None:
+            pulumi.set(__self__, "evict_held_pods", evict_held_pods)
         if force is not None:
             pulumi.set(__self__, "force", force)
+        if load_balancer_delay is not None:
+            pulumi.set(__self__, "load_balancer_delay", load_balancer_delay)
         if pause_after is not None:
             pulumi.set(__self__, "pause_after", pause_after)
         if settle is not None:
@@ -125,6 +141,18 @@ class DrainOptionsArgs:
         pulumi.set(self, "evict_bare_pods", value)
 
     @_builtins.property
+    @pulumi.getter(name="evictHeldPods")
+    def evict_held_pods(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+        """
+        return pulumi.get(self, "evict_held_pods")
+
+    @evict_held_pods.setter
+    def evict_held_pods(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "evict_held_pods", value)
+
+    @_builtins.property
     @pulumi.getter
     def force(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
@@ -135,6 +163,18 @@ class DrainOptionsArgs:
     @force.setter
     def force(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "force", value)
+
+    @_builtins.property
+    @pulumi.getter(name="loadBalancerDelay")
+    def load_balancer_delay(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+        """
+        return pulumi.get(self, "load_balancer_delay")
+
+    @load_balancer_delay.setter
+    def load_balancer_delay(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "load_balancer_delay", value)
 
     @_builtins.property
     @pulumi.getter(name="pauseAfter")

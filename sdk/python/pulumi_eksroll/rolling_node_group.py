@@ -57,7 +57,7 @@ class RollingNodeGroupArgs:
         :param pulumi.Input['ScalingConfigArgs'] scaling_config: How many nodes the group has. It changes in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: The subnets that nodes start in. Order does not matter; any other change rolls the group.
         :param pulumi.Input[_builtins.str] adopt_from: The URN of the `aws.eks.NodeGroup` to take over. Default: the one with the same logical name and parent, if there is one.
-        :param pulumi.Input[_builtins.str] ami_type: The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: chosen by EKS.
+        :param pulumi.Input[_builtins.str] ami_type: The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: the type that the group runs, or EKS's choice for a first group.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] auto_scaling_group_tags: Tags for the Auto Scaling group behind each generation, such as the autoscaler's node-template tags. They are set before the drain. Default: none.
         :param pulumi.Input[_builtins.str] capacity_type: `ON_DEMAND`, `SPOT` or `CAPACITY_BLOCK`. A change rolls the group. Default: `ON_DEMAND`.
         :param pulumi.Input[_builtins.int] disk_size: The root volume of each node, in GiB. Not allowed beside `launchTemplate`. A change rolls the group. Default: 20, or 50 on Windows.
@@ -71,7 +71,7 @@ class RollingNodeGroupArgs:
         :param pulumi.Input[_builtins.str] node_group_name_prefix: Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.
         :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
         :param pulumi.Input[_builtins.str] region: The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
-        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created.
+        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
         :param pulumi.Input['RemoteAccessArgs'] remote_access: SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
         :param pulumi.Input[_builtins.bool] roll_on_version_change: Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
         :param pulumi.Input[_builtins.str] rotation: Any change of this string rolls the group: a month, say, for regular patching. Default: none.
@@ -198,7 +198,7 @@ class RollingNodeGroupArgs:
     @pulumi.getter(name="amiType")
     def ami_type(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: chosen by EKS.
+        The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: the type that the group runs, or EKS's choice for a first group.
         """
         return pulumi.get(self, "ami_type")
 
@@ -366,7 +366,7 @@ class RollingNodeGroupArgs:
     @pulumi.getter(name="releaseVersion")
     def release_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created.
+        The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
         """
         return pulumi.get(self, "release_version")
 
@@ -512,7 +512,7 @@ class RollingNodeGroup(pulumi.ComponentResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] adopt_from: The URN of the `aws.eks.NodeGroup` to take over. Default: the one with the same logical name and parent, if there is one.
-        :param pulumi.Input[_builtins.str] ami_type: The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: chosen by EKS.
+        :param pulumi.Input[_builtins.str] ami_type: The operating system and architecture of the nodes, such as `AL2023_x86_64_STANDARD`. A change rolls the group. Default: the type that the group runs, or EKS's choice for a first group.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] auto_scaling_group_tags: Tags for the Auto Scaling group behind each generation, such as the autoscaler's node-template tags. They are set before the drain. Default: none.
         :param pulumi.Input[_builtins.str] capacity_type: `ON_DEMAND`, `SPOT` or `CAPACITY_BLOCK`. A change rolls the group. Default: `ON_DEMAND`.
         :param pulumi.Input[_builtins.str] cluster_name: The EKS cluster that the nodes join. A change rolls the group.
@@ -528,7 +528,7 @@ class RollingNodeGroup(pulumi.ComponentResource):
         :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
         :param pulumi.Input[_builtins.str] node_role_arn: The IAM role that the nodes run as. A change rolls the group.
         :param pulumi.Input[_builtins.str] region: The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
-        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created.
+        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
         :param pulumi.Input[Union['RemoteAccessArgs', 'RemoteAccessArgsDict', 'outputs.RemoteAccess']] remote_access: SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
         :param pulumi.Input[_builtins.bool] roll_on_version_change: Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
         :param pulumi.Input[_builtins.str] rotation: Any change of this string rolls the group: a month, say, for regular patching. Default: none.
