@@ -75,7 +75,7 @@ func (c *component) edits(path string) bool {
 }
 
 func (c *component) heldEdits() []string {
-	held := c.changed(slices.Concat(naming.Replacing, bounds))
+	held := c.changed(slices.Concat(naming.Replacing(), bounds))
 	for _, path := range c.comparablePaths() {
 		if !strings.Contains(path, ".") && c.edits(path) {
 			held = append(held, path)

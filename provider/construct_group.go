@@ -160,14 +160,14 @@ func (c *component) versionInputs() []naming.Input {
 	if plain(c.inputs.Get(rollOnVersionChange)) != true && !c.takenBack(rollOnVersionChange) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(naming.Versions), func(input naming.Input) bool {
+	return slices.DeleteFunc(slices.Clone(naming.Versions()), func(input naming.Input) bool {
 		return strings.HasPrefix(text(at(c.inputs, input.Path)), "$")
 	})
 }
 
 // replacingInputs are those whose change rolls this group.
 func (c *component) replacingInputs() []naming.Input {
-	return slices.Concat(naming.Replacing, c.versionInputs())
+	return slices.Concat(naming.Replacing(), c.versionInputs())
 }
 
 func (c *component) namePrefix() property.Value {

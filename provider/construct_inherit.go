@@ -98,7 +98,7 @@ func (c *component) reverting(original cloud.Group) bool {
 		"launchTemplate": map[string]string{"id": original.TemplateID, "name": original.TemplateName},
 	}).AsMap()
 	differs := func(input naming.Input) bool { return !at(ran, input.Path).IsNull() && c.differs(input, ran) }
-	return !slices.ContainsFunc(naming.Replacing, differs) &&
+	return !slices.ContainsFunc(naming.Replacing(), differs) &&
 		c.inputs.Get("launchTemplate").IsNull() == (original.TemplateID == "") &&
 		!c.rotationHash().IsComputed() && text(c.rotationHash()) == original.Tags[lineage.RotationTag]
 }

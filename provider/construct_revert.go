@@ -17,7 +17,7 @@ const rollOnVersionChange = "rollOnVersionChange"
 
 // declared lists the inputs that the program sets, of those whose removal shows no diff.
 func (c *component) declared() (paths []string) {
-	for _, input := range slices.Concat(naming.Replacing, naming.Versions) {
+	for _, input := range slices.Concat(naming.Replacing(), naming.Versions()) {
 		if input.Sticky && !at(c.inputs, input.Path).IsNull() {
 			paths = append(paths, input.Path)
 		}

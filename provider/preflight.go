@@ -38,7 +38,7 @@ func (c *component) preflight(ctx context.Context) error {
 	}
 	rolling := len(c.causes()) > 0
 	creating := rolling || c.past.groupURN == ""
-	if creating || len(c.changed(naming.Versions)) > 0 {
+	if creating || len(c.changed(naming.Versions())) > 0 {
 		c.facts = c.adviceFacts(ctx, creating)
 		var refusals []error
 		for _, finding := range advice.Check(c.adviceSubject(creating), c.facts) {

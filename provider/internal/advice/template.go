@@ -11,31 +11,33 @@ func (s subject) conflictsWithTemplate() []Finding {
 		besideImage    = "EKS refuses it when the launch template sets imageId; remove one of the two"
 	)
 	// This very run may give a moving version another image, or none.
-	_, imageMayChange := templateVersionOutputs[s.LaunchTemplateVersion]
+	imageMayChange := outputBehind(s.LaunchTemplateVersion) != ""
 	var findings []Finding
 	for _, conflict := range []struct {
-		present           bool
+		present, certain  bool
 		property, message string
 	}{
-		{s.HasDiskSize, "diskSize", besideTemplate + "move it to the template's blockDeviceMappings"},
-		{s.HasRemoteAccess, "remoteAccess", besideTemplate + "move it to the template's keyName and vpcSecurityGroupIds"},
-		{s.hasCustomAMI() && s.family() != ami.Custom, "amiType", besideImage},
-		{s.hasCustomAMI() && s.Version != "", "version", besideImage},
-		{s.hasCustomAMI() && s.ReleaseVersion != "", "releaseVersion", besideImage},
+		{s.HasDiskSize, true, "diskSize", besideTemplate + "move it to the template's blockDeviceMappings"},
+		{s.HasRemoteAccess, true, "remoteAccess", besideTemplate + "move it to the template's keyName and vpcSecurityGroupIds"},
+		{s.hasCustomAMI() && s.family() != ami.Custom, !imageMayChange, "amiType", besideImage},
+		{s.hasCustomAMI() && s.Version != "", !imageMayChange, "version", besideImage},
+		{s.hasCustomAMI() && s.ReleaseVersion != "", !imageMayChange, "releaseVersion", besideImage},
 	} {
 		if conflict.present {
-			certain := conflict.message != besideImage || !imageMayChange
-			findings = append(findings, Finding{Property: conflict.property, Message: conflict.message, Refused: certain})
+			findings = append(findings, Finding{Property: conflict.property, Message: conflict.message, Refused: conflict.certain})
 		}
 	}
 	return findings
 }
 
-var templateVersionOutputs = map[string]string{"$Latest": "latestVersion", "$Default": "defaultVersion"}
+// outputBehind names the template's output that a moving version stands for. It is "" for a fixed one.
+func outputBehind(version string) string {
+	return map[string]string{"$Latest": "latestVersion", "$Default": "defaultVersion"}[version]
+}
 
 func (s subject) movingTemplateVersion() []Finding {
-	output, moves := templateVersionOutputs[s.LaunchTemplateVersion]
-	if !moves {
+	output := outputBehind(s.LaunchTemplateVersion)
+	if output == "" {
 		return nil
 	}
 	return warning("launchTemplate.version", "EKS stores %q as a number, so every run sees a change and none can tell "+

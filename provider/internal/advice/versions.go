@@ -3,6 +3,7 @@ package advice
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -15,10 +16,12 @@ const (
 	firstCNIForAL2023     = "1.16.2"
 )
 
-var al2023Successors = map[string]string{
-	"AL2_x86_64":     "AL2023_x86_64_STANDARD",
-	"AL2_ARM_64":     "AL2023_ARM_64_STANDARD",
-	"AL2_x86_64_GPU": "AL2023_x86_64_NVIDIA (AL2023_x86_64_NEURON for inf and trn instances)",
+func al2023Successor(amiType string) string {
+	return cmp.Or(map[string]string{
+		"AL2_x86_64":     "AL2023_x86_64_STANDARD",
+		"AL2_ARM_64":     "AL2023_ARM_64_STANDARD",
+		"AL2_x86_64_GPU": "AL2023_x86_64_NVIDIA (AL2023_x86_64_NEURON for inf and trn instances)",
+	}[amiType], "an AL2023 type")
 }
 
 func (s subject) al2PastItsEnd() []Finding {
@@ -30,7 +33,7 @@ func (s subject) al2PastItsEnd() []Finding {
 		return nil
 	}
 	const ended = "AL2 ends at Kubernetes " + lastKubernetesWithAL2 + ", and this group would run %s; "
-	successor := cmp.Or(al2023Successors[s.AMIType], "an AL2023 type")
+	successor := al2023Successor(s.AMIType)
 	if s.AMITypeKept {
 		return refusal("amiType", "it is unset, which keeps the %s that runs, but "+ended+"set it to %s", s.AMIType, kubernetes, successor)
 	}
@@ -60,30 +63,42 @@ func (s subject) mustMatchCluster(property, kubernetes, fix string) []Finding {
 
 // releaseFormat is how one OS names its releases. The pattern's group, if any, is the Kubernetes version.
 type releaseFormat struct {
-	os      string
-	pattern *regexp.Regexp
-	example string
+	os       string
+	families []ami.OSFamily
+	pattern  *regexp.Regexp
+	example  string
 }
 
 var (
-	amazonLinuxRelease  = &releaseFormat{"Amazon Linux", regexp.MustCompile(`^(\d+\.\d+)\.\d+-20\d\d[01]\d[0-3]\d$`), "1.32.0-20250103"}
-	bottlerocketRelease = &releaseFormat{"Bottlerocket", regexp.MustCompile(`^\d+\.\d+\.\d+-[0-9a-f]{8}$`), "1.34.0-18d04e52"}
-	windowsRelease      = &releaseFormat{"Windows", regexp.MustCompile(`^(\d+\.\d+)-\d{4}\.\d\d\.\d\d$`), "1.32-2025.01.15"}
-
-	releaseFormats = map[ami.OSFamily]*releaseFormat{
-		ami.AL2:          amazonLinuxRelease,
-		ami.AL2023:       amazonLinuxRelease,
-		ami.Bottlerocket: bottlerocketRelease,
-		ami.Windows:      windowsRelease,
-	}
+	amazonLinuxRelease  = regexp.MustCompile(`^(\d+\.\d+)\.\d+-20\d\d[01]\d[0-3]\d$`)
+	bottlerocketRelease = regexp.MustCompile(`^\d+\.\d+\.\d+-[0-9a-f]{8}$`)
+	windowsRelease      = regexp.MustCompile(`^(\d+\.\d+)-\d{4}\.\d\d\.\d\d$`)
 )
+
+// releaseFormats has Amazon Linux first, because its date would also pass for Bottlerocket's hash.
+func releaseFormats() []releaseFormat {
+	return []releaseFormat{
+		{"Amazon Linux", []ami.OSFamily{ami.AL2, ami.AL2023}, amazonLinuxRelease, "1.32.0-20250103"},
+		{"Bottlerocket", []ami.OSFamily{ami.Bottlerocket}, bottlerocketRelease, "1.34.0-18d04e52"},
+		{"Windows", []ami.OSFamily{ami.Windows}, windowsRelease, "1.32-2025.01.15"},
+	}
+}
+
+// formatFor returns the format of an OS's releases, or nil if it is not known.
+func formatFor(family ami.OSFamily) *releaseFormat {
+	for _, format := range releaseFormats() {
+		if slices.Contains(format.families, family) {
+			return &format
+		}
+	}
+	return nil
+}
 
 // formatOf returns the format of a release and the Kubernetes version in it, as far as it can tell.
 func formatOf(release string) (format *releaseFormat, kubernetes string) {
-	// Amazon Linux goes first, because its date would also pass for Bottlerocket's hash.
-	for _, format := range []*releaseFormat{amazonLinuxRelease, bottlerocketRelease, windowsRelease} {
+	for _, format := range releaseFormats() {
 		if m := format.pattern.FindStringSubmatch(release); m != nil {
-			return format, strings.Join(m[1:], "")
+			return &format, strings.Join(m[1:], "")
 		}
 	}
 	return nil, ""
@@ -102,12 +117,12 @@ func (s subject) wrongRelease() []Finding {
 		return refusal(property, `EKS takes no leading "v"; %s`, fix)
 	}
 
-	want := releaseFormats[s.family()]
+	want := formatFor(s.family())
 	got, kubernetes := formatOf(release)
 	switch {
 	case want != nil && got == nil:
 		return warning(property, "%q does not look like a release of %s, such as %s; %s", release, want.os, want.example, fix)
-	case want != nil && got != want:
+	case want != nil && got.pattern != want.pattern:
 		return refusal(property, "%q is a release of %s, but amiType is %s; %s", release, got.os, s.AMIType, fix)
 	case older(kubernetes, s.Version) || older(s.Version, kubernetes):
 		return refusal(property, "%q is for Kubernetes %s, but version is %s; %s", release, kubernetes, s.Version, fix)

@@ -21,14 +21,6 @@ var (
 	al2023Type       = regexp.MustCompile(`^AL2023_(?:x86_64|ARM_64)_([A-Z]+)$`)
 	bottlerocketType = regexp.MustCompile(`^BOTTLEROCKET_(?:x86_64|ARM_64)((?:_[A-Z]+)*)$`)
 	windowsType      = regexp.MustCompile(`^WINDOWS_(CORE|FULL)_(\d{4})_x86_64$`)
-
-	al2Variants = map[string]string{
-		"AL2_x86_64":     "amazon-linux-2",
-		"AL2_x86_64_GPU": "amazon-linux-2-gpu",
-		"AL2_ARM_64":     "amazon-linux-2-arm64",
-	}
-	ssmArchs        = map[string]string{"amd64": "x86_64", "arm64": "arm64"}
-	windowsEditions = map[string]string{"CORE": "Core", "FULL": "Full"}
 )
 
 // Recommended returns the release that AWS recommends for amiType on a Kubernetes minor version.
@@ -72,9 +64,13 @@ func Recommended(
 
 // parameters names the public SSM parameters that hold a release's version and its image.
 func parameters(amiType, kubernetes string) (version, image string, ok bool) {
-	arch := ssmArchs[Arch(amiType)]
+	arch := map[string]string{"amd64": "x86_64", "arm64": "arm64"}[Arch(amiType)]
 
-	variant := al2Variants[amiType]
+	variant := map[string]string{
+		"AL2_x86_64":     "amazon-linux-2",
+		"AL2_x86_64_GPU": "amazon-linux-2-gpu",
+		"AL2_ARM_64":     "amazon-linux-2-arm64",
+	}[amiType]
 	if m := al2023Type.FindStringSubmatch(amiType); m != nil {
 		variant = "amazon-linux-2023/" + arch + "/" + strings.ToLower(m[1])
 	}
@@ -88,8 +84,8 @@ func parameters(amiType, kubernetes string) (version, image string, ok bool) {
 		return path + "/image_version", path + "/image_id", true
 	}
 	if m := windowsType.FindStringSubmatch(amiType); m != nil {
-		path := fmt.Sprintf("/aws/service/ami-windows-latest/Windows_Server-%s-English-%s-EKS_Optimized-%s",
-			m[2], windowsEditions[m[1]], kubernetes)
+		edition := map[string]string{"CORE": "Core", "FULL": "Full"}[m[1]]
+		path := fmt.Sprintf("/aws/service/ami-windows-latest/Windows_Server-%s-English-%s-EKS_Optimized-%s", m[2], edition, kubernetes)
 		return path, path + "/image_id", true
 	}
 	return "", "", false

@@ -21,26 +21,30 @@ type Input struct {
 }
 
 // Replacing lists the inputs for which the AWS provider replaces a group.
-var Replacing = []Input{
-	{Path: "amiType", Sticky: true},
-	{Path: "capacityType", Sticky: true},
-	{Path: "clusterName"},
-	{Path: "diskSize", Sticky: true},
-	{Path: "instanceTypes", Sticky: true},
-	{Path: "launchTemplate.id", Sticky: true},
-	{Path: "launchTemplate.name", Sticky: true},
-	{Path: "nodeRoleArn"},
-	{Path: "region", Sticky: true},
-	{Path: "remoteAccess.ec2SshKey"},
-	{Path: "remoteAccess.sourceSecurityGroupIds", Set: true},
-	{Path: "subnetIds", Set: true},
+func Replacing() []Input {
+	return []Input{
+		{Path: "amiType", Sticky: true},
+		{Path: "capacityType", Sticky: true},
+		{Path: "clusterName"},
+		{Path: "diskSize", Sticky: true},
+		{Path: "instanceTypes", Sticky: true},
+		{Path: "launchTemplate.id", Sticky: true},
+		{Path: "launchTemplate.name", Sticky: true},
+		{Path: "nodeRoleArn"},
+		{Path: "region", Sticky: true},
+		{Path: "remoteAccess.ec2SshKey"},
+		{Path: "remoteAccess.sourceSecurityGroupIds", Set: true},
+		{Path: "subnetIds", Set: true},
+	}
 }
 
 // Versions lists the inputs that replace a group only under rollOnVersionChange.
-var Versions = []Input{
-	{Path: "launchTemplate.version", Sticky: true},
-	{Path: "releaseVersion", Sticky: true},
-	{Path: "version", Sticky: true},
+func Versions() []Input {
+	return []Input{
+		{Path: "launchTemplate.version", Sticky: true},
+		{Path: "releaseVersion", Sticky: true},
+		{Path: "version", Sticky: true},
+	}
 }
 
 // Canonical spells a value so that two are equal exactly when the AWS provider

@@ -40,8 +40,8 @@ type Spec struct {
 
 // Render returns the user data for spec, not yet in base64. It is empty if spec asks for nothing.
 func Render(spec Spec) ([]byte, error) {
-	render, ok := renderers[ami.Family(spec.AMIType)]
-	if !ok {
+	render := rendererFor(ami.Family(spec.AMIType))
+	if render == nil {
 		return nil, fmt.Errorf("amiType: %q does not say which OS the node runs; name a type such as "+
 			"AL2023_x86_64_STANDARD, and for an image of your own, the type it was built from with customAmi: true", spec.AMIType)
 	}
@@ -59,11 +59,14 @@ func Render(spec Spec) ([]byte, error) {
 	return []byte(text), nil
 }
 
-var renderers = map[ami.OSFamily]func(Spec) (string, error){
-	ami.AL2:          renderAL2,
-	ami.AL2023:       renderAL2023,
-	ami.Bottlerocket: renderBottlerocket,
-	ami.Windows:      renderWindows,
+// rendererFor returns nil for an OS that is not known.
+func rendererFor(family ami.OSFamily) func(Spec) (string, error) {
+	return map[ami.OSFamily]func(Spec) (string, error){
+		ami.AL2:          renderAL2,
+		ami.AL2023:       renderAL2023,
+		ami.Bottlerocket: renderBottlerocket,
+		ami.Windows:      renderWindows,
+	}[family]
 }
 
 // validate reports every input that cannot be honoured. No message quotes a script or an
