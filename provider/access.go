@@ -16,16 +16,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
-)
-
-// The settings of the AWS provider that make up an identity. SDKs and the stack's
-// configuration hand over all but the strings as JSON text.
-var (
-	awsStringSettings = []string{"region", "profile", "accessKey", "secretKey", "token", "stsRegion", "httpProxy", "httpsProxy", "noProxy", "customCaBundle"}
-	awsJSONSettings   = []string{
-		"sharedConfigFiles", "sharedCredentialsFiles", "assumeRole", "assumeRoles", "assumeRoleWithWebIdentity", "endpoints",
-		"useFipsEndpoint", "useDualstackEndpoint", "insecure",
-	}
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 // resolveAccess finds who to be in AWS and in the cluster. In a preview either may not be known yet.
@@ -40,18 +31,24 @@ func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructReque
 	if region := inputs.Get("region"); !region.IsNull() {
 		aws = aws.Set("region", region)
 	}
+	// These settings make up an identity. SDKs and the stack's configuration hand over all but the strings as JSON text.
+	awsStringSettings := []string{"region", "profile", "accessKey", "secretKey", "token", "stsRegion", "httpProxy", "httpsProxy", "noProxy", "customCaBundle"}
+	awsJSONSettings := []string{
+		"sharedConfigFiles", "sharedCredentialsFiles", "assumeRole", "assumeRoles", "assumeRoleWithWebIdentity", "endpoints",
+		"useFipsEndpoint", "useDualstackEndpoint", "insecure",
+	}
 	identity := map[string]any{}
 	awsKnown = true
 	for _, key := range awsStringSettings {
-		identity[key], awsKnown = plain(aws.Get(key)), awsKnown && !aws.Get(key).HasComputed()
+		identity[key], awsKnown = value.Plain(aws.Get(key)), awsKnown && !aws.Get(key).HasComputed()
 	}
 	for _, key := range awsJSONSettings {
-		identity[key], awsKnown = plain(aws.Get(key)), awsKnown && !aws.Get(key).HasComputed()
+		identity[key], awsKnown = value.Plain(aws.Get(key)), awsKnown && !aws.Get(key).HasComputed()
 		if encoded, ok := identity[key].(string); ok {
 			identity[key] = json.RawMessage(cmp.Or(encoded, "null"))
 		}
 	}
-	if transcode(identity, &access.AWS) != nil {
+	if value.Transcode(identity, &access.AWS) != nil {
 		// The cause is left out because it could quote a secret.
 		return access, false, false, fmt.Errorf("the AWS provider's settings could not be read: check the types of %s",
 			strings.Join(awsJSONSettings, ", "))
@@ -73,7 +70,7 @@ func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructReque
 	// A provider with no kubeconfig of its own is given the ambient one, which we never use.
 	if source != "" && (source != os.Getenv("KUBECONFIG") || !inputs.Get("kubeconfig").IsNull()) {
 		access.Kubernetes.Source = source
-		access.Kubernetes.Context, access.Kubernetes.Cluster = text(kubernetes.Get("context")), text(kubernetes.Get("cluster"))
+		access.Kubernetes.Context, access.Kubernetes.Cluster = value.Text(kubernetes.Get("context")), value.Text(kubernetes.Get("cluster"))
 	}
 	return access, awsKnown, awsKnown, nil
 }
@@ -82,9 +79,9 @@ func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructReque
 func kubeconfigText(kubeconfig property.Value) (string, error) {
 	switch {
 	case kubeconfig.IsNull(), kubeconfig.IsString():
-		return text(kubeconfig), nil
+		return value.Text(kubeconfig), nil
 	case kubeconfig.IsMap():
-		encoded, err := json.Marshal(plain(kubeconfig))
+		encoded, err := json.Marshal(value.Plain(kubeconfig))
 		return string(encoded), err
 	default:
 		return "", errors.New("kubeconfig: must be a kubeconfig's path, its text or an object")
@@ -107,9 +104,9 @@ func providerSettings(ctx context.Context, e *engine, req *pulumirpc.ConstructRe
 
 func defaultAWSSettings(req *pulumirpc.ConstructRequest) property.Map {
 	settings := map[string]property.Value{}
-	for name, value := range req.GetConfig() {
+	for name, v := range req.GetConfig() {
 		if key, err := config.ParseKey(name); err == nil && key.Namespace() == "aws" {
-			settings[key.Name()] = property.New(value)
+			settings[key.Name()] = property.New(v)
 		}
 	}
 	return property.NewMap(settings)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 func TestTheProvidersNetworkSettingsAreRead(t *testing.T) {
@@ -63,7 +64,7 @@ func TestAKubeconfigMayBeAnObject(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, "https://127.0.0.1:1", config.Host)
 
-			e, req, inputs = resolve(property.Map{}.Set("kubeconfig", property.New(whole.Set("clusters", unknown))))
+			e, req, inputs = resolve(property.Map{}.Set("kubeconfig", property.New(whole.Set("clusters", value.Unknown()))))
 			_, _, known, err = resolveAccess(t.Context(), e, req, inputs)
 			require.NoError(t, err)
 			assert.False(t, known, "part of it is unknown")

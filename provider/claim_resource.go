@@ -14,9 +14,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
-
-const claimType = "eksroll:index:Claim"
 
 // claim is the inputs of an eksroll:index:Claim, which puts the owner id into state before a
 // component's first group is asked for. If Pulumi is killed before it records that group, the
@@ -31,7 +30,7 @@ type claim struct {
 }
 
 // withClaims adds the Claim to the Drain's provider.
-func (d *drains) withClaims(inner p.Provider) p.Provider {
+func (d drains) withClaims(inner p.Provider) p.Provider {
 	outer := inner
 	outer.Check = forClaims(inner.Check, func(req p.CheckRequest) resource.URN { return req.Urn }, checkClaim)
 	outer.Diff = forClaims(inner.Diff, func(req p.DiffRequest) resource.URN { return req.Urn }, diffClaim)
@@ -60,8 +59,8 @@ func checkClaim(req p.CheckRequest) p.CheckResponse { return p.CheckResponse{Inp
 
 // diffClaim shows only what changes the outputs. The engine stores new inputs all the same.
 func diffClaim(req p.DiffRequest) p.DiffResponse {
-	recorded := plain(req.Inputs.Get("recorded")) == true
-	return p.DiffResponse{HasChanges: !recorded && !sameValue(property.New(claimOutputs(req.Inputs)), property.New(claimOutputs(req.OldInputs)))}
+	recorded := value.Plain(req.Inputs.Get("recorded")) == true
+	return p.DiffResponse{HasChanges: !recorded && !value.Same(property.New(claimOutputs(req.Inputs)), property.New(claimOutputs(req.OldInputs)))}
 }
 
 func createClaim(req p.CreateRequest) p.CreateResponse {
@@ -77,12 +76,12 @@ func claimOutputs(inputs property.Map) property.Map {
 }
 
 // deleteClaim runs after the recorded group's deletion, so what it finds is unrecorded. It never holds up a destroy.
-func (d *drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
+func (d drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
 	var old claim
-	if err := transcode(plainMap(req.OldInputs), &old); err != nil {
+	if err := value.Decode(req.OldInputs, &old); err != nil {
 		return fmt.Errorf("reading the Claim's state: %w", err)
 	}
-	if old.Recorded || d.current(old.Owner) != nil {
+	if old.Recorded || d.record(old.Owner).declared != nil {
 		return nil
 	}
 	old.Skip = old.Skip || skipRequested()

@@ -1,177 +1,140 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"strconv"
 	"strings"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
-	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// component is one RollingNodeGroup in one run.
-type component struct {
-	engine   *engine
-	quota    *roll.Quota
-	req      *pulumirpc.ConstructRequest
-	urn      resource.URN
-	inputs   property.Map
-	settings roll.Settings
-
-	access                 roll.Access
-	awsKnown, clusterKnown bool
-	// account is nil when AWS cannot be asked, which only a preview or drain.skip allows.
-	account *cloud.Account
-
-	past   past
-	owner  string
-	family lineage.Family
-	// live is the group that state names, as EKS has it now, or nil.
-	live *cloud.Group
-	// discarded are the failed attempts that this run has had deleted.
-	discarded lineage.Family
-	// facts are read only when the group is to be created, or to change its version.
-	facts advice.Facts
-}
-
-func construct(ctx context.Context, e *engine, drains *drains, quota *roll.Quota, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
-	c := &component{engine: e, quota: quota, req: req, urn: siblingURN(req, componentType)}
-	var err error
-	if c.inputs, err = propertyrpc.Unmarshal(req.GetInputs()); err != nil {
-		return nil, err
-	}
-	if v := at(c.inputs, "launchTemplate.version"); v.IsNumber() { // a template's latestVersion output is one
-		c.inputs = c.inputs.Set("launchTemplate", with(c.inputs.Get("launchTemplate"), "version", property.WithGoValue(v, strconv.Itoa(number(v)))))
-	}
-	if c.settings, err = validate(c.inputs, req); err != nil {
-		return nil, err
-	}
-	if c.access, c.awsKnown, c.clusterKnown, err = resolveAccess(ctx, e, req, c.inputs); err != nil {
-		return nil, err
-	}
-	if err := c.registerSelf(ctx, state); err != nil {
-		return nil, err
-	}
-	c.readLiveSizes(ctx)
-	if err := c.preflight(ctx); err != nil {
-		return nil, err
-	}
-
-	claim, err := c.registerClaim(ctx)
+// construct is one RollingNodeGroup in one run: decode, read state and AWS, decide, check, register.
+func construct(ctx context.Context, run *run, e *engine, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	declared, err := decode(ctx, e, req)
 	if err != nil {
 		return nil, err
 	}
-	request, inputs := c.groupRequest()
-	if claim != "" {
-		request.Dependencies = append(request.Dependencies, string(claim)) // so that the Claim is deleted last
-	}
-	group, err := e.register(ctx, request, inputs)
+	c := &component{declaration: declared, engine: e, prior: findPrior(state, req)}
+	groups, err := readPrior(ctx, run, c, state)
 	if err != nil {
-		// Under --continue-on-error only a failed component keeps Pulumi from deleting the old group.
-		return nil, fmt.Errorf("the node group was not applied, so no older one may be deleted: %w", err)
-	}
-	if err := cmp.Or(c.checkAdopted(group), c.checkAccount(ctx, text(c.arnOf(group)))); err != nil {
 		return nil, err
 	}
-	if req.GetDryRun() && group.id == "" && (c.past.groupURN != "" || len(c.family.Standing()) > 0) {
-		c.previewRoll(ctx)
+
+	// The first plan says what else is worth reading.
+	plan := replace.Decide(groups.Request)
+	groups.readLiveSizes(ctx, plan.NeedsLiveSizes)
+	if plan.NeedsFacts {
+		groups.readFacts(ctx)
 	}
-	if err := c.registerDrain(ctx, group); err != nil {
+	plan = replace.Decide(groups.Request)
+
+	groups.log.warn(ctx, plan.Warnings...)
+	if plan.Refusal != nil {
+		return nil, plan.Refusal
+	}
+	// A preview checks after the engine has said that it is a roll, and only warns.
+	if plan.Action.Replaces() && !groups.Skip && !groups.Preview {
+		if err := groups.prepareRoll(ctx, plan.FailedAttempts); err != nil {
+			return nil, fmt.Errorf("the roll has not begun: %w", err)
+		}
+		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
+	}
+
+	claim, err := c.registerClaim(ctx, plan.Owner)
+	if err != nil {
 		return nil, err
 	}
-	drains.live.Store(c.owner, text(c.arnOf(group)))
+	group, err := c.registerGroup(ctx, plan.Group, claim)
+	if err != nil {
+		return nil, err
+	}
+	arn := groups.arnOf(group)
+	if err := groups.checkAccount(ctx, value.Text(arn)); err != nil {
+		return nil, err
+	}
+	if groups.Preview && group.id == "" {
+		if c.prior.Adopting {
+			// An update goes on: by now the new group exists, and the old one needs its drain.
+			return nil, errNotAdopted(groups.PriorGroup().Name)
+		}
+		if c.prior.HasGroup || plan.Action.Replaces() {
+			previewRoll(ctx, groups, plan)
+		}
+	}
+	if err := handOver(ctx, c, groups, plan, group.urn, arn); err != nil {
+		return nil, err
+	}
+	run.noteConstructed(groups.Owner, value.Text(arn))
 	return c.finish(ctx, group)
 }
 
-// childRequest holds what the children have in common. They inherit protect.
-func (c *component) childRequest(kind string, formerURN resource.URN) *pulumirpc.RegisterResourceRequest {
-	request := &pulumirpc.RegisterResourceRequest{
-		Type: kind, Name: c.req.GetName(), Parent: string(c.urn), Custom: true,
-		DeletedWith: c.req.GetDeletedWith(),
-		// An adopted group has a static name, for which the AWS provider would delete first.
-		DeleteBeforeReplace: false, DeleteBeforeReplaceDefined: true,
-		// Never inherited: a Drain that is retained does not run.
-		RetainOnDelete: new(false),
-	}
-	if formerURN != "" && formerURN != childURN(c.urn, formerURN.Type()) {
-		request.Aliases = []*pulumirpc.Alias{{Alias: &pulumirpc.Alias_Urn{Urn: string(formerURN)}}}
-	}
-	return request
-}
-
-func (c *component) finish(ctx context.Context, group registered) (*pulumirpc.ConstructResponse, error) {
-	outputs := group.outputs.AsMap()
-	maps.DeleteFunc(outputs, func(key string, _ property.Value) bool { return key == "id" || strings.HasPrefix(key, "__") })
-	outputs["nodeGroupId"], outputs["autoScalingGroupName"] = property.New(group.id), autoScalingGroupName(group.outputs)
-	if member, ok := lineage.MemberOf(text(outputs["arn"])); ok && outputs["region"].IsNull() {
-		outputs["region"] = property.New(member.Cluster.Region) // version 6 has no such output
-	}
-	if group.id == "" {
-		for _, key := range []string{"arn", "nodeGroupId", "nodeGroupName", "autoScalingGroupName"} {
-			outputs[key] = unknown
+// readPrior finds what state and EKS hold of the component, and registers it. That comes last
+// where it can, so that the engine does not hear of a rename that has to be refused.
+func readPrior(ctx context.Context, run *run, c *component, state stackState) (*nodeGroups, error) {
+	found := c.prior.HasGroup && c.prior.HasDrain
+	if !found {
+		if err := c.registerSelf(ctx); err != nil {
+			return nil, err
+		}
+		if err := c.findMovedChildren(ctx, state); err != nil {
+			return nil, err
 		}
 	}
-	for _, key := range c.req.GetAdditionalSecretOutputs() {
-		if value, ok := outputs[key]; ok {
-			outputs[key] = value.WithSecret(true)
-		}
-	}
-	state := property.NewMap(outputs)
-	summary := property.NewMap(map[string]property.Value{selfOutput: property.New(string(c.urn))})
-	if err := c.engine.registerOutputs(ctx, c.urn, summary); err != nil {
+	groups, err := survey(ctx, c.declaration, c.prior.Prior, &run.quota, diagnostics{c.engine.host, c.urn})
+	if err != nil {
 		return nil, err
 	}
-	dependencies := map[string]*pulumirpc.ConstructResponse_PropertyDependencies{}
-	for key := range outputs {
-		dependencies[key] = &pulumirpc.ConstructResponse_PropertyDependencies{Urns: []string{string(group.urn)}}
+	if err := checkTakeover(ctx, c, groups); err != nil {
+		return nil, err
 	}
-	return &pulumirpc.ConstructResponse{Urn: string(c.urn), State: propertyrpc.Marshal(state), StateDependencies: dependencies}, nil
-}
-
-func autoScalingGroupName(outputs property.Map) property.Value {
-	resources := outputs.Get("resources")
-	if resources.HasComputed() {
-		return unknown
+	if found {
+		return groups, c.registerSelf(ctx)
 	}
-	path := property.PathFromSegments(property.NewSegment(0), property.NewSegment("autoscalingGroups"), property.NewSegment(0), property.NewSegment("name"))
-	name, _ := path.Get(resources) // null until EKS has made one
-	return property.New(text(name))
+	return groups, nil
 }
 
-func (c *component) skipping() bool { return c.settings.Skip || skipRequested() }
-
-func (c *component) pastGroup() lineage.Member { return c.past.groupMember(c.region()) }
-
-func (c *component) region() string {
-	if c.account == nil {
-		return c.access.AWS.Region
+// checkTakeover refuses an adoption or a rename that is not safe.
+func checkTakeover(ctx context.Context, c *component, groups *nodeGroups) error {
+	if group := groups.PriorGroup(); c.prior.Adopting {
+		// State does not show whether a group is only read, but the engine knows what this run has declared so far.
+		if _, err := c.engine.outputsOf(ctx, c.prior.groupURN); err == nil {
+			return fmt.Errorf("the group to adopt, %s, is one that the program still declares, as %s. If that is an aws.eks.NodeGroup, remove it. "+
+				"If it is a NodeGroup.get, the group is not this stack's to adopt: give the component another name, and no adoptFrom", group.Name, c.prior.groupURN)
+		}
+		if err := groups.checkAccount(ctx, group.ARN); err != nil {
+			return err
+		}
 	}
-	return c.account.Region()
+	return replace.Decide(groups.Request).TakeoverRefusal
 }
 
-// ownerValue hides an id minted in a preview, since the update will mint another.
-func (c *component) ownerValue() property.Value {
-	if c.req.GetDryRun() && c.past.owner() == "" {
-		return unknown
+// errNotAdopted fails a preview in which the engine does not keep the group to adopt.
+func errNotAdopted(name string) error {
+	return fmt.Errorf("this update would create a new group instead of adopting %s. The cause is one of these:\n"+
+		"  the component has another AWS provider than the group had: pass the same one in the `providers` option\n"+
+		"  the group is only read, by NodeGroup.get: give the component another name, and no adoptFrom\n"+
+		"  --replace, `replaceWith` or `replacementTrigger` asks for it: adopt the group first, and replace it in the next update",
+		name)
+}
+
+// handOver registers the Drain, and fails unless Pulumi may now delete every predecessor.
+func handOver(ctx context.Context, c *component, groups *nodeGroups, plan replace.Plan, group resource.URN, arn property.Value) error {
+	current, _ := lineage.MemberOf(value.Text(arn))
+	handover := plan.Handover(current.GroupRef)
+	if err := groups.recordHandover(ctx, current.GroupRef); err != nil {
+		return err
 	}
-	return property.New(c.owner)
-}
-
-func (c *component) inform(ctx context.Context, message string) {
-	c.engine.log(ctx, diag.Info, c.urn, message)
-}
-
-func (c *component) warn(ctx context.Context, message string) {
-	c.engine.log(ctx, diag.Warning, c.urn, message)
+	applied, err := c.registerDrain(ctx, group, c.drainInputs(plan, handover, arn))
+	if err != nil || applied || len(handover.Predecessors) == 0 {
+		return err
+	}
+	return fmt.Errorf("--target or --exclude leaves out the drain, so %s would be deleted with its pods on it. Target %s as well, or drop the flag. "+
+		"If the command is a destroy or a refresh, drop --run-program",
+		strings.Join(groups.Family.Besides(current.GroupRef).Names(), " and "), childURN(c.urn, drainType))
 }

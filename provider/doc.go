@@ -6,6 +6,9 @@
 // then the old group. So the old Drain's Delete is where pods move, and an error
 // from it keeps the old group standing.
 //
+// What a run is, package replace decides. construct.go reads what that needs, through
+// state.go and node_groups.go, and has component.go register the result.
+//
 // Construct speaks to the engine's resource monitor directly. It must pass on
 // every input leaf by leaf, known or not, and must learn whether each child
 // failed or was left out; the Go SDK hides both.

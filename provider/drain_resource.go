@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -13,33 +11,21 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 // drains implements eksroll:index:Drain. Its inputs are a roll.Generation, and
 // its outputs are those inputs without the secrets, a roll.Record, and `finished`.
-type drains struct {
-	plugin  string
-	started time.Time
+type drains struct{ *run }
 
-	// declared holds each owner's Drain as this run declares it. Delete is given only
-	// the inputs that the old Drain was made with; this is how today's reach it.
-	declared sync.Map
-	// former holds each owner's Drain inputs as they were in state.
-	former sync.Map
-	// live holds the ARN of each owner's group, as Construct has left it in this run.
-	live sync.Map
-}
+// isChore reports whether an input asks for work to be done. Its going is no change.
+func isChore(key string) bool { return key == "predecessors" || key == "tornDown" || key == "run" }
 
-// Inputs that ask for work to be done. Their going is no change.
-var chores = map[string]bool{"predecessors": true, "tornDown": true, "run": true}
-
-func newDrains() *drains { return &drains{started: time.Now()} }
-
-func (d *drains) provider() p.Provider {
+func (d drains) provider() p.Provider {
 	return p.Provider{Check: d.check, Diff: d.diff, Create: d.create, Read: d.read, Update: d.update, Delete: d.delete}
 }
 
-func (d *drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
+func (d drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
 	if req.Urn.Type() != drainType {
 		return p.CheckResponse{}, fmt.Errorf("unknown resource type %q", req.Urn.Type())
 	}
@@ -47,17 +33,16 @@ func (d *drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, 
 	if err != nil {
 		return p.CheckResponse{}, err
 	}
-	if before := text(req.State.Get("owner")); before != "" && before != current.Owner {
+	if before := value.Text(req.State.Get("owner")); before != "" && before != current.Owner {
 		return p.CheckResponse{}, errors.New("this component's earlier state was not found under its name or aliases. " +
 			"Give the component itself an alias with its old URN")
 	}
-	d.declared.Store(current.Owner, &current)
-	d.former.LoadOrStore(current.Owner, req.State) // a replacement is checked twice, the second time without
-	return p.CheckResponse{Inputs: req.Inputs.Set("plugin", property.New(d.plugin))}, nil
+	d.noteChecked(&current, req.State)
+	return p.CheckResponse{Inputs: req.Inputs.Set("plugin", property.New(d.self.pluginID()))}, nil
 }
 
-func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
-	if d.current(text(req.OldInputs.Get("owner"))) == nil {
+func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
+	if d.record(value.Text(req.OldInputs.Get("owner"))).declared == nil {
 		// With no Check before it, this is a refresh, or the engine asking what
 		// would become of the Drain without its group, which it means to delete first.
 		if !req.Inputs.Get("groupArn").IsComputed() {
@@ -71,7 +56,7 @@ func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, err
 	for _, inputs := range []property.Map{req.Inputs, req.OldInputs} {
 		for key := range inputs.Keys() {
 			_, wanted := req.Inputs.GetOk(key)
-			if chores[key] && wanted || !chores[key] && !sameValue(req.Inputs.Get(key), req.OldInputs.Get(key)) {
+			if isChore(key) && wanted || !isChore(key) && !value.Same(req.Inputs.Get(key), req.OldInputs.Get(key)) {
 				changes[key] = p.PropertyDiff{Kind: p.Update, InputDiff: true}
 			}
 		}
@@ -89,9 +74,9 @@ func (d *drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, err
 func hasLooseEnds(req p.DiffRequest) bool {
 	marked := !req.State.Get("marked").IsNull()
 	switch {
-	case plain(req.State.Get("finished")) != true:
+	case value.Plain(req.State.Get("finished")) != true:
 		return true // Pulumi's own note of a failed Create does not survive a refresh
-	case plain(at(req.Inputs, "settings.skip")) == true || skipRequested():
+	case value.Plain(value.At(req.Inputs, "settings.skip")) == true || skipRequested():
 		return !marked && !req.OldInputs.Get("predecessors").IsNull() // to note the marks that a skip leaves
 	}
 	return marked
@@ -110,30 +95,28 @@ func refuseDeleteFirst(inputs property.Map) error {
 		"To accept the outage, set %s=1 for this run", group.Name, skipDrainVariable)
 }
 
-func (d *drains) create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
+func (d drains) create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
 	outputs, failure, err := d.arrive(ctx, req.Properties, property.Map{}, property.Map{}, req.DryRun)
-	group, _ := lineage.MemberOf(text(req.Properties.Get("groupArn")))
+	group, _ := lineage.MemberOf(value.Text(req.Properties.Get("groupArn")))
 	return p.CreateResponse{ID: group.Name, Properties: outputs, PartialState: failure}, err
 }
 
-func (d *drains) update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
+func (d drains) update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
 	outputs, failure, err := d.arrive(ctx, req.Inputs, req.OldInputs, req.State, req.DryRun)
 	return p.UpdateResponse{Properties: outputs, PartialState: failure}, err
 }
 
 // arrive always leaves state behind, so that a group whose arrival failed still has a Drain.
-func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.Map, dryRun bool) (property.Map, *p.InitializationFailed, error) {
-	arrival := &roll.Arrival{Plugin: d.plugin, Log: logger(ctx)}
+func (d drains) arrive(ctx context.Context, inputs, oldInputs, state property.Map, dryRun bool) (property.Map, *p.InitializationFailed, error) {
+	arrival := &roll.Arrival{Plugin: d.self.pluginID(), Log: logger(ctx)}
 	var err, oldErr error
 	arrival.Generation, err = generationOf(inputs)
 	arrival.Before, oldErr = generationOf(oldInputs)
-	if err = errors.Join(err, oldErr, transcode(plainMap(state), &arrival.Record)); err != nil {
+	if err = errors.Join(err, oldErr, value.Decode(state, &arrival.Record)); err != nil {
 		return property.Map{}, nil, err
 	}
-	if stored, _ := d.former.Load(arrival.Owner); stored != nil {
-		former := stored.(property.Map)
-		arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = text(former.Get("groupArn")), text(former.Get("plugin"))
-	}
+	former := d.record(arrival.Owner).priorInputs
+	arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = value.Text(former.Get("groupArn")), value.Text(former.Get("plugin"))
 	if !dryRun {
 		if _, ok := lineage.MemberOf(arrival.ARN); !ok {
 			return property.Map{}, nil, errors.New("the node group was not created; run `pulumi up` without --target or --exclude")
@@ -142,10 +125,10 @@ func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.M
 		defer cancel()
 		err = explainDeadline(ctx, arrival.Run(ctx), arrival.ARN, len(arrival.Predecessors))
 	}
-	outputs := valueOf(arrival.Record).AsMap().Set("finished", property.New(err == nil))
+	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
 	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
-		if value, ok := inputs.GetOk(key); ok {
-			outputs = outputs.Set(key, value)
+		if v, ok := inputs.GetOk(key); ok {
+			outputs = outputs.Set(key, v)
 		}
 	}
 	if err != nil {
@@ -155,25 +138,23 @@ func (d *drains) arrive(ctx context.Context, inputs, oldInputs, state property.M
 }
 
 // read changes nothing: even when its group is gone, the Drain holds the owner id.
-func (*drains) read(_ context.Context, req p.ReadRequest) (p.ReadResponse, error) {
+func (drains) read(_ context.Context, req p.ReadRequest) (p.ReadResponse, error) {
 	return p.ReadResponse{ID: req.ID, Properties: req.Properties, Inputs: req.Inputs}, nil
 }
 
-func (d *drains) delete(ctx context.Context, req p.DeleteRequest) error {
+func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	old, err := generationOf(req.OldInputs)
 	if err != nil {
 		return err
 	}
-	retirement := roll.Retirement{Generation: old, Current: d.current(old.Owner), Plugin: d.plugin, Log: logger(ctx)}
-	for _, declared := range d.declared.Range {
-		retirement.Declared = append(retirement.Declared, declared.(*roll.Generation).ARN)
-	}
-	if err := transcode(plainMap(req.Properties), &retirement.Record); err != nil {
+	seen := d.record(old.Owner)
+	retirement := roll.Retirement{Generation: old, Current: seen.declared, Declared: d.declaredGroups(), Plugin: d.self.pluginID(), Log: logger(ctx)}
+	if err := value.Decode(req.Properties, &retirement.Record); err != nil {
 		return err
 	}
 	if retirement.Current != nil {
 		old = *retirement.Current
-	} else if live, ok := d.live.Load(old.Owner); ok && live != old.ARN && !skipRequested() {
+	} else if seen.constructed && seen.groupARN != old.ARN && !skipRequested() {
 		// The component is still declared, so this is no teardown, but its Drain was never checked.
 		return errors.New("this run leaves out the new group's Drain, so the old group stays. Drop --target, --exclude or --run-program")
 	}
@@ -187,14 +168,8 @@ func (d *drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	return err
 }
 
-func (d *drains) current(owner string) *roll.Generation {
-	stored, _ := d.declared.Load(owner)
-	current, _ := stored.(*roll.Generation)
-	return current
-}
-
 // deadline counts drain.timeout from the plugin's start, since a CI job's limit covers the whole run.
-func (d *drains) deadline(ctx context.Context, settings roll.Settings) (context.Context, context.CancelFunc) {
+func (d drains) deadline(ctx context.Context, settings roll.Settings) (context.Context, context.CancelFunc) {
 	if settings.Timeout == 0 {
 		return context.WithCancel(ctx)
 	}
@@ -228,15 +203,11 @@ func olderGroups(current *roll.Generation) int {
 }
 
 func generationOf(inputs property.Map) (g roll.Generation, err error) {
-	if err := transcode(plainMap(inputs), &g); err != nil {
+	if err := value.Decode(inputs, &g); err != nil {
 		return g, errors.New("the Drain's state is not in a form that this version of eksroll knows; upgrade the package")
 	}
 	g.Settings.Skip = g.Settings.Skip || skipRequested()
 	return g, nil
-}
-
-func sameValue(a, b property.Value) bool {
-	return !a.HasComputed() && a.WithDependencies(nil).Equals(b.WithDependencies(nil))
 }
 
 // logger outlasts a cancellation, so that last words are not lost.

@@ -14,6 +14,8 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 // engine is the Pulumi engine as Construct sees it.
@@ -66,8 +68,8 @@ func (e *engine) registerOutputs(ctx context.Context, urn resource.URN, outputs 
 }
 
 // invoke calls one of the engine's own functions, which each take one string.
-func (e *engine) invoke(ctx context.Context, function, argument, value string) (property.Map, error) {
-	args := propertyrpc.Marshal(property.NewMap(map[string]property.Value{argument: property.New(value)}))
+func (e *engine) invoke(ctx context.Context, function, argument, v string) (property.Map, error) {
+	args := propertyrpc.Marshal(property.NewMap(map[string]property.Value{argument: property.New(v)}))
 	res, err := e.monitor.Invoke(ctx, &pulumirpc.ResourceInvokeRequest{Tok: "pulumi:pulumi:" + function, Args: args, AcceptResources: true})
 	if err != nil {
 		return property.Map{}, err
@@ -81,10 +83,21 @@ func (e *engine) invoke(ctx context.Context, function, argument, value string) (
 // outputsOf returns the outputs of a resource that this run has registered.
 func (e *engine) outputsOf(ctx context.Context, urn resource.URN) (property.Map, error) {
 	result, err := e.invoke(ctx, "getResource", "urn", string(urn))
-	return object(result.Get("state")), err
+	return value.Object(result.Get("state")), err
 }
 
-// log ignores failure: there is nowhere else to report it.
-func (e *engine) log(ctx context.Context, severity diag.Severity, urn resource.URN, message string) {
-	_ = e.host.Log(ctx, severity, urn, message)
+// diagnostics shows messages under one resource. It ignores failure: there is nowhere else to report it.
+type diagnostics struct {
+	host *pulumiprovider.HostClient
+	urn  resource.URN
+}
+
+func (d diagnostics) inform(ctx context.Context, message string) {
+	_ = d.host.Log(ctx, diag.Info, d.urn, message)
+}
+
+func (d diagnostics) warn(ctx context.Context, messages ...string) {
+	for _, message := range messages {
+		_ = d.host.Log(ctx, diag.Warning, d.urn, message)
+	}
 }

@@ -1,11 +1,13 @@
 package provider
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,11 +15,14 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 const (
@@ -29,8 +34,52 @@ const (
 	skipDrainVariable       = "EKSROLL_SKIP_DRAIN"
 )
 
-// ownInputs are the component's inputs that aws.eks.NodeGroup does not have.
-var ownInputs = []string{"adoptFrom", "autoScalingGroupTags", "drain", "kubeconfig", "rollOnVersionChange", "rotation"}
+// declaration is one RollingNodeGroup as the program declares it.
+type declaration struct {
+	req      *pulumirpc.ConstructRequest
+	urn      resource.URN
+	program  replace.Program
+	settings roll.Settings
+
+	access                 roll.Access
+	awsKnown, clusterKnown bool
+}
+
+// decode reads a request, and refuses what is wrong with it whatever state holds.
+func decode(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest) (*declaration, error) {
+	inputs, err := propertyrpc.Unmarshal(req.GetInputs())
+	if err != nil {
+		return nil, err
+	}
+	if v := value.At(inputs, "launchTemplate.version"); v.IsNumber() { // a template's latestVersion output is one
+		inputs = inputs.Set("launchTemplate", value.With(inputs.Get("launchTemplate"), "version", property.WithGoValue(v, strconv.Itoa(value.Number(v)))))
+	}
+	d := &declaration{req: req, urn: siblingURN(req, componentType)}
+	if d.settings, err = validate(inputs, req); err != nil {
+		return nil, err
+	}
+	if d.access, d.awsKnown, d.clusterKnown, err = resolveAccess(ctx, e, req, inputs); err != nil {
+		return nil, err
+	}
+	d.program = replace.Program{
+		Name: req.GetName(), Inputs: inputs, GroupInputs: groupInputs(),
+		IgnoreChanges: req.GetIgnoreChanges(), ReplaceOnChanges: req.GetReplaceOnChanges(),
+		KeepsGroups:     req.GetRetainOnDelete() || req.GetProtect(),
+		SizesAreOutputs: len(req.GetInputDependencies()["scalingConfig"].GetUrns()) > 0,
+		Preview:         req.GetDryRun(), Skip: d.settings.Skip || skipRequested(),
+	}
+	return d, nil
+}
+
+// groupInputs names every input of aws.eks.NodeGroup.
+func groupInputs() (keys []string) {
+	for field := range reflect.TypeFor[RollingNodeGroupArgs]().Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("pulumi"), ","); !slices.Contains(replace.OwnInputs(), key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
 
 func skipRequested() bool {
 	skip, _ := strconv.ParseBool(os.Getenv(skipDrainVariable))
@@ -53,13 +102,13 @@ func validate(inputs property.Map, req *pulumirpc.ConstructRequest) (roll.Settin
 				"Remove it; a group with the same name and parent is adopted as it is, and any other with adoptFrom")
 		}
 	}
-	for key := range object(inputs.Get("tags")).AllStable {
+	for key := range value.Object(inputs.Get("tags")).AllStable {
 		if strings.HasPrefix(key, lineage.TagPrefix) {
 			r.refuse("tags", "keys that start with "+lineage.TagPrefix+" record the group's lineage. Choose another key")
 		}
 	}
-	for key, value := range object(inputs.Get("autoScalingGroupTags")).AllStable {
-		if key == "" || strings.HasPrefix(key, "aws:") || !value.IsString() && !value.IsComputed() {
+	for key, v := range value.Object(inputs.Get("autoScalingGroupTags")).AllStable {
+		if key == "" || strings.HasPrefix(key, "aws:") || !v.IsString() && !v.IsComputed() {
 			r.refuse("autoScalingGroupTags", "each key must be non-empty and not start with aws:, and each value must be a string")
 			break
 		}
@@ -98,8 +147,8 @@ func (r *reader) settings() roll.Settings {
 			EvictBarePods:            r.flag("drain.evictBarePods"),
 			EvictHeldPods:            r.workloadGlobs("drain.evictHeldPods"),
 			Surge:                    r.flag("drain.surge"),
-			MaxUnavailable:           number(at(r.inputs, "updateConfig.maxUnavailable")),
-			MaxUnavailablePercentage: number(at(r.inputs, "updateConfig.maxUnavailablePercentage")),
+			MaxUnavailable:           value.Number(value.At(r.inputs, "updateConfig.maxUnavailable")),
+			MaxUnavailablePercentage: value.Number(value.At(r.inputs, "updateConfig.maxUnavailablePercentage")),
 		},
 	}
 	whole := func(v property.Value) bool {
@@ -111,10 +160,10 @@ func (r *reader) settings() roll.Settings {
 	if delay := r.duration("drain.loadBalancerDelay", -1, 0); delay >= 0 {
 		s.LoadBalancerDelay = &delay
 	}
-	if s.Settle >= s.StallTimeout && !at(r.inputs, "drain.stallTimeout").IsComputed() {
+	if s.Settle >= s.StallTimeout && !value.At(r.inputs, "drain.stallTimeout").IsComputed() {
 		r.refuse("drain.settle", "must be shorter than drain.stallTimeout, or every move would look like a stall. Raise drain.stallTimeout")
 	}
-	for key := range object(r.inputs.Get("drain")).AllStable {
+	for key := range value.Object(r.inputs.Get("drain")).AllStable {
 		if !slices.Contains(r.read, "drain."+key) {
 			r.refuse("drain."+key, "there is no such option. The options are "+
 				"stallTimeout, timeout, force, evictBarePods, evictHeldPods, surge, settle, loadBalancerDelay, pauseAfter and skip")
@@ -125,8 +174,8 @@ func (r *reader) settings() roll.Settings {
 
 // checkSizes refuses what EKS would, since a live size passed in its place would hide the mistake.
 func (r *reader) checkSizes() {
-	least, desired, most := at(r.inputs, "scalingConfig.minSize"), at(r.inputs, "scalingConfig.desiredSize"), at(r.inputs, "scalingConfig.maxSize")
-	if least.IsNumber() && most.IsNumber() && number(least) > number(most) {
+	least, desired, most := value.At(r.inputs, "scalingConfig.minSize"), value.At(r.inputs, "scalingConfig.desiredSize"), value.At(r.inputs, "scalingConfig.maxSize")
+	if least.IsNumber() && most.IsNumber() && value.Number(least) > value.Number(most) {
 		r.refuse("scalingConfig.minSize", "must not be above maxSize")
 	}
 	if desired.IsNull() && r.inputs.Get("scalingConfig").IsMap() {
@@ -141,7 +190,7 @@ func (r *reader) refuse(path, reason string) {
 // expect returns an input that is present, known and of the right kind. Faults never quote a value, which may be secret.
 func (r *reader) expect(path string, ok func(property.Value) bool, fix string) (property.Value, bool) {
 	r.read = append(r.read, path)
-	v := at(r.inputs, path)
+	v := value.At(r.inputs, path)
 	if v.IsNull() || v.IsComputed() {
 		return v, false
 	}
@@ -158,11 +207,11 @@ func (r *reader) flag(path string) bool {
 
 func (r *reader) duration(path string, fallback, least time.Duration) time.Duration {
 	valid := func(v property.Value) bool {
-		d, err := time.ParseDuration(text(v))
+		d, err := time.ParseDuration(value.Text(v))
 		return err == nil && d >= least && d <= longestDuration
 	}
 	if v, ok := r.expect(path, valid, `must be a positive duration with its unit, such as "90s", "15m" or "1h30m", and at most "1000000h"`); ok {
-		fallback, _ = time.ParseDuration(text(v))
+		fallback, _ = time.ParseDuration(value.Text(v))
 	}
 	return fallback
 }
@@ -177,8 +226,8 @@ func (r *reader) workloadGlobs(list string) (globs []string) {
 	for i, item := range v.AsArray().All {
 		switch {
 		case item.IsComputed():
-		case isWorkloadGlob(text(item)):
-			globs = append(globs, text(item))
+		case isWorkloadGlob(value.Text(item)):
+			globs = append(globs, value.Text(item))
 		default:
 			r.refuse(fmt.Sprintf("%s[%d]", list, i), fmt.Sprintf("must be namespace/workload, with one slash and at most %d characters. "+
 				`Either part may use *, ? and [a-z], as in "kube-system/cluster-autoscaler*" or "ci/*"`, maxGlobLength))
@@ -194,13 +243,4 @@ func isWorkloadGlob(glob string) bool {
 		return part == "" || err != nil
 	}
 	return len(glob) <= maxGlobLength && len(parts) == 2 && !slices.ContainsFunc(parts, malformed)
-}
-
-// covers reports whether one of the patterns of an ignoreChanges or replaceOnChanges option takes in a path.
-func covers(patterns []string, path string) bool {
-	target, _ := resource.ParsePropertyPath(path)
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		parsed, err := resource.ParsePropertyPath(pattern)
-		return err == nil && parsed.Contains(target)
-	})
 }

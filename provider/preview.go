@@ -8,127 +8,71 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/ami"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// previewBudget bounds what a preview waits for a cluster that does not answer.
-const previewBudget = 7 * time.Second
-
 // previewRoll says how a roll will go. It writes nothing and never fails.
-func (c *component) previewRoll(ctx context.Context) {
+func previewRoll(ctx context.Context, groups *nodeGroups, plan replace.Plan) {
 	reading, cancel := context.WithTimeout(ctx, previewBudget)
 	defer cancel()
 	var forecast *report.Standing
 	var warnings []string
 	var quotaErr error
 	switch {
-	case c.skipping():
+	case groups.Skip:
 		warnings = append(warnings, "drain.skip is set: EKS will drain every old node at once, and end what is left after five minutes.")
-	case c.account == nil || !c.clusterKnown || c.site().Cluster.Name == "":
+	case !groups.Surveyed || !groups.clusterKnown || groups.Cluster().Name == "":
 		warnings = append(warnings, "The cluster was not looked at, because the way to reach it is not known yet.")
 	default:
 		var reads sync.WaitGroup
-		reads.Go(func() { _, quotaErr = c.quota.Admit(reading, c.site(), c.owner, c.family, c.family.FailedAttempts()) })
-		forecast, warnings = c.forecast(reading)
+		reads.Go(func() { quotaErr = groups.previewQuota(reading) })
+		prospect, subnets := prospectOf(groups.Request, plan.Outlook)
+		forecast, warnings = groups.predict(reading, plan.Outlook.NewGroup, prospect, subnets)
 		reads.Wait()
 	}
 	if quotaErr != nil {
 		warnings = append(warnings, "This would stop the roll before it began: "+quotaErr.Error())
 	}
-	if len(c.changed([]naming.Input{{Path: "nodeRoleArn"}})) > 0 {
+	if plan.Outlook.RoleChanges {
 		warnings = append(warnings, "nodeRoleArn changes: pods that use the node's role get the new one's permissions as they move. "+
 			"When the old group is deleted, self-managed nodes that share its role can lose their aws-auth entry.")
 	}
 
-	c.engine.log(ctx, diag.Info, c.urn, c.summary(forecast))
-	for _, warning := range warnings {
-		c.warn(ctx, warning)
-	}
+	groups.log.inform(ctx, summary(groups, plan, forecast))
+	groups.log.warn(ctx, warnings...)
 }
 
-func (c *component) summary(forecast *report.Standing) string {
-	causes := c.causes()
-	if len(causes) == 0 {
-		causes = []string{"its replacement was asked for"}
+func summary(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) string {
+	reasons := plan.Reasons
+	if len(reasons) == 0 {
+		reasons = []string{"its replacement was asked for"}
 	}
-	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", cmp.Or(c.pastGroup().Name, c.req.GetName()), strings.Join(causes, ", "))}
+	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", cmp.Or(groups.PriorGroup().Name, groups.Name), strings.Join(reasons, ", "))}
 
-	old := 0
-	for _, g := range c.family.Standing() {
-		old += g.Desired
+	old := plan.Outlook.OldNodes
+	if size := plan.Outlook.StartingSize; size.IsNumber() && !size.Secret() {
+		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", old, value.Number(size), old+value.Number(size)))
 	}
-	if len(c.family) == 0 {
-		old, _ = c.liveSize()
-	}
-	if size := c.startingSize(); size.IsNumber() && !size.Secret() {
-		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", old, number(size), old+number(size)))
-	}
-	if !c.skipping() {
-		lines = append(lines, report.Pace(c.settings.Pace(old), c.settings.PauseAfter, forecast)...)
+	if !groups.Skip {
+		lines = append(lines, report.Pace(groups.settings.Pace(old), groups.settings.PauseAfter, forecast)...)
 	}
 	return strings.Join(lines, "\n")
 }
 
-func (c *component) startingSize() property.Value {
-	if size, _ := c.size(); !size.IsNull() {
-		return size
-	}
-	return at(c.inputs, "scalingConfig.desiredSize")
-}
-
-func (c *component) forecast(ctx context.Context) (forecast *report.Standing, warnings []string) {
-	client, err := c.connect(ctx)
-	if err != nil {
-		return nil, []string{"This would stop the roll before it began: " + err.Error()}
-	}
-	old := c.family.Standing()
-	if len(old.In(c.site().Cluster)) < len(old) {
-		return nil, []string{"clusterName changes: pods cannot follow to another cluster, so the roll stops unless they fit on other nodes of the old one."}
-	}
-	prospect := c.prospect(ctx)
-	planned := drain.Roll{Options: c.settings.Options, Runner: drainer.ThisRunner()}
-	if planned.Old, err = roll.Describe(ctx, c.account, old); err != nil {
-		return nil, []string{"This would stop the roll before any pod moved: " + err.Error()}
-	}
-	var cni string
-	err = drainer.New(ctx, client).Inspect(ctx, planned.Groups, func(cluster *snapshot.Cluster) {
-		forecast = new(drain.Predict(cluster, planned, prospect, time.Now()))
-		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
-			cni = images[0]
-		}
-	})
-	if err != nil {
-		return nil, []string{"The cluster's pods were not looked at: " + err.Error()}
-	}
-	for _, finding := range advice.CheckCNI(c.adviceSubject(true), cni) {
-		warnings = append(warnings, finding.Property+": "+finding.Message)
-	}
-	return forecast, append(warnings, forecast.Forecast(c.settings.Force)...)
-}
-
-var taintEffects = map[string]corev1.TaintEffect{
-	"NO_SCHEDULE": corev1.TaintEffectNoSchedule, "NO_EXECUTE": corev1.TaintEffectNoExecute, "PREFER_NO_SCHEDULE": corev1.TaintEffectPreferNoSchedule,
-}
-
-// prospect describes the new nodes, or is nil while too little is known of them.
-func (c *component) prospect(ctx context.Context) *drain.Prospect {
+// prospectOf describes the new nodes but for their zones, which follow from the subnets. It is nil
+// while too little is known of them.
+func prospectOf(r replace.Request, outlook replace.Outlook) (prospect *drain.Prospect, subnets []string) {
 	for _, key := range []string{"labels", "taints", "amiType", "instanceTypes", "capacityType"} {
 		// A forecast names taints, so it is not given secret ones.
-		if value := c.inputs.Get(key); value.HasComputed() || key == "taints" && value.HasSecrets() {
-			return nil
+		if v := r.Inputs.Get(key); v.HasComputed() || key == "taints" && v.HasSecrets() {
+			return nil, nil
 		}
 	}
 	var declared struct {
@@ -137,36 +81,33 @@ func (c *component) prospect(ctx context.Context) *drain.Prospect {
 		InstanceTypes, SubnetIDs []string
 		AmiType, CapacityType    string
 	}
-	if transcode(plainMap(c.inputs), &declared) != nil {
-		return nil
+	if value.Decode(r.Inputs, &declared) != nil {
+		return nil, nil
 	}
-	prospect := &drain.Prospect{
+	prospect = &drain.Prospect{
 		Labels:   map[string]string{},
-		Dropped:  slices.Collect(object(c.past.group.Get("labels")).Keys()),
+		Dropped:  slices.Collect(value.Object(r.Prior.Group.Get("labels")).Keys()),
 		Choices:  map[string][]string{},
-		Empty:    plain(c.startingSize()) == 0.0,
-		SameSize: len(declared.InstanceTypes) == 1 && len(c.changed([]naming.Input{{Path: "instanceTypes"}, {Path: "diskSize", Sticky: true}})) == 0,
+		Empty:    value.Plain(outlook.StartingSize) == 0.0,
+		SameSize: len(declared.InstanceTypes) == 1 && !outlook.NodeSizeChanges,
 	}
 	maps.Copy(prospect.Labels, declared.Labels)
-	for label, value := range map[string]string{
+	for label, v := range map[string]string{
 		corev1.LabelArchStable: ami.Arch(declared.AmiType), corev1.LabelOSStable: ami.OS(declared.AmiType),
 		"eks.amazonaws.com/capacityType": declared.CapacityType,
 	} {
-		if value != "" {
-			prospect.Labels[label] = value
+		if v != "" {
+			prospect.Labels[label] = v
 		}
 	}
+	effects := map[string]corev1.TaintEffect{
+		"NO_SCHEDULE": corev1.TaintEffectNoSchedule, "NO_EXECUTE": corev1.TaintEffectNoExecute, "PREFER_NO_SCHEDULE": corev1.TaintEffectPreferNoSchedule,
+	}
 	for _, t := range declared.Taints {
-		prospect.Taints = append(prospect.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: taintEffects[t.Effect]})
+		prospect.Taints = append(prospect.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: effects[t.Effect]})
 	}
 	if len(declared.InstanceTypes) > 0 {
 		prospect.Choices[corev1.LabelInstanceTypeStable] = declared.InstanceTypes
 	}
-	if !c.inputs.Get("subnetIds").HasComputed() {
-		// Without an answer, the zones are taken to be those of the old nodes.
-		if zones, err := c.account.Zones(ctx, c.region(), declared.SubnetIDs); err == nil && len(zones) > 0 {
-			prospect.Choices[corev1.LabelTopologyZone] = zones
-		}
-	}
-	return prospect
+	return prospect, declared.SubnetIDs
 }

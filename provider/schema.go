@@ -17,6 +17,7 @@ const (
 	packageName   = "eksroll"
 	componentType = "eksroll:index:RollingNodeGroup"
 	drainType     = "eksroll:index:Drain"
+	claimType     = "eksroll:index:Claim"
 	nodeGroupType = "aws:eks/nodeGroup:NodeGroup"
 )
 

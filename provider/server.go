@@ -15,8 +15,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/klog/v2"
-
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // oldestCLI is the first Pulumi known to apply a nested ignoreChanges to a copy of
@@ -36,22 +34,21 @@ func Serve(ctx context.Context) error {
 				return nil, err
 			}
 		}
-		drains := newDrains()
+		run := newRun()
+		drains := drains{run}
 		inner, err := p.RawServer(packageName, version(), publicInterface(drains.withClaims(drains.provider())))(host)
 		if err != nil {
 			return nil, err
 		}
-		return &server{ResourceProviderServer: inner, host: host, drains: drains}, nil
+		return &server{ResourceProviderServer: inner, host: host, run: run}, nil
 	})
 }
 
 // server takes the calls whose requests pulumi-go-provider does not pass on whole.
 type server struct {
 	pulumirpc.ResourceProviderServer
-	host   *pulumiprovider.HostClient
-	drains *drains
-	quota  roll.Quota
-	self   instance
+	host *pulumiprovider.HostClient
+	run  *run
 
 	stateOnce sync.Once
 	state     stackState
@@ -59,8 +56,7 @@ type server struct {
 }
 
 func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
-	s.self = instance{urn: req.GetUrn(), id: req.GetId()}
-	s.drains.plugin = s.self.pluginID()
+	s.run.self = instance{urn: req.GetUrn(), id: req.GetId()}
 	return s.ResourceProviderServer.Configure(ctx, req)
 }
 
@@ -74,7 +70,7 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	if err := requireCLI(ctx, pulumirpc.NewEngineClient(s.host.EngineConn())); err != nil {
 		return nil, err
 	}
-	engine, err := dialEngine(req.GetMonitorEndpoint(), s.host, s.self)
+	engine, err := dialEngine(req.GetMonitorEndpoint(), s.host, s.run.self)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +81,7 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	if s.stateErr != nil {
 		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
 	}
-	return construct(ctx, engine, s.drains, &s.quota, s.state, req)
+	return construct(ctx, s.run, engine, s.state, req)
 }
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {

@@ -20,6 +20,13 @@ func (a versionAnswer) RequirePulumiVersion(context.Context, *pulumirpc.RequireP
 	return nil, status.Error(a.code, "the cause")
 }
 
+func TestAnOlderCLIGetsAClearError(t *testing.T) {
+	for _, answer := range []codes.Code{codes.Unimplemented, codes.Unknown} {
+		assert.EqualError(t, requireCLI(t.Context(), versionAnswer{code: answer}),
+			"eksroll needs Pulumi CLI 3.252.0 or later; upgrade the CLI and run the command again")
+	}
+}
+
 func TestOnlyAnOldCLIIsCalledOld(t *testing.T) {
 	err := requireCLI(t.Context(), versionAnswer{code: codes.Unavailable})
 	assert.ErrorContains(t, err, "the cause")

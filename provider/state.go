@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,39 +12,86 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
+
+// stackState holds the outputs of the stack's node groups, Drains and Claims when the run
+// began. Those that await deletion are not in it.
+type stackState map[resource.URN]property.Map
+
+// selfManaged is the organization that every backend but Pulumi Cloud reports.
+const selfManaged = "organization"
+
+func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest) (stackState, error) {
+	qualified := req.GetOrganization() + "/" + req.GetProject() + "/" + req.GetStack()
+	result, err := e.invoke(ctx, "readStackResourceOutputs", "stackName", qualified)
+	if err != nil {
+		if req.GetOrganization() != selfManaged {
+			return nil, err // the bare name would be a stack of the user's default organization
+		}
+		// A self-managed backend from before projects takes only the bare name.
+		var bareErr error
+		if result, bareErr = e.invoke(ctx, "readStackResourceOutputs", "stackName", req.GetStack()); bareErr != nil {
+			return nil, errors.Join(err, bareErr)
+		}
+	}
+	state := stackState{}
+	for urn, entry := range value.Object(result.Get("outputs")).All {
+		if kind := value.Text(value.Object(entry).Get("type")); kind == nodeGroupType || kind == drainType || kind == claimType {
+			state[resource.URN(urn)] = value.Object(value.Object(entry).Get("outputs"))
+		}
+	}
+	return state, nil
+}
+
+func (s stackState) has(urn resource.URN) bool {
+	_, ok := s[urn]
+	return ok
+}
 
 // selfOutput is a component output outside the schema: its own URN when it was last applied.
 const selfOutput = "componentUrn"
 
-// past is what state holds of one component.
-type past struct {
-	group, drain, claim          property.Map
+// priorState is what state holds of one component, and where.
+type priorState struct {
+	replace.Prior
 	groupURN, drainURN, claimURN resource.URN // empty when there is none
-	// adopting is true when the group is a plain aws.eks.NodeGroup so far.
-	adopting bool
 }
 
-// find fills in the children that state holds under a component's URN.
-func (p *past) find(state stackState, component resource.URN) {
-	if urn := childURN(component, nodeGroupType); p.groupURN == "" && state.has(urn) {
-		p.groupURN, p.group = urn, state[urn]
+// findPrior looks for a component's children under its URN and its aliases.
+func findPrior(state stackState, req *pulumirpc.ConstructRequest) (p priorState) {
+	self := siblingURN(req, componentType)
+	p.find(state, self, self)
+	for _, alias := range req.GetAliases() {
+		p.find(state, aliasURN(req, alias), self)
 	}
-	if urn := childURN(component, drainType); p.drainURN == "" && state.has(urn) {
-		p.drainURN, p.drain = urn, state[urn]
+	return p
+}
+
+// find fills in the children that state holds under a URN which the component has, or once had.
+func (p *priorState) find(state stackState, under, self resource.URN) {
+	if !under.IsValid() {
+		return
 	}
-	if urn := childURN(component, claimType); p.claimURN == "" && state.has(urn) {
-		p.claimURN, p.claim = urn, state[urn]
+	if urn := childURN(under, nodeGroupType); !p.HasGroup && state.has(urn) {
+		p.groupURN, p.Group, p.HasGroup = urn, state[urn], true
+		p.Renamed = p.Renamed || urn != childURN(self, nodeGroupType)
+	}
+	if urn := childURN(under, drainType); !p.HasDrain && state.has(urn) {
+		p.drainURN, p.Drain, p.HasDrain = urn, state[urn], true
+		p.Renamed = p.Renamed || urn != childURN(self, drainType)
+	}
+	if urn := childURN(under, claimType); p.claimURN == "" && state.has(urn) {
+		p.claimURN, p.Claim = urn, state[urn]
 	}
 }
 
 // adopt looks for the plain group that the component takes over.
-func (p *past) adopt(state stackState, sibling resource.URN, adoptFrom string) error {
+func (p *priorState) adopt(state stackState, sibling resource.URN, adoptFrom string) error {
 	urn := cmp.Or(resource.URN(adoptFrom), sibling)
 	switch {
-	case p.groupURN != "" || p.drainURN != "":
+	case p.Exists():
 		return nil // done in an earlier run
 	case !state.has(urn) && adoptFrom == "":
 		return nil
@@ -53,47 +101,8 @@ func (p *past) adopt(state stackState, sibling resource.URN, adoptFrom string) e
 	case strings.HasSuffix(string(urn.QualifiedType()), componentType+"$"+nodeGroupType):
 		return errors.New("adoptFrom: that group belongs to another RollingNodeGroup. To rename one, use the `aliases` option")
 	}
-	p.groupURN, p.group, p.adopting = urn, state[urn], true
+	p.groupURN, p.Group, p.HasGroup, p.Adopting = urn, state[urn], true, true
 	return nil
-}
-
-func (p past) exists() bool { return p.groupURN != "" || p.drainURN != "" }
-
-// renamed reports whether the children are in state under another component's URN.
-func (p past) renamed(component resource.URN) bool {
-	return !p.adopting && (p.groupURN != "" && p.groupURN != childURN(component, nodeGroupType) ||
-		p.drainURN != "" && p.drainURN != childURN(component, drainType))
-}
-
-// owner is empty until the component has asked for a group of its own.
-func (p past) owner() string {
-	if p.adopting {
-		return "" // a tag from an earlier life may still be in use by another component
-	}
-	return cmp.Or(text(p.drain.Get("owner")), text(object(p.group.Get("tags")).Get(lineage.OwnerTag)), text(p.claim.Get("owner")))
-}
-
-// groupMember names the group in state. One whose creation failed may have only an id.
-func (p past) groupMember(region string) lineage.Member {
-	if member, ok := lineage.MemberOf(text(p.group.Get("arn"))); ok {
-		return member
-	}
-	id := cmp.Or(text(p.group.Get("id")), text(p.group.Get("clusterName"))+":"+text(p.group.Get("nodeGroupName")))
-	return lineage.Member{GroupRef: groupRef(id, cmp.Or(text(p.group.Get("region")), region))}
-}
-
-func (p past) drainMember() lineage.Member {
-	member, _ := lineage.MemberOf(text(p.drain.Get("groupArn")))
-	return member
-}
-
-// groupRef reads the AWS provider's id for a group. It is zero for an empty id.
-func groupRef(id, region string) cloud.GroupRef {
-	cluster, name, _ := strings.Cut(id, ":")
-	if name == "" {
-		return cloud.GroupRef{}
-	}
-	return cloud.GroupRef{Cluster: cloud.ClusterRef{Region: region, Name: cluster}, Name: name}
 }
 
 func childURN(component resource.URN, kind tokens.Type) resource.URN {

@@ -17,7 +17,7 @@ func TestAGroupInAnotherAccountIsRefused(t *testing.T) {
 		fmt.Fprint(w, `<GetCallerIdentityResponse><GetCallerIdentityResult><Account>111111111111</Account></GetCallerIdentityResult></GetCallerIdentityResponse>`)
 	}))
 	defer sts.Close()
-	c := declare(parse(t, workers))
+	c := &nodeGroups{}
 	var err error
 	c.account, err = cloud.Open(t.Context(), cloud.Identity{
 		Region: "eu-west-1", AccessKey: "test", SecretKey: "test", Endpoints: []map[string]string{{"sts": sts.URL}},

@@ -1,4 +1,4 @@
-package provider
+package replace
 
 import (
 	"testing"
@@ -10,6 +10,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 func TestWhatANewGroupInherits(t *testing.T) {
@@ -52,13 +53,13 @@ func TestWhatANewGroupInherits(t *testing.T) {
 			c.edit = "{}"
 		}
 		group := declare(parse(t, workers, `{"amiType": null}`, c.edit))
-		if group.family, group.facts = c.family, c.facts; len(c.family) > 0 {
-			group.live, group.past.group = &c.family[0], parse(t, workers)
+		if group.Family, group.Facts = c.family, c.facts; len(c.family) > 0 {
+			group.Prior.Group = inState(t, c.family[0])
 		}
 		got := map[string]any{}
-		for key, value := range group.inherited().All {
-			if !value.IsNull() {
-				got[key] = plain(value)
+		for key, v := range (decision{group, group.Live()}).inherited().All {
+			if !v.IsNull() {
+				got[key] = value.Plain(v)
 			}
 		}
 		assert.Equal(t, c.want, got, name)

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"context"
 	"encoding/json"
 	"testing"
 	"time"
@@ -10,15 +9,13 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 const workers = `{
@@ -33,89 +30,7 @@ func parse(t *testing.T, objects ...string) property.Map {
 	for _, text := range objects {
 		require.NoError(t, json.Unmarshal([]byte(text), &merged))
 	}
-	return fromPlain(merged).AsMap()
-}
-
-func declare(inputs property.Map) *component {
-	return &component{inputs: inputs, req: &pulumirpc.ConstructRequest{Name: "workers"}}
-}
-
-func TestTheHashIsPinned(t *testing.T) {
-	for edit, want := range map[string]string{
-		`{}`:                                    "workers-4c79bdae-",
-		`{"amiType": "AL2023_x86_64_STANDARD"}`: "workers-15069a4e-",
-		`{"instanceTypes": ["m5a.large", "m5.large"]}`:                                    "workers-7548b61d-",
-		`{"rotation": "2026-05", "diskSize": 50, "remoteAccess": {"ec2SshKey": "ops"}}`:   "workers-3b984fa2-",
-		`{"launchTemplate": {"id": "lt-1", "version": "2"}, "rollOnVersionChange": true}`: "workers-9c6526bd-",
-	} {
-		assert.Equal(t, want, text(declare(parse(t, workers, edit)).namePrefix()), edit)
-	}
-}
-
-func TestTheHashIsBlindToWhatDoesNotReplace(t *testing.T) {
-	before := declare(parse(t, workers)).namePrefix()
-	for _, edit := range []string{
-		`{"subnetIds": ["subnet-b", "subnet-a"]}`, `{"labels": {"a": "b"}, "tags": {"a": "b"}}`,
-		`{"scalingConfig": {"minSize": 0, "desiredSize": 9, "maxSize": 9}}`, `{"taints": [{"key": "a", "effect": "NO_SCHEDULE"}]}`,
-		`{"version": "1.32", "releaseVersion": "1.32.0-20250103"}`, `{"drain": {"force": true}, "updateConfig": {"maxUnavailable": 2}}`,
-		`{"rollOnVersionChange": true, "rotation": "", "remoteAccess": {}}`,
-	} {
-		assert.Equal(t, before, declare(parse(t, workers, edit)).namePrefix(), edit)
-	}
-	assert.Equal(t, before, declare(parse(t, workers).Set("labels", unknown)).namePrefix())
-	assert.True(t, declare(parse(t, workers).Set("amiType", unknown)).namePrefix().IsComputed())
-}
-
-func TestSecretsAndUnknownsReachTheGroupLeafByLeaf(t *testing.T) {
-	inputs := parse(t, workers, `{"kubeconfig": "hunter2"}`).
-		Set("tags", property.New(parse(t, `{"team": "shop"}`)).WithSecret(true)).
-		Set("launchTemplate", property.New(parse(t, `{"id": "lt-1"}`).Set("version", unknown)))
-
-	_, sent := declare(inputs).groupRequest()
-
-	assert.True(t, at(sent, "tags.team").Secret())
-	assert.Equal(t, "lt-1", text(at(sent, "launchTemplate.id")))
-	assert.True(t, at(sent, "launchTemplate.version").IsComputed())
-	assert.True(t, sent.Get("kubeconfig").IsNull())
-}
-
-func TestARollIsForetoldFromNestedReplaceOnChanges(t *testing.T) {
-	c := declare(parse(t, workers, `{"labels": {"team": "search", "tier": "gold"}, "scalingConfig": {"minSize": 1, "desiredSize": 9, "maxSize": 9}}`))
-	c.past = past{groupURN: "urn", group: parse(t, workers, `{"labels": {"team": "shop", "tier": "gold"}}`)}
-	assert.Empty(t, c.causes())
-
-	c.req.ReplaceOnChanges = []string{"labels.team", "labels.tier", "scalingConfig"}
-	assert.Equal(t, []string{"labels.team changed", "scalingConfig.maxSize changed"}, c.causes())
-}
-
-// The tag is spelled out, because it is part of state format 1.
-func TestRemovingAnInputRollsOnlyToUndoTheRollUnderWay(t *testing.T) {
-	bornWith := func(name, declared string) cloud.Group {
-		return cloud.Group{GroupRef: cloud.GroupRef{Name: name}, ARN: name, Tags: map[string]string{"eksroll.io/declared": declared}}
-	}
-	interrupted := cloud.Group{Tags: map[string]string{lineage.ReplacesTag: "working"}}
-	const same, spot = "amiType instanceTypes", "amiType capacityType instanceTypes"
-	for name, c := range map[string]struct {
-		family  lineage.Family
-		ignored []string
-		want    string
-	}{
-		"a revert":                    {family: lineage.Family{bornWith("new", spot), bornWith("old", same)}, want: "capacityType was removed"},
-		"to an adopted group":         {family: lineage.Family{bornWith("new", spot), bornWith("old", "")}, want: "capacityType was removed"},
-		"to a group that once had it": {family: lineage.Family{bornWith("new", spot), bornWith("old", spot)}, want: "capacityType was removed"},
-		"the roll is over":            {family: lineage.Family{bornWith("new", spot)}},
-		"the other group is newer":    {family: lineage.Family{bornWith("working", spot), interrupted}},
-		"it is ignored":               {family: lineage.Family{bornWith("new", spot), bornWith("old", same)}, ignored: []string{"capacityType"}},
-		"it replaces nothing":         {family: lineage.Family{bornWith("new", same+" version"), bornWith("old", same)}},
-		"unless it rolled by that":    {family: lineage.Family{bornWith("new", same+" version rollOnVersionChange"), bornWith("old", same)}, want: "version was removed"},
-	} {
-		reverted := declare(parse(t, workers))
-		reverted.past = past{groupURN: childURN("urn:pulumi:s::p::"+componentType+"::workers", nodeGroupType), drain: parse(t, `{"owner": "abc"}`)}
-		reverted.urn, reverted.family, reverted.live, reverted.req.IgnoreChanges = "urn:pulumi:s::p::"+componentType+"::workers", c.family, &c.family[0], c.ignored
-
-		assert.Equal(t, c.want, reverted.forcedBy(), name)
-		assert.Equal(t, same, text(reverted.birthTags().Get(lineage.DeclaredTag)))
-	}
+	return value.Of(merged).AsMap()
 }
 
 func TestBadInputNamesThePropertyAndNeverItsValue(t *testing.T) {
@@ -155,16 +70,16 @@ func TestHeldPodsAndTheBalancerDelayReachTheDrain(t *testing.T) {
 		require.NoError(t, err)
 		return settings
 	}
-	globs := property.New([]property.Value{property.New("ci/*"), unknown})
+	globs := property.New([]property.Value{property.New("ci/*"), value.Unknown()})
 
 	assert.Nil(t, read(property.Map{}).LoadBalancerDelay)
 	assert.Equal(t, new(time.Duration(0)), read(parse(t, `{"loadBalancerDelay": "0s"}`)).LoadBalancerDelay)
 	assert.Equal(t, []string{"ci/*"}, read(property.Map{}.Set("evictHeldPods", globs)).EvictHeldPods)
-	assert.Empty(t, read(property.Map{}.Set("evictHeldPods", unknown)).EvictHeldPods)
+	assert.Empty(t, read(property.Map{}.Set("evictHeldPods", value.Unknown())).EvictHeldPods)
 }
 
 func TestTheLongestDurationSurvivesInState(t *testing.T) {
-	stored := valueOf(roll.Generation{Settings: roll.Settings{Timeout: longestDuration - 1}})
+	stored := value.Of(roll.Generation{Settings: roll.Settings{Timeout: longestDuration - 1}})
 
 	generation, err := generationOf(stored.AsMap())
 
@@ -199,7 +114,7 @@ func TestReadsTheDrainsStateFormat1(t *testing.T) {
 	}`))
 	require.NoError(t, err)
 	var record roll.Record
-	require.NoError(t, transcode(plainMap(parse(t, `{"clusterId": "uid", "tagged": true, "marked": true}`)), &record))
+	require.NoError(t, value.Decode(parse(t, `{"clusterId": "uid", "tagged": true, "marked": true}`), &record))
 
 	assert.Equal(t, roll.Record{ClusterID: "uid", Tagged: true, Marked: true}, record)
 	assert.Equal(t, roll.Generation{
@@ -212,20 +127,4 @@ func TestReadsTheDrainsStateFormat1(t *testing.T) {
 		}},
 		Predecessors: []lineage.Predecessor{{ARN: "older", Guarded: true, Stray: true}},
 	}, generation)
-}
-
-type oldEngine struct {
-	pulumirpc.EngineClient
-	answer codes.Code
-}
-
-func (e oldEngine) RequirePulumiVersion(context.Context, *pulumirpc.RequirePulumiVersionRequest, ...grpc.CallOption) (*pulumirpc.RequirePulumiVersionResponse, error) {
-	return nil, status.Error(e.answer, "no")
-}
-
-func TestAnOlderCLIGetsAClearError(t *testing.T) {
-	for _, answer := range []codes.Code{codes.Unimplemented, codes.Unknown} {
-		assert.EqualError(t, requireCLI(t.Context(), oldEngine{answer: answer}),
-			"eksroll needs Pulumi CLI 3.252.0 or later; upgrade the CLI and run the command again")
-	}
 }

@@ -1,0 +1,151 @@
+package replace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// checkTakeover refuses a rename or an adoption that could lose a group.
+func (d decision) checkTakeover() error {
+	if others := d.Family.Besides(d.PriorGroup().GroupRef); len(others) > 0 && d.Prior.Renamed {
+		return fmt.Errorf("aliases: a roll is under way (%s still stands), and Pulumi cannot rename a component that has a group awaiting deletion. "+
+			"Restore the old name and parent, finish the roll with `pulumi up`, then rename", others[0].Name)
+	}
+	name := d.PriorGroup().Name
+	switch {
+	case !d.Prior.Adopting || !d.Surveyed || d.Skip:
+		return nil
+	case d.live == nil:
+		return fmt.Errorf("the group to adopt, %s, is not in EKS. Run `pulumi refresh` first", name)
+	case !d.live.Working() && !d.live.Updating():
+		// If its own replacement failed, the working group already awaits deletion where we cannot see it.
+		return fmt.Errorf("the group to adopt, %s, is %s. Get it ACTIVE as an aws.eks.NodeGroup first. If it is a failed replacement, "+
+			"the group before it awaits deletion, and the next `pulumi up` of the plain resource deletes that one undrained", name, d.live.Condition())
+	}
+	return nil
+}
+
+// check refuses a group or a roll that is sure to fail. It stops at the first check that does.
+func (d decision) check(action Action, withAdvice bool) (warnings []string, err error) {
+	if warnings, err = d.checkDesiredSize(); err != nil {
+		return nil, err
+	}
+	if d.defersEdits() {
+		if edits := d.deferredEdits(); len(edits) > 0 {
+			warnings = append(warnings, "This run only takes the group over, and touches no node. The next `pulumi up` applies the change to "+strings.Join(edits, ", ")+".")
+		}
+		return warnings, nil
+	}
+	var refusals []error
+	if withAdvice {
+		facts := d.Facts
+		facts.Creating = action.Creates()
+		for _, finding := range advice.Check(d.adviceSubject(facts.Creating), facts) {
+			if message := finding.Property + ": " + finding.Message; finding.Refused {
+				refusals = append(refusals, errors.New(message))
+			} else {
+				warnings = append(warnings, message)
+			}
+		}
+	}
+	if len(refusals) > 0 || !action.Replaces() {
+		return warnings, errors.Join(refusals...)
+	}
+	return append(warnings, d.inheritanceWarnings()...), d.checkRoomForTags()
+}
+
+// checkDesiredSize refuses a size that EKS would. While the live size stands in for it, it does no harm.
+func (d decision) checkDesiredSize() (warnings []string, err error) {
+	least, desired, most := d.sizes()
+	outside := desired.IsNumber() && (least.IsNumber() && value.Number(desired) < value.Number(least) || most.IsNumber() && value.Number(desired) > value.Number(most))
+	if !outside || d.Prior.Exists() && d.ignores("scalingConfig.desiredSize") {
+		return nil, nil
+	}
+	if size, _ := d.size(); size.IsNull() {
+		return nil, errors.New("scalingConfig.desiredSize: must be from minSize to maxSize. Change it, or the bounds")
+	}
+	return []string{"scalingConfig.desiredSize: it is outside minSize and maxSize. The group keeps its live size, within the bounds, " +
+		"but could not be created from this program. Bring it within them"}, nil
+}
+
+// deferredEdits names the edits that an adoption or a rename leaves to the next run.
+func (d decision) deferredEdits() []string {
+	edits := d.changed(slices.Concat(naming.Replacing(), sizeBounds()))
+	for _, path := range d.comparablePaths() {
+		if !strings.Contains(path, ".") && d.edits(path) {
+			edits = append(edits, path)
+		}
+	}
+	if value.Number(d.declaredSize()) != value.Number(value.At(d.Inputs, "scalingConfig.desiredSize")) {
+		edits = append(edits, "scalingConfig.desiredSize")
+	}
+	if d.rotated() {
+		edits = append(edits, "rotation")
+	}
+	slices.Sort(edits)
+	return slices.Compact(edits)
+}
+
+func (d decision) adviceSubject(creating bool) advice.Group {
+	// Advice quotes these values, so it gets none that is secret. An ignored one applies only to a new group.
+	public := func(path string) string {
+		if v := value.At(d.Inputs, path); !v.Secret() && (creating || !d.ignores(path)) {
+			return value.Text(v)
+		}
+		return ""
+	}
+	remoteAccess := d.Inputs.Get("remoteAccess")
+	var kept string
+	if creating {
+		kept = d.keptAMIType()
+	}
+	return advice.Group{
+		AMIType: cmp.Or(kept, public("amiType")), AMITypeKept: kept != "", PriorAMIType: value.Text(d.Prior.Group.Get("amiType")),
+		Version: public("version"), ReleaseVersion: public("releaseVersion"),
+		HasDiskSize: value.Number(d.Inputs.Get("diskSize")) > 0, HasRemoteAccess: !remoteAccess.IsNull() && !remoteAccess.IsComputed(),
+		HasLaunchTemplate: !d.Inputs.Get("launchTemplate").IsNull(), LaunchTemplateVersion: public("launchTemplate.version"),
+	}
+}
+
+// inheritanceWarnings say where a new group may not get the image that ran.
+func (d decision) inheritanceWarnings() (warnings []string) {
+	template := []naming.Input{
+		{Path: "launchTemplate.id", Sticky: true}, {Path: "launchTemplate.name", Sticky: true}, {Path: "launchTemplate.version", Sticky: true},
+	}
+	if kept := d.keptAMIType(); kept != "" && d.Facts.Template == nil && len(d.changed(template)) > 0 {
+		warnings = append(warnings, fmt.Sprintf("amiType: it is unset, so the new group keeps %s. If the launch template sets imageId, set amiType to %s", kept, customAMI))
+	}
+	original, ok := d.rollingFrom()
+	if ok && d.reverting(original) && original.AMIType != customAMI && d.Inputs.Get("releaseVersion").IsNull() && d.keptRelease(original) == "" {
+		warnings = append(warnings, fmt.Sprintf("releaseVersion: %s runs %s, but a new group must run Kubernetes %s, so this revert gets the latest release",
+			original.Name, original.ReleaseVersion, cmp.Or(d.newVersion(), "as its cluster does")))
+	}
+	return warnings
+}
+
+// checkRoomForTags comes first because the program cannot edit a group that has been replaced.
+func (d decision) checkRoomForTags() error {
+	if d.Skip || d.live == nil || d.live.Failed() || d.midRoll() {
+		return nil // never stand in the way of a retry or a revert
+	}
+	count := 0
+	for key := range d.live.Tags {
+		if !strings.HasPrefix(key, lineage.TagPrefix) {
+			count++
+		}
+	}
+	// The new group needs the same room, or it could not be rolled back.
+	if count = max(count, value.Object(d.Inputs.Get("tags")).Len()); count > lineage.MaxUserTags {
+		return fmt.Errorf("tags: there are %d, and a roll needs room for its own. "+
+			"Bring them down to %d, the provider's defaultTags included, in an update that does not replace the group", count, lineage.MaxUserTags)
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+// Package replace decides what a run is to one component, from its prior state, its inputs and what AWS has said.
+//
+// It does no I/O and knows no engine. Inputs are Pulumi's property values, so that what is
+// unknown or secret stays so leaf by leaf.
+package replace
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+)
+
+// Action is what a run does with a component's group.
+type Action string
+
+// The actions. The last three make a new group, and move the pods onto it.
+const (
+	// Create makes the first group.
+	Create Action = "create"
+	// Adopt takes a plain aws.eks.NodeGroup over, and leaves any edit to the next run.
+	Adopt Action = "adopt"
+	// Rename moves the group to the component's new URN, and leaves any edit to the next run.
+	Rename Action = "rename"
+	// Keep updates the group in place, if at all. It resumes a roll that has its new group.
+	Keep Action = "keep"
+	// Roll replaces the group because of an edit.
+	Roll Action = "roll"
+	// Retry replaces a group whose creation failed, or was never recorded.
+	Retry Action = "retry"
+	// Revert replaces the group with one like that which the roll under way began with.
+	Revert Action = "revert"
+)
+
+// Replaces reports whether a new group is to relieve an older one.
+func (a Action) Replaces() bool { return a == Roll || a == Retry || a == Revert }
+
+// Creates reports whether there is to be a new group.
+func (a Action) Creates() bool { return a == Create || a.Replaces() }
+
+// Plan is what a run is, and all that it takes to register the component's children.
+type Plan struct {
+	// Action is a prediction: the AWS provider and the engine have the last word, as under
+	// --replace. So the rest of a Plan is fit for a replacement whatever Action says.
+	Action Action
+	// Reasons say why the group is replaced.
+	Reasons []string
+
+	// TakeoverRefusal is why the group cannot be adopted or renamed. It rests on the
+	// survey alone, so it can be heeded before the engine hears of a rename.
+	TakeoverRefusal error
+	// Refusal is why the run must stop before anything is created. Warnings come before it.
+	Refusal  error
+	Warnings []string
+
+	// NeedsLiveSizes is true when a size that lags behind an autoscaler could end nodes undrained.
+	NeedsLiveSizes bool
+	// NeedsFacts is true when the Plan is to be made again with Observed.Facts.
+	NeedsFacts bool
+	// FailedAttempts may be deleted before a replacement, if they hold no pod.
+	FailedAttempts lineage.Family
+
+	Group Group
+	// Owner is the owner id as the children get it.
+	Owner property.Value
+	// DeclaredSize is the desiredSize for the Drain to remember.
+	DeclaredSize property.Value
+	// UndoTeardown is true when a teardown may have left the group cordoned.
+	UndoTeardown bool
+	Outlook      Outlook
+
+	request Request
+}
+
+// Outlook is what a preview tells of a replacement.
+type Outlook struct {
+	// OldNodes counts the nodes of every group that stands.
+	OldNodes int
+	// StartingSize is the new group's desiredSize.
+	StartingSize                 property.Value
+	RoleChanges, NodeSizeChanges bool
+	NewGroup                     advice.Group
+}
+
+// Decide says what a run is. Call it again whenever more has been observed.
+func Decide(r Request) Plan {
+	d := decision{r, r.Live()}
+	plan := Plan{
+		Reasons:         d.reasons(),
+		TakeoverRefusal: d.checkTakeover(),
+		FailedAttempts:  d.failedAttempts(),
+		Group:           d.group(),
+		Owner:           d.ownerValue(),
+		DeclaredSize:    d.declaredSize(),
+		UndoTeardown:    d.live != nil && lineage.WasTornDown(*d.live) && !d.Skip,
+		Outlook:         d.outlook(),
+		request:         r,
+	}
+	plan.Action = d.action(plan.Reasons)
+	if !d.defersEdits() {
+		plan.NeedsLiveSizes = plan.Action.Replaces() || len(d.changed(sizeBounds())) > 0
+		plan.NeedsFacts = plan.Action.Creates() || len(d.changed(naming.Versions())) > 0
+	}
+	plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
+	return plan
+}
+
+func (d decision) action(reasons []string) Action {
+	original, midRoll := d.rollingFrom()
+	switch {
+	case d.defersEdits() && d.Prior.Renamed:
+		return Rename
+	case d.defersEdits():
+		return Adopt
+	case len(reasons) == 0 && d.Prior.HasGroup:
+		return Keep
+	case len(reasons) == 0:
+		return Create
+	case !d.Prior.Exists(), d.lastAttemptFailed() && d.unedited():
+		return Retry
+	case midRoll && d.reverting(original):
+		return Revert
+	case !d.Prior.HasGroup, d.lastAttemptGone():
+		return Retry
+	}
+	return Roll
+}
+
+func (d decision) outlook() Outlook {
+	outlook := Outlook{
+		RoleChanges:     len(d.changed([]naming.Input{{Path: "nodeRoleArn"}})) > 0,
+		NodeSizeChanges: len(d.changed([]naming.Input{{Path: "instanceTypes"}, {Path: "diskSize", Sticky: true}})) > 0,
+		NewGroup:        d.adviceSubject(true),
+	}
+	for _, g := range d.Family.Standing() {
+		outlook.OldNodes += g.Desired
+	}
+	if len(d.Family) == 0 {
+		outlook.OldNodes, _ = d.liveSize()
+	}
+	if outlook.StartingSize, _ = d.size(); outlook.StartingSize.IsNull() {
+		_, outlook.StartingSize, _ = d.sizes()
+	}
+	return outlook
+}
+
+// Handover is the work of the Drain that a run registers.
+type Handover struct {
+	Predecessors []lineage.Predecessor
+	// MustDrain is true when Pulumi may delete a predecessor without running that one's Drain.
+	// Only a Drain that runs in this very update can vouch for it.
+	MustDrain bool
+}
+
+// Handover is for the group that the engine has kept or made, which is not known before it is registered.
+func (p Plan) Handover(current cloud.GroupRef) Handover {
+	r := p.request
+	if r.Skip {
+		return Handover{}
+	}
+	predecessors := r.Family.Predecessors(current, r.PriorGroup(), r.Prior.GroupOfDrain())
+	return Handover{
+		Predecessors: predecessors,
+		MustDrain:    slices.ContainsFunc(predecessors, func(p lineage.Predecessor) bool { return !p.Guarded && !p.Stray }),
+	}
+}

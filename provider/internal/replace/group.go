@@ -1,0 +1,155 @@
+package replace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// Group is the aws.eks.NodeGroup to register.
+//
+// The engine drops ignoreChanges when it builds a replacement. So an input that is both set and
+// ignored applies at a group's birth, and never causes a change. So it is with the name prefix,
+// the lineage tags, what is inherited and the starting size.
+type Group struct {
+	Inputs                          property.Map
+	IgnoreChanges, ReplaceOnChanges []string
+}
+
+func (d decision) group() Group {
+	inputs := d.Inputs.Delete(OwnInputs()...).Set("nodeGroupNamePrefix", d.namePrefix())
+	atBirth := []string{"nodeGroupName", "nodeGroupNamePrefix"}
+	for key, v := range d.inherited().AllStable {
+		if !v.IsNull() {
+			inputs = inputs.Set(key, v)
+		}
+		atBirth = append(atBirth, key)
+	}
+
+	tags := inputs.Get("tags")
+	for key, v := range d.birthTags().AllStable {
+		if !v.IsNull() {
+			tags = value.With(tags, key, v)
+		}
+		// Even while tags is unknown: an update plan holds a run to the ignoreChanges of its preview.
+		atBirth = append(atBirth, fmt.Sprintf("tags[%q]", key))
+	}
+	inputs = inputs.Set("tags", tags)
+
+	ignore, replaceOn := slices.Clone(d.IgnoreChanges), slices.Clone(d.ReplaceOnChanges)
+	if size, keep := d.size(); !size.IsNull() {
+		inputs = inputs.Set("scalingConfig", value.With(inputs.Get("scalingConfig"), "desiredSize", size))
+		if keep {
+			atBirth = append(atBirth, "scalingConfig.desiredSize")
+		} else {
+			// Whoever ignores desiredSize wants the live size, not the stale one in state.
+			ignore = slices.DeleteFunc(ignore, func(pattern string) bool {
+				return value.Covers([]string{pattern}, "scalingConfig.desiredSize") && !value.Covers([]string{pattern}, "scalingConfig.maxSize")
+			})
+		}
+	}
+
+	ignore = append(ignore, atBirth...)
+	switch {
+	case d.defersEdits():
+		return Group{Inputs: inputs, IgnoreChanges: d.GroupInputs}
+	case d.replaceReason() != "":
+		// No input differs to the provider, except a tag that names the group being replaced.
+		ignore, replaceOn = nil, []string{"tags"}
+	default:
+		for _, input := range d.versionInputs() {
+			replaceOn = append(replaceOn, input.Path)
+		}
+	}
+	if d.live == nil {
+		// Without EKS's word on its status, do not let a failed creation pass for a finished one.
+		replaceOn = append(replaceOn, "#initerror")
+	}
+	return Group{Inputs: inputs, IgnoreChanges: ignore, ReplaceOnChanges: replaceOn}
+}
+
+func (d decision) namePrefix() property.Value {
+	stem := d.Inputs.Get("nodeGroupNamePrefix")
+	known := !stem.IsComputed()
+	values := map[string]string{}
+	for _, input := range append(d.replacingInputs(), naming.Input{Path: "rotation"}) {
+		v := value.At(d.Inputs, input.Path)
+		values[input.Path], known = input.Canonical(value.Plain(v)), known && !v.HasComputed()
+	}
+	if !known {
+		return value.Unknown()
+	}
+	return property.New(naming.Prefix(cmp.Or(value.Text(stem), d.Name), naming.Hash(values))).WithSecret(stem.Secret())
+}
+
+func (d decision) birthTags() property.Map {
+	declared := property.Value{}
+	if paths := append(d.declared(), d.retryMark()...); len(paths) > 0 {
+		declared = property.New(strings.Join(paths, " "))
+	}
+	return property.NewMap(map[string]property.Value{
+		lineage.OwnerTag: d.ownerValue(), lineage.ReplacesTag: d.replaces(), lineage.RotationTag: d.rotationHash(), lineage.DeclaredTag: declared,
+	})
+}
+
+// ownerValue hides an id minted in a preview, since the update will mint another.
+func (d decision) ownerValue() property.Value {
+	if d.Preview && d.Prior.Owner() == "" {
+		return value.Unknown()
+	}
+	return property.New(d.Owner)
+}
+
+// retryMark tells a retry's tags from the failed attempt's. The two may replace the
+// same group, and the engine replaces nothing in which the AWS provider sees no change.
+func (d decision) retryMark() []string {
+	if !d.lastAttemptGone() && !d.lastAttemptFailed() {
+		return nil
+	}
+	return []string{"retry=" + naming.Hash(map[string]string{"after": d.PriorGroup().Name})}
+}
+
+// replaces is the ARN of the generation that a new group follows, or null for the first. It passes
+// over discarded attempts, because a group that no other replaces counts as unknown to Pulumi.
+func (d decision) replaces() property.Value {
+	before := d.PriorGroup().ARN
+	switch {
+	case d.lastAttemptGone():
+		before = d.Prior.tag(lineage.ReplacesTag)
+	case d.live == nil && before == "":
+		before = d.PriorGroup().Name
+	case d.lastAttemptFailed() && d.Preview:
+		return value.Unknown() // the update may discard it
+	case d.live != nil:
+		before = d.live.ARN
+	}
+	for range d.Discarded {
+		if i := slices.IndexFunc(d.Discarded, func(g cloud.Group) bool { return g.ARN == before }); i >= 0 {
+			before = d.Discarded[i].Tags[lineage.ReplacesTag]
+		}
+	}
+	if before == "" {
+		return property.Value{}
+	}
+	return property.New(before)
+}
+
+// failedAttempts are the groups whose creation failed or was cut short. Pulumi would
+// keep the former until some attempt succeeds, and the latter for ever.
+func (d decision) failedAttempts() lineage.Family {
+	switch {
+	case d.KeepsGroups:
+		return nil
+	case !d.Prior.Exists():
+		return d.Family.Standing().FirstAttempts().In(d.Cluster())
+	}
+	return d.Family.FailedAttempts().In(d.Cluster())
+}

@@ -1,0 +1,138 @@
+package replace
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// Request is all that Decide goes by.
+type Request struct {
+	Program
+	Prior Prior
+	Observed
+	// Owner is the prior owner id, or a fresh one if there is none.
+	Owner string
+}
+
+// Program is what the program asks of one component, and how it is run.
+type Program struct {
+	Name   string
+	Inputs property.Map
+	// GroupInputs names every input of aws.eks.NodeGroup.
+	GroupInputs []string
+	// IgnoreChanges and ReplaceOnChanges are the component's resource options.
+	IgnoreChanges, ReplaceOnChanges []string
+	// KeepsGroups is true under protect or retainOnDelete.
+	KeepsGroups bool
+	// SizesAreOutputs is true when scalingConfig depends on another resource.
+	SizesAreOutputs bool
+	// Skip is drain.skip, from the inputs or the environment.
+	Preview, Skip bool
+}
+
+// Prior is what state held of the component when the run began.
+type Prior struct {
+	// Group, Drain and Claim are the children's outputs.
+	Group, Drain, Claim property.Map
+	HasGroup, HasDrain  bool
+	// Adopting is true when the group is a plain aws.eks.NodeGroup so far.
+	Adopting bool
+	// Renamed is true when the children are in state under another component's URN.
+	Renamed bool
+}
+
+// Observed is what the run has learnt from AWS so far.
+type Observed struct {
+	// Surveyed is false when EKS could not be asked, which only a preview or drain.skip allows.
+	Surveyed bool
+	Region   string
+	Family   lineage.Family
+	// Facts are read only if a Plan has NeedsFacts.
+	Facts advice.Facts
+	// Discarded are the failed attempts that this run has had deleted.
+	Discarded lineage.Family
+}
+
+// OwnInputs names the component's inputs that aws.eks.NodeGroup does not have.
+func OwnInputs() []string {
+	return []string{"adoptFrom", "autoScalingGroupTags", "drain", "kubeconfig", rollOnVersionChange, "rotation"}
+}
+
+const rollOnVersionChange = "rollOnVersionChange"
+
+func (p Program) ignores(path string) bool { return value.Covers(p.IgnoreChanges, path) }
+
+// sizes returns scalingConfig as declared.
+func (p Program) sizes() (least, desired, most property.Value) {
+	return value.At(p.Inputs, "scalingConfig.minSize"), value.At(p.Inputs, "scalingConfig.desiredSize"), value.At(p.Inputs, "scalingConfig.maxSize")
+}
+
+// Exists reports whether state has a group or a Drain.
+func (p Prior) Exists() bool { return p.HasGroup || p.HasDrain }
+
+// Owner is empty until the component has asked for a group of its own.
+func (p Prior) Owner() string {
+	if p.Adopting {
+		return "" // a tag from an earlier life may still be in use by another component
+	}
+	return cmp.Or(value.Text(p.Drain.Get("owner")), p.tag(lineage.OwnerTag), value.Text(p.Claim.Get("owner")))
+}
+
+func (p Prior) tag(key string) string { return value.Text(value.Object(p.Group.Get("tags")).Get(key)) }
+
+// GroupOfDrain names the group that the Drain in state belongs to.
+func (p Prior) GroupOfDrain() lineage.Member {
+	member, _ := lineage.MemberOf(value.Text(p.Drain.Get("groupArn")))
+	return member
+}
+
+// PriorGroup names the group in state. One whose creation failed may have only an id.
+func (r Request) PriorGroup() lineage.Member {
+	group := r.Prior.Group
+	if member, ok := lineage.MemberOf(value.Text(group.Get("arn"))); ok {
+		return member
+	}
+	id := cmp.Or(value.Text(group.Get("id")), value.Text(group.Get("clusterName"))+":"+value.Text(group.Get("nodeGroupName")))
+	return lineage.Member{GroupRef: ParseGroupID(id, cmp.Or(value.Text(group.Get("region")), r.Region))}
+}
+
+// Live returns the group that state names, as EKS has it now, or nil.
+func (r Request) Live() *cloud.Group {
+	if live, ok := r.Family.Find(r.PriorGroup()); ok {
+		return &live
+	}
+	return nil
+}
+
+// Cluster is where the program puts the group.
+func (r Request) Cluster() cloud.ClusterRef {
+	return cloud.ClusterRef{Region: r.Region, Name: value.Text(r.Inputs.Get("clusterName"))}
+}
+
+// ParseGroupID reads the AWS provider's id for a group. It is zero for an empty id.
+func ParseGroupID(id, region string) cloud.GroupRef {
+	cluster, name, _ := strings.Cut(id, ":")
+	if name == "" {
+		return cloud.GroupRef{}
+	}
+	return cloud.GroupRef{Cluster: cloud.ClusterRef{Region: region, Name: cluster}, Name: name}
+}
+
+// decision is a Request with its live group looked up.
+type decision struct {
+	Request
+	live *cloud.Group
+}
+
+// defersEdits reports whether this run only takes the group over, from the plain
+// resource or from another name, and leaves any edit to the next.
+func (d decision) defersEdits() bool {
+	return d.Prior.HasGroup && (d.Prior.Owner() == "" || d.Prior.Renamed)
+}

@@ -1,0 +1,67 @@
+package replace
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+func sizeBounds() []naming.Input {
+	return []naming.Input{{Path: "scalingConfig.minSize"}, {Path: "scalingConfig.maxSize"}}
+}
+
+// size is the desiredSize to pass on, or null for the program's own. With keep,
+// it applies only to a replacement.
+func (d decision) size() (size property.Value, keep bool) {
+	least, declared, most := d.sizes()
+	remembered := d.Prior.Drain.Get("declaredSize")
+	edited := !remembered.IsNull() && (declared.IsComputed() || value.Number(declared) != value.Number(remembered))
+	if !d.Prior.Exists() || edited && !d.defersEdits() && !d.ignores("scalingConfig.desiredSize") {
+		return property.Value{}, false
+	}
+	live, found := d.liveSize()
+	if !found {
+		return property.Value{}, false
+	}
+	if !least.IsNumber() || !most.IsNumber() {
+		return value.Unknown(), false
+	}
+	// The provider sends all three sizes when one changes, and the one in state is stale.
+	if keep = len(d.changed(sizeBounds())) == 0; !keep && d.live != nil && len(d.reasons()) == 0 {
+		live = d.live.Desired // this group stays, whatever size an older one has
+	}
+	live = min(max(live, value.Number(least)), value.Number(most))
+	// An update plan holds a run to the ignoreChanges of its preview, which may not have known sizes
+	// that come from other resources. So ignore those only where it makes a difference.
+	if d.SizesAreOutputs && live == value.Number(value.At(d.Prior.Group, "scalingConfig.desiredSize")) {
+		keep = false
+	}
+	return property.New(float64(live)).WithSecret(declared.Secret()), keep
+}
+
+// liveSize is that of the largest generation standing, so that a revert has room for everything.
+func (d decision) liveSize() (size int, found bool) {
+	for _, g := range d.Family.Standing() {
+		size, found = max(size, g.Desired), true
+	}
+	if inState := value.At(d.Prior.Group, "scalingConfig.desiredSize"); !found && inState.IsNumber() {
+		return value.Number(inState), true
+	}
+	return size, found
+}
+
+// declaredSize is what the next run compares desiredSize with, to tell an edit from an autoscaler's work.
+func (d decision) declaredSize() property.Value {
+	declared, remembered := value.At(d.Inputs, "scalingConfig.desiredSize"), d.Prior.Drain.Get("declaredSize")
+	inState := value.At(d.Prior.Group, "scalingConfig.desiredSize")
+	switch {
+	case !d.defersEdits():
+		return declared
+	case !remembered.IsNull():
+		return remembered
+	case inState.IsNumber() && value.Number(inState) < value.Number(declared) && (d.live == nil || d.live.Desired < value.Number(declared)):
+		return inState // to grow is safe even if it is no edit; to shrink is not
+	}
+	return declared
+}

@@ -1,0 +1,292 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+const (
+	// Advice is not worth a wait.
+	adviceBudget = 2 * time.Second
+	// optionalReadBudget bounds a read that a run can do without. A private network may have no route to the service.
+	optionalReadBudget = 5 * time.Second
+	// previewBudget bounds what a preview waits for a cluster that does not answer.
+	previewBudget = 7 * time.Second
+	// EKS takes up to ten minutes to delete a group.
+	deletionBudget = 20 * time.Minute
+)
+
+// nodeGroups is Construct's one way to a component's groups in AWS, and to their cluster.
+// What it learns goes into the Request, for replace.Decide.
+type nodeGroups struct {
+	replace.Request
+	*declaration
+	log   diagnostics
+	quota *roll.Quota
+	// account is nil unless Surveyed.
+	account *cloud.Account
+}
+
+// survey finds the component's groups in EKS. A preview, and a run with drain.skip, can do without.
+func survey(ctx context.Context, d *declaration, prior replace.Prior, quota *roll.Quota, log diagnostics) (*nodeGroups, error) {
+	n := &nodeGroups{declaration: d, log: log, quota: quota}
+	unseen := replace.Observed{Region: d.access.AWS.Region}
+	n.Request = replace.Request{Program: d.program, Prior: prior, Observed: unseen, Owner: cmp.Or(prior.Owner(), strings.ToLower(rand.Text()))}
+	if err := n.findFamily(ctx); err != nil {
+		if !n.Preview && !n.Skip {
+			return nil, fmt.Errorf("looking for this component's groups in EKS: %w", err)
+		}
+		n.account, n.Observed = nil, unseen
+		if prior.Exists() && !n.Skip {
+			n.log.warn(ctx, "EKS could not be read, so this preview may leave out a roll that is under way: "+err.Error())
+		}
+	}
+	return n, nil
+}
+
+func (n *nodeGroups) findFamily(ctx context.Context) (err error) {
+	if !n.awsKnown {
+		return nil
+	}
+	if n.Preview {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, previewBudget)
+		defer cancel()
+	}
+	if n.account, err = cloud.Open(ctx, n.access.AWS); err != nil {
+		return err
+	}
+	n.Surveyed, n.Region = true, n.account.Region()
+	known := slices.DeleteFunc([]lineage.Member{n.PriorGroup(), n.Prior.GroupOfDrain()}, func(m lineage.Member) bool { return m.Name == "" })
+	if cluster := value.Text(n.Prior.Claim.Get("clusterName")); cluster != "" && len(known) == 0 {
+		known = append(known, lineage.AnyIn(cloud.ClusterRef{Region: n.Region, Name: cluster}))
+	}
+	n.Family, err = roll.Survey(ctx, n.account, n.Owner, known...)
+	return err
+}
+
+// readLiveSizes puts the Auto Scaling groups' sizes in the place of EKS's, which lag behind an
+// autoscaler. To send a lagging size back would end nodes undrained.
+func (n *nodeGroups) readLiveSizes(ctx context.Context, needed bool) {
+	budget := adviceBudget
+	if needed {
+		budget = optionalReadBudget
+	}
+	reading, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	for i, g := range n.Family {
+		capacity, err := n.account.Capacity(reading, g)
+		if err != nil {
+			if needed {
+				n.log.warn(ctx, "scalingConfig: the live size is taken from EKS, which can lag behind an autoscaler: "+err.Error())
+			}
+			return
+		}
+		if capacity.Desired == 0 {
+			continue // as for an Auto Scaling group that is missing; to err on the large side ends no node
+		}
+		n.Family[i].Desired = capacity.Desired
+	}
+}
+
+// readFacts leaves out what it cannot read: the cluster or the template may be made by this very run.
+func (n *nodeGroups) readFacts(ctx context.Context) {
+	if n.account == nil {
+		return
+	}
+	budget := adviceBudget
+	if n.Prior.Exists() && !n.Preview {
+		budget = optionalReadBudget // what a replacement inherits depends on the answers
+	}
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	var reads errgroup.Group
+	if ref := n.Cluster(); ref.Name != "" {
+		reads.Go(func() error {
+			cluster, err := n.account.Cluster(ctx, ref)
+			n.Facts.ClusterVersion = cluster.Version
+			return err
+		})
+	}
+	templateField := func(key string) string { return value.Text(value.At(n.Inputs, "launchTemplate."+key)) }
+	id, name, version := templateField("id"), templateField("name"), templateField("version")
+	if cmp.Or(id, name) != "" && version != "" {
+		reads.Go(func() error {
+			template, err := n.account.LaunchTemplate(ctx, n.Region, id, name, version)
+			if err == nil {
+				n.Facts.Template = new(advice.Template(template))
+			}
+			return err
+		})
+	}
+	_ = reads.Wait()
+}
+
+// checkAccount fails if a group that the AWS provider manages is in another account than we act in.
+// There we would find none of the component's groups, and take them all for gone.
+func (n *nodeGroups) checkAccount(ctx context.Context, groupARN string) error {
+	group, theirs, ok := cloud.ParseGroupARN(groupARN)
+	if live := n.Live(); !ok || n.account == nil || n.Skip || live != nil && live.ARN == groupARN {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, optionalReadBudget)
+	defer cancel()
+	// Without an answer, the Drain still fails for not finding the group.
+	if ours, err := n.account.CallerAccount(ctx); err == nil && ours != theirs {
+		return fmt.Errorf("providers: node group %s is in AWS account %s, but eksroll acts in account %s. It cannot see a provider "+
+			"that comes from a custom resource as parent, a transform or envVarMappings. "+
+			"Pass the AWS provider in the component's `providers` option, with its profile or role among its settings", group.Name, theirs, ours)
+	}
+	return nil
+}
+
+// site is the cluster that the program puts the group in.
+func (n *nodeGroups) site() roll.Site {
+	site := roll.Site{
+		Account:    n.account,
+		Cluster:    n.Cluster(),
+		Kubeconfig: n.access.Kubernetes,
+	}
+	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == site.Cluster {
+		site.ID = value.Text(n.Prior.Drain.Get("clusterId"))
+	}
+	return site
+}
+
+func (n *nodeGroups) connect(ctx context.Context) (*kube.Client, error) {
+	site := n.site()
+	return site.Connect(ctx, n.settings.Options, n.Family.In(site.Cluster))
+}
+
+// prepareRoll makes sure that the cluster answers, and that EKS has room for a new group.
+func (n *nodeGroups) prepareRoll(ctx context.Context, failedAttempts lineage.Family) error {
+	client, err := n.connect(ctx)
+	if err != nil {
+		return err
+	}
+	n.discard(ctx, client, failedAttempts)
+	return n.claimQuota(ctx)
+}
+
+// discard deletes those of the attempts that hold no pod.
+func (n *nodeGroups) discard(ctx context.Context, client *kube.Client, attempts lineage.Family) {
+	for _, g := range attempts {
+		if err := roll.Discard(ctx, n.account, client, n.Owner, n.Family, g); err != nil {
+			n.log.warn(ctx, fmt.Sprintf("The earlier attempt %s is kept, and billed, for now: %v", g.Name, err))
+			continue
+		}
+		n.log.inform(ctx, fmt.Sprintf("Deleting the earlier attempt %s, which holds no pod.", g.Name))
+		n.Discarded = append(n.Discarded, g)
+	}
+}
+
+// claimQuota waits for discarded groups to go only if the roll needs their slots.
+func (n *nodeGroups) claimQuota(ctx context.Context) error {
+	certain, err := n.quota.Admit(ctx, n.site(), n.Owner, n.Family, nil)
+	if err != nil && len(n.Discarded) > 0 {
+		waiting, cancel := context.WithTimeout(ctx, deletionBudget)
+		defer cancel()
+		if err := roll.AwaitGone(waiting, n.account, n.Discarded); err != nil {
+			return err
+		}
+		certain, err = n.quota.Admit(ctx, n.site(), n.Owner, n.Family, n.Discarded)
+	}
+	if !certain {
+		return nil
+	}
+	return err
+}
+
+// previewQuota takes it that the update will discard the failed attempts.
+func (n *nodeGroups) previewQuota(ctx context.Context) error {
+	_, err := n.quota.Admit(ctx, n.site(), n.Owner, n.Family, n.Family.FailedAttempts())
+	return err
+}
+
+// predict looks at the cluster, to tell how a drain onto the new nodes would go.
+func (n *nodeGroups) predict(ctx context.Context, newGroup advice.Group, prospect *drain.Prospect, subnets []string) (forecast *report.Standing, warnings []string) {
+	client, err := n.connect(ctx)
+	if err != nil {
+		return nil, []string{"This would stop the roll before it began: " + err.Error()}
+	}
+	old := n.Family.Standing()
+	if len(old.In(n.Cluster())) < len(old) {
+		return nil, []string{"clusterName changes: pods cannot follow to another cluster, so the roll stops unless they fit on other nodes of the old one."}
+	}
+	if prospect != nil && !n.Inputs.Get("subnetIds").HasComputed() {
+		// Without an answer, the zones are taken to be those of the old nodes.
+		if zones, err := n.account.Zones(ctx, n.Region, subnets); err == nil && len(zones) > 0 {
+			prospect.Choices[corev1.LabelTopologyZone] = zones
+		}
+	}
+	planned := drain.Roll{Options: n.settings.Options, Runner: drainer.ThisRunner()}
+	if planned.Old, err = roll.Describe(ctx, n.account, old); err != nil {
+		return nil, []string{"This would stop the roll before any pod moved: " + err.Error()}
+	}
+	var cni string
+	err = drainer.New(ctx, client).Inspect(ctx, planned.Groups, func(cluster *snapshot.Cluster) {
+		forecast = new(drain.Predict(cluster, planned, prospect, time.Now()))
+		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
+			cni = images[0]
+		}
+	})
+	if err != nil {
+		return nil, []string{"The cluster's pods were not looked at: " + err.Error()}
+	}
+	for _, finding := range advice.CheckCNI(newGroup, cni) {
+		warnings = append(warnings, finding.Property+": "+finding.Message)
+	}
+	return forecast, append(warnings, forecast.Forecast(n.settings.Force)...)
+}
+
+// recordHandover notes in EKS that the Drain in state is about to be replaced.
+func (n *nodeGroups) recordHandover(ctx context.Context, current cloud.GroupRef) error {
+	if n.Preview {
+		return nil
+	}
+	for _, g := range n.Family.Abandoned() {
+		n.log.warn(ctx, roll.AbandonedWarning(g))
+	}
+	g, ok := n.Family.Besides(current).Find(n.Prior.GroupOfDrain())
+	if !ok {
+		return nil
+	}
+	if err := roll.Unguard(ctx, n.account, n.Owner, g); err != nil && !n.Skip {
+		return err
+	}
+	return nil
+}
+
+// arnOf prefers EKS's word for a group that stays, because state may lack the ARN.
+func (n *nodeGroups) arnOf(group registered) property.Value {
+	live := n.Live()
+	switch arn := group.outputs.Get("arn"); {
+	case group.id == "":
+		return value.Unknown()
+	case value.Text(arn) == "" && live != nil && live.GroupRef == replace.ParseGroupID(group.id, live.Cluster.Region):
+		return property.New(live.ARN)
+	default:
+		return arn
+	}
+}

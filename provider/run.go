@@ -1,0 +1,96 @@
+package provider
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"sync"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+// run is all that the calls of one Pulumi run share. Serve makes the only one.
+type run struct {
+	started time.Time
+	// self is set by Configure, which comes before any other call.
+	self  instance
+	quota roll.Quota
+
+	mu     sync.Mutex
+	owners map[string]ownerRecord
+}
+
+// ownerRecord is what the run has seen of one component, by its owner id. Delete is given
+// only the inputs that the old Drain was made with; this is how today's reach it.
+type ownerRecord struct {
+	// constructed is true once Construct has finished, and groupARN is the group as it left it.
+	constructed bool
+	groupARN    string
+	// declared is the Drain as this run declares it, or nil if it has not been checked.
+	declared *roll.Generation
+	// priorInputs are the Drain's inputs as they were in state.
+	priorInputs property.Map
+}
+
+func newRun() *run { return &run{started: time.Now(), owners: map[string]ownerRecord{}} }
+
+func (r *run) record(owner string) ownerRecord {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.owners[owner]
+}
+
+func (r *run) noteConstructed(owner, groupARN string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	record := r.owners[owner]
+	record.constructed, record.groupARN = true, groupARN
+	r.owners[owner] = record
+}
+
+func (r *run) noteChecked(declared *roll.Generation, priorInputs property.Map) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	record := r.owners[declared.Owner]
+	if record.declared == nil { // a replacement is checked twice, the second time without
+		record.priorInputs = priorInputs
+	}
+	record.declared = declared
+	r.owners[declared.Owner] = record
+}
+
+// declaredGroups lists the ARN of every group whose Drain has been checked.
+func (r *run) declaredGroups() (arns []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, record := range r.owners {
+		if record.declared != nil {
+			arns = append(arns, record.declared.ARN)
+		}
+	}
+	return arns
+}
+
+// instance is the provider resource that this process serves. The engine starts a
+// process for each, so two instances share no memory even if they are one binary.
+type instance struct{ urn, id string }
+
+// reference puts a resource under this instance.
+//
+// A Drain that named no provider would get the default one for whichever version the
+// language host reports or, as for an inline program, the state last held. That is no
+// version at a creation and the former one after an upgrade, and so another process
+// than the one that runs Construct.
+func (i instance) reference() string { return i.urn + resource.URNNameDelimiter + i.id }
+
+// pluginID tells, in state and in tags, which process Pulumi will ask to delete a Drain.
+//
+// The URN alone decides that: an unversioned provider stays one instance across an
+// upgrade. The prefix is fixed, so that the ids which 0.1.0 wrote still match.
+func (i instance) pluginID() string {
+	sum := sha256.Sum256([]byte(i.urn))
+	return "0.1.0-" + hex.EncodeToString(sum[:4])
+}
