@@ -66,23 +66,25 @@ func inVariable(t *testing.T, contents string) string {
 }
 
 // customEndpoints are the ways to send a service's calls to an endpoint.
-var customEndpoints = map[string]func(t *testing.T, service, endpoint string) Identity{
-	"endpoints": isolated,
-	"AWS_ENDPOINT_URL": func(t *testing.T, _, endpoint string) Identity {
-		id := isolated(t, "other", endpoint)
-		t.Setenv("AWS_ENDPOINT_URL", endpoint)
-		return id
-	},
-	"AWS_ENDPOINT_URL_<SERVICE>": func(t *testing.T, service, endpoint string) Identity {
-		id := isolated(t, "other", endpoint)
-		require.NoError(t, os.Unsetenv("AWS_ENDPOINT_URL")) // the SDK tells empty from unset
-		t.Setenv("AWS_ENDPOINT_URL_"+strings.ToUpper(service), endpoint)
-		return id
-	},
+func customEndpoints() map[string]func(t *testing.T, service, endpoint string) Identity {
+	return map[string]func(t *testing.T, service, endpoint string) Identity{
+		"endpoints": isolated,
+		"AWS_ENDPOINT_URL": func(t *testing.T, _, endpoint string) Identity {
+			id := isolated(t, "other", endpoint)
+			t.Setenv("AWS_ENDPOINT_URL", endpoint)
+			return id
+		},
+		"AWS_ENDPOINT_URL_<SERVICE>": func(t *testing.T, service, endpoint string) Identity {
+			id := isolated(t, "other", endpoint)
+			require.NoError(t, os.Unsetenv("AWS_ENDPOINT_URL")) // the SDK tells empty from unset
+			t.Setenv("AWS_ENDPOINT_URL_"+strings.ToUpper(service), endpoint)
+			return id
+		},
+	}
 }
 
 func TestATokenIsSignedForPublicSTS(t *testing.T) {
-	for name, route := range customEndpoints {
+	for name, route := range customEndpoints() {
 		t.Run(name, func(t *testing.T) {
 			_, endpoint := startFakeAWS(t)
 			id := route(t, "sts", endpoint)
@@ -103,7 +105,7 @@ func TestATokenIsSignedForPublicSTS(t *testing.T) {
 }
 
 func TestACustomEndpointWinsOverFIPSAndDualStack(t *testing.T) {
-	for name, route := range customEndpoints {
+	for name, route := range customEndpoints() {
 		t.Run(name, func(t *testing.T) {
 			_, endpoint := startFakeAWS(t)
 			id := route(t, "eks", endpoint)

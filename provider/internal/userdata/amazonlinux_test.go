@@ -104,8 +104,8 @@ func TestAL2RunsScriptsAroundTheJoin(t *testing.T) {
 func TestAL2PassesArgumentsAsWritten(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		flags := kubeletFlags.Draw(t, "kubeletArgs")
-		args := rapid.SliceOfN(awkwardText, 0, 3).Draw(t, "bootstrapArgs")
+		flags := kubeletFlags().Draw(t, "kubeletArgs")
+		args := rapid.SliceOfN(awkwardText(), 0, 3).Draw(t, "bootstrapArgs")
 
 		n := newNode(t, dir)
 		require.NoError(t, n.boot(custom(Spec{AMIType: al2, KubeletArgs: flags, BootstrapArgs: args})))
@@ -121,7 +121,7 @@ func TestAL2PassesArgumentsAsWritten(t *testing.T) {
 func TestAL2023LeavesAfterJoinToSystemd(t *testing.T) {
 	dir := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		script := awkwardText.Draw(t, "afterJoin")
+		script := awkwardText().Draw(t, "afterJoin")
 
 		n := newNode(t, dir)
 		require.NoError(t, n.boot(Spec{AMIType: al2023, AfterJoin: script}))
@@ -136,9 +136,9 @@ func TestAL2023ParsesBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := custom(Spec{
 			AMIType:     al2023,
-			BeforeJoin:  "#!/bin/sh\n" + awkwardText.Draw(t, "beforeJoin"),
-			AfterJoin:   awkwardText.Draw(t, "afterJoin"),
-			KubeletArgs: kubeletFlags.Draw(t, "kubeletArgs"),
+			BeforeJoin:  "#!/bin/sh\n" + awkwardText().Draw(t, "beforeJoin"),
+			AfterJoin:   awkwardText().Draw(t, "afterJoin"),
+			KubeletArgs: kubeletFlags().Draw(t, "kubeletArgs"),
 			NodeConfig:  nodeConfig,
 		})
 		document := render(t, spec)

@@ -13,7 +13,7 @@ import (
 
 func TestBottlerocketMergesTheClusterIntoTheSettings(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := awkwardText.Draw(t, "text")
+		text := awkwardText().Draw(t, "text")
 		quoted, err := json.Marshal(text) // A JSON string is also a TOML string.
 		require.NoError(t, err)
 		spec := custom(Spec{AMIType: bottlerocket, BottlerocketSettings: fmt.Sprintf(

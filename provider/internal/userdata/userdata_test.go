@@ -22,7 +22,7 @@ const (
 	nodeConfig = "---\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  instance:\n    localStorage:\n      strategy: RAID0\n"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden files; that replaces the nodes of everyone who upgrades")
+var update = flag.Bool("update", false, "rewrite the golden files; that replaces the nodes of everyone who upgrades") //nolint:gochecknoglobals // a test flag
 
 // TestMain seeds the property tests, unless -rapid.seed says otherwise.
 func TestMain(m *testing.M) {
@@ -46,15 +46,19 @@ func withCIDR(cidr string, s Spec) Spec {
 }
 
 // awkwardText is made of whatever means something to MIME, a shell, YAML, TOML or PowerShell.
-var awkwardText = rapid.Custom(func(t *rapid.T) string {
-	pieces := rapid.SampledFrom([]string{
-		"'", `"`, `\`, "`", "$HOME", "$(id)", "%s", "#", ": ", " ", "\t", "\n", "\r\n", "\x1b", "é", "’", "😀", "word",
-		"\n--" + boundary + "\n", "\n--" + boundary + "--\n", "\n--//\n", "\n---\n", "\nEOF\n", "</powershell>", "]]",
+func awkwardText() *rapid.Generator[string] {
+	return rapid.Custom(func(t *rapid.T) string {
+		pieces := rapid.SampledFrom([]string{
+			"'", `"`, `\`, "`", "$HOME", "$(id)", "%s", "#", ": ", " ", "\t", "\n", "\r\n", "\x1b", "é", "’", "😀", "word",
+			"\n--" + boundary + "\n", "\n--" + boundary + "--\n", "\n--//\n", "\n---\n", "\nEOF\n", "</powershell>", "]]",
+		})
+		return strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(t, "pieces"), "")
 	})
-	return strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(t, "pieces"), "")
-})
+}
 
-var kubeletFlags = rapid.SliceOfN(rapid.StringMatching("--[a-z]{1,5}=[a-zé😀<>%$#:,*&{}`;|]{0,8}"), 1, 3)
+func kubeletFlags() *rapid.Generator[[]string] {
+	return rapid.SliceOfN(rapid.StringMatching("--[a-z]{1,5}=[a-zé😀<>%$#:,*&{}`;|]{0,8}"), 1, 3)
+}
 
 func render(t require.TestingT, spec Spec) string {
 	data, err := Render(spec)

@@ -28,10 +28,10 @@ func TestWindowsParsesBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := custom(Spec{
 			AMIType:       windows,
-			BeforeJoin:    awkwardText.Draw(t, "beforeJoin"),
-			AfterJoin:     awkwardText.Draw(t, "afterJoin"),
-			KubeletArgs:   kubeletFlags.Draw(t, "kubeletArgs"),
-			BootstrapArgs: []string{"-ExcludedSnatCIDRs", awkwardText.Draw(t, "value")},
+			BeforeJoin:    awkwardText().Draw(t, "beforeJoin"),
+			AfterJoin:     awkwardText().Draw(t, "afterJoin"),
+			KubeletArgs:   kubeletFlags().Draw(t, "kubeletArgs"),
+			BootstrapArgs: []string{"-ExcludedSnatCIDRs", awkwardText().Draw(t, "value")},
 		})
 		document := render(t, spec)
 
