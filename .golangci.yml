@@ -3,11 +3,50 @@ run:
   timeout: 30m
 linters:
   default: standard
-  enable: [errorlint, misspell, nilerr, revive, unconvert]
+  enable: [depguard, errorlint, gochecknoglobals, misspell, nilerr, revive, unconvert]
   settings:
+    # Imports point one way: each package is denied all those above it.
+    depguard:
+      rules:
+        site:
+          files: ["**/internal/site/*.go"]
+          deny: [&replace {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/replace$}]
+        roll:
+          files: ["**/internal/roll/*.go"]
+          deny: [*replace, &site {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/site$}]
+        drainer:
+          files: ["**/internal/drainer/*.go"]
+          deny: [*replace, *site, &roll {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/roll$}]
+        drain:
+          files: ["**/internal/drain/*.go"]
+          deny: [*replace, *site, *roll, &drainer {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/drainer$}]
+        fit:
+          files: ["**/internal/fit/*.go"]
+          deny: [*replace, *site, *roll, *drainer, &drain {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/drain$}]
+        snapshot:
+          files: ["**/internal/snapshot/*.go"]
+          deny: [*replace, *site, *roll, *drainer, *drain, &fit {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/fit$}]
+        report:
+          files: ["**/internal/report/*.go"]
+          deny: [*replace, *site, *roll, *drainer, *drain, *fit, &snapshot {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/snapshot$}]
+        eks:
+          files: ["**/internal/eks/*.go"]
+          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, &report {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/report$}]
+        lineage:
+          files: ["**/internal/lineage/*.go"]
+          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, &eks {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/eks$}]
+        leaves:
+          files: ["**/internal/kube/*.go", "**/internal/cloud/*.go", "**/internal/naming/*.go", "**/internal/ami/*.go", "**/internal/advice/*.go", "**/internal/userdata/*.go", "**/internal/value/*.go"]
+          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, &lineage {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/lineage$}]
+        pulumi:
+          files: ["**/provider/internal/**", "!**/internal/replace/*.go", "!**/internal/value/*.go"]
+          deny: [{pkg: github.com/pulumi}]
     misspell:
       ignore-rules: [neighbour, honour, behaviour]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [gochecknoglobals], path: '_test\.go$'}
+      - {linters: [gochecknoglobals], path-except: 'provider/'}
 formatters:
   enable: [gofmt]

@@ -10,10 +10,10 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
@@ -85,28 +85,26 @@ func (d drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
 		return nil
 	}
 	old.Skip = old.Skip || skipRequested()
-	if err := old.discardUnrecorded(ctx, logger(ctx)); err != nil && !old.Skip {
+	if err := old.discardUnrecorded(ctx, d.sites, logger(ctx)); err != nil && !old.Skip {
 		logger(ctx).Warning(fmt.Sprintf("Cluster %s may still have a node group with the tag %s=%s, if its creation was cut short: %v",
 			old.ClusterName, lineage.OwnerTag, old.Owner, err))
 	}
 	return ctx.Err()
 }
 
-func (c claim) discardUnrecorded(ctx context.Context, log report.Log) error {
-	account, err := cloud.Open(ctx, c.Access.AWS)
+func (c claim) discardUnrecorded(ctx context.Context, sites *site.Pool, log report.Log) error {
+	s, err := sites.Open(ctx, c.Access.AWS)
 	if err != nil {
 		return err
 	}
-	site := roll.Site{Account: account, Cluster: cloud.ClusterRef{Region: account.Region(), Name: c.ClusterName}, Kubeconfig: c.Access.Kubernetes}
-	family, err := roll.Survey(ctx, account, c.Owner, lineage.AnyIn(site.Cluster))
+	family, err := s.Generations(ctx, c.Owner, lineage.AnyIn(cloud.ClusterRef{Region: s.AWS.Region(), Name: c.ClusterName}))
 	if err != nil {
 		return err
 	}
 	var discarded lineage.Family
 	for _, g := range family.FirstAttempts() {
-		if err := c.discard(ctx, site, g); err != nil {
-			log.Warning(fmt.Sprintf("node group %s is still running, and Pulumi has no record of it. It is kept because %v. To delete it: "+
-				"aws eks delete-nodegroup --region %s --cluster-name %s --nodegroup-name %s", g.Name, err, g.Cluster.Region, g.Cluster.Name, g.Name))
+		if err := c.discard(ctx, s, g); err != nil {
+			log.Warning(fmt.Sprintf("node group %s is still running, and Pulumi has no record of it. It is kept because %v. %s", g.Name, err, report.ToDelete(g)))
 			continue
 		}
 		log.Warning(fmt.Sprintf("Deleting node group %s, of which Pulumi has no record, and which holds no pod.", g.Name))
@@ -115,16 +113,16 @@ func (c claim) discardUnrecorded(ctx context.Context, log report.Log) error {
 	// The cluster may be next, and EKS deletes none that has a group.
 	ctx, cancel := context.WithTimeout(ctx, deletionBudget)
 	defer cancel()
-	return roll.AwaitGone(ctx, account, discarded)
+	return s.AwaitGone(ctx, discarded)
 }
 
-func (c claim) discard(ctx context.Context, site roll.Site, g cloud.Group) error {
+func (c claim) discard(ctx context.Context, s *site.Site, g cloud.Group) error {
 	if c.Skip {
 		return errors.New("drain.skip rules out a look at its pods")
 	}
-	client, err := site.Connect(ctx, drain.Options{}, lineage.Family{g})
+	cluster, _, err := s.Connect(ctx, roll.Target{Cluster: g.Cluster, Kubeconfig: c.Access.Kubernetes, Groups: lineage.Family{g}})
 	if err != nil {
 		return err
 	}
-	return roll.Discard(ctx, site.Account, client, c.Owner, nil, g)
+	return s.Discard(ctx, cluster, c.Owner, nil, g)
 }

@@ -86,7 +86,7 @@ func readPrior(ctx context.Context, run *run, c *component, state stackState) (*
 			return nil, err
 		}
 	}
-	groups, err := survey(ctx, c.declaration, c.prior.Prior, &run.quota, diagnostics{c.engine.host, c.urn})
+	groups, err := survey(ctx, c.declaration, c.prior.Prior, run.sites, diagnostics{c.engine.host, c.urn})
 	if err != nil {
 		return nil, err
 	}

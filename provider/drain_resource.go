@@ -108,22 +108,24 @@ func (d drains) update(ctx context.Context, req p.UpdateRequest) (p.UpdateRespon
 
 // arrive always leaves state behind, so that a group whose arrival failed still has a Drain.
 func (d drains) arrive(ctx context.Context, inputs, oldInputs, state property.Map, dryRun bool) (property.Map, *p.InitializationFailed, error) {
-	arrival := &roll.Arrival{Plugin: d.self.pluginID(), Log: logger(ctx)}
+	arrival := &roll.Arrival{}
 	var err, oldErr error
 	arrival.Generation, err = generationOf(inputs)
 	arrival.Before, oldErr = generationOf(oldInputs)
-	if err = errors.Join(err, oldErr, value.Decode(state, &arrival.Record)); err != nil {
+	formerInputs := d.record(arrival.Owner).priorInputs
+	former, formerErr := generationOf(formerInputs)
+	if err = errors.Join(err, oldErr, formerErr, value.Decode(state, &arrival.Record)); err != nil {
 		return property.Map{}, nil, err
 	}
-	former := d.record(arrival.Owner).priorInputs
-	arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = value.Text(former.Get("groupArn")), value.Text(former.Get("plugin"))
+	arrival.FormerDrain.ARN = former.ARN
+	arrival.FormerDrain.Deleter = roll.Deleter{Plugin: value.Text(formerInputs.Get("plugin")), Inputs: former.Digest()}
 	if !dryRun {
 		if _, ok := lineage.MemberOf(arrival.ARN); !ok {
 			return property.Map{}, nil, errors.New("the node group was not created; run `pulumi up` without --target or --exclude")
 		}
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
-		err = explainDeadline(ctx, arrival.Run(ctx), arrival.ARN, len(arrival.Predecessors))
+		err = explainDeadline(ctx, d.rolls.Arrive(ctx, arrival, logger(ctx)), arrival.ARN, len(arrival.Predecessors))
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
 	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
@@ -148,7 +150,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 		return err
 	}
 	seen := d.record(old.Owner)
-	retirement := roll.Retirement{Generation: old, Current: seen.declared, Declared: d.declaredGroups(), Plugin: d.self.pluginID(), Log: logger(ctx)}
+	retirement := &roll.Retirement{Generation: old, Current: seen.declared, Declared: d.declaredGroups()}
 	if err := value.Decode(req.Properties, &retirement.Record); err != nil {
 		return err
 	}
@@ -160,7 +162,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	}
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
-	err = explainDeadline(ctx, retirement.Run(ctx), retirement.ARN, olderGroups(retirement.Current))
+	err = explainDeadline(ctx, d.rolls.Retire(ctx, retirement, logger(ctx)), retirement.ARN, olderGroups(retirement.Current))
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
 		// No edit of the program can reach this Drain, whose credentials may have expired.
 		err = fmt.Errorf("%w\nTo delete the group without a drain, set %s=1", err, skipDrainVariable)

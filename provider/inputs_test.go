@@ -125,6 +125,6 @@ func TestReadsTheDrainsStateFormat1(t *testing.T) {
 			StallTimeout: 15 * time.Minute, Settle: time.Second, Force: true, EvictBarePods: true, Surge: true,
 			PauseAfter: new(0), MaxUnavailable: 2, MaxUnavailablePercentage: 10,
 		}},
-		Predecessors: []lineage.Predecessor{{ARN: "older", Guarded: true, Stray: true}},
+		Predecessors: []lineage.Predecessor{{ARN: "older", DrainPending: true, Stray: true}},
 	}, generation)
 }

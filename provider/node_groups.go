@@ -17,11 +17,11 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
@@ -42,22 +42,21 @@ const (
 type nodeGroups struct {
 	replace.Request
 	*declaration
-	log   diagnostics
-	quota *roll.Quota
-	// account is nil unless Surveyed.
-	account *cloud.Account
+	log diagnostics
+	// site is nil unless Surveyed.
+	site *site.Site
 }
 
 // survey finds the component's groups in EKS. A preview, and a run with drain.skip, can do without.
-func survey(ctx context.Context, d *declaration, prior replace.Prior, quota *roll.Quota, log diagnostics) (*nodeGroups, error) {
-	n := &nodeGroups{declaration: d, log: log, quota: quota}
+func survey(ctx context.Context, d *declaration, prior replace.Prior, sites *site.Pool, log diagnostics) (*nodeGroups, error) {
+	n := &nodeGroups{declaration: d, log: log}
 	unseen := replace.Observed{Region: d.access.AWS.Region}
 	n.Request = replace.Request{Program: d.program, Prior: prior, Observed: unseen, Owner: cmp.Or(prior.Owner(), strings.ToLower(rand.Text()))}
-	if err := n.findFamily(ctx); err != nil {
+	if err := n.findFamily(ctx, sites); err != nil {
 		if !n.Preview && !n.Skip {
 			return nil, fmt.Errorf("looking for this component's groups in EKS: %w", err)
 		}
-		n.account, n.Observed = nil, unseen
+		n.site, n.Observed = nil, unseen
 		if prior.Exists() && !n.Skip {
 			n.log.warn(ctx, "EKS could not be read, so this preview may leave out a roll that is under way: "+err.Error())
 		}
@@ -65,7 +64,7 @@ func survey(ctx context.Context, d *declaration, prior replace.Prior, quota *rol
 	return n, nil
 }
 
-func (n *nodeGroups) findFamily(ctx context.Context) (err error) {
+func (n *nodeGroups) findFamily(ctx context.Context, sites *site.Pool) (err error) {
 	if !n.awsKnown {
 		return nil
 	}
@@ -74,15 +73,15 @@ func (n *nodeGroups) findFamily(ctx context.Context) (err error) {
 		ctx, cancel = context.WithTimeout(ctx, previewBudget)
 		defer cancel()
 	}
-	if n.account, err = cloud.Open(ctx, n.access.AWS); err != nil {
+	if n.site, err = sites.Open(ctx, n.access.AWS); err != nil {
 		return err
 	}
-	n.Surveyed, n.Region = true, n.account.Region()
+	n.Surveyed, n.Region = true, n.site.AWS.Region()
 	known := slices.DeleteFunc([]lineage.Member{n.PriorGroup(), n.Prior.GroupOfDrain()}, func(m lineage.Member) bool { return m.Name == "" })
 	if cluster := value.Text(n.Prior.Claim.Get("clusterName")); cluster != "" && len(known) == 0 {
 		known = append(known, lineage.AnyIn(cloud.ClusterRef{Region: n.Region, Name: cluster}))
 	}
-	n.Family, err = roll.Survey(ctx, n.account, n.Owner, known...)
+	n.Family, err = n.site.Generations(ctx, n.Owner, known...)
 	return err
 }
 
@@ -96,7 +95,7 @@ func (n *nodeGroups) readLiveSizes(ctx context.Context, needed bool) {
 	reading, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	for i, g := range n.Family {
-		capacity, err := n.account.Capacity(reading, g)
+		capacity, err := n.site.Capacity(reading, g)
 		if err != nil {
 			if needed {
 				n.log.warn(ctx, "scalingConfig: the live size is taken from EKS, which can lag behind an autoscaler: "+err.Error())
@@ -112,7 +111,7 @@ func (n *nodeGroups) readLiveSizes(ctx context.Context, needed bool) {
 
 // readFacts leaves out what it cannot read: the cluster or the template may be made by this very run.
 func (n *nodeGroups) readFacts(ctx context.Context) {
-	if n.account == nil {
+	if n.site == nil {
 		return
 	}
 	budget := adviceBudget
@@ -124,7 +123,7 @@ func (n *nodeGroups) readFacts(ctx context.Context) {
 	var reads errgroup.Group
 	if ref := n.Cluster(); ref.Name != "" {
 		reads.Go(func() error {
-			cluster, err := n.account.Cluster(ctx, ref)
+			cluster, err := n.site.AWS.Cluster(ctx, ref)
 			n.Facts.ClusterVersion = cluster.Version
 			return err
 		})
@@ -133,7 +132,7 @@ func (n *nodeGroups) readFacts(ctx context.Context) {
 	id, name, version := templateField("id"), templateField("name"), templateField("version")
 	if cmp.Or(id, name) != "" && version != "" {
 		reads.Go(func() error {
-			template, err := n.account.LaunchTemplate(ctx, n.Region, id, name, version)
+			template, err := n.site.AWS.LaunchTemplate(ctx, n.Region, id, name, version)
 			if err == nil {
 				n.Facts.Template = new(advice.Template(template))
 			}
@@ -147,13 +146,13 @@ func (n *nodeGroups) readFacts(ctx context.Context) {
 // There we would find none of the component's groups, and take them all for gone.
 func (n *nodeGroups) checkAccount(ctx context.Context, groupARN string) error {
 	group, theirs, ok := cloud.ParseGroupARN(groupARN)
-	if live := n.Live(); !ok || n.account == nil || n.Skip || live != nil && live.ARN == groupARN {
+	if live := n.Live(); !ok || n.site == nil || n.Skip || live != nil && live.ARN == groupARN {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, optionalReadBudget)
 	defer cancel()
 	// Without an answer, the Drain still fails for not finding the group.
-	if ours, err := n.account.CallerAccount(ctx); err == nil && ours != theirs {
+	if ours, err := n.site.AWS.CallerAccount(ctx); err == nil && ours != theirs {
 		return fmt.Errorf("providers: node group %s is in AWS account %s, but eksroll acts in account %s. It cannot see a provider "+
 			"that comes from a custom resource as parent, a transform or envVarMappings. "+
 			"Pass the AWS provider in the component's `providers` option, with its profile or role among its settings", group.Name, theirs, ours)
@@ -161,22 +160,14 @@ func (n *nodeGroups) checkAccount(ctx context.Context, groupARN string) error {
 	return nil
 }
 
-// site is the cluster that the program puts the group in.
-func (n *nodeGroups) site() roll.Site {
-	site := roll.Site{
-		Account:    n.account,
-		Cluster:    n.Cluster(),
-		Kubeconfig: n.access.Kubernetes,
+// connect reaches the cluster that the program puts the group in.
+func (n *nodeGroups) connect(ctx context.Context) (*drainer.Drainer, error) {
+	target := roll.Target{Cluster: n.Cluster(), Kubeconfig: n.access.Kubernetes, Groups: n.Family.In(n.Cluster()), Options: n.settings.Options}
+	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == target.Cluster {
+		target.KnownID = value.Text(n.Prior.Drain.Get("clusterId"))
 	}
-	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == site.Cluster {
-		site.ID = value.Text(n.Prior.Drain.Get("clusterId"))
-	}
-	return site
-}
-
-func (n *nodeGroups) connect(ctx context.Context) (*kube.Client, error) {
-	site := n.site()
-	return site.Connect(ctx, n.settings.Options, n.Family.In(site.Cluster))
+	cluster, _, err := n.site.Connect(ctx, target)
+	return cluster, err
 }
 
 // prepareRoll makes sure that the cluster answers, and that EKS has room for a new group.
@@ -190,9 +181,9 @@ func (n *nodeGroups) prepareRoll(ctx context.Context, failedAttempts lineage.Fam
 }
 
 // discard deletes those of the attempts that hold no pod.
-func (n *nodeGroups) discard(ctx context.Context, client *kube.Client, attempts lineage.Family) {
+func (n *nodeGroups) discard(ctx context.Context, client *drainer.Drainer, attempts lineage.Family) {
 	for _, g := range attempts {
-		if err := roll.Discard(ctx, n.account, client, n.Owner, n.Family, g); err != nil {
+		if err := n.site.Discard(ctx, client, n.Owner, n.Family, g); err != nil {
 			n.log.warn(ctx, fmt.Sprintf("The earlier attempt %s is kept, and billed, for now: %v", g.Name, err))
 			continue
 		}
@@ -203,14 +194,14 @@ func (n *nodeGroups) discard(ctx context.Context, client *kube.Client, attempts 
 
 // claimQuota waits for discarded groups to go only if the roll needs their slots.
 func (n *nodeGroups) claimQuota(ctx context.Context) error {
-	certain, err := n.quota.Admit(ctx, n.site(), n.Owner, n.Family, nil)
+	certain, err := n.site.AdmitRoll(ctx, n.Cluster(), n.Owner, n.Family, nil)
 	if err != nil && len(n.Discarded) > 0 {
 		waiting, cancel := context.WithTimeout(ctx, deletionBudget)
 		defer cancel()
-		if err := roll.AwaitGone(waiting, n.account, n.Discarded); err != nil {
+		if err := n.site.AwaitGone(waiting, n.Discarded); err != nil {
 			return err
 		}
-		certain, err = n.quota.Admit(ctx, n.site(), n.Owner, n.Family, n.Discarded)
+		certain, err = n.site.AdmitRoll(ctx, n.Cluster(), n.Owner, n.Family, n.Discarded)
 	}
 	if !certain {
 		return nil
@@ -220,7 +211,7 @@ func (n *nodeGroups) claimQuota(ctx context.Context) error {
 
 // previewQuota takes it that the update will discard the failed attempts.
 func (n *nodeGroups) previewQuota(ctx context.Context) error {
-	_, err := n.quota.Admit(ctx, n.site(), n.Owner, n.Family, n.Family.FailedAttempts())
+	_, err := n.site.AdmitRoll(ctx, n.Cluster(), n.Owner, n.Family, n.Family.FailedAttempts())
 	return err
 }
 
@@ -236,16 +227,16 @@ func (n *nodeGroups) predict(ctx context.Context, newGroup advice.Group, prospec
 	}
 	if prospect != nil && !n.Inputs.Get("subnetIds").HasComputed() {
 		// Without an answer, the zones are taken to be those of the old nodes.
-		if zones, err := n.account.Zones(ctx, n.Region, subnets); err == nil && len(zones) > 0 {
+		if zones, err := n.site.AWS.Zones(ctx, n.Region, subnets); err == nil && len(zones) > 0 {
 			prospect.Choices[corev1.LabelTopologyZone] = zones
 		}
 	}
 	planned := drain.Roll{Options: n.settings.Options, Runner: drainer.ThisRunner()}
-	if planned.Old, err = roll.Describe(ctx, n.account, old); err != nil {
+	if planned.Old, err = roll.Describe(ctx, n.site, old); err != nil {
 		return nil, []string{"This would stop the roll before any pod moved: " + err.Error()}
 	}
 	var cni string
-	err = drainer.New(ctx, client).Inspect(ctx, planned.Groups, func(cluster *snapshot.Cluster) {
+	err = client.Inspect(ctx, planned.Groups, func(cluster *snapshot.Cluster) {
 		forecast = new(drain.Predict(cluster, planned, prospect, time.Now()))
 		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
 			cni = images[0]
@@ -266,13 +257,13 @@ func (n *nodeGroups) recordHandover(ctx context.Context, current cloud.GroupRef)
 		return nil
 	}
 	for _, g := range n.Family.Abandoned() {
-		n.log.warn(ctx, roll.AbandonedWarning(g))
+		n.log.warn(ctx, report.Abandoned(g))
 	}
 	g, ok := n.Family.Besides(current).Find(n.Prior.GroupOfDrain())
 	if !ok {
 		return nil
 	}
-	if err := roll.Unguard(ctx, n.account, n.Owner, g); err != nil && !n.Skip {
+	if err := roll.RecordDrainReplaced(ctx, n.site, n.Owner, g); err != nil && !n.Skip {
 		return err
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
 )
 
 func TestAGroupInAnotherAccountIsRefused(t *testing.T) {
@@ -19,7 +20,7 @@ func TestAGroupInAnotherAccountIsRefused(t *testing.T) {
 	defer sts.Close()
 	c := &nodeGroups{}
 	var err error
-	c.account, err = cloud.Open(t.Context(), cloud.Identity{
+	c.site, err = site.NewPool(t.Context()).Open(t.Context(), cloud.Identity{
 		Region: "eu-west-1", AccessKey: "test", SecretKey: "test", Endpoints: []map[string]string{{"sts": sts.URL}},
 	})
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
 )
 
 // run is all that the calls of one Pulumi run share. Serve makes the only one.
@@ -17,7 +19,8 @@ type run struct {
 	started time.Time
 	// self is set by Configure, which comes before any other call.
 	self  instance
-	quota roll.Quota
+	sites *site.Pool
+	rolls roll.Runner
 
 	mu     sync.Mutex
 	owners map[string]ownerRecord
@@ -35,7 +38,10 @@ type ownerRecord struct {
 	priorInputs property.Map
 }
 
-func newRun() *run { return &run{started: time.Now(), owners: map[string]ownerRecord{}} }
+func newRun(ctx context.Context) *run {
+	sites := site.NewPool(ctx)
+	return &run{started: time.Now(), sites: sites, rolls: roll.Runner{Open: sites.Rolls}, owners: map[string]ownerRecord{}}
+}
 
 func (r *run) record(owner string) ownerRecord {
 	r.mu.Lock()

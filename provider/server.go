@@ -34,7 +34,7 @@ func Serve(ctx context.Context) error {
 				return nil, err
 			}
 		}
-		run := newRun()
+		run := newRun(ctx)
 		drains := drains{run}
 		inner, err := p.RawServer(packageName, version(), publicInterface(drains.withClaims(drains.provider())))(host)
 		if err != nil {
@@ -57,6 +57,7 @@ type server struct {
 
 func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	s.run.self = instance{urn: req.GetUrn(), id: req.GetId()}
+	s.run.rolls.Plugin = s.run.self.pluginID()
 	return s.ResourceProviderServer.Configure(ctx, req)
 }
 

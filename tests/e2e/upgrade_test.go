@@ -118,7 +118,7 @@ func TestUpgradeWithOtherSettings(t *testing.T) {
 	u.needReady(3).Up().Succeeds()
 
 	u.install()
-	u.migrate("drain.skip", nil, "drain.stallTimeout", shortStall).Up().Fails("PodDisruptionBudget default/web")
+	u.migrate("drain.skip", nil, "drain.stallTimeout", shortStall).Up().Fails("spans an upgrade", "PodDisruptionBudget default/web")
 	u.expectFirstStanding()
 	u.edit("drain.force", true).Up().Succeeds("drain.force overrides")
 	u.expectRolledOnto(lab.AL2023)
@@ -133,4 +133,25 @@ func TestUpgradeWithOtherSettings(t *testing.T) {
 	// Under a skip the old plugin hears of no successor. It must not take that one for part of a teardown.
 	u.edit("rotation", "2", "drain.skip", true).EditOption("workers", "version", nextVersion).Up().Succeeds()
 	u.ExpectNoLeftovers()
+}
+
+// The old plugin drains as today's would, so nothing has to move before the program is applied.
+func TestUpgradeAndRollInOneRun(t *testing.T) {
+	t.Parallel()
+	for name, pinned := range map[string]bool{"from a pinned version": true, "from the provider default": false} {
+		t.Run(name, func(t *testing.T) {
+			u := onLastRelease(t, pinned, "drain.stallTimeout", "15s")
+			u.needReady(3).Up().Succeeds()
+			u.pinned = true
+			u.install()
+			if pinned { // and so it stays when the roll is resumed
+				u.migrate().Up().Fails("PodDisruptionBudget default/web")
+			}
+
+			u.needReady(2)
+			u.migrate().Up().Succeeds()
+
+			u.expectRolledOnto(lab.AL2023)
+		})
+	}
 }

@@ -77,6 +77,9 @@ func (g Group) Working() bool {
 	return g.Active() || g.Status == ekstypes.NodegroupStatusDegraded && len(g.Issues) > 0 && !slices.ContainsFunc(g.Issues, otherTrouble)
 }
 
+// Creating reports whether EKS has yet to finish making the group.
+func (g Group) Creating() bool { return g.Status == ekstypes.NodegroupStatusCreating }
+
 // Updating reports whether EKS is changing the group, and refuses other changes meanwhile.
 func (g Group) Updating() bool { return g.Status == ekstypes.NodegroupStatusUpdating }
 

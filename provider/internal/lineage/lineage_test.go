@@ -30,9 +30,9 @@ func TestPredecessorsInStateFormat1(t *testing.T) {
 	}
 
 	assert.Equal(t, []Predecessor{
-		{ARN: member("awaiting").ARN, Guarded: true},
+		{ARN: member("awaiting").ARN, DrainPending: true},
 		{ARN: member("outlasted").ARN},
-		{ARN: member("working").ARN, Guarded: true},
+		{ARN: member("working").ARN, DrainPending: true},
 		{ARN: member("failed").ARN},
 		{ARN: member("unrecorded").ARN, Stray: true},
 	}, family.Predecessors(member("current").GroupRef, member("failed"), member("working")))

@@ -9,8 +9,8 @@ import (
 // Predecessor is a group that a newer one must relieve.
 type Predecessor struct {
 	ARN string `json:"arn"`
-	// Guarded is true when its own Drain is sure to run before its deletion.
-	Guarded bool `json:"guarded,omitempty"`
+	// DrainPending is true when its own Drain is sure to run before its deletion.
+	DrainPending bool `json:"guarded,omitempty"`
 	// Stray is true when Pulumi never recorded it, and so will never delete it.
 	Stray bool `json:"stray,omitempty"`
 }
@@ -22,9 +22,9 @@ func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (prede
 		stage := g.Tags[StageTag]
 		replaced := slices.ContainsFunc(f, func(later cloud.Group) bool { return later.Tags[ReplacesTag] == g.ARN })
 		predecessors = append(predecessors, Predecessor{
-			ARN:     g.ARN,
-			Guarded: stage == Guarded || stage == "" && drain.Is(g),
-			Stray:   !replaced && !group.Is(g) && !drain.Is(g) && stage != Guarded,
+			ARN:          g.ARN,
+			DrainPending: stage == DrainPending || stage == "" && drain.Is(g),
+			Stray:        !replaced && !group.Is(g) && !drain.Is(g) && stage != DrainPending,
 		})
 	}
 	return predecessors

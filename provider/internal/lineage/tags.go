@@ -24,7 +24,7 @@ const (
 	SuccessorTag = TagPrefix + "successor"
 	// PluginTag tells which instance of the plugin wrote SuccessorTag.
 	PluginTag = TagPrefix + "plugin"
-	// DrainerTag tells which instance Pulumi will ask to delete the group's own Drain.
+	// DrainerTag tells which instance Pulumi will ask to delete the group's own Drain, and with what inputs.
 	DrainerTag = TagPrefix + "drainer"
 	// StageTag says whether the group can count on its own Drain.
 	StageTag = TagPrefix + "stage"
@@ -37,13 +37,16 @@ const MaxUserTags = 50 - 9
 
 // The values of StageTag.
 const (
-	// Guarded means that the group's Drain will be deleted, and so will run, before the group is.
-	Guarded = "guarded"
-	// Unguarded means that Pulumi may delete the group without running anything of ours.
-	Unguarded = "unguarded"
+	// DrainPending means that the group's Drain will be deleted, and so will run, before the group is.
+	DrainPending = "guarded"
+	// NoDrainPending means that Pulumi may delete the group without running anything of ours.
+	NoDrainPending = "unguarded"
 	// Abandoned means that the group is drained, and Pulumi will never delete it.
 	Abandoned = "abandoned"
 )
 
 // WasTornDown reports whether a teardown may have left the group cordoned.
 func WasTornDown(g cloud.Group) bool { return g.Tags[TeardownTag] != "" }
+
+// Entry is one write to a group's record: tags, by key.
+type Entry map[string]string

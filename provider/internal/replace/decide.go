@@ -165,6 +165,6 @@ func (p Plan) Handover(current cloud.GroupRef) Handover {
 	predecessors := r.Family.Predecessors(current, r.PriorGroup(), r.Prior.GroupOfDrain())
 	return Handover{
 		Predecessors: predecessors,
-		MustDrain:    slices.ContainsFunc(predecessors, func(p lineage.Predecessor) bool { return !p.Guarded && !p.Stray }),
+		MustDrain:    slices.ContainsFunc(predecessors, func(p lineage.Predecessor) bool { return !p.DrainPending && !p.Stray }),
 	}
 }

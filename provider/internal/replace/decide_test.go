@@ -115,11 +115,11 @@ func TestWaysToLoseTheOldGroup(t *testing.T) {
 		},
 		"--target or --exclude leaves the Drain out": func(t *testing.T) {
 			handover := Decide(stack(t, al2023, old, old, old)).Handover(fresh.GroupRef)
-			assert.Equal(t, Handover{Predecessors: []lineage.Predecessor{{ARN: old.ARN, Guarded: true}}}, handover,
+			assert.Equal(t, Handover{Predecessors: []lineage.Predecessor{{ARN: old.ARN, DrainPending: true}}}, handover,
 				"with a predecessor, Construct insists on the Drain")
 		},
 		"The run after either of those": func(t *testing.T) {
-			unguarded := generation("old", lineage.StageTag, lineage.Unguarded)
+			unguarded := generation("old", lineage.StageTag, lineage.NoDrainPending)
 			handover := Decide(stack(t, al2023, next, old, unguarded, next)).Handover(next.GroupRef)
 			assert.Equal(t, Handover{Predecessors: []lineage.Predecessor{{ARN: old.ARN}}, MustDrain: true}, handover)
 		},
@@ -133,10 +133,10 @@ func TestWaysToLoseTheOldGroup(t *testing.T) {
 		},
 		"Ctrl-C while a group is created, then another edit": func(t *testing.T) {
 			handover := Decide(stack(t, `{"diskSize": 50}`, old, old, old, next)).Handover(fresh.GroupRef)
-			assert.Equal(t, []lineage.Predecessor{{ARN: old.ARN, Guarded: true}, {ARN: next.ARN, Stray: true}}, handover.Predecessors)
+			assert.Equal(t, []lineage.Predecessor{{ARN: old.ARN, DrainPending: true}, {ARN: next.ARN, Stray: true}}, handover.Predecessors)
 		},
 		"One group's drain ends, another's stalls": func(t *testing.T) {
-			plan := Decide(stack(t, al2023, next, next, generation("old", lineage.StageTag, lineage.Unguarded), next))
+			plan := Decide(stack(t, al2023, next, next, generation("old", lineage.StageTag, lineage.NoDrainPending), next))
 			assert.Equal(t, Keep, plan.Action)
 			assert.True(t, plan.Handover(next.GroupRef).MustDrain, "every update looks again")
 		},

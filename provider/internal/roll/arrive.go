@@ -7,171 +7,151 @@ import (
 	"maps"
 	"slices"
 
-	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
-
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// Arrival is a generation taking its place: the Drain's Create and Update. It
-// may be repeated any number of times.
+// Arrival is a generation taking its place: the Drain's Create and Update.
 type Arrival struct {
 	Generation
 	// Before is the same generation as an earlier run declared it.
 	Before Generation
 	Record Record
-	// Plugin identifies this instance of the plugin.
-	Plugin string
 	// FormerDrain is the one that was in state when the run began.
-	FormerDrain struct{ ARN, Plugin string }
-	Log         report.Log
-}
-
-// Run returns once every predecessor is either drained or sure to be before its
-// deletion. It updates Record even when it fails.
-func (a *Arrival) Run(ctx context.Context) error {
-	a.Record.Marked = a.Record.Marked || a.Settings.Skip && len(a.Before.Predecessors) > 0
-	if a.Settings.Skip && len(a.AutoScalingGroupTags)+len(a.Before.AutoScalingGroupTags) == 0 {
-		return nil
+	FormerDrain struct {
+		ARN string
+		Deleter
 	}
-	account, err := cloud.Open(ctx, a.Access.AWS)
-	if err != nil {
-		return err
-	}
-	self, _ := lineage.MemberOf(a.ARN)
-	group, err := account.Group(ctx, self.GroupRef)
-	if errors.Is(err, cloud.ErrNotFound) {
-		return fmt.Errorf("%w in EKS; `pulumi up --refresh` makes another", err)
-	} else if err != nil {
-		return err
-	}
-	a.Record.Tagged = group.Tags[lineage.OwnerTag] == a.Owner
-	h := handover{account: account, options: a.Settings.Options, log: a.Log, successor: &group}
-
-	old, err := a.claimPredecessors(ctx, account)
-	if err != nil {
-		return err
-	}
-	removed := slices.DeleteFunc(slices.Collect(maps.Keys(a.Before.AutoScalingGroupTags)), func(key string) bool {
-		_, kept := a.AutoScalingGroupTags[key]
-		return kept
-	})
-	if err := account.TagAutoScalingGroups(ctx, group, a.AutoScalingGroupTags, removed); err != nil || a.Settings.Skip {
-		return err
-	}
-
-	site := Site{Account: account, Cluster: group.Cluster, Kubeconfig: a.Access.Kubernetes, ID: a.Record.ClusterID}
-	client, err := site.Connect(ctx, h.options, append(old.In(group.Cluster), group))
-	if err != nil && len(old) == 0 && !lineage.WasTornDown(group) && ctx.Err() == nil {
-		a.Log.Warning("The group is in place, but a roll would stop before it began: " + err.Error())
-		return nil
-	} else if err != nil {
-		return err
-	}
-	a.Record.ClusterID, a.Record.Marked = client.ID, false
-
-	if len(old) == 0 || lineage.WasTornDown(group) {
-		if err := release(ctx, account, client, group); err != nil || len(old) == 0 {
-			return err
-		}
-		delete(group.Tags, lineage.TeardownTag)
-	}
-	if err := h.fence(ctx, client, old.In(group.Cluster)); err != nil {
-		return err
-	}
-	if err := h.hideFromAutoscaler(ctx, old.In(group.Cluster)); err != nil {
-		return err
-	}
-	return a.drainUnguarded(ctx, h, client, old)
-}
-
-// claimPredecessors writes on each predecessor who takes over from it.
-func (a *Arrival) claimPredecessors(ctx context.Context, account *cloud.Account) (old lineage.Family, err error) {
-	for _, p := range a.Predecessors {
-		member, _ := lineage.MemberOf(p.ARN)
-		g, err := account.Group(ctx, member.GroupRef)
-		if errors.Is(err, cloud.ErrNotFound) || err == nil && (g.Deleting() || !member.Is(g)) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		tags := map[string]string{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: a.Plugin, lineage.StageTag: lineage.Unguarded}
-		if p.Guarded {
-			tags[lineage.StageTag] = lineage.Guarded
-		}
-		if g.ARN == a.FormerDrain.ARN {
-			tags[lineage.DrainerTag] = a.FormerDrain.Plugin
-		}
-		strangers.Delete(g.GroupRef)
-		if err := account.Tag(ctx, g, tags); err != nil {
-			return nil, err
-		}
-		maps.Copy(g.Tags, tags)
-		old = append(old, g)
-	}
-	return old, nil
-}
-
-// drainUnguarded drains, here and now, the predecessors that nothing else would.
-func (a *Arrival) drainUnguarded(ctx context.Context, h handover, client *kube.Client, old lineage.Family) error {
-	home := h.successor.Cluster
-	exposed := func(g cloud.Group) bool { return !a.predecessor(g).Guarded }
-	// After an upgrade, the old Drain is deleted by the old plugin, which never sees today's settings.
-	urgent := old.Filter(func(g cloud.Group) bool { return exposed(g) || g.Tags[lineage.DrainerTag] != a.Plugin })
-	if here := urgent.In(home); len(here) > 0 {
-		goal := drain.Empty
-		if !slices.ContainsFunc(here, exposed) && !h.options.Force {
-			goal = drain.Early
-		}
-		if err := h.empty(ctx, client, here, goal); err != nil {
-			return err
-		}
-	}
-	for _, g := range urgent {
-		if g.Cluster != home {
-			there, err := Site{Account: h.account, Cluster: g.Cluster}.Connect(ctx, h.options, nil)
-			if err == nil {
-				err = h.withoutSuccessor().empty(ctx, there, lineage.Family{g}, drain.Empty)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		// One that is still being created cannot be tainted yet, so the next run must look again.
-		if p := a.predecessor(g); !p.Guarded && (p.Stray || a.Retained) {
-			a.Log.Warning(AbandonedWarning(g))
-			if g.Status != ekstypes.NodegroupStatusCreating {
-				if err := h.setStage(ctx, g, lineage.Abandoned); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	if len(urgent.In(home)) < len(old.In(home)) {
-		return nil // the drain that is still to come lifts the shield
-	}
-	return release(ctx, h.account, client, *h.successor)
 }
 
 func (a *Arrival) predecessor(g cloud.Group) lineage.Predecessor {
 	return a.Predecessors[slices.IndexFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.ARN == g.ARN })]
 }
 
-// release takes our marks off a group that stays.
-func release(ctx context.Context, account *cloud.Account, client *kube.Client, g cloud.Group) error {
-	described, err := describe(ctx, account, g)
-	if err == nil {
-		err = drainer.New(ctx, client).Release(ctx, described)
+func (s *Session) claim(ctx context.Context) (_ outcome, err error) {
+	a := s.arrival
+	a.Record.Marked = a.Record.Marked || a.Settings.Skip && len(a.Before.Predecessors) > 0
+	if a.Settings.Skip && len(a.AutoScalingGroupTags)+len(a.Before.AutoScalingGroupTags) == 0 {
+		return leftAlone, nil
 	}
-	if err != nil {
-		return fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)
+	if s.site, err = s.runner.Open(ctx, a.Access.AWS); err != nil {
+		return finished, err
 	}
-	if lineage.WasTornDown(g) {
-		return account.Untag(ctx, g, lineage.TeardownTag)
+	self, _ := lineage.MemberOf(a.ARN)
+	if s.own, err = s.site.Group(ctx, self.GroupRef); errors.Is(err, cloud.ErrNotFound) {
+		return finished, fmt.Errorf("%w in EKS; `pulumi up --refresh` makes another", err)
+	} else if err != nil {
+		return finished, err
 	}
+	a.Record.Tagged = s.own.Tags[lineage.OwnerTag] == a.Owner
+	for _, p := range a.Predecessors {
+		if err := s.claimPredecessor(ctx, p); err != nil {
+			return finished, err
+		}
+	}
+	s.successor = &self.GroupRef
+	s.target = Target{
+		Cluster: self.Cluster, Kubeconfig: a.Access.Kubernetes, KnownID: a.Record.ClusterID,
+		Groups: append(s.old.In(self.Cluster), s.own), Options: a.Settings.Options,
+	}
+
+	removed := slices.DeleteFunc(slices.Collect(maps.Keys(a.Before.AutoScalingGroupTags)), func(key string) bool {
+		_, kept := a.AutoScalingGroupTags[key]
+		return kept
+	})
+	if err = s.site.TagScalingGroup(ctx, s.own, a.AutoScalingGroupTags, removed); a.Settings.Skip {
+		return leftAlone, err
+	}
+	return finished, err
+}
+
+func (s *Session) claimPredecessor(ctx context.Context, p lineage.Predecessor) error {
+	a := s.arrival
+	member, _ := lineage.MemberOf(p.ARN)
+	g, err := s.site.Group(ctx, member.GroupRef)
+	if err != nil || g.Deleting() || !member.Is(g) {
+		return ignoreNotFound(err)
+	}
+	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.runner.Plugin, lineage.StageTag: lineage.NoDrainPending}
+	if p.DrainPending {
+		entry[lineage.StageTag] = lineage.DrainPending
+	}
+	if g.ARN == a.FormerDrain.ARN {
+		entry[lineage.DrainerTag] = a.FormerDrain.tag()
+	}
+	if err := s.site.Record(ctx, g, entry); err != nil {
+		return err
+	}
+	maps.Copy(g.Tags, entry)
+	s.old = append(s.old, g)
 	return nil
+}
+
+// RecordDrainReplaced notes that a group can no longer count on its Drain. Call it before
+// asking Pulumi to replace that Drain: if --target leaves the Drain out, Pulumi moves it
+// ahead of the group in state, and later deletes both at once. The new Drain's Create,
+// by running at all, shows that this did not happen, and takes the note back.
+func RecordDrainReplaced(ctx context.Context, journal Journal, owner string, g cloud.Group) error {
+	return journal.Record(ctx, g, lineage.Entry{lineage.OwnerTag: owner, lineage.StageTag: lineage.NoDrainPending})
+}
+
+// urgent returns the old groups that cannot wait for their own Drain.
+func (s *Session) urgent() lineage.Family {
+	if !s.drainsWillObey() {
+		return s.old
+	}
+	return s.old.Filter(func(g cloud.Group) bool { return !s.arrival.predecessor(g).DrainPending })
+}
+
+func (s *Session) drainEarly(ctx context.Context) (outcome, error) {
+	if !s.drainsWillObey() {
+		s.log.Warning(report.SpansAnUpgrade)
+	}
+	a, urgent := s.arrival, s.urgent()
+	lastChance := func(g cloud.Group) bool { return !a.predecessor(g).DrainPending }
+	here := urgent.In(s.target.Cluster)
+	goal := drain.Early
+	if slices.ContainsFunc(here, lastChance) || a.Settings.Force {
+		goal = drain.Empty
+	}
+	if len(here) > 0 {
+		if err := s.empty(ctx, here, goal); err != nil {
+			return finished, err
+		}
+	}
+	for _, g := range urgent {
+		if g.Cluster != s.target.Cluster {
+			if err := s.emptyElsewhere(ctx, g); err != nil {
+				return finished, err
+			}
+		}
+		if lastChance(g) && (a.predecessor(g).Stray || a.Retained) {
+			if err := s.abandon(ctx, g); err != nil {
+				return finished, err
+			}
+		}
+	}
+	if len(here) < len(s.here()) {
+		return drainIsPending, nil
+	}
+	return finished, nil
+}
+
+// emptyElsewhere drains a group in the cluster that the component has left.
+func (s *Session) emptyElsewhere(ctx context.Context, g cloud.Group) (err error) {
+	there := &Session{site: s.site, log: s.log, target: Target{Cluster: g.Cluster, Options: s.target.Options}}
+	if there.cluster, _, err = s.site.Connect(ctx, there.target); err != nil {
+		return err
+	}
+	return there.empty(ctx, lineage.Family{g}, drain.Empty)
+}
+
+// abandon tells the user of a drained group that Pulumi will never delete.
+func (s *Session) abandon(ctx context.Context, g cloud.Group) error {
+	if s.log.Warning(report.Abandoned(g)); g.Creating() {
+		return nil // it could not be tainted, so the next run must look again
+	}
+	return s.site.Record(ctx, g, lineage.Entry{lineage.StageTag: lineage.Abandoned})
 }

@@ -13,20 +13,20 @@ import (
 )
 
 // Describe gives groups as a drain takes them: oldest first, and with their instances.
-func Describe(ctx context.Context, account *cloud.Account, groups lineage.Family) ([]snapshot.Group, error) {
+func Describe(ctx context.Context, fleet Fleet, groups lineage.Family) ([]snapshot.Group, error) {
 	described := make([]snapshot.Group, len(groups))
 	for i, g := range groups.ByAge() {
 		var err error
-		if described[i], err = describe(ctx, account, g); err != nil {
+		if described[i], err = describe(ctx, fleet, g); err != nil {
 			return nil, err
 		}
 	}
 	return described, nil
 }
 
-func describe(ctx context.Context, account *cloud.Account, g cloud.Group) (snapshot.Group, error) {
+func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, error) {
 	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys}
-	capacity, err := account.Capacity(ctx, g)
+	capacity, err := fleet.Capacity(ctx, g)
 	described.Desired, described.Instances = capacity.Desired, capacity.Instances
 	if errors.Is(err, cloud.ErrDenied) {
 		if described.ByLabel, err = true, nil; !g.Failed() { // the instances of one that failed never joined
@@ -36,9 +36,9 @@ func describe(ctx context.Context, account *cloud.Account, g cloud.Group) (snaps
 	return described, err
 }
 
-func describeSuccessor(ctx context.Context, account *cloud.Account, ref cloud.GroupRef, old lineage.Family) (*drain.Successor, error) {
+func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old lineage.Family) (*drain.Successor, error) {
 	s := &drain.Successor{Group: snapshot.Group{Name: ref.Name}}
-	g, err := account.Group(ctx, ref)
+	g, err := fleet.Group(ctx, ref)
 	switch {
 	case errors.Is(err, cloud.ErrNotFound) || g.Deleting():
 		s.Trouble, s.Lost = "gone from EKS; `pulumi up --refresh` makes another", true
@@ -51,7 +51,7 @@ func describeSuccessor(ctx context.Context, account *cloud.Account, ref cloud.Gr
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
 	s.Max, s.Reverts = g.Max, reverts(g, old.ByAge())
-	s.Group, err = describe(ctx, account, g)
+	s.Group, err = describe(ctx, fleet, g)
 	return s, err
 }
 

@@ -1,11 +1,11 @@
 package roll
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
@@ -22,6 +22,12 @@ type Generation struct {
 	Predecessors         []lineage.Predecessor `json:"predecessors,omitempty"`
 }
 
+// Access is how to reach AWS and the cluster. It holds secrets.
+type Access struct {
+	AWS        cloud.Identity  `json:"aws"`
+	Kubernetes kube.Kubeconfig `json:"kubernetes"`
+}
+
 // Settings are the `drain` input and the pace.
 type Settings struct {
 	drain.Options
@@ -36,10 +42,4 @@ type Record struct {
 	Tagged bool `json:"tagged,omitempty"`
 	// Marked is true when drain.skip ended a roll, and so left its marks on this group's nodes.
 	Marked bool `json:"marked,omitempty"`
-}
-
-// AbandonedWarning tells the user about a group that is theirs to delete.
-func AbandonedWarning(g cloud.Group) string {
-	return fmt.Sprintf("node group %s is drained but still running, and Pulumi will not delete it. To delete it: "+
-		"aws eks delete-nodegroup --region %s --cluster-name %s --nodegroup-name %s", g.Name, g.Cluster.Region, g.Cluster.Name, g.Name)
 }

@@ -5,43 +5,141 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
-	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// handover is the work between a successor and the groups that it relieves.
-type handover struct {
-	account *cloud.Account
-	options drain.Options
-	log     report.Log
-	// successor is nil when no group takes pods from the old ones' cluster.
-	successor *cloud.Group
-	// kept names the other groups that the program declares.
-	kept []string
+// These are the phases that both Drains go through.
+
+func (s *Session) connect(ctx context.Context) (outcome, error) {
+	cluster, id, err := s.site.Connect(ctx, s.target)
+	reopening := s.arrival != nil && lineage.WasTornDown(s.own)
+	switch {
+	case err != nil && s.arrival != nil && len(s.old) == 0 && !reopening && ctx.Err() == nil:
+		s.log.Warning(report.CouldNotRoll(err))
+		return leftAlone, nil
+	case err != nil:
+		return finished, err
+	}
+	if s.cluster = cluster; s.arrival != nil {
+		s.arrival.Record.ClusterID, s.arrival.Record.Marked = id, false
+	}
+	switch {
+	case len(s.old) == 0:
+		return noRoll, nil
+	case reopening:
+		return wasTornDown, nil
+	}
+	return finished, nil
 }
 
-func (h handover) withoutSuccessor() handover {
-	h.successor = nil
-	return h
+func (s *Session) cordon(ctx context.Context) (outcome, error) {
+	return s.unlessDestroying(s.take(ctx, s.here(), drain.Cordon))
 }
 
-// run takes the old groups of the client's cluster to a goal.
-func (h handover) run(ctx context.Context, client *kube.Client, old lineage.Family, goal drain.Goal) error {
+func (s *Session) drain(ctx context.Context) (outcome, error) {
+	return s.unlessDestroying(s.empty(ctx, s.here(), drain.Empty))
+}
+
+// unlessDestroying passes an error on. But where only the journal spoke
+// for the successor, its loss shows that this is a destroy after all.
+func (s *Session) unlessDestroying(err error) (outcome, error) {
+	if stop := new(report.Stop); s.retirement != nil && s.retirement.Current == nil && errors.As(err, &stop) && stop.SuccessorLost {
+		return noSuccessor, nil
+	}
+	return finished, err
+}
+
+func (s *Session) close(ctx context.Context) (outcome, error) {
+	for _, g := range s.here() {
+		if err := s.taint(ctx, g); err != nil {
+			return finished, err
+		}
+	}
+	if s.retirement != nil {
+		return inOldDrain, nil
+	}
+	// The autoscaler does not heed cordons, and might grow an old group in place of the new one.
+	for _, g := range s.here().Filter(cloud.Group.Working) {
+		if err := s.site.HideFromAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
+			s.log.Warning(report.MayStillGrow(err))
+			break
+		} else if err != nil {
+			return finished, err
+		}
+	}
+	if len(s.urgent()) == 0 && len(s.here()) > 0 {
+		return drainIsPending, nil
+	}
+	return noDrainPending, nil
+}
+
+// taint covers the nodes that join while nothing of ours is running.
+// EKS takes no change to a group that is not ACTIVE; the cordons must do for those.
+func (s *Session) taint(ctx context.Context, g cloud.Group) error {
+	if !g.Active() || slices.Contains(g.TaintKeys, snapshot.RetiringTaint) {
+		return nil
+	}
+	if lost, err := s.hasLostTaint(ctx, g); err != nil || lost {
+		return err // EKS might put it back, and a NoExecute taint would end every pod at once
+	}
+	busy, err := s.site.Taint(ctx, g, snapshot.RetiringTaint)
+	if busy {
+		s.log.Warning(report.NotTainted(g))
+	}
+	return err
+}
+
+func (s *Session) hasLostTaint(ctx context.Context, g cloud.Group) (bool, error) {
+	if len(g.TaintKeys) == 0 {
+		return false, nil
+	}
+	described, err := describe(ctx, s.site, g)
+	if err != nil {
+		return false, err
+	}
+	nodes, err := s.cluster.Nodes(ctx)
+	return slices.ContainsFunc(nodes, func(n *corev1.Node) bool {
+		return snapshot.GroupOf(n, described) == g.Name && snapshot.HasLostTaint(n, described)
+	}), err
+}
+
+// release takes our marks off the successor.
+func (s *Session) release(ctx context.Context) (outcome, error) {
+	if s.successor == nil {
+		return finished, nil
+	}
+	g, err := s.site.Group(ctx, *s.successor)
+	if err != nil {
+		return finished, err
+	}
+	described, err := describe(ctx, s.site, g)
+	if err == nil {
+		err = s.cluster.Release(ctx, described)
+	}
+	if err != nil {
+		return finished, fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)
+	}
+	if s.arrival != nil && lineage.WasTornDown(g) {
+		return finished, s.site.Erase(ctx, g, lineage.TeardownTag)
+	}
+	return finished, nil
+}
+
+// take has the cluster take some old groups to a goal.
+func (s *Session) take(ctx context.Context, old lineage.Family, goal drain.Goal) error {
 	observe := func(ctx context.Context) (groups drain.Groups, err error) {
-		if groups.Old, err = Describe(ctx, h.account, old); err == nil && h.successor != nil {
-			groups.New, err = describeSuccessor(ctx, h.account, h.successor.GroupRef, old)
+		if groups.Old, err = Describe(ctx, s.site, old); err == nil && s.successor != nil {
+			groups.New, err = describeSuccessor(ctx, s.site, *s.successor, old)
 		}
 		return groups, err
 	}
@@ -50,80 +148,24 @@ func (h handover) run(ctx context.Context, client *kube.Client, old lineage.Fami
 		return err
 	}
 	if goal != drain.Cordon && slices.ContainsFunc(groups.Old, func(g snapshot.Group) bool { return g.ByLabel }) {
-		h.log.Warning("The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, so the old nodes are known only by their label " + snapshot.GroupLabel)
+		s.log.Warning(report.InstancesHidden)
 	}
-	roll := drain.Roll{Groups: groups, Goal: goal, Options: h.options, Kept: h.kept, Runner: drainer.ThisRunner()}
-	return drainers.of(client).Run(ctx, roll, observe, h.log)
+	roll := drain.Roll{Groups: groups, Goal: goal, Options: s.target.Options, Runner: drainer.ThisRunner()}
+	if goal == drain.Teardown {
+		roll.Kept = s.retirement.kept()
+	}
+	return s.cluster.Run(ctx, roll, observe, s.log)
 }
 
-// fence waits for a healthy successor, then closes the old groups to new pods.
-func (h handover) fence(ctx context.Context, client *kube.Client, old lineage.Family) error {
-	if err := h.run(ctx, client, old, drain.Cordon); err != nil {
-		return err
-	}
-	for _, g := range old {
-		if err := h.taint(ctx, client, g); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// taint covers the nodes that join while nothing of ours is running.
-// EKS takes no change to a group that is not ACTIVE; the cordons must do for those.
-func (h handover) taint(ctx context.Context, client *kube.Client, g cloud.Group) error {
-	if !g.Active() || slices.Contains(g.TaintKeys, snapshot.RetiringTaint) {
-		return nil
-	}
-	if lost, err := h.lostATaint(ctx, client, g); err != nil || lost {
-		return err // EKS might put it back, and a NoExecute taint would end every pod at once
-	}
-	err := ignoreNotFound(h.account.Taint(ctx, g, snapshot.RetiringTaint))
-	if busy := new(ekstypes.ResourceInUseException); errors.As(err, &busy) {
-		h.log.Warning(fmt.Sprintf("EKS is changing %s, so it was not tainted: a node that joins it between updates can take pods", g.Name))
-		return nil
-	}
-	return err
-}
-
-func (h handover) lostATaint(ctx context.Context, client *kube.Client, g cloud.Group) (bool, error) {
-	if len(g.TaintKeys) == 0 {
-		return false, nil
-	}
-	described, err := describe(ctx, h.account, g)
-	if err != nil {
-		return false, err
-	}
-	nodes, err := drainer.New(ctx, client).Nodes(ctx)
-	return slices.ContainsFunc(nodes, func(n *corev1.Node) bool {
-		return snapshot.GroupOf(n, described) == g.Name && snapshot.HasLostTaint(n, described)
-	}), err
-}
-
-// hideFromAutoscaler has the cluster autoscaler grow the new group and not the old
-// ones, whose cordons it does not heed. It finds its groups by these tags.
-func (h handover) hideFromAutoscaler(ctx context.Context, old lineage.Family) error {
-	for _, g := range old.Filter(cloud.Group.Working) {
-		err := h.account.TagAutoScalingGroups(ctx, g, nil, []string{"k8s.io/cluster-autoscaler/enabled", "k8s.io/cluster-autoscaler/" + g.Cluster.Name})
-		if errors.Is(err, cloud.ErrDenied) {
-			h.log.Warning("The cluster autoscaler may still grow the old group: " + err.Error())
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// empty drains the old groups, and waits until EKS will let them be deleted.
-func (h handover) empty(ctx context.Context, client *kube.Client, old lineage.Family, goal drain.Goal) error {
-	if err := h.run(ctx, client, old, goal); err != nil {
+// empty drains some old groups, and waits until they can be deleted.
+func (s *Session) empty(ctx context.Context, old lineage.Family, goal drain.Goal) error {
+	if err := s.take(ctx, old, goal); err != nil {
 		return err
 	}
 	for _, g := range old {
 		var updating bool
-		err := wait.PollUntilContextTimeout(ctx, time.Second, h.options.StallTimeout, true, func(context.Context) (bool, error) {
-			latest, err := h.account.Group(ctx, g.GroupRef)
+		err := wait.PollUntilContextTimeout(ctx, time.Second, s.target.Options.StallTimeout, true, func(context.Context) (bool, error) {
+			latest, err := s.site.Group(ctx, g.GroupRef)
 			updating = latest.Updating()
 			return !updating, ignoreNotFound(err)
 		})
@@ -136,16 +178,9 @@ func (h handover) empty(ctx context.Context, client *kube.Client, old lineage.Fa
 	return nil
 }
 
-func (h handover) setStage(ctx context.Context, g cloud.Group, stage string) error {
-	return ignoreNotFound(h.account.Tag(ctx, g, map[string]string{lineage.StageTag: stage}))
-}
-
-// drainers has all drains of one cluster share a snapshot and a set of floors.
-var drainers drainerPool
-
-type drainerPool struct{ byCluster sync.Map }
-
-func (p *drainerPool) of(client *kube.Client) *drainer.Drainer {
-	d, _ := p.byCluster.LoadOrStore(client.ID, drainer.New(context.Background(), client))
-	return d.(*drainer.Drainer)
+func ignoreNotFound(err error) error {
+	if errors.Is(err, cloud.ErrNotFound) {
+		return nil
+	}
+	return err
 }

@@ -1,4 +1,4 @@
-package roll
+package eks
 
 import (
 	"context"
@@ -27,29 +27,29 @@ type rolls map[string][]string
 // Admit fails when a roll could not be finished or undone for want of node groups, or would
 // leave another without the room for that. The groups that are leaving count as gone.
 // certain is false when the quota could not be read, and the default was assumed.
-func (q *Quota) Admit(ctx context.Context, s Site, owner string, family, leaving lineage.Family) (certain bool, err error) {
-	quota, err := s.Account.GroupQuota(ctx, s.Cluster.Region)
+func (q *Quota) Admit(ctx context.Context, f *Fleet, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error) {
+	quota, err := f.account.GroupQuota(ctx, cluster.Region)
 	if certain = err == nil; !certain {
 		quota = cloud.DefaultGroupQuota
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	names, err := s.Account.GroupNames(ctx, s.Cluster)
+	names, err := f.account.GroupNames(ctx, cluster)
 	if err != nil {
 		return false, ignoreNotFound(err)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(leaving.Names(), name) })
-	mine := family.In(s.Cluster).Standing()
-	u := usage{cluster: s.Cluster.Name, quota: quota, used: len(names), underWay: len(mine) > 1 || slices.ContainsFunc(mine, cloud.Group.Failed)}
+	mine := family.In(cluster).Standing()
+	u := usage{cluster: cluster.Name, quota: quota, used: len(names), underWay: len(mine) > 1 || slices.ContainsFunc(mine, cloud.Group.Failed)}
 	u.failed = slices.DeleteFunc(mine.FailedAttempts().Names(), func(name string) bool { return !slices.Contains(names, name) })
 
 	// Each group is a request, so they are described only when other rolls could make the difference.
-	if mostReserved := len(names)/2 + slotsPerRoll*len(q.admitted[s.Cluster]); !u.underWay && u.free()-mostReserved < 2 {
-		groups, err := describeGroups(ctx, s.Account, s.Cluster, names)
+	if mostReserved := len(names)/2 + slotsPerRoll*len(q.admitted[cluster]); !u.underWay && u.free()-mostReserved < 2 {
+		groups, err := f.describeGroups(ctx, cluster, names)
 		if err != nil {
 			return false, err
 		}
-		u.reserved = reservedSlots(groups, q.admitted[s.Cluster], mine)
+		u.reserved = reservedSlots(groups, q.admitted[cluster], mine)
 	}
 	if err = u.check(); u.free() < 0 && !certain {
 		err = nil // the quota has evidently been raised
@@ -58,10 +58,10 @@ func (q *Quota) Admit(ctx context.Context, s Site, owner string, family, leaving
 		if q.admitted == nil {
 			q.admitted = map[cloud.ClusterRef]rolls{}
 		}
-		if q.admitted[s.Cluster] == nil {
-			q.admitted[s.Cluster] = rolls{}
+		if q.admitted[cluster] == nil {
+			q.admitted[cluster] = rolls{}
 		}
-		q.admitted[s.Cluster][owner] = mine.Names()
+		q.admitted[cluster][owner] = mine.Names()
 	}
 	return certain, err
 }

@@ -1,0 +1,56 @@
+package drainer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// CordonVacant cordons a group's nodes, and fails unless they hold no pod that a drain would move. When its
+// instances cannot be read, any node that is no older than the group and names no other may be one of them.
+func (d *Drainer) CordonVacant(ctx context.Context, g snapshot.Group, created time.Time) error {
+	nodes, err := snapshot.ListNodes(ctx, d.client, func(n *corev1.Node) bool {
+		group := snapshot.GroupOf(n, g)
+		return group == g.Name || g.ByLabel && group == "" && n.CreationTimestamp.Unix() >= created.Unix()
+	})
+	if err != nil {
+		return fmt.Errorf("listing nodes: %w", err)
+	}
+	if err := d.requireVacant(ctx, nodes); err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		if n.Labels[snapshot.GroupLabel] != g.Name {
+			return fmt.Errorf("node %s may be one of its own, and lacks the label %s", n.Name, snapshot.GroupLabel)
+		}
+		cordon := newPatch()
+		cordon.Spec["unschedulable"] = true
+		if err := cordon.toNode(ctx, d.client, n.Name); err != nil {
+			return fmt.Errorf("cordoning %s: %w", n.Name, err)
+		}
+	}
+	return d.requireVacant(ctx, nodes) // a pod may have come before the cordon
+}
+
+func (d *Drainer) requireVacant(ctx context.Context, nodes []*corev1.Node) error {
+	if len(nodes) == 0 {
+		return nil
+	}
+	pods, err := snapshot.ListPods(ctx, d.client, nodes)
+	if i := slices.IndexFunc(pods, (*snapshot.Pod).Movable); i >= 0 {
+		return fmt.Errorf("%s runs on %s", pods[i], pods[i].NodeName)
+	}
+	return err
+}
+
+// As returns a Drainer that makes its requests through another client, and shares all else.
+func (d Drainer) As(client kubernetes.Interface) *Drainer {
+	d.client = client
+	return &d
+}

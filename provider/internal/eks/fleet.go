@@ -1,0 +1,96 @@
+// Package eks is the Fleet and the Journal of managed node groups.
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+)
+
+// Fleet is the managed node groups of one account.
+type Fleet struct {
+	account *cloud.Account
+	// owners remembers whose each cloud.GroupRef is, so that a program with many
+	// components describes each of a cluster's groups once, not once for each.
+	owners sync.Map
+}
+
+// NewFleet returns the groups that an account has.
+func NewFleet(account *cloud.Account) *Fleet { return &Fleet{account: account} }
+
+// Group says how a group stands now.
+func (f *Fleet) Group(ctx context.Context, ref cloud.GroupRef) (cloud.Group, error) {
+	return f.account.Group(ctx, ref)
+}
+
+// Capacity gives a group's live size and its instances.
+func (f *Fleet) Capacity(ctx context.Context, g cloud.Group) (cloud.Capacity, error) {
+	return f.account.Capacity(ctx, g)
+}
+
+// Taint puts a taint on a group's nodes, and on any that join later. It
+// reports busy, and does nothing, while EKS is making another change.
+func (f *Fleet) Taint(ctx context.Context, g cloud.Group, key string) (busy bool, err error) {
+	err = ignoreNotFound(f.account.Taint(ctx, g, key))
+	if errors.As(err, new(*ekstypes.ResourceInUseException)) {
+		return true, nil
+	}
+	return false, err
+}
+
+// HideFromAutoscaler takes off the tags by which the cluster autoscaler finds a group.
+func (f *Fleet) HideFromAutoscaler(ctx context.Context, g cloud.Group) error {
+	return f.TagScalingGroup(ctx, g, nil, []string{"k8s.io/cluster-autoscaler/enabled", "k8s.io/cluster-autoscaler/" + g.Cluster.Name})
+}
+
+// TagScalingGroup sets and removes tags on the Auto Scaling group behind a group.
+func (f *Fleet) TagScalingGroup(ctx context.Context, g cloud.Group, set map[string]string, remove []string) error {
+	return f.account.TagAutoScalingGroups(ctx, g, set, remove)
+}
+
+// RoleLosesAccess reports whether these are the last managed groups with their node role, which
+// EKS then takes out of aws-auth. If EKS will not say, it is true.
+func (f *Fleet) RoleLosesAccess(ctx context.Context, going lineage.Family) bool {
+	cluster, role := going[0].Cluster, going[0].NodeRole
+	names, _ := f.account.GroupNames(ctx, cluster)
+	others, _ := f.describeGroups(ctx, cluster, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(going.Names(), name) }))
+	return !slices.ContainsFunc(others, func(g cloud.Group) bool { return g.NodeRole == role && !g.Deleting() && !lineage.WasTornDown(g) })
+}
+
+// Delete has EKS begin to delete a group.
+func (f *Fleet) Delete(ctx context.Context, g cloud.Group) error {
+	return ignoreNotFound(f.account.DeleteGroup(ctx, g.GroupRef))
+}
+
+// AwaitGone returns once EKS has finished deleting the groups.
+func (f *Fleet) AwaitGone(ctx context.Context, groups lineage.Family) error {
+	for _, g := range groups {
+		err := wait.PollUntilContextCancel(ctx, 3*time.Second, true, func(ctx context.Context) (bool, error) {
+			latest, err := f.Group(ctx, g.GroupRef)
+			if err == nil && !latest.Deleting() {
+				err = fmt.Errorf("it is %s", latest.Condition())
+			}
+			return errors.Is(err, cloud.ErrNotFound), ignoreNotFound(err)
+		})
+		if err != nil {
+			return fmt.Errorf("waiting for EKS to delete %s: %w", g.Name, err)
+		}
+	}
+	return nil
+}
+
+func ignoreNotFound(err error) error {
+	if errors.Is(err, cloud.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+)
+
+// Abandoned tells the user about a group that is theirs to delete.
+func Abandoned(g cloud.Group) string {
+	return fmt.Sprintf("node group %s is drained but still running, and Pulumi will not delete it. %s", g.Name, ToDelete(g))
+}
+
+// ToDelete gives the command that deletes a group.
+func ToDelete(g cloud.Group) string {
+	return fmt.Sprintf("To delete it: aws eks delete-nodegroup --region %s --cluster-name %s --nodegroup-name %s", g.Cluster.Region, g.Cluster.Name, g.Name)
+}
+
+// GivenAway warns of a group whose Drain is deleted, and that seems to live on.
+func GivenAway(g cloud.Group) string {
+	return fmt.Sprintf("Node group %s was not drained. It has lost this component's %s tags, as when a plain aws.eks.NodeGroup takes it over and it stays. "+
+		"If it is being deleted, its pods end with it.", g.Name, lineage.TagPrefix)
+}
+
+// CouldNotRoll warns, when there is no roll, of a cluster that cannot be reached.
+func CouldNotRoll(cause error) string {
+	return "The group is in place, but a roll would stop before it began: " + cause.Error()
+}
+
+// MayStillGrow warns that an old group could not be hidden from the autoscaler.
+func MayStillGrow(cause error) string {
+	return "The cluster autoscaler may still grow the old group: " + cause.Error()
+}
+
+// NotTainted warns that an old group's late nodes are open to pods.
+func NotTainted(g cloud.Group) string {
+	return fmt.Sprintf("EKS is changing %s, so it was not tainted: a node that joins it between updates can take pods", g.Name)
+}
+
+// InstancesHidden warns of a missing IAM permission.
+const InstancesHidden = "The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, " +
+	"so the old nodes are known only by their label eks.amazonaws.com/nodegroup"
+
+// RoleLosesAccess warns that a teardown may shut out other nodes, such as the one named.
+func RoleLosesAccess(g cloud.Group, node string) string {
+	return fmt.Sprintf("%s is the last managed group with the role %s, so EKS takes that role out of aws-auth. "+
+		"Other nodes that use it, as %s may, turn NotReady unless it has an access entry or you map it again.", g.Name, g.NodeRole, node)
+}
+
+// Undrained warns of a teardown that goes on without its cluster.
+func Undrained(groups lineage.Family, cause error) string {
+	return fmt.Sprintf("Deleting the group without a drain, so the pods on %s end with their nodes: %v", strings.Join(groups.Names(), " and "), cause)
+}
+
+// Keeping words the stop of a teardown that awaits a kept group.
+func (s *Stop) Keeping(groups lineage.Family) string {
+	return List(strings.Join(groups.Names(), " and ")+" is still running, because the nodes that are to take its pods have not started:", s.Plan.Blockers) +
+		"\nRun `pulumi up` again once those nodes have started, or put the component back to keep the group"
+}
+
+// SpansAnUpgrade warns of a drain that cannot wait for the rest of the program.
+const SpansAnUpgrade = "This roll spans an upgrade of eksroll, so pods move before the resources that depend on the group are updated. " +
+	"If one of those is a PodDisruptionBudget that blocks the roll, relax it with kubectl as well."

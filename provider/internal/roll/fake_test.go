@@ -1,0 +1,150 @@
+package roll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+var errInterrupted = errors.New("interrupted")
+
+// world is a Site and a Cluster in memory. Each group has one node.
+type world struct {
+	groups []*group // oldest first
+	made   int
+	// writesLeft is how many more writes succeed before the run is cut off. It is negative for no limit.
+	writesLeft int
+	warnings   []string
+}
+
+type group struct {
+	cloud.Group
+	// sick is true while its node is not Ready, and stuck while a budget holds its pods.
+	sick, stuck      bool
+	cordoned, marked bool
+	pods             int
+}
+
+func (w *world) create(tags map[string]string) *group {
+	w.made++
+	member, _ := lineage.MemberOf(fmt.Sprintf("arn:aws:eks:r:1:nodegroup/c/g%d/id", w.made))
+	g := &group{Group: cloud.Group{GroupRef: member.GroupRef, ARN: member.ARN, Status: "ACTIVE", Desired: 1, Tags: tags, CreatedAt: time.Unix(int64(w.made), 0)}}
+	w.groups = append(w.groups, g)
+	return g
+}
+
+func (w *world) find(name string) *group {
+	if i := slices.IndexFunc(w.groups, func(g *group) bool { return g.Name == name }); i >= 0 {
+		return w.groups[i]
+	}
+	return nil
+}
+
+// write makes one change, unless the run has been cut off.
+func (w *world) write(change func()) error {
+	if w.cutOff() {
+		return errInterrupted
+	}
+	w.writesLeft--
+	change()
+	return nil
+}
+
+func (w *world) cutOff() bool { return w.writesLeft == 0 }
+
+func (w *world) Generations(context.Context, string, ...lineage.Member) (family lineage.Family, _ error) {
+	for _, g := range w.groups {
+		family = append(family, g.described())
+	}
+	return family, nil
+}
+
+func (g *group) described() cloud.Group {
+	described := g.Group
+	described.Tags = maps.Clone(g.Tags)
+	return described
+}
+
+func (w *world) Group(_ context.Context, ref cloud.GroupRef) (cloud.Group, error) {
+	if g := w.find(ref.Name); g != nil {
+		return g.described(), nil
+	}
+	return cloud.Group{}, cloud.ErrNotFound
+}
+
+func (*world) Capacity(_ context.Context, g cloud.Group) (cloud.Capacity, error) {
+	return cloud.Capacity{Desired: g.Desired}, nil
+}
+
+func (w *world) Taint(_ context.Context, g cloud.Group, key string) (bool, error) {
+	return false, w.write(func() { w.find(g.Name).TaintKeys = []string{key} })
+}
+
+func (w *world) HideFromAutoscaler(context.Context, cloud.Group) error { return w.write(func() {}) }
+
+func (*world) TagScalingGroup(context.Context, cloud.Group, map[string]string, []string) error {
+	return nil
+}
+
+func (*world) RoleLosesAccess(context.Context, lineage.Family) bool { return false }
+
+func (w *world) Record(_ context.Context, g cloud.Group, entry lineage.Entry) error {
+	return w.write(func() { maps.Copy(w.find(g.Name).Tags, entry) })
+}
+
+func (w *world) Erase(_ context.Context, g cloud.Group, key string) error {
+	return w.write(func() { delete(w.find(g.Name).Tags, key) })
+}
+
+func (w *world) Connect(context.Context, Target) (Cluster, string, error) { return w, "cluster", nil }
+
+func (*world) Nodes(context.Context) ([]*corev1.Node, error) { return nil, nil }
+
+func (w *world) Release(_ context.Context, released snapshot.Group) error {
+	return w.write(func() { g := w.find(released.Name); g.cordoned, g.marked = false, false })
+}
+
+// Run knows of the successor only what the Session has told it.
+func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Observer, _ report.Log) error {
+	var successor *group
+	if s := roll.New; s != nil {
+		if successor = w.find(s.Name); s.Trouble != "" || successor.sick {
+			return &report.Stop{SuccessorLost: s.Lost}
+		}
+		if err := w.write(func() { successor.marked = true }); err != nil {
+			return err
+		}
+	}
+	for _, old := range roll.Old {
+		if err := w.write(func() { w.find(old.Name).cordoned = true }); err != nil {
+			return err
+		}
+	}
+	for _, old := range roll.Old {
+		for g := w.find(old.Name); g.pods > 0 && roll.Goal != drain.Cordon && successor != nil; {
+			if g.stuck {
+				return &report.Stop{}
+			}
+			if err := w.write(func() { g.pods--; successor.pods++ }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (*world) InfoStatus(string)        {}
+func (*world) Info(string)              {}
+func (w *world) Warning(warning string) { w.warnings = append(w.warnings, warning) }

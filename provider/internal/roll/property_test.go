@@ -1,0 +1,77 @@
+package roll
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+)
+
+// Seeded, so that CI is repeatable. Pass -rapid.seed=0 -rapid.checks=10000 to explore.
+func init() {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "1000")
+}
+
+// Each sequence of runs is played once for every write of one of them, with the run killed after that write.
+func TestPromisesHoldWhereverARunIsCutOff(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		adopted := rapid.Bool().Draw(t, "adopted")
+		steps := rapid.SliceOfN(rapid.Custom(randomStep), 1, 5).Draw(t, "steps")
+		victim := rapid.IntRange(0, len(steps)-1).Draw(t, "victim")
+		// The other runs are cut off too, each at one place.
+		limits := rapid.SliceOfN(rapid.IntRange(-15, 20), len(steps), len(steps)).Draw(t, "limits")
+		for limits[victim] = 0; play(t, adopted, steps, limits, victim); limits[victim]++ {
+		}
+	})
+}
+
+func randomStep(t *rapid.T) step {
+	oneIn := func(n int, label string) bool { return rapid.IntRange(1, n).Draw(t, label) == n }
+	return step{
+		edit: !oneIn(3, "no edit"), upgrade: oneIn(5, "upgrade"), createFails: oneIn(6, "CREATE_FAILED"), sick: oneIn(5, "sick"),
+		stuck: oneIn(5, "stuck"), heal: oneIn(3, "heal"), latePod: oneIn(3, "late pod"), leaveDrainOut: oneIn(6, "--target"),
+		degraded: oneIn(6, "DEGRADED"), otherSettings: oneIn(3, "other settings"),
+	}
+}
+
+// play reports whether the victim was cut off.
+func play(t *rapid.T, adopted bool, steps []step, limits []int, victim int) (cutOff bool) {
+	e := newEngine(t, adopted)
+	for i, s := range steps {
+		e.prepare(s)
+		e.writesLeft = limits[i]
+		before := e.podsByGroup()
+		_ = e.up(s) // it may fail in any way that keeps the promises
+		cutOff = cutOff || i == victim && e.cutOff()
+		for _, g := range e.groups {
+			require.False(t, (g.sick || !g.Active()) && g.pods > before[g.Name], "promise 2: pods were moved to %s", g.Name)
+		}
+	}
+
+	// Promise 4: one plain `up` ends it, with every pod on one group that bears no mark.
+	e.prepare(step{heal: true})
+	e.writesLeft = -1
+	require.NoError(t, e.up(step{}))
+	require.Empty(t, e.oldGroups)
+	require.Equal(t, e.pods, e.group.pods)
+	require.False(t, e.group.cordoned || e.group.marked || len(e.group.TaintKeys) > 0 || lineage.WasTornDown(e.group.Group), "%+v", e.group)
+	for _, g := range e.groups {
+		if g != e.group {
+			require.Contains(t, e.warnings, report.Abandoned(g.Group))
+		}
+	}
+	return cutOff
+}
+
+func (w *world) podsByGroup() map[string]int {
+	pods := map[string]int{}
+	for _, g := range w.groups {
+		pods[g.Name] = g.pods
+	}
+	return pods
+}

@@ -1,0 +1,98 @@
+package roll
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+)
+
+// Runner runs the rolls of one Pulumi run.
+type Runner struct {
+	// Plugin identifies this instance of the plugin.
+	Plugin string
+	// Open reaches the world as an identity.
+	Open func(context.Context, cloud.Identity) (Site, error)
+
+	// shared holds a func() (outcome, error) for each sharedWork.
+	shared sync.Map
+}
+
+type sharedWork struct {
+	owner   string
+	cluster cloud.ClusterRef
+	phase   Phase
+}
+
+// Arrive returns once every predecessor is either drained or sure to be before its
+// deletion. It updates a.Record even when it fails.
+func (r *Runner) Arrive(ctx context.Context, a *Arrival, log report.Log) error {
+	return (&Session{runner: r, log: log, arrival: a}).run(ctx, Claim)
+}
+
+// Retire drains a group for its successor, or gently if it has none. When it succeeds, Pulumi deletes the group.
+func (r *Runner) Retire(ctx context.Context, retirement *Retirement, log report.Log) error {
+	return (&Session{runner: r, log: log, retirement: retirement}).run(ctx, Survey)
+}
+
+// Session is one pass through the phases.
+type Session struct {
+	runner *Runner
+	log    report.Log
+	// One of these two is set.
+	arrival    *Arrival
+	retirement *Retirement
+
+	// The first phase sets these.
+	site   Site
+	target Target
+	// own is the group that the Drain belongs to. It is zero if that is gone.
+	own cloud.Group
+	// old are the groups to relieve.
+	old lineage.Family
+	// successor is nil when no group takes pods from the old ones' cluster.
+	successor *cloud.GroupRef
+
+	cluster Cluster
+}
+
+func (s *Session) run(ctx context.Context, phase Phase) error {
+	table := phases()
+	for phase != Done {
+		current := table[slices.IndexFunc(table, func(r row) bool { return r.phase == phase })]
+		result, err := s.do(ctx, current)
+		if err != nil {
+			return err
+		}
+		if phase = current.next[result]; phase == "" {
+			return fmt.Errorf("the phase %s has no way on after %q", current.phase, result)
+		}
+	}
+	return nil
+}
+
+func (s *Session) do(ctx context.Context, r row) (outcome, error) {
+	work := func() (outcome, error) { return r.work(s, ctx) }
+	if !r.shared || s.retirement == nil {
+		return work()
+	}
+	once, begun := s.runner.shared.LoadOrStore(sharedWork{s.retirement.Owner, s.target.Cluster, r.phase}, sync.OnceValues(work))
+	result, err := once.(func() (outcome, error))()
+	if err != nil && begun {
+		err = echo{err}
+	}
+	return result, err
+}
+
+// echo is an error that another Drain has already reported in full.
+type echo struct{ error }
+
+func (echo) Error() string   { return "this older group stays too" }
+func (e echo) Unwrap() error { return e.error }
+
+// here returns the old groups that share the target's cluster.
+func (s *Session) here() lineage.Family { return s.old.In(s.target.Cluster) }

@@ -1,0 +1,69 @@
+package roll
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// Fleet is what a roll asks of a kind of group.
+type Fleet interface {
+	// Generations finds the groups of an owner, beginning from those that state knows.
+	Generations(ctx context.Context, owner string, known ...lineage.Member) (lineage.Family, error)
+	// Group says how a group stands now, or returns cloud.ErrNotFound.
+	Group(context.Context, cloud.GroupRef) (cloud.Group, error)
+	// Capacity gives a group's live size and its instances, or returns cloud.ErrDenied.
+	Capacity(context.Context, cloud.Group) (cloud.Capacity, error)
+
+	// Taint keeps pods off the nodes that join a group later. It reports busy if it cannot just now.
+	Taint(ctx context.Context, g cloud.Group, key string) (busy bool, err error)
+	// HideFromAutoscaler keeps a group from being grown.
+	HideFromAutoscaler(context.Context, cloud.Group) error
+	// TagScalingGroup sets and removes the user's autoScalingGroupTags.
+	TagScalingGroup(ctx context.Context, g cloud.Group, set map[string]string, remove []string) error
+	// RoleLosesAccess reports whether the groups' deletion may shut other nodes out of the cluster.
+	RoleLosesAccess(context.Context, lineage.Family) bool
+}
+
+// Journal is the record of a roll, kept on the groups. Reading a group reads its record.
+type Journal interface {
+	Record(context.Context, cloud.Group, lineage.Entry) error
+	Erase(ctx context.Context, g cloud.Group, key string) error
+}
+
+// Cluster is what a roll asks of Kubernetes.
+type Cluster interface {
+	// Run takes the old nodes to the roll's goal, or returns a *report.Stop.
+	Run(context.Context, drain.Roll, drainer.Observer, report.Log) error
+	// Release takes a roll's marks off a group's nodes.
+	Release(context.Context, snapshot.Group) error
+	Nodes(context.Context) ([]*corev1.Node, error)
+}
+
+// Site is the world as one AWS identity sees it.
+type Site interface {
+	Fleet
+	Journal
+	// Connect returns a cluster, and an id that tells it from any other.
+	Connect(context.Context, Target) (cluster Cluster, id string, err error)
+}
+
+// Target is a cluster to connect to, and what is known of it.
+type Target struct {
+	Cluster    cloud.ClusterRef
+	Kubeconfig kube.Kubeconfig
+	// KnownID is the id that the cluster had before, if it was ever reached.
+	KnownID string
+	// Groups are some that it has.
+	Groups lineage.Family
+	// Options decide which permissions a drain needs there.
+	Options drain.Options
+}

@@ -1,0 +1,89 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+)
+
+// route is a way into a cluster, with the options that decide what RBAC must allow.
+type route struct {
+	cluster      cloud.ClusterRef
+	kubeconfig   kube.Kubeconfig
+	surge, force bool
+}
+
+type connection struct {
+	*drainer.Drainer
+	id string
+	// proven is true once the cluster is known to be the right one.
+	proven atomic.Bool
+}
+
+// Connect reaches the cluster that the target's groups are in, and checks that a drain would be allowed.
+func (s *Site) Connect(ctx context.Context, target roll.Target) (cluster *drainer.Drainer, id string, err error) {
+	c, err := s.connect(ctx, target)
+	if err == nil && !c.proven.Load() {
+		err = s.checkCluster(ctx, c, target)
+	}
+	if errors.Is(err, kube.ErrUnreachable) {
+		err = fmt.Errorf("%w. Run Pulumi where the endpoint can be reached, give a `kubeconfig` that goes through a tunnel or proxy, "+
+			"or set `drain.skip` to replace the group without a drain", err)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("reaching cluster %s: %w", target.Cluster.Name, err)
+	}
+	return c.Drainer, c.id, nil
+}
+
+func (s *Site) connect(ctx context.Context, target roll.Target) (*connection, error) {
+	p, key := s.pool, route{target.Cluster, target.Kubeconfig, target.Options.Surge, target.Options.Force}
+	p.mu.Lock()
+	c := s.connections[key]
+	p.mu.Unlock()
+	if c != nil {
+		return c, nil
+	}
+	client, err := s.dial(ctx, target.Cluster, target.Kubeconfig, drainer.Permissions(target.Options))
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.drainers[client.ID] == nil {
+		p.drainers[client.ID] = drainer.New(p.lifetime, client)
+	}
+	c = &connection{Drainer: p.drainers[client.ID].As(client), id: client.ID}
+	c.proven.Store(target.Kubeconfig.Source == "") // the endpoint is EKS's own word
+	s.connections[key] = c
+	return c, nil
+}
+
+func (s *Site) dial(ctx context.Context, ref cloud.ClusterRef, kubeconfig kube.Kubeconfig, needed []kube.Permission) (*kube.Client, error) {
+	if kubeconfig.Source != "" {
+		config, err := kubeconfig.Config()
+		if err != nil {
+			return nil, err
+		}
+		return kube.Connect(ctx, config, needed)
+	}
+	cluster, err := s.AWS.Cluster(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	sign := func(ctx context.Context) (string, error) { return s.AWS.Token(ctx, ref) }
+	client, err := kube.Connect(ctx, kube.Signed(cluster.Endpoint, cluster.CA, sign), needed)
+	switch {
+	case errors.Is(err, kube.ErrUnreachable) && cluster.PrivateOnly:
+		err = fmt.Errorf("its endpoint is private, and %w", err)
+	case errors.Is(err, kube.ErrUnauthorized):
+		err = fmt.Errorf("%w. Give the AWS provider's identity an EKS access entry, or set `kubeconfig`", err)
+	}
+	return client, err
+}
