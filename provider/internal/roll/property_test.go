@@ -25,7 +25,8 @@ func TestPromisesHoldWhereverARunIsCutOff(t *testing.T) {
 		victim := rapid.IntRange(0, len(steps)-1).Draw(t, "victim")
 		// The other runs are cut off too, each at one place.
 		limits := rapid.SliceOfN(rapid.IntRange(-15, 20), len(steps), len(steps)).Draw(t, "limits")
-		for limits[victim] = 0; play(t, adopted, steps, limits, victim); limits[victim]++ {
+		for limits[victim] = 0; play(t, adopted, steps, limits, victim); {
+			limits[victim]++
 		}
 	})
 }
