@@ -14,21 +14,28 @@ import (
 // Decide says what a roll should do now. It changes nothing.
 func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	d := newDecision(c, m, roll, now)
+	d.advance()
+	daemonRule{}.liftTaints(d)
+	return d.plan
+}
+
+// advance takes the roll as far towards its goal as it can go now.
+func (d *decision) advance() {
 	if d.plan.Unhealthy = successorTrouble(d); d.plan.Unhealthy != "" {
 		d.countProgress()
-		return d.plan
+		return
 	}
 	protected, cordoned := d.disableScaleDown(), d.cordon()
 	d.countProgress()
-	if roll.Goal == Cordon {
+	if d.roll.Goal == Cordon {
 		d.plan.Done = protected && cordoned
-		return d.plan
+		return
 	}
 	if !cordoned {
-		return d.plan // a pod evicted now could land on another old node
+		return // a pod evicted now could land on another old node
 	}
-	for _, n := range c.InTurn {
-		if roll.IsOld(n.Group) {
+	for _, n := range d.cluster.InTurn {
+		if d.roll.IsOld(n.Group) {
 			turns{d}.drain(n)
 		}
 	}
@@ -36,7 +43,6 @@ func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	if d.plan.Drained == d.plan.OldNodes {
 		d.finish()
 	}
-	return d.plan
 }
 
 // finish ends a roll whose known nodes are all drained, unless there is more to it than those.
@@ -67,9 +73,10 @@ type decision struct {
 	promisedAt map[snapshot.Workload]time.Time
 	moving     map[*snapshot.Pod]bool
 	spent      map[*snapshot.Budget]int
-	// These two are made on first use.
+	// These are made on first use.
 	unsettled map[*snapshot.Budget]int
 	space     *fit.Room
+	siblings  []*snapshot.Pod
 }
 
 func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {

@@ -34,6 +34,9 @@ type Memory struct {
 	// goingAt is when a workload was last seen to have a pod on its way out.
 	goingAt map[snapshot.Workload]time.Time
 
+	// began is when each old group's drain did.
+	began map[string]time.Time
+
 	// drains is how many are running, and advancedAt when any of them last made progress.
 	drains     int
 	advancedAt time.Time
@@ -80,7 +83,7 @@ type spending struct {
 func NewMemory() *Memory {
 	return &Memory{
 		targets: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
-		spending: map[types.UID]*spending{}, picked: map[string]bool{},
+		spending: map[types.UID]*spending{}, picked: map[string]bool{}, began: map[string]time.Time{},
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
 		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{}, abandoned: map[string]string{},
 	}
@@ -90,6 +93,9 @@ func NewMemory() *Memory {
 // the old nodes has to begin with, or had in an earlier run: a canary may fail while the roll is paused.
 func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	m.drains++
+	for _, g := range roll.Old {
+		m.began[g.Name] = now
+	}
 	d := newDecision(c, m, roll, now)
 	targets := map[snapshot.Workload]int{}
 	for _, n := range d.old {

@@ -31,7 +31,7 @@ func (m *Memory) setAside() int { return len(m.overruled) + len(m.abandoned) }
 func (m *Memory) overrule(blockers []report.Blocker) {
 	for _, b := range blockers {
 		switch b.Cause {
-		case report.Unanswered:
+		case report.Unanswered, report.Webhook:
 		case report.Volume:
 			m.overruled[override{cause: report.Volume, node: b.Node}] = true
 		case report.Misfit: // its replacement is sure not to come

@@ -87,7 +87,7 @@ func (p *StallClock) stalled() string {
 
 // shared reports whether a cause may be that another group's roll is using a floor, a budget or room.
 func shared(c report.Cause) bool {
-	return c == report.Replacement || c == report.Budget || c == report.Room
+	return c == report.Replacement || c == report.Budget || c == report.Room || c == report.Webhook
 }
 
 // Earliest ignores zero times after the first.

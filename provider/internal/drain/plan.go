@@ -31,6 +31,8 @@ type Mark struct {
 	Cordon           string // the value for leavingAnnotation
 	DisableScaleDown bool
 	Turn             *snapshot.Turn
+	// LiftTaint is the index of the retiring taint among the node's. A mark that has it does nothing else.
+	LiftTaint *int
 
 	// left is how many pods stay on a node whose turn is over.
 	Left    int

@@ -45,6 +45,9 @@ func Predict(c *snapshot.Cluster, roll Roll, prospect *Prospect, now time.Time) 
 type preview struct{ *decision }
 
 func (d preview) warnings(prospect *Prospect) (warnings []string) {
+	if d.cluster.WebhooksHidden {
+		warnings = append(warnings, report.WebhooksHidden)
+	}
 	if p := (ownPodRule{}).find(d.decision); p != nil {
 		warnings = append(warnings, "Pulumi runs in "+p.String()+", on a node of this group. "+
 			"The update moves the other pods first and then stops; a second `pulumi up`, from a pod on the new nodes, finishes the roll.")
@@ -82,7 +85,7 @@ func (d preview) zonesMissed(prospect *Prospect) (missed []string) {
 func (d preview) obstacle(p *snapshot.Pod) (report.Cause, string) {
 	_, v := d.consider(p)
 	cause, reason := v.cause, v.reason
-	if cause == report.Terminating || cause == report.Replacement {
+	if cause == report.Terminating || cause == report.Replacement || cause == report.Budget && (siblingRule{}).awaitsSiblings(d.decision, p) {
 		return 0, ""
 	}
 	if budgets := d.cluster.BudgetsOf(p); reason == "" && len(budgets) > 1 {
@@ -98,7 +101,7 @@ func (d preview) harms(p *snapshot.Pod) (reasons []string) {
 	if p.Bare() && d.roll.EvictBarePods {
 		reasons = append(reasons, "it has no controller, and will not come back")
 	}
-	if p.Replaced() && p.Serving() && d.tally(p.Workload).target == 1 && !p.Surged {
+	if p.Replaced() && p.Serving() && d.tally(p.Workload).target == 1 && !p.Surged && (webhookRule{}).dependent(d.decision, p) == nil {
 		if !canSurge(d.cluster, p) {
 			reasons = append(reasons, "it is a single replica, and will have a gap")
 		} else if !d.roll.Surge {
@@ -107,6 +110,11 @@ func (d preview) harms(p *snapshot.Pod) (reasons []string) {
 	}
 	if p.HasEmptyDir {
 		reasons = append(reasons, "its emptyDir data goes with it")
+	}
+	for _, n := range notices() {
+		if reason := n.notice(d.decision, p); reason != "" {
+			reasons = append(reasons, reason)
+		}
 	}
 	return reasons
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -24,7 +25,7 @@ func init() {
 }
 
 // Over random clusters, with lagging watches, lost answers, restarts and one or two rolls at once,
-// be they forced, early or teardowns: no floor is ever broken, and a roll that can finish does.
+// be they forced, early or teardowns: no floor is ever broken, no more nodes lose pods at once than the pace allows, and a roll that can finish does.
 func TestNoFloorBreaksAndRollsFinish(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := randomSimulation(t)
@@ -69,10 +70,13 @@ type simulation struct {
 	requests []func()
 	// began is how many pods each app had serving at the start, and spawned how many it has made since.
 	began, spawned map[string]int
+	// availableAt is when each replacement that is Ready has been so for its minReadySeconds.
+	availableAt map[types.UID]time.Time
 }
 
 func randomSimulation(t *rapid.T) *simulation {
 	s := &simulation{world: newWorld(0, rapid.IntRange(1, 3).Draw(t, "new nodes")), t: t, flaky: true, began: map[string]int{}, spawned: map[string]int{}}
+	s.availableAt = map[types.UID]time.Time{}
 	groups := []string{"old", "elder"}[:rapid.IntRange(1, 2).Draw(t, "rolls")]
 	var old []string
 	for _, group := range groups {
@@ -100,8 +104,13 @@ func randomSimulation(t *rapid.T) *simulation {
 			a = a.budget(rapid.IntRange(0, len(nodes)-1).Draw(t, "minAvailable"))
 		}
 		a.parallel = rapid.Bool().Draw(t, "parallel")
+		if a.kind != "Kafka" {
+			a.minReady = time.Duration(rapid.IntRange(0, 2).Draw(t, "minReadySeconds")) * time.Second
+		} else if i > 0 && len(nodes) > 1 && (a.minAvailable == nil || *a.minAvailable > 0) { // app0 may be broken
+			a.hasPrimary = rapid.IntRange(0, 3).Draw(t, "a primary") > 0
+		}
 		s.add(a, nodes...)
-		if s.began[a.name] = len(nodes); len(nodes) > 1 && rapid.IntRange(0, 2).Draw(t, "a pod that its node made sick") == 0 {
+		if s.began[a.name] = len(nodes); len(nodes) > 1 && !a.hasPrimary && rapid.IntRange(0, 2).Draw(t, "a pod that its node made sick") == 0 {
 			s.editPod(fmt.Sprint(a.name, "-", rapid.IntRange(0, len(nodes)-1).Draw(t, "which")), unready)
 			s.began[a.name]--
 		}
@@ -114,6 +123,8 @@ func randomSimulation(t *rapid.T) *simulation {
 	if rapid.IntRange(0, 4).Draw(t, "bad image") == 0 {
 		s.broken = s.apps["app0"]
 	}
+	s.sync()
+	s.now = s.now.Add(time.Minute) // the first pods are available
 	// Every old group is cordoned when its successor arrives, before any is drained.
 	for _, s.roll = range s.rolls {
 		s.roll.Goal = Cordon
@@ -159,12 +170,14 @@ func (s *simulation) possibleActions() (actions []func()) {
 		case p.Spec.NodeName == "":
 			actions = append(actions, func() { s.editPod(name, func(p *corev1.Pod) { p.Spec.NodeName = "new-0" }) })
 		case len(p.Status.Conditions) == 0 && a != s.broken && p.Spec.NodeName == "new-0" && s.now.Sub(p.CreationTimestamp.Time) >= s.startup:
-			actions = append(actions, func() { s.editPod(name, ready) })
+			actions = append(actions, func() { s.editPod(name, ready); s.availableAt[p.UID] = s.now.Add(a.minReady) })
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.apps)) {
 		if a := s.apps[name]; owned[name] < a.replicas && s.maySpawn(a) {
 			actions = append(actions, func() { s.spawn(a); s.spawned[name]++ })
+		} else if a.hasPrimary {
+			actions = append(actions, func() { s.handOver(a) })
 		}
 	}
 	return actions
@@ -208,7 +221,29 @@ func (s *simulation) decide(roll Roll) {
 	}
 }
 
+func (s *simulation) available(a *app) int {
+	return s.serving(a) - countFunc(slices.Collect(maps.Values(s.pods)), func(p *corev1.Pod) bool {
+		return p.Labels["app"] == a.name && s.availableAt[p.UID].After(s.now)
+	})
+}
+
+// checkPace leaves out unready pods, which may go out of turn.
+func (s *simulation) checkPace() {
+	for _, roll := range s.rolls {
+		losing := map[string]bool{}
+		for _, p := range s.pods {
+			if p.DeletionTimestamp != nil && len(p.Status.Conditions) > 0 && strings.HasPrefix(p.Spec.NodeName, roll.Old[0].Name) {
+				losing[p.Spec.NodeName] = true
+			}
+		}
+		if len(losing) > roll.MaxUnavailable {
+			s.t.Fatalf("%v are losing pods, at a pace of %d", losing, roll.MaxUnavailable)
+		}
+	}
+}
+
 func (s *simulation) checkFloors() {
+	s.checkPace()
 	alwaysSurges := !slices.ContainsFunc(s.rolls, func(r Roll) bool { return !r.Surge })
 	for name, a := range s.apps {
 		if s.forced(a) {
@@ -221,8 +256,8 @@ func (s *simulation) checkFloors() {
 		case a.minAvailable != nil && a.kind != snapshot.KindStatefulSet:
 			floor = *a.minAvailable
 		}
-		if s.serving(a) < floor {
-			s.t.Fatalf("%s has %d pods serving, below its floor of %d", name, s.serving(a), floor)
+		if s.available(a) < floor {
+			s.t.Fatalf("%s has %d pods available, below its floor of %d", name, s.available(a), floor)
 		}
 		if s.spawned[name] > a.replicas {
 			s.t.Fatalf("%s has moved %d times, with %d pods", name, s.spawned[name], a.replicas)

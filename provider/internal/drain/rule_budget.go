@@ -62,7 +62,7 @@ func (r budgetRule) refusal(d *decision, move *Move) string {
 	return describeBudgets(move.budgets)
 }
 
-// settling counts the replacements that a budget takes for healthy, and drain.settle does not yet.
+// settling counts the replacements that a budget takes for healthy, and availableRule does not yet.
 func (budgetRule) settling(d *decision, b *snapshot.Budget) int {
 	if d.unsettled == nil {
 		d.unsettled = map[*snapshot.Budget]int{}
@@ -95,6 +95,10 @@ func (r budgetRule) worthProbing(d *decision, move *Move, last *attempt) bool {
 func describeBudgets(budgets []*snapshot.Budget) string {
 	if len(budgets) == 1 {
 		b := budgets[0]
+		if b.SyncFailure != "" {
+			return fmt.Sprintf("PodDisruptionBudget %s allows no disruption, because Kubernetes cannot work it out (SyncFailed: %s); "+
+				"give it a whole number as minAvailable, or give its pods' controller a scale subresource", snapshot.Key(b), b.SyncFailure)
+		}
 		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption (needs %d healthy, has %d)", snapshot.Key(b), b.Needed, b.Healthy)
 	}
 	names := make([]string, len(budgets))

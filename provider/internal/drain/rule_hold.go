@@ -21,8 +21,11 @@ func (holdRule) judge(d *decision, move *Move) verdict {
 		return verdict{}
 	}
 	d.due(until)
-	w := move.Pod.Workload
-	return wait(report.Held, fmt.Sprintf("%s (to evict it, set drain.evictHeldPods: [%q])", reason, w.Namespace+"/"+w.Name))
+	return wait(report.Held, reason+" "+howToRelease(move.Pod))
+}
+
+func howToRelease(p *snapshot.Pod) string {
+	return fmt.Sprintf("(to evict it, set drain.evictHeldPods: [%q])", p.Workload.Namespace+"/"+p.Workload.Name)
 }
 
 // heldBy says why the pod should be left to end by itself, and until when if that is known.

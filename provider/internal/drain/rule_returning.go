@@ -22,10 +22,14 @@ func (r returningRule) judge(d *decision, move *Move) verdict {
 }
 
 func (r returningRule) exempt(d *decision, p *snapshot.Pod) string {
-	if r.applies(d, p) && (d.roll.Goal == Teardown || !p.Terminating() && (d.overruled(report.Returning, p.Workload) || r.brokenFloor(d, p) == "")) {
+	if r.applies(d, p) && (d.roll.Goal == Teardown || r.mayEndWithNode(d, p)) {
 		return r.describe(p)
 	}
 	return ""
+}
+
+func (r returningRule) mayEndWithNode(d *decision, p *snapshot.Pod) bool {
+	return !p.Terminating() && (webhookRule{}).dependent(d, p) == nil && (d.overruled(report.Returning, p.Workload) || r.brokenFloor(d, p) == "")
 }
 
 func (returningRule) applies(d *decision, p *snapshot.Pod) bool {
@@ -46,6 +50,9 @@ func (r returningRule) brokenFloor(d *decision, p *snapshot.Pod) string {
 			}
 		}
 		return n
+	}
+	if webhook := (webhookRule{}).dependent(d, p); webhook != nil {
+		return "without them the webhook " + webhook.Name + " would let no pod be created"
 	}
 	budgets := d.cluster.BudgetsCovering(p)
 	for _, b := range budgets {

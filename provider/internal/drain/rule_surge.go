@@ -27,5 +27,5 @@ func canSurge(c *snapshot.Cluster, p *snapshot.Pod) bool {
 		return claim == nil || !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) &&
 			!slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 	}
-	return owner != nil && owner.CanSurge && !p.Surged && !p.AvoidsSiblings && !slices.ContainsFunc(p.Claims, exclusive)
+	return owner != nil && owner.CanSurge && !p.Surged && !p.PerNode && !p.AvoidsSiblings && !slices.ContainsFunc(p.Claims, exclusive)
 }

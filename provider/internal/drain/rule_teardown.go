@@ -24,7 +24,7 @@ func (teardownRule) exempt(d *decision, p *snapshot.Pod) string {
 	if reason := d.memory.abandoned[p.Workload.String()]; reason != "" || p.Terminating() || d.memory.mayGo(p) {
 		return reason
 	}
-	for _, r := range []rule{holdRule{}, bareRule{}} {
+	for _, r := range []rule{sidecarRule{}, holdRule{}, bareRule{}} {
 		if v := r.judge(d, &Move{Pod: p}); v.wait {
 			return v.reason
 		}
@@ -32,7 +32,7 @@ func (teardownRule) exempt(d *decision, p *snapshot.Pod) string {
 	if t, reason := d.tally(p.Workload), outOfOrder(d.cluster, p); t.ready >= t.target && reason != "" {
 		return reason // for a pod that was broken all along, and so may never mend
 	}
-	if p.Surged {
+	if p.Surged || p.PerNode { // neither needs a place
 		return ""
 	}
 	return nowhereToGo(d, p)

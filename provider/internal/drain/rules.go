@@ -14,11 +14,16 @@ type rule interface {
 func rules() []rule {
 	return []rule{
 		partitionRule{},
+		sidecarRule{},
 		holdRule{},
 		bareRule{},
 		returningRule{},
+		perNodeRule{},
+		siblingRule{},
 		surgeRule{},
 		floorRule{},
+		webhookRule{},
+		availableRule{},
 		budgetRule{},
 		fitRule{},
 	}
@@ -37,6 +42,19 @@ func exemptions() []exemption {
 		teardownRule{},
 		stuckRule{},
 		followerRule{},
+	}
+}
+
+// A notice says what a preview should tell of a pod that is not known to stop the roll, if anything.
+type notice interface {
+	notice(*decision, *snapshot.Pod) (reason string)
+}
+
+func notices() []notice {
+	return []notice{
+		hostPathRule{},
+		siblingRule{},
+		availableRule{},
 	}
 }
 

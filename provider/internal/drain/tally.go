@@ -23,8 +23,9 @@ type tally struct {
 	step int
 
 	ready    int             // serving, settled, and not asked to go
-	settling []*snapshot.Pod // serving, but for less than drain.settle
+	settling []*snapshot.Pod // serving, but not available yet
 	surged   int             // serving until a replacement is
+	surging  []*snapshot.Pod // those, as the decision began
 	going    []*snapshot.Pod // asked to go, or terminating
 	unready  []*snapshot.Pod
 	// asked counts those going that still serve, because no request for them has succeeded.
@@ -35,6 +36,8 @@ type tally struct {
 	unreadyOnOld int
 	// arrived counts the pods that serve on nodes that stay.
 	arrived int
+	// awaited names the setting that those settling wait for.
+	awaited string
 }
 
 func (d *decision) tally(w snapshot.Workload) *tally {
@@ -60,14 +63,15 @@ func (d *decision) tally(w snapshot.Workload) *tally {
 				t.unreadyOnOld++
 			}
 		case p.Surged:
-			t.surged++
-		case d.roll.Settle == 0 || p.Node.Leaving || d.due(p.ReadySince.Add(d.roll.Settle)):
+			t.surged, t.surging = t.surged+1, append(t.surging, p)
+		case availableRule{}.counts(d, p):
 			t.ready++
 		default:
-			t.settling = append(t.settling, p)
+			t.settling, t.awaited = append(t.settling, p), availableRule{}.awaited(d, w)
 		}
 	}
 	slices.SortFunc(t.going, snapshot.CompareNames)
+	slices.SortFunc(t.surging, snapshot.CompareNames)
 	slices.SortFunc(t.unready, snapshot.CompareNames)
 
 	t.target = max(t.ready+len(t.settling), d.memory.targets[w], d.promised[w])
@@ -126,7 +130,7 @@ func (t *tally) shortfall() string {
 	text := fmt.Sprintf("%d of %d pods are Ready", t.ready+len(t.settling), t.target)
 	if len(t.unready) == 0 {
 		if len(t.settling) > 0 {
-			return text + ", but not yet for drain.settle"
+			return text + ", but not yet for " + t.awaited
 		}
 		return text + ", and no replacement has appeared"
 	}
@@ -136,6 +140,9 @@ func (t *tally) shortfall() string {
 	}
 	if newest.NodeName == "" {
 		return fmt.Sprintf("%s; %s has not been scheduled", text, newest.Name)
+	}
+	if newest.WhyUnready != "" {
+		return fmt.Sprintf("%s; %s on %s is not: %s", text, newest.Name, newest.NodeName, newest.WhyUnready)
 	}
 	return fmt.Sprintf("%s; %s on %s is not", text, newest.Name, newest.NodeName)
 }

@@ -52,7 +52,7 @@ func (d turns) beforePause() (left int, pauses bool) {
 
 // next picks a node. One with pods goes before an empty one, so that a canary
 // proves something, and one with a running Job goes last, so that the Job can end.
-// Among equals, the nodes of an attempt that was given up go first.
+// So does one with a pod that awaits its siblings. Among equals, the nodes of an attempt that was given up go first.
 func (d turns) next(waiting []*snapshot.Node) int {
 	if i := slices.IndexFunc(waiting, func(n *snapshot.Node) bool { return d.memory.picked[n.Name] }); i >= 0 {
 		return i // its mark is on the way
@@ -65,7 +65,7 @@ func (d turns) next(waiting []*snapshot.Node) int {
 
 func (d turns) holdsAPod(n *snapshot.Node) bool {
 	for _, p := range n.Pods {
-		if reason, _ := heldBy(p, d.roll.Options, d.now); (reason != "" || d.roll.Runner.is(p)) && p.Movable() {
+		if reason, _ := heldBy(p, d.roll.Options, d.now); p.Movable() && (reason != "" || d.roll.Runner.is(p) || siblingRule{}.awaitsSiblings(d.decision, p)) {
 			return true
 		}
 	}
@@ -79,7 +79,7 @@ func (d turns) drain(n *snapshot.Node) {
 	if d.updateTurn(n, pods) {
 		return
 	}
-	ordinary := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return !p.Critical })
+	ordinary := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return !p.Critical && !p.PerNode })
 	for _, p := range pods {
 		if !p.Critical || !ordinary || n.Unreachable {
 			d.move(p)
@@ -96,6 +96,10 @@ func (d turns) drain(n *snapshot.Node) {
 			}
 		}
 	}
+	siblingRule{}.yield(d.decision, n, pods)
+	if n.Turn.Yielded && len(siblingRule{}.underWay(d.decision, n)) > 0 {
+		return
+	}
 	if len(pods) == 0 && d.detached(n) && recovered {
 		over := *n.Turn
 		over.Over, over.Onto = true, d.plan.successor
@@ -111,7 +115,7 @@ func (d turns) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
 	if excluded == n.Turn.Excluded && !slices.ContainsFunc(pods, unrecorded) {
 		return false
 	}
-	d.mark(n, Mark{Turn: &snapshot.Turn{Began: n.Turn.Began, Targets: d.targetsOf(n), Excluded: excluded}})
+	d.mark(n, Mark{Turn: &snapshot.Turn{Began: n.Turn.Began, Targets: d.targetsOf(n), Excluded: excluded, Yielded: n.Turn.Yielded}})
 	return true
 }
 

@@ -48,7 +48,10 @@ type app struct {
 	minAvailable *int
 	parallel     bool
 	nodeName     string
-	edits        []podEdit
+	minReady     time.Duration
+	// hasPrimary has an operator keep one pod under a budget of zero, and only the others under minAvailable.
+	hasPrimary bool
+	edits      []podEdit
 }
 
 type podEdit func(*corev1.Pod)
@@ -136,6 +139,33 @@ func (w *world) add(a app, nodes ...string) {
 			ready(p)
 		})
 	}
+	if a.hasPrimary {
+		w.editPod(a.name+"-0", role("primary"))
+	}
+}
+
+func role(name string) podEdit { return func(p *corev1.Pod) { p.Labels["role"] = name } }
+
+func isPrimary(p *corev1.Pod) bool { return p.Labels["role"] == "primary" }
+
+// handOver promotes a replica once all of them are Ready on nodes that are not cordoned.
+func (w *world) handOver(a *app) {
+	var primary, replica string
+	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
+		switch p := w.pods[name]; {
+		case p.Labels["app"] != a.name:
+		case isPrimary(p):
+			primary = name
+		case len(p.Status.Conditions) == 0 || w.nodes[p.Spec.NodeName].Spec.Unschedulable:
+			return
+		default:
+			replica = name
+		}
+	}
+	if primary != "" && replica != "" && w.serving(a) == a.replicas && w.nodes[w.pods[primary].Spec.NodeName].Spec.Unschedulable {
+		w.editPod(replica, role("primary"))
+		w.editPod(primary, role("replica"))
+	}
 }
 
 func (w *world) publishController(a *app) {
@@ -144,11 +174,12 @@ func (w *world) publishController(a *app) {
 	case snapshot.KindDeployment:
 		update := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt(a.step)), MaxSurge: new(intstr.FromInt(1))}
 		w.publish(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
-			Replicas: replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}, Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: a.nodeName}},
+			MinReadySeconds: int32(a.minReady.Seconds()),
+			Replicas:        replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}, Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: a.nodeName}},
 		}})
 	case snapshot.KindStatefulSet:
 		policy := map[bool]appsv1.PodManagementPolicyType{false: appsv1.OrderedReadyPodManagement, true: appsv1.ParallelPodManagement}[a.parallel]
-		w.publish(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, PodManagementPolicy: policy}})
+		w.publish(&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: replicas, PodManagementPolicy: policy, MinReadySeconds: int32(a.minReady.Seconds())}})
 	}
 }
 
@@ -169,6 +200,9 @@ func (w *world) spawn(a *app) string {
 	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: a.kind, Name: a.name, Controller: new(true)}
 	if a.kind == snapshot.KindDeployment {
 		owner.Kind, owner.Name, p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = snapshot.KindReplicaSet, a.name+"-5d4f", "5d4f"
+	}
+	if a.hasPrimary {
+		p.Labels["role"] = "replica"
 	}
 	if a.kind != snapshot.KindPod {
 		p.OwnerReferences = []metav1.OwnerReference{owner}
@@ -208,24 +242,35 @@ func (w *world) serving(a *app) (n int) {
 	return n
 }
 
+// publishBudget counts a primary towards minAvailable, although it has a budget of its own.
 func (w *world) publishBudget(a *app) {
-	if a.minAvailable == nil {
-		return
+	selector, primaries := map[string]string{"app": a.name}, 0
+	if a.hasPrimary {
+		w.publish(budgetOf(a.name+"-primary", map[string]string{"app": a.name, "role": "primary"}, 1, 1, 1))
+		selector["role"], primaries = "replica", 1
 	}
-	w.publish(&policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: a.name, UID: types.UID(a.name)},
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.name}}},
+	if a.minAvailable != nil {
+		w.publish(budgetOf(a.name, selector, *a.minAvailable-primaries, w.serving(a)-primaries, a.replicas-primaries))
+	}
+}
+
+func budgetOf(name string, selector map[string]string, needed, healthy, expected int) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: selector}},
 		Status: policyv1.PodDisruptionBudgetStatus{
-			DisruptionsAllowed: int32(max(0, w.serving(a)-*a.minAvailable)), DesiredHealthy: int32(*a.minAvailable), CurrentHealthy: int32(w.serving(a)),
-			ExpectedPods: int32(a.replicas),
+			DisruptionsAllowed: int32(max(0, healthy-needed)), DesiredHealthy: int32(needed), CurrentHealthy: int32(healthy), ExpectedPods: int32(expected),
 		},
-	})
+	}
 }
 
 func (w *world) applyMark(mark Mark) {
 	w.editNode(mark.Node, func(n *corev1.Node) {
 		if mark.Cordon != "" {
 			n.Spec.Unschedulable, n.Annotations[snapshot.LeavingAnnotation] = true, mark.Cordon
+		}
+		if mark.LiftTaint != nil {
+			n.Spec.Taints, n.Annotations[snapshot.TaintLiftedAnnotation] = slices.Delete(n.Spec.Taints, *mark.LiftTaint, *mark.LiftTaint+1), "true"
 		}
 		if mark.DisableScaleDown {
 			n.Annotations[snapshot.ScaleDownAnnotation] = "true"
@@ -246,7 +291,7 @@ func (w *world) applyMove(move Move) error {
 		return w.outage
 	}
 	a := w.apps[p.Labels["app"]]
-	if move.How == Evict && a.minAvailable != nil && p.Status.Phase != corev1.PodPending && !w.budgetAllows(a, p) {
+	if move.How == Evict && (isPrimary(p) || a.minAvailable != nil && p.Status.Phase != corev1.PodPending && !w.budgetAllows(a, p)) {
 		err := apierrors.NewTooManyRequests("budget", 0)
 		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
 		return err

@@ -20,6 +20,8 @@ type Drainer struct {
 	// watch starts the snapshot on first use. Its lock guards memory too.
 	watch  func() *snapshot.Live
 	memory *drain.Memory
+	// warnedOfWebhooks is true once some drain has said that it cannot see them.
+	warnedOfWebhooks bool
 }
 
 // New returns a Drainer whose watches, once started, last as long as the context.

@@ -37,15 +37,15 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, observe Observer, lo
 	}
 	changed, unsubscribe := live.Subscribe()
 	defer unsubscribe()
-	var daemonSetsHidden bool
+	var warnings []string
 	live.Update(func(c *snapshot.Cluster) {
 		c.Assign(roll.All()...)
 		d.memory.Begin(c, roll, time.Now())
-		daemonSetsHidden = c.DaemonSetsHidden
+		warnings = d.openingWarnings(c, roll)
 	})
 	defer live.Update(func(*snapshot.Cluster) { d.memory.End() })
-	if daemonSetsHidden && roll.New != nil && roll.Goal != drain.Cordon {
-		log.Warning(report.DaemonSetsHidden)
+	for _, warning := range warnings {
+		log.Warning(warning)
 	}
 
 	r := &loop{Drainer: d, live: live, roll: roll, observe: observe, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
@@ -62,6 +62,23 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, observe Observer, lo
 		}
 	}
 	return err
+}
+
+// openingWarnings are given before any pod moves.
+func (d *Drainer) openingWarnings(c *snapshot.Cluster, roll drain.Roll) (warnings []string) {
+	if roll.Goal == drain.Cordon {
+		return nil
+	}
+	if c.DaemonSetsHidden && roll.New != nil {
+		warnings = append(warnings, report.DaemonSetsHidden)
+	}
+	if c.WebhooksHidden && roll.New != nil && !d.warnedOfWebhooks {
+		warnings, d.warnedOfWebhooks = append(warnings, report.WebhooksHidden), true
+	}
+	if writers := drain.HostPathWriters(c, roll); len(writers) > 0 {
+		warnings = append(warnings, report.DataLoss(writers))
+	}
+	return warnings
 }
 
 func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan struct{}) error {

@@ -41,7 +41,7 @@ func (d *Drainer) Release(ctx context.Context, group snapshot.Group) error {
 
 func undoing(n *corev1.Node) *patch {
 	p := newPatch()
-	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation} {
+	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation} {
 		if metav1.HasAnnotation(n.ObjectMeta, key) {
 			p.Metadata.Annotations[key] = nil
 		}

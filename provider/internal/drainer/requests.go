@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -58,6 +59,9 @@ func (p *patch) toPod(ctx context.Context, client kubernetes.Interface, pod *sna
 }
 
 func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark) error {
+	if mark.LiftTaint != nil {
+		return liftTaint(ctx, client, mark.Node, *mark.LiftTaint)
+	}
 	p := newPatch()
 	if mark.Cordon != "" {
 		p.Spec["unschedulable"], p.Metadata.Annotations[snapshot.LeavingAnnotation] = true, mark.Cordon
@@ -76,6 +80,20 @@ func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark
 		}
 	}
 	return p.toNode(ctx, client, mark.Node)
+}
+
+// liftTaint sends a JSON patch. A merge patch would write the whole list, and undo a change that the watch has yet to show.
+func liftTaint(ctx context.Context, client kubernetes.Interface, node string, index int) error {
+	taint := fmt.Sprintf("/spec/taints/%d", index)
+	body, err := json.Marshal([]map[string]string{
+		{"op": "test", "path": taint + "/key", "value": snapshot.RetiringTaint},
+		{"op": "remove", "path": taint},
+		{"op": "add", "path": "/metadata/annotations/" + strings.ReplaceAll(snapshot.TaintLiftedAnnotation, "/", "~1"), "value": "true"},
+	})
+	if err != nil {
+		return err
+	}
+	return ignoreGone(client.CoreV1().RESTClient().Patch(types.JSONPatchType).Resource("nodes").Name(node).MaxRetries(0).Body(body).Do(ctx).Error())
 }
 
 func applyMove(ctx context.Context, client kubernetes.Interface, move drain.Move) error {

@@ -20,7 +20,16 @@ func (p Standing) LeftBehind() string {
 }
 
 // Overridden warns of what drain.force has set aside.
-func (p Standing) Overridden() string { return List("drain.force overrides:", p.Blockers) }
+func (p Standing) Overridden() string {
+	return List("drain.force overrides:", slices.DeleteFunc(slices.Clone(p.Blockers), outlastsForce))
+}
+
+func outlastsForce(b Blocker) bool { return b.Cause == Webhook }
+
+// DataLoss warns of the pods that keep data on the old nodes.
+func DataLoss(writers []Blocker) string {
+	return List("These pods keep data on the old nodes:", writers)
+}
 
 // GoingOn warns of a successor that is only healthy enough.
 func (p Standing) GoingOn() string { return "The roll goes on although " + p.Lagging }
@@ -29,18 +38,29 @@ func (p Standing) GoingOn() string { return "The roll goes on although " + p.Lag
 const DaemonSetsHidden = "The cluster does not let this identity list daemonsets.apps, so a DaemonSet whose pods are missing from the new nodes goes unnoticed. " +
 	"See the ClusterRole in eksroll's docs/permissions.md"
 
+// WebhooksHidden warns of another.
+const WebhooksHidden = "The cluster does not let this identity list webhook configurations and namespaces, " +
+	"so the last pod of a webhook that fails closed is evicted like any other. See the ClusterRole in eksroll's docs/permissions.md"
+
 // Forecast gives a preview's warnings.
 func (p Standing) Forecast(force bool) []string {
 	warnings := slices.Clone(p.Warnings)
 	if p.Unhealthy != "" {
 		warnings = append(warnings, "The roll would stop, because "+p.Unhealthy+".")
 	}
-	heading := "As the cluster stands, these would hold up the roll, and stop it if they last:"
-	if force {
-		heading = "As the cluster stands, these would hold up the roll until drain.force deletes them:"
+	var lasting, forced []Blocker
+	for _, b := range p.Blockers {
+		if force && !outlastsForce(b) {
+			forced = append(forced, b)
+		} else {
+			lasting = append(lasting, b)
+		}
 	}
-	if len(p.Blockers) > 0 {
-		warnings = append(warnings, List(heading, p.Blockers))
+	if len(lasting) > 0 {
+		warnings = append(warnings, List("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
+	}
+	if len(forced) > 0 {
+		warnings = append(warnings, List("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
 	}
 	if len(p.Harms) > 0 {
 		warnings = append(warnings, List("These pods will notice the roll:", p.Harms))

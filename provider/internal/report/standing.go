@@ -54,6 +54,7 @@ type Cause int
 // The causes, in the order that a stop lists them.
 const (
 	Misfit      Cause = iota // no node that stays can run the pod
+	Webhook                  // no pod could be created without this one, not even its replacement
 	Partition                // most of the group's nodes are, so nothing is known of the pod
 	Unstarted                // the only node for the pod is in a group that the program keeps, and has not started
 	Returning                // the pod comes back to the old nodes, and cannot be left there

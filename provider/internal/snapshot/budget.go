@@ -1,7 +1,10 @@
 package snapshot
 
 import (
+	"cmp"
+
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -14,6 +17,8 @@ type Budget struct {
 	Allowed, Needed, Healthy, Expected int
 	// Uncounted is true while the budget's controller has yet to see an eviction.
 	Uncounted bool
+	// SyncFailure is why that controller cannot work the numbers out, if it cannot.
+	SyncFailure string
 }
 
 // anchor is one label that every pod under a budget has, or only the namespace if there is no such label.
@@ -34,6 +39,9 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 		for label, value := range b.Spec.Selector.MatchLabels {
 			result.anchor.label, result.anchor.value = label, value
 		}
+	}
+	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+		result.SyncFailure = cmp.Or(c.Message, "no reason given")
 	}
 	if b.Status.ObservedGeneration >= b.Generation {
 		result.Allowed = int(b.Status.DisruptionsAllowed)

@@ -7,11 +7,14 @@ import (
 	"strings"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Cluster is a snapshot. It is indexed so that a decision reads only the pods
@@ -34,8 +37,17 @@ type Cluster struct {
 	DaemonSets    map[Workload]*DaemonSet
 	// groupOfInstance holds what AWS has said of the groups that are being rolled.
 	groupOfInstance map[string]string
-	// DaemonSetsHidden is true when RBAC keeps them out of the snapshot.
-	DaemonSetsHidden bool
+	// Unready holds, by namespace, the pods that are neither Ready nor finished, and perNode the per-node ones.
+	Unready, perNode map[string]map[string]*Pod
+	ownedBy          map[types.UID]map[string]Workload
+
+	webhookConfigurations map[string]*webhookConfiguration
+	webhooksIn            map[string][]*Webhook
+	namespaceLabels       map[string]labels.Set
+	serviceSelectors      map[string]labels.Set
+
+	// DaemonSetsHidden and WebhooksHidden are true when RBAC keeps those out of the snapshot.
+	DaemonSetsHidden, WebhooksHidden bool
 	// PodsSeen counts the pods that have entered the snapshot.
 	PodsSeen int
 }
@@ -56,6 +68,14 @@ func NewCluster() *Cluster {
 		LoadBalancers:   map[string]bool{},
 		DaemonSets:      map[Workload]*DaemonSet{},
 		groupOfInstance: map[string]string{},
+		Unready:         map[string]map[string]*Pod{},
+		perNode:         map[string]map[string]*Pod{},
+		ownedBy:         map[types.UID]map[string]Workload{},
+
+		webhookConfigurations: map[string]*webhookConfiguration{},
+		webhooksIn:            map[string][]*Webhook{},
+		namespaceLabels:       map[string]labels.Set{},
+		serviceSelectors:      map[string]labels.Set{},
 	}
 }
 
@@ -71,13 +91,19 @@ func digest(object any) metav1.Object {
 	case *appsv1.StatefulSet:
 		return statefulSetController(o)
 	case *appsv1.ReplicaSet:
-		return newController(o, KindReplicaSet, o.Spec.Replicas, &o.Spec.Template)
+		return replicaSetController(o)
 	case *appsv1.DaemonSet:
 		return newDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
 		return newBudget(o)
 	case *corev1.Service:
 		return newService(o)
+	case *admissionv1.ValidatingWebhookConfiguration:
+		return validatingConfiguration(o)
+	case *admissionv1.MutatingWebhookConfiguration:
+		return mutatingConfiguration(o)
+	case *corev1.Namespace:
+		return &namespace{metav1.ObjectMeta{Name: o.Name, Labels: o.Labels}}
 	case *corev1.Node:
 		node := *o
 		node.ManagedFields, node.Status.Images = nil, nil
@@ -95,13 +121,20 @@ func (c *Cluster) Put(object any, changed time.Time) {
 	case *corev1.Node:
 		c.setNode(c.node(o.Name), o, factsOf(o))
 	case *controller:
-		c.Controllers[o.workload()] = o
+		c.putController(o)
 	case *DaemonSet:
 		c.DaemonSets[o.workload()] = o
 	case *Budget:
 		c.removeBudget(Key(o))
 		c.budgets[Key(o)], index(c.budgetsAt, o.anchor)[o.Name] = o, o
+		c.reviewPerNodePods(o)
+	case *webhookConfiguration:
+		c.webhookConfigurations[o.key()] = o
+		c.indexWebhooks()
+	case *namespace:
+		c.namespaceLabels[o.Name] = o.Labels
 	case *service:
+		c.serviceSelectors[Key(o)] = o.selector
 		if delete(c.LocalServices[o.Namespace], o.Name); o.Local != nil {
 			index(c.LocalServices, o.Namespace)[o.Name] = o
 		}
@@ -127,12 +160,18 @@ func (c *Cluster) Remove(object any) {
 	case *corev1.Node:
 		c.setNode(c.node(o.Name), nil, nodeFacts{})
 	case *controller:
-		delete(c.Controllers, o.workload())
+		c.removeController(o.workload())
 	case *DaemonSet:
 		delete(c.DaemonSets, o.workload())
 	case *Budget:
 		c.removeBudget(Key(o))
+	case *webhookConfiguration:
+		delete(c.webhookConfigurations, o.key())
+		c.indexWebhooks()
+	case *namespace:
+		delete(c.namespaceLabels, o.Name)
 	case *service:
+		delete(c.serviceSelectors, Key(o))
 		delete(c.LocalServices[o.Namespace], o.Name)
 		delete(c.LoadBalancers, Key(o))
 	case *corev1.PersistentVolumeClaim:
@@ -158,6 +197,12 @@ func (c *Cluster) putPod(p *Pod, changed time.Time) {
 	} else if !changed.IsZero() {
 		p.ReadySince = changed
 	}
+	if p.PerNode {
+		index(c.perNode, p.Namespace)[p.Name], p.stays = p, len(c.BudgetsCovering(p)) == 0
+	}
+	if !p.ready && !p.Finished() {
+		index(c.Unready, p.Namespace)[p.Name] = p
+	}
 	c.Pods[Key(p)] = p
 	index(c.Workloads, p.Workload)[p.Name] = p
 	p.Node = c.node(p.NodeName)
@@ -171,6 +216,8 @@ func (c *Cluster) removePod(key string) *Pod {
 		return nil
 	}
 	delete(c.Pods, key)
+	delete(c.perNode[p.Namespace], p.Name)
+	delete(c.Unready[p.Namespace], p.Name)
 	if delete(c.Workloads[p.Workload], p.Name); len(c.Workloads[p.Workload]) == 0 {
 		delete(c.Workloads, p.Workload)
 	}
@@ -183,6 +230,7 @@ func (c *Cluster) removeBudget(key string) {
 	if b := c.budgets[key]; b != nil {
 		delete(c.budgets, key)
 		delete(c.budgetsAt[b.anchor], b.Name)
+		c.reviewPerNodePods(b)
 	}
 }
 

@@ -2,6 +2,8 @@ package snapshot
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +28,7 @@ func ListNodes(ctx context.Context, client kubernetes.Interface, wanted func(*co
 	return nodes, err
 }
 
-// ListPods returns the pods on some nodes.
+// ListPods returns the pods on some nodes. It reads the budgets too, if they decide whether one of those is movable.
 func ListPods(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) (pods []*Pod, err error) {
 	names := map[string]bool{}
 	for _, n := range nodes {
@@ -37,5 +39,13 @@ func ListPods(ctx context.Context, client kubernetes.Interface, nodes []*corev1.
 			pods = append(pods, p)
 		}
 	})
+	if err != nil || !slices.ContainsFunc(pods, func(p *Pod) bool { return p.PerNode }) {
+		return pods, err
+	}
+	c := NewCluster()
+	_, err = budgetSource().each(ctx, client, func(o metav1.Object) { c.Put(o, time.Time{}) })
+	for _, p := range pods {
+		c.Put(p, time.Time{})
+	}
 	return pods, err
 }

@@ -3,9 +3,9 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/client-go/kubernetes"
 )
 
@@ -24,31 +24,37 @@ func Watch(ctx context.Context, client kubernetes.Interface) *Live {
 	for _, s := range sources() {
 		l.synced = append(l.synced, s.follow(ctx, client, l))
 	}
-	l.synced = append(l.synced, l.followDaemonSets(ctx, client))
+	l.synced = append(l.synced,
+		l.followIfAllowed(ctx, client, daemonSetSources(), func(c *Cluster) { c.DaemonSetsHidden = true }),
+		l.followIfAllowed(ctx, client, webhookSources(), func(c *Cluster) { c.WebhooksHidden = true }))
 	return l
 }
 
-// followDaemonSets can do without them, since the ClusterRole of version 0.1 does not grant it.
-func (l *Live) followDaemonSets(ctx context.Context, client kubernetes.Interface) <-chan struct{} {
-	daemonSets := source{group: appsv1.GroupName, resource: "daemonsets", example: &appsv1.DaemonSet{}}
+// followIfAllowed follows all of some sources, or none if RBAC hides one.
+func (l *Live) followIfAllowed(ctx context.Context, client kubernetes.Interface, sources []source, hidden func(*Cluster)) <-chan struct{} {
 	synced := make(chan struct{})
 	go func() {
-		defer close(synced)
-		if daemonSets.forbidden(ctx, client) {
-			l.Update(func(c *Cluster) { c.DaemonSetsHidden = true })
+		if slices.ContainsFunc(sources, func(s source) bool { return s.forbidden(ctx, client) }) {
+			l.Update(hidden)
+			close(synced)
 			return
 		}
-		select {
-		case <-daemonSets.follow(ctx, client, l):
-		case <-ctx.Done():
+		var lists []<-chan struct{}
+		for _, s := range sources {
+			lists = append(lists, s.follow(ctx, client, l))
+		}
+		if awaitAll(ctx, lists) == nil {
+			close(synced)
 		}
 	}()
 	return synced
 }
 
 // AwaitSync returns once the snapshot is complete.
-func (l *Live) AwaitSync(ctx context.Context) error {
-	for _, synced := range l.synced {
+func (l *Live) AwaitSync(ctx context.Context) error { return awaitAll(ctx, l.synced) }
+
+func awaitAll(ctx context.Context, lists []<-chan struct{}) error {
+	for _, synced := range lists {
 		select {
 		case <-synced:
 		case <-ctx.Done():

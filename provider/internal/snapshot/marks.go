@@ -9,8 +9,10 @@ import (
 
 // The marks that a roll sets. They are part of the state format.
 const (
-	// RetiringTaint keeps pods off an old group's nodes, late joiners too.
+	// RetiringTaint keeps pods off the nodes that join an old group late.
 	RetiringTaint = "eksroll.io/retiring"
+	// TaintLiftedAnnotation tells a node that has been rid of that taint from one that EKS has yet to give it.
+	TaintLiftedAnnotation = "eksroll.io/taint-lifted"
 
 	// LeavingAnnotation marks an old node. It says whether the cordon is ours to lift.
 	LeavingAnnotation = "eksroll.io/leaving"
@@ -36,9 +38,14 @@ type Turn struct {
 	// Excluded is true when the load balancer label is ours to remove.
 	Excluded bool `json:"excluded,omitempty"`
 	Over     bool `json:"over,omitempty"`
+	// Yielded is true once pods on other nodes move in this one's place. Targets covers their workloads too.
+	Yielded bool `json:"yielded,omitempty"`
 	// Onto names the successor at the time that the turn ended.
 	Onto string `json:"onto,omitempty"`
 }
+
+// IsRetiringTaint reports whether a taint is ours.
+func IsRetiringTaint(t corev1.Taint) bool { return t.Key == RetiringTaint }
 
 // TurnOf reads a node's turn. It is nil if the node has had none.
 func TurnOf(n *corev1.Node) *Turn {

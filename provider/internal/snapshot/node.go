@@ -39,9 +39,11 @@ type nodeFacts struct {
 	Ready, Unreachable bool
 	ReadySince         time.Time // or unready since
 	Cordoned, Leaving  bool
-	ScaleDownDisabled  bool
-	Allocatable        Resources
-	Turn               *Turn
+	// Retiring is true while the node has RetiringTaint, and TaintLifted once we have taken it off.
+	Retiring, TaintLifted bool
+	ScaleDownDisabled     bool
+	Allocatable           Resources
+	Turn                  *Turn
 }
 
 func factsOf(n *corev1.Node) nodeFacts {
@@ -51,6 +53,8 @@ func factsOf(n *corev1.Node) nodeFacts {
 		Labelled:          n.Labels[GroupLabel] != "",
 		Cordoned:          n.Spec.Unschedulable,
 		Leaving:           n.Annotations[LeavingAnnotation] != "",
+		Retiring:          HasTaint(n, RetiringTaint),
+		TaintLifted:       metav1.HasAnnotation(n.ObjectMeta, TaintLiftedAnnotation),
 		ScaleDownDisabled: metav1.HasAnnotation(n.ObjectMeta, ScaleDownAnnotation),
 		Turn:              TurnOf(n),
 		Allocatable:       resourcesOf(n.Status.Allocatable),
@@ -85,9 +89,10 @@ func (n *Node) count(p *Pod, sign int) {
 		}
 		n.DaemonSets[p.Workload] = count
 	}
-	if p.stays {
+	if p.stays || p.PerNode {
 		n.Daemons.Add(p.Requests, sign)
-	} else {
+	}
+	if !p.stays {
 		n.Movable += sign
 	}
 }
@@ -95,7 +100,8 @@ func (n *Node) count(p *Pod, sign int) {
 // Imagine returns a Ready node that does not exist. With no node to be like, its size is unknown.
 func Imagine(labels map[string]string, taints []corev1.Taint, like *Node) *Node {
 	n := newNode("")
-	n.Object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.NodeSpec{Taints: taints}}
+	// A node with no name would match any affinity on metadata.name.
+	n.Object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "(imagined)", Labels: labels}, Spec: corev1.NodeSpec{Taints: taints}}
 	if n.Group, n.Ready = labels[GroupLabel], true; like != nil {
 		n.Allocatable, n.Used, n.Daemons = like.Allocatable, like.Daemons, like.Daemons
 	}

@@ -40,10 +40,15 @@ type Pod struct {
 	// Unschedulable is the scheduler's reason for giving the pod no node.
 	Unschedulable string
 	FailingSince  time.Time
+	// WhyUnready is the kubelet's reason, if it gives one.
+	WhyUnready string
+	// Exit is set when a pod that runs to an end has lost a container, and runs on.
+	Exit *Exit
 	// Seen orders pods by when they entered the snapshot.
 	Seen int
 
-	stays           bool // a DaemonSet or mirror pod
+	stays           bool // a DaemonSet or mirror pod, or a per-node pod with no budget
+	PerNode         bool // it belongs to its node, although no DaemonSet runs it
 	Critical        bool
 	Placeholder     bool // of negative priority: the scheduler takes its room for any other pod
 	AvoidsSiblings  bool // by an anti-affinity that new nodes alone do not satisfy
@@ -56,6 +61,7 @@ type Pod struct {
 	Affinity    nodeaffinity.RequiredNodeAffinity
 	Tolerations []corev1.Toleration
 	Claims      []string
+	HostPaths   []string // those that it may keep data in
 	images      []string // of DaemonSet pods only
 }
 
@@ -81,6 +87,12 @@ func NewPod(p *corev1.Pod) *Pod {
 	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
 	pod.Requests[corev1.ResourcePods] = 1000
 	pod.stays = mirror || pod.Workload.Kind == KindDaemonSet
+	if !pod.stays && isPerNode(p, pod.Workload) {
+		pod.PerNode, pod.stays, pod.RunsToEnd = true, true, false
+	}
+	if pod.RunsToEnd {
+		pod.Exit = partialExit(p)
+	}
 	for _, key := range []string{SurgedAnnotation, SafeToEvictAnnotation, DoNotDisruptAnnotation} {
 		if value, ok := p.Annotations[key]; ok {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
@@ -115,6 +127,11 @@ func NewPod(p *corev1.Pod) *Pod {
 		for _, c := range p.Spec.Containers {
 			pod.images = append(pod.images, c.Image)
 		}
+	} else {
+		pod.HostPaths = writableHostPaths(p)
+	}
+	if !pod.ready && !pod.stays && !pod.Finished() {
+		pod.WhyUnready = whyUnready(p)
 	}
 	return pod
 }
@@ -192,8 +209,8 @@ func (p *Pod) Serving() bool {
 	return p.ready && !p.Terminating() && !p.Finished() && p.Node.Object != nil && !p.Node.Unreachable
 }
 
-// Replaced reports whether a controller starts an equal pod when this one goes.
-func (p *Pod) Replaced() bool { return !p.Bare() && !p.RunsToEnd }
+// Replaced reports whether a controller starts an equal pod elsewhere when this one goes.
+func (p *Pod) Replaced() bool { return !p.Bare() && !p.RunsToEnd && !p.PerNode }
 
 // hostnameOf cuts a pod's name as the kubelet does.
 func hostnameOf(podName string) string {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -32,6 +33,10 @@ type source struct {
 func nodeSource() source { return source{resource: "nodes", example: &corev1.Node{}} }
 func podSource() source  { return source{resource: "pods", example: &corev1.Pod{}} }
 
+func budgetSource() source {
+	return source{group: policyv1.GroupName, resource: "poddisruptionbudgets", example: &policyv1.PodDisruptionBudget{}}
+}
+
 func sources() []source {
 	return []source{
 		nodeSource(),
@@ -43,8 +48,22 @@ func sources() []source {
 		// A Deployment speaks for its ReplicaSets, which change several times for each pod that moves.
 		{group: appsv1.GroupName, resource: "replicasets", example: &appsv1.ReplicaSet{}, selector: "!" + appsv1.DefaultDeploymentUniqueLabelKey},
 		{group: appsv1.GroupName, resource: "statefulsets", example: &appsv1.StatefulSet{}},
-		{group: policyv1.GroupName, resource: "poddisruptionbudgets", example: &policyv1.PodDisruptionBudget{}},
+		budgetSource(),
 		{group: storagev1.GroupName, resource: "volumeattachments", example: &storagev1.VolumeAttachment{}},
+	}
+}
+
+// A roll can do without the next two, since the ClusterRole of version 0.1 does not grant them.
+
+func daemonSetSources() []source {
+	return []source{{group: appsv1.GroupName, resource: "daemonsets", example: &appsv1.DaemonSet{}}}
+}
+
+func webhookSources() []source {
+	return []source{
+		{group: admissionv1.GroupName, resource: "validatingwebhookconfigurations", example: &admissionv1.ValidatingWebhookConfiguration{}},
+		{group: admissionv1.GroupName, resource: "mutatingwebhookconfigurations", example: &admissionv1.MutatingWebhookConfiguration{}},
+		{resource: "namespaces", example: &corev1.Namespace{}},
 	}
 }
 
@@ -78,8 +97,10 @@ func (s source) follow(ctx context.Context, client kubernetes.Interface, l *Live
 
 // forbidden reports whether RBAC keeps us from following the source.
 func (s source) forbidden(ctx context.Context, client kubernetes.Interface) bool {
-	_, err := s.requests(client).ListWithContext(ctx, metav1.ListOptions{Limit: 1})
-	return apierrors.IsForbidden(err)
+	return apierrors.IsForbidden(kube.Retry(ctx, func(ctx context.Context) error {
+		_, err := s.requests(client).ListWithContext(ctx, metav1.ListOptions{Limit: 1})
+		return err
+	}))
 }
 
 // each visits the digest of every object, as of now. It holds one page at a time, where a
@@ -108,6 +129,7 @@ func (s source) requests(client kubernetes.Interface) *cache.ListWatch {
 	api := map[string]rest.Interface{
 		corev1.GroupName: client.CoreV1().RESTClient(), appsv1.GroupName: client.AppsV1().RESTClient(),
 		policyv1.GroupName: client.PolicyV1().RESTClient(), storagev1.GroupName: client.StorageV1().RESTClient(),
+		admissionv1.GroupName: client.AdmissionregistrationV1().RESTClient(),
 	}[s.group]
 	return cache.NewFilteredListWatchFromClient(api, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.selector })
 }

@@ -2,11 +2,15 @@ package snapshot
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
@@ -46,6 +50,38 @@ func (w Workload) Watched() bool {
 	return w.Kind == KindDeployment || w.Kind == KindReplicaSet || w.Kind == KindStatefulSet
 }
 
+// builtIn reports whether Kubernetes itself runs the workload, or nothing does.
+func (w Workload) builtIn() bool {
+	switch w.Kind {
+	case KindDaemonSet, KindDeployment, KindReplicaSet, KindReplicaSet + "." + appsv1.GroupName, KindStatefulSet, KindPod, "Job", "ReplicationController":
+		return true
+	}
+	return false
+}
+
+// Related lists a workload, and the others that an operator has made for the same object.
+func (c *Cluster) Related(w Workload) []Workload {
+	owner := c.Controllers[w]
+	if owner == nil || owner.owner == "" {
+		return []Workload{w}
+	}
+	return slices.Collect(maps.Values(c.ownedBy[owner.owner]))
+}
+
+func (c *Cluster) putController(o *controller) {
+	c.removeController(o.workload())
+	if c.Controllers[o.workload()] = o; o.owner != "" {
+		index(c.ownedBy, o.owner)[o.workload().String()] = o.workload()
+	}
+}
+
+func (c *Cluster) removeController(w Workload) {
+	if o := c.Controllers[w]; o != nil {
+		delete(c.Controllers, w)
+		delete(c.ownedBy[o.owner], w.String())
+	}
+}
+
 // controller is what a drain needs to know about a Deployment, ReplicaSet or StatefulSet.
 type controller struct {
 	metav1.ObjectMeta
@@ -66,6 +102,10 @@ type controllerFacts struct {
 	FirstOrdinal int
 	// NodeName is set when the pod template bypasses the scheduler.
 	NodeName string
+	// MinReady is how long a pod has to be Ready before it is available.
+	MinReady time.Duration
+	// owner is the object that an operator made the controller for.
+	owner types.UID
 }
 
 func (c *controller) workload() Workload { return Workload{c.kind, c.Namespace, c.Name} }
@@ -77,11 +117,21 @@ func (c *controller) sameAs(other any) bool {
 
 func newController(object metav1.Object, kind string, replicas *int32, template *corev1.PodTemplateSpec) *controller {
 	facts := controllerFacts{kind: kind, Replicas: int(ptr.Deref(replicas, 1)), Step: 1, NodeName: template.Spec.NodeName}
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		facts.owner = owner.UID
+	}
 	return &controller{ObjectMeta: identity(object), controllerFacts: facts}
+}
+
+func replicaSetController(s *appsv1.ReplicaSet) *controller {
+	c := newController(s, KindReplicaSet, s.Spec.Replicas, &s.Spec.Template)
+	c.MinReady = time.Duration(s.Spec.MinReadySeconds) * time.Second
+	return c
 }
 
 func deploymentController(d *appsv1.Deployment) *controller {
 	c := newController(d, KindDeployment, d.Spec.Replicas, &d.Spec.Template)
+	c.MinReady = time.Duration(d.Spec.MinReadySeconds) * time.Second
 	c.CanSurge = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 	c.RollingOut = d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas
 	if update := d.Spec.Strategy.RollingUpdate; update != nil {
@@ -98,6 +148,7 @@ func deploymentController(d *appsv1.Deployment) *controller {
 
 func statefulSetController(s *appsv1.StatefulSet) *controller {
 	c := newController(s, KindStatefulSet, s.Spec.Replicas, &s.Spec.Template)
+	c.MinReady = time.Duration(s.Spec.MinReadySeconds) * time.Second
 	c.Revision = s.Status.UpdateRevision
 	c.Ordered = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	c.FirstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)

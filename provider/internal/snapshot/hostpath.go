@@ -1,0 +1,34 @@
+package snapshot
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// writableHostPaths lists the places on its node where a pod may keep data.
+func writableHostPaths(p *corev1.Pod) (paths []string) {
+	for _, v := range p.Spec.Volumes {
+		writes := func(c corev1.Container) bool {
+			return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name && !m.ReadOnly })
+		}
+		if v.HostPath != nil && holdsData(v.HostPath) && (slices.ContainsFunc(p.Spec.Containers, writes) || slices.ContainsFunc(p.Spec.InitContainers, writes)) {
+			paths = append(paths, v.HostPath.Path)
+		}
+	}
+	return paths
+}
+
+// holdsData is false for sockets, devices, logs, and what every node has of its own.
+func holdsData(v *corev1.HostPathVolumeSource) bool {
+	kind, name := ptr.Deref(v.Type, corev1.HostPathUnset), path.Clean(v.Path)
+	if kind == corev1.HostPathSocket || kind == corev1.HostPathCharDev || slices.Contains([]string{".sock", ".socket", ".log"}, path.Ext(name)) {
+		return false
+	}
+	return kind == corev1.HostPathBlockDev || !slices.ContainsFunc([]string{
+		"/var/log", "/var/lib/docker/containers", "/run", "/var/run", "/var/lib/kubelet", "/dev", "/proc", "/sys", "/lib/modules", "/etc/localtime",
+	}, func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") })
+}
