@@ -111,7 +111,7 @@ func TestThePermissionsOfTheFirstReleaseStillDo(t *testing.T) {
 	result := s.edit("drain.stallTimeout", longStall).Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2023)
-	for _, permission := range []string{"daemonsets.apps", "known only by their label", "may still grow the old group"} {
+	for _, permission := range []string{"daemonsets.apps", "webhook configurations", "known only by their label", "may still grow the old group"} {
 		require.Equal(t, 1, diagnostics(result, permission), "%s:\n%s", permission, result.Output)
 	}
 }

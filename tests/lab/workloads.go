@@ -22,6 +22,8 @@ type Workload struct {
 	Pod             corev1.PodTemplateSpec
 	// Strategy applies to a Deployment.
 	Strategy appsv1.DeploymentStrategy
+	// MinReadySeconds applies to a Deployment and a StatefulSet.
+	MinReadySeconds int32
 	// NoWait returns without waiting for the pods to be Ready.
 	NoWait bool
 }
@@ -72,7 +74,7 @@ func (c *Cluster) Deployment(name string, replicas int, options ...Option) {
 	w := newWorkload(name, options)
 	create(c, c.Kube.AppsV1().Deployments(w.Namespace), &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selector(name), Template: w.Pod, Strategy: w.Strategy},
+		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selector(name), Template: w.Pod, Strategy: w.Strategy, MinReadySeconds: w.MinReadySeconds},
 	})
 	c.await(w, replicas)
 }
@@ -83,7 +85,7 @@ func (c *Cluster) StatefulSet(name string, replicas int, options ...Option) {
 	w := newWorkload(name, options)
 	create(c, c.Kube.AppsV1().StatefulSets(w.Namespace), &appsv1.StatefulSet{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       appsv1.StatefulSetSpec{Replicas: new(int32(replicas)), Selector: selector(name), Template: w.Pod},
+		Spec:       appsv1.StatefulSetSpec{Replicas: new(int32(replicas)), Selector: selector(name), Template: w.Pod, MinReadySeconds: w.MinReadySeconds},
 	})
 	c.await(w, replicas)
 }

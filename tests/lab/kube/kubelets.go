@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -107,6 +108,16 @@ func (k *Kubelets) Finish(ctx context.Context, pod *corev1.Pod) error {
 	pod = pod.DeepCopy()
 	pod.ResourceVersion = ""
 	return k.report(ctx, pod, corev1.PodSucceeded, false)
+}
+
+// ReportContainers sets what the pod's status says of its containers, of which it otherwise says nothing.
+func (k *Kubelets) ReportContainers(ctx context.Context, pod *corev1.Pod, statuses ...corev1.ContainerStatus) error {
+	patch, err := json.Marshal(map[string]any{"status": map[string]any{"containerStatuses": statuses}})
+	if err != nil {
+		return err
+	}
+	_, err = k.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	return err
 }
 
 func (k *Kubelets) enqueue(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod)).String()) }

@@ -3,6 +3,8 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,11 +31,29 @@ func IsFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+// OperatorKind is the kind of object that owns the pods of a stand-in for an operator.
+const OperatorKind = "ConfigMap"
+
+// PerNodeLabel is how a test tells the judge that a pod belongs to its node. The product has to find that out.
+const PerNodeLabel = "lab/per-node"
+
 // IsMovable reports whether a drain has to get the pod off its node.
 func IsMovable(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return !mirror && !IsFinished(pod) && (owner == nil || owner.Kind != "DaemonSet")
+	perNode := pod.Labels[PerNodeLabel] != "" || pod.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true" || isPinnedByOperator(pod)
+	return !mirror && !perNode && !IsFinished(pod) && (owner == nil || owner.Kind != "DaemonSet")
+}
+
+// isPinnedByOperator knows the affinity that a DaemonSet writes, on a pod of a custom resource.
+func isPinnedByOperator(pod *corev1.Pod) bool {
+	owner, a := metav1.GetControllerOf(pod), pod.Spec.Affinity
+	if owner == nil || owner.Kind != OperatorKind && !strings.Contains(owner.APIVersion, ".") ||
+		a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	return slices.ContainsFunc(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms,
+		func(term corev1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 })
 }
 
 // NodeReadiness is the status of the node's Ready condition.
