@@ -120,7 +120,9 @@ func randomSimulation(t *rapid.T) *simulation {
 		s.began["follower"] = 1
 	}
 	s.startup = rapid.SampledFrom([]time.Duration{0, 0, 8 * time.Second}).Draw(t, "startup")
-	if rapid.IntRange(0, 4).Draw(t, "bad image") == 0 {
+	// A roll that a bad image stops would rightly keep the replica that the other's primary waits for.
+	entangled := len(s.rolls) > 1 && slices.ContainsFunc(slices.Collect(maps.Values(s.apps)), func(a *app) bool { return a.hasPrimary })
+	if rapid.IntRange(0, 4).Draw(t, "bad image") == 0 && !entangled {
 		s.broken = s.apps["app0"]
 	}
 	s.sync()

@@ -24,8 +24,9 @@ func (r budgetRule) judge(d *decision, move *Move) verdict {
 			send = settling == 0 || settling < move.budgets[0].Allowed
 		}
 	case len(move.budgets) == 0:
-		if send = !declined || d.due(last.retryAt); declined {
-			reason = last.err.Error() // a budget that the watch has not shown us
+		// A budget that the watch has not shown us may still refuse. One that has let go, as after a handover, will not.
+		if send = true; declined && last.version == "" {
+			send, reason = d.due(last.retryAt), last.err.Error()
 		}
 	case p.Serving():
 		move.cost, reason = 1, r.refusal(d, move)

@@ -76,6 +76,16 @@ func TestANodeThatAwaitsAReplacementDoesNotYield(t *testing.T) {
 	expect(t, w, "evict pg-1")
 }
 
+func TestAFormerPrimaryWithNoBudgetGoesAtOnce(t *testing.T) {
+	w := newWorld(1, 1)
+	w.add(postgres, "old-0", "new-0")
+	expect(t, w, "probe pg-0")
+
+	w.handOver(w.apps["pg"])
+
+	expect(t, w, "evict pg-0")
+}
+
 func TestABudgetThatNothingCanCureMovesNoOtherNode(t *testing.T) {
 	w := newWorld(3, 1)
 	w.add(web.budget(3), "old-0", "old-1", "old-2")
