@@ -236,7 +236,7 @@ func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 	require.Len(t, s.stack.Export().OfType(":Drain"), 3, "the first group's Drain has left state")
 
 	s.EKS.Scale(s.first, 4)
-	late := s.Nodes(s.first)[3]
+	late := s.node(s.group(s.first).Nodes[3])
 	require.Contains(t, taintKeys(late.Spec.Taints), "eksroll.io/retiring")
 	s.BarePod("visitor", func(w *lab.Workload) { w.Pod.Spec.NodeName = late.Name })
 	s.Budget("stuck", lab.MinAvailable(0))

@@ -53,7 +53,7 @@ func TestPodsThatBelongToTheirNode(t *testing.T) {
 	require.NoError(t, s.Kube.CoreV1().Pods("default").DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "app=agent"}))
 	s.Eventually("the old nodes to get their agents back", func() bool { return s.podsOn(s.first, "agent") == 3 })
 	s.EKS.Scale(s.first, 4)
-	require.Contains(t, taintKeys(s.Nodes(s.first)[3].Spec.Taints), "eksroll.io/retiring", "a late joiner")
+	require.Contains(t, taintKeys(s.node(s.group(s.first).Nodes[3]).Spec.Taints), "eksroll.io/retiring", "a late joiner")
 
 	run := s.edit("drain.pauseAfter", nil).StartUp().AwaitOutput(held)
 	s.expectFirstStanding()
@@ -153,6 +153,13 @@ func TestMovesThatCannotBeTakenBack(t *testing.T) {
 
 	s.expectRolledOnto(lab.AL2023)
 	s.ExpectFloor("policy", 1)
+}
+
+func (s *story) node(name string) *corev1.Node {
+	s.t.Helper()
+	node, err := s.Kube.CoreV1().Nodes().Get(s.t.Context(), name, metav1.GetOptions{})
+	require.NoError(s.t, err)
+	return node
 }
 
 func onHost(path string, readOnly bool) lab.Option {

@@ -79,7 +79,7 @@ func database(s *story, name, primaryNode string) {
 	s.guarded = append(s.guarded, name)
 }
 
-// perNode keeps a pod called <name>-<node> on every node, as a DaemonSet would.
+// perNode keeps a pod called <name>-<node> on every node that is open to pods.
 func perNode(s *story, name string, placed func(node string) lab.Option) {
 	s.t.Helper()
 	operator := s.Operator(name)
@@ -89,7 +89,7 @@ func perNode(s *story, name string, placed func(node string) lab.Option) {
 			return
 		}
 		for _, node := range nodes.Items {
-			if pod := name + "-" + node.Name; pods[pod] == nil && !node.Spec.Unschedulable {
+			if pod := name + "-" + node.Name; pods[pod] == nil && !node.Spec.Unschedulable && len(node.Spec.Taints) == 0 {
 				_ = operator.CreatePod(ctx, pod, placed(node.Name))
 			}
 		}
