@@ -23,6 +23,7 @@ func (daemonRule) liftTaints(d *decision) {
 				continue
 			}
 			pending = pending || n.Retiring || declared && !n.TaintLifted
+			d.plan.Done = d.plan.Done && (d.roll.Goal != Cordon || !n.Retiring)
 			if n.Retiring && !slices.ContainsFunc(d.plan.Marks, func(m Mark) bool { return m.Node == n.Name }) {
 				d.mark(n, Mark{LiftTaint: new(slices.IndexFunc(n.Object.Spec.Taints, snapshot.IsRetiringTaint))})
 			}

@@ -96,7 +96,14 @@ func (s *Session) taint(ctx context.Context, g cloud.Group) error {
 	if busy {
 		s.log.Warning(report.NotTainted(g))
 	}
-	return err
+	if busy || err != nil {
+		return err
+	}
+	// The taint reaches the cordoned nodes too, where it would keep daemons from restarting. To cordon again lifts it.
+	if err := s.awaitIdle(ctx, g, "tainted"); err != nil {
+		return err
+	}
+	return s.take(ctx, s.here(), drain.Cordon)
 }
 
 func (s *Session) hasLostTaint(ctx context.Context, g cloud.Group) (bool, error) {
@@ -163,17 +170,26 @@ func (s *Session) empty(ctx context.Context, old lineage.Family, goal drain.Goal
 		return err
 	}
 	for _, g := range old {
-		var updating bool
-		err := wait.PollUntilContextTimeout(ctx, time.Second, s.target.Options.StallTimeout, true, func(context.Context) (bool, error) {
-			latest, err := s.site.Group(ctx, g.GroupRef)
-			updating = latest.Updating()
-			return !updating, ignoreNotFound(err)
-		})
-		if err != nil && updating {
-			return fmt.Errorf("%s is drained, but EKS is still updating it; run `pulumi up` again", g.Name)
-		} else if err != nil {
-			return fmt.Errorf("%s is drained, but its status is not known: %w", g.Name, err)
+		if err := s.awaitIdle(ctx, g, "drained"); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// awaitIdle waits for EKS to finish changing a group that is, by now, tainted or drained.
+func (s *Session) awaitIdle(ctx context.Context, g cloud.Group, state string) error {
+	var updating bool
+	err := wait.PollUntilContextTimeout(ctx, time.Second, s.target.Options.StallTimeout, true, func(context.Context) (bool, error) {
+		latest, err := s.site.Group(ctx, g.GroupRef)
+		updating = latest.Updating()
+		return !updating, ignoreNotFound(err)
+	})
+	switch {
+	case err != nil && updating:
+		return fmt.Errorf("%s is %s, but EKS is still updating it; run `pulumi up` again", g.Name, state)
+	case err != nil:
+		return fmt.Errorf("%s is %s, but its status is not known: %w", g.Name, state, err)
 	}
 	return nil
 }

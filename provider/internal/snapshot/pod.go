@@ -15,11 +15,12 @@ import (
 )
 
 const (
-	// SafeToEvictAnnotation is the cluster autoscaler's, and DoNotDisruptAnnotation Karpenter's.
-	SafeToEvictAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// SafeToEvictAnnotation is the cluster autoscaler's.
+	SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// DoNotDisruptAnnotation is Karpenter's.
 	DoNotDisruptAnnotation = "karpenter.sh/do-not-disrupt"
 
-	// The priority of system-cluster-critical; system-node-critical is above it.
+	// CriticalPriority is that of system-cluster-critical; system-node-critical is above it.
 	CriticalPriority = 2_000_000_000
 )
 
