@@ -2,10 +2,13 @@ package drain
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -22,10 +25,59 @@ type Prospect struct {
 	SameSize bool
 	// Empty is true when the new group will start with no node.
 	Empty bool
+	// Size is how many nodes it will start with, and Max how many it may grow to. Each is 0 if unknown.
+	Size, Max int
+}
+
+// rooms judges the pods of each workload together, and apart from all others. Which
+// nodes the workloads will share is the scheduler's choice, and no ground for a warning.
+type rooms struct {
+	empty      *fit.Room
+	byWorkload map[snapshot.Workload]*fit.Room
+	// size is that of the new group at its start, or 0.
+	size int
+}
+
+// rooms starts the new group with no node, and adds those that a workload needs, up to the maximum.
+func (d preview) rooms(p *Prospect) rooms {
+	var growth fit.Growth
+	var size int
+	unjudged := p == nil || len(d.old) == 0
+	if !unjudged {
+		growth, size = fit.Growth{Like: p.nodes(d.cluster, d.baseline), Nodes: math.MaxInt}, p.Size
+		if p.Max > 0 {
+			growth.Nodes = max(p.Max, p.Size)
+		}
+	}
+	empty := fit.NewRoom(d.cluster, open(d.cluster.Nodes, d.roll), growth)
+	empty.Forecast, empty.Unjudged = true, unjudged
+	empty.Leaving = func(n *snapshot.Node) bool { return n.Leaving || d.roll.IsOld(n.Group) }
+	return rooms{empty, map[snapshot.Workload]*fit.Room{}, size}
+}
+
+func (r rooms) of(w snapshot.Workload) *fit.Room {
+	if r.byWorkload[w] == nil {
+		r.byWorkload[w] = r.empty.Fresh()
+	}
+	return r.byWorkload[w]
+}
+
+// warnings names the workloads for which a roll would count on an autoscaler.
+func (r rooms) warnings() []string {
+	var outgrown []report.Blocker
+	for w, room := range r.byWorkload {
+		if r.size > 0 && room.Added() > r.size {
+			outgrown = append(outgrown, report.Blocker{Subject: w.String(), Reason: "it needs " + report.Count(room.Added(), "new node")})
+		}
+	}
+	if len(outgrown) == 0 {
+		return nil
+	}
+	return []string{report.List("The new group starts with "+report.Count(r.size, "node")+". Unless an autoscaler adds more, a pod of each of these will stay Pending:", outgrown)}
 }
 
 // nodes imagines one empty node that has started, for each combination of choices.
-func (p *Prospect) nodes(before baseline) []*snapshot.Node {
+func (p *Prospect) nodes(c *snapshot.Cluster, before baseline) []*snapshot.Node {
 	old := before.nodes
 	like, choices := old[0], map[string][]string{}
 	for _, n := range old {
@@ -56,10 +108,6 @@ func (p *Prospect) nodes(before baseline) []*snapshot.Node {
 	}
 
 	taints := slices.DeleteFunc(slices.Clone(p.Taints), func(t corev1.Taint) bool { return before.isStartupTaint(t.Key, true) })
-	var sized *snapshot.Node
-	if p.SameSize {
-		sized = like
-	}
 	nodes := make([]*snapshot.Node, len(combinations))
 	for i, labels := range combinations {
 		for alias, original := range labelAliases() {
@@ -67,7 +115,15 @@ func (p *Prospect) nodes(before baseline) []*snapshot.Node {
 				labels[alias] = labels[original]
 			}
 		}
-		nodes[i] = snapshot.Imagine(labels, taints, sized)
+		n := snapshot.Imagine(labels, taints, nil)
+		if p.SameSize {
+			n.Allocatable, n.AttachLimits = like.Allocatable, like.AttachLimits
+		}
+		n.CopyDaemons(like, func(daemon *snapshot.Pod) bool {
+			set := c.DaemonSets[daemon.Workload]
+			return set == nil || belongsOn(set, n)
+		})
+		nodes[i] = n
 	}
 	return nodes
 }

@@ -1,155 +1,199 @@
 package fit
 
 import (
-	"slices"
-	"strings"
+	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	volumehelper "k8s.io/component-helpers/storage/volume"
-	"k8s.io/klog/v2"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// Room is the free space on the nodes that stay, less what one decision has given away.
-//
-// It checks what the scheduler's filters check of one pod and one node. Rules
-// that involve other pods (pod affinity, topology spread, host ports) are not
-// judged, because the answer changes when the pod itself leaves.
+// Room is the place that the nodes which stay have for pods, less what one decision has given away.
+// It checks what the scheduler's filters check, of the cluster as a pod's replacement will find it.
 type Room struct {
-	cluster *snapshot.Cluster
-	nodes   []*snapshot.Node
-	// growing is the group that an autoscaler could add a node to.
-	growing string
-	// headroom is how many such nodes this decision may still count on.
-	headroom int
-	// Unjudged is true in a preview that knows too little of the new nodes.
-	Unjudged bool
-	taken    map[*snapshot.Node]snapshot.Resources
+	*site
+	// added are the nodes that this decision counts on an autoscaler for.
+	added []*snapshot.Node
+	// going holds the pods that were asked to go, though the snapshot may not show it.
+	going map[*snapshot.Pod]bool
+	// expected holds the pods that do not exist yet: the promised replacements, and the daemons of added nodes.
+	expected snapshot.PodIndex
+	promised map[*snapshot.Pod]bool
+	// listening lists the promised pods that have host ports.
+	listening []*snapshot.Pod
+	taken     map[*snapshot.Node]snapshot.Resources
+	crowd     crowd
 }
 
-// Growth is what an autoscaler could add.
-type Growth struct {
-	Group string
-	Nodes int
+// site is what does not change as room is given away.
+type site struct {
+	cluster *snapshot.Cluster
+	nodes   []*snapshot.Node
+	growth  Growth
+	// Leaving reports whether a node is an old one, which is cordoned by the time that a pod moves.
+	Leaving func(*snapshot.Node) bool
+	// Forecast is true in a preview, where a pod that only has to wait fits.
+	Forecast bool
+	// Unjudged is true in a preview that knows too little of the new nodes.
+	Unjudged bool
+
+	// These are filled on first use.
+	domains map[scope]map[string]bool
+	loads   map[*snapshot.Node]*load
+	samples map[snapshot.Workload]*snapshot.Pod
+	users   map[*snapshot.Node][]*snapshot.Pod
 }
 
 // NewRoom returns the free space on some nodes.
 func NewRoom(c *snapshot.Cluster, nodes []*snapshot.Node, growth Growth) *Room {
-	return &Room{cluster: c, nodes: nodes, growing: growth.Group, headroom: growth.Nodes, taken: map[*snapshot.Node]snapshot.Resources{}}
+	s := &site{
+		cluster: c, nodes: nodes, growth: growth, Leaving: func(n *snapshot.Node) bool { return n.Leaving && n.Cordoned },
+		domains: map[scope]map[string]bool{}, loads: map[*snapshot.Node]*load{},
+		samples: map[snapshot.Workload]*snapshot.Pod{}, users: map[*snapshot.Node][]*snapshot.Pod{},
+	}
+	return s.Fresh()
 }
 
-// GiveBack forgets what has been taken.
-func (r *Room) GiveBack() { clear(r.taken) }
+// Fresh returns a Room on the same nodes, of which nothing has been given away.
+func (s *site) Fresh() *Room {
+	return &Room{site: s, going: map[*snapshot.Pod]bool{}, promised: map[*snapshot.Pod]bool{}, taken: map[*snapshot.Node]snapshot.Resources{}}
+}
 
-// Take finds a place for a pod's replacement and holds it. It reports whether there was one.
-func (r *Room) Take(p *snapshot.Pod) bool {
-	if r.pinned(p) {
+// Verdict says why a pod must not go now. The zero value says that it may.
+type Verdict struct {
+	Reason string
+	// Lasting is true if waiting cannot help.
+	Lasting bool
+	// Unlabel lists the old nodes whose host name label is all that is in the way.
+	Unlabel []*snapshot.Node
+	// Awaits is a pod that has to leave one of those nodes first.
+	Awaits *snapshot.Pod
+}
+
+// Fits reports whether the pod may go.
+func (v Verdict) Fits() bool { return v.Reason == "" }
+
+// Place holds a place for a pod's replacement, if the scheduler is sure to find one were the
+// pod asked to go now. Under a surge, the pod still runs when its replacement is scheduled.
+func (r *Room) Place(p *snapshot.Pod, surge bool) Verdict {
+	want := r.replace(p, surge)
+	v := r.place(want)
+	if v.Fits() && (!surge || r.Forecast) {
+		r.Leaves(p)
+	}
+	return v
+}
+
+func (r *Room) place(want *replacement) Verdict {
+	if r.Forecast || want.pinned {
+		if r.take(want) {
+			return Verdict{}
+		}
+		return r.refuse(want)
+	}
+	now := r.search(want, outlook{})
+	if n := now.find(); n != nil {
+		if reason := r.contest(now, n); reason != "" {
+			return Verdict{Reason: reason}
+		}
+		r.promise(now, n)
+		return Verdict{}
+	}
+	// What time or a patch will cure is surer than an autoscaler, which there may not be.
+	hostnames := now.hostnamesInTheWay()
+	switch {
+	case !hostnames.Fits() && !hostnames.Lasting:
+		return hostnames
+	case r.search(want, outlook{settled: true}).find() != nil:
+		return Verdict{Reason: now.explain().Reason}
+	case r.grow(want):
+		return Verdict{}
+	case hostnames.Lasting:
+		return hostnames
+	}
+	return r.refuse(want)
+}
+
+// Take holds a place for a pod's replacement, if there will be one once the pods
+// that are on their way out have gone. It reports whether there was.
+func (r *Room) Take(p *snapshot.Pod) bool { return r.take(r.replace(p, false)) }
+
+// Expect holds a place, if there is one, for a pod like p that is already on its way.
+func (r *Room) Expect(p *snapshot.Pod) { r.take(r.replace(p, true)) }
+
+// Leaves records that a pod has been asked to go.
+func (r *Room) Leaves(p *snapshot.Pod) { r.going[p] = true }
+
+func (r *Room) take(want *replacement) bool {
+	if want.pinned {
 		return false
 	}
-	p = r.replacement(p)
-	tied := r.cluster.LocalVolume(p) != nil // no node that is yet to come will do
-	if r.Unjudged && !tied {
+	if r.Unjudged && want.local == nil {
 		return true
 	}
-	for _, n := range r.nodes {
-		if lacking(p, n, n.Used, r.taken[n]) == "" && r.admits(n, p) {
-			if r.taken[n] == nil {
-				r.taken[n] = snapshot.Resources{}
-			}
-			r.taken[n].Add(p.Requests, +1)
+	for _, o := range []outlook{{}, {settled: true}} {
+		s := r.search(want, o)
+		if n := s.find(); n != nil {
+			r.promise(s, n)
 			return true
 		}
 	}
-	return !tied && r.grow(p)
+	return r.grow(want)
 }
 
-// pinned reports whether the pod's controller would put its replacement on the same node.
-func (r *Room) pinned(p *snapshot.Pod) bool {
-	owner := r.cluster.Controllers[p.Workload]
-	return owner != nil && owner.NodeName != "" && owner.NodeName == p.NodeName
-}
-
-// grow reports whether an autoscaler could add a node for the pod.
-func (r *Room) grow(p *snapshot.Pod) bool {
-	for _, n := range r.nodes {
-		if n.Object.Labels[snapshot.KarpenterLabel] != "" && Suits(p, n) {
-			return true // Karpenter picks a size and a zone to suit the pod
-		}
-		if r.headroom > 0 && r.couldAdd(n, p) {
-			r.headroom--
-			r.nodes = append(r.nodes, snapshot.Imagine(n.Object.Labels, n.Object.Spec.Taints, n))
-			return r.Take(p)
+func (r *Room) promise(s *search, n *snapshot.Node) {
+	if r.taken[n] == nil {
+		r.taken[n] = snapshot.Resources{}
+	}
+	r.taken[n].Add(s.needs, +1)
+	if !s.unjudged {
+		placed := s.pod.On(n)
+		r.promised[placed] = true
+		r.expected.Add(placed)
+		if len(placed.Placement.Ports) > 0 {
+			r.listening = append(r.listening, placed)
 		}
 	}
-	return false
+	if !r.isAdded(n) {
+		r.crowd = r.crowd.with(s)
+	}
 }
 
-// replacement is what is certain of the pod that comes next. Where that may differ
-// from this one, or be placed by other rules, only its volumes are.
-func (r *Room) replacement(p *snapshot.Pod) *snapshot.Pod {
+// replacement is what is certain of the pod that comes next.
+type replacement struct {
+	pod *snapshot.Pod
+	// replaces is gone by the time that it is scheduled. It is nil under a surge.
+	replaces *snapshot.Pod
+	// unjudged is true where it may differ from the last, or be placed by other rules. Then only its volumes count.
+	unjudged bool
+	// pinned is true when its controller would put it on the same node.
+	pinned bool
+	// local is a volume that no other node, and none that is yet to come, can reach.
+	local   *corev1.PersistentVolume
+	volumes []snapshot.CSIVolume
+	// needs are its requests, and a slot for each volume.
+	needs snapshot.Resources
+}
+
+func (r *Room) replace(p *snapshot.Pod, surge bool) *replacement {
 	owner := r.cluster.Controllers[p.Workload]
 	outdated := owner != nil && owner.Revision != "" && owner.Revision != p.Labels[appsv1.ControllerRevisionHashLabelKey]
-	if outdated || p.CustomScheduler || p.Placeholder {
-		return &snapshot.Pod{NodeName: p.NodeName, Claims: p.Claims, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+	want := &replacement{
+		pod: p, unjudged: outdated || p.CustomScheduler || p.Placeholder,
+		pinned: owner != nil && owner.NodeName != "" && owner.NodeName == p.NodeName,
+		local:  r.cluster.LocalVolume(p), volumes: distinct(r.cluster.CSIVolumesOf(p)),
 	}
-	return p
-}
-
-// couldAdd reports whether the autoscaler could add a node like n that takes the pod.
-func (r *Room) couldAdd(n *snapshot.Node, p *snapshot.Pod) bool {
-	return r.growing != "" && n.Group == r.growing && lacking(p, n, n.Daemons, nil) == "" && r.admits(n, p)
-}
-
-// Suits reports whether a pod's selector, node affinity and tolerations let it onto a node.
-func Suits(p *snapshot.Pod, n *snapshot.Node) bool { return Matches(p, n) && untolerated(p, n) == nil }
-
-func (r *Room) admits(n *snapshot.Node, p *snapshot.Pod) bool {
-	return Suits(p, n) && r.unreachableVolume(p, n) == nil
-}
-
-// Matches reports whether a node has what a pod's selector and node affinity ask for.
-func Matches(p *snapshot.Pod, n *snapshot.Node) bool {
-	ok, err := p.Affinity.Match(n.Object)
-	return ok || err != nil
-}
-
-// Repels reports whether a taint keeps pods off.
-func Repels(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-
-func untolerated(p *snapshot.Pod, n *snapshot.Node) *corev1.Taint {
-	if len(n.Object.Spec.Taints) == 0 {
-		return nil
+	if !surge {
+		want.replaces = p
 	}
-	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Logger{}, n.Object.Spec.Taints, p.Tolerations, Repels, true)
-	if !found {
-		return nil
+	if hash, surged := p.SurgedFrom(); want.unjudged {
+		want.pod = &snapshot.Pod{Workload: p.Workload, Claims: p.Claims, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+	} else if surged { // its replacement has the label that the surge took
+		want.pod = p.On(p.Node)
+		want.pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
+		maps.Copy(want.pod.Labels, p.Labels)
 	}
-	return &taint
-}
-
-func (r *Room) unreachableVolume(p *snapshot.Pod, n *snapshot.Node) *corev1.PersistentVolume {
-	for _, volume := range r.cluster.VolumesOf(p) {
-		zone, nodeZone := volume.Labels[corev1.LabelTopologyZone], n.Object.Labels[corev1.LabelTopologyZone]
-		elsewhere := zone != "" && nodeZone != "" && !slices.Contains(strings.Split(zone, "__"), nodeZone)
-		if elsewhere || volumehelper.CheckNodeAffinity(volume, n.Object.Labels) != nil {
-			return volume
-		}
-	}
-	return nil
-}
-
-// lacking names a resource that the node has too little of, the first by name.
-func lacking(p *snapshot.Pod, n *snapshot.Node, used, taken snapshot.Resources) (lacks corev1.ResourceName) {
-	if n.Allocatable == nil {
-		return "" // a node that preview imagined, of unknown size
-	}
-	for name, amount := range p.Requests {
-		if amount > 0 && amount > n.Allocatable[name]-used[name]-taken[name] && (lacks == "" || name < lacks) {
-			lacks = name
-		}
-	}
-	return lacks
+	want.needs = withSlots(want.pod.Requests, want.volumes)
+	return want
 }

@@ -1,0 +1,59 @@
+package drain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// hostnames gathers what the spreads over host names need of the old nodes.
+type hostnames struct {
+	unlabel []*snapshot.Node
+	// users are the pods for which a node has to keep its label.
+	users []*snapshot.Pod
+}
+
+func (h *hostnames) note(v fit.Verdict) {
+	if h.unlabel = append(h.unlabel, v.Unlabel...); v.Awaits != nil {
+		h.users = append(h.users, v.Awaits)
+	}
+}
+
+// clearHostnames takes the host name label off the old nodes that a spread must stop counting.
+func (d *decision) clearHostnames() {
+	d.noteUnscheduledSpreads()
+	// A critical pod goes last, and would otherwise wait for the pod that waits for it.
+	for _, p := range d.hostnames.users {
+		if p.Critical && p.Node.InTurn() && d.roll.IsOld(p.Node.Group) && d.exempt(p) == "" {
+			d.move(p)
+		}
+	}
+	if len(d.hostnames.unlabel) == 0 {
+		return
+	}
+	marked := map[string]bool{}
+	for _, mark := range d.plan.Marks {
+		marked[mark.Node] = true
+	}
+	for _, n := range d.hostnames.unlabel {
+		if !marked[n.Name] {
+			d.mark(n, Mark{Hostname: new(n.Object.Labels[corev1.LabelHostname])})
+			marked[n.Name] = true
+		}
+	}
+}
+
+// noteUnscheduledSpreads helps a replacement that is stuck already: version 0.1 evicted its pod, or a kubelet has put its label back.
+func (d *decision) noteUnscheduledSpreads() {
+	byHost := func(s snapshot.Spread) bool { return s.TopologyKey == corev1.LabelHostname }
+	for w := range d.promised {
+		if t := d.plan.tallies[w]; t != nil {
+			if p := t.unscheduled(); p != nil && p.Unschedulable != "" && slices.ContainsFunc(p.Placement.Spreads, byHost) {
+				d.hostnames.note(fitRule{}.unpromisedRoom(d).Fresh().Place(p, false))
+			}
+		}
+	}
+}
