@@ -40,6 +40,7 @@ func (d *decision) advance() {
 		}
 	}
 	turns{d}.begin()
+	d.clearHostnames()
 	if d.plan.Drained == d.plan.OldNodes {
 		d.finish()
 	}
@@ -73,6 +74,7 @@ type decision struct {
 	promisedAt map[snapshot.Workload]time.Time
 	moving     map[*snapshot.Pod]bool
 	spent      map[*snapshot.Budget]int
+	hostnames  hostnames
 	// These are made on first use.
 	unsettled map[*snapshot.Budget]int
 	space     *fit.Room
@@ -97,6 +99,7 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 			}
 		}
 	}
+	c.FoldRollouts(d.promised)
 	d.plan.OldNodes, d.plan.BalancerDelay = len(d.old), balancerDelay(c, roll.Options)
 	return d
 }

@@ -31,6 +31,7 @@ type Mark struct {
 	Cordon           string // the value for leavingAnnotation
 	DisableScaleDown bool
 	Turn             *snapshot.Turn
+	Hostname         *string // the value of the host name label, to take that label off
 	// LiftTaint is the index of the retiring taint among the node's. A mark that has it does nothing else.
 	LiftTaint *int
 

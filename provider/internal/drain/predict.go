@@ -15,18 +15,13 @@ import (
 // old nodes to the rules that Decide applies. With no prospect, it does not judge fit.
 func Predict(c *snapshot.Cluster, roll Roll, prospect *Prospect, now time.Time) report.Standing {
 	d := preview{newDecision(c, NewMemory(), roll, now)}
-	unjudged := prospect == nil || len(d.old) == 0
-	if !unjudged {
-		c = c.Fork(prospect.nodes(d.baseline)...)
-	}
-	d.space = roomThatStays(c, roll)
-	d.space.Unjudged = unjudged
+	rooms := d.rooms(prospect)
 	d.plan.Blockers, d.plan.Warnings = unaccounted(d.decision), d.warnings(prospect)
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
 		for _, p := range pods {
 			d.plan.PodsLeft++
-			d.space.GiveBack() // each pod is judged alone
+			d.space = rooms.of(p.Workload)
 			if cause, reason := d.obstacle(p); reason != "" {
 				d.block(report.Blocker{Subject: p.String(), Cause: cause, Reason: reason})
 			}
@@ -35,6 +30,7 @@ func Predict(c *snapshot.Cluster, roll Roll, prospect *Prospect, now time.Time) 
 			}
 		}
 	}
+	d.plan.Warnings = slices.Concat(d.plan.Warnings, rooms.warnings(), Unjudged(c, roll))
 	if prospect != nil && prospect.Empty && d.plan.PodsLeft > 0 {
 		d.plan.Unhealthy = emptySuccessor("the new group")
 	}

@@ -275,6 +275,10 @@ func (w *world) applyMark(mark Mark) {
 		if mark.DisableScaleDown {
 			n.Annotations[snapshot.ScaleDownAnnotation] = "true"
 		}
+		if mark.Hostname != nil {
+			n.Annotations[snapshot.HostnameAnnotation] = *mark.Hostname
+			delete(n.Labels, corev1.LabelHostname)
+		}
 		if mark.Turn != nil {
 			turn, _ := json.Marshal(mark.Turn)
 			if n.Annotations[snapshot.TurnAnnotation] = string(turn); mark.Turn.Excluded {

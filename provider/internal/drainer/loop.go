@@ -78,7 +78,7 @@ func (d *Drainer) openingWarnings(c *snapshot.Cluster, roll drain.Roll) (warning
 	if writers := drain.HostPathWriters(c, roll); len(writers) > 0 {
 		warnings = append(warnings, report.DataLoss(writers))
 	}
-	return warnings
+	return append(warnings, drain.Unjudged(c, roll)...)
 }
 
 func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan struct{}) error {

@@ -55,6 +55,7 @@ func undoing(n *corev1.Node) *patch {
 	if turn := snapshot.TurnOf(n); turn != nil && turn.Excluded {
 		p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = nil
 	}
+	p.restoreHostname(n)
 	return p
 }
 

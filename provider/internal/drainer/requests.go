@@ -79,6 +79,7 @@ func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark
 			p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = "true"
 		}
 	}
+	p.removeHostname(mark.Hostname)
 	return p.toNode(ctx, client, mark.Node)
 }
 

@@ -50,6 +50,8 @@ type Cluster struct {
 	DaemonSetsHidden, WebhooksHidden bool
 	// PodsSeen counts the pods that have entered the snapshot.
 	PodsSeen int
+
+	placementState
 }
 
 // NewCluster returns an empty snapshot.
@@ -76,6 +78,8 @@ func NewCluster() *Cluster {
 		webhooksIn:            map[string][]*Webhook{},
 		namespaceLabels:       map[string]labels.Set{},
 		serviceSelectors:      map[string]labels.Set{},
+
+		placementState: newPlacementState(),
 	}
 }
 
@@ -91,7 +95,7 @@ func digest(object any) metav1.Object {
 	case *appsv1.StatefulSet:
 		return statefulSetController(o)
 	case *appsv1.ReplicaSet:
-		return replicaSetController(o)
+		return digestReplicaSet(o, replicaSetController(o))
 	case *appsv1.DaemonSet:
 		return newDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
@@ -149,6 +153,8 @@ func (c *Cluster) Put(object any, changed time.Time) {
 		if volume := o.Spec.Source.PersistentVolumeName; volume != nil {
 			c.node(o.Spec.NodeName).Attached[o.Name] = *volume
 		}
+	default:
+		c.putForPlacement(o)
 	}
 }
 
@@ -180,6 +186,8 @@ func (c *Cluster) Remove(object any) {
 		delete(c.volumes, o.Name)
 	case *storagev1.VolumeAttachment:
 		delete(c.node(o.Spec.NodeName).Attached, o.Name)
+	default:
+		c.removeForPlacement(o)
 	}
 }
 
@@ -203,6 +211,8 @@ func (c *Cluster) putPod(p *Pod, changed time.Time) {
 	if !p.ready && !p.Finished() {
 		index(c.Unready, p.Namespace)[p.Name] = p
 	}
+	sharePlacement(p, c.Workloads[p.Workload])
+	c.Scheduled.Add(p)
 	c.Pods[Key(p)] = p
 	index(c.Workloads, p.Workload)[p.Name] = p
 	p.Node = c.node(p.NodeName)
@@ -215,6 +225,7 @@ func (c *Cluster) removePod(key string) *Pod {
 	if p == nil {
 		return nil
 	}
+	c.Scheduled.Remove(p)
 	delete(c.Pods, key)
 	delete(c.perNode[p.Namespace], p.Name)
 	delete(c.Unready[p.Namespace], p.Name)
@@ -246,13 +257,6 @@ func (c *Cluster) Assign(groups ...Group) {
 			c.setNode(n, n.Object, n.nodeFacts)
 		}
 	}
-}
-
-// Fork returns a snapshot that also has these nodes, for a "what if". It shares all else with c, and is only to be read.
-func (c *Cluster) Fork(nodes ...*Node) *Cluster {
-	fork := *c
-	fork.Nodes = slices.Concat(nodes, c.Nodes)
-	return &fork
 }
 
 // setNode keeps the lists of nodes in step. object is nil for a node that is gone.

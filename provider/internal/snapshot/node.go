@@ -30,6 +30,8 @@ type Node struct {
 	DaemonSets    map[Workload]daemonCount
 	// Attached maps VolumeAttachments to their volumes.
 	Attached map[string]string
+	// AttachLimits is how many volumes each CSI driver can attach.
+	AttachLimits map[string]int
 }
 
 // nodeFacts are read off the object once, because every decision walks every node.

@@ -61,6 +61,7 @@ type Pod struct {
 	Requests    Resources
 	Affinity    nodeaffinity.RequiredNodeAffinity
 	Tolerations []corev1.Toleration
+	Placement   Placement
 	Claims      []string
 	HostPaths   []string // those that it may keep data in
 	images      []string // of DaemonSet pods only
@@ -83,6 +84,7 @@ func NewPod(p *corev1.Pod) *Pod {
 		Requests:        resourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})),
 		Affinity:        nodeaffinity.GetRequiredNodeAffinity(p),
 		Tolerations:     p.Spec.Tolerations,
+		Placement:       placementOf(p),
 		FailingSince:    failingSince(p),
 	}
 	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
@@ -171,6 +173,9 @@ func workloadOf(p *corev1.Pod) Workload {
 	deployment, hash, ok := cutHash(owner.Name)
 	if ok && owner.Kind == KindReplicaSet && hash == p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] {
 		return Workload{KindDeployment, p.Namespace, deployment}
+	}
+	if rollout, ok := rolloutOf(owner.Name, p); ok && owner.Kind == KindReplicaSet {
+		return rollout
 	}
 	kind := owner.Kind
 	group, _, _ := strings.Cut(owner.APIVersion, "/")
