@@ -91,6 +91,12 @@ func prospectOf(r replace.Request, outlook replace.Outlook) (prospect *drain.Pro
 		Empty:    value.Plain(outlook.StartingSize) == 0.0,
 		SameSize: len(declared.InstanceTypes) == 1 && !outlook.NodeSizeChanges,
 	}
+	if size := outlook.StartingSize; size.IsNumber() && !size.Secret() {
+		prospect.Size = value.Number(size)
+	}
+	if size := value.At(r.Inputs, "scalingConfig.maxSize"); size.IsNumber() && !size.Secret() {
+		prospect.Max = value.Number(size)
+	}
 	maps.Copy(prospect.Labels, declared.Labels)
 	for label, v := range map[string]string{
 		corev1.LabelArchStable: ami.Arch(declared.AmiType), corev1.LabelOSStable: ami.OS(declared.AmiType),
