@@ -8,6 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
@@ -54,6 +57,120 @@ func TestRoomThatTheAutoscalerCanAddCounts(t *testing.T) {
 	run := s.edit("scalingConfig.maxSize", 3, "drain.stallTimeout", longStall).StartUp().Await("a pending pod", func() bool { return len(s.Pending()) > 0 })
 	s.EKS.Scale(s.newest().Name, 3)
 	run.Wait().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestAReplicaWithNoNodeOfItsOwnKeepsRunning(t *testing.T) {
+	s := rolling(t)
+	s.guard("web", lab.OnePerNode)
+	s.Mark()
+	const reason = "the pod anti-affinity of Deployment default/web by kubernetes.io/hostname rules out every node that could take it"
+
+	s.migrate("scalingConfig", lab.Map{"minSize": 1, "desiredSize": 2, "maxSize": 2}, "drain.stallTimeout", shortStall)
+	s.stack.Preview().Succeeds(reason + ", and the new group has at most 2 nodes")
+	s.stack.Up().Fails("some pods fit on no node that stays", reason)
+
+	require.Equal(t, 1, s.podsOn(s.first, "web"))
+	require.Equal(t, 3, s.Record("web").Ready())
+	require.Zero(t, s.Record("web").Unschedulable)
+}
+
+// spreadOverHosts adds api, with two pods on each of three nodes, beside web, whose pods need their nodes' host names.
+func (s *story) spreadOverHosts() *story {
+	s.Deployment("api", 6, func(w *lab.Workload) {
+		w.Pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule,
+			LabelSelector: &metav1.LabelSelector{MatchLabels: w.Pod.Labels},
+		}}
+	})
+	s.guard("web", lab.OnePerNode)
+	s.Mark()
+	return s
+}
+
+func (s *story) unlabelledNodes() []corev1.Node {
+	return slices.DeleteFunc(s.Nodes(), func(n corev1.Node) bool { return n.Labels[corev1.LabelHostname] != "" })
+}
+
+func TestAStrictSpreadOverHostsRolls(t *testing.T) {
+	s := rolling(t).spreadOverHosts()
+
+	s.migrate("drain.stallTimeout", "30s").Preview().Succeeds().Omits("hold up the roll")
+	s.stack.Up().Succeeds()
+
+	s.ExpectFloor("api", 5)
+	s.ExpectMoves("api", 6)
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestAStrictSpreadOverHostsReverts(t *testing.T) {
+	s := rolling(t).spreadOverHosts()
+	s.migrate("drain.pauseAfter", 2, "drain.stallTimeout", "30s").Up().Fails("paused")
+	require.Len(t, s.unlabelledNodes(), 2)
+
+	s.revert().Up().Succeeds()
+
+	s.ExpectFloor("api", 5)
+	require.Empty(t, s.unlabelledNodes())
+	s.expectRolledOnto(lab.AL2)
+}
+
+// attachLimit has nodes say how many volumes their CSI driver can attach.
+func (s *story) attachLimit(limit int32, nodes ...string) {
+	for _, node := range nodes {
+		_, err := s.Kube.StorageV1().CSINodes().Create(s.t.Context(), &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: storagev1.CSINodeSpec{
+			Drivers: []storagev1.CSINodeDriver{{Name: "ebs.csi.aws.com", NodeID: node, Allocatable: &storagev1.VolumeNodeResources{Count: &limit}}},
+		}}, metav1.CreateOptions{})
+		require.NoError(s.t, err)
+	}
+}
+
+// attaching makes a bound CSI volume, and returns the option that mounts it.
+func attaching(s *story, name string) lab.Option {
+	size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	_, err := s.Kube.CoreV1().PersistentVolumes().Create(s.t.Context(), &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
+		Capacity: size, AccessModes: modes,
+		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "ebs.csi.aws.com", VolumeHandle: name}},
+	}}, metav1.CreateOptions{})
+	require.NoError(s.t, err)
+	_, err = s.Kube.CoreV1().PersistentVolumeClaims("default").Create(s.t.Context(), &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: name, AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}},
+	}, metav1.CreateOptions{})
+	require.NoError(s.t, err)
+	return func(w *lab.Workload) {
+		w.Pod.Spec.Volumes = append(w.Pod.Spec.Volumes, corev1.Volume{
+			Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}},
+		})
+	}
+}
+
+func TestADatabaseWhoseVolumesCannotAttachKeepsRunning(t *testing.T) {
+	s := rolling(t)
+	s.StatefulSet("db", 1, attaching(s, "data"), attaching(s, "wal"))
+	s.Mark()
+	s.migrate("drain.pauseAfter", 0, "drain.stallTimeout", shortStall).Up().Fails("paused")
+	s.attachLimit(1, s.newest().Nodes...)
+
+	s.edit("drain.pauseAfter", 9).Up().Fails("default/db-0", "is at its limit of attached ebs.csi.aws.com volumes")
+
+	s.ExpectMoves("db", 0)
+}
+
+func TestARoleThatHidesAttachLimitsRollsWithOneWarning(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Config = lab.Map{"aws:profile": s.AWS.AddUser("deployer").Name}
+	all := []string{"*"}
+	s.Grant("deployer",
+		rbacv1.PolicyRule{APIGroups: []string{"", "apps", "policy"}, Resources: all, Verbs: all},
+		rbacv1.PolicyRule{APIGroups: []string{"storage.k8s.io"}, Resources: []string{"volumeattachments"}, Verbs: all})
+	s.deploy(s.RollingNodeGroup())
+	s.StatefulSet("db", 1, attaching(s, "data"))
+	s.Mark()
+
+	result := s.migrate().Up().Succeeds()
+
+	require.Equal(t, 1, diagnostics(result, "csinodes.storage.k8s.io"), result.Output)
 	s.expectRolledOnto(lab.AL2023)
 }
 

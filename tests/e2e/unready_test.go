@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 )
@@ -53,30 +52,4 @@ func TestARevertRecoversOneReplicaUnderABudgetOfOne(t *testing.T) {
 
 	s.expectRolledOnto(lab.AL2)
 	require.Equal(t, 1, s.Record("solo").Ready())
-}
-
-// Emptied nodes still count as domains, so the fourth replacement would put a new node two above them.
-func TestAStrictSpreadStopsTheRollOneStepDown(t *testing.T) {
-	s := rolling(t)
-	spread := corev1.TopologySpreadConstraint{
-		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule,
-		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "api"}},
-	}
-	s.guarded = []string{"api"}
-	s.Deployment("api", 6, func(w *lab.Workload) {
-		w.Pod.Spec.TopologySpreadConstraints = append(w.Pod.Spec.TopologySpreadConstraints, spread)
-	})
-	s.Mark()
-
-	s.migrate("drain.stallTimeout", shortStall).Up().Fails("has not been scheduled", "didn't match pod topology spread constraints")
-	s.ExpectFloor("api", 5)
-
-	// The runbook's way on.
-	api, err := s.Kube.AppsV1().Deployments("default").Get(t.Context(), "api", metav1.GetOptions{})
-	require.NoError(t, err)
-	api.Spec.Template.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
-	_, err = s.Kube.AppsV1().Deployments("default").Update(t.Context(), api, metav1.UpdateOptions{})
-	require.NoError(t, err)
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
 }
