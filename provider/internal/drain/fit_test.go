@@ -310,7 +310,7 @@ func TestAReplacementThatASpreadKeepsPendingIsFreed(t *testing.T) {
 
 func TestWhatRBACHidesIsNotJudgedAndIsNamedOnlyIfItMatters(t *testing.T) {
 	w := newTopology(1, 1)
-	w.cluster.NamespacesHidden, w.cluster.CSINodesHidden = true, true
+	w.cluster.WebhooksHidden, w.cluster.CSINodesHidden = true, true
 	w.add(web.named("api"), "old-0", "new-0")
 	w.sync()
 	assert.Empty(t, Unjudged(w.cluster, w.roll))

@@ -23,7 +23,7 @@ func Unjudged(c *snapshot.Cluster, roll Roll) (warnings []string) {
 		warnings = append(warnings, report.CSINodesHidden)
 	}
 	unjudged := func(t snapshot.Term) bool { return !c.CanJudge(&t) }
-	if c.NamespacesHidden && toMove(func(p *snapshot.Pod) bool {
+	if c.WebhooksHidden && toMove(func(p *snapshot.Pod) bool {
 		if slices.ContainsFunc(p.Placement.Affinity, unjudged) || slices.ContainsFunc(p.Placement.AntiAffinity, unjudged) {
 			return true
 		}

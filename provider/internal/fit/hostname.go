@@ -46,7 +46,7 @@ func (s *search) unlabel(nodes []*snapshot.Node) Verdict {
 	for _, n := range nodes {
 		for _, p := range s.room.hostnameUsers(n) {
 			held := Verdict{Reason: fmt.Sprintf("%sthe old node %s, which keeps that label for %s; give the spread nodeTaintsPolicy: Honor", counted, n.Name, p)}
-			if held.Lasting = !p.Movable() || p == s.pod; held.Lasting {
+			if held.Lasting = outlastsOthers(p) || p == s.pod; held.Lasting {
 				return held
 			}
 			if v.Awaits == nil {
@@ -59,9 +59,11 @@ func (s *search) unlabel(nodes []*snapshot.Node) Verdict {
 
 // lostHostname reports whether a node that has the label is taken to be without it.
 func (s *search) lostHostname(n *snapshot.Node) bool {
-	stays := func(p *snapshot.Pod) bool { return !p.Movable() }
-	return s.unlabelled[n] || s.settled && s.room.Leaving(n) && !slices.ContainsFunc(s.room.hostnameUsers(n), stays)
+	return s.unlabelled[n] || s.settled && s.room.Leaving(n) && !slices.ContainsFunc(s.room.hostnameUsers(n), outlastsOthers)
 }
+
+// outlastsOthers reports whether a pod is on its node for as long as any other has to move.
+func outlastsOthers(p *snapshot.Pod) bool { return !p.Movable() || p.PerNode }
 
 // hostnameUsers lists the pods that depend on their node's host name label, by name.
 func (s *site) hostnameUsers(n *snapshot.Node) []*snapshot.Pod {

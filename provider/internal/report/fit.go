@@ -4,6 +4,7 @@ package report
 const (
 	CSINodesHidden = "The cluster does not let this identity list csinodes.storage.k8s.io, so a pod may be evicted although no node can attach its volume. " +
 		"See the ClusterRole in eksroll's docs/permissions.md"
-	NamespacesHidden = "The cluster does not let this identity list namespaces, so a pod affinity or anti-affinity that selects namespaces by label is not judged. " +
+	NamespacesHidden = "The cluster does not let this identity list both namespaces and webhook configurations, " +
+		"so a pod affinity or anti-affinity that selects namespaces by label is not judged. " +
 		"See the ClusterRole in eksroll's docs/permissions.md"
 )

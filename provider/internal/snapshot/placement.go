@@ -185,15 +185,15 @@ func (c *Cluster) selectsNamespace(t *Term, name string) bool {
 	if t.namespaceSelector == nil || !c.CanJudge(t) {
 		return false
 	}
-	if known, ok := c.namespaces[name]; ok {
+	if known, ok := c.namespaceLabels[name]; ok {
 		return t.namespaceSelector.Matches(known)
 	}
 	return t.namespaceSelector.Matches(labels.Set{corev1.LabelMetadataName: name})
 }
 
-// CanJudge is false for a term that needs the labels of namespaces, when RBAC hides those.
+// CanJudge is false for a term that needs the labels of namespaces, when RBAC hides those. They are read with the webhooks.
 func (c *Cluster) CanJudge(t *Term) bool {
-	if !c.NamespacesHidden || t.namespaceSelector == nil {
+	if !c.WebhooksHidden || t.namespaceSelector == nil {
 		return true
 	}
 	requirements, _ := t.namespaceSelector.Requirements()

@@ -22,7 +22,7 @@ func (n *Node) Twin(name string) *Node {
 // CopyDaemons gives an imagined node the wanted ones of the pods that stay on another.
 func (n *Node) CopyDaemons(from *Node, wanted func(*Pod) bool) {
 	for key, p := range from.Pods {
-		if !p.Movable() && !p.Finished() && !p.Terminating() && wanted(p) {
+		if (p.stays || p.PerNode) && !p.Finished() && !p.Terminating() && wanted(p) {
 			n.Pods[key] = p.On(n)
 			n.count(p, +1)
 		}
