@@ -7,10 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
 )
 
 // largeRoll has 20 pods for every 3 old nodes, in Deployments of 6, and as many new nodes. A third of the pods are
-// under anti-affinity or a spread. Every node is in its turn, so that the next decision moves a pod of every workload.
+// under anti-affinity or a spread. Every node is in its turn, so that the next decision judges every pod.
 func largeRoll(nodes int) *world {
 	w := newTopology(nodes, nodes)
 	w.roll.MaxUnavailable = nodes
@@ -42,26 +44,25 @@ func BenchmarkDecide(b *testing.B) {
 	for _, nodes := range []int{45, 150, 450} {
 		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
 			w := largeRoll(nodes)
-			var moves int
 			b.ReportAllocs()
 			for b.Loop() {
-				moves = len(Decide(w.cluster, w.memory, w.roll, w.now).Moves)
+				Decide(w.cluster, w.memory, w.roll, w.now)
 			}
-			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*moves), "µs/move")
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(w.pods)), "µs/pod")
 		})
 	}
 }
 
 // Allocations stand for work here, because time on a shared machine does not.
-func TestADecisionGrowsNoFasterThanThePodsThatItMoves(t *testing.T) {
-	perMove := func(w *world) float64 {
+func TestADecisionGrowsNoFasterThanThePodsToMove(t *testing.T) {
+	perPod := func(w *world) float64 {
 		var moves int
 		allocations := testing.AllocsPerRun(1, func() { moves = len(Decide(w.cluster, w.memory, w.roll, w.now).Moves) })
-		require.Equal(t, len(w.apps), moves)
-		return allocations / float64(moves)
+		require.Equal(t, min(len(w.apps), fit.MaxUnscheduled), moves)
+		return allocations / float64(len(w.pods))
 	}
 	large := largeRoll(450)
-	assert.Less(t, perMove(large), 1.25*perMove(largeRoll(45)))
+	assert.Less(t, perPod(large), 1.25*perPod(largeRoll(45)))
 
 	cluster := large.cluster
 	var memory runtime.MemStats

@@ -12,6 +12,10 @@ import (
 
 const neededByOthers = "the free room is needed by pods that are on their way"
 
+// MaxUnscheduled bounds the replacements that have no node yet. Each is weighed
+// against all the others, so without a bound the work would grow as their square.
+const MaxUnscheduled = 128
+
 // contest says why a pod that has found a node must wait all the same, if it must.
 func (r *Room) contest(s *search, n *snapshot.Node) (reason string) {
 	if s.rival != nil {

@@ -92,6 +92,9 @@ func (r *Room) place(want *replacement) Verdict {
 		}
 		return r.refuse(want)
 	}
+	if len(r.crowd.pods) >= MaxUnscheduled {
+		return Verdict{Reason: "many replacements have yet to be scheduled"}
+	}
 	now := r.search(want, outlook{})
 	if n := now.find(); n != nil {
 		if reason := r.contest(now, n); reason != "" {
