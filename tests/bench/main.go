@@ -1,4 +1,4 @@
-// Command bench measures a roll in the lab: its speed beside kubectl drain, what it
+// Command bench measures a roll in the lab: its speed beside kubectl and eksctl, what it
 // adds to a preview, and what the plugin uses at EKS's largest group size. Name a
 // part to run it alone. Trials run one after another, and want an otherwise idle machine.
 package main
@@ -44,10 +44,15 @@ func sized(group lab.Resource, nodes int) lab.Resource {
 }
 
 // deploy starts Deployments of six pods, each under a budget of one.
-func deploy(t lab.T, l *lab.Lab, deployments int) (names []string) {
+// They take the placements in turn, if there are any.
+func deploy(t lab.T, l *lab.Lab, deployments int, placements ...lab.Option) (names []string) {
 	for i := range deployments {
 		names = append(names, fmt.Sprint("app-", i))
-		l.Deployment(names[i], replicas, lab.NoWait)
+		options := []lab.Option{lab.NoWait}
+		if len(placements) > 0 {
+			options = append(options, placements[i%len(placements)])
+		}
+		l.Deployment(names[i], replicas, options...)
 	}
 	for _, name := range names {
 		l.AwaitReady(name, replicas)
@@ -71,10 +76,10 @@ func deploy(t lab.T, l *lab.Lab, deployments int) (names []string) {
 
 const replicas = 6
 
-func expectUnharmed(l *lab.Lab, t lab.T, names []string) {
+func expectUnharmed(l *lab.Lab, t lab.T, names []string, floor int) {
 	report := l.Report()
 	for _, name := range names {
-		if record := report[name]; record.Fewest() < replicas-1 || record.Moves != replicas {
+		if record := report[name]; record.Fewest() < floor || record.Moves != replicas {
 			t.Errorf("%s fell to %d Ready pods, and made %d moves", name, record.Fewest(), record.Moves)
 		}
 	}

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 )
 
@@ -44,12 +47,27 @@ func scale() {
 	}
 }
 
+// placements puts a third of the pods under anti-affinity or a hard spread.
+func placements() []lab.Option {
+	anywhere := func(*lab.Workload) {}
+	spreadOver := func(key string) lab.Option {
+		return func(w *lab.Workload) {
+			w.Pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: w.Pod.Labels},
+			}}
+		}
+	}
+	return []lab.Option{
+		lab.OnePerNode, anywhere, anywhere, spreadOver(corev1.LabelTopologyZone), anywhere, anywhere, spreadOver(corev1.LabelHostname), anywhere, anywhere,
+	}
+}
+
 func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
 	trial(lab.Options{PodStart: 100 * time.Millisecond, PodStop: 50 * time.Millisecond}, func(t lab.T, l *lab.Lab) {
 		stack := l.Stack().Set("workers", sized(l.RollingNodeGroup(), nodes).With("updateConfig", updateConfig))
 		stack.Setenv("GOGC", "100") // Go's default. The lab raises it to speed up the CLI, and the plugin would inherit that.
 		stack.Up().Succeeds()
-		names := deploy(t, l, pods/replicas)
+		names := deploy(t, l, pods/replicas, placements()...)
 		l.Mark()
 		before := len(l.API.Requests())
 
@@ -75,7 +93,7 @@ func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
 		if u.calls = len(l.API.Requests()) - before; u.peakMB == 0 {
 			t.Errorf("the plugin's process was not found; this part needs Linux's /proc")
 		}
-		expectUnharmed(l, t, names)
+		expectUnharmed(l, t, names, replicas-1)
 		l.ExpectGroupsEmptyWhenDeleted()
 	})
 	return u

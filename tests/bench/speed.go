@@ -2,13 +2,9 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
@@ -21,53 +17,79 @@ const (
 
 // A mover empties a group of speedNodes onto a new one, so many nodes at once.
 type mover struct {
+	title string
 	group func(*lab.Lab) lab.Resource
 	move  func(t lab.T, l *lab.Lab, stack *lab.Stack, pace int)
+	// floor is the fewest Ready pods that it may leave a Deployment.
+	floor int
 }
 
 var (
-	eksroll = mover{(*lab.Lab).RollingNodeGroup, func(_ lab.T, _ *lab.Lab, stack *lab.Stack, pace int) {
-		stack.Edit("workers", "amiType", lab.AL2023).Edit("workers", "updateConfig.maxUnavailable", pace).Up().Succeeds()
-	}}
-	kubectl = mover{(*lab.Lab).NodeGroup, drainByHand}
+	evicting = mover{"eksroll", (*lab.Lab).RollingNodeGroup, rollWith(false), replicas - 1}
+	surging  = mover{"eksroll with `drain.surge`", (*lab.Lab).RollingNodeGroup, rollWith(true), replicas}
+	kubectl  = mover{"`kubectl drain`", (*lab.Lab).NodeGroup, drainWithKubectl, replicas - 1}
+	eksctl   = mover{"eksctl's drain", (*lab.Lab).NodeGroup, drainWithEksctl, replicas - 1}
 )
 
+// timing is one trial's result. limit is what a drain by eviction cannot beat, and
+// reacting the part of took that passed between a budget's opening and the next eviction.
+type timing struct{ took, limit, reacting time.Duration }
+
 func speed() {
-	fmt.Println("From the first eviction to the last pod Ready:")
-	fmt.Println("| Pace | The limit | eksroll | `kubectl drain` | Against the limit | Against kubectl |\n|---|---|---|---|---|---|")
-	for _, pace := range []int{speedNodes, 1} {
-		ours, limit := timeMove(eksroll, pace)
-		theirs, _ := timeMove(kubectl, pace)
-		fmt.Printf("| %d at once | %.0f s | %.1f s | %.1f s | %.2fx | %.2fx as fast |\n",
-			pace, limit.Seconds(), ours.Seconds(), theirs.Seconds(), ours.Seconds()/limit.Seconds(), theirs.Seconds()/ours.Seconds())
+	fmt.Println("From the first request about a pod to the last pod Ready:")
+	fmt.Println("| Nodes at once | Drained by | Time | Against the limit | Against kubectl | Time to react to budgets |\n|---|---|---|---|---|---|")
+	for _, c := range []struct {
+		pace   int
+		movers []mover
+	}{{speedNodes, []mover{kubectl, eksctl, evicting, surging}}, {1, []mover{kubectl, evicting}}} {
+		var peer timing
+		for i, m := range c.movers {
+			result, reacting := timeMove(m, c.pace), ""
+			if i == 0 {
+				peer = result
+			}
+			if c.pace == speedNodes && m.floor < replicas {
+				reacting = fmt.Sprintf("%.2f s", result.reacting.Seconds())
+			}
+			fmt.Printf("| %d | %s | %.1f s | %.2fx of %.0f s | %.2fx as fast | %s |\n", c.pace, m.title, result.took.Seconds(),
+				result.took.Seconds()/result.limit.Seconds(), result.limit.Seconds(), peer.took.Seconds()/result.took.Seconds(), reacting)
+		}
 	}
 }
 
-func timeMove(m mover, pace int) (took, limit time.Duration) {
+func timeMove(m mover, pace int) (result timing) {
 	trial(lab.Options{PodStart: podStart, PodStop: podStop}, func(t lab.T, l *lab.Lab) {
 		stack := l.Stack().Set("workers", sized(m.group(l), speedNodes))
 		stack.Up().Succeeds()
 		names := deploy(t, l, speedDeployments)
-		limit = time.Duration(steps(l, pace)) * podStart
+		result.limit = time.Duration(steps(l, pace)) * podStart
 		l.Mark()
+		stopWatching := watchBudgets(t, l)
 
 		m.move(t, l, stack, pace)
 
 		var last time.Time
+		var slowest string
 		for _, name := range names {
 			l.AwaitReady(name, replicas)
 			timeline := l.Record(name).Timeline
 			for i := 1; i < len(timeline); i++ {
 				if timeline[i].Ready > timeline[i-1].Ready && timeline[i].At.After(last) {
-					last = timeline[i].At
+					last, slowest = timeline[i].At, name
 				}
 			}
 		}
-		requests := l.API.Requests()
-		took = last.Sub(requests[slices.IndexFunc(requests, kube.Request.IsEviction)].At)
-		expectUnharmed(l, t, names)
+		requests := slices.DeleteFunc(l.API.Requests(), func(r kube.Request) bool { return !r.IsWrite() || !strings.Contains(r.Path, "/pods/") })
+		result.took, result.reacting = last.Sub(requests[0].At), reactions(slowest, stopWatching()[slowest], requests)
+		expectUnharmed(l, t, names, m.floor)
 	})
-	return took, limit
+	return result
+}
+
+func rollWith(surge bool) func(lab.T, *lab.Lab, *lab.Stack, int) {
+	return func(_ lab.T, _ *lab.Lab, stack *lab.Stack, pace int) {
+		stack.Edit("workers", "amiType", lab.AL2023).Edit("workers", "updateConfig.maxUnavailable", pace).Edit("workers", "drain.surge", surge).Up().Succeeds()
+	}
 }
 
 // steps is how many pod starts must follow one another, given where the scheduler put the pods.
@@ -85,33 +107,4 @@ func steps(l *lab.Lab, pace int) (total int) {
 		total += n
 	}
 	return total
-}
-
-// drainByHand does what people do today: a second group, a cordon, and kubectl drain.
-func drainByHand(t lab.T, l *lab.Lab, stack *lab.Stack, pace int) {
-	old := l.Group().Nodes
-	stack.Set("next", sized(l.NodeGroup(), speedNodes).With("amiType", lab.AL2023)).Up().Succeeds()
-	kubeconfig := filepath.Join(l.Dir, "bench.kubeconfig")
-	if err := os.WriteFile(kubeconfig, []byte(l.KubeconfigAs("")), 0o600); err != nil {
-		t.Fatalf("%v", err)
-	}
-	run := func(args ...string) error {
-		command := exec.Command(l.Kubectl, append(args, "--kubeconfig", kubeconfig)...)
-		command.Env = l.Env()
-		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("kubectl %v: %w\n%s", args, err, output)
-		}
-		return nil
-	}
-	if err := run(append([]string{"cordon"}, old...)...); err != nil {
-		t.Fatalf("%v", err)
-	}
-	var drains errgroup.Group
-	drains.SetLimit(pace)
-	for _, node := range old {
-		drains.Go(func() error { return run("drain", "--ignore-daemonsets", node) })
-	}
-	if err := drains.Wait(); err != nil {
-		t.Fatalf("%v", err)
-	}
 }

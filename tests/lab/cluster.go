@@ -43,7 +43,7 @@ type Cluster struct {
 
 func (l *Lab) startCluster(ctx context.Context, cancel context.CancelFunc, t T, name string) *Cluster {
 	t.Helper()
-	controlPlane, err := kube.StartControlPlane(ctx, l.tools.kubernetes, filepath.Join(l.Dir, "cluster-"+name), l.AWS.TokenWebhook(name))
+	controlPlane, err := kube.StartControlPlane(ctx, l.tools.kubernetes, filepath.Join(l.Dir, "cluster-"+name), l.AWS.TokenWebhook(name), l.options.Controllers...)
 	must(t, err)
 	t.Cleanup(func() {
 		cancel() // First, so that nothing takes the control plane's end for a failure.

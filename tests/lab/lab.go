@@ -34,6 +34,8 @@ type Options struct {
 	PodStart, PodStop time.Duration
 	// DeleteGrace stands for the five minutes that EKS lets a node drain. It defaults to 2s.
 	DeleteGrace time.Duration
+	// Controllers are run besides those that bear on every drain.
+	Controllers []string
 	// PluginDir holds the product's plugin. It defaults to $EKSROLL_PLUGIN_DIR, then to the repository's bin.
 	PluginDir string
 	// NoPluginOnPath leaves the engine to find the product by itself.

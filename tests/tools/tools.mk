@@ -47,7 +47,7 @@ LAB_TOOLS := \
 # Including this file must not change what a bare `make` does.
 INCLUDERS_GOAL := $(.DEFAULT_GOAL)
 
-.PHONY: lab released oldest-cli
+.PHONY: lab released oldest-cli peers
 lab: $(LAB_TOOLS)
 	@cd "$(TOOLS)/.." && go build -o "$(LAB_BIN)/shim" ./lab/cmd/shim
 	@cd "$(LAB_BIN)" && for name in aws kubernetes; do test -L pulumi-resource-$$name || ln -s shim pulumi-resource-$$name; done
@@ -55,6 +55,9 @@ lab: $(LAB_TOOLS)
 # Only the tests need these two.
 released: $(STAMPS)/released-$(RELEASED_COMMIT)
 oldest-cli: $(call go-stamp,oldest)
+
+# Only the benchmark needs this.
+peers: $(call go-stamp,eksctl)
 
 $(STAMPS)/kubernetes-%:
 	$(call conda-env,kubernetes,etcd=3.4 kubernetes-server=$* kubernetes-client=$*,30 s)
@@ -86,6 +89,9 @@ $(STAMPS)/released-%:
 	@git -C "$(TOOLS)/../.." archive $* | tar -x -C "$(CACHE)/released/source"
 	@cd "$(CACHE)/released/source" && go build -ldflags "-s -w" -o ../plugin/pulumi-resource-eksroll . && cp schema.json ..
 	@rm -rf "$(CACHE)/released/source" && touch "$@"
+
+$(STAMPS)/eksctl-%:
+	$(call go-tool,eksctl,eksctl-drain,10 min)
 
 $(STAMPS)/yaml-%:
 	$(call go-tool,yaml,pulumi-language-yaml,1 min)

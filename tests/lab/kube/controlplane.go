@@ -55,12 +55,13 @@ type ControlPlane struct {
 
 // StartControlPlane runs the binaries in bin, with their data and logs in dir. The API server asks
 // tokenWebhook about bearer tokens that it does not know.
-func StartControlPlane(ctx context.Context, bin, dir, tokenWebhook string) (*ControlPlane, error) {
+// extra names controllers to run besides the usual ones.
+func StartControlPlane(ctx context.Context, bin, dir, tokenWebhook string, extra ...string) (*ControlPlane, error) {
 	var err error
 	// Another process can take a port between its choice and its use.
 	for attempt := range 3 {
 		c := &ControlPlane{bin: bin, dir: filepath.Join(dir, fmt.Sprint(attempt))}
-		if err = c.start(ctx, tokenWebhook); err == nil {
+		if err = c.start(ctx, tokenWebhook, extra); err == nil {
 			return c, nil
 		}
 		c.Stop()
@@ -82,7 +83,7 @@ func (c *ControlPlane) KubeconfigFor(server, user string) ([]byte, error) {
 		&clientcmdapi.AuthInfo{Token: c.Config.BearerToken, Impersonate: user})
 }
 
-func (c *ControlPlane) start(ctx context.Context, tokenWebhook string) error {
+func (c *ControlPlane) start(ctx context.Context, tokenWebhook string, extra []string) error {
 	ports, err := proc.FreePorts(3)
 	if err != nil {
 		return err
@@ -119,7 +120,7 @@ func (c *ControlPlane) start(ctx context.Context, tokenWebhook string) error {
 		return err
 	}
 	// The long grace period spares the kubelets their heartbeats.
-	return c.run("kube-controller-manager", append(common, "--controllers="+strings.Join(controllers, ","),
+	return c.run("kube-controller-manager", append(common, "--controllers="+strings.Join(slices.Concat(controllers, extra), ","),
 		"--node-monitor-grace-period=24h", "--node-startup-grace-period=24h")...)
 }
 
