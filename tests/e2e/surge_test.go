@@ -62,7 +62,7 @@ func TestAResourceQuotaDoesNotStallASurge(t *testing.T) {
 	}
 	s.Mark()
 
-	s.migrate().Up().Succeeds("Deployment full/full cannot start an extra pod", "exceeded quota").Omits("Deployment tight/tight cannot")
+	s.migrate().Up().Succeeds("Deployment full/full cannot start an extra pod within ResourceQuota full/pods").Omits("Deployment tight/tight cannot")
 
 	s.expectRolledOnto(lab.AL2023)
 	s.ExpectFloor("tight", 6)

@@ -167,6 +167,8 @@ func (d *decision) mark(n *snapshot.Node, mark Mark) {
 
 func (d *decision) block(b report.Blocker) { d.plan.Blockers = append(d.plan.Blockers, b) }
 
+func (d *decision) warn(warning string) { d.plan.Warnings = append(d.plan.Warnings, warning) }
+
 // due reports whether a time has come. If not, the plan asks to be made again then.
 func (d *decision) due(t time.Time) bool {
 	if !t.After(d.now) {

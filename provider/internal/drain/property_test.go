@@ -99,6 +99,7 @@ func randomSimulation(t *rapid.T) *simulation {
 		a := app{name: fmt.Sprint("app", i), kind: rapid.SampledFrom([]string{snapshot.KindDeployment, snapshot.KindStatefulSet, "Kafka"}).Draw(t, "kind")}
 		if a.kind == snapshot.KindDeployment {
 			a.step = rapid.IntRange(1, 3).Draw(t, "step")
+			a.maxSurge = rapid.IntRange(1, 3).Draw(t, "maxSurge")
 		}
 		if rapid.Bool().Draw(t, "budgeted") {
 			a = a.budget(rapid.IntRange(0, len(nodes)-1).Draw(t, "minAvailable"))
@@ -260,6 +261,9 @@ func (s *simulation) checkFloors() {
 		}
 		if s.available(a) < floor {
 			s.t.Fatalf("%s has %d pods available, below its floor of %d", name, s.available(a), floor)
+		}
+		if alwaysSurges && s.serving(a) > a.replicas+a.maxSurge {
+			s.t.Fatalf("%s has %d pods serving, past its maxSurge", name, s.serving(a))
 		}
 		if s.spawned[name] > a.replicas {
 			s.t.Fatalf("%s has moved %d times, with %d pods", name, s.spawned[name], a.replicas)

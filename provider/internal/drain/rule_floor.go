@@ -29,16 +29,13 @@ func (floorRule) shortage(d *decision, move *Move) string {
 	switch {
 	case !p.Replaced(), p.Node.Unreachable: // the workload does not have it to lose
 		return ""
+	case move.How == Surge: // nor does it lose this one
+		return ""
 	case w.Kind == snapshot.KindStatefulSet && len(t.going) > 0:
 		return w.String() + " moves one pod at a time, and " + t.going[0].Name + " has yet to leave " + t.going[0].NodeName
 	case !p.Serving():
 		// It may be about to recover, as when a database that it needs has just moved.
 		spare = t.target-t.ready-t.refused-t.unreadyOnOld-missingBehind(d, p) < t.step
-	case p.Surged && d.roll.Surge:
-		if t.ready+t.surged <= t.target {
-			return "drain.surge keeps it until its replacement is Ready: " + t.shortfall()
-		}
-		spare = true
 	case len(move.budgets) > 0 && w.Kind != snapshot.KindStatefulSet:
 		spare = true // the budget is the floor
 	case p.Surged:

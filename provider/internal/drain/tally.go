@@ -38,6 +38,8 @@ type tally struct {
 	arrived int
 	// awaited names the setting that those settling wait for.
 	awaited string
+	// createFailure is why no replacement can be made, if that is known.
+	createFailure string
 }
 
 func (d *decision) tally(w snapshot.Workload) *tally {
@@ -76,7 +78,7 @@ func (d *decision) tally(w snapshot.Workload) *tally {
 
 	t.target = max(t.ready+len(t.settling), d.memory.targets[w], d.promised[w])
 	if owner := d.cluster.Controllers[w]; owner != nil {
-		t.target, t.step = min(t.target, owner.Replicas), owner.Step
+		t.target, t.step, t.createFailure = min(t.target, owner.Replicas), owner.Step, owner.CreateFailure
 	} else if w.Watched() || !d.awaitsOperator(w) {
 		// The controller is gone, or is an operator's whose size only its pods tell.
 		t.target = min(t.target, t.live()+len(t.going))
@@ -117,6 +119,9 @@ func (t *tally) awaitsReplacement(began time.Time) bool {
 	return t.ready < t.target && (t.live() < t.target || len(t.settling) > 0 || slices.ContainsFunc(t.unready, recent))
 }
 
+// awaitsStart reports whether a pod that is not Ready may be a replacement.
+func (t *tally) awaitsStart() bool { return len(t.unready) > t.unreadyOnOld }
+
 // unscheduled returns a pod that has no node yet, or nil.
 func (t *tally) unscheduled() *snapshot.Pod {
 	if i := slices.IndexFunc(t.unready, func(p *snapshot.Pod) bool { return p.NodeName == "" }); i >= 0 {
@@ -131,6 +136,9 @@ func (t *tally) shortfall() string {
 	if len(t.unready) == 0 {
 		if len(t.settling) > 0 {
 			return text + ", but not yet for " + t.awaited
+		}
+		if t.createFailure != "" {
+			return text + ", and no replacement can be made: " + t.createFailure
 		}
 		return text + ", and no replacement has appeared"
 	}

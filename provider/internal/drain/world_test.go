@@ -45,6 +45,7 @@ type app struct {
 	name, kind   string
 	replicas     int
 	step         int
+	maxSurge     int
 	minAvailable *int
 	parallel     bool
 	nodeName     string
@@ -172,7 +173,7 @@ func (w *world) publishController(a *app) {
 	meta, replicas := metav1.ObjectMeta{Namespace: "shop", Name: a.name}, new(int32(a.replicas))
 	switch a.kind {
 	case snapshot.KindDeployment:
-		update := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt(a.step)), MaxSurge: new(intstr.FromInt(1))}
+		update := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt(a.step)), MaxSurge: new(intstr.FromInt(max(1, a.maxSurge)))}
 		w.publish(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 			MinReadySeconds: int32(a.minReady.Seconds()),
 			Replicas:        replicas, Strategy: appsv1.DeploymentStrategy{RollingUpdate: update}, Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: a.nodeName}},

@@ -201,6 +201,12 @@ func (r *loop) tell(plan drain.Plan) {
 		r.warnedOfLag = true
 		r.log.Warning(plan.GoingOn())
 	}
+	for _, warning := range plan.Warnings {
+		if !r.announced[warning] {
+			r.announced[warning] = true
+			r.log.Warning(warning)
+		}
+	}
 	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) {
 		return
 	}

@@ -83,3 +83,7 @@ func Pace(nodes int, pauseAfter *int, forecast *Standing) []string {
 	}
 	return lines
 }
+
+// QuotasHidden warns of a missing RBAC permission, once it matters.
+const QuotasHidden = "The cluster does not let this identity list resourcequotas, so a surge that a quota refuses holds up the roll. " +
+	"See the ClusterRole in eksroll's docs/permissions.md"

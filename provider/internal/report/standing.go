@@ -21,7 +21,7 @@ type Standing struct {
 	BalancerDelay time.Duration
 	BalancersAt   time.Time
 
-	// Only a preview looks for these: pods whose move somebody would notice, and what others may do meanwhile.
+	// Harms are the pods whose move somebody would notice. Only a preview looks for them.
 	Harms    []Blocker
 	Warnings []string
 }

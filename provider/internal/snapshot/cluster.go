@@ -46,8 +46,10 @@ type Cluster struct {
 	namespaceLabels       map[string]labels.Set
 	serviceSelectors      map[string]labels.Set
 
-	// DaemonSetsHidden and WebhooksHidden are true when RBAC keeps those out of the snapshot.
-	DaemonSetsHidden, WebhooksHidden bool
+	quotas map[string]map[string]*quota
+
+	// These are true when RBAC keeps those objects out of the snapshot.
+	DaemonSetsHidden, WebhooksHidden, QuotasHidden bool
 	// PodsSeen counts the pods that have entered the snapshot.
 	PodsSeen int
 
@@ -79,6 +81,7 @@ func NewCluster() *Cluster {
 		namespaceLabels:       map[string]labels.Set{},
 		serviceSelectors:      map[string]labels.Set{},
 
+		quotas:         map[string]map[string]*quota{},
 		placementState: newPlacementState(),
 	}
 }
@@ -100,6 +103,8 @@ func digest(object any) metav1.Object {
 		return newDaemonSet(o)
 	case *policyv1.PodDisruptionBudget:
 		return newBudget(o)
+	case *corev1.ResourceQuota:
+		return newQuota(o)
 	case *corev1.Service:
 		return newService(o)
 	case *admissionv1.ValidatingWebhookConfiguration:
@@ -126,6 +131,8 @@ func (c *Cluster) Put(object any, changed time.Time) {
 		c.setNode(c.node(o.Name), o, factsOf(o))
 	case *controller:
 		c.putController(o)
+	case *quota:
+		index(c.quotas, o.Namespace)[o.Name] = o
 	case *DaemonSet:
 		c.DaemonSets[o.workload()] = o
 	case *Budget:
@@ -167,6 +174,8 @@ func (c *Cluster) Remove(object any) {
 		c.setNode(c.node(o.Name), nil, nodeFacts{})
 	case *controller:
 		c.removeController(o.workload())
+	case *quota:
+		delete(c.quotas[o.Namespace], o.Name)
 	case *DaemonSet:
 		delete(c.DaemonSets, o.workload())
 	case *Budget:

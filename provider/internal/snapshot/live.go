@@ -27,7 +27,8 @@ func Watch(ctx context.Context, client kubernetes.Interface) *Live {
 	l.synced = append(l.synced,
 		l.followIfAllowed(ctx, client, daemonSetSources(), func(c *Cluster) { c.DaemonSetsHidden = true }),
 		l.followIfAllowed(ctx, client, attachLimitSources(), func(c *Cluster) { c.CSINodesHidden = true }),
-		l.followIfAllowed(ctx, client, webhookSources(), func(c *Cluster) { c.WebhooksHidden = true }))
+		l.followIfAllowed(ctx, client, webhookSources(), func(c *Cluster) { c.WebhooksHidden = true }),
+		l.followIfAllowed(ctx, client, quotaSources(), func(c *Cluster) { c.QuotasHidden = true }))
 	return l
 }
 

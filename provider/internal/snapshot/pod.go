@@ -55,6 +55,7 @@ type Pod struct {
 	AvoidsSiblings  bool // by an anti-affinity that new nodes alone do not satisfy
 	RunsToEnd       bool
 	Surged          bool
+	quotaUse        corev1.ResourceList // of surged pods only
 	CustomScheduler bool
 	HasEmptyDir     bool
 
@@ -95,6 +96,9 @@ func NewPod(p *corev1.Pod) *Pod {
 	}
 	if pod.RunsToEnd {
 		pod.Exit = partialExit(p)
+	}
+	if pod.Surged {
+		pod.quotaUse = quotaUse(p)
 	}
 	for _, key := range []string{SurgedAnnotation, SafeToEvictAnnotation, DoNotDisruptAnnotation} {
 		if value, ok := p.Annotations[key]; ok {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -102,6 +103,10 @@ type controllerFacts struct {
 	FirstOrdinal int
 	// NodeName is set when the pod template bypasses the scheduler.
 	NodeName string
+	// MaxSurge is how many extra pods it may run.
+	MaxSurge int
+	// CreateFailure is the API server's reason, while it refuses a Deployment's new pods.
+	CreateFailure string
 	// MinReady is how long a pod has to be Ready before it is available.
 	MinReady time.Duration
 	// owner is the object that an operator made the controller for.
@@ -116,7 +121,7 @@ func (c *controller) sameAs(other any) bool {
 }
 
 func newController(object metav1.Object, kind string, replicas *int32, template *corev1.PodTemplateSpec) *controller {
-	facts := controllerFacts{kind: kind, Replicas: int(ptr.Deref(replicas, 1)), Step: 1, NodeName: template.Spec.NodeName}
+	facts := controllerFacts{kind: kind, Replicas: int(ptr.Deref(replicas, 1)), Step: 1, MaxSurge: 1, NodeName: template.Spec.NodeName}
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 		facts.owner = owner.UID
 	}
@@ -138,9 +143,16 @@ func deploymentController(d *appsv1.Deployment) *controller {
 		// Rounded down, as the Deployment controller does. An error leaves one pod.
 		step, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxUnavailable, c.Replicas, false)
 		c.Step = max(1, step)
+		surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, c.Replicas, true)
+		c.MaxSurge = max(1, surge)
 		// Several replicas that may never overlap usually have no room to.
-		if surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, c.Replicas, true); err == nil && surge == 0 && c.Replicas > 1 {
+		if err == nil && surge == 0 && c.Replicas > 1 {
 			c.CanSurge = false
+		}
+	}
+	for _, condition := range d.Status.Conditions {
+		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
+			c.CreateFailure = cmp.Or(condition.Message, condition.Reason)
 		}
 	}
 	return c

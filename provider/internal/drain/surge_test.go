@@ -1,0 +1,58 @@
+package drain
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+func TestSurgeStartsAsManyAsMaxSurgeAllows(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.Surge = true
+	w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 2}.budget(4), "old-0", "old-0", "old-0", "old-0")
+	expect(t, w, "surge web-0", "surge web-1")
+
+	w.editPod(w.spawn(w.apps["web"]), func(p *corev1.Pod) { p.Spec.NodeName = "new-0"; ready(p) })
+
+	expect(t, w, "evict web-0", "surge web-2")
+}
+
+func TestSurgeStartsNoMoreThanTheNewNodesHaveRoomFor(t *testing.T) {
+	w := newWorld(3, 1)
+	w.roll.Surge, w.roll.MaxUnavailable = true, 3
+	w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 3}.with(cpu("2")), "old-0", "old-1", "old-2")
+
+	expect(t, w, "surge web-0", "surge web-1")
+}
+
+func TestASurgeGivesWayOnlyToAQuotaThatItFills(t *testing.T) {
+	for name, c := range map[string]struct {
+		used  string
+		moves []string
+	}{"a full quota": {"2", []string{"evict web-0"}}, "some other refusal": {"1", nil}} {
+		w := newWorld(1, 1)
+		w.roll.Surge = true
+		w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 2}.with(cpu("1")), "old-0", "old-0")
+		expect(t, w, "surge web-0", "surge web-1")
+		w.publish(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "all"}, Status: corev1.ResourceQuotaStatus{
+			Hard: corev1.ResourceList{"requests.cpu": resource.MustParse("2")}, Used: corev1.ResourceList{"requests.cpu": resource.MustParse(c.used)},
+		}})
+		w.publish(&appsv1.Deployment{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2))},
+			Status: appsv1.DeploymentStatus{Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "forbidden"}}},
+		})
+		expect(t, w)
+
+		w.now = w.now.Add(quotaDelay)
+
+		require.Contains(t, strings.Join(report.Summarize(expect(t, w, c.moves...).Blockers), "\n"), "no replacement can be made: forbidden", name)
+	}
+}
