@@ -31,6 +31,8 @@ type operator struct {
 	// crds is a pattern inside the module's folder.
 	crds      string
 	args, env []string
+	// self is a path, from its working directory, at which the operator must find its own binary.
+	self string
 }
 
 // A story is a lab with an operator, and a RollingNodeGroup of three AL2 nodes.
@@ -85,6 +87,11 @@ func (s *story) start(o operator) {
 	require.NoError(s.t, err)
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(filepath.Join(*binaries, o.name), o.args...)
+	if o.self != "" {
+		link := filepath.Join(s.Dir, o.self)
+		require.NoError(s.t, os.MkdirAll(filepath.Dir(link), 0o700))
+		require.NoError(s.t, os.Symlink(cmd.Path, link))
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
 	cmd.Env = slices.Concat(s.Env(), o.env, []string{"KUBECONFIG=" + s.Kubeconfig})
 	require.NoError(s.t, cmd.Start())
