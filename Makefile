@@ -10,6 +10,7 @@ SEQUENCES ?= 100
 
 .DEFAULT_GOAL := build
 include tests/tools/tools.mk
+include tests/tools/operators.mk
 include tools/sdk.mk
 
 .PHONY: build demo test test-unit test-e2e test-race soak bench lint lint-go generate schema check-schema help
