@@ -54,7 +54,6 @@ func TestRolloutPausedInMidCanaryUnderABudget(t *testing.T) {
 }
 
 func TestRolloutPausedInMidCanary(t *testing.T) {
-	t.Skip("known limit: each ReplicaSet of a Rollout has a floor of its own, so 4 Ready pods fall to 2")
 	s := begin(t, argo, "updateConfig.maxUnavailable", 3)
 	s.canary("web")
 

@@ -30,10 +30,7 @@ var clusters = kind{"Cluster", schema.GroupVersionResource{Group: "postgresql.cn
 
 const healthy = "Cluster in healthy state"
 
-const twoDown = "known limit: around the switchover two of three instances are down at once"
-
 func TestPostgresWithItsPrimaryOnTheFirstNode(t *testing.T) {
-	t.Skip(twoDown)
 	s := beginPostgres(t)
 	s.database("db", 0, 1, 2)
 
@@ -43,7 +40,6 @@ func TestPostgresWithItsPrimaryOnTheFirstNode(t *testing.T) {
 }
 
 func TestPostgresWithItsPrimaryOnTheLastNode(t *testing.T) {
-	t.Skip(twoDown)
 	s := beginPostgres(t)
 	s.database("db", 2, 0, 1)
 
@@ -53,7 +49,6 @@ func TestPostgresWithItsPrimaryOnTheLastNode(t *testing.T) {
 }
 
 func TestPostgresOnAllNodesAtOnce(t *testing.T) {
-	t.Skip(twoDown)
 	s := beginPostgres(t, "updateConfig.maxUnavailable", 3)
 	s.database("db", 0, 1, 2)
 

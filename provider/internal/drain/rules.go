@@ -22,6 +22,7 @@ func rules() []rule {
 		siblingRule{},
 		surgeRule{},
 		floorRule{},
+		switchoverRule{},
 		webhookRule{},
 		availableRule{},
 		budgetRule{},

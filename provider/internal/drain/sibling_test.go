@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -50,6 +51,8 @@ func TestABlockedNodeYieldsToOneOtherAtATime(t *testing.T) {
 	w.memory = NewMemory()
 	expect(t, w)
 	w.editPod("pg-1", ready)
+	expect(t, w, "probe pg-0")
+	w.now = w.now.Add(switchoverDelay)
 	expect(t, w, "probe pg-0", "evict pg-2")
 	w.editPod("pg-1", role("primary"))
 	w.editPod("pg-0", role("replica"))
@@ -135,4 +138,19 @@ func TestTwoGroupsThatHoldEachOthersReplicasBothYield(t *testing.T) {
 	w.replace("a-1", ready)
 	w.roll.Old = named("old")
 	expect(t, w, "evict b-1")
+}
+
+func TestASwitchoverIsGivenTimeAndCountsAsTheStep(t *testing.T) {
+	w := newWorld(3, 1)
+	w.add(postgres.budget(0), "old-0", "old-1", "old-2")
+	expect(t, w, "evict pg-1")
+	w.replace("pg-1", ready)
+	expect(t, w)
+
+	w.editPod("pg-1", role("primary"))
+	w.editPod("pg-0", func(p *corev1.Pod) { role("replica")(p); unready(p) })
+	w.now = w.now.Add(switchoverDelay)
+
+	_, moves := w.run()
+	require.NotContains(t, moves, "evict pg-2")
 }
