@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -162,6 +163,9 @@ func (n *nodeGroups) checkAccount(ctx context.Context, groupARN string) error {
 
 // connect reaches the cluster that the program puts the group in.
 func (n *nodeGroups) connect(ctx context.Context) (*drainer.Drainer, error) {
+	if n.site == nil {
+		return nil, errors.New("the AWS provider's settings are not known; run `pulumi up` without --target or --exclude")
+	}
 	target := roll.Target{Cluster: n.Cluster(), Kubeconfig: n.access.Kubernetes, Groups: n.Family.In(n.Cluster()), Options: n.settings.Options}
 	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == target.Cluster {
 		target.KnownID = value.Text(n.Prior.Drain.Get("clusterId"))

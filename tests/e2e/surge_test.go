@@ -49,7 +49,7 @@ func TestAResourceQuotaDoesNotStallASurge(t *testing.T) {
 	for name, pods := range map[string]string{"full": "6", "tight": "7"} {
 		_, err := s.Kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 		require.NoError(t, err)
-		s.Deployment(name, 6, lab.InNamespace(name))
+		s.Deployment(name, 6, lab.InNamespace(name), lab.StopsIn(2*time.Second))
 		quotas := s.Kube.CoreV1().ResourceQuotas(name)
 		_, err = quotas.Create(t.Context(), &corev1.ResourceQuota{
 			ObjectMeta: metav1.ObjectMeta{Name: "pods"}, Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse(pods)}},

@@ -40,10 +40,10 @@ func (d *decision) advance() {
 		}
 	}
 	turns{d}.begin()
-	d.clearHostnames()
 	if d.plan.Drained == d.plan.OldNodes {
 		d.finish()
 	}
+	d.clearHostnames()
 }
 
 // finish ends a roll whose known nodes are all drained, unless there is more to it than those.
@@ -79,6 +79,7 @@ type decision struct {
 	unsettled map[*snapshot.Budget]int
 	space     *fit.Room
 	siblings  []*snapshot.Pod
+	refuge    *refuge
 }
 
 func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {

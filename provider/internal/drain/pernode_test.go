@@ -115,3 +115,17 @@ func TestALateJoinerKeepsItsTaintUntilItIsCordoned(t *testing.T) {
 
 	assert.Len(t, w.nodes["old-0"].Spec.Taints, 1)
 }
+
+func TestAPinnedRolloutIsNoDaemon(t *testing.T) {
+	pod := snapshot.NewPod(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Labels:          map[string]string{"rollouts-pod-template-hash": "5d4f"},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-5d4f", Controller: new(true)}},
+			ManagedFields:   []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(`{"f:spec": {"f:nodeName": {}}}`)}},
+		},
+		Spec: corev1.PodSpec{NodeName: "old-0"},
+	})
+
+	require.Equal(t, snapshot.KindRollout, pod.Workload.Kind)
+	require.True(t, pod.Movable())
+}

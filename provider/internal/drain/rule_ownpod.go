@@ -48,7 +48,7 @@ func (r ownPodRule) finish(d *decision) {
 	d.plan.Done = false
 	hold, _ := heldBy(p, d.roll.Options, d.now)
 	switch {
-	case p.Terminating() || d.memory.accepted(p) && d.memory.mayGo(p):
+	case p.Terminating() || d.memory.accepted(p) && d.memory.moves[p.UID].how != Surge:
 		d.plan.OwnPod = p.String() + ", which runs this update, is moving to a new node"
 	case !p.Replaced() || hold != "":
 		d.plan.OwnPod = "only " + p.String() + " is left, which runs this update and has to end first"

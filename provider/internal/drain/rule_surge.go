@@ -19,21 +19,31 @@ const quotaDelay = 2 * time.Second
 
 func (r surgeRule) judge(d *decision, move *Move) verdict {
 	p, w := move.Pod, move.Pod.Workload
-	if !p.Serving() || !d.roll.Surge || d.overruled(report.Replacement, w) {
+	if !p.Serving() || !d.roll.Surge || d.overruled(report.Replacement, w) || d.overruled(report.Refused, w) {
 		return verdict{}
 	}
 	t := d.tally(w)
 	if d.memory.mayGo(p) {
 		t = t.beforeAsking(p)
 	}
-	switch owner := d.cluster.Controllers[w]; {
-	case p.Surged && t.ready+t.surged <= t.target && !r.outOfQuota(d, p, t):
-		return wait(report.Replacement, "drain.surge keeps it until its replacement is Ready: "+t.shortfall())
+	if t.createFailure != "" && d.cluster.QuotasHidden {
+		d.warn(report.QuotasHidden)
+	}
+	// The quota does not count the replacements that have yet to be made.
+	quota := d.cluster.QuotaWithoutRoom(p, 1+max(0, t.target-t.live()))
+	switch {
+	case p.Surged && t.ready+t.surged <= t.target:
+		// Another workload may have taken the quota since the surge began.
+		if quota = d.cluster.QuotaWithoutRoom(p, 1); quota == "" || t.createFailure == "" || !r.givesWay(d, p, t, quota) {
+			return wait(report.Replacement, "drain.surge keeps it until its replacement is Ready: "+t.shortfall())
+		}
 	case !canSurge(d.cluster, p):
-	case max(t.target-t.ready, r.extraPods(d, t)) >= owner.MaxSurge || t.surged > 0 && owner.CreateFailure != "":
-		return wait(report.Replacement, w.String()+" has all the replacements on their way that it can have: "+t.shortfall())
-	default:
+	case max(t.target-t.ready, r.extraPods(d, t)) >= d.cluster.Controllers[w].MaxSurge:
+		return wait(report.Replacement, w.String()+" has as many replacements on their way as its maxSurge allows: "+t.shortfall())
+	case quota == "":
 		*move = Move{Pod: p, How: Surge}
+	case r.anyUnderWay(d, p.Namespace) || !r.givesWay(d, p, t, quota):
+		return wait(report.Room, "ResourceQuota "+quota+" has no room for its replacement")
 	}
 	return verdict{}
 }
@@ -43,17 +53,23 @@ func (surgeRule) extraPods(d *decision, t *tally) int {
 	return t.surged + countFunc(t.going, func(p *snapshot.Pod) bool { return p.Serving() && (!p.Surged || !d.memory.accepted(p)) })
 }
 
-// outOfQuota reports whether a surged pod holds the very quota that its replacement needs. It is then
-// evicted within its floor. Any other refusal is waited out: the pod would not come back.
-func (surgeRule) outOfQuota(d *decision, p *snapshot.Pod, t *tally) bool {
-	if t.createFailure == "" || len(t.going)+len(t.settling) > 0 || t.live() >= t.target || t.awaitsStart() {
-		return false
+// anyUnderWay reports whether a surge in a namespace holds quota that it will give back.
+func (surgeRule) anyUnderWay(d *decision, namespace string) bool {
+	for w := range d.promised {
+		if w.Namespace != namespace {
+			continue
+		}
+		if t := d.tally(w); t.surged > 0 || slices.ContainsFunc(t.going, func(p *snapshot.Pod) bool { return p.Surged }) {
+			return true
+		}
 	}
-	if d.cluster.QuotasHidden {
-		d.warn(report.QuotasHidden)
-	}
-	quota := d.cluster.FullQuota(p)
-	if quota == "" || !d.due(d.memory.goingAt[p.Workload].Add(quotaDelay)) {
+	return false
+}
+
+// givesWay reports whether a pod is to be evicted, within its floor, because it holds the very quota that its replacement needs.
+func (surgeRule) givesWay(d *decision, p *snapshot.Pod, t *tally, quota string) bool {
+	overdrawn := d.cluster.QuotaWithoutRoom(p, 0) != ""
+	if overdrawn || len(t.going)+len(t.settling) > 0 || t.awaitsStart() || !d.due(d.memory.goingAt[p.Workload].Add(quotaDelay)) {
 		return false
 	}
 	d.warn(p.Workload.String() + " cannot start an extra pod within ResourceQuota " + quota + ", so its old pods go first, within its floor")

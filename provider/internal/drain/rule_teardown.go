@@ -38,9 +38,28 @@ func (teardownRule) exempt(d *decision, p *snapshot.Pod) string {
 	return nowhereToGo(d, p)
 }
 
+// refuge is where a teardown's pods could go. Every pod is put to it, so it is worked out once in a decision.
+type refuge struct {
+	room *fit.Room
+	// starting holds, for each node that is still starting, its room once it has, and the wait for that.
+	starting []startingNode
+}
+
+type startingNode struct {
+	room *fit.Room
+	wait verdict
+}
+
+func refugeOf(d *decision) *refuge {
+	if d.refuge == nil {
+		d.refuge = &refuge{room: roomThatStays(d.cluster, d.roll), starting: startingNodes(d)}
+	}
+	return d.refuge
+}
+
 // nowhereToGo says why no node takes a pod, now or once it has started.
 func nowhereToGo(d *decision, p *snapshot.Pod) (reason string) {
-	if space := roomThatStays(d.cluster, d.roll); !space.Take(p) && !awaitStartingNode(d, p).wait {
+	if space := refugeOf(d).room.Fresh(); !space.Take(p) && !awaitStartingNode(d, p).wait {
 		reason, _ = space.Explain(p)
 	}
 	return reason
@@ -49,6 +68,15 @@ func nowhereToGo(d *decision, p *snapshot.Pod) (reason string) {
 // awaitStartingNode waits for a node that will suit a pod once it has started. A component
 // that is renamed with no alias is a creation, and a teardown right behind it.
 func awaitStartingNode(d *decision, p *snapshot.Pod) verdict {
+	for _, n := range refugeOf(d).starting {
+		if n.room.Fresh().Take(p) {
+			return n.wait
+		}
+	}
+	return verdict{}
+}
+
+func startingNodes(d *decision) (nodes []startingNode) {
 	base := d.baseline
 	for _, n := range d.cluster.Nodes {
 		if !d.roll.stays(n) {
@@ -67,15 +95,14 @@ func awaitStartingNode(d *decision, p *snapshot.Pod) verdict {
 		started := snapshot.Imagine(n.Object.Labels, slices.DeleteFunc(slices.Clone(n.Object.Spec.Taints), func(t corev1.Taint) bool {
 			return t.Key == corev1.TaintNodeUnreachable || base.isStartupTaint(t.Key, slices.Contains(base.Taints, t.Key))
 		}), n)
-		if started.Used = n.Used; fit.NewRoom(d.cluster, []*snapshot.Node{started}, fit.Growth{}).Take(p) {
-			v := wait(report.Room, "it has nowhere to go but "+n.Name+", which "+trouble)
-			if kept {
-				v.cause = report.Unstarted
-			}
-			return v
+		started.Used = n.Used
+		v := wait(report.Room, "it has nowhere to go but "+n.Name+", which "+trouble)
+		if kept {
+			v.cause = report.Unstarted
 		}
+		nodes = append(nodes, startingNode{fit.NewRoom(d.cluster, []*snapshot.Node{started}, fit.Growth{}), v})
 	}
-	return verdict{}
+	return nodes
 }
 
 // Unmoved lists the pods on the old nodes that a plan which ends here has not named.

@@ -39,7 +39,7 @@ func (r webhookRule) dependent(d *decision, p *snapshot.Pod) *snapshot.Webhook {
 func (webhookRule) servedWithout(d *decision, webhook *snapshot.Webhook, p *snapshot.Pod) bool {
 	servedBy := func(pods map[string]*snapshot.Pod) bool {
 		for _, other := range pods {
-			if other != p && other.Serving() && !d.memory.mayGo(other) && !d.moving[other] && d.cluster.Serves(other, webhook) {
+			if other != p && other.Serving() && !d.memory.mayGo(other) && !d.moving[other] && d.cluster.Serves(other, webhook) && !(returningRule{}).applies(d, other) {
 				return true
 			}
 		}

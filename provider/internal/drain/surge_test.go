@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -33,18 +34,39 @@ func TestSurgeStartsNoMoreThanTheNewNodesHaveRoomFor(t *testing.T) {
 	expect(t, w, "surge web-0", "surge web-1")
 }
 
-func TestASurgeGivesWayOnlyToAQuotaThatItFills(t *testing.T) {
-	for name, c := range map[string]struct {
-		used  string
-		moves []string
-	}{"a full quota": {"2", []string{"evict web-0"}}, "some other refusal": {"1", nil}} {
-		w := newWorld(1, 1)
-		w.roll.Surge = true
-		w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 2}.with(cpu("1")), "old-0", "old-0")
+func (w *world) publishQuota(hard, used string, scopes ...corev1.ResourceQuotaScope) {
+	w.publish(&corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "all"}, Spec: corev1.ResourceQuotaSpec{Scopes: scopes},
+		Status: corev1.ResourceQuotaStatus{
+			Hard: corev1.ResourceList{"requests.cpu": resource.MustParse(hard)}, Used: corev1.ResourceList{"requests.cpu": resource.MustParse(used)},
+		},
+	})
+}
+
+func surgingWorld() *world {
+	w := newWorld(1, 1)
+	w.roll.Surge = true
+	w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 2}.with(cpu("1")), "old-0", "old-0")
+	return w
+}
+
+func TestASurgeKeepsWithinItsQuota(t *testing.T) {
+	for hard, moves := range map[string][]string{"4": {"surge web-0", "surge web-1"}, "3": {"surge web-0"}, "2": {"evict web-0"}, "1": nil} {
+		w := surgingWorld()
+		w.publishQuota(hard, "2")
+
+		expect(t, w, moves...)
+	}
+	w := surgingWorld()
+	w.publishQuota("0", "0", corev1.ResourceQuotaScopePriorityClass)
+	expect(t, w, "surge web-0", "surge web-1")
+}
+
+func TestASurgedPodGivesWayOnlyToAQuotaThatItFills(t *testing.T) {
+	for used, moves := range map[string][]string{"1": nil, "2": {"evict web-0"}, "3": nil} {
+		w := surgingWorld()
 		expect(t, w, "surge web-0", "surge web-1")
-		w.publish(&corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "all"}, Status: corev1.ResourceQuotaStatus{
-			Hard: corev1.ResourceList{"requests.cpu": resource.MustParse("2")}, Used: corev1.ResourceList{"requests.cpu": resource.MustParse(c.used)},
-		}})
+		w.publishQuota("2", used)
 		w.publish(&appsv1.Deployment{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2))},
 			Status: appsv1.DeploymentStatus{Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "forbidden"}}},
@@ -53,6 +75,17 @@ func TestASurgeGivesWayOnlyToAQuotaThatItFills(t *testing.T) {
 
 		w.now = w.now.Add(quotaDelay)
 
-		require.Contains(t, strings.Join(report.Summarize(expect(t, w, c.moves...).Blockers), "\n"), "no replacement can be made: forbidden", name)
+		require.Contains(t, strings.Join(report.Summarize(expect(t, w, moves...).Blockers), "\n"), "no replacement can be made: forbidden", used)
 	}
+}
+
+func TestForceGetsPastASurgeThatIsRefused(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.Surge, w.roll.Force, w.outage = true, true, errors.New("a policy says no")
+	w.add(web, "old-0")
+	require.True(t, w.stall(expect(t, w, "probe web-0")))
+
+	w.outage = nil
+
+	expect(t, w, "delete web-0")
 }

@@ -120,7 +120,7 @@ func (t *tally) awaitsReplacement(began time.Time) bool {
 }
 
 // awaitsStart reports whether a pod that is not Ready may be a replacement.
-func (t *tally) awaitsStart() bool { return len(t.unready) > t.unreadyOnOld }
+func (t *tally) awaitsStart() bool { return t.ready < t.target && len(t.unready) > t.unreadyOnOld }
 
 // unscheduled returns a pod that has no node yet, or nil.
 func (t *tally) unscheduled() *snapshot.Pod {

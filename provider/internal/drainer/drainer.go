@@ -17,16 +17,49 @@ import (
 // it, so they see each other's evictions before the watches do.
 type Drainer struct {
 	client kubernetes.Interface
-	// watch starts the snapshot on first use. Its lock guards memory too.
-	watch  func() *snapshot.Live
-	memory *drain.Memory
-	// warnedOfWebhooks is true once some drain has said that it cannot see them.
+	*shared
+}
+
+type shared struct {
+	// lifetime ends the watches.
+	lifetime context.Context
+	// The snapshot's lock guards these two. warnedOfWebhooks is true once some drain has said that it cannot see them.
+	memory           *drain.Memory
 	warnedOfWebhooks bool
+
+	mu      sync.Mutex
+	live    *snapshot.Live
+	watcher kubernetes.Interface
+	unwatch context.CancelFunc
+	users   int
 }
 
 // New returns a Drainer whose watches, once started, last as long as the context.
 func New(ctx context.Context, client kubernetes.Interface) *Drainer {
-	return &Drainer{client: client, memory: drain.NewMemory(), watch: sync.OnceValue(func() *snapshot.Live { return snapshot.Watch(ctx, client) })}
+	return &Drainer{client, &shared{lifetime: ctx, memory: drain.NewMemory()}}
+}
+
+// As returns a Drainer that makes its requests through another client, and shares all else.
+func (d *Drainer) As(client kubernetes.Interface) *Drainer { return &Drainer{client, d.shared} }
+
+// watch returns the cluster's snapshot. One that nobody is using, and that
+// another client feeds, is started anew: that client's token may have expired.
+func (d *Drainer) watch() (live *snapshot.Live, done func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.users == 0 && d.watcher != d.client {
+		if d.unwatch != nil {
+			d.unwatch()
+		}
+		ctx, cancel := context.WithCancel(d.lifetime)
+		d.live, d.watcher, d.unwatch = snapshot.Watch(ctx, d.client), d.client, cancel
+	}
+	d.users++
+	return d.live, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.users--
+	}
 }
 
 // Permissions lists what a drain with these options does in the cluster.
@@ -44,10 +77,12 @@ func Permissions(o drain.Options) []kube.Permission {
 
 // Inspect shows the snapshot to a caller that only looks.
 func (d *Drainer) Inspect(ctx context.Context, groups drain.Groups, look func(*snapshot.Cluster)) error {
-	if err := d.watch().AwaitSync(ctx); err != nil {
+	live, done := d.watch()
+	defer done()
+	if err := live.AwaitSync(ctx); err != nil {
 		return err
 	}
-	d.watch().Read(func(c *snapshot.Cluster) {
+	live.Read(func(c *snapshot.Cluster) {
 		c.Assign(groups.All()...)
 		look(c)
 	})

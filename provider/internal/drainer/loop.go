@@ -29,7 +29,9 @@ const (
 
 // Run carries a roll to its goal, or returns a *report.Stop. It keeps roll.Groups current through observe.
 func (d *Drainer) Run(ctx context.Context, roll drain.Roll, observe Observer, log report.Log) error {
-	clock, live := drain.NewStallClock(roll, time.Now()), d.watch()
+	clock := drain.NewStallClock(roll, time.Now())
+	live, done := d.watch()
+	defer done()
 	syncing, cancel := context.WithDeadline(ctx, clock.StallsAt())
 	defer cancel()
 	if err := live.AwaitSync(syncing); err != nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -47,10 +46,4 @@ func (d *Drainer) requireVacant(ctx context.Context, nodes []*corev1.Node) error
 		return fmt.Errorf("%s runs on %s", pods[i], pods[i].NodeName)
 	}
 	return err
-}
-
-// As returns a Drainer that makes its requests through another client, and shares all else.
-func (d Drainer) As(client kubernetes.Interface) *Drainer {
-	d.client = client
-	return &d
 }

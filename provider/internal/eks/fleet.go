@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/smithy-go"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -22,6 +24,8 @@ type Fleet struct {
 	// owners remembers whose each cloud.GroupRef is, so that a program with many
 	// components describes each of a cluster's groups once, not once for each.
 	owners sync.Map
+	// scalingAnswers is true once Auto Scaling has answered, and scalingIsOutOfReach if it did not when first asked.
+	scalingAnswers, scalingIsOutOfReach atomic.Bool
 }
 
 // NewFleet returns the groups that an account has.
@@ -32,9 +36,30 @@ func (f *Fleet) Group(ctx context.Context, ref cloud.GroupRef) (cloud.Group, err
 	return f.account.Group(ctx, ref)
 }
 
+// firstAnswerTimeout is short because a private network may have no route to Auto Scaling.
+const firstAnswerTimeout = 10 * time.Second
+
+// errNoRoute counts as a denial, which a roll can do without. A service that has answered once is not let off so.
+var errNoRoute = fmt.Errorf("%w autoscaling:DescribeAutoScalingGroups, and a route to Auto Scaling, which does not answer", cloud.ErrDenied)
+
 // Capacity gives a group's live size and its instances.
 func (f *Fleet) Capacity(ctx context.Context, g cloud.Group) (cloud.Capacity, error) {
-	return f.account.Capacity(ctx, g)
+	switch {
+	case f.scalingAnswers.Load() || len(g.AutoScalingGroups) == 0:
+		return f.account.Capacity(ctx, g)
+	case f.scalingIsOutOfReach.Load():
+		return cloud.Capacity{}, errNoRoute
+	}
+	asking, cancel := context.WithTimeout(ctx, firstAnswerTimeout)
+	defer cancel()
+	capacity, err := f.account.Capacity(asking, g)
+	if err == nil || errors.As(err, new(smithy.APIError)) {
+		f.scalingAnswers.Store(true)
+	} else if ctx.Err() == nil {
+		f.scalingIsOutOfReach.Store(true)
+		err = errNoRoute
+	}
+	return capacity, err
 }
 
 // Taint puts a taint on a group's nodes, and on any that join later. It
@@ -49,6 +74,9 @@ func (f *Fleet) Taint(ctx context.Context, g cloud.Group, key string) (busy bool
 
 // HideFromAutoscaler takes off the tags by which the cluster autoscaler finds a group.
 func (f *Fleet) HideFromAutoscaler(ctx context.Context, g cloud.Group) error {
+	if f.scalingIsOutOfReach.Load() {
+		return errNoRoute
+	}
 	return f.TagScalingGroup(ctx, g, nil, []string{"k8s.io/cluster-autoscaler/enabled", "k8s.io/cluster-autoscaler/" + g.Cluster.Name})
 }
 

@@ -40,7 +40,7 @@ func NotTainted(g cloud.Group) string {
 }
 
 // InstancesHidden warns of a missing IAM permission.
-const InstancesHidden = "The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, " +
+const InstancesHidden = "The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, or a route to that service, " +
 	"so the old nodes are known only by their label eks.amazonaws.com/nodegroup"
 
 // RoleLosesAccess warns that a teardown may shut out other nodes, such as the one named.

@@ -43,20 +43,27 @@ func (s *Session) connect(ctx context.Context) (outcome, error) {
 }
 
 func (s *Session) cordon(ctx context.Context) (outcome, error) {
-	return s.unlessDestroying(s.take(ctx, s.here(), drain.Cordon))
+	return s.unlessDestroying(ctx, s.take(ctx, s.here(), drain.Cordon))
 }
 
 func (s *Session) drain(ctx context.Context) (outcome, error) {
-	return s.unlessDestroying(s.empty(ctx, s.here(), drain.Empty))
+	return s.unlessDestroying(ctx, s.empty(ctx, s.here(), drain.Empty))
 }
 
-// unlessDestroying passes an error on. But where only the journal spoke
-// for the successor, its loss shows that this is a destroy after all.
-func (s *Session) unlessDestroying(err error) (outcome, error) {
-	if stop := new(report.Stop); s.retirement != nil && s.retirement.Current == nil && errors.As(err, &stop) && stop.SuccessorLost {
-		return noSuccessor, nil
+// unlessDestroying passes an error on. But where only the journal spoke for the successor, its loss may
+// be a destroy's doing. The successor's own Drain is then deleted beside this one, and marks this group too.
+func (s *Session) unlessDestroying(ctx context.Context, cause error) (outcome, error) {
+	if stop := new(report.Stop); s.retirement == nil || s.retirement.Current != nil || !errors.As(cause, &stop) || !stop.SuccessorLost {
+		return finished, cause
 	}
-	return finished, err
+	err := wait.PollUntilContextTimeout(ctx, time.Second, min(outageGrace, s.target.Options.StallTimeout), true, func(ctx context.Context) (bool, error) {
+		own, err := s.site.Group(ctx, s.own.GroupRef)
+		return s.own.Name == "" || errors.Is(err, cloud.ErrNotFound) || lineage.WasTornDown(own), nil
+	})
+	if err != nil {
+		return finished, cause
+	}
+	return noSuccessor, nil
 }
 
 func (s *Session) close(ctx context.Context) (outcome, error) {

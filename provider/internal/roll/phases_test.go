@@ -1,14 +1,19 @@
 package roll
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
 func TestTheDocsDiagramIsTheTable(t *testing.T) {
@@ -22,4 +27,21 @@ func TestTheDocsDiagramIsTheTable(t *testing.T) {
 	require.NoError(t, err)
 
 	require.Contains(t, string(doc), ": old Drain is deleted\n"+diagram.String()+"```")
+}
+
+func TestALostSuccessorIsADestroyOnlyIfThatHasMarkedTheOldGroup(t *testing.T) {
+	for _, destroying := range []bool{false, true} {
+		w := &world{writesLeft: -1}
+		old := w.create(map[string]string{lineage.SuccessorTag: "arn:aws:eks:r:1:nodegroup/c/gone/id", lineage.PluginTag: "the next version"})
+		if destroying {
+			old.Tags[lineage.TeardownTag] = "true"
+		}
+		runner := &Runner{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
+		retirement := &Retirement{Generation: Generation{ARN: old.ARN}}
+		retirement.Settings.StallTimeout = time.Millisecond
+
+		err := runner.Retire(t.Context(), retirement, w)
+
+		require.Equal(t, destroying, err == nil, "%v", err)
+	}
 }

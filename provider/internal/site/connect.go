@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
@@ -21,7 +23,7 @@ type route struct {
 
 type connection struct {
 	*drainer.Drainer
-	id string
+	client *kube.Client
 	// proven is true once the cluster is known to be the right one.
 	proven atomic.Bool
 }
@@ -39,7 +41,7 @@ func (s *Site) Connect(ctx context.Context, target roll.Target) (cluster *draine
 	if err != nil {
 		return nil, "", fmt.Errorf("reaching cluster %s: %w", target.Cluster.Name, err)
 	}
-	return c.Drainer, c.id, nil
+	return c.Drainer, c.client.ID, nil
 }
 
 func (s *Site) connect(ctx context.Context, target roll.Target) (*connection, error) {
@@ -47,7 +49,7 @@ func (s *Site) connect(ctx context.Context, target roll.Target) (*connection, er
 	p.mu.Lock()
 	c := s.connections[key]
 	p.mu.Unlock()
-	if c != nil {
+	if c != nil && stillWorks(ctx, c.client) {
 		return c, nil
 	}
 	client, err := s.dial(ctx, target.Cluster, target.Kubeconfig, drainer.Permissions(target.Options))
@@ -59,10 +61,18 @@ func (s *Site) connect(ctx context.Context, target roll.Target) (*connection, er
 	if p.drainers[client.ID] == nil {
 		p.drainers[client.ID] = drainer.New(p.lifetime, client)
 	}
-	c = &connection{Drainer: p.drainers[client.ID].As(client), id: client.ID}
+	c = &connection{Drainer: p.drainers[client.ID].As(client), client: client}
 	c.proven.Store(target.Kubeconfig.Source == "") // the endpoint is EKS's own word
 	s.connections[key] = c
 	return c, nil
+}
+
+// stillWorks is false once a kubeconfig's token has expired, or a destroy has taken our access.
+func stillWorks(ctx context.Context, client *kube.Client) bool {
+	return kube.Retry(ctx, func(ctx context.Context) error {
+		_, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+		return err
+	}) == nil
 }
 
 func (s *Site) dial(ctx context.Context, ref cloud.ClusterRef, kubeconfig kube.Kubeconfig, needed []kube.Permission) (*kube.Client, error) {

@@ -39,13 +39,13 @@ func (s *Site) checkCluster(ctx context.Context, c *connection, target roll.Targ
 	byLabel := slices.ContainsFunc(described, func(g snapshot.Group) bool { return g.ByLabel })
 	populated := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.Working() && g.Desired > 0 })
 	switch {
-	case target.KnownID != "" && target.KnownID != c.id:
+	case target.KnownID != "" && target.KnownID != c.client.ID:
 		return errors.New("the kubeconfig leads to another cluster than the one this group was last seen in. " + fix)
 	case len(named) == 0 && populated >= 0:
 		return fmt.Errorf("the kubeconfig leads to a cluster with none of the %d nodes of %s. %s", groups[populated].Desired, groups[populated].Name, fix)
 	case len(named) == 0, byLabel && slices.ContainsFunc(named, hasUniqueName):
 		return nil
-	case !byLabel || s.isElsewhere(ctx, target.Cluster, c.id):
+	case !byLabel || s.isElsewhere(ctx, target.Cluster, c.client.ID):
 		return fmt.Errorf("the kubeconfig leads to another cluster, which has a node group %s too. %s", named[0].Name, fix)
 	}
 	return nil

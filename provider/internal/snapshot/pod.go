@@ -55,7 +55,7 @@ type Pod struct {
 	AvoidsSiblings  bool // by an anti-affinity that new nodes alone do not satisfy
 	RunsToEnd       bool
 	Surged          bool
-	quotaUse        corev1.ResourceList // of surged pods only
+	quota quotaFacts
 	CustomScheduler bool
 	HasEmptyDir     bool
 
@@ -85,6 +85,7 @@ func NewPod(p *corev1.Pod) *Pod {
 		Requests:        resourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})),
 		Affinity:        nodeaffinity.GetRequiredNodeAffinity(p),
 		Tolerations:     p.Spec.Tolerations,
+		quota: quotaFactsOf(p),
 		Placement:       placementOf(p),
 		FailingSince:    failingSince(p),
 	}
@@ -96,9 +97,6 @@ func NewPod(p *corev1.Pod) *Pod {
 	}
 	if pod.RunsToEnd {
 		pod.Exit = partialExit(p)
-	}
-	if pod.Surged {
-		pod.quotaUse = quotaUse(p)
 	}
 	for _, key := range []string{SurgedAnnotation, SafeToEvictAnnotation, DoNotDisruptAnnotation} {
 		if value, ok := p.Annotations[key]; ok {

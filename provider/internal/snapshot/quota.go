@@ -1,8 +1,10 @@
 package snapshot
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
@@ -10,7 +12,15 @@ import (
 // quota is a ResourceQuota.
 type quota struct {
 	metav1.ObjectMeta
-	left corev1.ResourceList
+	left   Resources
+	scopes []corev1.ScopedResourceSelectorRequirement
+}
+
+// quotaFacts are what a quota asks of a pod, besides its requests.
+type quotaFacts struct {
+	limits        Resources
+	priorityClass string
+	bestEffort    bool
 }
 
 func quotaSources() []source {
@@ -18,33 +28,56 @@ func quotaSources() []source {
 }
 
 func newQuota(q *corev1.ResourceQuota) *quota {
-	left := corev1.ResourceList{}
-	for name, hard := range q.Status.Hard {
-		hard = hard.DeepCopy()
-		hard.Sub(q.Status.Used[name])
-		left[name] = hard
+	result := &quota{ObjectMeta: identity(q), left: resourcesOf(q.Status.Hard)}
+	result.left.Add(resourcesOf(q.Status.Used), -1)
+	for _, scope := range q.Spec.Scopes {
+		result.scopes = append(result.scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
 	}
-	return &quota{identity(q), left}
+	if selector := q.Spec.ScopeSelector; selector != nil {
+		result.scopes = append(result.scopes, selector.MatchExpressions...)
+	}
+	return result
 }
 
-// quotaUse is what a pod is charged, under every name that a quota may have for it.
-func quotaUse(p *corev1.Pod) corev1.ResourceList {
-	one := resource.MustParse("1")
-	use := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
-	for name, amount := range resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{}) {
-		use[name], use[corev1.DefaultResourceRequestsPrefix+name] = amount, amount
+func quotaFactsOf(p *corev1.Pod) quotaFacts {
+	facts := quotaFacts{priorityClass: p.Spec.PriorityClassName, bestEffort: p.Status.QOSClass == corev1.PodQOSBestEffort}
+	if slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return len(c.Resources.Limits) > 0 }) {
+		facts.limits = resourcesOf(resourcehelper.PodLimits(p, resourcehelper.PodResourcesOptions{}))
 	}
-	for name, amount := range resourcehelper.PodLimits(p, resourcehelper.PodResourcesOptions{}) {
-		use["limits."+name] = amount
-	}
-	return use
+	return facts
 }
 
-// FullQuota names a ResourceQuota with no room for a second pod like a surged one, whatever its scopes.
-func (c *Cluster) FullQuota(p *Pod) (name string) {
+// inScope is for a Deployment's pod, which never has a deadline.
+func (f quotaFacts) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeNotTerminating:
+		return true
+	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
+		return f.bestEffort == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
+	case corev1.ResourceQuotaScopePriorityClass:
+		has := f.priorityClass != "" && (len(scope.Values) == 0 || slices.Contains(scope.Values, f.priorityClass))
+		return has == (scope.Operator == corev1.ScopeSelectorOpIn || scope.Operator == corev1.ScopeSelectorOpExists)
+	}
+	return false
+}
+
+// charge is how much of a quota's resource a pod uses.
+func (p *Pod) charge(name corev1.ResourceName) int64 {
+	if limited, ok := strings.CutPrefix(string(name), "limits."); ok {
+		return p.quota.limits[corev1.ResourceName(limited)]
+	}
+	return p.Requests[corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(name), corev1.DefaultResourceRequestsPrefix), "count/"))]
+}
+
+// QuotaWithoutRoom names a ResourceQuota that would refuse so many more pods like p. With
+// none more, that is one which is overdrawn, and would refuse even the pod's replacement.
+func (c *Cluster) QuotaWithoutRoom(p *Pod, more int) (name string) {
 	for _, q := range c.quotas[p.Namespace] {
+		if slices.ContainsFunc(q.scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !p.quota.inScope(scope) }) {
+			continue
+		}
 		for resource, left := range q.left {
-			if use, charged := p.quotaUse[resource]; charged && use.Cmp(left) > 0 && (name == "" || Key(q) < name) {
+			if charge := p.charge(resource); charge > 0 && int64(more)*charge > left && (name == "" || Key(q) < name) {
 				name = Key(q)
 			}
 		}

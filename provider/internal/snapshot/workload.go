@@ -51,10 +51,10 @@ func (w Workload) Watched() bool {
 	return w.Kind == KindDeployment || w.Kind == KindReplicaSet || w.Kind == KindStatefulSet
 }
 
-// builtIn reports whether Kubernetes itself runs the workload, or nothing does.
+// builtIn reports whether one of Kubernetes' own controllers makes the workload's pods, or none does.
 func (w Workload) builtIn() bool {
 	switch w.Kind {
-	case KindDaemonSet, KindDeployment, KindReplicaSet, KindReplicaSet + "." + appsv1.GroupName, KindStatefulSet, KindPod, "Job", "ReplicationController":
+	case KindDaemonSet, KindDeployment, KindReplicaSet, KindReplicaSet + "." + appsv1.GroupName, KindStatefulSet, KindRollout, KindPod, "Job", "ReplicationController":
 		return true
 	}
 	return false
