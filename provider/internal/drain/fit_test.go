@@ -358,3 +358,23 @@ func TestARolloutKeepsTheFloorThatVersion01Recorded(t *testing.T) {
 	}
 	assert.True(t, expect(t, w).Done)
 }
+
+func TestAPodOnANodeWithNoTurnMakesWayForASpread(t *testing.T) {
+	w := newTopology(2, 1)
+	w.add(web.with(spreads(byHost)), "old-0", "new-0")
+	w.add(web.named("cache").with(avoids("cache", byHost)), "old-1")
+
+	expect(t, w, "evict cache-0")
+	w.replace("cache-0", ready)
+	expect(t, w, "evict web-0")
+}
+
+func TestACriticalPodGoesBeforeOneThatFollowsIt(t *testing.T) {
+	w := newTopology(1, 1)
+	w.add(web.named("dns").with(priority(snapshot.CriticalPriority)), "old-0")
+	w.add(web.with(seeks("dns", byHost)), "old-0")
+
+	expect(t, w, "evict dns-0")
+	w.replace("dns-0", ready)
+	expect(t, w, "evict web-0")
+}

@@ -71,7 +71,8 @@ func (r siblingRule) awaited(d *decision) []*snapshot.Pod {
 	if d.siblings != nil {
 		return d.siblings
 	}
-	d.siblings = []*snapshot.Pod{}
+	// So may a spread, for the pods that keep their node's host name label in its way.
+	d.siblings = slices.DeleteFunc(append([]*snapshot.Pod{}, d.hostnames.users...), func(p *snapshot.Pod) bool { return !p.Replaced() || d.exempt(p) != "" })
 	for _, n := range d.cluster.InTurn {
 		for _, p := range n.Pods {
 			if last := d.memory.moves[p.UID]; last != nil && last.declined {

@@ -79,7 +79,8 @@ func (d turns) drain(n *snapshot.Node) {
 	if d.updateTurn(n, pods) {
 		return
 	}
-	ordinary := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return !p.Critical && !p.PerNode })
+	// A critical pod goes last, but not after a pod that may be waiting to follow it.
+	ordinary := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return !p.Critical && !p.PerNode && len(p.Placement.Affinity) == 0 })
 	for _, p := range pods {
 		if !p.Critical || !ordinary || n.Unreachable {
 			d.move(p)
