@@ -1,3 +1,4 @@
+// Package drainer carries out what package drain decides. It makes every request that a drain sends to the cluster.
 package drainer
 
 import (

@@ -55,7 +55,7 @@ type Pod struct {
 	AvoidsSiblings  bool // by an anti-affinity that new nodes alone do not satisfy
 	RunsToEnd       bool
 	Surged          bool
-	quota quotaFacts
+	quota           quotaFacts
 	CustomScheduler bool
 	HasEmptyDir     bool
 
@@ -85,7 +85,7 @@ func NewPod(p *corev1.Pod) *Pod {
 		Requests:        resourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})),
 		Affinity:        nodeaffinity.GetRequiredNodeAffinity(p),
 		Tolerations:     p.Spec.Tolerations,
-		quota: quotaFactsOf(p),
+		quota:           quotaFactsOf(p),
 		Placement:       placementOf(p),
 		FailingSince:    failingSince(p),
 	}
