@@ -203,7 +203,9 @@ func (m *model) command() {
 
 	m.expectUnharmed()
 	for _, deletion := range m.Deletions()[deletions:] {
-		m.expectHealthySuccessor(deletion.Group)
+		if deletion.Status != "CREATE_FAILED" { // a failed attempt need only be empty
+			m.expectHealthySuccessor(deletion.Group)
+		}
 	}
 	if m.t.Failed() {
 		m.t.Fatal(result.Output)

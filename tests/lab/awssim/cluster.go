@@ -48,6 +48,8 @@ type Cluster struct {
 type Deletion struct {
 	At    time.Time
 	Group string
+	// Status is the group's at that time.
+	Status string
 	// Pods, as namespace/name, were still on the group's nodes although a drain would move them.
 	Pods []string
 }

@@ -159,7 +159,7 @@ func (c *Cluster) recordDeletion(g *group) error {
 	if err != nil {
 		return err
 	}
-	deletion := Deletion{At: time.Now(), Group: g.Name}
+	deletion := Deletion{At: time.Now(), Group: g.Name, Status: g.Status}
 	for _, pod := range pods {
 		deletion.Pods = append(deletion.Pods, pod.Namespace+"/"+pod.Name)
 	}
