@@ -225,12 +225,16 @@ func (m *model) expectHealthySuccessor(deleted string) {
 	}
 }
 
-// live is the group that state holds for a pool.
+// live is the group that state holds for a pool. A run may end after it deleted a failed attempt, and before it made the next.
 func (m *model) live(pool string) awssim.Group {
 	groups := m.stack.Export().OfType(":NodeGroup")
 	i := slices.IndexFunc(groups, func(r lab.ResourceState) bool { return !r.Delete && strings.HasSuffix(r.URN, "::"+pool) })
 	require.GreaterOrEqual(m.t, i, 0)
-	return m.group(strings.TrimPrefix(groups[i].ID, lab.ClusterName+":"))
+	name := strings.TrimPrefix(groups[i].ID, lab.ClusterName+":")
+	if !slices.Contains(m.GroupNames(), name) {
+		return awssim.Group{Name: name, Status: "gone"}
+	}
+	return m.group(name)
 }
 
 // converge mends everything. One plain `up` must then finish, and leave nothing behind.
