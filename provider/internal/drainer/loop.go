@@ -20,7 +20,7 @@ const (
 
 	// The loop rests in proportion to its work. In a large roll, where a decision takes
 	// longer and changes come faster, one decision then answers many changes.
-	restPerWorkload, restPerNode = time.Millisecond, 100 * time.Microsecond
+	restPerWorkload, restPerNode = 2 * time.Millisecond, 100 * time.Microsecond
 	longestRest                  = time.Second
 
 	confirmInterval = 2 * time.Second
