@@ -17,28 +17,29 @@ const switchoverDelay = 10 * time.Second
 
 func (switchoverRule) judge(d *decision, move *Move) verdict {
 	p, w := move.Pod, move.Pod.Workload
-	if len(move.budgets) != 1 || !p.Serving() || move.budgets[0].Allowed == 0 || p.Surged {
+	if len(move.budgets) != 1 || !p.Serving() || p.Surged {
 		return verdict{}
 	}
 	var split, primaryAwaits bool
 	var lastArrival time.Time
 	for _, other := range d.cluster.Workloads[w] {
-		switch {
-		case other.Finished():
-		case !move.budgets[0].Covers(other):
+		if other.Serving() && !other.Node.Leaving && other.ReadySince.After(lastArrival) {
+			lastArrival = other.ReadySince // its operator may not have put it under a budget yet
+		}
+		if !other.Finished() && !move.budgets[0].Covers(other) {
 			split = true
 			primaryAwaits = primaryAwaits || other.Node.Leaving && other.Serving() &&
 				slices.ContainsFunc(d.cluster.BudgetsOf(other), func(b *snapshot.Budget) bool { return b.Allowed == 0 })
-		case other.Serving() && !other.Node.Leaving && other.ReadySince.After(lastArrival):
-			lastArrival = other.ReadySince
 		}
 	}
 	t := d.tally(w)
 	if d.memory.mayGo(p) {
 		t = t.beforeAsking(p)
 	}
+	// Between a former primary's end and its successor's start, only the count shows that the budget leaves one out.
+	split = split || !w.Watched() && move.budgets[0].Expected < t.target
 	switch {
-	case split && t.ready <= t.target-t.step:
+	case split && move.budgets[0].Allowed > 0 && t.ready <= t.target-t.step:
 		return wait(report.Replacement, w.String()+" can spare no more: "+t.shortfall())
 	case primaryAwaits && !d.due(lastArrival.Add(min(switchoverDelay, d.roll.StallTimeout/2))):
 		return wait(report.Replacement, "the operator of "+w.String()+" may be about to switch over to a replica that has moved")

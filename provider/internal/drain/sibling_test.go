@@ -154,3 +154,17 @@ func TestASwitchoverIsGivenTimeAndCountsAsTheStep(t *testing.T) {
 	_, moves := w.run()
 	require.NotContains(t, moves, "evict pg-2")
 }
+
+func TestAPrimaryThatIsGoneCountsAsTheStep(t *testing.T) {
+	w := newWorld(3, 1)
+	w.add(postgres.budget(0), "old-0", "old-1", "old-2")
+	expect(t, w, "evict pg-1")
+	w.replace("pg-1", ready)
+	expect(t, w)
+
+	w.remove("pg-0")
+	w.now = w.now.Add(switchoverDelay)
+
+	_, moves := w.run()
+	require.NotContains(t, moves, "evict pg-2")
+}
