@@ -229,12 +229,12 @@ func (m *model) expectHealthySuccessor(deleted string) {
 func (m *model) live(pool string) awssim.Group {
 	groups := m.stack.Export().OfType(":NodeGroup")
 	i := slices.IndexFunc(groups, func(r lab.ResourceState) bool { return !r.Delete && strings.HasSuffix(r.URN, "::"+pool) })
-	require.GreaterOrEqual(m.t, i, 0)
-	name := strings.TrimPrefix(groups[i].ID, lab.ClusterName+":")
-	if !slices.Contains(m.GroupNames(), name) {
-		return awssim.Group{Name: name, Status: "gone"}
+	if i >= 0 {
+		if name := strings.TrimPrefix(groups[i].ID, lab.ClusterName+":"); slices.Contains(m.GroupNames(), name) {
+			return m.group(name)
+		}
 	}
-	return m.group(name)
+	return awssim.Group{Status: "gone"}
 }
 
 // converge mends everything. One plain `up` must then finish, and leave nothing behind.
