@@ -17,10 +17,7 @@ func (availableRule) judge(d *decision, move *Move) verdict {
 	if minReady(d.cluster, w) == 0 || len(move.budgets) != 1 || !p.Serving() {
 		return verdict{}
 	}
-	b, t, replicas := move.budgets[0], d.tally(w), d.cluster.Controllers[w].Replicas
-	if d.memory.mayGo(p) {
-		t = t.beforeAsking(p)
-	}
+	b, t, replicas := move.budgets[0], d.tallyFor(p), d.cluster.Controllers[w].Replicas
 	shared := b.Expected > max(replicas, len(d.cluster.Workloads[w]))
 	if !shared && t.ready < replicas && t.ready+t.surged <= b.Needed {
 		return wait(report.Budget, describeBudgets(move.budgets))

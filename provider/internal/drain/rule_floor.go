@@ -21,10 +21,7 @@ func (r floorRule) judge(d *decision, move *Move) verdict {
 
 // shortage says why the pod's workload cannot spare it now, if it cannot.
 func (floorRule) shortage(d *decision, move *Move) string {
-	p, w, t := move.Pod, move.Pod.Workload, d.tally(move.Pod.Workload)
-	if d.memory.mayGo(p) {
-		t = t.beforeAsking(p)
-	}
+	p, w, t := move.Pod, move.Pod.Workload, d.tallyFor(move.Pod)
 	var spare bool
 	switch {
 	case !p.Replaced(), p.Node.Unreachable: // the workload does not have it to lose

@@ -22,10 +22,7 @@ func (r surgeRule) judge(d *decision, move *Move) verdict {
 	if !p.Serving() || !d.roll.Surge || d.overruled(report.Replacement, w) || d.overruled(report.Refused, w) {
 		return verdict{}
 	}
-	t := d.tally(w)
-	if d.memory.mayGo(p) {
-		t = t.beforeAsking(p)
-	}
+	t := d.tallyFor(p)
 	if t.createFailure != "" && d.cluster.QuotasHidden {
 		d.warn(report.QuotasHidden)
 	}

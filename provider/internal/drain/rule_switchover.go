@@ -32,10 +32,7 @@ func (switchoverRule) judge(d *decision, move *Move) verdict {
 				slices.ContainsFunc(d.cluster.BudgetsOf(other), func(b *snapshot.Budget) bool { return b.Allowed == 0 })
 		}
 	}
-	t := d.tally(w)
-	if d.memory.mayGo(p) {
-		t = t.beforeAsking(p)
-	}
+	t := d.tallyFor(p)
 	// Between a former primary's end and its successor's start, only the count shows that the budget leaves one out.
 	split = split || !w.Watched() && move.budgets[0].Expected < t.target
 	switch {

@@ -154,3 +154,12 @@ func (t *tally) shortfall() string {
 	}
 	return fmt.Sprintf("%s; %s on %s is not", text, newest.Name, newest.NodeName)
 }
+
+// tallyFor is the tally by which to judge a request about a pod. A repeat is not charged for the first request.
+func (d *decision) tallyFor(p *snapshot.Pod) *tally {
+	t := d.tally(p.Workload)
+	if d.memory.mayGo(p) {
+		return t.beforeAsking(p)
+	}
+	return t
+}
