@@ -1,0 +1,131 @@
+// Package gate asks the user's own health checks: a CloudWatch alarm, a URL or a Prometheus query.
+//
+// A gate is one question, and keeps nothing between answers. What a roll does about an answer is
+// decided elsewhere. An Answer is safe to show: it holds no credential, and it is one line of plain text.
+package gate
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+)
+
+// Timeout is how long a gate has to answer.
+const Timeout = 10 * time.Second
+
+// Verdict is what a gate says of the product's health.
+type Verdict string
+
+// The verdicts. Unknown is no evidence either way.
+const (
+	Pass    Verdict = "pass"
+	Fail    Verdict = "fail"
+	Unknown Verdict = "unknown"
+)
+
+// Answer is what one gate said once.
+type Answer struct {
+	// Index is the gate's place in `drain.gates`.
+	Index int
+	// Gate names it, like "drain.gates[0] (alarm api-5xx)".
+	Gate    string
+	Verdict Verdict
+	// Detail says why, like "it answers 503 Service Unavailable".
+	Detail string
+	// Broken comes with Unknown when waiting will not help: the alarm does not exist, or may not be read.
+	Broken bool
+}
+
+// Gate is one question.
+type Gate interface {
+	Ask(context.Context) Answer
+}
+
+// Reach is the way to what lies behind the run's own credentials.
+type Reach struct {
+	// Alarms reads an alarm in the cluster's region.
+	Alarms func(ctx context.Context, name string) (cloud.Alarm, error)
+	// Cluster is authenticated to the API server at ClusterURL. Without it, a path on the cluster is Unknown.
+	Cluster    *http.Client
+	ClusterURL string
+}
+
+// New returns a gate for each spec, in order.
+func New(specs []Spec, reach Reach) []Gate {
+	gates := make([]Gate, len(specs))
+	for i, spec := range specs {
+		gates[i] = listed{index: i, spec: spec, reach: reach}
+	}
+	return gates
+}
+
+// AskAll asks the gates side by side, and returns their answers in order, within Timeout.
+func AskAll(ctx context.Context, gates []Gate) []Answer {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	answers := make([]Answer, len(gates))
+	var asking sync.WaitGroup
+	for i, gate := range gates {
+		asking.Go(func() { answers[i] = gate.Ask(ctx) })
+	}
+	asking.Wait()
+	return answers
+}
+
+// A finding is an answer before it is made safe to show.
+type finding struct {
+	verdict Verdict
+	broken  bool
+	// says is in our own words. quote comes from outside, so it may hold anything.
+	says, quote string
+}
+
+// listed is one entry of `drain.gates`.
+type listed struct {
+	index int
+	spec  Spec
+	reach Reach
+}
+
+func (g listed) Ask(ctx context.Context) Answer {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	found := g.find(ctx)
+	answer := Answer{Index: g.index, Gate: g.name(), Verdict: found.verdict, Detail: found.says, Broken: found.broken}
+	// What a server says of a secret alarm, URL or query can give it away in more ways than a mask could know.
+	if found.quote != "" && !g.spec.Secret {
+		answer.Detail += ": " + plain(mask(found.quote, g.spec.credentials()), maxQuote)
+	}
+	return answer
+}
+
+func (g listed) find(ctx context.Context) finding {
+	switch _, err := g.spec.Check(); {
+	case err != nil:
+		return finding{verdict: Unknown, broken: true, says: err.Error()}
+	case g.spec.Alarm != "":
+		return askAlarm(ctx, g.spec, g.reach)
+	case g.spec.Query != "":
+		return askQuery(ctx, g.spec, g.reach)
+	default:
+		return askURL(ctx, g.spec, g.reach)
+	}
+}
+
+func (g listed) name() string {
+	kind, subject := "url", g.spec.publicURL()
+	switch {
+	case g.spec.Alarm != "":
+		kind, subject = "alarm", g.spec.Alarm
+	case g.spec.Query != "":
+		kind, subject = "query", g.spec.Query
+	}
+	if g.spec.Secret {
+		subject = masked
+	}
+	return fmt.Sprintf("drain.gates[%d] (%s)", g.index, plain(kind+" "+subject, maxName))
+}

@@ -1,0 +1,19 @@
+package gate
+
+import "context"
+
+// askURL fails on any status but 2xx. The body has no say, and is never quoted.
+func askURL(ctx context.Context, spec Spec, reach Reach) finding {
+	response, err := get(ctx, spec, reach, spec.url())
+	if err != nil {
+		return noAnswer("it", err)
+	}
+	defer response.Body.Close()
+	if isSuccess(response) {
+		return finding{verdict: Pass, says: answers(response)}
+	}
+	if found, ok := fromAPIServer(spec, response, readRefusal(response)); ok {
+		return found
+	}
+	return finding{verdict: Fail, says: answers(response)}
+}
