@@ -32,7 +32,7 @@ test-unit: ## Run the unit tests, and those of concurrent code under the race de
 	go test ./...
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
 
-test-e2e: build lab released oldest-cli ## Run the end-to-end tests; RUN=regexp picks some
+test-e2e: build lab released oldest-cli prometheus ## Run the end-to-end tests; RUN=regexp picks some
 	go -C tests test -count=1 -timeout=60m -p 1 -parallel $(LABS) -run '$(RUN)' ./lab/... ./e2e
 
 test-race: ## Run the end-to-end tests against a plugin built with the race detector; RUN=regexp picks some

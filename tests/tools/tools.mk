@@ -13,6 +13,7 @@ KUBERNETES_VERSION := 1.34
 AWS_V6_VERSION     := 5.100.0
 AWS_V7_VERSION     := 6.46.0
 LINT_VERSION       := 2.12.2
+PROMETHEUS_VERSION := 2.34.0
 # The commit of eksroll 0.1.0, which the tests upgrade from.
 RELEASED_COMMIT    := 0857e8371b8b7d04b81ad7017652892930abe7c9
 
@@ -47,14 +48,15 @@ LAB_TOOLS := \
 # Including this file must not change what a bare `make` does.
 INCLUDERS_GOAL := $(.DEFAULT_GOAL)
 
-.PHONY: lab released oldest-cli peers
+.PHONY: lab released oldest-cli prometheus peers
 lab: $(LAB_TOOLS)
 	@cd "$(TOOLS)/.." && go build -o "$(LAB_BIN)/shim" ./lab/cmd/shim
 	@cd "$(LAB_BIN)" && for name in aws kubernetes; do test -L pulumi-resource-$$name || ln -s shim pulumi-resource-$$name; done
 
-# Only the tests need these two.
+# Only the tests need these three.
 released: $(STAMPS)/released-$(RELEASED_COMMIT)
 oldest-cli: $(call go-stamp,oldest)
+prometheus: $(STAMPS)/prometheus-$(PROMETHEUS_VERSION)
 
 # Only the benchmark needs this.
 peers: $(call go-stamp,eksctl)
@@ -67,6 +69,9 @@ $(STAMPS)/aws-v6-%:
 
 $(STAMPS)/aws-v7-%:
 	$(call conda-env,aws-v7,terraform-provider-aws=$*,30 s)
+
+$(STAMPS)/prometheus-%:
+	$(call conda-env,prometheus,prometheus=$*,20 s)
 
 $(STAMPS)/lint-$(LINT_VERSION):
 	$(call conda-env,lint,golangci-lint=$(LINT_VERSION),20 s)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -63,6 +64,7 @@ type Front struct {
 	mu          sync.Mutex
 	requests    []Request
 	faults      []*Fault
+	services    map[string]http.Handler // by proxy path
 	watches     context.Context
 	dropWatches context.CancelFunc
 }
@@ -79,7 +81,7 @@ func StartFront(c *ControlPlane, isExpired func(token string) bool) (*Front, err
 		return nil, err
 	}
 	quiet := log.New(io.Discard, "", 0)
-	f := &Front{isExpired: isExpired, proxy: &httputil.ReverseProxy{
+	f := &Front{isExpired: isExpired, services: map[string]http.Handler{}, proxy: &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		Transport: transport, ErrorLog: quiet,
 	}}
@@ -147,8 +149,49 @@ func (f *Front) serve(w http.ResponseWriter, r *http.Request) {
 	case f.isExpired(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")):
 		refuse(w, r, http.StatusUnauthorized, 0)
 	default:
-		f.proxy.ServeHTTP(w, r.WithContext(ctx))
+		f.handlerFor(r.URL.Path).ServeHTTP(w, r.WithContext(ctx))
 	}
+}
+
+// Route leads a Service's proxy path to a server on loopback.
+//
+// The API server takes no loopback address for an endpoint, so the last hop is made here. Each
+// request goes to the API server first, and on to the server only if it is authenticated and
+// authorized there, and the Service is found to lack nothing but an endpoint.
+func (f *Front) Route(proxyPath, serverURL string) error {
+	target, err := url.Parse(serverURL)
+	if err != nil {
+		return err
+	}
+	server := http.StripPrefix(proxyPath, &httputil.ReverseProxy{ErrorLog: f.proxy.ErrorLog, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.Out.Header.Del("Authorization") // as the API server does
+	}})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.services[proxyPath] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		verdict := httptest.NewRecorder()
+		f.proxy.ServeHTTP(verdict, r)
+		if verdict.Code == http.StatusServiceUnavailable && strings.Contains(verdict.Body.String(), "no endpoints available") {
+			server.ServeHTTP(w, r)
+			return
+		}
+		maps.Copy(w.Header(), verdict.Header())
+		w.WriteHeader(verdict.Code)
+		_, _ = verdict.Body.WriteTo(w) // It fails only when the client has gone.
+	})
+	return nil
+}
+
+func (f *Front) handlerFor(path string) http.Handler {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for proxyPath, service := range f.services {
+		if strings.HasPrefix(path+"/", proxyPath+"/") {
+			return service
+		}
+	}
+	return f.proxy
 }
 
 // admit records the request, and returns its fault and the context that ends today's watches.
