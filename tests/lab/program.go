@@ -9,8 +9,10 @@ import (
 
 // Resource types.
 const (
-	PlainType   = "aws:eks:NodeGroup"
-	RollingType = "eksroll:index:RollingNodeGroup"
+	PlainType    = "aws:eks:NodeGroup"
+	RollingType  = "eksroll:index:RollingNodeGroup"
+	TagType      = "aws:autoscaling:Tag"
+	ScheduleType = "aws:autoscaling:Schedule"
 )
 
 // The amiTypes of the usual migration.
@@ -44,6 +46,26 @@ func (c *Cluster) NodeGroup() Resource {
 
 // RollingNodeGroup is the same group as the product's component.
 func (c *Cluster) RollingNodeGroup() Resource { return c.NodeGroup().As(RollingType) }
+
+// ASGOf is the expression for the name of the Auto Scaling group behind a node group of the program.
+func ASGOf(nodeGroup string) string {
+	return "${" + nodeGroup + ".resources[0].autoscalingGroups[0].name}"
+}
+
+// ASGTag is an aws.autoscaling.Tag on the named Auto Scaling group.
+func ASGTag(asg, key, value string) Resource {
+	return Resource{Type: TagType, Properties: Map{
+		"autoscalingGroupName": asg, "tag": Map{"key": key, "value": value, "propagateAtLaunch": true},
+	}}
+}
+
+// ASGSchedule is an aws.autoscaling.Schedule that empties the named Auto Scaling group each night.
+func ASGSchedule(asg, name string) Resource {
+	return Resource{Type: ScheduleType, Properties: Map{
+		"autoscalingGroupName": asg, "scheduledActionName": name,
+		"recurrence": "0 20 * * *", "minSize": 0, "maxSize": -1, "desiredCapacity": 0,
+	}}
+}
 
 // As changes the type.
 func (r Resource) As(typ string) Resource {

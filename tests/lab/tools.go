@@ -32,7 +32,7 @@ func findTools(options Options) (tools, error) {
 	found := tools{
 		repo: repo, shims: filepath.Join(repo, "bin", "lab"), kubernetes: filepath.Join(cache, "kubernetes", "bin"),
 		pulumi: filepath.Join(cache, "bin", "pulumi"), bridge: filepath.Join(cache, "bin", "pulumi-terraform-bridge"),
-		terraform: terraform[0], awsVersion: version, schemaCache: filepath.Join(aws, "bridge-schema.json"),
+		terraform: terraform[0], awsVersion: version, schemaCache: aws,
 	}
 	for _, path := range []string{found.shims, found.kubernetes, found.pulumi, found.bridge} {
 		if _, err := os.Stat(path); err != nil {

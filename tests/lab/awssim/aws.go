@@ -1,5 +1,5 @@
 // Package awssim simulates, on one loopback endpoint, the parts of AWS that a node group touches:
-// EKS, STS, Service Quotas, launch templates, SSM parameters and Auto Scaling groups.
+// EKS, STS, Service Quotas, launch templates, SSM parameters, CloudWatch alarms and Auto Scaling groups.
 package awssim
 
 import (
@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/aws/smithy-go/encoding/cbor"
 )
 
 // Account is the only AWS account.
@@ -51,6 +53,7 @@ type AWS struct {
 	groupQuota    int
 	templates     []LaunchTemplate
 	parameters    map[string]string
+	alarms        map[string]alarm
 	configFile    string
 	// instances holds the id of each node's instance, by cluster and node.
 	instances map[[2]string]string
@@ -71,10 +74,12 @@ func Start(ctx context.Context, configFile string, report func(error)) *AWS {
 		identities: map[string]Identity{Admin.AccessKey: Admin},
 		clusters:   map[string]*Cluster{},
 		parameters: map[string]string{},
+		alarms:     map[string]alarm{},
 		instances:  map[[2]string]string{},
 	}
 	mux := http.NewServeMux()
 	a.routeEKS(mux)
+	a.routeCloudWatch(mux)
 	mux.HandleFunc("POST /{$}", a.serveRPC)
 	mux.HandleFunc("POST /token-review/{cluster}", a.reviewToken)
 	a.server = httptest.NewServer(mux)
@@ -182,6 +187,9 @@ func (a *AWS) serve(w http.ResponseWriter, r *http.Request, action string, handl
 		refused := &apiError{http.StatusInternalServerError, "ServerException", err.Error()}
 		errors.As(err, &refused)
 		w.Header().Set("X-Amzn-Errortype", refused.code)
+		if r.Header.Get("X-Amzn-Query-Mode") == "true" {
+			w.Header().Set("X-Amzn-Query-Error", queryCode(refused.code)+";Sender")
+		}
 		w.WriteHeader(refused.status)
 		body = errorBody(action, refused)
 	}
@@ -212,8 +220,11 @@ func (a *AWS) dispatch(r *request, action string, handle handler) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	if text, isXML := response.(xmlText); isXML {
-		return []byte(text), nil
+	switch response := response.(type) {
+	case xmlText:
+		return []byte(response), nil
+	case cbor.Map:
+		return cbor.Encode(response), nil
 	}
 	return json.Marshal(response)
 }
@@ -227,16 +238,19 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 	}
 	action := service + ":" + operation
 	handle, simulated := map[string]handler{
-		"sts:GetCallerIdentity":                 a.getCallerIdentity,
-		"sts:AssumeRole":                        a.assumeRole,
-		"servicequotas:GetServiceQuota":         a.getServiceQuota,
-		"ssm:GetParameter":                      a.getParameter,
-		"ec2:DescribeLaunchTemplateVersions":    a.describeLaunchTemplateVersions,
-		"ec2:DescribeSubnets":                   describeSubnets,
-		"autoscaling:CreateOrUpdateTags":        a.createOrUpdateASGTags,
-		"autoscaling:DeleteTags":                a.deleteASGTags,
-		"autoscaling:DescribeAutoScalingGroups": a.describeASGs,
-		"autoscaling:DescribeTags":              a.describeASGTags,
+		"sts:GetCallerIdentity":                     a.getCallerIdentity,
+		"sts:AssumeRole":                            a.assumeRole,
+		"servicequotas:GetServiceQuota":             a.getServiceQuota,
+		"ssm:GetParameter":                          a.getParameter,
+		"ec2:DescribeLaunchTemplateVersions":        a.describeLaunchTemplateVersions,
+		"ec2:DescribeSubnets":                       describeSubnets,
+		"autoscaling:CreateOrUpdateTags":            a.createOrUpdateASGTags,
+		"autoscaling:DeleteTags":                    a.deleteASGTags,
+		"autoscaling:DescribeAutoScalingGroups":     a.describeASGs,
+		"autoscaling:DescribeTags":                  a.describeASGTags,
+		"autoscaling:PutScheduledUpdateGroupAction": a.onASG(putSchedule),
+		"autoscaling:DescribeScheduledActions":      a.onASG(describeSchedules),
+		"autoscaling:DeleteScheduledAction":         a.onASG(deleteSchedule),
 	}[action]
 	if !simulated {
 		handle = func(*request) (any, error) {
@@ -247,15 +261,35 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 }
 
 func errorBody(action string, e *apiError) []byte {
-	detail := element("Error", text("Code", e.code), text("Message", e.message))
+	detail := element("Error", text("Code", queryCode(e.code)), text("Message", e.message))
 	switch service, _, _ := strings.Cut(action, ":"); service {
 	case "ec2":
-		return []byte(element("Response", element("Errors", detail)))
+		code := strings.Replace(e.code, "AccessDeniedException", "UnauthorizedOperation", 1)
+		return []byte(element("Response", element("Errors", element("Error", text("Code", code), text("Message", e.message)))))
 	case "sts", "autoscaling":
 		return []byte(element("ErrorResponse", detail))
+	case "cloudwatch":
+		return cbor.Encode(cbor.Map{"__type": cbor.String("com.amazon.coral.service#" + e.code), "message": cbor.String(e.message)})
 	}
 	body, _ := json.Marshal(map[string]string{"__type": e.code, "message": e.message}) // Strings always marshal.
 	return body
+}
+
+// queryCode spells an error's code as the services do that speak, or once spoke, the query protocol.
+func queryCode(code string) string {
+	if code == "AccessDeniedException" {
+		return "AccessDenied"
+	}
+	return code
+}
+
+// paged cuts one page out of sorted keys. A token is the last key of the page before.
+func paged(keys []string, token string, size int) (page []string, next string) {
+	page = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key <= token })
+	if len(page) > size {
+		return page[:size], page[size-1]
+	}
+	return page, ""
 }
 
 // xmlText is well-formed XML, for the query protocols.

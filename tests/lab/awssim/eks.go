@@ -167,9 +167,12 @@ func (c *Cluster) createGroup(r *request) (any, error) {
 	g.ClusterName, g.Status, g.CreatedAt = c.Name, "CREATING", float64(time.Now().UnixMilli())/1000
 	g.ARN = fmt.Sprintf("arn:aws:eks:%s:%s:nodegroup/%s/%s/%s", c.Region, Account, c.Name, g.Name, id)
 	g.Resources.AutoScalingGroups = []named{{"eks-" + g.Name + "-" + id}}
-	g.ASGTags = map[string]string{
+	g.asg = newASG(g.AutoScalingGroup())
+	for key, value := range map[string]string{
 		"eks:cluster-name": c.Name, "eks:nodegroup-name": g.Name, "kubernetes.io/cluster/" + c.Name: "owned",
 		"k8s.io/cluster-autoscaler/enabled": "true", "k8s.io/cluster-autoscaler/" + c.Name: "owned",
+	} {
+		g.asg.Tags[key] = Tag{Value: value, PropagateAtLaunch: true, WrittenAt: time.Now()}
 	}
 	c.groups = append(c.groups, g)
 	r.work = func() { c.provision(g) }

@@ -46,7 +46,8 @@ type Group struct {
 
 	// Nodes are the names of the group's nodes, oldest first.
 	Nodes []string `json:"-"`
-	// ASGTags are the tags of its Auto Scaling group.
+	// ASG is its Auto Scaling group, and ASGTags are the values of that group's tags.
+	ASG     ASG               `json:"-"`
 	ASGTags map[string]string `json:"-"`
 }
 
@@ -88,6 +89,7 @@ func (g Group) AutoScalingGroup() string { return g.Resources.AutoScalingGroups[
 // group is a Group with what only the simulator knows.
 type group struct {
 	Group
+	asg          *asg
 	requestToken string
 	template     TemplateVersion
 	launched     int
@@ -99,7 +101,8 @@ type group struct {
 
 func (g *group) snapshot() Group {
 	s := g.Group
-	s.Labels, s.Tags, s.ASGTags = maps.Clone(s.Labels), maps.Clone(s.Tags), maps.Clone(s.ASGTags)
+	s.Labels, s.Tags = maps.Clone(s.Labels), maps.Clone(s.Tags)
+	s.ASG, s.ASGTags = g.asg.snapshot(), g.asg.tagValues()
 	s.Taints, s.Nodes = slices.Clone(s.Taints), slices.Clone(s.Nodes)
 	return s
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,13 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-const (
-	nameKey = "nodeGroupName"
-	// defaultsKey lists the inputs that the provider filled in itself.
-	defaultsKey = "__defaults"
-	// bridgedID is where the dynamic bridge keeps Terraform's id.
-	bridgedID = "eksNodeGroupId"
-)
+// defaultsKey lists the inputs that the provider filled in itself.
+const defaultsKey = "__defaults"
 
 // awsProvider forwards to a bridge, and adds three rules that pulumi-aws has and the dynamic bridge
 // lacks: auto-naming, delete-before-replace under a static name, and partial state on a failed create.
@@ -86,17 +80,21 @@ func (p *awsProvider) Configure(_ context.Context, req *pulumirpc.ConfigureReque
 }
 
 func (p *awsProvider) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	t, err := typeOf(req.GetUrn())
+	if err != nil {
+		return nil, err
+	}
 	news, defaults := req.GetNews(), &structpb.ListValue{}
-	if !isSet(news, nameKey) && !isSet(news, "nodeGroupNamePrefix") {
-		name, err := autoName(req)
+	if t.name != "" && !isSet(news, t.name) && !isSet(news, t.namePrefix) {
+		name, err := t.autoName(req)
 		if err != nil {
 			return nil, err
 		}
-		news = edited(news, map[string]*structpb.Value{nameKey: structpb.NewStringValue(name)})
-		defaults.Values = append(defaults.Values, structpb.NewStringValue(nameKey))
+		news = edited(news, map[string]*structpb.Value{t.name: structpb.NewStringValue(name)})
+		defaults.Values = append(defaults.Values, structpb.NewStringValue(t.name))
 	}
 	response, err := p.bridge.Check(ctx, &pulumirpc.CheckRequest{
-		Urn: bridgedURN(req.GetUrn()), Olds: bridgedInputs(req.GetOlds()), News: bridgedInputs(news), RandomSeed: req.GetRandomSeed(),
+		Urn: t.bridgedURN(req.GetUrn()), Olds: bridgedInputs(req.GetOlds()), News: bridgedInputs(news), RandomSeed: req.GetRandomSeed(),
 	})
 	if err != nil {
 		return nil, err
@@ -105,15 +103,15 @@ func (p *awsProvider) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*
 	return response, nil
 }
 
-func autoName(req *pulumirpc.CheckRequest) (string, error) {
+func (t awsType) autoName(req *pulumirpc.CheckRequest) (string, error) {
 	options := req.GetAutonaming()
 	switch {
-	case isAutoNamed(req.GetOlds()):
-		return stringAt(req.GetOlds(), nameKey), nil
+	case t.isAutoNamed(req.GetOlds()):
+		return stringAt(req.GetOlds(), t.name), nil
 	case options == nil:
 		return randomName(req), nil
 	case options.GetMode() == pulumirpc.CheckRequest_AutonamingOptions_DISABLE:
-		return "", fmt.Errorf("automatic naming is disabled, and %s is not set", nameKey)
+		return "", fmt.Errorf("automatic naming is disabled, and %s is not set", t.name)
 	}
 	return options.GetProposedName(), nil
 }
@@ -123,45 +121,50 @@ func randomName(req *pulumirpc.CheckRequest) string {
 }
 
 func (p *awsProvider) Diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	t, err := typeOf(req.GetUrn())
+	if err != nil {
+		return nil, err
+	}
 	response, err := p.bridge.Diff(ctx, &pulumirpc.DiffRequest{
-		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()), Olds: bridgedState(req.GetOlds(), req.GetId()),
+		Id: req.GetId(), Urn: t.bridgedURN(req.GetUrn()), Olds: t.bridgedState(req.GetOlds(), req.GetId()),
 		OldInputs: bridgedInputs(req.GetOldInputs()), News: bridgedInputs(req.GetNews()), IgnoreChanges: req.GetIgnoreChanges(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	isBridges := func(key string) bool { return key == bridgedID }
+	isBridges := func(key string) bool { return key == t.bridgedID() }
 	response.Diffs, response.Replaces = slices.DeleteFunc(response.Diffs, isBridges), slices.DeleteFunc(response.Replaces, isBridges)
-	delete(response.DetailedDiff, bridgedID)
+	delete(response.DetailedDiff, t.bridgedID())
 	response.HasDetailedDiff = len(response.GetDetailedDiff()) > 0
-	response.DeleteBeforeReplace = len(response.GetReplaces()) > 0 && isSet(req.GetNews(), nameKey) && !isAutoNamed(req.GetNews())
+	response.DeleteBeforeReplace = len(response.GetReplaces()) > 0 && isSet(req.GetNews(), t.name) && !t.isAutoNamed(req.GetNews())
 	return response, nil
 }
 
-// Terraform names the group in this error, which comes only after EKS has accepted it.
-var failedWait = regexp.MustCompile(`waiting for EKS Node Group \((\S+)\) create`)
-
 func (p *awsProvider) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
-	urn, inputs := bridgedURN(req.GetUrn()), bridgedInputs(req.GetProperties())
+	t, err := typeOf(req.GetUrn())
+	if err != nil {
+		return nil, err
+	}
+	urn, inputs := t.bridgedURN(req.GetUrn()), bridgedInputs(req.GetProperties())
 	if !req.GetPreview() {
 		p.aws.record("create", req.GetUrn(), req.GetTimeout())
 	}
 	response, err := p.bridge.Create(ctx, &pulumirpc.CreateRequest{Urn: urn, Properties: inputs, Preview: req.GetPreview()})
 	if err == nil {
-		response.Properties = pulumiState(response.GetProperties())
+		response.Properties = t.pulumiState(response.GetProperties())
 		return response, nil
 	}
 	reason := status.Convert(err).Message()
-	failed := failedWait.FindStringSubmatch(reason)
-	if failed == nil {
+	if t.createdAnyway == nil || !t.createdAnyway.MatchString(reason) {
 		return nil, err
 	}
-	read, err := p.bridge.Read(ctx, &pulumirpc.ReadRequest{Id: failed[1], Urn: urn})
+	id := t.createdAnyway.FindStringSubmatch(reason)[1]
+	read, err := p.bridge.Read(ctx, &pulumirpc.ReadRequest{Id: id, Urn: urn})
 	if err != nil {
 		return nil, fmt.Errorf("%s; then reading it: %w", reason, err)
 	}
 	partial, err := status.New(codes.Unknown, reason).WithDetails(&pulumirpc.ErrorResourceInitFailed{
-		Id: failed[1], Properties: pulumiState(read.GetProperties()), Inputs: req.GetProperties(), Reasons: []string{reason},
+		Id: id, Properties: t.pulumiState(read.GetProperties()), Inputs: req.GetProperties(), Reasons: []string{reason},
 	})
 	if err != nil {
 		return nil, err
@@ -170,39 +173,51 @@ func (p *awsProvider) Create(ctx context.Context, req *pulumirpc.CreateRequest) 
 }
 
 func (p *awsProvider) Read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	t, err := typeOf(req.GetUrn())
+	if err != nil {
+		return nil, err
+	}
 	response, err := p.bridge.Read(ctx, &pulumirpc.ReadRequest{
-		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()),
-		Properties: bridgedState(req.GetProperties(), req.GetId()), Inputs: bridgedInputs(req.GetInputs()),
+		Id: req.GetId(), Urn: t.bridgedURN(req.GetUrn()),
+		Properties: t.bridgedState(req.GetProperties(), req.GetId()), Inputs: bridgedInputs(req.GetInputs()),
 	})
 	if err != nil {
 		return nil, err
 	}
-	response.Properties = pulumiState(response.GetProperties())
-	response.Inputs = edited(response.GetInputs(), map[string]*structpb.Value{bridgedID: nil, defaultsKey: req.GetInputs().GetFields()[defaultsKey]})
+	response.Properties = t.pulumiState(response.GetProperties())
+	response.Inputs = edited(response.GetInputs(), map[string]*structpb.Value{t.bridgedID(): nil, defaultsKey: req.GetInputs().GetFields()[defaultsKey]})
 	return response, nil
 }
 
 func (p *awsProvider) Update(ctx context.Context, req *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
+	t, err := typeOf(req.GetUrn())
+	if err != nil {
+		return nil, err
+	}
 	if !req.GetPreview() {
 		p.aws.record("update", req.GetUrn(), req.GetTimeout())
 	}
 	response, err := p.bridge.Update(ctx, &pulumirpc.UpdateRequest{
-		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()), Olds: bridgedState(req.GetOlds(), req.GetId()),
+		Id: req.GetId(), Urn: t.bridgedURN(req.GetUrn()), Olds: t.bridgedState(req.GetOlds(), req.GetId()),
 		OldInputs: bridgedInputs(req.GetOldInputs()), News: bridgedInputs(req.GetNews()),
 		IgnoreChanges: req.GetIgnoreChanges(), Preview: req.GetPreview(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	response.Properties = pulumiState(response.GetProperties())
+	response.Properties = t.pulumiState(response.GetProperties())
 	return response, nil
 }
 
 func (p *awsProvider) Delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
+	t, err := typeOf(req.GetUrn())
+	if err != nil {
+		return nil, err
+	}
 	p.aws.record("delete", req.GetUrn(), req.GetTimeout())
 	return p.bridge.Delete(ctx, &pulumirpc.DeleteRequest{
-		Id: req.GetId(), Urn: bridgedURN(req.GetUrn()),
-		Properties: bridgedState(req.GetProperties(), req.GetId()), OldInputs: bridgedInputs(req.GetOldInputs()),
+		Id: req.GetId(), Urn: t.bridgedURN(req.GetUrn()),
+		Properties: t.bridgedState(req.GetProperties(), req.GetId()), OldInputs: bridgedInputs(req.GetOldInputs()),
 	})
 }
 
@@ -210,26 +225,10 @@ func isSet(inputs *structpb.Struct, key string) bool {
 	return inputs.GetFields()[key].AsInterface() != nil
 }
 
-func isAutoNamed(inputs *structpb.Struct) bool {
-	return slices.Contains(inputs.GetFields()[defaultsKey].GetListValue().AsSlice(), any(nameKey))
-}
-
-func bridgedURN(urn string) string {
-	return strings.Replace(urn, NodeGroupToken+"::", bridgedToken+"::", 1)
+func (t awsType) isAutoNamed(inputs *structpb.Struct) bool {
+	return slices.Contains(inputs.GetFields()[defaultsKey].GetListValue().AsSlice(), any(t.name))
 }
 
 func bridgedInputs(inputs *structpb.Struct) *structpb.Struct {
 	return edited(inputs, map[string]*structpb.Value{defaultsKey: nil})
-}
-
-func bridgedState(state *structpb.Struct, id string) *structpb.Struct {
-	if len(state.GetFields()) == 0 {
-		return state // An import.
-	}
-	return edited(state, map[string]*structpb.Value{bridgedID: structpb.NewStringValue(id)})
-}
-
-// pulumiState drops the outputs that pulumi-aws lacks, and with them the bridge's record of its exact state.
-func pulumiState(state *structpb.Struct) *structpb.Struct {
-	return edited(state, map[string]*structpb.Value{bridgedID: nil, "timeouts": nil, "__pulumi_raw_state_delta": nil})
 }

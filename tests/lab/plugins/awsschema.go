@@ -2,50 +2,47 @@ package plugins
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// NodeGroupToken is the node group's type in pulumi-aws.
-const NodeGroupToken = "aws:eks/nodeGroup:NodeGroup"
+var bridgedObjectType = regexp.MustCompile(`aws:index/[A-Z]\w+:\w+`)
 
-const bridgedToken = "aws:index/eksNodeGroup:EksNodeGroup"
-
-var bridgedType = regexp.MustCompile(`aws:index/EksNodeGroup(\w+):EksNodeGroup\w+`)
-
-// Schema is a package schema with the real node group, named as pulumi-aws names it.
+// Schema is a package schema with the real resources, named as pulumi-aws names them.
 func (a *AWS) Schema() ([]byte, error) {
 	bridged, err := a.bridgeSchema()
 	if err != nil {
 		return nil, err
 	}
-	renamed := bridgedType.ReplaceAllString(strings.ReplaceAll(bridged, bridgedToken, NodeGroupToken), "aws:eks/NodeGroup$1:NodeGroup$1")
 	var spec struct {
 		Resources map[string]object
 		Types     object
 	}
-	if err := json.Unmarshal([]byte(renamed), &spec); err != nil {
+	if err := json.Unmarshal([]byte(bridgedObjectType.ReplaceAllStringFunc(bridged, renameObjectType)), &spec); err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(spec.Types, func(token string, _ any) bool {
-		return !strings.HasPrefix(token, "aws:eks/") || strings.HasSuffix(token, "Timeouts")
+		return strings.HasPrefix(token, "aws:index/") || strings.HasSuffix(token, "Timeouts")
 	})
-	group := spec.Resources[NodeGroupToken]
-	delete(group, "stateInputs")
-	for _, side := range []string{"inputProperties", "properties"} {
-		declared, _ := group[side].(object)
-		delete(declared, bridgedID)
-		delete(declared, "timeouts")
-	}
-	required, _ := group["required"].([]any)
-	var kept []any
-	for _, name := range required {
-		if name != bridgedID {
-			kept = append(kept, name)
+	resources := object{}
+	for _, t := range awsTypes {
+		resource := spec.Resources[t.bridgedToken()]
+		if resource == nil {
+			return nil, fmt.Errorf("the bridge's schema lacks %s", t.bridgedToken())
 		}
+		delete(resource, "stateInputs")
+		for _, side := range []string{"inputProperties", "properties"} {
+			declared, _ := resource[side].(object)
+			delete(declared, t.bridgedID())
+			delete(declared, "timeouts")
+		}
+		required, _ := resource["required"].([]any)
+		resource["required"] = slices.DeleteFunc(required, func(name any) bool { return name == t.bridgedID() })
+		resources[t.token] = resource
 	}
-	group["required"] = kept
 
 	config := properties(object{"type": "string"}, "region", "profile")
 	maps.Copy(config, properties(object{"type": "string", "secret": true}, "accessKey", "secretKey", "token"))
@@ -56,7 +53,23 @@ func (a *AWS) Schema() ([]byte, error) {
 		"meta":      object{"moduleFormat": "(.*)(?:/[^/]*)"},
 		"config":    object{"variables": config},
 		"provider":  object{"inputProperties": config},
-		"resources": object{NodeGroupToken: group},
+		"resources": resources,
 		"types":     spec.Types,
 	})
+}
+
+// renameObjectType moves a nested type to its resource's module. Of the resources whose name it
+// extends, that is the one with the longest.
+func renameObjectType(token string) string {
+	name := token[strings.LastIndex(token, ":")+1:]
+	renamed, longest := token, 0
+	for _, t := range awsTypes {
+		_, owner := t.bridgedNames()
+		if rest, extends := strings.CutPrefix(name, owner); extends && rest != "" && len(owner) > longest {
+			module, _, _ := strings.Cut(t.token, "/")
+			resource := t.token[strings.LastIndex(t.token, ":")+1:]
+			renamed, longest = fmt.Sprintf("%s/%s:%[2]s", module, resource+rest), len(owner)
+		}
+	}
+	return renamed
 }

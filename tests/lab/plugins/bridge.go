@@ -3,6 +3,7 @@ package plugins
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ type AWSConfig struct {
 	Version string
 	// Bridge and Terraform are the paths of the dynamic bridge and of terraform-provider-aws.
 	Bridge, Terraform string
-	// SchemaCache is a file that keeps the bridge's schema between labs.
+	// SchemaCache is a folder that keeps the bridge's schema between labs.
 	SchemaCache string
 	// Dir takes the logs.
 	Dir string
@@ -168,7 +169,7 @@ func (a *AWS) ensureIdle() error {
 	bridge := pulumirpc.NewResourceProviderClient(conn)
 	if _, err := bridge.Parameterize(a.ctx, &pulumirpc.ParameterizeRequest{Parameters: &pulumirpc.ParameterizeRequest_Args{
 		Args: &pulumirpc.ParameterizeRequest_ParametersArgs{
-			Args: []string{a.config.Terraform, "--provider-name", "aws", "--include", "aws_eks_node_group"},
+			Args: []string{a.config.Terraform, "--provider-name", "aws", "--include", strings.Join(terraformTypes(), ",")},
 		},
 	}}); err != nil {
 		return fmt.Errorf("bridging %s: %w\n%s", a.config.Terraform, err, proc.Tail(log))
@@ -179,7 +180,8 @@ func (a *AWS) ensureIdle() error {
 
 // bridgeSchema is the bridge's own schema, from the cache if it is there.
 func (a *AWS) bridgeSchema() (string, error) {
-	if cached, err := os.ReadFile(a.config.SchemaCache); err == nil {
+	cache := filepath.Join(a.config.SchemaCache, fmt.Sprintf("bridge-schema-%.4x.json", sha256.Sum256(fmt.Append(nil, terraformTypes()))))
+	if cached, err := os.ReadFile(cache); err == nil {
 		return string(cached), nil
 	}
 	a.starting.Lock()
@@ -192,7 +194,7 @@ func (a *AWS) bridgeSchema() (string, error) {
 		return "", err
 	}
 	// Labs in parallel must never read half a file.
-	draft, err := os.CreateTemp(filepath.Dir(a.config.SchemaCache), "schema")
+	draft, err := os.CreateTemp(a.config.SchemaCache, "schema")
 	if err != nil {
 		return "", err
 	}
@@ -200,7 +202,7 @@ func (a *AWS) bridgeSchema() (string, error) {
 	if err := errors.Join(err, draft.Close()); err != nil {
 		return "", err
 	}
-	return response.GetSchema(), os.Rename(draft.Name(), a.config.SchemaCache)
+	return response.GetSchema(), os.Rename(draft.Name(), cache)
 }
 
 // deafEngine takes the log of bridges, which outlive any real engine.
