@@ -51,7 +51,11 @@ func (c *component) findMovedChildren(ctx context.Context, state stackState) err
 		return err
 	}
 	c.prior.find(state, resource.URN(value.Text(outputs.Get(selfOutput))), c.urn)
-	return c.prior.adopt(state, siblingURN(c.req, nodeGroupType), value.Text(c.program.Inputs.Get("adoptFrom")))
+	return c.prior.adopt(state, siblingURN(c.req, nodeGroupType), string(c.adoptFrom()))
+}
+
+func (c *component) adoptFrom() resource.URN {
+	return resource.URN(value.Text(c.program.Inputs.Get("adoptFrom")))
 }
 
 // childRequest holds what the children have in common. They inherit protect.
@@ -65,7 +69,7 @@ func (c *component) childRequest(kind string, formerURN resource.URN) *pulumirpc
 		RetainOnDelete: new(false),
 	}
 	if formerURN != "" && formerURN != childURN(c.urn, formerURN.Type()) {
-		request.Aliases = []*pulumirpc.Alias{{Alias: &pulumirpc.Alias_Urn{Urn: string(formerURN)}}}
+		request.Aliases = []*pulumirpc.Alias{aliasTo(formerURN)}
 	}
 	return request
 }

@@ -15,13 +15,13 @@ import (
 )
 
 // construct is one RollingNodeGroup in one run: decode, read state and AWS, decide, check, register.
-func construct(ctx context.Context, run *run, e *engine, state stackState, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	declared, err := decode(ctx, e, req)
 	if err != nil {
 		return nil, err
 	}
-	c := &component{declaration: declared, engine: e, prior: findPrior(state, req)}
-	groups, err := readPrior(ctx, run, c, state)
+	c := &component{declaration: declared, engine: e, prior: findPrior(stack.stackState, req)}
+	groups, err := readPrior(ctx, run, c, stack)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +44,13 @@ func construct(ctx context.Context, run *run, e *engine, state stackState, req *
 			return nil, fmt.Errorf("the roll has not begun: %w", err)
 		}
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
+	}
+
+	if !c.prior.Exists() && c.prior.claimURN == "" {
+		groups.warnOfTakeovers(ctx, e, stack)
+	}
+	if err := stack.keepChildren(ctx, e, managedKind(), c.urn, c.prior.groupURN, c.adoptFrom()); err != nil {
+		return nil, err
 	}
 
 	claim, err := c.registerClaim(ctx, plan.Owner)
@@ -76,16 +83,17 @@ func construct(ctx context.Context, run *run, e *engine, state stackState, req *
 
 // readPrior finds what state and EKS hold of the component, and registers it. That comes last
 // where it can, so that the engine does not hear of a rename that has to be refused.
-func readPrior(ctx context.Context, run *run, c *component, state stackState) (*nodeGroups, error) {
+func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*nodeGroups, error) {
 	found := c.prior.HasGroup && c.prior.HasDrain
 	if !found {
 		if err := c.registerSelf(ctx); err != nil {
 			return nil, err
 		}
-		if err := c.findMovedChildren(ctx, state); err != nil {
+		if err := c.findMovedChildren(ctx, stack.stackState); err != nil {
 			return nil, err
 		}
 	}
+	stack.take(c.prior.groupURN)
 	groups, err := survey(ctx, c.declaration, c.prior.Prior, run.sites, diagnostics{c.engine.host, c.urn})
 	if err != nil {
 		return nil, err

@@ -51,7 +51,7 @@ type server struct {
 	run  *run
 
 	stateOnce sync.Once
-	state     stackState
+	stack     stack
 	stateErr  error
 }
 
@@ -78,11 +78,11 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	defer engine.close()
 
 	// Each read decrypts the whole checkpoint, and a later one would show this run's own changes.
-	s.stateOnce.Do(func() { s.state, s.stateErr = readStackState(ctx, engine, req) })
+	s.stateOnce.Do(func() { s.stack.stackState, s.stateErr = readStackState(ctx, engine, req) })
 	if s.stateErr != nil {
 		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
 	}
-	return construct(ctx, s.run, engine, s.state, req)
+	return construct(ctx, s.run, engine, &s.stack, req)
 }
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"iter"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -16,8 +16,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// stackState holds the outputs of the stack's node groups, Drains and Claims when the run
-// began. Those that await deletion are not in it.
+// stackState holds the stack's resources when the run began, with the outputs of its node
+// groups, Drains and Claims. Those that await deletion are not in it.
 type stackState map[resource.URN]property.Map
 
 // selfManaged is the organization that every backend but Pulumi Cloud reports.
@@ -38,6 +38,7 @@ func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequ
 	}
 	state := stackState{}
 	for urn, entry := range value.Object(result.Get("outputs")).All {
+		state[resource.URN(urn)] = property.Map{}
 		if kind := value.Text(value.Object(entry).Get("type")); kind == nodeGroupType || kind == drainType || kind == claimType {
 			state[resource.URN(urn)] = value.Object(value.Object(entry).Get("outputs"))
 		}
@@ -48,6 +49,30 @@ func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequ
 func (s stackState) has(urn resource.URN) bool {
 	_, ok := s[urn]
 	return ok
+}
+
+// ofType yields the resources of one type, with their outputs.
+func (s stackState) ofType(kind tokens.Type) iter.Seq2[resource.URN, property.Map] {
+	return func(yield func(resource.URN, property.Map) bool) {
+		for urn, outputs := range s {
+			if urn.Type() == kind && !yield(urn, outputs) {
+				return
+			}
+		}
+	}
+}
+
+// possibleChildren lists what may have a resource as its parent. A URN tells only the parent's type.
+func (s stackState) possibleChildren(parent resource.URN) (children []resource.URN) {
+	if !parent.IsValid() {
+		return nil
+	}
+	for urn := range s {
+		if urn == urnUnder(parent, urn.Type(), urn.Name()) {
+			children = append(children, urn)
+		}
+	}
+	return children
 }
 
 // selfOutput is a component output outside the schema: its own URN when it was last applied.
@@ -90,6 +115,7 @@ func (p *priorState) find(state stackState, under, self resource.URN) {
 // adopt looks for the plain group that the component takes over.
 func (p *priorState) adopt(state stackState, sibling resource.URN, adoptFrom string) error {
 	urn := cmp.Or(resource.URN(adoptFrom), sibling)
+	_, owned := managedKind().componentOf(urn)
 	switch {
 	case p.Exists():
 		return nil // done in an earlier run
@@ -98,7 +124,7 @@ func (p *priorState) adopt(state stackState, sibling resource.URN, adoptFrom str
 	case !state.has(urn) || urn.Type() != nodeGroupType:
 		return fmt.Errorf("adoptFrom: this stack has no aws.eks.NodeGroup with the URN %q. "+
 			"Copy the URN from `pulumi stack --show-urns`, or remove adoptFrom to create a new group", adoptFrom)
-	case strings.HasSuffix(string(urn.QualifiedType()), componentType+"$"+nodeGroupType):
+	case owned:
 		return errors.New("adoptFrom: that group belongs to another RollingNodeGroup. To rename one, use the `aliases` option")
 	}
 	p.groupURN, p.Group, p.HasGroup, p.Adopting = urn, state[urn], true, true
@@ -106,7 +132,15 @@ func (p *priorState) adopt(state stackState, sibling resource.URN, adoptFrom str
 }
 
 func childURN(component resource.URN, kind tokens.Type) resource.URN {
-	return resource.NewURN(component.Stack(), component.Project(), component.QualifiedType(), kind, component.Name())
+	return urnUnder(component, kind, component.Name())
+}
+
+func urnUnder(parent resource.URN, kind tokens.Type, name string) resource.URN {
+	return resource.NewURN(parent.Stack(), parent.Project(), parent.QualifiedType(), kind, name)
+}
+
+func aliasTo(urn resource.URN) *pulumirpc.Alias {
+	return &pulumirpc.Alias{Alias: &pulumirpc.Alias_Urn{Urn: string(urn)}}
 }
 
 // aliasURN resolves an alias of the component as the engine does. An empty spec gives the component's own URN.

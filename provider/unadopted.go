@@ -1,0 +1,60 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+)
+
+const (
+	// declarationGrace is how long a new component waits for the program to declare the stack's
+	// other groups. Nothing tells a plugin that the program has ended.
+	declarationGrace = 2 * time.Second
+	declarationPoll  = 100 * time.Millisecond
+)
+
+// unadopted warns of the groups in state that a new component may have been meant to take over.
+// inCluster is asked, of a group's outputs, whether it is in the component's cluster.
+func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, inCluster func(property.Map) bool) (warnings []string) {
+	var groups []resource.URN
+	for urn, outputs := range s.ofType(kind.group) {
+		if inCluster(outputs) {
+			groups = append(groups, urn)
+		}
+	}
+	var adoptions, aliases []string
+	for _, group := range s.undeclared(ctx, e, groups) {
+		if component, ours := kind.componentOf(group); ours {
+			aliases = append(aliases, fmt.Sprintf("  aliases: [%q]", component))
+		} else {
+			adoptions = append(adoptions, fmt.Sprintf("  adoptFrom: %q", group))
+		}
+	}
+	if len(adoptions) > 0 {
+		warnings = append(warnings, "This component is new, and creates a group. The stack has another in this cluster that the program "+
+			"has not declared so far. If Pulumi lists that one for deletion, it goes with its pods on it, undrained. "+
+			"To take it over instead, add its line to the component's inputs:\n"+strings.Join(adoptions, "\n"))
+	}
+	if len(aliases) > 0 {
+		warnings = append(warnings, "This component is new, and creates a group. The stack has another component in this cluster that the program "+
+			"has not declared so far. If Pulumi lists that one for deletion, its group is torn down, which is no roll. "+
+			"If you have renamed or moved it, add its line to the component's options:\n"+strings.Join(aliases, "\n"))
+	}
+	return warnings
+}
+
+// undeclared returns, sorted, those of the groups that the program does not declare within the grace.
+func (s *stack) undeclared(ctx context.Context, e *engine, groups []resource.URN) []resource.URN {
+	slices.Sort(groups)
+	for deadline := time.Now().Add(declarationGrace); ; time.Sleep(declarationPoll) {
+		groups = slices.DeleteFunc(groups, func(group resource.URN) bool { return s.declares(ctx, e, group) })
+		if len(groups) == 0 || ctx.Err() != nil || time.Now().After(deadline) {
+			return groups
+		}
+	}
+}
