@@ -39,6 +39,8 @@ type Cluster struct {
 	controlPlane *kube.ControlPlane
 	judge        *judge.Judge
 	markedAt     time.Time
+	aws          *awssim.AWS
+	template     string
 }
 
 func (l *Lab) startCluster(ctx context.Context, cancel context.CancelFunc, t T, name string) *Cluster {
@@ -51,7 +53,7 @@ func (l *Lab) startCluster(ctx context.Context, cancel context.CancelFunc, t T, 
 	})
 	c := &Cluster{
 		Name: name, Kube: controlPlane.Client, RESTConfig: controlPlane.Config, Kubeconfig: controlPlane.Kubeconfig,
-		t: t, ctx: ctx, cancel: cancel, controlPlane: controlPlane,
+		t: t, ctx: ctx, cancel: cancel, controlPlane: controlPlane, aws: l.AWS,
 	}
 	c.API, err = kube.StartFront(controlPlane, l.AWS.IsExpired)
 	must(t, err)
@@ -62,7 +64,7 @@ func (l *Lab) startCluster(ctx context.Context, cancel context.CancelFunc, t T, 
 	must(t, err)
 	c.EKS = l.AWS.AddCluster(awssim.ClusterConfig{
 		Name: name, Region: cmp.Or(l.options.Region, Region), Endpoint: c.API.URL, CA: controlPlane.CA,
-		Client: c.Kube, DeleteGrace: cmp.Or(l.options.DeleteGrace, 2*time.Second),
+		Client: c.Kube, DeleteGrace: cmp.Or(l.options.DeleteGrace, 2*time.Second), TerminationHook: cmp.Or(l.options.TerminationHook, time.Second),
 	})
 	return c
 }
@@ -101,8 +103,14 @@ func (c *Cluster) Nodes(groups ...string) []corev1.Node {
 	c.t.Helper()
 	list, err := c.Kube.CoreV1().Nodes().List(c.ctx, metav1.ListOptions{})
 	must(c.t, err)
+	var selfManaged []string
+	for _, group := range c.EKS.Groups() {
+		if group.SelfManaged && slices.Contains(groups, group.Name) {
+			selfManaged = append(selfManaged, group.Nodes...)
+		}
+	}
 	return slices.DeleteFunc(list.Items, func(node corev1.Node) bool {
-		return len(groups) > 0 && !slices.Contains(groups, node.Labels[awssim.GroupLabel])
+		return len(groups) > 0 && !slices.Contains(groups, node.Labels[awssim.GroupLabel]) && !slices.Contains(selfManaged, node.Name)
 	})
 }
 
@@ -131,8 +139,17 @@ func (c *Cluster) MakeUnreachable(node string) (heal func()) {
 
 // NeverReadyOn keeps a workload's pods unready on nodes of one amiType until heal is called.
 func (c *Cluster) NeverReadyOn(workload, amiType string) (heal func()) {
+	return c.neverReadyWhere(workload, awssim.AMITypeLabel, amiType)
+}
+
+// NeverReadyOnVersion is NeverReadyOn for self-managed nodes of one version of their launch template.
+func (c *Cluster) NeverReadyOnVersion(workload, version string) (heal func()) {
+	return c.neverReadyWhere(workload, awssim.TemplateVersionLabel, version)
+}
+
+func (c *Cluster) neverReadyWhere(workload, label, value string) (heal func()) {
 	return c.Kubelets.KeepUnready(func(pod *corev1.Pod, node *corev1.Node) bool {
-		return pod.Labels[judge.WorkloadLabel] == workload && node.Labels[awssim.AMITypeLabel] == amiType
+		return pod.Labels[judge.WorkloadLabel] == workload && node.Labels[label] == value
 	})
 }
 

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"encoding/json"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -16,7 +17,7 @@ func (l *Lab) ProviderDiff(group ResourceState, inputs Map) *pulumirpc.DiffRespo
 	provider := l.Provider.NewProvider()
 	_, err := provider.Configure(l.ctx, &pulumirpc.ConfigureRequest{})
 	must(l.t, err)
-	urn, olds := URN("group", plugins.NodeGroupToken), l.toStruct(group.Inputs)
+	urn, olds := URN("group", cmp.Or(group.Type, plugins.NodeGroupToken)), l.toStruct(group.Inputs)
 	checked, err := provider.Check(l.ctx, &pulumirpc.CheckRequest{Urn: urn, Name: "group", Olds: olds, News: l.toStruct(inputs)})
 	must(l.t, err)
 	if failures := checked.GetFailures(); len(failures) > 0 {

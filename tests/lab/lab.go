@@ -34,6 +34,9 @@ type Options struct {
 	PodStart, PodStop time.Duration
 	// DeleteGrace stands for the five minutes that EKS lets a node drain. It defaults to 2s.
 	DeleteGrace time.Duration
+	// TerminationHook is how long a lifecycle hook holds an instance: EKS's own, or one of a
+	// self-managed group's. It defaults to 1s. Deleting a managed group does not wait for it.
+	TerminationHook time.Duration
 	// Controllers are run besides those that bear on every drain.
 	Controllers []string
 	// PluginDir holds the product's plugin. It defaults to $EKSROLL_PLUGIN_DIR, then to the repository's bin.

@@ -9,10 +9,12 @@ import (
 
 // Resource types.
 const (
-	PlainType    = "aws:eks:NodeGroup"
-	RollingType  = "eksroll:index:RollingNodeGroup"
-	TagType      = "aws:autoscaling:Tag"
-	ScheduleType = "aws:autoscaling:Schedule"
+	PlainType      = "aws:eks:NodeGroup"
+	RollingType    = "eksroll:index:RollingNodeGroup"
+	PlainASGType   = "aws:autoscaling:Group"
+	RollingASGType = "eksroll:index:RollingAutoScalingGroup"
+	TagType        = "aws:autoscaling:Tag"
+	ScheduleType   = "aws:autoscaling:Schedule"
 )
 
 // The amiTypes of the usual migration.
@@ -46,6 +48,33 @@ func (c *Cluster) NodeGroup() Resource {
 
 // RollingNodeGroup is the same group as the product's component.
 func (c *Cluster) RollingNodeGroup() Resource { return c.NodeGroup().As(RollingType) }
+
+// LaunchTemplate is the id of the cluster's own launch template. Its versions, 1 to 3, are m5.large with an image each.
+func (c *Cluster) LaunchTemplate() string {
+	if c.template == "" {
+		version := func(image string) awssim.TemplateVersion {
+			return awssim.TemplateVersion{ImageID: image, InstanceType: "m5.large"}
+		}
+		c.template = c.aws.AddLaunchTemplate(c.Name+"-nodes", version("ami-1"), version("ami-2"), version("ami-3"))
+	}
+	return c.template
+}
+
+// AutoScalingGroup is an auto-named aws.autoscaling.Group of three nodes, one in each of three zones,
+// on version 1 of LaunchTemplate.
+func (c *Cluster) AutoScalingGroup() Resource {
+	return Resource{Type: PlainASGType, Properties: Map{
+		"minSize": 0, "desiredCapacity": 3, "maxSize": 20,
+		"vpcZoneIdentifiers": []string{"subnet-a", "subnet-b", "subnet-c"},
+		"launchTemplate":     Map{"id": c.LaunchTemplate(), "version": "1"},
+		"tags":               []Map{{"key": "kubernetes.io/cluster/" + c.Name, "value": "owned", "propagateAtLaunch": true}},
+	}}
+}
+
+// RollingAutoScalingGroup is the same group as the product's component.
+func (c *Cluster) RollingAutoScalingGroup() Resource {
+	return c.AutoScalingGroup().As(RollingASGType).With("clusterName", c.Name)
+}
 
 // ASGOf is the expression for the name of the Auto Scaling group behind a node group of the program.
 func ASGOf(nodeGroup string) string {

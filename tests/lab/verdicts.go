@@ -35,9 +35,26 @@ func (c *Cluster) Record(workload string) judge.Record {
 	return record
 }
 
-// Deletions returns the calls of DeleteNodegroup since the mark.
+// Deletions returns the deletions of groups, managed or not, since the mark.
 func (c *Cluster) Deletions() []awssim.Deletion {
 	return slices.DeleteFunc(c.EKS.Deletions(), func(d awssim.Deletion) bool { return d.At.Before(c.markedAt) })
+}
+
+// Terminations returns the instances whose end has begun since the mark, for whatever cause.
+func (c *Cluster) Terminations() []awssim.Termination {
+	return slices.DeleteFunc(c.EKS.Terminations(), func(t awssim.Termination) bool { return t.At.Before(c.markedAt) })
+}
+
+// PeakInstances is the most instances that the groups have had at once since the mark.
+func (c *Cluster) PeakInstances() int {
+	peak, _ := c.EKS.Usage(c.markedAt)
+	return peak
+}
+
+// NodeSeconds is the sum of the times for which the groups' instances have run since the mark.
+func (c *Cluster) NodeSeconds() float64 {
+	_, ran := c.EKS.Usage(c.markedAt)
+	return ran.Seconds()
 }
 
 // Pending returns the pods that have no node.
@@ -82,6 +99,16 @@ func (c *Cluster) ExpectGroupsEmptyWhenDeleted() {
 	for _, deletion := range c.Deletions() {
 		if len(deletion.Pods) > 0 {
 			c.t.Errorf("%s was deleted with pods on it: %v", deletion.Group, deletion.Pods)
+		}
+	}
+}
+
+// ExpectInstancesEmptyWhenTerminated fails the test if an instance's termination began while it had pods to move.
+func (c *Cluster) ExpectInstancesEmptyWhenTerminated() {
+	c.t.Helper()
+	for _, t := range c.Terminations() {
+		if len(t.Pods) > 0 {
+			c.t.Errorf("%s of %s was terminated (%s) with pods on it: %v", t.Instance.Node, t.Group, t.Cause, t.Pods)
 		}
 	}
 }

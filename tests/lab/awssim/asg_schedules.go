@@ -15,7 +15,7 @@ type Schedule struct {
 	WrittenAt time.Time
 }
 
-func putSchedule(r *request, s *asg) (any, error) {
+func (c *Cluster) putSchedule(r *request, g *group) (any, error) {
 	settings := map[string]string{}
 	for _, name := range []string{"StartTime", "EndTime", "Recurrence", "TimeZone", "MinSize", "MaxSize", "DesiredCapacity"} {
 		if value := r.FormValue(name); value != "" {
@@ -25,32 +25,32 @@ func putSchedule(r *request, s *asg) (any, error) {
 	if start, err := time.Parse(time.RFC3339, settings["StartTime"]); err == nil && start.Before(time.Now()) {
 		return nil, invalidQuery("Given start time is in the past")
 	}
-	s.Schedules[r.FormValue("ScheduledActionName")] = Schedule{settings, time.Now()}
-	return result("PutScheduledUpdateGroupAction"), nil
+	g.ASG.Schedules[r.FormValue("ScheduledActionName")] = Schedule{settings, time.Now()}
+	return r.answer()
 }
 
-func describeSchedules(r *request, s *asg) (any, error) {
+func (c *Cluster) describeSchedules(r *request, g *group) (any, error) {
 	wanted := r.list("ScheduledActionNames.member.%d")
 	var members []xmlText
-	for _, name := range slices.Sorted(maps.Keys(s.Schedules)) {
+	for _, name := range slices.Sorted(maps.Keys(g.ASG.Schedules)) {
 		if len(wanted) > 0 && !slices.Contains(wanted, name) {
 			continue
 		}
-		arn := fmt.Sprintf("arn:aws:autoscaling:%s:%s:scheduledUpdateGroupAction:lab:autoScalingGroupName/%s:scheduledActionName/%s", r.region, Account, s.Name, name)
-		fields := []xmlText{text("AutoScalingGroupName", s.Name), text("ScheduledActionName", name), text("ScheduledActionARN", arn)}
-		for setting, value := range s.Schedules[name].Settings {
+		arn := fmt.Sprintf("arn:aws:autoscaling:%s:%s:scheduledUpdateGroupAction:lab:autoScalingGroupName/%s:scheduledActionName/%s", r.region, Account, g.ASG.Name, name)
+		fields := []xmlText{text("AutoScalingGroupName", g.ASG.Name), text("ScheduledActionName", name), text("ScheduledActionARN", arn)}
+		for setting, value := range g.ASG.Schedules[name].Settings {
 			fields = append(fields, text(setting, value))
 		}
 		members = append(members, element("member", fields...))
 	}
-	return result("DescribeScheduledActions", element("ScheduledUpdateGroupActions", members...)), nil
+	return r.answer(element("ScheduledUpdateGroupActions", members...))
 }
 
-func deleteSchedule(r *request, s *asg) (any, error) {
+func (c *Cluster) deleteSchedule(r *request, g *group) (any, error) {
 	name := r.FormValue("ScheduledActionName")
-	if _, exists := s.Schedules[name]; !exists {
+	if _, exists := g.ASG.Schedules[name]; !exists {
 		return nil, invalidQuery("Scheduled action name not found - %s", name)
 	}
-	delete(s.Schedules, name)
-	return result("DeleteScheduledAction"), nil
+	delete(g.ASG.Schedules, name)
+	return r.answer()
 }

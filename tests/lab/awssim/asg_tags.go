@@ -1,8 +1,8 @@
 package awssim
 
 import (
-	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +16,11 @@ type Tag struct {
 	WrittenAt time.Time
 }
 
-func (s *asg) tagValues() map[string]string {
+func newTag(in parameters) Tag {
+	return Tag{in["Value"], in["PropagateAtLaunch"] == "true", time.Now()}
+}
+
+func (s ASG) tagValues() map[string]string {
 	values := map[string]string{}
 	for key, tag := range s.Tags {
 		values[key] = tag.Value
@@ -24,58 +28,58 @@ func (s *asg) tagValues() map[string]string {
 	return values
 }
 
-func (a *AWS) createOrUpdateASGTags(r *request) (any, error) {
-	return result("CreateOrUpdateTags"), a.editASGTags(r, func(tags map[string]Tag, key string, tag Tag) { tags[key] = tag })
-}
-
-func (a *AWS) deleteASGTags(r *request) (any, error) {
-	return result("DeleteTags"), a.editASGTags(r, func(tags map[string]Tag, key string, _ Tag) { delete(tags, key) })
-}
-
-func (a *AWS) editASGTags(r *request, edit func(tags map[string]Tag, key string, tag Tag)) error {
-	for i, name := range r.list("Tags.member.%d.ResourceId") {
-		s, err := a.findASG(r, name)
-		if err != nil {
-			return err
+func validateASGTags(tags map[string]Tag) error {
+	if len(tags) > 50 {
+		return refusal(http.StatusBadRequest, "LimitExceeded", "You may not have more than 50 tags on an Auto Scaling group.")
+	}
+	for key, tag := range tags {
+		if len(key) > 128 || len(tag.Value) > 256 {
+			return invalidQuery("Tag %s is too long.", key)
 		}
-		key, tag := r.tag(i)
-		edit(s.Tags, key, tag)
 	}
 	return nil
 }
 
-// tag reads the request's tag with this index, counted from 0.
-func (r *request) tag(i int) (key string, tag Tag) {
-	member := fmt.Sprintf("Tags.member.%d.", i+1)
-	return r.FormValue(member + "Key"), Tag{
-		Value: r.FormValue(member + "Value"), PropagateAtLaunch: r.FormValue(member+"PropagateAtLaunch") == "true", WrittenAt: time.Now(),
+func (a *AWS) createOrUpdateASGTags(r *request) (any, error) {
+	return a.editASGTags(r, func(tags map[string]Tag, in parameters) { tags[in["Key"]] = newTag(in) })
+}
+
+func (a *AWS) deleteASGTags(r *request) (any, error) {
+	return a.editASGTags(r, func(tags map[string]Tag, in parameters) { delete(tags, in["Key"]) })
+}
+
+func (a *AWS) editASGTags(r *request, edit func(tags map[string]Tag, in parameters)) (any, error) {
+	for _, in := range r.parameters().structures("Tags") {
+		g, err := a.findASG(r, in["ResourceId"])
+		if err != nil {
+			return nil, err
+		}
+		tags := maps.Clone(g.ASG.Tags)
+		edit(tags, in)
+		if err := validateASGTags(tags); err != nil {
+			return nil, err
+		}
+		g.ASG.Tags = tags
 	}
+	return r.answer()
 }
 
 func (a *AWS) describeASGTags(r *request) (any, error) {
-	passes := func(fields map[string]string) bool {
-		for i, filter := range r.list("Filters.member.%d.Name") {
-			if !slices.Contains(r.list(fmt.Sprintf("Filters.member.%d.Values.member.%%d", i+1)), fields[strings.ToLower(filter)]) {
-				return false
-			}
-		}
-		return true
-	}
+	filters := r.parameters().structures("Filters")
 	var members []xmlText
-	for _, c := range a.clusters {
-		for _, g := range c.groups {
-			s := g.asg
-			for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
-				if passes(map[string]string{"auto-scaling-group": s.Name, "key": key, "value": s.Tags[key].Value}) {
-					members = append(members, s.describeTag(key))
-				}
+	for name, g := range a.asgs(r.region) {
+		for _, key := range slices.Sorted(maps.Keys(g.ASG.Tags)) {
+			fields := map[string]string{"auto-scaling-group": name, "key": key, "value": g.ASG.Tags[key].Value}
+			if !slices.ContainsFunc(filters, func(f parameters) bool { return !slices.Contains(f.list("Values"), fields[strings.ToLower(f["Name"])]) }) {
+				members = append(members, g.describeTag(key))
 			}
 		}
 	}
-	return result("DescribeTags", element("Tags", members...)), nil
+	return r.answer(element("Tags", members...))
 }
 
-func (s *asg) describeTag(key string) xmlText {
-	return element("member", text("ResourceId", s.Name), text("ResourceType", "auto-scaling-group"),
-		text("Key", key), text("Value", s.Tags[key].Value), text("PropagateAtLaunch", s.Tags[key].PropagateAtLaunch))
+func (g *group) describeTag(key string) xmlText {
+	tag := g.ASG.Tags[key]
+	return element("member", text("ResourceId", g.ASG.Name), text("ResourceType", "auto-scaling-group"),
+		text("Key", key), text("Value", tag.Value), text("PropagateAtLaunch", tag.PropagateAtLaunch))
 }

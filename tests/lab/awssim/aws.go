@@ -1,5 +1,6 @@
 // Package awssim simulates, on one loopback endpoint, the parts of AWS that a node group touches:
-// EKS, STS, Service Quotas, launch templates, SSM parameters, CloudWatch alarms and Auto Scaling groups.
+// EKS, STS, Service Quotas, launch templates, SSM parameters, CloudWatch alarms and Auto Scaling groups,
+// with the health of their load balancers' targets.
 package awssim
 
 import (
@@ -55,8 +56,11 @@ type AWS struct {
 	parameters    map[string]string
 	alarms        map[string]alarm
 	configFile    string
-	// instances holds the id of each node's instance, by cluster and node.
-	instances map[[2]string]string
+	balancers     []balancer
+	// firstCluster takes the self-managed groups that name no other.
+	firstCluster  *Cluster
+	instanceIDs   int
+	instanceLimit *int
 	// anyTokenEndpoint is set by AcceptTokensForAnyEndpoint.
 	anyTokenEndpoint bool
 }
@@ -75,7 +79,6 @@ func Start(ctx context.Context, configFile string, report func(error)) *AWS {
 		clusters:   map[string]*Cluster{},
 		parameters: map[string]string{},
 		alarms:     map[string]alarm{},
-		instances:  map[[2]string]string{},
 	}
 	mux := http.NewServeMux()
 	a.routeEKS(mux)
@@ -238,20 +241,18 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 	}
 	action := service + ":" + operation
 	handle, simulated := map[string]handler{
-		"sts:GetCallerIdentity":                     a.getCallerIdentity,
-		"sts:AssumeRole":                            a.assumeRole,
-		"servicequotas:GetServiceQuota":             a.getServiceQuota,
-		"ssm:GetParameter":                          a.getParameter,
-		"ec2:DescribeLaunchTemplateVersions":        a.describeLaunchTemplateVersions,
-		"ec2:DescribeSubnets":                       describeSubnets,
-		"autoscaling:CreateOrUpdateTags":            a.createOrUpdateASGTags,
-		"autoscaling:DeleteTags":                    a.deleteASGTags,
-		"autoscaling:DescribeAutoScalingGroups":     a.describeASGs,
-		"autoscaling:DescribeTags":                  a.describeASGTags,
-		"autoscaling:PutScheduledUpdateGroupAction": a.onASG(putSchedule),
-		"autoscaling:DescribeScheduledActions":      a.onASG(describeSchedules),
-		"autoscaling:DeleteScheduledAction":         a.onASG(deleteSchedule),
+		"sts:GetCallerIdentity":                       a.getCallerIdentity,
+		"sts:AssumeRole":                              a.assumeRole,
+		"servicequotas:GetServiceQuota":               a.getServiceQuota,
+		"ssm:GetParameter":                            a.getParameter,
+		"ec2:DescribeLaunchTemplateVersions":          a.describeLaunchTemplateVersions,
+		"ec2:DescribeSubnets":                         describeSubnets,
+		"elasticloadbalancing:DescribeTargetHealth":   a.describeTargetHealth,
+		"elasticloadbalancing:DescribeInstanceHealth": a.describeInstanceHealth,
 	}[action]
+	if service == "autoscaling" {
+		handle, simulated = a.autoScalingHandlers()[operation]
+	}
 	if !simulated {
 		handle = func(*request) (any, error) {
 			return nil, refusal(http.StatusBadRequest, "InvalidAction", "the lab does not simulate %s", action)
@@ -266,7 +267,7 @@ func errorBody(action string, e *apiError) []byte {
 	case "ec2":
 		code := strings.Replace(e.code, "AccessDeniedException", "UnauthorizedOperation", 1)
 		return []byte(element("Response", element("Errors", element("Error", text("Code", code), text("Message", e.message)))))
-	case "sts", "autoscaling":
+	case "sts", "autoscaling", "elasticloadbalancing":
 		return []byte(element("ErrorResponse", detail))
 	case "cloudwatch":
 		return cbor.Encode(cbor.Map{"__type": cbor.String("com.amazon.coral.service#" + e.code), "message": cbor.String(e.message)})

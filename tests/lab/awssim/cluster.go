@@ -1,6 +1,7 @@
 package awssim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab/internal/proc"
@@ -25,6 +25,8 @@ type ClusterConfig struct {
 	Client       kubernetes.Interface
 	// DeleteGrace stands for the five minutes that EKS gives a node to drain before it terminates it.
 	DeleteGrace time.Duration
+	// TerminationHook is how long a lifecycle hook holds an instance.
+	TerminationHook time.Duration
 }
 
 // Cluster is an EKS cluster, and a test's handle on its groups and faults.
@@ -32,7 +34,7 @@ type Cluster struct {
 	ClusterConfig
 
 	aws             *AWS
-	changed         *sync.Cond // Faults were healed, a deletion began, or the lab is closing.
+	changed         *sync.Cond // Faults were healed, a deletion began, an instance changed, or the lab is closing.
 	version         string
 	createdAt       time.Time
 	gone            bool
@@ -41,10 +43,13 @@ type Cluster struct {
 	updates         map[string]*update
 	faults          []*fault
 	deletions       []Deletion
-	instances       int
+	terminations    []Termination
+	census          []headcount
+	nodeNames       int
 }
 
-// A Deletion is one accepted call of DeleteNodegroup.
+// A Deletion is one accepted call of DeleteNodegroup or DeleteAutoScalingGroup. If the maximum size was
+// set to zero first, as the AWS provider does, it describes that moment.
 type Deletion struct {
 	At    time.Time
 	Group string
@@ -59,7 +64,7 @@ type Fault int
 
 // The faults. Healing one mends the nodes that it struck, but CREATE_FAILED is final.
 const (
-	// NeverJoin ends a new group in CREATE_FAILED, and keeps an existing one from growing.
+	// NeverJoin leaves instances InService with no node, which ends a new managed group in CREATE_FAILED.
 	NeverJoin Fault = iota
 	// StayNotReady lets nodes join, and their group turn ACTIVE, but not become Ready.
 	StayNotReady
@@ -69,6 +74,10 @@ const (
 	HoldCreating
 	// LateLabel lets nodes join without their group's label, as those of a custom AMI do.
 	LateLabel
+	// NoCapacity fails every launch, as LimitInstances does in a full account.
+	NoCapacity
+	// UnhealthyTargets lets instances join, but fail the health checks of their load balancers.
+	UnhealthyTargets
 )
 
 // StartupTaintKey is the NoSchedule taint of a CNI that has not come up.
@@ -82,6 +91,11 @@ func AnyGroup(Group) bool { return true }
 
 // AMI matches the groups of one amiType.
 func AMI(amiType string) Match { return func(g Group) bool { return g.AMIType == amiType } }
+
+// OnTemplateVersion matches the groups that launch from one version of a launch template, such as "2".
+func OnTemplateVersion(version string) Match {
+	return func(g Group) bool { return g.LaunchTemplate != nil && g.LaunchTemplate.Version == version }
+}
 
 // Named matches the groups whose name starts with prefix.
 func Named(prefix string) Match {
@@ -98,14 +112,15 @@ type fault struct {
 func (a *AWS) AddCluster(config ClusterConfig) *Cluster {
 	c := &Cluster{
 		ClusterConfig: config, aws: a, changed: sync.NewCond(&a.mu),
-		version: "1.32", createdAt: time.Now(), updates: map[string]*update{},
+		version: "1.32", createdAt: time.Now(), updates: map[string]*update{}, census: []headcount{{at: time.Now()}},
 	}
 	context.AfterFunc(a.ctx, func() { a.locked(c.changed.Broadcast) })
-	a.locked(func() { a.clusters[c.Name] = c })
+	a.locked(func() { a.clusters[c.Name], a.firstCluster = c, cmp.Or(a.firstCluster, c) })
+	go c.runScaler()
 	return c
 }
 
-// Groups returns the cluster's groups, oldest first.
+// Groups returns the cluster's groups, managed or not, oldest first.
 func (c *Cluster) Groups() []Group {
 	c.aws.mu.Lock()
 	defer c.aws.mu.Unlock()
@@ -170,13 +185,25 @@ func (c *Cluster) MakeGone() (heal func()) {
 	return func() { c.aws.locked(func() { c.gone = false }) }
 }
 
-// Scale sets a group's desired size as the autoscaler would, and returns when its nodes match.
+// Scale sets a group's desired size as the autoscaler would, which drains a node before it terminates
+// it. EKS notices at once. It returns when the nodes match, as far as faults and limits let them.
 func (c *Cluster) Scale(name string, desired int) {
 	c.withGroup(name, func(g *group) {
 		g.busy.Lock()
 		defer g.busy.Unlock()
-		c.aws.locked(func() { g.Scaling.Desired = desired })
-		c.resize(g)
+		var victims, moving []*instance
+		c.aws.locked(func() {
+			g.Scaling.Desired, g.started = desired, true
+			g.notice()
+			for _, i := range g.instances {
+				i.givenUp = false
+			}
+			victims = c.pickSurplus(g, func(*instance) int { return 0 })
+			c.reconcile(g)
+			moving = g.instancesWhere(func(i *instance) bool { return i.starting })
+		})
+		c.retire(g, victims)
+		c.settle(moving)
 	})
 }
 
@@ -204,6 +231,9 @@ func (c *Cluster) Untag(name string, keys ...string) {
 		c.aws.locked(func() {
 			for _, key := range keys {
 				delete(g.Tags, key)
+				if g.SelfManaged {
+					delete(g.ASG.Tags, key)
+				}
 			}
 		})
 	})
@@ -212,32 +242,35 @@ func (c *Cluster) Untag(name string, keys ...string) {
 // Delete removes a group as someone at the console would, and returns when it is gone.
 func (c *Cluster) Delete(name string) {
 	c.withGroup(name, func(g *group) {
-		c.aws.locked(func() {
-			g.Status = "DELETING"
-			c.changed.Broadcast()
-		})
+		c.change(func() { g.Status = "DELETING" })
 		c.dismantle(g)
 	})
 }
 
 // Vanish terminates a node without warning. Its group shrinks rather than replace it.
 func (c *Cluster) Vanish(node string) {
+	var victims []*instance
 	c.aws.locked(func() {
 		for _, g := range c.groups {
-			if i := slices.Index(g.Nodes, node); i >= 0 {
-				g.Nodes = slices.Delete(g.Nodes, i, i+1)
-				g.Scaling.Desired--
+			for _, i := range g.instancesWhere(func(i *instance) bool { return i.Node == node && i.counts() }) {
+				g.Scaling.Desired = max(g.Scaling.Desired-i.units(), 0)
 				g.Scaling.Min = min(g.Scaling.Min, g.Scaling.Desired)
+				g.notice()
+				victims = append(victims, i)
+				c.terminate(g, victims, Vanished)
 			}
 		}
 	})
-	c.check(c.Client.CoreV1().Nodes().Delete(c.aws.ctx, node, metav1.DeleteOptions{}))
+	c.settle(victims)
+	c.check(c.deleteNode(node))
 }
 
 // AddUnmanagedNode joins a Ready m5.large that belongs to no group, and returns its name.
 func (c *Cluster) AddUnmanagedNode(edits ...func(*corev1.Node)) string {
 	var node *corev1.Node
-	c.aws.locked(func() { node = c.newNode("m5.large", "AL2023_x86_64_STANDARD", "subnet-a") })
+	c.aws.locked(func() {
+		node = c.newNode(Instance{ID: c.aws.newInstanceID(), Type: "m5.large", Zone: zoneOf(c.Region, "subnet-a")}, "AL2023_x86_64_STANDARD")
+	})
 	for _, edit := range edits {
 		edit(node)
 	}

@@ -62,7 +62,7 @@ func (a *AWS) onCluster(handle func(*Cluster, *request) (any, error)) handler {
 func (a *AWS) onGroup(handle func(*Cluster, *request, *group) (any, error)) handler {
 	return a.onCluster(func(c *Cluster, r *request) (any, error) {
 		g := c.group(r.group)
-		if g == nil {
+		if g == nil || g.SelfManaged {
 			return nil, notFound("No node group found for name: %s.", r.group)
 		}
 		return handle(c, r, g)
@@ -112,7 +112,7 @@ func (c *Cluster) describeUpdate(r *request) (any, error) {
 func (c *Cluster) listGroups(r *request) (any, error) {
 	names := []string{}
 	for _, g := range c.groups {
-		if g.Name > r.FormValue("nextToken") {
+		if !g.SelfManaged && g.Name > r.FormValue("nextToken") {
 			names = append(names, g.Name)
 		}
 	}
@@ -129,9 +129,7 @@ func (c *Cluster) listGroups(r *request) (any, error) {
 
 func (c *Cluster) describeGroup(_ *request, g *group) (any, error) {
 	described := g.Group
-	if g.staleDesired != nil {
-		described.Scaling.Desired = *g.staleDesired
-	}
+	described.Scaling = g.reportedScaling()
 	return object{"nodegroup": described}, nil
 }
 
@@ -150,7 +148,7 @@ func (c *Cluster) createGroup(r *request) (any, error) {
 		}
 		return nil, inUse("NodeGroup already exists with name %s and cluster name %s", in.Name, c.Name)
 	}
-	if len(c.groups) >= c.aws.groupQuota {
+	if managed := slices.DeleteFunc(slices.Clone(c.groups), func(g *group) bool { return g.SelfManaged }); len(managed) >= c.aws.groupQuota {
 		return nil, refusal(http.StatusBadRequest, "ResourceLimitExceededException", "Cluster %s has reached its limit of %d node groups.", c.Name, c.aws.groupQuota)
 	}
 	g := &group{Group: in.Group, requestToken: in.ClientRequestToken}
@@ -164,15 +162,13 @@ func (c *Cluster) createGroup(r *request) (any, error) {
 	c.applyDefaults(g)
 
 	id := uuid.NewString()
-	g.ClusterName, g.Status, g.CreatedAt = c.Name, "CREATING", float64(time.Now().UnixMilli())/1000
+	c.initASG(g, "eks-"+g.Name+"-"+id)
 	g.ARN = fmt.Sprintf("arn:aws:eks:%s:%s:nodegroup/%s/%s/%s", c.Region, Account, c.Name, g.Name, id)
-	g.Resources.AutoScalingGroups = []named{{"eks-" + g.Name + "-" + id}}
-	g.asg = newASG(g.AutoScalingGroup())
 	for key, value := range map[string]string{
 		"eks:cluster-name": c.Name, "eks:nodegroup-name": g.Name, "kubernetes.io/cluster/" + c.Name: "owned",
 		"k8s.io/cluster-autoscaler/enabled": "true", "k8s.io/cluster-autoscaler/" + c.Name: "owned",
 	} {
-		g.asg.Tags[key] = Tag{Value: value, PropagateAtLaunch: true, WrittenAt: time.Now()}
+		g.ASG.Tags[key] = Tag{Value: value, PropagateAtLaunch: true, WrittenAt: time.Now()}
 	}
 	c.groups = append(c.groups, g)
 	r.work = func() { c.provision(g) }
@@ -196,12 +192,7 @@ func (c *Cluster) resolveTemplate(ref *TemplateRef) (*TemplateRef, TemplateVersi
 
 func (c *Cluster) deleteGroup(r *request, g *group) (any, error) {
 	if g.Status != "DELETING" {
-		if err := c.recordDeletion(g); err != nil {
-			return nil, err
-		}
-		g.Status = "DELETING"
-		c.changed.Broadcast()
-		r.work = func() { c.dismantle(g) }
+		c.beginDeletion(r, g, c.deletionOf(g))
 	}
 	return c.describeGroup(r, g)
 }
@@ -213,17 +204,26 @@ func (c *Cluster) updateConfig(r *request, g *group) (any, error) {
 			RemoveLabels      []string
 		}
 		Taints                                         struct{ AddOrUpdateTaints, RemoveTaints []Taint }
-		ScalingConfig                                  Scaling
+		ScalingConfig                                  json.RawMessage
 		UpdateConfig, NodeRepairConfig, WarmPoolConfig json.RawMessage
-	}{ScalingConfig: g.Scaling, UpdateConfig: slices.Clone(g.UpdateConfig), NodeRepairConfig: slices.Clone(g.RepairConfig), WarmPoolConfig: slices.Clone(g.WarmPoolConfig)}
+	}{UpdateConfig: slices.Clone(g.UpdateConfig), NodeRepairConfig: slices.Clone(g.RepairConfig), WarmPoolConfig: slices.Clone(g.WarmPoolConfig)}
 	if err := r.decode(&in); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(g.requireActive(), in.ScalingConfig.validate(), validateLabels(in.Labels.AddOrUpdateLabels)); err != nil {
+	scaling := g.reportedScaling()
+	if in.ScalingConfig != nil {
+		if err := json.Unmarshal(in.ScalingConfig, &scaling); err != nil {
+			return nil, invalid("malformed scalingConfig: %v", err)
+		}
+		if err := scaling.validate(); err != nil {
+			return nil, err
+		}
+	}
+	if err := cmp.Or(g.requireActive(), validateLabels(in.Labels.AddOrUpdateLabels)); err != nil {
 		return nil, err
 	}
 	before := g.snapshot()
-	g.Scaling, g.UpdateConfig, g.RepairConfig, g.WarmPoolConfig = in.ScalingConfig, in.UpdateConfig, in.NodeRepairConfig, in.WarmPoolConfig
+	g.UpdateConfig, g.RepairConfig, g.WarmPoolConfig = in.UpdateConfig, in.NodeRepairConfig, in.WarmPoolConfig
 	maps.Copy(g.Labels, in.Labels.AddOrUpdateLabels)
 	for _, key := range in.Labels.RemoveLabels {
 		delete(g.Labels, key)
@@ -232,9 +232,15 @@ func (c *Cluster) updateConfig(r *request, g *group) (any, error) {
 		g.Taints = slices.DeleteFunc(g.Taints, func(t Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
 	}
 	g.Taints = append(g.Taints, in.Taints.AddOrUpdateTaints...)
+	var moving []*instance
+	if in.ScalingConfig != nil {
+		g.Scaling = scaling
+		g.notice()
+		moving = c.reconcile(g)
+	}
 	return c.startUpdate(r, g, "ConfigUpdate", func() {
 		c.relabel(g, before)
-		c.resize(g)
+		c.settle(moving)
 	}), nil
 }
 
@@ -289,7 +295,10 @@ func (c *Cluster) startUpdate(r *request, g *group, kind string, apply func()) o
 		c.aws.locked(func() {
 			u.Status = "Successful"
 			if g.Status == "UPDATING" {
-				g.Status = "ACTIVE"
+				g.Status, g.Health.Issues = "ACTIVE", nil
+				if !g.shortSince.IsZero() {
+					g.Status, g.Health.Issues = "DEGRADED", []Issue{g.launchFailure()}
+				}
 			}
 		})
 	}

@@ -9,11 +9,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A Group is a managed node group, in the form that EKS sends.
+// A Group is a managed node group, in the form that EKS sends, or else a self-managed one. Scaling is
+// its Auto Scaling group's, which EKS reports with a lag.
 type Group struct {
 	Name           string            `json:"nodegroupName"`
 	ARN            string            `json:"nodegroupArn"`
@@ -44,6 +46,8 @@ type Group struct {
 		Issues []Issue `json:"issues"`
 	} `json:"health"`
 
+	// SelfManaged is a plain Auto Scaling group, of which EKS knows nothing. It has that group's name and tags.
+	SelfManaged bool `json:"-"`
 	// Nodes are the names of the group's nodes, oldest first.
 	Nodes []string `json:"-"`
 	// ASG is its Auto Scaling group, and ASGTags are the values of that group's tags.
@@ -89,22 +93,41 @@ func (g Group) AutoScalingGroup() string { return g.Resources.AutoScalingGroups[
 // group is a Group with what only the simulator knows.
 type group struct {
 	Group
-	asg          *asg
+	asg
 	requestToken string
 	template     TemplateVersion
-	launched     int
-	// staleDesired is the desired size that EKS reports while it lags the Auto Scaling group.
+	// noticed are the sizes that EKS knows of. It catches up at noticeAt.
+	noticed  Scaling
+	noticeAt time.Time
+	// staleDesired is the desired size that EKS reports for as long as a test wants.
 	staleDesired *int
-	// busy is held by whoever adds, changes or removes the group's nodes.
+	// busy is held by whoever carries out an operation of EKS's, or of the autoscaler's.
 	busy sync.Mutex
 }
 
 func (g *group) snapshot() Group {
 	s := g.Group
 	s.Labels, s.Tags = maps.Clone(s.Labels), maps.Clone(s.Tags)
-	s.ASG, s.ASGTags = g.asg.snapshot(), g.asg.tagValues()
-	s.Taints, s.Nodes = slices.Clone(s.Taints), slices.Clone(s.Nodes)
+	s.Taints, s.ASG, s.ASGTags = slices.Clone(s.Taints), s.ASG.clone(), s.ASG.tagValues()
+	if s.SelfManaged {
+		s.Tags = s.ASG.tagValues()
+	}
+	for _, i := range g.instancesWhere((*instance).exists) {
+		s.ASG.Instances = append(s.ASG.Instances, i.Instance)
+		if i.joined {
+			s.Nodes = append(s.Nodes, i.Node)
+		}
+	}
 	return s
+}
+
+// reportedScaling is what EKS says of the sizes.
+func (g *group) reportedScaling() Scaling {
+	reported := g.noticed
+	if g.staleDesired != nil {
+		reported.Desired = *g.staleDesired
+	}
+	return reported
 }
 
 func (t Taint) onNode() corev1.Taint {

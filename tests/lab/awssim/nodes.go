@@ -24,66 +24,91 @@ const (
 	GroupLabel = "eks.amazonaws.com/nodegroup"
 	// AMITypeLabel is the lab's own: real nodes do not tell their amiType.
 	AMITypeLabel = "lab/ami-type"
+	// TemplateVersionLabel is the lab's own too, on self-managed nodes.
+	TemplateVersionLabel = "lab/template-version"
 )
 
 // provision takes a new group from CREATING to ACTIVE or CREATE_FAILED.
 func (c *Cluster) provision(g *group) {
 	g.busy.Lock()
 	defer g.busy.Unlock()
-	var issue *Issue
+	var launched []*instance
 	c.aws.locked(func() {
 		for c.fault(HoldCreating, g) != nil && g.Status == "CREATING" && c.aws.ctx.Err() == nil {
 			c.changed.Wait()
 		}
-		issue = c.launchIssue(g)
+		g.started = !g.hasBadUserData()
+		launched = c.reconcile(g)
 	})
-	if issue == nil {
-		c.resize(g)
-	}
+	c.settle(launched)
 	c.aws.locked(func() {
-		switch {
+		switch issue := g.creationIssue(); {
 		case g.Status != "CREATING":
 		case issue != nil:
 			g.Status, g.Health.Issues = "CREATE_FAILED", []Issue{*issue}
+			for _, i := range g.instances {
+				i.givenUp = true
+			}
 		default:
 			g.Status = "ACTIVE"
 		}
 	})
 }
 
-func (c *Cluster) launchIssue(g *group) *Issue {
+func (g *group) hasBadUserData() bool {
 	userData := g.template.UserData
+	return strings.HasPrefix(g.AMIType, "AL2") && userData != "" && !strings.Contains(userData, "multipart/mixed")
+}
+
+func (g *group) creationIssue() *Issue {
+	var absent []string
+	for _, i := range g.instancesWhere(func(i *instance) bool { return !i.joined }) {
+		absent = append(absent, i.ID)
+	}
 	switch {
-	case strings.HasPrefix(g.AMIType, "AL2") && userData != "" && !strings.Contains(userData, "multipart/mixed"):
+	case g.SelfManaged:
+	case g.hasBadUserData():
 		return &Issue{"Ec2LaunchTemplateInvalidConfiguration", "User data was not in the MIME multipart format.", []string{g.LaunchTemplate.ID}}
-	case c.fault(NeverJoin, g) != nil && g.Scaling.Desired > 0:
-		return &Issue{"NodeCreationFailure", "Instances failed to join the kubernetes cluster", []string{"i-00000000000000000"}}
+	case !g.shortSince.IsZero():
+		return new(g.launchFailure())
+	case len(absent) > 0:
+		return &Issue{"NodeCreationFailure", "Instances failed to join the kubernetes cluster", absent}
 	}
 	return nil
 }
 
-// resize launches or retires nodes until the group has its desired number.
-func (c *Cluster) resize(g *group) {
-	s := c.look(g)
-	if missing := s.Scaling.Desired - len(s.Nodes); missing >= 0 {
-		c.launch(g, missing)
-	} else {
-		c.retire(g, s.Nodes[:-missing])
+// replaceNodes is EKS's in-place update, one node at a time.
+func (c *Cluster) replaceNodes(g *group) {
+	var old []*instance
+	c.aws.locked(func() { old = g.instancesWhere((*instance).counts) })
+	for _, i := range old {
+		var launched []*instance
+		c.aws.locked(func() {
+			i.leaving = true
+			launched = c.reconcile(g)
+		})
+		c.settle(launched)
+		c.retire(g, []*instance{i})
 	}
 }
 
-// replaceNodes is EKS's in-place update, one node at a time.
-func (c *Cluster) replaceNodes(g *group) {
-	for _, node := range c.look(g).Nodes {
-		c.launch(g, 1)
-		c.retire(g, []string{node})
-	}
+func (c *Cluster) beginDeletion(r *request, g *group, deletion Deletion) {
+	c.deletions = append(c.deletions, deletion)
+	g.Status = "DELETING"
+	c.changed.Broadcast()
+	r.work = func() { c.dismantle(g) }
 }
 
 func (c *Cluster) dismantle(g *group) {
 	g.busy.Lock()
 	defer g.busy.Unlock()
-	c.retire(g, c.look(g).Nodes)
+	var all []*instance
+	c.aws.locked(func() {
+		all = slices.Clone(g.instances)
+		g.resize(Scaling{})
+		c.terminate(g, all, GroupDeleted)
+	})
+	c.settle(all)
 	c.aws.locked(func() { c.groups = slices.DeleteFunc(c.groups, func(other *group) bool { return other == g }) })
 }
 
@@ -110,35 +135,26 @@ func (c *Cluster) relabel(g *group, before Group) {
 	})
 }
 
-func (c *Cluster) launch(g *group, count int) {
-	nodes := map[string]*corev1.Node{}
-	c.aws.locked(func() {
-		if g.Status == "DELETING" || c.fault(NeverJoin, g) != nil {
-			return
-		}
-		for range count {
-			node := c.newGroupNode(g)
-			nodes[node.Name] = node
-			g.Nodes = append(g.Nodes, node.Name)
-		}
-	})
-	c.each(slices.Collect(maps.Keys(nodes)), func(name string) error { return c.register(nodes[name]) })
-}
-
 func (c *Cluster) register(node *corev1.Node) error {
 	_, err := c.Client.CoreV1().Nodes().Create(c.aws.ctx, node, metav1.CreateOptions{})
 	return err
 }
 
-// retire is as cruel as EKS: it drains all the nodes at once, then terminates them whatever is left.
-func (c *Cluster) retire(g *group, nodes []string) {
+func (c *Cluster) deleteNode(name string) error {
+	return c.Client.CoreV1().Nodes().Delete(c.aws.ctx, name, metav1.DeleteOptions{})
+}
+
+// drain is as cruel as EKS: it drains all the nodes at once, and gives up when the grace has run out.
+func (c *Cluster) drain(nodes []string) {
+	if len(nodes) == 0 {
+		return
+	}
 	ctx := c.aws.ctx
 	c.each(nodes, func(name string) error {
 		return kube.EditNode(ctx, c.Client, name, func(node *corev1.Node) { node.Spec.Unschedulable = true })
 	})
 	for deadline := time.Now().Add(c.DeleteGrace); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		pods, err := c.movablePods(nodes)
-		c.check(err)
+		pods := slices.DeleteFunc(c.movablePods(), func(pod corev1.Pod) bool { return !slices.Contains(nodes, pod.Spec.NodeName) })
 		if len(pods) == 0 {
 			break
 		}
@@ -148,33 +164,33 @@ func (c *Cluster) retire(g *group, nodes []string) {
 				MaxRetries(0).Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}).Do(ctx)
 		}
 	}
-	c.each(nodes, func(name string) error { return c.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}) })
-	c.aws.locked(func() {
-		g.Nodes = slices.DeleteFunc(g.Nodes, func(name string) bool { return slices.Contains(nodes, name) })
-	})
 }
 
-func (c *Cluster) recordDeletion(g *group) error {
-	pods, err := c.movablePods(g.Nodes)
-	if err != nil {
-		return err
+func (c *Cluster) deletionOf(g *group) Deletion {
+	deletion, pods := Deletion{At: time.Now(), Group: g.Name, Status: g.Status}, c.podsByNode()
+	for _, node := range g.snapshot().Nodes {
+		deletion.Pods = append(deletion.Pods, pods[node]...)
 	}
-	deletion := Deletion{At: time.Now(), Group: g.Name, Status: g.Status}
-	for _, pod := range pods {
-		deletion.Pods = append(deletion.Pods, pod.Namespace+"/"+pod.Name)
-	}
-	c.deletions = append(c.deletions, deletion)
-	return nil
+	slices.Sort(deletion.Pods)
+	return deletion
 }
 
-func (c *Cluster) movablePods(nodes []string) ([]corev1.Pod, error) {
+// podsByNode names the pods that a drain would move.
+func (c *Cluster) podsByNode() map[string][]string {
+	names := map[string][]string{}
+	for _, pod := range c.movablePods() {
+		names[pod.Spec.NodeName] = append(names[pod.Spec.NodeName], pod.Namespace+"/"+pod.Name)
+	}
+	return names
+}
+
+func (c *Cluster) movablePods() []corev1.Pod {
 	list, err := c.Client.CoreV1().Pods(metav1.NamespaceAll).List(c.aws.ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, err
+		c.check(err)
+		return nil
 	}
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return !kube.IsMovable(&pod) || !slices.Contains(nodes, pod.Spec.NodeName)
-	}), nil
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !kube.IsMovable(&pod) || pod.Spec.NodeName == "" })
 }
 
 func (c *Cluster) look(g *group) (s Group) {
@@ -191,29 +207,22 @@ func (c *Cluster) each(nodes []string, do func(name string) error) {
 	c.check(workers.Wait())
 }
 
-func (c *Cluster) newGroupNode(g *group) *corev1.Node {
-	instanceType := g.template.InstanceType
-	if instanceType == "" {
-		instanceType = g.InstanceTypes[0]
+func (c *Cluster) newGroupNode(g *group, i *instance) *corev1.Node {
+	node := c.newNode(i.Instance, g.AMIType)
+	maps.Copy(node.Labels, i.template.NodeLabels)
+	if g.SelfManaged {
+		node.Labels[TemplateVersionLabel] = i.Template.Version
+	} else {
+		maps.Copy(node.Labels, g.eksLabels())
 	}
-	node := c.newNode(instanceType, g.AMIType, g.Subnets[g.launched%len(g.Subnets)])
-	g.launched++
-	maps.Copy(node.Labels, g.Labels)
-	node.Labels[GroupLabel] = g.Name
-	node.Labels["eks.amazonaws.com/capacityType"] = g.CapacityType
-	node.Labels["eks.amazonaws.com/nodegroup-image"] = cmp.Or(g.template.ImageID, fmt.Sprintf("ami-%.8x0", sha256.Sum256([]byte(g.AMIType+g.ReleaseVersion))))
-	if template := g.LaunchTemplate; template != nil {
-		node.Labels["eks.amazonaws.com/sourceLaunchTemplateId"] = template.ID
-		node.Labels["eks.amazonaws.com/sourceLaunchTemplateVersion"] = template.Version
-	}
-	for _, taint := range g.Taints {
+	for _, taint := range slices.Concat(g.Taints, i.template.NodeTaints) {
 		node.Spec.Taints = append(node.Spec.Taints, taint.onNode())
 	}
 	if f := c.fault(StayNotReady, g); f != nil {
 		f.struck = append(f.struck, node.Name)
 		node.Status.Conditions[0] = kube.ReadyCondition(corev1.ConditionFalse)
 	}
-	if f := c.fault(LateLabel, g); f != nil {
+	if f := c.fault(LateLabel, g); f != nil && !g.SelfManaged {
 		f.struck = append(f.struck, node.Name)
 		delete(node.Labels, GroupLabel)
 	}
@@ -224,13 +233,23 @@ func (c *Cluster) newGroupNode(g *group) *corev1.Node {
 	return node
 }
 
-// newNode puts a node in the zone of one of its subnets.
-func (c *Cluster) newNode(instanceType, amiType, subnet string) *corev1.Node {
-	c.instances++
-	name := fmt.Sprintf("ip-10-0-%d-%d", c.instances/250, c.instances%250)
-	instance := fmt.Sprintf("i-%017x", len(c.aws.instances)+1)
-	c.aws.instances[[2]string{c.Name, name}] = instance
-	zone := zoneOf(c.Region, subnet)
+func (g *group) eksLabels() map[string]string {
+	labels := map[string]string{
+		GroupLabel:                          g.Name,
+		"eks.amazonaws.com/capacityType":    g.CapacityType,
+		"eks.amazonaws.com/nodegroup-image": cmp.Or(g.template.ImageID, fmt.Sprintf("ami-%.8x0", sha256.Sum256([]byte(g.AMIType+g.ReleaseVersion)))),
+	}
+	maps.Copy(labels, g.Labels)
+	if template := g.LaunchTemplate; template != nil {
+		labels["eks.amazonaws.com/sourceLaunchTemplateId"] = template.ID
+		labels["eks.amazonaws.com/sourceLaunchTemplateVersion"] = template.Version
+	}
+	return labels
+}
+
+func (c *Cluster) newNode(i Instance, amiType string) *corev1.Node {
+	c.nodeNames++
+	name := fmt.Sprintf("ip-10-0-%d-%d", c.nodeNames/250, c.nodeNames%250)
 	arch, system := "amd64", "linux"
 	if strings.Contains(amiType, "ARM_64") {
 		arch = "arm64"
@@ -238,14 +257,14 @@ func (c *Cluster) newNode(instanceType, amiType, subnet string) *corev1.Node {
 	if strings.HasPrefix(amiType, "WINDOWS") {
 		system = "windows"
 	}
-	capacity, allocatable := instanceSize(instanceType)
+	capacity, allocatable := instanceSize(i.Type)
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 			corev1.LabelHostname: name, corev1.LabelArchStable: arch, corev1.LabelOSStable: system,
-			corev1.LabelTopologyRegion: c.Region, corev1.LabelTopologyZone: zone,
-			corev1.LabelInstanceTypeStable: instanceType, AMITypeLabel: amiType,
+			corev1.LabelTopologyRegion: c.Region, corev1.LabelTopologyZone: i.Zone,
+			corev1.LabelInstanceTypeStable: i.Type, AMITypeLabel: amiType,
 		}},
-		Spec: corev1.NodeSpec{ProviderID: "aws:///" + zone + "/" + instance},
+		Spec: corev1.NodeSpec{ProviderID: "aws:///" + i.Zone + "/" + i.ID},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: allocatable,
 			Conditions: []corev1.NodeCondition{kube.ReadyCondition(corev1.ConditionTrue)},

@@ -21,6 +21,9 @@ type TemplateVersion struct {
 	UserData              string
 	ImageID, InstanceType string
 	HopLimit              int
+	// NodeLabels and NodeTaints stand for the kubelet's flags in the user data, and are not described.
+	NodeLabels map[string]string
+	NodeTaints []Taint
 }
 
 // AddLaunchTemplate makes a launch template and returns its id.

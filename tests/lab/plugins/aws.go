@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,8 +19,8 @@ import (
 // defaultsKey lists the inputs that the provider filled in itself.
 const defaultsKey = "__defaults"
 
-// awsProvider forwards to a bridge, and adds three rules that pulumi-aws has and the dynamic bridge
-// lacks: auto-naming, delete-before-replace under a static name, and partial state on a failed create.
+// awsProvider forwards to a bridge, and adds the rules that pulumi-aws has and the dynamic bridge lacks:
+// defaults, auto-naming, delete-before-replace under a static name, and partial state on a failed create.
 type awsProvider struct {
 	base
 	aws    *AWS
@@ -84,14 +85,14 @@ func (p *awsProvider) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	news, defaults := req.GetNews(), &structpb.ListValue{}
-	if t.name != "" && !isSet(news, t.name) && !isSet(news, t.namePrefix) {
-		name, err := t.autoName(req)
-		if err != nil {
-			return nil, err
-		}
-		news = edited(news, map[string]*structpb.Value{t.name: structpb.NewStringValue(name)})
-		defaults.Values = append(defaults.Values, structpb.NewStringValue(t.name))
+	defaults, err := t.defaultsFor(req)
+	if err != nil {
+		return nil, err
+	}
+	news, unnamed := edited(req.GetNews(), defaults), map[string]*structpb.Value{}
+	if t.name == "name" && !isSet(news, t.name) {
+		// The dynamic bridge auto-names this input even beside a prefix, unless it is null.
+		news, unnamed[t.name] = edited(news, map[string]*structpb.Value{t.name: structpb.NewNullValue()}), nil
 	}
 	response, err := p.bridge.Check(ctx, &pulumirpc.CheckRequest{
 		Urn: t.bridgedURN(req.GetUrn()), Olds: bridgedInputs(req.GetOlds()), News: bridgedInputs(news), RandomSeed: req.GetRandomSeed(),
@@ -99,8 +100,28 @@ func (p *awsProvider) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	response.Inputs = edited(response.GetInputs(), map[string]*structpb.Value{defaultsKey: structpb.NewListValue(defaults)})
+	filled := &structpb.ListValue{}
+	for _, key := range slices.Sorted(maps.Keys(defaults)) {
+		filled.Values = append(filled.Values, structpb.NewStringValue(key))
+	}
+	response.Inputs = edited(edited(response.GetInputs(), unnamed), map[string]*structpb.Value{defaultsKey: structpb.NewListValue(filled)})
 	return response, nil
+}
+
+// defaultsFor returns the inputs that pulumi-aws would fill in.
+func (t awsType) defaultsFor(req *pulumirpc.CheckRequest) (map[string]*structpb.Value, error) {
+	defaults := object{}
+	maps.Copy(defaults, t.defaults)
+	maps.DeleteFunc(defaults, func(key string, _ any) bool { return isSet(req.GetNews(), key) })
+	if t.name != "" && !isSet(req.GetNews(), t.name) && !isSet(req.GetNews(), t.namePrefix) {
+		name, err := t.autoName(req)
+		if err != nil {
+			return nil, err
+		}
+		defaults[t.name] = name
+	}
+	converted, err := structpb.NewStruct(defaults)
+	return converted.GetFields(), err
 }
 
 func (t awsType) autoName(req *pulumirpc.CheckRequest) (string, error) {

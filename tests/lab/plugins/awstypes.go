@@ -21,6 +21,8 @@ type awsType struct {
 	token, terraform string
 	// name is the input that pulumi-aws auto-names unless namePrefix is set, if there is one.
 	name, namePrefix string
+	// defaults are Terraform's, which pulumi-aws writes into the inputs.
+	defaults object
 	// createdAnyway finds the id in the errors that come only after AWS has made the resource.
 	createdAnyway *regexp.Regexp
 }
@@ -33,6 +35,10 @@ var awsTypes = []awsType{
 	},
 	{
 		token: AutoScalingGroupToken, terraform: "aws_autoscaling_group", name: "name", namePrefix: "namePrefix",
+		defaults: object{
+			"forceDelete": false, "forceDeleteWarmPool": false, "healthCheckGracePeriod": 300, "ignoreFailedScalingActivities": false,
+			"metricsGranularity": "1Minute", "protectFromScaleIn": false, "waitForCapacityTimeout": "10m",
+		},
 		createdAnyway: regexp.MustCompile(`(?:(?:waiting for|setting|suspending|enabling|reading) Auto Scaling Group|creating Auto Scaling Warm Pool) \((\S+)\)`),
 	},
 	{token: TagToken, terraform: "aws_autoscaling_group_tag"},
