@@ -26,6 +26,10 @@
 // Faults are switched on by methods that return the function that heals them: see Cluster.EKS,
 // Cluster.API, Cluster.Kubelets and Lab.AWS.
 //
+// A group is managed (Cluster.NodeGroup) or self-managed (Cluster.AutoScalingGroup). One model of Auto
+// Scaling runs both, so the same faults and verdicts apply. It scales in the busiest instance of the
+// fullest zone, rebalances zones, and holds an instance for its termination hook; EKS's sizes lag it.
+//
 // Options choose the oldest supported CLI, or a stand-in for Pulumi Cloud (package pulumicloud).
 // Released gives the last release, to upgrade from. A race that a plugin reports fails the test.
 //

@@ -1,5 +1,5 @@
 // Package awssim simulates, on one loopback endpoint, the parts of AWS that a node group touches:
-// EKS, STS, Service Quotas, launch templates, SSM parameters, CloudWatch alarms and Auto Scaling groups,
+// EKS, STS, Service Quotas, launch templates, AMIs, SSM parameters, CloudWatch alarms and Auto Scaling groups,
 // with the health of their load balancers' targets.
 package awssim
 
@@ -53,7 +53,8 @@ type AWS struct {
 	clusters      map[string]*Cluster
 	groupQuota    int
 	templates     []LaunchTemplate
-	parameters    map[string]string
+	parameters    map[string]ssmParameter
+	images        map[string]Image
 	alarms        map[string]alarm
 	configFile    string
 	balancers     []balancer
@@ -77,7 +78,8 @@ func Start(ctx context.Context, configFile string, report func(error)) *AWS {
 		ctx: ctx, report: report, configFile: configFile, groupQuota: 30,
 		identities: map[string]Identity{Admin.AccessKey: Admin},
 		clusters:   map[string]*Cluster{},
-		parameters: map[string]string{},
+		parameters: map[string]ssmParameter{},
+		images:     map[string]Image{},
 		alarms:     map[string]alarm{},
 	}
 	mux := http.NewServeMux()
@@ -246,6 +248,8 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 		"servicequotas:GetServiceQuota":               a.getServiceQuota,
 		"ssm:GetParameter":                            a.getParameter,
 		"ec2:DescribeLaunchTemplateVersions":          a.describeLaunchTemplateVersions,
+		"ssm:GetParametersByPath":                     a.getParametersByPath,
+		"ec2:DescribeImages":                          a.describeImages,
 		"ec2:DescribeSubnets":                         describeSubnets,
 		"elasticloadbalancing:DescribeTargetHealth":   a.describeTargetHealth,
 		"elasticloadbalancing:DescribeInstanceHealth": a.describeInstanceHealth,

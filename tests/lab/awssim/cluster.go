@@ -305,7 +305,7 @@ func (c *Cluster) withGroup(name string, f func(*group)) {
 }
 
 func (c *Cluster) fault(kind Fault, g *group) *fault {
-	if i := slices.IndexFunc(c.faults, func(f *fault) bool { return f.kind == kind && f.match(g.Group) }); i >= 0 {
+	if i := slices.IndexFunc(c.faults, func(f *fault) bool { return f.kind == kind && f.match(g.snapshot()) }); i >= 0 {
 		return c.faults[i]
 	}
 	return nil

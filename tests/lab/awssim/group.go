@@ -248,7 +248,7 @@ func (c *Cluster) latestRelease(amiType, version string) string {
 	if strings.HasPrefix(amiType, "BOTTLEROCKET") {
 		return "1.34.0-18d04e52"
 	}
-	return version + ".0-" + cmp.Or(c.aws.parameters[releaseDateParameter], "20250103")
+	return version + ".0-" + cmp.Or(c.aws.parameters[releaseDateParameter].value, "20250103")
 }
 
 func minor(version string) int {

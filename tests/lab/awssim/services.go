@@ -47,9 +47,6 @@ func (a *AWS) AddTemplateVersion(id string, version TemplateVersion) {
 	template.Versions = append(template.Versions, version)
 }
 
-// SetParameter stores an SSM parameter.
-func (a *AWS) SetParameter(name, value string) { a.locked(func() { a.parameters[name] = value }) }
-
 func (a *AWS) template(id, name string) *LaunchTemplate {
 	for i, template := range a.templates {
 		if template.ID == id || id == "" && template.Name == name {
@@ -108,18 +105,6 @@ func (v TemplateVersion) describe() xmlText {
 		fields = append(fields, element("metadataOptions", text("httpPutResponseHopLimit", v.HopLimit)))
 	}
 	return element("launchTemplateData", fields...)
-}
-
-func (a *AWS) getParameter(r *request) (any, error) {
-	var in struct{ Name string }
-	if err := r.decode(&in); err != nil {
-		return nil, err
-	}
-	value, exists := a.parameters[in.Name]
-	if !exists {
-		return nil, refusal(http.StatusBadRequest, "ParameterNotFound", "")
-	}
-	return object{"Parameter": object{"Name": in.Name, "Type": "String", "Value": value, "Version": 1}}, nil
 }
 
 func (a *AWS) getServiceQuota(r *request) (any, error) {
