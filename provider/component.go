@@ -145,14 +145,15 @@ func (c *component) registerDrain(ctx context.Context, group resource.URN, input
 
 func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, arn property.Value) property.Map {
 	inputs := value.Of(roll.Generation{
-		Access: c.access, Settings: c.settings, Retained: c.req.GetRetainOnDelete(), Predecessors: handover.Predecessors,
+		Access: c.access, Settings: c.settings, Retained: c.req.GetRetainOnDelete(),
+		Predecessors: handover.Predecessors, Waves: handover.Waves,
 	}).AsMap().AsMap()
 	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = arn, plan.Owner, plan.DeclaredSize
 	inputs["access"] = c.accessInput()
 	if c.program.Inputs.Get("drain").HasComputed() || c.program.Inputs.Get("updateConfig").HasComputed() {
 		inputs["settings"] = value.Unknown()
 	}
-	inputs["settings"] = inputs["settings"].WithSecret(c.program.Inputs.Get("drain").HasSecrets())
+	inputs["settings"] = inputs["settings"].WithSecret(hasSecretSettings(c.program.Inputs))
 	if tags := c.program.Inputs.Get("autoScalingGroupTags"); !tags.IsNull() {
 		inputs["autoScalingGroupTags"] = tags
 	}

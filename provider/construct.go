@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -35,12 +36,14 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	plan = replace.Decide(groups.Request)
 
 	groups.log.warn(ctx, plan.Warnings...)
+	groups.report = run.reports.of(c.urn)
+	groups.report.open(ctx, groups, plan)
 	if plan.Refusal != nil {
 		return nil, plan.Refusal
 	}
 	// A preview checks after the engine has said that it is a roll, and only warns.
 	if plan.Action.Replaces() && !groups.Skip && !groups.Preview {
-		if err := groups.prepareRoll(ctx, plan.FailedAttempts); err != nil {
+		if err := groups.prepareRoll(ctx, plan); err != nil {
 			return nil, fmt.Errorf("the roll has not begun: %w", err)
 		}
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
@@ -59,22 +62,19 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	group, err := c.registerGroup(ctx, plan.Group, claim)
 	if err != nil {
+		groups.explainFailure(ctx, plan)
 		return nil, err
 	}
 	arn := groups.arnOf(group)
 	if err := groups.checkAccount(ctx, value.Text(arn)); err != nil {
 		return nil, err
 	}
-	if groups.Preview && group.id == "" {
-		if c.prior.Adopting {
-			// An update goes on: by now the new group exists, and the old one needs its drain.
-			return nil, errNotAdopted(groups.PriorGroup().Name)
-		}
-		if c.prior.HasGroup || plan.Action.Replaces() {
-			previewRoll(ctx, groups, plan)
-		}
+	if groups.Preview && group.id == "" && c.prior.Adopting {
+		// An update goes on: by now the new group exists, and the old one needs its drain.
+		return nil, errNotAdopted(groups.PriorGroup().Name)
 	}
-	if err := handOver(ctx, c, groups, plan, group.urn, arn); err != nil {
+	verdict := preview(ctx, groups, plan, group.id == "")
+	if err := cmp.Or(handOver(ctx, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err
 	}
 	run.noteConstructed(groups.Owner, value.Text(arn))

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
@@ -19,7 +22,9 @@ import (
 type drains struct{ *run }
 
 // isChore reports whether an input asks for work to be done. Its going is no change.
-func isChore(key string) bool { return key == "predecessors" || key == "tornDown" || key == "run" }
+func isChore(key string) bool {
+	return key == "predecessors" || key == "waves" || key == "tornDown" || key == "run"
+}
 
 func (d drains) provider() p.Provider {
 	return p.Provider{Check: d.check, Diff: d.diff, Create: d.create, Read: d.read, Update: d.update, Delete: d.delete}
@@ -96,18 +101,18 @@ func refuseDeleteFirst(inputs property.Map) error {
 }
 
 func (d drains) create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
-	outputs, failure, err := d.arrive(ctx, req.Properties, property.Map{}, property.Map{}, req.DryRun)
+	outputs, failure, err := d.arrive(ctx, req.Urn, req.Properties, property.Map{}, property.Map{}, req.DryRun)
 	group, _ := lineage.MemberOf(value.Text(req.Properties.Get("groupArn")))
 	return p.CreateResponse{ID: group.Name, Properties: outputs, PartialState: failure}, err
 }
 
 func (d drains) update(ctx context.Context, req p.UpdateRequest) (p.UpdateResponse, error) {
-	outputs, failure, err := d.arrive(ctx, req.Inputs, req.OldInputs, req.State, req.DryRun)
+	outputs, failure, err := d.arrive(ctx, req.Urn, req.Inputs, req.OldInputs, req.State, req.DryRun)
 	return p.UpdateResponse{Properties: outputs, PartialState: failure}, err
 }
 
 // arrive always leaves state behind, so that a group whose arrival failed still has a Drain.
-func (d drains) arrive(ctx context.Context, inputs, oldInputs, state property.Map, dryRun bool) (property.Map, *p.InitializationFailed, error) {
+func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs, state property.Map, dryRun bool) (property.Map, *p.InitializationFailed, error) {
 	arrival := &roll.Arrival{}
 	var err, oldErr error
 	arrival.Generation, err = generationOf(inputs)
@@ -125,7 +130,9 @@ func (d drains) arrive(ctx context.Context, inputs, oldInputs, state property.Ma
 		}
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
-		err = explainDeadline(ctx, d.rolls.Arrive(ctx, arrival, logger(ctx)), arrival.ARN, len(arrival.Predecessors))
+		file := d.reports.of(componentOf(urn))
+		err = explainDeadline(ctx, d.rolls.Arrive(ctx, arrival, file.log(ctx)), arrival.ARN, len(arrival.Predecessors))
+		file.arrived(arrival, err)
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
 	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
@@ -162,7 +169,9 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	}
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
-	err = explainDeadline(ctx, d.rolls.Retire(ctx, retirement, logger(ctx)), retirement.ARN, olderGroups(retirement.Current))
+	file := d.reports.of(componentOf(req.Urn))
+	err = explainDeadline(ctx, d.rolls.Retire(ctx, retirement, file.log(ctx)), retirement.ARN, olderGroups(retirement.Current))
+	file.retired(err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
 		// No edit of the program can reach this Drain, whose credentials may have expired.
 		err = fmt.Errorf("%w\nTo delete the group without a drain, set %s=1", err, skipDrainVariable)
@@ -213,4 +222,13 @@ func generationOf(inputs property.Map) (g roll.Generation, err error) {
 }
 
 // logger outlasts a cancellation, so that last words are not lost.
-func logger(ctx context.Context) report.Log { return p.GetLogger(context.WithoutCancel(ctx)) }
+func logger(ctx context.Context) report.Log {
+	return drainLog{Logger: p.GetLogger(context.WithoutCancel(ctx))}
+}
+
+// componentOf is the URN of a child's component.
+func componentOf(child resource.URN) resource.URN {
+	types := string(child.QualifiedType())
+	own := tokens.Type(types[:max(0, strings.LastIndex(types, resource.URNTypeDelimiter))])
+	return resource.NewURN(child.Stack(), child.Project(), "", own, child.Name())
+}

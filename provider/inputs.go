@@ -64,9 +64,11 @@ func decode(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest) (*d
 	d.program = replace.Program{
 		Name: req.GetName(), Inputs: inputs, GroupInputs: groupInputs(),
 		IgnoreChanges: req.GetIgnoreChanges(), ReplaceOnChanges: req.GetReplaceOnChanges(),
-		KeepsGroups:     req.GetRetainOnDelete() || req.GetProtect(),
-		SizesAreOutputs: len(req.GetInputDependencies()["scalingConfig"].GetUrns()) > 0,
-		Preview:         req.GetDryRun(), Skip: d.settings.Skip || skipRequested(),
+		KeepsGroups:      req.GetRetainOnDelete() || req.GetProtect(),
+		SizesAreOutputs:  len(req.GetInputDependencies()["scalingConfig"].GetUrns()) > 0,
+		TemplateIsOutput: len(req.GetInputDependencies()["launchTemplate"].GetUrns()) > 0,
+		MaxExtraNodes:    value.Number(value.At(inputs, "drain.maxExtraNodes")), Abort: d.settings.Abort,
+		Preview: req.GetDryRun(), Skip: d.settings.Skip || skipRequested(),
 	}
 	return d, nil
 }
@@ -138,8 +140,12 @@ type reader struct {
 
 func (r *reader) settings() roll.Settings {
 	s := roll.Settings{
-		Skip:    r.flag("drain.skip"),
-		Timeout: r.duration("drain.timeout", 0, time.Nanosecond),
+		Skip:     r.flag("drain.skip"),
+		Timeout:  r.duration("drain.timeout", 0, time.Nanosecond),
+		Gates:    r.gates("drain.gates"),
+		Soak:     r.duration("drain.soak", 0, 0),
+		Rollback: r.flag("drain.rollback"),
+		Abort:    r.flag("drain.abort"),
 		Options: drain.Options{
 			StallTimeout:             r.duration("drain.stallTimeout", defaultStallTimeout, time.Nanosecond),
 			Settle:                   r.duration("drain.settle", 0, 0),
@@ -157,6 +163,8 @@ func (r *reader) settings() roll.Settings {
 	if v, ok := r.expect("drain.pauseAfter", whole, "must be a whole number of nodes, 0 or more"); ok {
 		s.PauseAfter = new(int(min(v.AsNumber(), math.MaxInt32)))
 	}
+	r.expect("drain.maxExtraNodes", func(v property.Value) bool { return whole(v) && v.AsNumber() >= 1 && v.AsNumber() <= math.MaxInt32 },
+		"must be a whole number of nodes, 1 or more: with no spare node, an old one would have to go before its pods had anywhere to run")
 	if delay := r.duration("drain.loadBalancerDelay", -1, 0); delay >= 0 {
 		s.LoadBalancerDelay = &delay
 	}
@@ -166,7 +174,8 @@ func (r *reader) settings() roll.Settings {
 	for key := range value.Object(r.inputs.Get("drain")).AllStable {
 		if !slices.Contains(r.read, "drain."+key) {
 			r.refuse("drain."+key, "there is no such option. The options are "+
-				"stallTimeout, timeout, force, evictBarePods, evictHeldPods, surge, settle, loadBalancerDelay, pauseAfter and skip")
+				"stallTimeout, timeout, force, evictBarePods, evictHeldPods, surge, settle, loadBalancerDelay, pauseAfter, "+
+				"gates, soak, rollback, abort, maxExtraNodes and skip")
 		}
 	}
 	return s

@@ -12,18 +12,16 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
@@ -43,7 +41,8 @@ const (
 type nodeGroups struct {
 	replace.Request
 	*declaration
-	log diagnostics
+	log    diagnostics
+	report *reportFile
 	// site is nil unless Surveyed.
 	site *site.Site
 }
@@ -62,7 +61,20 @@ func survey(ctx context.Context, d *declaration, prior replace.Prior, sites *sit
 			n.log.warn(ctx, "EKS could not be read, so this preview may leave out a roll that is under way: "+err.Error())
 		}
 	}
+	n.pinTemplateVersion(ctx)
 	return n, nil
+}
+
+// pinTemplateVersion puts a number in the place of $Latest or $Default, so that rollOnVersionChange can tell a change.
+func (n *nodeGroups) pinTemplateVersion(ctx context.Context) {
+	if !n.RollsOnMovingVersion() {
+		return
+	}
+	if n.readFacts(ctx); n.Facts.Template != nil {
+		moving := value.At(n.Inputs, "launchTemplate.version")
+		n.PinnedVersion = value.Text(moving)
+		n.Inputs = n.Inputs.Set("launchTemplate", value.With(n.Inputs.Get("launchTemplate"), "version", property.WithGoValue(moving, n.Facts.Template.Version)))
+	}
 }
 
 func (n *nodeGroups) findFamily(ctx context.Context, sites *site.Pool) (err error) {
@@ -161,27 +173,82 @@ func (n *nodeGroups) checkAccount(ctx context.Context, groupARN string) error {
 	return nil
 }
 
-// connect reaches the cluster that the program puts the group in.
+// target is the cluster that the program puts the group in.
+func (n *nodeGroups) target() roll.Target {
+	target := roll.Target{
+		Cluster: n.Cluster(), Kubeconfig: n.access.Kubernetes, Groups: n.Family.In(n.Cluster()), Options: n.settings.Options, LooksOnly: n.Preview,
+	}
+	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == target.Cluster {
+		target.KnownID = value.Text(n.Prior.Drain.Get("clusterId"))
+	}
+	return target
+}
+
 func (n *nodeGroups) connect(ctx context.Context) (*drainer.Drainer, error) {
 	if n.site == nil {
 		return nil, errors.New("the AWS provider's settings are not known; run `pulumi up` without --target or --exclude")
 	}
-	target := roll.Target{Cluster: n.Cluster(), Kubeconfig: n.access.Kubernetes, Groups: n.Family.In(n.Cluster()), Options: n.settings.Options}
-	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == target.Cluster {
-		target.KnownID = value.Text(n.Prior.Drain.Get("clusterId"))
-	}
-	cluster, _, err := n.site.Connect(ctx, target)
+	cluster, _, err := n.site.Connect(ctx, n.target())
 	return cluster, err
 }
 
-// prepareRoll makes sure that the cluster answers, and that EKS has room for a new group.
-func (n *nodeGroups) prepareRoll(ctx context.Context, failedAttempts lineage.Family) error {
+// prepareRoll makes sure that the cluster and the gates answer, and that AWS has room for a new group.
+func (n *nodeGroups) prepareRoll(ctx context.Context, plan replace.Plan) error {
 	client, err := n.connect(ctx)
 	if err != nil {
 		return err
 	}
-	n.discard(ctx, client, failedAttempts)
+	if plan.Action != replace.Revert {
+		if err := brokenGates(n.askGates(ctx)); err != nil {
+			return err
+		}
+	}
+	original, _ := n.Family.In(n.Cluster()).Original()
+	if plan.Outlook.Waves != nil {
+		if err := n.site.AWS.CheckScaling(ctx, original); err != nil {
+			return fmt.Errorf("drain.maxExtraNodes: %w", err)
+		}
+	}
+	if n.discard(ctx, client, plan.FailedAttempts); plan.Outlook.Waves != nil {
+		if err := n.awaitDiscarded(ctx); err != nil { // their instances may be all the room that the account has
+			return err
+		}
+	}
 	return n.claimQuota(ctx)
+}
+
+// askGates passes over those that a preview does not know yet.
+func (n *nodeGroups) askGates(ctx context.Context) []gate.Answer {
+	if len(n.settings.Gates) == 0 {
+		return nil
+	}
+	gates, err := n.site.Gates(ctx, n.target(), n.settings.Gates)
+	if err != nil {
+		return nil // the caller hears of the cluster's trouble by itself
+	}
+	var known []gate.Gate
+	for i, spec := range n.settings.Gates {
+		if spec.Alarm != "" || spec.URL != "" {
+			known = append(known, gates[i])
+		}
+	}
+	return gate.AskAll(ctx, known)
+}
+
+func brokenGates(answers []gate.Answer) error {
+	var faults []error
+	for _, a := range answers {
+		if a.Broken {
+			faults = append(faults, errors.New(a.Gate+": "+a.Detail))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func (n *nodeGroups) awaitDiscarded(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, deletionBudget)
+	defer cancel()
+	return n.site.AwaitGone(ctx, n.Discarded)
 }
 
 // discard deletes those of the attempts that hold no pod.
@@ -200,9 +267,7 @@ func (n *nodeGroups) discard(ctx context.Context, client *drainer.Drainer, attem
 func (n *nodeGroups) claimQuota(ctx context.Context) error {
 	certain, err := n.site.AdmitRoll(ctx, n.Cluster(), n.Owner, n.Family, nil)
 	if err != nil && len(n.Discarded) > 0 {
-		waiting, cancel := context.WithTimeout(ctx, deletionBudget)
-		defer cancel()
-		if err := n.site.AwaitGone(waiting, n.Discarded); err != nil {
+		if err := n.awaitDiscarded(ctx); err != nil {
 			return err
 		}
 		certain, err = n.site.AdmitRoll(ctx, n.Cluster(), n.Owner, n.Family, n.Discarded)
@@ -219,40 +284,17 @@ func (n *nodeGroups) previewQuota(ctx context.Context) error {
 	return err
 }
 
-// predict looks at the cluster, to tell how a drain onto the new nodes would go.
-func (n *nodeGroups) predict(ctx context.Context, newGroup advice.Group, prospect *drain.Prospect, subnets []string) (forecast *report.Standing, warnings []string) {
-	client, err := n.connect(ctx)
-	if err != nil {
-		return nil, []string{"This would stop the roll before it began: " + err.Error()}
+// explainFailure points to waves if the new group has failed for want of room. The AWS provider's own error cannot.
+func (n *nodeGroups) explainFailure(ctx context.Context, plan replace.Plan) {
+	if n.Preview || n.site == nil || !plan.Action.Replaces() || plan.Outlook.Waves != nil {
+		return
 	}
-	old := n.Family.Standing()
-	if len(old.In(n.Cluster())) < len(old) {
-		return nil, []string{"clusterName changes: pods cannot follow to another cluster, so the roll stops unless they fit on other nodes of the old one."}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviceBudget)
+	defer cancel()
+	family, _ := n.site.Generations(ctx, n.Owner, lineage.AnyIn(n.Cluster()))
+	if len(family) > 0 && family.ByAge()[len(family)-1].LacksCapacity() {
+		n.log.warn(ctx, "AWS could not launch all the new nodes beside the old ones; "+report.TryWaves+".")
 	}
-	if prospect != nil && !n.Inputs.Get("subnetIds").HasComputed() {
-		// Without an answer, the zones are taken to be those of the old nodes.
-		if zones, err := n.site.AWS.Zones(ctx, n.Region, subnets); err == nil && len(zones) > 0 {
-			prospect.Choices[corev1.LabelTopologyZone] = zones
-		}
-	}
-	planned := drain.Roll{Options: n.settings.Options, Runner: drainer.ThisRunner()}
-	if planned.Old, err = roll.Describe(ctx, n.site, old); err != nil {
-		return nil, []string{"This would stop the roll before any pod moved: " + err.Error()}
-	}
-	var cni string
-	err = client.Inspect(ctx, planned.Groups, func(cluster *snapshot.Cluster) {
-		forecast = new(drain.Predict(cluster, planned, prospect, time.Now()))
-		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
-			cni = images[0]
-		}
-	})
-	if err != nil {
-		return nil, []string{"The cluster's pods were not looked at: " + err.Error()}
-	}
-	for _, finding := range advice.CheckCNI(newGroup, cni) {
-		warnings = append(warnings, finding.Property+": "+finding.Message)
-	}
-	return forecast, append(warnings, forecast.Forecast(n.settings.Force)...)
 }
 
 // recordHandover notes in EKS that the Drain in state is about to be replaced.

@@ -3,117 +3,158 @@ package provider
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"os"
+	"strconv"
 	"strings"
-	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/eksroll/pulumi-eksroll/provider/internal/ami"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// previewRoll says how a roll will go. It writes nothing and never fails.
-func previewRoll(ctx context.Context, groups *nodeGroups, plan replace.Plan) {
-	reading, cancel := context.WithTimeout(ctx, previewBudget)
-	defer cancel()
-	var forecast *report.Standing
-	var warnings []string
-	var quotaErr error
-	switch {
-	case groups.Skip:
-		warnings = append(warnings, "drain.skip is set: EKS will drain every old node at once, and end what is left after five minutes.")
-	case !groups.Surveyed || !groups.clusterKnown || groups.Cluster().Name == "":
-		warnings = append(warnings, "The cluster was not looked at, because the way to reach it is not known yet.")
-	default:
-		var reads sync.WaitGroup
-		reads.Go(func() { quotaErr = groups.previewQuota(reading) })
-		prospect, subnets := prospectOf(groups.Request, plan.Outlook)
-		forecast, warnings = groups.predict(reading, plan.Outlook.NewGroup, prospect, subnets)
-		reads.Wait()
-	}
-	if quotaErr != nil {
-		warnings = append(warnings, "This would stop the roll before it began: "+quotaErr.Error())
-	}
-	if plan.Outlook.RoleChanges {
-		warnings = append(warnings, "nodeRoleArn changes: pods that use the node's role get the new one's permissions as they move. "+
-			"When the old group is deleted, self-managed nodes that share its role can lose their aws-auth entry.")
-	}
+// strictVariable makes a preview fail unless it expects the roll to go through.
+const strictVariable = "EKSROLL_STRICT_PREVIEW"
 
-	groups.log.inform(ctx, summary(groups, plan, forecast))
-	groups.log.warn(ctx, warnings...)
+var errStrictPreview = errors.New(strictVariable + " is set")
+
+// preview says how a roll will go, if this run is the preview of one. newGroup is the engine's word, which counts before the plan's.
+func preview(ctx context.Context, groups *nodeGroups, plan replace.Plan, newGroup bool) error {
+	if !groups.Preview {
+		return nil
+	}
+	plan.Resumes = plan.Resumes && !newGroup
+	if !plan.Resumes && (!newGroup || !groups.Prior.HasGroup && !plan.Action.Replaces()) {
+		if groups.Surveyed || groups.Skip || !groups.Prior.Exists() {
+			groups.report.edit(func(d *report.Document) { d.Outcome, d.Cause, d.Groups.Old = report.NoRoll, nil, nil })
+			return nil
+		}
+		return conclude(groups, plan, forecast{blind: true}) // a roll may be under way
+	}
+	f := foresee(ctx, groups, plan)
+	lines := rollSummary(groups, plan, f.standing)
+	if plan.Resumes {
+		lines = resumeSummary(groups, plan, f.standing)
+	}
+	if !groups.Skip && !groups.Abort {
+		lines = append(lines, report.Safeguards(f.standing, groups.settings.Soak, groups.settings.Rollback)...)
+	}
+	groups.log.inform(ctx, strings.Join(lines, "\n"))
+	groups.log.warn(ctx, append(f.warnings, outlookWarnings(groups, plan)...)...)
+	return cmp.Or(f.brokenGates, conclude(groups, plan, f))
 }
 
-func summary(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) string {
-	reasons := plan.Reasons
+// conclude puts a forecast in the report, and fails a strict preview that is not sure of the roll.
+func conclude(groups *nodeGroups, plan replace.Plan, f forecast) error {
+	if plan.Resumes && goesBack(groups) {
+		f.refusals = append(f.refusals, "the update rolls back, and then fails")
+	}
+	outcome, others := report.WillRoll, []report.Obstacle(nil)
+	switch {
+	case f.blind:
+		outcome = report.Unforeseen
+	case len(f.refusals) > 0:
+		outcome = report.WillStop
+	case f.standing != nil:
+		outcome = f.standing.Outcome(groups.settings.Force)
+	}
+	for _, refusal := range f.refusals {
+		others = append(others, report.ErrorObstacle(string(groups.urn), refusal))
+	}
+	groups.report.edit(func(d *report.Document) { d.Foresee(outcome, f.standing, others) })
+	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
+	case !strict, outcome == report.WillRoll:
+		return nil
+	case outcome == report.WillStop:
+		return fmt.Errorf("%w, and the roll would stop: see above", errStrictPreview)
+	}
+	return fmt.Errorf("%w, and this preview cannot tell how the roll would go: see above", errStrictPreview)
+}
+
+func goesBack(groups *nodeGroups) bool {
+	return groups.Abort || groups.settings.Rollback && groups.progress().Step == lineage.RollingBack
+}
+
+func rollSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) []string {
+	reasons, outlook := plan.Reasons, plan.Outlook
 	if len(reasons) == 0 {
 		reasons = []string{"its replacement was asked for"}
 	}
 	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", cmp.Or(groups.PriorGroup().Name, groups.Name), strings.Join(reasons, ", "))}
-
-	old := plan.Outlook.OldNodes
-	if size := plan.Outlook.StartingSize; size.IsNumber() && !size.Secret() {
-		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", old, value.Number(size), old+value.Number(size)))
+	if prefix := outlook.NamePrefix; prefix.IsString() && !prefix.Secret() {
+		lines = append(lines, "  Name: "+prefix.AsString()+"<unique>")
+	}
+	if size, old := outlook.StartingSize, outlook.OldNodes; size.IsNumber() && !size.Secret() {
+		peak := old + value.Number(size)
+		if outlook.Waves != nil {
+			peak = max(outlook.Waves.Peak(), old+outlook.Waves.Extra)
+		}
+		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", old, value.Number(size), peak))
+	}
+	if w := outlook.Waves; w != nil {
+		lines = append(lines, fmt.Sprintf("  Waves: %d, of up to %s. They need the IAM actions %s.", w.Count(), report.Count(w.Extra, "node"), strings.Join(cloud.ScalingActions(), ", ")))
 	}
 	if !groups.Skip {
-		lines = append(lines, report.Pace(groups.settings.Pace(old), groups.settings.PauseAfter, forecast)...)
+		lines = append(lines, report.Pace(groups.settings.Pace(outlook.OldNodes), groups.settings.PauseAfter, forecast)...)
 	}
-	return strings.Join(lines, "\n")
+	return lines
 }
 
-// prospectOf describes the new nodes but for their zones, which follow from the subnets. It is nil
-// while too little is known of them.
-func prospectOf(r replace.Request, outlook replace.Outlook) (prospect *drain.Prospect, subnets []string) {
-	for _, key := range []string{"labels", "taints", "amiType", "instanceTypes", "capacityType"} {
-		// A forecast names taints, so it is not given secret ones.
-		if v := r.Inputs.Get(key); v.HasComputed() || key == "taints" && v.HasSecrets() {
-			return nil, nil
-		}
+func resumeSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) []string {
+	live := groups.Live()
+	phase, next := resumption(groups, forecast)
+	heading := fmt.Sprintf("The roll from %s onto %s is %s", strings.Join(groups.Family.Besides(live.GroupRef).Names(), " and "), live.Name, phase)
+	if len(plan.Cause) > 0 {
+		heading += " (" + strings.Join(plan.Cause, ", ") + ")"
 	}
-	var declared struct {
-		Labels                   map[string]string
-		Taints                   []struct{ Key, Value, Effect string }
-		InstanceTypes, SubnetIDs []string
-		AmiType, CapacityType    string
+	lines := []string{heading + "."}
+	if forecast != nil && forecast.NewGroup != "" {
+		lines = append(lines, forecast.UnderWay()...)
 	}
-	if value.Decode(r.Inputs, &declared) != nil {
-		return nil, nil
+	return append(lines, "  The next `pulumi up` "+next+".")
+}
+
+// resumption says which phase a roll is in, and what the next update does.
+func resumption(groups *nodeGroups, forecast *report.Standing) (phase, next string) {
+	const deletes = "then deletes the old group"
+	step := groups.progress().Step
+	phase = cmp.Or(map[lineage.Step]string{lineage.Soaking: "soaking", lineage.RollingBack: "being rolled back", lineage.RolledBack: "rolled back"}[step], "unfinished")
+	switch {
+	case groups.Skip:
+		return phase, "deletes the old group without a drain"
+	case groups.Abort && step == lineage.RolledBack:
+		return phase, "keeps the pods on the old nodes and fails, because of drain.abort"
+	case goesBack(groups):
+		return phase, "moves the pods back to the old nodes, then fails"
+	case groups.progress().Back():
+		return phase, "tries the roll again"
+	case forecast == nil:
+		return phase, "goes on with it"
+	case forecast.Unhealthy != "":
+		return "waiting for the new nodes", "waits for them, drains the old ones, " + deletes
+	case forecast.Paused:
+		return "paused", "pauses again, unless drain.pauseAfter is raised or removed"
+	case step == lineage.Soaking:
+		return phase, "waits out the " + report.Brief(forecast.SoakLeft) + " that are left of the soak, " + deletes
 	}
-	prospect = &drain.Prospect{
-		Labels:   map[string]string{},
-		Dropped:  slices.Collect(value.Object(r.Prior.Group.Get("labels")).Keys()),
-		Choices:  map[string][]string{},
-		Empty:    value.Plain(outlook.StartingSize) == 0.0,
-		SameSize: len(declared.InstanceTypes) == 1 && !outlook.NodeSizeChanges,
+	phase, next = "in its drain", "drains the nodes that are left, "+deletes
+	if pause := groups.settings.PauseAfter; pause != nil && *pause < forecast.OldNodes {
+		next = "drains until " + strconv.Itoa(*pause) + " nodes are done, then pauses"
 	}
-	if size := outlook.StartingSize; size.IsNumber() && !size.Secret() {
-		prospect.Size = value.Number(size)
+	return phase, next
+}
+
+func outlookWarnings(groups *nodeGroups, plan replace.Plan) (warnings []string) {
+	if plan.Outlook.RoleChanges {
+		warnings = append(warnings, "nodeRoleArn changes: pods that use the node's role get the new one's permissions as they move. "+
+			"When the old group is deleted, self-managed nodes that share its role can lose their aws-auth entry.")
 	}
-	if size := value.At(r.Inputs, "scalingConfig.maxSize"); size.IsNumber() && !size.Secret() {
-		prospect.Max = value.Number(size)
+	if !plan.Resumes && !groups.Skip && value.Plain(plan.Outlook.StartingSize) == 0.0 {
+		warnings = append(warnings, "The new group starts with no node, so its image is never tried: drain.pauseAfter has no canary to pause on. "+
+			"To try it first, set scalingConfig.desiredSize to 1 for this update.")
 	}
-	maps.Copy(prospect.Labels, declared.Labels)
-	for label, v := range map[string]string{
-		corev1.LabelArchStable: ami.Arch(declared.AmiType), corev1.LabelOSStable: ami.OS(declared.AmiType),
-		"eks.amazonaws.com/capacityType": declared.CapacityType,
-	} {
-		if v != "" {
-			prospect.Labels[label] = v
-		}
-	}
-	effects := map[string]corev1.TaintEffect{
-		"NO_SCHEDULE": corev1.TaintEffectNoSchedule, "NO_EXECUTE": corev1.TaintEffectNoExecute, "PREFER_NO_SCHEDULE": corev1.TaintEffectPreferNoSchedule,
-	}
-	for _, t := range declared.Taints {
-		prospect.Taints = append(prospect.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: effects[t.Effect]})
-	}
-	if len(declared.InstanceTypes) > 0 {
-		prospect.Choices[corev1.LabelInstanceTypeStable] = declared.InstanceTypes
-	}
-	return prospect, declared.SubnetIDs
+	return warnings
 }

@@ -18,9 +18,10 @@ import (
 type run struct {
 	started time.Time
 	// self is set by Configure, which comes before any other call.
-	self  instance
-	sites *site.Pool
-	rolls roll.Runner
+	self    instance
+	sites   *site.Pool
+	rolls   roll.Runner
+	reports reportFiles
 
 	mu     sync.Mutex
 	owners map[string]ownerRecord

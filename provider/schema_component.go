@@ -49,7 +49,7 @@ func (r *RollingNodeGroupArgs) Annotate(a infer.Annotator) {
 	a.Describe(&r.Labels, "Kubernetes labels for every node. They change in place. Default: none.")
 	a.Describe(&r.LaunchTemplate, "The EC2 launch template to start nodes from. Adding one, or naming another, rolls the group. Default: none.")
 	a.Describe(&r.NodeGroupName, "Refused: the old and the new group run side by side, so they cannot share a name. Write `nodeGroupNamePrefix` instead.")
-	a.Describe(&r.NodeGroupNamePrefix, "Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.")
+	a.Describe(&r.NodeGroupNamePrefix, "Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.")
 	a.Describe(&r.NodeRepairConfig, "Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.")
 	a.Describe(&r.NodeRoleArn, "The IAM role that the nodes run as. A change rolls the group.")
 	a.Describe(&r.Region, "The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.")

@@ -7,13 +7,18 @@ import "github.com/pulumi/pulumi-go-provider/infer"
 
 // DrainOptions is the `drain` input.
 type DrainOptions struct {
+	Abort             *bool    `pulumi:"abort,optional"`
 	EvictBarePods     *bool    `pulumi:"evictBarePods,optional"`
 	EvictHeldPods     []string `pulumi:"evictHeldPods,optional"`
 	Force             *bool    `pulumi:"force,optional"`
+	Gates             []Gate   `pulumi:"gates,optional"`
 	LoadBalancerDelay *string  `pulumi:"loadBalancerDelay,optional"`
+	MaxExtraNodes     *int     `pulumi:"maxExtraNodes,optional"`
 	PauseAfter        *int     `pulumi:"pauseAfter,optional"`
+	Rollback          *bool    `pulumi:"rollback,optional"`
 	Settle            *string  `pulumi:"settle,optional"`
 	Skip              *bool    `pulumi:"skip,optional"`
+	Soak              *string  `pulumi:"soak,optional"`
 	StallTimeout      *string  `pulumi:"stallTimeout,optional"`
 	Surge             *bool    `pulumi:"surge,optional"`
 	Timeout           *string  `pulumi:"timeout,optional"`
@@ -22,9 +27,14 @@ type DrainOptions struct {
 // Annotate describes the type.
 func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d, "How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.")
+	a.Describe(&d.Abort, "Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.")
+	a.Describe(&d.Gates, "Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.")
+	a.Describe(&d.MaxExtraNodes, "Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.")
+	a.Describe(&d.Rollback, "When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.")
+	a.Describe(&d.Soak, "How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.")
 	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")
 	a.Describe(&d.EvictHeldPods, "Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: \"false\"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.")
-	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.")
+	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.")
 	a.Describe(&d.LoadBalancerDelay, "How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.")
 	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.")
 	a.Describe(&d.Settle, "How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.")
@@ -32,6 +42,23 @@ func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d.StallTimeout, "Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.")
 	a.Describe(&d.Surge, "Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.")
 	a.Describe(&d.Timeout, "Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.")
+}
+
+// Gate is one of `drain.gates`.
+type Gate struct {
+	Alarm   *string           `pulumi:"alarm,optional"`
+	Headers map[string]string `pulumi:"headers,optional" provider:"secret"`
+	Query   *string           `pulumi:"query,optional"`
+	URL     *string           `pulumi:"url,optional"`
+}
+
+// Annotate describes the type.
+func (g *Gate) Annotate(a infer.Annotator) {
+	a.Describe(&g, "One health check: an `alarm`, a `url`, or a `url` with a `query`.")
+	a.Describe(&g.Alarm, "The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.")
+	a.Describe(&g.Headers, "HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.")
+	a.Describe(&g.Query, "A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.")
+	a.Describe(&g.URL, "An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.")
 }
 
 // LaunchTemplate is the `launchTemplate` input.
@@ -46,7 +73,7 @@ func (t *LaunchTemplate) Annotate(a infer.Annotator) {
 	a.Describe(&t, "One version of an EC2 launch template.")
 	a.Describe(&t.ID, "The template's id. Give this or `name`.")
 	a.Describe(&t.Name, "The template's name. Give this or `id`.")
-	a.Describe(&t.Version, "A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.")
+	a.Describe(&t.Version, "A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.")
 }
 
 // NodeRepairConfig is the `nodeRepairConfig` input.

@@ -82,7 +82,8 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	if s.stateErr != nil {
 		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
 	}
-	return construct(ctx, s.run, engine, &s.stack, req)
+	res, err := construct(ctx, s.run, engine, &s.stack, req)
+	return res, s.run.reports.of(siblingURN(req, req.GetType())).constructed(req.GetDryRun(), err)
 }
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {

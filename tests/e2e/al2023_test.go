@@ -74,7 +74,7 @@ func TestRollingOnPurpose(t *testing.T) {
 	require.True(t, rolls("rollOnVersionChange", true, "version", "1.33", "amiType", lab.AL2023))
 	s.EKS.SetVersion("1.34")
 	require.True(t, rolls("version", "1.34"))
-	s.edit("launchTemplate.version", "$Latest").Preview().Succeeds("launchTemplate.version:", "latestVersion").Omits("will roll")
+	s.edit("launchTemplate.version", "$Latest", "rollOnVersionChange", false).Preview().Succeeds("launchTemplate.version:", "latestVersion").Omits("will roll")
 }
 
 func TestAutomaticPatching(t *testing.T) {

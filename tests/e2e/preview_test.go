@@ -19,7 +19,7 @@ func TestPreviewTellsHowTheRollWillGo(t *testing.T) {
 	s := rolling(t, "labels.pool", "blue").withWorkloads()
 	s.DaemonSet("agent")
 	s.edit("instanceTypes", []string{"m5.xlarge"}).Preview().Succeeds(
-		s.first+" will roll onto a new group: instanceTypes changed.",
+		s.first+" will roll onto a new group: instanceTypes: [m5.large] -> [",
 		"Nodes: 3 now, 3 in the new group, 6 at the peak.",
 		"Pace: 1 node at a time; 6 pods will move.").Omits("warning:")
 

@@ -41,6 +41,8 @@ type Template struct {
 	ImageID  string
 	// HopLimit is zero when the template sets none.
 	HopLimit int
+	// Version is its number.
+	Version string
 }
 
 // Finding is one problem and its fix.

@@ -26,10 +26,10 @@ func al2023Successor(amiType string) string {
 
 func (s subject) al2PastItsEnd() []Finding {
 	kubernetes := s.Version
-	if s.Creating && !older(s.ClusterVersion, kubernetes) {
+	if s.Creating && !Older(s.ClusterVersion, kubernetes) {
 		kubernetes = cmp.Or(s.ClusterVersion, kubernetes)
 	}
-	if s.family() != ami.AL2 || !older(lastKubernetesWithAL2, kubernetes) {
+	if s.family() != ami.AL2 || !Older(lastKubernetesWithAL2, kubernetes) {
 		return nil
 	}
 	const ended = "AL2 ends at Kubernetes " + lastKubernetesWithAL2 + ", and this group would run %s; "
@@ -52,9 +52,9 @@ func (s subject) versionOtherThanClusters() []Finding {
 func (s subject) mustMatchCluster(property, kubernetes, fix string) []Finding {
 	const rule = "a new group must run its cluster's Kubernetes version, %s, not %s; "
 	switch {
-	case s.Creating && older(kubernetes, s.ClusterVersion):
+	case s.Creating && Older(kubernetes, s.ClusterVersion):
 		return refusal(property, rule+"%s", s.ClusterVersion, kubernetes, fix)
-	case s.Creating && older(s.ClusterVersion, kubernetes):
+	case s.Creating && Older(s.ClusterVersion, kubernetes):
 		return warning(property, rule+"unless this run upgrades the cluster first, %s", s.ClusterVersion, kubernetes, fix)
 	default:
 		return nil
@@ -124,7 +124,7 @@ func (s subject) wrongRelease() []Finding {
 		return warning(property, "%q does not look like a release of %s, such as %s; %s", release, want.os, want.example, fix)
 	case want != nil && got.pattern != want.pattern:
 		return refusal(property, "%q is a release of %s, but amiType is %s; %s", release, got.os, s.AMIType, fix)
-	case older(kubernetes, s.Version) || older(s.Version, kubernetes):
+	case Older(kubernetes, s.Version) || Older(s.Version, kubernetes):
 		return refusal(property, "%q is for Kubernetes %s, but version is %s; %s", release, kubernetes, s.Version, fix)
 	case s.Version == "":
 		return s.mustMatchCluster(property, kubernetes, fix)
@@ -139,15 +139,15 @@ var cniTag = regexp.MustCompile(`:v?(\d+\.\d+\.\d+)[^/]*$`)
 // CheckCNI looks at the image of the aws-node DaemonSet. It is the one check that needs the cluster.
 func CheckCNI(group Group, image string) []Finding {
 	m := cniTag.FindStringSubmatch(image)
-	if ami.Family(group.AMIType) != ami.AL2023 || m == nil || !older(m[1], firstCNIForAL2023) {
+	if ami.Family(group.AMIType) != ami.AL2023 || m == nil || !Older(m[1], firstCNIForAL2023) {
 		return nil
 	}
 	return warning("amiType", "AL2023 needs VPC CNI %s or later, and the cluster runs %s; upgrade the vpc-cni add-on first",
 		firstCNIForAL2023, m[1])
 }
 
-// older reports whether a is known to come before b.
-func older(a, b string) bool {
+// Older reports whether a is known to come before b.
+func Older(a, b string) bool {
 	first, errA := version.ParseGeneric(a)
 	second, errB := version.ParseGeneric(b)
 	return errA == nil && errB == nil && first.LessThan(second)

@@ -69,12 +69,17 @@ func (g Group) Active() bool { return g.Status == ekstypes.NodegroupStatusActive
 // Working reports whether EKS finds nothing wrong with the nodes that the group has. One
 // that cannot launch more is DEGRADED until a launch succeeds, which on Spot may be never.
 func (g Group) Working() bool {
+	return g.Active() || g.Status == ekstypes.NodegroupStatusDegraded && g.LacksCapacity()
+}
+
+// LacksCapacity reports whether all that is wrong with a group is that it cannot launch instances.
+func (g Group) LacksCapacity() bool {
 	otherTrouble := func(issue Issue) bool {
 		return issue.Code != ekstypes.NodegroupIssueCodeAsgInstanceLaunchFailures &&
 			issue.Code != ekstypes.NodegroupIssueCodeInstanceLimitExceeded &&
 			issue.Code != ekstypes.NodegroupIssueCodeInsufficientFreeAddresses
 	}
-	return g.Active() || g.Status == ekstypes.NodegroupStatusDegraded && len(g.Issues) > 0 && !slices.ContainsFunc(g.Issues, otherTrouble)
+	return len(g.Issues) > 0 && !slices.ContainsFunc(g.Issues, otherTrouble)
 }
 
 // Creating reports whether EKS has yet to finish making the group.
@@ -193,11 +198,20 @@ func (a *Account) Untag(ctx context.Context, g Group, key string) error {
 
 // Taint has EKS put a NoSchedule taint on the group's nodes, and on any that join later.
 func (a *Account) Taint(ctx context.Context, g Group, key string) error {
-	taint := ekstypes.Taint{Key: &key, Value: aws.String("true"), Effect: ekstypes.TaintEffectNoSchedule}
-	_, err := a.eks(g.Cluster.Region).UpdateNodegroupConfig(ctx, &eks.UpdateNodegroupConfigInput{
-		ClusterName:   &g.Cluster.Name,
-		NodegroupName: &g.Name,
-		Taints:        &ekstypes.UpdateTaintsPayload{AddOrUpdateTaints: []ekstypes.Taint{taint}},
-	})
+	return a.updateTaints(ctx, g, ekstypes.UpdateTaintsPayload{AddOrUpdateTaints: noSchedule(key)})
+}
+
+// Untaint undoes Taint.
+func (a *Account) Untaint(ctx context.Context, g Group, key string) error {
+	return a.updateTaints(ctx, g, ekstypes.UpdateTaintsPayload{RemoveTaints: noSchedule(key)})
+}
+
+func noSchedule(key string) []ekstypes.Taint {
+	return []ekstypes.Taint{{Key: &key, Value: aws.String("true"), Effect: ekstypes.TaintEffectNoSchedule}}
+}
+
+func (a *Account) updateTaints(ctx context.Context, g Group, change ekstypes.UpdateTaintsPayload) error {
+	_, err := a.eks(g.Cluster.Region).UpdateNodegroupConfig(ctx,
+		&eks.UpdateNodegroupConfigInput{ClusterName: &g.Cluster.Name, NodegroupName: &g.Name, Taints: &change})
 	return explain(err, "eks:UpdateNodegroupConfig", "node group "+g.Name)
 }

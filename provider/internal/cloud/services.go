@@ -74,6 +74,7 @@ type LaunchTemplate struct {
 	UserData []byte
 	ImageID  string
 	HopLimit int
+	Version  string
 }
 
 // LaunchTemplate reads one version of a template, given its id or its name.
@@ -90,7 +91,7 @@ func (a *Account) LaunchTemplate(ctx context.Context, region, id, name, version 
 		return LaunchTemplate{}, fmt.Errorf("that version of the launch template: %w", ErrNotFound)
 	}
 	data := out.LaunchTemplateVersions[0].LaunchTemplateData
-	template := LaunchTemplate{ImageID: aws.ToString(data.ImageId)}
+	template := LaunchTemplate{ImageID: aws.ToString(data.ImageId), Version: fmt.Sprint(aws.ToInt64(out.LaunchTemplateVersions[0].VersionNumber))}
 	if data.MetadataOptions != nil {
 		template.HopLimit = int(aws.ToInt32(data.MetadataOptions.HttpPutResponseHopLimit))
 	}

@@ -52,6 +52,9 @@ func (d turns) staysInBalancers(n *snapshot.Node, waiting []*snapshot.Node) bool
 	if !known {
 		readyAt = d.plan.newNodesReadyAt
 	}
+	if s := d.roll.New; s != nil && s.ReopenedAt.After(readyAt) {
+		readyAt = s.ReopenedAt
+	}
 	if until := readyAt.Add(d.plan.BalancerDelay); !d.due(until) {
 		d.plan.BalancersAt = until
 		return true

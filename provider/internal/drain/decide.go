@@ -21,17 +21,17 @@ func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 
 // advance takes the roll as far towards its goal as it can go now.
 func (d *decision) advance() {
-	if d.plan.Unhealthy = successorTrouble(d); d.plan.Unhealthy != "" {
-		d.countProgress()
-		return
-	}
-	protected, cordoned := d.disableScaleDown(), d.cordon()
+	d.plan.Unhealthy = successorTrouble(d)
 	d.countProgress()
-	if d.roll.Goal == Cordon {
-		d.plan.Done = protected && cordoned
+	if open := d.heedGates(); !d.watchSoak() || !open || d.plan.Unhealthy != "" {
 		return
 	}
-	if !cordoned {
+	protected, closed := d.disableScaleDown(), d.closeOldNodes()
+	if d.roll.Goal == Cordon {
+		d.plan.Done = protected && closed
+		return
+	}
+	if !closed {
 		return // a pod evicted now could land on another old node
 	}
 	for _, n := range d.cluster.InTurn {
@@ -40,7 +40,7 @@ func (d *decision) advance() {
 		}
 	}
 	turns{d}.begin()
-	if d.plan.Drained == d.plan.OldNodes {
+	if sized := d.roll.Waves == nil || (waves{d}).advance(); sized && d.plan.Drained == d.plan.OldNodes {
 		d.finish()
 	}
 	d.clearHostnames()
@@ -52,8 +52,9 @@ func (d *decision) finish() {
 		d.plan.Blockers = append(d.plan.Blockers, doubts...)
 		return
 	}
-	d.plan.Done = true
-	ownPodRule{}.finish(d)
+	if d.plan.Done = d.soaked(); d.plan.Done {
+		ownPodRule{}.finish(d)
+	}
 }
 
 // decision is the scratch space of one call to Decide.
@@ -92,6 +93,11 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 	if d.old = c.NodesOf(roll.Old...); roll.New != nil {
 		d.new, d.plan.successor = c.NodesOf(roll.New.Group), roll.New.Name
 	}
+	if roll.Waves != nil {
+		d.old, d.new = notRemoved(d.old, roll.Groups), notRemoved(d.new, roll.Groups)
+		d.plan.Drained = max(0, roll.Waves.Old-len(d.old))
+		d.plan.Cordoned = d.plan.Drained
+	}
 	for _, n := range c.InTurn {
 		for w, target := range n.Turn.Targets {
 			d.promised[w] = max(d.promised[w], target)
@@ -101,7 +107,8 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 		}
 	}
 	c.FoldRollouts(d.promised)
-	d.plan.OldNodes, d.plan.BalancerDelay = len(d.old), balancerDelay(c, roll.Options)
+	d.plan.OldNodes, d.plan.BalancerDelay = d.plan.Drained+len(d.old), balancerDelay(c, roll.Options)
+	d.plan.Gates, d.plan.Back = roll.Gates, roll.Goal == Back
 	return d
 }
 
@@ -117,22 +124,29 @@ func (d *decision) disableScaleDown() (done bool) {
 	return done
 }
 
-// cordon also keeps the autoscaler off the old nodes. It would drain them past
+// closeOldNodes cordons them, and also keeps the autoscaler off the old nodes. It would drain them past
 // our floors, and remove an empty one together with the record of its turn.
-func (d *decision) cordon() (done bool) {
+func (d *decision) closeOldNodes() (done bool) {
 	for _, n := range d.old {
 		switch {
-		case !n.Cordoned:
-			d.mark(n, Mark{Cordon: snapshot.CordonedByRoll, DisableScaleDown: !n.ScaleDownDisabled})
-		case !n.Leaving:
-			d.mark(n, Mark{Cordon: snapshot.CordonedBefore, DisableScaleDown: !n.ScaleDownDisabled})
+		case d.roll.Waves != nil && !d.memory.inWave(n):
+			waves{d}.discourage(n)
+		case !n.Cordoned, !n.Leaving:
+			d.mark(n, Mark{Cordon: cordonFor(n), DisableScaleDown: !n.ScaleDownDisabled})
 		case !n.ScaleDownDisabled:
 			d.mark(n, Mark{DisableScaleDown: true})
 		default:
 			d.plan.Cordoned++
 		}
 	}
-	return d.plan.Cordoned == len(d.old)
+	return d.plan.Cordoned == d.plan.OldNodes
+}
+
+func cordonFor(n *snapshot.Node) string {
+	if n.Cordoned {
+		return snapshot.CordonedBefore
+	}
+	return snapshot.CordonedByRoll
 }
 
 func (d *decision) countProgress() {

@@ -23,14 +23,23 @@ type Successor struct {
 	Max int
 	// Trouble is the group's status, if that is enough to call it unhealthy.
 	Trouble string
+	// LacksCapacity is true while AWS cannot launch its instances.
+	LacksCapacity bool
 	// Lost is true when the group can never become healthy.
 	Lost bool
 	// Reverts is true when it is a copy of the oldest group, and so needs no canary.
 	Reverts bool
+	// ReopenedAt is when a rollback put its nodes back into load balancers, if none had stayed in.
+	ReopenedAt time.Time
 }
 
-// stays reports whether a node stays, and is open to pods.
-func (g Groups) stays(n *snapshot.Node) bool { return !n.Cordoned && !n.Leaving && !g.IsOld(n.Group) }
+// OldNames names the groups that are leaving.
+func (g Groups) OldNames() (names []string) {
+	for _, old := range g.Old {
+		names = append(names, old.Name)
+	}
+	return names
+}
 
 // IsOld reports whether a group is leaving.
 func (g Groups) IsOld(name string) bool {

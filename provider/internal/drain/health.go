@@ -5,11 +5,15 @@ import (
 	"slices"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // laggingPercent of a successor's nodes, rounded down, need not be healthy.
 const laggingPercent = 5
+
+// Enough reports whether so many healthy nodes will do for a group of a size.
+func Enough(healthy, desired int) bool { return healthy >= desired-desired*laggingPercent/100 }
 
 // successorTrouble says why the new group is not healthy, if it is not.
 func successorTrouble(d *decision) string {
@@ -31,15 +35,25 @@ func successorTrouble(d *decision) string {
 			d.plan.newNodesReadyAt = n.ReadySince
 		}
 	}
-	shortfall := fmt.Sprintf("the new group %s has %d of %d nodes ready for pods%s", s.Name, d.plan.NewNodes, s.Desired, example)
+	if s.LacksCapacity {
+		if example += "; AWS cannot launch more"; d.roll.Waves == nil {
+			example += ", and " + report.TryWaves
+		}
+	}
+	subject, desired := "the new group "+s.Name, s.Desired
+	if d.roll.Goal == Back { // one that somebody else had cordoned stays so
+		subject = "the old group " + s.Name
+		desired -= countFunc(d.new, func(n *snapshot.Node) bool { return n.Cordoned && !n.Leaving })
+	}
+	shortfall := fmt.Sprintf("%s has %d of %d nodes ready for pods%s", subject, d.plan.NewNodes, desired, example)
 	switch {
 	case s.Trouble != "":
-		return fmt.Sprintf("the new group %s is %s", s.Name, s.Trouble)
-	case d.plan.NewNodes < s.Desired-s.Desired*laggingPercent/100:
+		return subject + " is " + s.Trouble
+	case !Enough(d.plan.NewNodes, desired):
 		return shortfall
 	case d.plan.NewNodes == 0 && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
-		return emptySuccessor("the new group " + s.Name)
-	case d.plan.NewNodes < s.Desired:
+		return emptySuccessor(subject)
+	case d.plan.NewNodes < desired:
 		d.plan.Lagging = shortfall
 	}
 	return ""

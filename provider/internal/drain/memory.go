@@ -27,6 +27,8 @@ type Memory struct {
 	spending map[types.UID]*spending
 	// picked holds the nodes that were given a turn which has not ended.
 	picked map[string]bool
+	// cordoning holds the nodes that were sent a cordon, which the watch may have yet to show.
+	cordoning map[string]bool
 	// firstMove is the snapshot's count of pods seen when a workload's first pod was moved.
 	firstMove map[snapshot.Workload]int
 	returns   map[snapshot.Workload]int
@@ -83,7 +85,7 @@ type spending struct {
 func NewMemory() *Memory {
 	return &Memory{
 		targets: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
-		spending: map[types.UID]*spending{}, picked: map[string]bool{}, began: map[string]time.Time{},
+		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{}, began: map[string]time.Time{},
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
 		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{}, abandoned: map[string]string{},
 	}
@@ -96,11 +98,24 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	for _, g := range roll.Old {
 		m.began[g.Name] = now
 	}
+	for _, n := range c.NodesOf(roll.All()...) { // another group's drain may have kept this memory through our rollback
+		delete(m.cordoning, n.Name)
+		delete(m.picked, n.Name)
+	}
 	d := newDecision(c, m, roll, now)
 	targets := map[snapshot.Workload]int{}
-	for _, n := range d.old {
-		for w, target := range (turns{d}).targetsOf(n) {
+	raise := func(recorded map[snapshot.Workload]int) {
+		for w, target := range recorded {
 			targets[w] = max(targets[w], target)
+		}
+	}
+	for _, n := range d.old {
+		raise(turns{d}.targetsOf(n))
+		raise(snapshot.WaitingTargets(n.Object))
+	}
+	for _, n := range d.new {
+		if n.Turn != nil { // from before a rollback
+			raise(n.Turn.Targets)
 		}
 	}
 	m.Sent(c, d.plan, now)
@@ -133,6 +148,9 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	}
 	for _, mark := range plan.Marks {
 		m.marks[mark.Node] = m.marks[mark.Node].again(mark.version)
+		if mark.Cordon != "" {
+			m.cordoning[mark.Node] = true
+		}
 		if mark.Turn != nil {
 			m.picked[mark.Node] = !mark.Turn.Over
 		}
@@ -191,6 +209,8 @@ func (m *Memory) mayGo(p *snapshot.Pod) bool {
 	a := m.moves[p.UID]
 	return a != nil && !a.declined && (a.how != Surge || !p.Surged)
 }
+
+func (m *Memory) inWave(n *snapshot.Node) bool { return n.Leaving || m.cordoning[n.Name] }
 
 func (m *Memory) accepted(p *snapshot.Pod) bool {
 	a := m.moves[p.UID]

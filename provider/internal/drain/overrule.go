@@ -31,7 +31,10 @@ func (m *Memory) setAside() int { return len(m.overruled) + len(m.abandoned) }
 func (m *Memory) overrule(blockers []report.Blocker) {
 	for _, b := range blockers {
 		switch b.Cause {
-		case report.Unanswered, report.Webhook:
+		case report.Unanswered, report.Webhook, report.Resizing:
+		case report.Held, report.Job: // a Job with a sidecar is both
+			m.overruled[override{cause: report.Held, workload: b.Workload}] = true
+			m.overruled[override{cause: report.Job, workload: b.Workload}] = true
 		case report.Volume:
 			m.overruled[override{cause: report.Volume, node: b.Node}] = true
 		case report.Misfit: // its replacement is sure not to come

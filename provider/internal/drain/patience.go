@@ -24,6 +24,7 @@ type StallClock struct {
 	stuck time.Time
 	// waitsUntil is the end of a wait that the roll means to make.
 	waitsUntil time.Time
+	soaking    bool
 }
 
 // NewStallClock starts the clock.
@@ -60,6 +61,14 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return shared(b.Cause) })
 	if sharing && plan.Unhealthy == "" && m.advancedAt.After(p.advanced) {
 		p.Restart(m.advancedAt)
+	}
+	// A soak counts as progress for as long as all is well.
+	soaking := plan.SoakLeft > 0 && plan.Unhealthy == "" && len(plan.ClosedGates()) == 0 && plan.Drained == plan.OldNodes
+	if soaking || p.soaking {
+		p.Restart(now)
+	}
+	if p.soaking = soaking; soaking {
+		return now.Add(plan.SoakLeft + p.roll.StallTimeout), p.stalled()
 	}
 	if plan.Draining == 0 && !plan.BalancersAt.IsZero() {
 		p.waitsUntil = plan.BalancersAt

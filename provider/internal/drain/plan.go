@@ -1,7 +1,10 @@
 package drain
 
 import (
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -14,6 +17,11 @@ type Plan struct {
 
 	report.Standing
 	Done bool
+	// Harm is why the roll must end now: a gate has failed, or a workload has fallen during the soak.
+	Harm string
+	// Remove holds the drained nodes whose instances are to end, and Grow the size to give the new group, or 0.
+	Remove []Removal
+	Grow   int
 	// Recheck is when time alone could change the decision, or zero.
 	Recheck time.Time
 
@@ -32,12 +40,31 @@ type Mark struct {
 	DisableScaleDown bool
 	Turn             *snapshot.Turn
 	Hostname         *string // the value of the host name label, to take that label off
+	// Waits has an old node discourage pods until its wave comes.
+	Waits *Waiting
 	// LiftTaint is the index of the retiring taint among the node's. A mark that has it does nothing else.
 	LiftTaint *int
 
 	// left is how many pods stay on a node whose turn is over.
 	Left    int
 	version string
+	// begins is true for the mark that begins a turn.
+	begins bool
+}
+
+// Removal is a drained node, with its instance.
+type Removal struct{ Node, Group, Instance string }
+
+// Waiting is what an old node gets in place of a cordon, in a roll in waves.
+type Waiting struct {
+	// Node is what the taint is added to. The patch fails if that is out of date.
+	Node    *corev1.Node
+	Targets map[snapshot.Workload]int
+}
+
+// Disrupts reports whether the plan moves a pod, or gives a node its turn.
+func (p Plan) Disrupts() bool {
+	return len(p.Moves) > 0 || slices.ContainsFunc(p.Marks, func(m Mark) bool { return m.begins })
 }
 
 // Move is a request that makes a pod leave.

@@ -34,7 +34,19 @@ func Predict(c *snapshot.Cluster, roll Roll, prospect *Prospect, now time.Time) 
 	if prospect != nil && prospect.Empty && d.plan.PodsLeft > 0 {
 		d.plan.Unhealthy = emptySuccessor("the new group")
 	}
+	if d.plan.Roster = Roster(c, roll); roll.New != nil {
+		d.addStanding()
+	}
 	return d.plan.Standing
+}
+
+// addStanding says how far a roll that is under way has come, and what its earlier moves have left wanting.
+func (d preview) addStanding() {
+	memory := NewMemory()
+	memory.Begin(d.cluster, d.roll, d.now)
+	now := Decide(d.cluster, memory, d.roll, d.now)
+	d.plan.Progress, d.plan.Unhealthy, d.plan.Paused, d.plan.SoakLeft = now.Progress, now.Unhealthy, now.Paused, now.SoakLeft
+	d.plan.Blockers = append(d.plan.Blockers, Unready(d.cluster, memory, d.roll, d.now)...)
 }
 
 // preview is a decision about a roll that has not begun.
@@ -87,8 +99,12 @@ func (d preview) obstacle(p *snapshot.Pod) (report.Cause, string) {
 	if budgets := d.cluster.BudgetsOf(p); reason == "" && len(budgets) > 1 {
 		return report.Budget, describeBudgets(budgets) // a surge gets as far as the eviction
 	}
-	if cause == report.Misfit && followsGroupName(p) {
-		reason = "it selects the old group by name, and moves only if this program feeds it the `nodeGroupName` output"
+	switch {
+	case d.roll.Waves != nil && followsGroupName(p):
+		return report.Misfit, "it selects its group by name, so it cannot roll in waves: all its pods would need the new group at once. " +
+			"Select by a label of your own, or remove drain.maxExtraNodes"
+	case cause == report.Misfit && followsGroupName(p):
+		return report.Follower, "it selects the old group by name, and moves only if this program feeds it the `nodeGroupName` output"
 	}
 	return cause, reason
 }

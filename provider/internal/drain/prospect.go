@@ -49,7 +49,7 @@ func (d preview) rooms(p *Prospect) rooms {
 			growth.Nodes = max(p.Max, p.Size)
 		}
 	}
-	empty := fit.NewRoom(d.cluster, open(d.cluster.Nodes, d.roll), growth)
+	empty := fit.NewRoom(d.cluster, open(d.cluster.Nodes, Roll{Groups: d.roll.Groups}), growth) // as after the last wave
 	empty.Forecast, empty.Unjudged = true, unjudged
 	empty.Leaving = func(n *snapshot.Node) bool { return n.Leaving || d.roll.IsOld(n.Group) }
 	return rooms{empty, map[snapshot.Workload]*fit.Room{}, size}

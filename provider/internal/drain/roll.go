@@ -1,6 +1,11 @@
 package drain
 
-import "time"
+import (
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+	"time"
+)
 
 // Roll says which nodes to empty, and how.
 type Roll struct {
@@ -13,6 +18,19 @@ type Roll struct {
 	Kept []string
 	// Runner is the pod that Pulumi runs in, if it runs in one.
 	Runner Runner
+	// Gates holds the latest answer of each gate.
+	Gates []gate.Answer
+	// SoakUntil is when the soak ends, once it has begun.
+	SoakUntil time.Time
+	// Rollback is true when a roll that has done harm is taken back, which drain.force must then not cover up.
+	Rollback bool
+	// Waves is nil when the new group has all its nodes from the start.
+	Waves *lineage.Waves
+}
+
+// stays reports whether a node is open to pods, and not about to be drained. In waves, an old one takes them until its wave comes.
+func (r Roll) stays(n *snapshot.Node) bool {
+	return !n.Cordoned && !n.Leaving && (r.Waves != nil || !r.IsOld(n.Group))
 }
 
 // Goal is how far a roll goes.
@@ -28,6 +46,8 @@ const (
 	Cordon
 	// Teardown moves the pods that have somewhere to go, and leaves the rest.
 	Teardown
+	// Back is Early with the roles swapped: New is the group that the roll began with.
+	Back
 )
 
 // Options are the user's settings.

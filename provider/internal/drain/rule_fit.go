@@ -86,7 +86,7 @@ func (fitRule) onTheirWay(d *decision, w snapshot.Workload) []*snapshot.Pod {
 
 func roomThatStays(c *snapshot.Cluster, roll Roll) *fit.Room {
 	var growth fit.Growth
-	if s := roll.New; s != nil && s.Desired < s.Max {
+	if s := roll.New; s != nil && s.Desired < s.Max && roll.Waves == nil {
 		growth = fit.Growth{Like: open(c.Groups[s.Name], roll), Nodes: min(s.Max-s.Desired, roll.Pace(s.Desired))} // there may be no autoscaler
 	}
 	return fit.NewRoom(c, open(c.Nodes, roll), growth)

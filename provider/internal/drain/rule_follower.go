@@ -11,8 +11,8 @@ import (
 type followerRule struct{}
 
 func (followerRule) exempt(d *decision, p *snapshot.Pod) string {
-	if d.roll.Goal == Early && !p.Terminating() && followsGroupName(p) {
-		return "it selects the old group by name"
+	if (d.roll.Goal == Early || d.roll.Goal == Back) && !p.Terminating() && followsGroupName(p) {
+		return "it selects its group by name"
 	}
 	return ""
 }

@@ -21,7 +21,14 @@ func (holdRule) judge(d *decision, move *Move) verdict {
 		return verdict{}
 	}
 	d.due(until)
-	return wait(report.Held, reason+" "+howToRelease(move.Pod))
+	return wait(holdCause(move.Pod), reason+" "+howToRelease(move.Pod))
+}
+
+func holdCause(p *snapshot.Pod) report.Cause {
+	if p.RunsToEnd {
+		return report.Job
+	}
+	return report.Held
 }
 
 func howToRelease(p *snapshot.Pod) string {

@@ -42,7 +42,7 @@ func (ownPodRule) find(d *decision) *snapshot.Pod {
 // the update that deletes it, so this one stops, and the next starts on a new node.
 func (r ownPodRule) finish(d *decision) {
 	p := r.find(d)
-	if p == nil || d.roll.Goal == Teardown {
+	if p == nil || d.roll.Goal == Teardown || d.roll.Goal == Back {
 		return
 	}
 	d.plan.Done = false

@@ -20,20 +20,22 @@ func (d turns) needsTurn(n *snapshot.Node) bool {
 }
 
 func (d turns) begin() {
-	slots := d.roll.Pace(len(d.old)) - d.plan.Draining
+	slots := d.roll.Pace(d.plan.OldNodes) - d.plan.Draining
 	if left, pauses := d.beforePause(); pauses {
 		slots = min(slots, left)
-		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && d.plan.Drained < len(d.old)
+		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && d.plan.Drained < d.plan.OldNodes
 	}
 	if slots <= 0 {
 		return
 	}
 	waiting := slices.DeleteFunc(slices.Clone(d.old), func(n *snapshot.Node) bool { return !d.needsTurn(n) })
+	lastWave := !slices.ContainsFunc(waiting, func(n *snapshot.Node) bool { return !n.Leaving })
+	waiting = slices.DeleteFunc(waiting, func(n *snapshot.Node) bool { return !n.Leaving })
 	for slots > 0 && len(waiting) > 0 {
 		i := d.next(waiting)
 		n := waiting[i]
-		if waiting = slices.Delete(waiting, i, i+1); !d.staysInBalancers(n, waiting) {
-			d.mark(n, Mark{Turn: &snapshot.Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: d.leavesBalancers(n)}})
+		if waiting = slices.Delete(waiting, i, i+1); !lastWave || !d.staysInBalancers(n, waiting) {
+			d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: d.leavesBalancers(n)}})
 			slots--
 		}
 	}

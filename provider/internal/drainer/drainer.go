@@ -5,11 +5,13 @@ import (
 	"context"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -27,6 +29,8 @@ type shared struct {
 	// The snapshot's lock guards these two. warnedOfWebhooks is true once some drain has said that it cannot see them.
 	memory           *drain.Memory
 	warnedOfWebhooks bool
+	// eventsRefused is true once RBAC has refused one.
+	eventsRefused atomic.Bool
 
 	mu      sync.Mutex
 	live    *snapshot.Live
@@ -65,8 +69,12 @@ func (d *Drainer) watch() (live *snapshot.Live, done func()) {
 
 // Permissions lists what a drain with these options does in the cluster.
 func Permissions(o drain.Options) []kube.Permission {
+	return append(WritePermissions(o), snapshot.ReadPermissions()...)
+}
+
+// WritePermissions lists those that a preview can do without.
+func WritePermissions(o drain.Options) []kube.Permission {
 	needed := []kube.Permission{{Verb: "patch", Resource: "nodes"}, {Verb: "create", Resource: "pods/eviction"}}
-	needed = append(needed, snapshot.ReadPermissions()...)
 	if o.Surge {
 		needed = append(needed, kube.Permission{Verb: "patch", Resource: "pods"})
 	}
@@ -108,5 +116,13 @@ func ThisRunner() drain.Runner {
 	return drain.Runner{Hostname: hostname, Namespace: string(namespace)}
 }
 
-// Observer asks AWS how the groups stand now.
-type Observer func(context.Context) (drain.Groups, error)
+// Outside is what a drain needs of the world beyond its cluster.
+type Outside interface {
+	// Observe asks AWS how the groups stand now.
+	Observe(context.Context) (drain.Groups, error)
+	// AskGates returns nothing if there are none.
+	AskGates(context.Context) []gate.Answer
+	// Remove and Grow are for a roll in waves. Each can be repeated.
+	Remove(ctx context.Context, group, instance string) error
+	Grow(ctx context.Context, size int) error
+}

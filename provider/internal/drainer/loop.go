@@ -3,10 +3,14 @@ package drainer
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -27,8 +31,8 @@ const (
 	pollInterval    = 3 * time.Second
 )
 
-// Run carries a roll to its goal, or returns a *report.Stop. It keeps roll.Groups current through observe.
-func (d *Drainer) Run(ctx context.Context, roll drain.Roll, observe Observer, log report.Log) error {
+// Run carries a roll to its goal, or returns a *report.Stop. It keeps roll.Groups and roll.Gates current.
+func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log report.Log) error {
 	clock := drain.NewStallClock(roll, time.Now())
 	live, done := d.watch()
 	defer done()
@@ -50,25 +54,29 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, observe Observer, lo
 		log.Warning(warning)
 	}
 
-	r := &loop{Drainer: d, live: live, roll: roll, observe: observe, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
+	r := &loop{Drainer: d, live: live, roll: roll, outside: outside, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
+	r.events = d.recordEvents(roll, log)
+	defer r.events.flush()
 	// Requests end before the drain does, so that none of them lands after a clean-up.
 	defer r.requests.Wait()
 	ctx, cancel = context.WithCancel(ctx)
 	defer cancel()
 	err := r.run(ctx, clock, changed)
 	if stop := new(report.Stop); errors.As(err, &stop) {
-		if stop.Groups = len(roll.Old) + 1; roll.Goal == drain.Teardown {
-			live.Read(func(c *snapshot.Cluster) {
+		stop.Groups = len(roll.Old) + 1
+		live.Read(func(c *snapshot.Cluster) {
+			if stop.Plan.Roster = drain.Roster(c, r.roll); roll.Goal == drain.Teardown {
 				stop.Plan.Left = append(stop.Plan.Left, drain.Unmoved(c, roll, stop.Plan)...)
-			})
-		}
+			}
+			r.events.stopped(c, stop)
+		})
 	}
 	return err
 }
 
 // openingWarnings are given before any pod moves.
 func (d *Drainer) openingWarnings(c *snapshot.Cluster, roll drain.Roll) (warnings []string) {
-	if roll.Goal == drain.Cordon {
+	if roll.Goal == drain.Cordon || roll.Goal == drain.Back || !roll.SoakUntil.IsZero() {
 		return nil
 	}
 	if c.DaemonSetsHidden && roll.New != nil {
@@ -89,26 +97,27 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		plan := r.step(ctx)
 		rested := time.Now().Add(restAfter(plan))
 		r.tell(plan)
-		switch {
-		case plan.Done && r.confirm(ctx, &plan):
-			if r.roll.Goal != drain.Early && len(plan.Left) > 0 {
-				r.log.Warning(plan.LeftBehind())
-			}
+		if r.resize(ctx, &plan) {
+			continue
+		}
+		if plan.Done && r.confirm(ctx, &plan) {
+			r.conclude(plan)
 			return nil
-		case plan.Paused:
-			return &report.Stop{Why: "paused by drain.pauseAfter", Plan: plan.Standing}
-		case plan.OwnPod != "":
-			return &report.Stop{Why: "stopped: " + plan.OwnPod, Plan: plan.Standing}
-		case r.roll.New != nil && r.roll.New.Lost:
-			return &report.Stop{Why: "stopped: the new group cannot become healthy", Plan: plan.Standing, SuccessorLost: true}
+		}
+		if ctx.Err() != nil { // the gates that it cut off have said nothing
+			plan.Gates = nil
+			return report.Interrupted(ctx, plan.Standing)
+		}
+		if stop := r.stopFor(plan); stop != nil {
+			return stop
 		}
 
 		var giveUpAt time.Time
 		var why string
 		r.live.Read(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
 		if !time.Now().Before(giveUpAt) {
-			if !r.overrule(plan) {
-				return &report.Stop{Why: why, Plan: plan.Standing}
+			if stop := r.assess(&report.Stop{Why: why, Plan: plan.Standing}); stop.Harmful && r.roll.Rollback || !r.overrule(plan) {
+				return stop
 			}
 			clock.Restart(time.Now())
 			continue
@@ -125,6 +134,34 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 	}
 }
 
+// stopFor returns the stop that a plan calls for at once, or nil.
+func (r *loop) stopFor(plan drain.Plan) *report.Stop {
+	switch {
+	case plan.Harm != "":
+		return &report.Stop{Why: "stopped: " + plan.Harm, Plan: plan.Standing, Harmful: true}
+	case slices.ContainsFunc(plan.Gates, func(a gate.Answer) bool { return a.Broken }):
+		return &report.Stop{Why: "stopped: a gate cannot be asked", Plan: plan.Standing}
+	case plan.Paused:
+		return &report.Stop{Why: "paused by drain.pauseAfter", Plan: plan.Standing}
+	case plan.OwnPod != "":
+		return &report.Stop{Why: "stopped: " + plan.OwnPod, Plan: plan.Standing}
+	case r.roll.New != nil && r.roll.New.Lost:
+		return r.assess(&report.Stop{Why: "stopped: the new group cannot become healthy", Plan: plan.Standing, SuccessorLost: true})
+	}
+	return nil
+}
+
+// assess finds out whether a stop leaves moved pods unready, and names them if its plan does not.
+func (r *loop) assess(stop *report.Stop) *report.Stop {
+	r.live.Read(func(c *snapshot.Cluster) {
+		unready := drain.Unready(c, r.memory, r.roll, time.Now())
+		if stop.Harmful = len(unready) > 0; len(stop.Plan.Blockers) == 0 {
+			stop.Plan.Blockers = unready
+		}
+	})
+	return stop
+}
+
 // restAfter counts work instead of timing it: on a busy machine, a small decision can look slow.
 func restAfter(plan drain.Plan) time.Duration {
 	return min(time.Duration(plan.Size())*restPerWorkload+time.Duration(plan.OldNodes)*restPerNode, longestRest)
@@ -135,7 +172,8 @@ type loop struct {
 	*Drainer
 	live    *snapshot.Live
 	roll    drain.Roll
-	observe Observer
+	outside Outside
+	events  *events
 	log     report.Log
 
 	requests sync.WaitGroup
@@ -152,18 +190,20 @@ type loop struct {
 
 	doubt     error
 	confirmAt time.Time
+
+	learntAt, gatesAskedAt time.Time
+	// resizeErr is why the last request to AWS failed, which is repeated at resizeAt.
+	resizeErr error
+	resizeAt  time.Time
 }
 
 // step decides and starts the requests. Their answers wake the loop like any other change.
-func (r *loop) step(ctx context.Context) (plan drain.Plan) {
-	r.live.Read(func(c *snapshot.Cluster) {
-		now := time.Now()
-		plan = drain.Decide(c, r.memory, r.roll, now)
-		// A move is sent now or decided again: after a wait in a queue, the rules may no longer allow it.
-		plan.Moves = plan.Moves[:min(len(plan.Moves), maxMoves-r.moves)]
-		r.moves += len(plan.Moves)
-		r.memory.Sent(c, plan, now)
-	})
+func (r *loop) step(ctx context.Context) drain.Plan {
+	plan, stands := r.decide(len(r.roll.Gates) == 0)
+	if !stands {
+		r.askGates(ctx)
+		plan, _ = r.decide(true)
+	}
 	for _, mark := range plan.Marks {
 		line := r.announcement(plan, mark)
 		r.requests.Go(func() {
@@ -174,54 +214,44 @@ func (r *loop) step(ctx context.Context) (plan drain.Plan) {
 			}
 			err := send(ctx, func(ctx context.Context) error { return applyMark(ctx, r.client, mark) })
 			r.live.Update(func(*snapshot.Cluster) { r.memory.Marked(mark, err, time.Now()) })
+			if err == nil {
+				r.events.marked(mark)
+			}
 		})
 	}
 	for _, move := range plan.Moves {
 		r.requests.Go(func() {
 			err := send(ctx, func(ctx context.Context) error { return applyMove(ctx, r.client, move) })
-			r.live.Update(func(*snapshot.Cluster) {
+			r.live.Update(func(c *snapshot.Cluster) {
 				r.memory.Moved(move, err, time.Now())
-				r.moves--
+				if r.moves--; err == nil {
+					r.events.moved(c, move)
+				}
 			})
 		})
 	}
 	return plan
 }
 
-// announcement is the line for a mark that ends a node's turn for the first time.
-func (r *loop) announcement(plan drain.Plan, mark drain.Mark) string {
-	if mark.Turn == nil || !mark.Turn.Over || r.announced[mark.Node] {
-		return ""
-	}
-	r.announced[mark.Node], r.drained = true, min(max(r.drained, plan.Drained)+1, plan.OldNodes)
-	return report.Drained(mark.Node, mark.Left, time.Since(mark.Turn.Began), r.drained, plan.OldNodes)
-}
-
-// tell updates the status line, at most once a second because CI logs print every one.
-func (r *loop) tell(plan drain.Plan) {
-	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Goal != drain.Cordon {
-		r.warnedOfLag = true
-		r.log.Warning(plan.GoingOn())
-	}
-	for _, warning := range plan.Warnings {
-		if !r.announced[warning] {
-			r.announced[warning] = true
-			r.log.Warning(warning)
+// decide makes a plan, and records it as sent. One that disrupts stands only if it is cleared to.
+func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
+	r.live.Read(func(c *snapshot.Cluster) {
+		now := time.Now()
+		plan = drain.Decide(c, r.memory, r.roll, now)
+		if stands = cleared || !plan.Disrupts(); !stands {
+			return
 		}
-	}
-	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) {
-		return
-	}
-	r.statusDue = time.Time{}
-	if status := plan.Status(); status != r.status && !plan.Done {
-		r.status, r.statusAt = status, time.Now()
-		r.log.InfoStatus(status)
-	}
+		// A move is sent now or decided again: after a wait in a queue, the rules may no longer allow it.
+		plan.Moves = plan.Moves[:min(len(plan.Moves), maxMoves-r.moves)]
+		r.moves += len(plan.Moves)
+		r.memory.Sent(c, plan, now)
+	})
+	return plan, stands
 }
 
 // confirm checks a finished plan against AWS and the API server, since the group may be deleted next.
 func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
-	if r.roll.Goal == drain.Cordon || r.roll.Goal == drain.Early {
+	if r.roll.Goal == drain.Cordon || r.roll.Goal == drain.Early || r.roll.Goal == drain.Back {
 		return true
 	}
 	if !time.Now().Before(r.confirmAt) {
@@ -229,7 +259,7 @@ func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
 		if *plan = r.step(ctx); !plan.Done {
 			return false
 		}
-		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.roll.Groups, plan.Left), time.Now().Add(confirmInterval)
+		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.isOld, plan.Left), time.Now().Add(confirmInterval)
 	}
 	if r.doubt != nil {
 		plan.Blockers = append(plan.Blockers, report.Blocker{Subject: "the last check", Cause: report.Unanswered, Reason: r.doubt.Error()})
@@ -237,6 +267,8 @@ func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
 	}
 	return r.doubt == nil
 }
+
+func (r *loop) isOld(n *corev1.Node) bool { return r.roll.IsOld(snapshot.GroupOf(n, r.roll.All()...)) }
 
 func (r *loop) overrule(plan drain.Plan) (goOn bool) {
 	if r.live.Update(func(*snapshot.Cluster) { goOn = r.memory.SetAside(r.roll, plan, time.Now()) }); goOn && r.roll.Goal != drain.Teardown && len(plan.Blockers) > 0 {

@@ -1,6 +1,7 @@
 package drainer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -16,8 +18,27 @@ import (
 
 // Release takes every mark that a roll set off a group that stays, and no other.
 func (d *Drainer) Release(ctx context.Context, group snapshot.Group) error {
+	return d.undo(ctx, group, undoing)
+}
+
+// Reopen lets a group take its pods back. Until Release, its nodes keep their turns, which hold the floors, and stay safe from the autoscaler.
+func (d *Drainer) Reopen(ctx context.Context, group snapshot.Group) error {
+	return d.undo(ctx, group, func(n *corev1.Node) *patch {
+		p := undoing(n)
+		for _, key := range []string{snapshot.TurnAnnotation, snapshot.OurScaleDownAnnotation, snapshot.ScaleDownAnnotation} {
+			delete(p.Metadata.Annotations, key)
+		}
+		return p
+	})
+}
+
+func (d *Drainer) undo(ctx context.Context, group snapshot.Group, undoing func(*corev1.Node) *patch) error {
 	client := d.client
-	nodes, err := snapshot.ListNodes(ctx, client, func(n *corev1.Node) bool { return snapshot.GroupOf(n, group) == group.Name })
+	var nodes []*corev1.Node
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		nodes, err = snapshot.ListNodes(ctx, client, func(n *corev1.Node) bool { return snapshot.GroupOf(n, group) == group.Name && !group.Removed(n) })
+		return cmp.Or(err, liftOurTaints(ctx, client, nodes))
+	})
 	if err != nil {
 		return err
 	}
@@ -39,9 +60,22 @@ func (d *Drainer) Release(ctx context.Context, group snapshot.Group) error {
 	return patches.Wait()
 }
 
+func liftOurTaints(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) error {
+	var patches errgroup.Group
+	patches.SetLimit(maxRequests)
+	for _, n := range nodes {
+		if others := othersTaints(n, snapshot.WaitingTaint, snapshot.RetiringTaint); len(others) < len(n.Spec.Taints) {
+			p := newPatch()
+			p.setTaints(n, others)
+			patches.Go(func() error { return p.toNode(ctx, client, n.Name) })
+		}
+	}
+	return patches.Wait()
+}
+
 func undoing(n *corev1.Node) *patch {
 	p := newPatch()
-	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation} {
+	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation, snapshot.WaitingAnnotation} {
 		if metav1.HasAnnotation(n.ObjectMeta, key) {
 			p.Metadata.Annotations[key] = nil
 		}

@@ -28,9 +28,10 @@ import (
 // patch is a JSON merge patch. A nil value removes its key.
 type patch struct {
 	Metadata struct {
-		UID         types.UID      `json:"uid,omitempty"`
-		Labels      map[string]any `json:"labels,omitempty"`
-		Annotations map[string]any `json:"annotations,omitempty"`
+		UID             types.UID      `json:"uid,omitempty"`
+		ResourceVersion string         `json:"resourceVersion,omitempty"`
+		Labels          map[string]any `json:"labels,omitempty"`
+		Annotations     map[string]any `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Spec map[string]any `json:"spec,omitempty"`
 }
@@ -58,6 +59,15 @@ func (p *patch) toPod(ctx context.Context, client kubernetes.Interface, pod *sna
 	return p.send(ctx, client.CoreV1().RESTClient().Patch(types.MergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name))
 }
 
+// setTaints writes the whole list, and so holds only for the node as it was read.
+func (p *patch) setTaints(n *corev1.Node, taints []corev1.Taint) {
+	p.Metadata.ResourceVersion, p.Spec["taints"] = n.ResourceVersion, taints
+}
+
+func othersTaints(n *corev1.Node, ours ...string) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return slices.Contains(ours, t.Key) })
+}
+
 func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark) error {
 	if mark.LiftTaint != nil {
 		return liftTaint(ctx, client, mark.Node, *mark.LiftTaint)
@@ -78,6 +88,14 @@ func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark
 		if mark.Turn.Excluded {
 			p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = "true"
 		}
+	}
+	if waits := mark.Waits; waits != nil {
+		targets, err := json.Marshal(waits.Targets)
+		if err != nil {
+			return err
+		}
+		p.Metadata.Annotations[snapshot.WaitingAnnotation] = string(targets)
+		p.setTaints(waits.Node, append(othersTaints(waits.Node, snapshot.WaitingTaint), corev1.Taint{Key: snapshot.WaitingTaint, Effect: corev1.TaintEffectPreferNoSchedule}))
 	}
 	p.removeHostname(mark.Hostname)
 	return p.toNode(ctx, client, mark.Node)
@@ -124,10 +142,10 @@ func ignoreGone(err error) error {
 	return err
 }
 
-// confirmEmpty asks the API server itself before a group is given up for deletion.
+// confirmEmpty asks the API server itself before nodes are given up for deletion.
 // A watch that has silently fallen behind looks just like a quiet cluster.
-func confirmEmpty(ctx context.Context, client kubernetes.Interface, groups drain.Groups, left []report.Blocker) error {
-	nodes, err := snapshot.ListNodes(ctx, client, func(n *corev1.Node) bool { return groups.IsOld(snapshot.GroupOf(n, groups.All()...)) })
+func confirmEmpty(ctx context.Context, client kubernetes.Interface, leaving func(*corev1.Node) bool, left []report.Blocker) error {
+	nodes, err := snapshot.ListNodes(ctx, client, leaving)
 	if err != nil {
 		return err
 	}

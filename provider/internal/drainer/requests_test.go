@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -35,7 +35,7 @@ func TestTheLastCheckLetsAPerNodePodStayUnlessItHasABudget(t *testing.T) {
 		defer server.Close()
 		client, err := kubernetes.NewForConfig(&rest.Config{Host: server.URL})
 		require.NoError(t, err)
-		return confirmEmpty(t.Context(), client, drain.Groups{Old: []snapshot.Group{{Name: "old"}}}, nil)
+		return confirmEmpty(t.Context(), client, func(n *corev1.Node) bool { return n.Labels[snapshot.GroupLabel] == "old" }, nil)
 	}
 
 	require.NoError(t, check(""))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -72,12 +73,33 @@ func (f *Fleet) Taint(ctx context.Context, g cloud.Group, key string) (busy bool
 	return false, err
 }
 
+// Untaint undoes Taint. EKS takes no change to a group that is not ACTIVE, which then keeps it for late nodes.
+func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, key string) error {
+	if !g.Active() || !slices.Contains(g.TaintKeys, key) {
+		return nil
+	}
+	return f.account.Untaint(ctx, g, key)
+}
+
 // HideFromAutoscaler takes off the tags by which the cluster autoscaler finds a group.
 func (f *Fleet) HideFromAutoscaler(ctx context.Context, g cloud.Group) error {
 	if f.scalingIsOutOfReach.Load() {
 		return errNoRoute
 	}
-	return f.TagScalingGroup(ctx, g, nil, []string{"k8s.io/cluster-autoscaler/enabled", "k8s.io/cluster-autoscaler/" + g.Cluster.Name})
+	return f.TagScalingGroup(ctx, g, nil, slices.Sorted(maps.Keys(discoveryTags(g))))
+}
+
+// ShowToAutoscaler undoes HideFromAutoscaler.
+func (f *Fleet) ShowToAutoscaler(ctx context.Context, g cloud.Group) error {
+	if f.scalingIsOutOfReach.Load() {
+		return errNoRoute
+	}
+	return f.TagScalingGroup(ctx, g, discoveryTags(g), nil)
+}
+
+// discoveryTags are those that EKS gives every group's Auto Scaling group.
+func discoveryTags(g cloud.Group) map[string]string {
+	return map[string]string{"k8s.io/cluster-autoscaler/enabled": "true", "k8s.io/cluster-autoscaler/" + g.Cluster.Name: "owned"}
 }
 
 // TagScalingGroup sets and removes tags on the Auto Scaling group behind a group.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ type Client struct {
 	kubernetes.Interface
 	// ID tells one cluster from another, however they were reached: the UID of kube-system.
 	ID string
+	// HTTP has the credentials for any other path under Host.
+	HTTP *http.Client
+	Host string
 }
 
 // ErrUnreachable says that no connection could be made to the cluster's endpoint. A cluster that is only slow never gives it.
@@ -48,7 +52,7 @@ func Connect(ctx context.Context, config *rest.Config, needed []Permission) (*Cl
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.WarningHandler = rest.NoWarnings{}
-	clientset, err := kubernetes.NewForConfig(config)
+	client, err := newClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("preparing a Kubernetes client: %w", err)
 	}
@@ -59,7 +63,6 @@ func Connect(ctx context.Context, config *rest.Config, needed []Permission) (*Cl
 	}
 	fetching := time.Since(began)
 
-	client := &Client{Interface: clientset}
 	err = client.check(ctx, needed)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && fetching > time.Since(began)/2 {
 		err = slowCredentials(config, fetching) // they left the cluster too little time to be blamed
@@ -68,6 +71,19 @@ func Connect(ctx context.Context, config *rest.Config, needed []Permission) (*Cl
 		return nil, err
 	}
 	return client, nil
+}
+
+func newClient(config *rest.Config) (*Client, error) {
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{Host: server.String()}
+	if client.HTTP, err = rest.HTTPClientFor(config); err != nil {
+		return nil, err
+	}
+	client.Interface, err = kubernetes.NewForConfigAndClient(config, client.HTTP)
+	return client, err
 }
 
 // check learns the cluster's ID, and names the permissions that are missing.
@@ -85,7 +101,7 @@ func (c *Client) check(ctx context.Context, needed []Permission) error {
 	} else if err != nil {
 		return classify(err)
 	}
-	denied, err := c.denied(ctx, needed)
+	denied, err := c.Denied(ctx, needed)
 	if err != nil {
 		return classify(err)
 	}
@@ -95,7 +111,8 @@ func (c *Client) check(ctx context.Context, needed []Permission) error {
 	return nil
 }
 
-func (c *Client) denied(ctx context.Context, needed []Permission) ([]string, error) {
+// Denied names the permissions that the identity lacks.
+func (c *Client) Denied(ctx context.Context, needed []Permission) ([]string, error) {
 	denied := make([]string, len(needed))
 	reviews, ctx := errgroup.WithContext(ctx)
 	for i, permission := range needed {

@@ -1,6 +1,11 @@
 package lineage
 
-import "github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+import (
+	"slices"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+)
 
 // TagPrefix starts every tag of ours.
 const TagPrefix = "eksroll.io/"
@@ -15,6 +20,7 @@ const (
 	RotationTag = TagPrefix + "rotation"
 	// DeclaredTag names, with spaces between, the optional inputs that the program set.
 	// On a retry it also has a word retry=<hash>, for the attempt that failed.
+	// A revert has the word RevertWord, and a roll in waves that of its Waves.
 	DeclaredTag = TagPrefix + "declared"
 )
 
@@ -30,6 +36,8 @@ const (
 	StageTag = TagPrefix + "stage"
 	// TeardownTag is set before a teardown cordons a group, which may yet stay.
 	TeardownTag = TagPrefix + "teardown"
+	// ProgressTag holds a Progress. A group has it or TeardownTag, so it takes no more room.
+	ProgressTag = TagPrefix + "progress"
 )
 
 // MaxUserTags is what the tags above leave of the 50 that EKS allows a group.
@@ -44,6 +52,14 @@ const (
 	// Abandoned means that the group is drained, and Pulumi will never delete it.
 	Abandoned = "abandoned"
 )
+
+// RevertWord is in the DeclaredTag of a group that was made to take an edit back.
+const RevertWord = "revert"
+
+// IsRevert reports whether a group was.
+func IsRevert(g cloud.Group) bool {
+	return slices.Contains(strings.Fields(g.Tags[DeclaredTag]), RevertWord)
+}
 
 // WasTornDown reports whether a teardown may have left the group cordoned.
 func WasTornDown(g cloud.Group) bool { return g.Tags[TeardownTag] != "" }

@@ -85,13 +85,18 @@ func Hash(values map[string]string) string {
 // EKS allows 63 characters. The AWS provider appends 26, and the hash takes 10.
 const maxStem = 27
 
+// A longer stem keeps its end too, which is often all that tells it from its siblings.
+const keptEnd = 8
+
 var notAllowed = regexp.MustCompile(`[^0-9A-Za-z_-]+`)
 
 // Prefix is the nodeGroupNamePrefix for the AWS provider: "<stem>-<hash>-".
 // It is valid for EKS whatever the stem holds.
 func Prefix(stem, hash string) string {
 	stem = strings.TrimLeft(notAllowed.ReplaceAllString(stem, "-"), "_-")
-	stem = strings.TrimSuffix(stem[:min(len(stem), maxStem)], "-")
+	if stem = strings.TrimSuffix(stem, "-"); len(stem) > maxStem {
+		stem = stem[:maxStem-keptEnd] + stem[len(stem)-keptEnd:]
+	}
 	if stem == "" {
 		stem = "nodes"
 	}

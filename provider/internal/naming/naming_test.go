@@ -13,11 +13,12 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestPrefix(t *testing.T) {
 	for stem, want := range map[string]string{
-		"workers":               "workers-0a1b2c3d-",
-		"workers-":              "workers-0a1b2c3d-",
-		"_team.shop/gpu pool":   "team-shop-gpu-pool-0a1b2c3d-",
-		"ノード":                   "nodes-0a1b2c3d-",
-		strings.Repeat("x", 80): strings.Repeat("x", 27) + "-0a1b2c3d-",
+		"workers":                              "workers-0a1b2c3d-",
+		"production-general-purpose-workers-0": "production-general-orkers-0-0a1b2c3d-",
+		"workers-":                             "workers-0a1b2c3d-",
+		"_team.shop/gpu pool":                  "team-shop-gpu-pool-0a1b2c3d-",
+		"ノード":                                  "nodes-0a1b2c3d-",
+		strings.Repeat("x", 80):                strings.Repeat("x", 27) + "-0a1b2c3d-",
 	} {
 		assert.Equal(t, want, Prefix(stem, "0a1b2c3d"))
 	}

@@ -31,9 +31,7 @@ func (d decision) reasons() []string {
 		}
 	}
 	for i, input := range reasons {
-		if reasons[i] = input + " changed"; value.At(d.Inputs, input).HasComputed() {
-			reasons[i] = input + " may change"
-		}
+		reasons[i] = describeChange(input, value.At(d.Prior.Group, input), value.At(d.Inputs, input))
 	}
 	if reason := d.replaceReason(); reason != "" {
 		reasons = append(reasons, reason)
@@ -97,8 +95,8 @@ func (d decision) replacingInputs() []naming.Input {
 	return slices.Concat(naming.Replacing(), d.versionInputs())
 }
 
-// versionInputs are those that roll this group by rollOnVersionChange. A template version
-// of $Latest is not one: it reads back as a number, so it would roll the group on every run.
+// versionInputs are those that roll this group by rollOnVersionChange. A template version of $Latest
+// that could not be read is not one: it reads back as a number, so it would roll the group on every run.
 func (d decision) versionInputs() []naming.Input {
 	if value.Plain(d.Inputs.Get(rollOnVersionChange)) != true && !d.removedMidRoll(rollOnVersionChange) {
 		return nil

@@ -35,6 +35,9 @@ func (d decision) checkTakeover() error {
 
 // check refuses a group or a roll that is sure to fail. It stops at the first check that does.
 func (d decision) check(action Action, withAdvice bool) (warnings []string, err error) {
+	if err := d.checkAbort(action); err != nil {
+		return nil, err
+	}
 	if warnings, err = d.checkDesiredSize(); err != nil {
 		return nil, err
 	}
@@ -48,6 +51,9 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 	if withAdvice {
 		facts := d.Facts
 		facts.Creating = action.Creates()
+		if d.Preview && d.TemplateIsOutput && (d.hasMovingVersion() || d.PinnedVersion != "") {
+			facts.Template = nil // this run may add the version that the group gets
+		}
 		for _, finding := range advice.Check(d.adviceSubject(facts.Creating), facts) {
 			if message := finding.Property + ": " + finding.Message; finding.Refused {
 				refusals = append(refusals, errors.New(message))
@@ -60,6 +66,16 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 		return warnings, errors.Join(refusals...)
 	}
 	return append(warnings, d.inheritanceWarnings()...), d.checkRoomForTags()
+}
+
+func (d decision) checkAbort(action Action) error {
+	switch {
+	case d.Abort && action.Replaces():
+		return fmt.Errorf("drain.abort: it is set, and this update would start a new group (%s). Remove drain.abort, or take that edit back", strings.Join(d.reasons(), ", "))
+	case d.Abort && d.Skip && (d.midRoll() || !d.Surveyed):
+		return errors.New("drain.abort: it keeps the old group, which a skipped drain would delete. Remove one of the two")
+	}
+	return nil
 }
 
 // checkDesiredSize refuses a size that EKS would. While the live size stands in for it, it does no harm.

@@ -49,6 +49,10 @@ type Plan struct {
 	Action Action
 	// Reasons say why the group is replaced.
 	Reasons []string
+	// Resumes is true when the group stays, and an older one has yet to be relieved.
+	Resumes bool
+	// Cause is the Reasons, or those of the roll that resumes.
+	Cause []string
 
 	// TakeoverRefusal is why the group cannot be adopted or renamed. It rests on the
 	// survey alone, so it can be heeded before the engine hears of a rename.
@@ -83,7 +87,11 @@ type Outlook struct {
 	// StartingSize is the new group's desiredSize.
 	StartingSize                 property.Value
 	RoleChanges, NodeSizeChanges bool
-	NewGroup                     advice.Group
+	// NamePrefix is how the new group's name begins.
+	NamePrefix property.Value
+	// Waves is nil for a roll that has none.
+	Waves    *lineage.Waves
+	NewGroup advice.Group
 }
 
 // Decide says what a run is. Call it again whenever more has been observed.
@@ -101,11 +109,16 @@ func Decide(r Request) Plan {
 		request:         r,
 	}
 	plan.Action = d.action(plan.Reasons)
+	if plan.Resumes, plan.Cause = plan.Action == Keep && d.midRoll(), plan.Reasons; plan.Resumes {
+		plan.Cause, plan.Outlook.Waves = d.causeUnderWay(), d.wavesOfLive()
+	}
 	if !d.defersEdits() {
 		plan.NeedsLiveSizes = plan.Action.Replaces() || len(d.changed(sizeBounds())) > 0
 		plan.NeedsFacts = plan.Action.Creates() || len(d.changed(naming.Versions())) > 0
 	}
 	plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
+	plan.Warnings = append(plan.Warnings, d.versionWarnings(plan.Action)...)
+	plan.NeedsFacts = plan.NeedsFacts || d.mayTrail(plan.Action)
 	return plan
 }
 
@@ -135,15 +148,15 @@ func (d decision) outlook() Outlook {
 		RoleChanges:     len(d.changed([]naming.Input{{Path: "nodeRoleArn"}})) > 0,
 		NodeSizeChanges: len(d.changed([]naming.Input{{Path: "instanceTypes"}, {Path: "diskSize", Sticky: true}})) > 0,
 		NewGroup:        d.adviceSubject(true),
+		StartingSize:    d.startingSize(),
+		NamePrefix:      d.namePrefix(),
+		Waves:           d.wavesAtBirth(),
 	}
 	for _, g := range d.Family.Standing() {
 		outlook.OldNodes += g.Desired
 	}
 	if len(d.Family) == 0 {
 		outlook.OldNodes, _ = d.liveSize()
-	}
-	if outlook.StartingSize, _ = d.size(); outlook.StartingSize.IsNull() {
-		_, outlook.StartingSize, _ = d.sizes()
 	}
 	return outlook
 }
@@ -154,6 +167,8 @@ type Handover struct {
 	// MustDrain is true when Pulumi may delete a predecessor without running that one's Drain.
 	// Only a Drain that runs in this very update can vouch for it.
 	MustDrain bool
+	// Waves is nil unless the group was born small.
+	Waves *lineage.Waves
 }
 
 // Handover is for the group that the engine has kept or made, which is not known before it is registered.
@@ -163,7 +178,13 @@ func (p Plan) Handover(current cloud.GroupRef) Handover {
 		return Handover{}
 	}
 	predecessors := r.Family.Predecessors(current, r.PriorGroup(), r.Prior.GroupOfDrain())
+	d := decision{r, r.Live()}
+	waves := d.wavesAtBirth()
+	if d.live != nil && d.live.GroupRef == current {
+		waves = d.wavesOfLive()
+	}
 	return Handover{
+		Waves:        waves,
 		Predecessors: predecessors,
 		MustDrain:    slices.ContainsFunc(predecessors, func(p lineage.Predecessor) bool { return !p.DrainPending && !p.Stray }),
 	}

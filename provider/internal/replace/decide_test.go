@@ -77,11 +77,11 @@ func TestWhatARunIs(t *testing.T) {
 		"another name":                 {renamed(stack(t, `{}`, old, old, old)), Rename, nil},
 		"an edit in place":             {stack(t, `{"labels": {"a": "b"}}`, old, old, old), Keep, nil},
 		"a roll that stopped":          {stack(t, al2023, next, next, old, next), Keep, nil},
-		"an edit that replaces":        {stack(t, al2023, old, old, old), Roll, []string{"amiType changed"}},
+		"an edit that replaces":        {stack(t, al2023, old, old, old), Roll, []string{"amiType: AL2_x86_64 -> AL2023_x86_64_STANDARD"}},
 		"a rotation":                   {stack(t, `{"rotation": "1"}`, old, old, old), Roll, []string{"rotation changed"}},
 		"a failed creation":            {stack(t, al2023, failed, old, old, failed), Retry, []string{"its last attempt is CREATE_FAILED"}},
 		"an unrecorded first creation": {unrecorded, Retry, []string{"Pulumi has no record of its last attempt"}},
-		"an edit undone in mid-roll":   {stack(t, `{}`, next, next, old, next), Revert, []string{"amiType changed"}},
+		"an edit undone in mid-roll":   {stack(t, `{}`, next, next, old, next), Revert, []string{"amiType: AL2023_x86_64_STANDARD -> AL2_x86_64"}},
 	} {
 		plan := Decide(c.request)
 		assert.Equal(t, c.action, plan.Action, name)

@@ -57,6 +57,13 @@ func (d decision) group() Group {
 		}
 	}
 
+	if w := d.wavesAtBirth(); w != nil {
+		small := value.With(inputs.Get("scalingConfig"), "desiredSize", property.New(float64(w.Extra)))
+		inputs = inputs.Set("scalingConfig", value.With(small, "minSize", property.New(float64(min(w.Min, w.Extra)))))
+		atBirth = append(atBirth, "scalingConfig")
+	} else if d.wavesOfLive() != nil && !d.Skip {
+		atBirth = append(atBirth, "scalingConfig") // the roll sizes the group, and gives it its bounds at the end
+	}
 	ignore = append(ignore, atBirth...)
 	switch {
 	case d.defersEdits():
@@ -92,7 +99,7 @@ func (d decision) namePrefix() property.Value {
 
 func (d decision) birthTags() property.Map {
 	declared := property.Value{}
-	if paths := append(d.declared(), d.retryMark()...); len(paths) > 0 {
+	if paths := slices.Concat(d.declared(), d.retryMark(), d.rollMarks()); len(paths) > 0 {
 		declared = property.New(strings.Join(paths, " "))
 	}
 	return property.NewMap(map[string]property.Value{
@@ -115,6 +122,17 @@ func (d decision) retryMark() []string {
 		return nil
 	}
 	return []string{"retry=" + naming.Hash(map[string]string{"after": d.PriorGroup().Name})}
+}
+
+// rollMarks tell a later run what kind of roll a new group was made for.
+func (d decision) rollMarks() (words []string) {
+	if action := d.action(d.reasons()); action == Revert || action == Retry && d.live != nil && lineage.IsRevert(*d.live) {
+		words = append(words, lineage.RevertWord)
+	}
+	if w := d.wavesAtBirth(); w != nil {
+		words = append(words, w.Word())
+	}
+	return words
 }
 
 // replaces is the ARN of the generation that a new group follows, or null for the first. It passes

@@ -87,7 +87,7 @@ func TestARollIsForetoldFromNestedReplaceOnChanges(t *testing.T) {
 	assert.Empty(t, Decide(c).Reasons)
 
 	c.ReplaceOnChanges = []string{"labels.team", "labels.tier", "scalingConfig"}
-	assert.Equal(t, []string{"labels.team changed", "scalingConfig.maxSize changed"}, Decide(c).Reasons)
+	assert.Equal(t, []string{"labels.team: shop -> search", "scalingConfig.maxSize: 6 -> 9"}, Decide(c).Reasons)
 }
 
 // The tag is spelled out, because it is part of state format 1.

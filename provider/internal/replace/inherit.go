@@ -91,13 +91,18 @@ func (d decision) reverting(original cloud.Group) bool {
 		return false // the last attempt was no revert, and nothing has changed since
 	}
 	// The template's version is left out: to undo an edit of a template makes yet another version.
-	ran := value.Of(map[string]any{
-		"amiType": original.AMIType, "capacityType": original.CapacityType, "clusterName": original.Cluster.Name,
-		"diskSize": original.DiskSize, "instanceTypes": original.InstanceTypes, "nodeRoleArn": original.NodeRole, "subnetIds": original.Subnets,
-		"launchTemplate": map[string]string{"id": original.TemplateID, "name": original.TemplateName},
-	}).AsMap()
+	ran := asInputs(original)
 	differs := func(input naming.Input) bool { return !value.At(ran, input.Path).IsNull() && d.differs(input, ran) }
 	return !slices.ContainsFunc(naming.Replacing(), differs) &&
 		d.Inputs.Get("launchTemplate").IsNull() == (original.TemplateID == "") &&
 		!d.rotationHash().IsComputed() && value.Text(d.rotationHash()) == original.Tags[lineage.RotationTag]
+}
+
+// asInputs spells what a group runs as a program would.
+func asInputs(g cloud.Group) property.Map {
+	return value.Of(map[string]any{
+		"amiType": g.AMIType, "capacityType": g.CapacityType, "clusterName": g.Cluster.Name, "releaseVersion": g.ReleaseVersion, "version": g.Version,
+		"diskSize": g.DiskSize, "instanceTypes": g.InstanceTypes, "nodeRoleArn": g.NodeRole, "subnetIds": g.Subnets,
+		"launchTemplate": map[string]string{"id": g.TemplateID, "name": g.TemplateName, "version": g.TemplateVersion},
+	}).AsMap()
 }

@@ -33,6 +33,11 @@ type Program struct {
 	KeepsGroups bool
 	// SizesAreOutputs is true when scalingConfig depends on another resource.
 	SizesAreOutputs bool
+	// TemplateIsOutput is true when launchTemplate does.
+	TemplateIsOutput bool
+	// MaxExtraNodes is drain.maxExtraNodes, or 0, and Abort is drain.abort.
+	MaxExtraNodes int
+	Abort         bool
 	// Skip is drain.skip, from the inputs or the environment.
 	Preview, Skip bool
 }
@@ -56,6 +61,8 @@ type Observed struct {
 	Family   lineage.Family
 	// Facts are read only if a Plan has NeedsFacts.
 	Facts advice.Facts
+	// PinnedVersion is the $Latest or $Default that Inputs has a number in place of.
+	PinnedVersion string
 	// Discarded are the failed attempts that this run has had deleted.
 	Discarded lineage.Family
 }
@@ -66,6 +73,15 @@ func OwnInputs() []string {
 }
 
 const rollOnVersionChange = "rollOnVersionChange"
+
+// RollsOnMovingVersion reports whether a version such as $Latest has to be read, for rollOnVersionChange to tell a change.
+func (p Program) RollsOnMovingVersion() bool {
+	return value.Plain(p.Inputs.Get(rollOnVersionChange)) == true && p.hasMovingVersion()
+}
+
+func (p Program) hasMovingVersion() bool {
+	return strings.HasPrefix(value.Text(value.At(p.Inputs, "launchTemplate.version")), "$")
+}
 
 func (p Program) ignores(path string) bool { return value.Covers(p.IgnoreChanges, path) }
 

@@ -17,6 +17,9 @@ func (d decision) size() (size property.Value, keep bool) {
 	least, declared, most := d.sizes()
 	remembered := d.Prior.Drain.Get("declaredSize")
 	edited := !remembered.IsNull() && (declared.IsComputed() || value.Number(declared) != value.Number(remembered))
+	if w := d.wavesOfLive(); w != nil && d.Skip && least.IsNumber() && most.IsNumber() {
+		return property.New(float64(max(w.Size, d.live.Desired))), false // nothing of ours will grow it
+	}
 	if !d.Prior.Exists() || edited && !d.defersEdits() && !d.ignores("scalingConfig.desiredSize") {
 		return property.Value{}, false
 	}
@@ -40,10 +43,22 @@ func (d decision) size() (size property.Value, keep bool) {
 	return property.New(float64(live)).WithSecret(declared.Secret()), keep
 }
 
+// startingSize is the size that a new group is to have.
+func (d decision) startingSize() property.Value {
+	size, _ := d.size()
+	if size.IsNull() {
+		_, size, _ = d.sizes()
+	}
+	return size
+}
+
 // liveSize is that of the largest generation standing, so that a revert has room for everything.
 func (d decision) liveSize() (size int, found bool) {
 	for _, g := range d.Family.Standing() {
 		size, found = max(size, g.Desired), true
+	}
+	if w := d.wavesUnderWay(); w != nil {
+		size = max(size, w.Size)
 	}
 	if inState := value.At(d.Prior.Group, "scalingConfig.desiredSize"); !found && inState.IsNumber() {
 		return value.Number(inState), true

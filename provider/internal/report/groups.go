@@ -34,10 +34,18 @@ func MayStillGrow(cause error) string {
 	return "The cluster autoscaler may still grow the old group: " + cause.Error()
 }
 
+// MayNotGrow warns that a group could not be shown to the autoscaler again.
+func MayNotGrow(g cloud.Group, cause error) string {
+	return fmt.Sprintf("The cluster autoscaler may no longer find %s: %v", g.Name, cause)
+}
+
 // NotTainted warns that an old group's late nodes are open to pods.
 func NotTainted(g cloud.Group) string {
 	return fmt.Sprintf("EKS is changing %s, so it was not tainted: a node that joins it between updates can take pods", g.Name)
 }
+
+// TryWaves is the remedy for an account that has no room for a second group.
+const TryWaves = "drain.maxExtraNodes rolls in waves, with only so many nodes to spare"
 
 // InstancesHidden warns of a missing IAM permission.
 const InstancesHidden = "The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, or a route to that service, " +

@@ -6,4 +6,6 @@ type Log interface {
 	InfoStatus(string)
 	Info(string)
 	Warning(string)
+	// Progress offers the whole standing, which takes a look at every pod, to a log that wants it.
+	Progress(func() Standing)
 }

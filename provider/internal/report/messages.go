@@ -14,10 +14,21 @@ func Drained(node string, left int, took time.Duration, nth, of int) string {
 	return fmt.Sprintf("drained %s in %s (%d of %d)", node, Brief(took), nth, of)
 }
 
+// Removed is the line that the end of a drained node leaves.
+func Removed(node, instance string) string { return fmt.Sprintf("terminating %s (%s)", node, instance) }
+
+// Growing is the line that begins a wave.
+func Growing(group string, size, of int) string {
+	return fmt.Sprintf("growing %s to %d of %s", group, size, Count(max(size, of), "node"))
+}
+
 // LeftBehind warns of the pods that end with their nodes.
 func (p Standing) LeftBehind() string {
 	return List("These pods were not moved, and end with their nodes:", p.Left)
 }
+
+// NotBack warns of the pods that a rollback leaves.
+func (p Standing) NotBack() string { return List("These pods stay on the new nodes:", p.Left) }
 
 // Overridden warns of what drain.force has set aside.
 func (p Standing) Overridden() string {
@@ -42,47 +53,9 @@ const DaemonSetsHidden = "The cluster does not let this identity list daemonsets
 const WebhooksHidden = "The cluster does not let this identity list webhook configurations and namespaces, " +
 	"so the last pod of a webhook that fails closed is evicted like any other. See the ClusterRole in eksroll's docs/permissions.md"
 
-// Forecast gives a preview's warnings.
-func (p Standing) Forecast(force bool) []string {
-	warnings := slices.Clone(p.Warnings)
-	if p.Unhealthy != "" {
-		warnings = append(warnings, "The roll would stop, because "+p.Unhealthy+".")
-	}
-	var lasting, forced []Blocker
-	for _, b := range p.Blockers {
-		if force && !outlastsForce(b) {
-			forced = append(forced, b)
-		} else {
-			lasting = append(lasting, b)
-		}
-	}
-	if len(lasting) > 0 {
-		warnings = append(warnings, List("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
-	}
-	if len(forced) > 0 {
-		warnings = append(warnings, List("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
-	}
-	if len(p.Harms) > 0 {
-		warnings = append(warnings, List("These pods will notice the roll:", p.Harms))
-	}
-	return warnings
-}
-
-// Pace gives the lines of a preview's summary on how the drain goes. forecast is nil if the cluster was not looked at.
-func Pace(nodes int, pauseAfter *int, forecast *Standing) []string {
-	pace := fmt.Sprintf("  Pace: %s at a time", Count(nodes, "node"))
-	if forecast != nil {
-		pace += "; " + Count(forecast.PodsLeft, "pod") + " will move"
-	}
-	if pauseAfter != nil {
-		pace += "; a pause after " + Count(*pauseAfter, "node")
-	}
-	lines := []string{pace + "."}
-	if forecast != nil && forecast.BalancerDelay > 0 {
-		lines = append(lines, "  Load balancers: the last old node stays in them until the new nodes have been Ready for "+Brief(forecast.BalancerDelay)+".")
-	}
-	return lines
-}
+// EventsRefused warns of a missing RBAC permission.
+const EventsRefused = "The cluster does not let this identity create events, so `kubectl describe` will not say why a node was cordoned or a pod moved. " +
+	"See the ClusterRole in eksroll's docs/permissions.md"
 
 // QuotasHidden warns of a missing RBAC permission, once it matters.
 const QuotasHidden = "The cluster does not let this identity list resourcequotas, so a surge that a quota refuses holds up the roll. " +

@@ -8,51 +8,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 )
 
 const maxLines = 10
-
-// Stop is the error of a roll that ended with all its groups standing.
-type Stop struct {
-	// Why completes "roll ": "stopped: nothing moved for 15m".
-	Why  string
-	Plan Standing
-	// SuccessorLost is true when the new group can never take over.
-	SuccessorLost bool
-	// Groups is how many stand, the new one included. Zero is the usual two.
-	Groups int
-}
-
-func (s *Stop) Error() string {
-	lines := []string{"roll " + s.Why}
-	if s.Plan.OldNodes > 0 {
-		lines[0] += fmt.Sprintf(" (%d of %s drained)", s.Plan.Drained, Count(s.Plan.OldNodes, "node"))
-	}
-	if s.Plan.Unhealthy != "" {
-		lines = append(lines, "  "+s.Plan.Unhealthy)
-	}
-	for _, line := range Summarize(s.Plan.Blockers) {
-		lines = append(lines, "  "+line)
-	}
-	next := "Fix the above and run `pulumi up` to go on"
-	switch {
-	case s.Plan.Paused:
-		next = "Raise or remove drain.pauseAfter and run `pulumi up` to go on"
-	case s.Plan.OwnPod != "":
-		next = "Run `pulumi up` from the next pod, which starts on a new node, to finish"
-	case len(lines) == 1:
-		next = "Run `pulumi up` to go on"
-	}
-	groups := "Both groups"
-	if s.Groups > 2 {
-		groups = fmt.Sprintf("All %d groups", s.Groups)
-	}
-	lines = append(lines, groups+" are still running. "+next+", or revert the change to roll back.")
-	if slices.ContainsFunc(s.Plan.Blockers, func(b Blocker) bool { return b.Cause == Budget }) {
-		lines = append(lines, "If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
-	}
-	return strings.Join(lines, "\n")
-}
 
 // Abandoning words a stop for a teardown, which goes on regardless.
 func (s *Stop) Abandoning() string {
@@ -71,9 +31,7 @@ func List(heading string, blockers []Blocker) string {
 
 // Summarize gives one line for each reason, the gravest first.
 func Summarize(blockers []Blocker) []string {
-	blockers = slices.Compact(slices.SortedFunc(slices.Values(blockers), func(a, b Blocker) int {
-		return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Subject, b.Subject))
-	}))
+	blockers = slices.Compact(sorted(blockers))
 	var lines []string
 	for len(blockers) > 0 {
 		first, n := blockers[0], 1
@@ -96,11 +54,50 @@ func Summarize(blockers []Blocker) []string {
 	return lines
 }
 
+func sorted(blockers []Blocker) []Blocker {
+	return slices.SortedFunc(slices.Values(blockers), func(a, b Blocker) int {
+		return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Subject, b.Subject))
+	})
+}
+
+// ClosedGates returns the answers that do not let a pod move.
+func (p Standing) ClosedGates() []gate.Answer {
+	return slices.DeleteFunc(slices.Clone(p.Gates), func(a gate.Answer) bool { return a.Verdict == gate.Pass })
+}
+
+// GateLine says what a gate has answered.
+func GateLine(a gate.Answer) string {
+	if a.Verdict == gate.Fail {
+		return a.Gate + " fails: " + a.Detail
+	}
+	return a.Gate + " gives no verdict: " + a.Detail
+}
+
+// GateIgnored warns of a gate that a revert does not heed.
+func GateIgnored(a gate.Answer) string {
+	return "This is a revert, so it goes on although " + GateLine(a)
+}
+
 // Status is one line on where the roll stands.
 func (p Standing) Status() string {
+	status := p.stage()
+	if closed := p.ClosedGates(); len(closed) > 0 {
+		status += "; " + GateLine(closed[0])
+	} else if len(p.Gates) > 0 {
+		status += "; gates pass: " + fmt.Sprintf("%d of %[1]d", len(p.Gates))
+	}
+	if p.Back {
+		return "rolling back: " + status
+	}
+	return status
+}
+
+func (p Standing) stage() string {
 	switch {
 	case p.Unhealthy != "":
 		return "waiting: " + p.Unhealthy
+	case p.SoakLeft > 0:
+		return "soaking, " + Brief(roundSoak(p.SoakLeft)) + " left"
 	case p.Cordoned < p.OldNodes:
 		return fmt.Sprintf("cordoning %s", Count(p.OldNodes, "old node"))
 	}
@@ -111,6 +108,15 @@ func (p Standing) Status() string {
 		status += "; the last node waits for load balancers to register the new ones (drain.loadBalancerDelay)"
 	}
 	return status
+}
+
+// roundSoak keeps a long soak from printing a line every second.
+func roundSoak(left time.Duration) time.Duration {
+	step := time.Second
+	if left > time.Minute {
+		step = time.Minute
+	}
+	return (left + step - 1).Truncate(step)
 }
 
 // Count writes "1 node" or "3 nodes".

@@ -1,11 +1,16 @@
 package report
 
-import "time"
+import (
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+)
 
 // Standing is where a roll stands: the part of a plan that the user is told. Preview, the
 // status line and a stop all render it.
 type Standing struct {
 	Progress
+	Roster
 	// Unhealthy says what is wrong with the successor. While it is set, nothing is done.
 	Unhealthy string
 	// Lagging says what is wrong with a successor that is healthy enough.
@@ -21,6 +26,12 @@ type Standing struct {
 	BalancerDelay time.Duration
 	BalancersAt   time.Time
 
+	// Gates holds the latest answer of each gate that counts.
+	Gates []gate.Answer
+	// SoakLeft is how much of drain.soak remains, while it runs.
+	SoakLeft time.Duration
+	// Back is true when the pods are going back to the old group.
+	Back bool
 	// Harms are the pods whose move somebody would notice. Only a preview looks for them.
 	Harms    []Blocker
 	Warnings []string
@@ -34,6 +45,16 @@ type Progress struct {
 	Draining int
 	Drained  int
 	PodsLeft int
+}
+
+// Roster names what Progress counts. Only a stop, a preview and a report need it.
+type Roster struct {
+	OldGroups []string
+	NewGroup  string
+	// NodesLeft are the old nodes that are not drained yet.
+	NodesLeft []string
+	// Moved are the pods on the new nodes, but for those that every node has.
+	Moved []string
 }
 
 // Blocker is one thing that a node is waiting for.
@@ -62,15 +83,18 @@ const (
 	Budget
 	Refused // the request failed for another reason
 	Bare
-	Held   // a Job, or a pod that asked not to be disturbed
+	Held   // the pod has asked not to be disturbed
+	Job    // the pod runs to an end
 	Room   // the pod may fit later
 	Silent // the pod's node may be the first of many to become unreachable
 	Terminating
 	Volume
 	Unanswered // a node could not be patched, or the cluster not read
+	Follower   // the pod selects its group by name, and the program may yet change that
+	Resizing   // a wave waits for AWS to end or launch an instance
 )
 
 // Passing reports whether the cause usually ends by itself.
 func (c Cause) Passing() bool {
-	return c == Replacement || c == Room || c == Unstarted || c == Silent || c == Terminating || c == Volume
+	return c == Replacement || c == Room || c == Unstarted || c == Silent || c == Terminating || c == Volume || c == Resizing
 }

@@ -112,13 +112,16 @@ func (s *Session) drainEarly(ctx context.Context) (outcome, error) {
 	a, urgent := s.arrival, s.urgent()
 	lastChance := func(g cloud.Group) bool { return !a.predecessor(g).DrainPending }
 	here := urgent.In(s.target.Cluster)
-	goal := drain.Early
-	if slices.ContainsFunc(here, lastChance) || a.Settings.Force {
-		goal = drain.Empty
+	if s.goal = drain.Early; slices.ContainsFunc(here, lastChance) || a.Settings.Force {
+		s.goal = drain.Empty
+	}
+	// Waves trade all the old nodes within one limit, and a soak follows the last pod of all.
+	if len(here) > 0 && (s.waves != nil || a.Settings.Soak > 0) {
+		here = s.here()
 	}
 	if len(here) > 0 {
-		if err := s.empty(ctx, here, goal); err != nil {
-			return finished, err
+		if err := s.empty(ctx, here, s.goal); err != nil {
+			return s.afterStop(ctx, err)
 		}
 	}
 	for _, g := range urgent {
@@ -141,7 +144,7 @@ func (s *Session) drainEarly(ctx context.Context) (outcome, error) {
 
 // emptyElsewhere drains a group in the cluster that the component has left.
 func (s *Session) emptyElsewhere(ctx context.Context, g cloud.Group) (err error) {
-	there := &Session{site: s.site, log: s.log, target: Target{Cluster: g.Cluster, Options: s.target.Options}}
+	there := &Session{runner: s.runner, arrival: s.arrival, settings: s.settings, site: s.site, log: s.log, target: Target{Cluster: g.Cluster, Options: s.target.Options}}
 	if there.cluster, _, err = s.site.Connect(ctx, there.target); err != nil {
 		return err
 	}

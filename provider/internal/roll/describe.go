@@ -12,6 +12,14 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
+// Observe says how the groups of a roll stand. successor is nil if there is none.
+func Observe(ctx context.Context, fleet Fleet, old lineage.Family, successor *cloud.GroupRef) (groups drain.Groups, err error) {
+	if groups.Old, err = Describe(ctx, fleet, old); err == nil && successor != nil {
+		groups.New, err = describeSuccessor(ctx, fleet, *successor, old)
+	}
+	return groups, err
+}
+
 // Describe gives groups as a drain takes them: oldest first, and with their instances.
 func Describe(ctx context.Context, fleet Fleet, groups lineage.Family) ([]snapshot.Group, error) {
 	described := make([]snapshot.Group, len(groups))
@@ -27,7 +35,7 @@ func Describe(ctx context.Context, fleet Fleet, groups lineage.Family) ([]snapsh
 func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, error) {
 	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys}
 	capacity, err := fleet.Capacity(ctx, g)
-	described.Desired, described.Instances = capacity.Desired, capacity.Instances
+	described.Desired, described.Instances, described.Ending = capacity.Desired, capacity.Instances, capacity.Ending
 	if errors.Is(err, cloud.ErrDenied) {
 		if described.ByLabel, err = true, nil; !g.Failed() { // the instances of one that failed never joined
 			described.Desired = g.Desired
@@ -50,13 +58,13 @@ func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old
 	case !g.Working():
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
-	s.Max, s.Reverts = g.Max, reverts(g, old.ByAge())
+	s.Max, s.Reverts, s.LacksCapacity = g.Max, copies(g, old.ByAge()), g.LacksCapacity()
 	s.Group, err = describe(ctx, fleet, g)
 	return s, err
 }
 
-// reverts reports whether a successor goes back to the oldest group's nodes from an attempt at others.
-func reverts(successor cloud.Group, old lineage.Family) bool {
+// copies reports whether a successor goes back to the oldest group's nodes from an attempt at others.
+func copies(successor cloud.Group, old lineage.Family) bool {
 	like := func(g cloud.Group) bool {
 		return reflect.DeepEqual(g.Blueprint, successor.Blueprint) && g.Tags[lineage.RotationTag] == successor.Tags[lineage.RotationTag]
 	}

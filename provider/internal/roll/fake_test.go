@@ -13,6 +13,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -117,7 +118,7 @@ func (w *world) Release(_ context.Context, released snapshot.Group) error {
 }
 
 // Run knows of the successor only what the Session has told it.
-func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Observer, _ report.Log) error {
+func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Outside, _ report.Log) error {
 	var successor *group
 	if s := roll.New; s != nil {
 		if successor = w.find(s.Name); s.Trouble != "" || successor.sick {
@@ -145,6 +146,21 @@ func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Observer, _ re
 	return nil
 }
 
-func (*world) InfoStatus(string)        {}
-func (*world) Info(string)              {}
-func (w *world) Warning(warning string) { w.warnings = append(w.warnings, warning) }
+func (w *world) Untaint(_ context.Context, g cloud.Group, _ string) error {
+	return w.write(func() { w.find(g.Name).TaintKeys = nil })
+}
+
+func (w *world) Reopen(ctx context.Context, g snapshot.Group) error { return w.Release(ctx, g) }
+
+func (w *world) ShowToAutoscaler(context.Context, cloud.Group) error { return w.write(func() {}) }
+
+func (*world) Grow(context.Context, cloud.Group, int) error       { return errors.ErrUnsupported }
+func (*world) Remove(context.Context, cloud.Group, string) error  { return errors.ErrUnsupported }
+func (*world) Bound(context.Context, cloud.Group, int, int) error { return errors.ErrUnsupported }
+
+func (*world) Gates(context.Context, Target, []gate.Spec) ([]gate.Gate, error) { return nil, nil }
+
+func (*world) Progress(func() report.Standing) {}
+func (*world) InfoStatus(string)               {}
+func (*world) Info(string)                     {}
+func (w *world) Warning(warning string)        { w.warnings = append(w.warnings, warning) }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
@@ -20,6 +21,8 @@ type Generation struct {
 	Retained             bool                  `json:"retained,omitempty"`
 	AutoScalingGroupTags map[string]string     `json:"autoScalingGroupTags,omitempty"`
 	Predecessors         []lineage.Predecessor `json:"predecessors,omitempty"`
+	// Waves is set while the group, born small, is taking over.
+	Waves *lineage.Waves `json:"waves,omitempty"`
 }
 
 // Access is how to reach AWS and the cluster. It holds secrets.
@@ -33,6 +36,11 @@ type Settings struct {
 	drain.Options
 	Timeout time.Duration `json:"timeout,omitempty"`
 	Skip    bool          `json:"skip,omitempty"`
+
+	Gates    []gate.Spec   `json:"gates,omitempty"`
+	Soak     time.Duration `json:"soak,omitempty"`
+	Rollback bool          `json:"rollback,omitempty"`
+	Abort    bool          `json:"abort,omitempty"`
 }
 
 // Record is what a generation's arrival leaves for its retirement.

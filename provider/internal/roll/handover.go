@@ -36,8 +36,10 @@ func (s *Session) connect(ctx context.Context) (outcome, error) {
 	switch {
 	case len(s.old) == 0:
 		return noRoll, nil
-	case reopening:
-		return wasTornDown, nil
+	case s.settings.Abort, s.settings.Rollback && s.progress().Step == lineage.RollingBack:
+		return goingBack, nil
+	case reopening, s.progress().Back():
+		return wasClosed, nil
 	}
 	return finished, nil
 }
@@ -54,7 +56,7 @@ func (s *Session) drain(ctx context.Context) (outcome, error) {
 // be a destroy's doing. The successor's own Drain is then deleted beside this one, and marks this group too.
 func (s *Session) unlessDestroying(ctx context.Context, cause error) (outcome, error) {
 	if stop := new(report.Stop); s.retirement == nil || s.retirement.Current != nil || !errors.As(cause, &stop) || !stop.SuccessorLost {
-		return finished, cause
+		return s.afterStop(ctx, cause)
 	}
 	err := wait.PollUntilContextTimeout(ctx, time.Second, min(outageGrace, s.target.Options.StallTimeout), true, func(ctx context.Context) (bool, error) {
 		own, err := s.site.Group(ctx, s.own.GroupRef)
@@ -75,14 +77,8 @@ func (s *Session) close(ctx context.Context) (outcome, error) {
 	if s.retirement != nil {
 		return inOldDrain, nil
 	}
-	// The autoscaler does not heed cordons, and might grow an old group in place of the new one.
-	for _, g := range s.here().Filter(cloud.Group.Working) {
-		if err := s.site.HideFromAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
-			s.log.Warning(report.MayStillGrow(err))
-			break
-		} else if err != nil {
-			return finished, err
-		}
+	if err := s.hideFromAutoscaler(ctx, s.here()); err != nil {
+		return finished, err
 	}
 	if len(s.urgent()) == 0 && len(s.here()) > 0 {
 		return drainIsPending, nil
@@ -90,10 +86,23 @@ func (s *Session) close(ctx context.Context) (outcome, error) {
 	return noDrainPending, nil
 }
 
+// hideFromAutoscaler is needed because that does not heed cordons, and might grow an old group in place of the new one.
+func (s *Session) hideFromAutoscaler(ctx context.Context, old lineage.Family) error {
+	for _, g := range old.Filter(cloud.Group.Working) {
+		if err := s.site.HideFromAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
+			s.log.Warning(report.MayStillGrow(err))
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // taint covers the nodes that join while nothing of ours is running.
 // EKS takes no change to a group that is not ACTIVE; the cordons must do for those.
 func (s *Session) taint(ctx context.Context, g cloud.Group) error {
-	if !g.Active() || slices.Contains(g.TaintKeys, snapshot.RetiringTaint) {
+	if !g.Active() || slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || s.waves != nil { // in waves, old nodes stay open
 		return nil
 	}
 	if lost, err := s.hasLostTaint(ctx, g); err != nil || lost {
@@ -127,48 +136,79 @@ func (s *Session) hasLostTaint(ctx context.Context, g cloud.Group) (bool, error)
 	}), err
 }
 
-// release takes our marks off the successor.
+// release takes our marks off the successor, and gives one that was born small its bounds.
 func (s *Session) release(ctx context.Context) (outcome, error) {
 	if s.successor == nil {
 		return finished, nil
 	}
-	g, err := s.site.Group(ctx, *s.successor)
+	g, err := s.unmark(ctx, *s.successor, s.cluster.Release)
 	if err != nil {
 		return finished, err
-	}
-	described, err := describe(ctx, s.site, g)
-	if err == nil {
-		err = s.cluster.Release(ctx, described)
-	}
-	if err != nil {
-		return finished, fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)
 	}
 	if s.arrival != nil && lineage.WasTornDown(g) {
 		return finished, s.site.Erase(ctx, g, lineage.TeardownTag)
 	}
-	return finished, nil
+	return finished, s.bound(ctx, g)
+}
+
+// unmark has the cluster take marks off a group's nodes, and returns the group as it now stands.
+func (s *Session) unmark(ctx context.Context, ref cloud.GroupRef, undo func(context.Context, snapshot.Group) error) (cloud.Group, error) {
+	g, err := s.site.Group(ctx, ref)
+	if err != nil {
+		return g, err
+	}
+	described, err := describe(ctx, s.site, g)
+	if err == nil {
+		err = undo(ctx, described)
+	}
+	if err != nil {
+		return g, fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)
+	}
+	return g, nil
+}
+
+func (s *Session) bound(ctx context.Context, g cloud.Group) error {
+	if s.waves == nil {
+		return nil
+	}
+	if err := s.site.Bound(ctx, g, s.waves.Min, s.waves.Max); err != nil {
+		return err
+	}
+	return s.awaitIdle(ctx, g, "at its size")
 }
 
 // take has the cluster take some old groups to a goal.
 func (s *Session) take(ctx context.Context, old lineage.Family, goal drain.Goal) error {
-	observe := func(ctx context.Context) (groups drain.Groups, err error) {
-		if groups.Old, err = Describe(ctx, s.site, old); err == nil && s.successor != nil {
-			groups.New, err = describeSuccessor(ctx, s.site, *s.successor, old)
-		}
-		return groups, err
-	}
-	groups, err := observe(ctx)
-	if err != nil {
-		return err
-	}
-	if goal != drain.Cordon && slices.ContainsFunc(groups.Old, func(g snapshot.Group) bool { return g.ByLabel }) {
-		s.log.Warning(report.InstancesHidden)
-	}
-	roll := drain.Roll{Groups: groups, Goal: goal, Options: s.target.Options, Runner: drainer.ThisRunner()}
+	roll := drain.Roll{Goal: goal, Options: s.target.Options, Rollback: s.settings.Rollback, Waves: s.waves}
 	if goal == drain.Teardown {
 		roll.Kept = s.retirement.kept()
 	}
-	return s.cluster.Run(ctx, roll, observe, s.log)
+	return s.carryOut(ctx, roll, &outside{fleet: s.site, old: old, successor: s.successor})
+}
+
+// carryOut completes a roll with what AWS and the gates say, and runs it.
+func (s *Session) carryOut(ctx context.Context, roll drain.Roll, world *outside) (err error) {
+	if roll.Groups, err = world.Observe(ctx); err != nil {
+		return err
+	}
+	hidden := slices.ContainsFunc(roll.Old, func(g snapshot.Group) bool { return g.ByLabel })
+	switch {
+	case roll.New == nil:
+		roll.Waves = nil
+	case hidden && roll.Waves != nil:
+		return errors.New(report.InstancesHidden + ", and a roll in waves cannot go on")
+	}
+	if hidden && roll.Goal != drain.Cordon && roll.SoakUntil.IsZero() {
+		s.log.Warning(report.InstancesHidden)
+	}
+	if roll.Goal == drain.Empty || roll.Goal == drain.Early {
+		if world.gates, err = s.gates(ctx); err != nil {
+			return err
+		}
+		roll.Gates = world.AskGates(ctx)
+	}
+	roll.Runner = drainer.ThisRunner()
+	return s.cluster.Run(ctx, roll, world, s.log)
 }
 
 // empty drains some old groups, and waits until they can be deleted.

@@ -10,29 +10,33 @@ const (
 	Claim      Phase = "Claim"      // write on each old group who takes over
 	Survey     Phase = "Survey"     // find out whether the group has a successor
 	Connect    Phase = "Connect"    // reach the cluster
-	Reopen     Phase = "Reopen"     // take back a teardown of the group that stays
+	Reopen     Phase = "Reopen"     // take back a teardown, or a rollback, of the group that is to stay
 	Cordon     Phase = "Cordon"     // await a healthy successor, then cordon the old nodes
 	Close      Phase = "Close"      // keep late nodes of the old groups from taking pods
 	DrainEarly Phase = "DrainEarly" // drain the groups whose own Drain cannot be counted on
 	Drain      Phase = "Drain"      // move the pods
+	Soak       Phase = "Soak"       // keep the old group while gates and workloads are watched
+	RollBack   Phase = "RollBack"   // move the pods back, and fail
 	Release    Phase = "Release"    // take the roll's marks off the new nodes
 	TearDown   Phase = "TearDown"   // move what can move, for a group with no successor
 	SignOff    Phase = "SignOff"    // record that the old Drain has run
 	Done       Phase = "Done"       // return to Pulumi
 )
 
-// outcome is how a phase ended. An error is none: it ends the session, and keeps every group.
+// outcome is how a phase ended. An error ends the session, and keeps every group, unless it comes with harmDone.
 type outcome string
 
 const (
 	finished       outcome = ""
 	leftAlone      outcome = "nothing to do"
 	noRoll         outcome = "no old group"
-	wasTornDown    outcome = "teardown taken back"
+	wasClosed      outcome = "teardown or rollback taken back"
 	drainIsPending outcome = "the old Drain will run"
 	noDrainPending outcome = "it may not"
 	inOldDrain     outcome = "in the old Drain"
 	noSuccessor    outcome = "no successor"
+	harmDone       outcome = "harm done"
+	goingBack      outcome = "abort, or rollback unfinished"
 )
 
 type row struct {
@@ -48,12 +52,14 @@ func phases() []row {
 	return []row{
 		{Claim, (*Session).claim, false, to{finished: Connect, leftAlone: Done}},
 		{Survey, (*Session).survey, false, to{finished: Connect, noSuccessor: TearDown, noRoll: SignOff, leftAlone: Done}},
-		{Connect, (*Session).connect, false, to{finished: Cordon, wasTornDown: Reopen, noRoll: Release, leftAlone: Done}},
-		{Reopen, (*Session).release, false, to{finished: Cordon}},
-		{Cordon, (*Session).cordon, true, to{finished: Close, noSuccessor: TearDown}},
+		{Connect, (*Session).connect, false, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, leftAlone: Done}},
+		{Reopen, (*Session).reopen, true, to{finished: Cordon}},
+		{Cordon, (*Session).cordon, true, to{finished: Close, noSuccessor: TearDown, harmDone: RollBack}},
 		{Close, (*Session).close, true, to{drainIsPending: Done, noDrainPending: DrainEarly, inOldDrain: Drain}},
-		{DrainEarly, (*Session).drainEarly, false, to{finished: Release, drainIsPending: Done}},
-		{Drain, (*Session).drain, true, to{finished: Release, noSuccessor: TearDown}},
+		{DrainEarly, (*Session).drainEarly, false, to{finished: Soak, drainIsPending: Done, harmDone: RollBack}},
+		{Drain, (*Session).drain, true, to{finished: Soak, noSuccessor: TearDown, harmDone: RollBack}},
+		{Soak, (*Session).soak, true, to{finished: Release, harmDone: RollBack}},
+		{RollBack, (*Session).rollBack, true, to{}},
 		{Release, (*Session).release, true, to{finished: SignOff}},
 		{TearDown, (*Session).tearDown, false, to{finished: SignOff}},
 		{SignOff, (*Session).signOff, false, to{finished: Done}},

@@ -23,13 +23,14 @@ func (s *Session) survey(ctx context.Context) (_ outcome, err error) {
 	r := s.retirement
 	settings, access := r.Settings, r.Access
 	if r.Current != nil {
-		if settings = r.Current.Settings; sameCluster(r.ARN, r.Current.ARN) {
+		if settings, s.waves = r.Current.Settings, r.Current.Waves; sameCluster(r.ARN, r.Current.ARN) {
 			access = r.Current.Access // credentials in state may have expired
 		}
 	}
 	if onlyTheDrainIsReplaced := r.Current != nil && r.Current.ARN == r.ARN; onlyTheDrainIsReplaced || settings.Skip {
 		return leftAlone, nil
 	}
+	s.settings = settings
 	if s.site, err = s.runner.Open(ctx, access.AWS); err != nil {
 		return finished, err
 	}

@@ -2,11 +2,13 @@ package roll
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
@@ -20,6 +22,8 @@ type Runner struct {
 
 	// shared holds a func() (outcome, error) for each sharedWork.
 	shared sync.Map
+	// gates holds a func() ([]gate.Gate, error) for each owner.
+	gates sync.Map
 }
 
 type sharedWork struct {
@@ -31,7 +35,7 @@ type sharedWork struct {
 // Arrive returns once every predecessor is either drained or sure to be before its
 // deletion. It updates a.Record even when it fails.
 func (r *Runner) Arrive(ctx context.Context, a *Arrival, log report.Log) error {
-	return (&Session{runner: r, log: log, arrival: a}).run(ctx, Claim)
+	return (&Session{runner: r, log: log, arrival: a, settings: a.Settings, waves: a.Waves}).run(ctx, Claim)
 }
 
 // Retire drains a group for its successor, or gently if it has none. When it succeeds, Pulumi deletes the group.
@@ -58,6 +62,14 @@ type Session struct {
 	successor *cloud.GroupRef
 
 	cluster Cluster
+
+	// settings and waves are today's, if this process has seen the program.
+	settings Settings
+	waves    *lineage.Waves
+	// goal is the one that the drain had, which the soak holds.
+	goal drain.Goal
+	// harm is the stop that a rollback answers, if any.
+	harm *report.Stop
 }
 
 func (s *Session) run(ctx context.Context, phase Phase) error {
@@ -65,7 +77,7 @@ func (s *Session) run(ctx context.Context, phase Phase) error {
 	for phase != Done {
 		current := table[slices.IndexFunc(table, func(r row) bool { return r.phase == phase })]
 		result, err := s.do(ctx, current)
-		if err != nil {
+		if err != nil && (result != harmDone || !errors.As(err, &s.harm)) {
 			return err
 		}
 		if phase = current.next[result]; phase == "" {
@@ -93,6 +105,13 @@ type echo struct{ error }
 
 func (echo) Error() string   { return "this older group stays too" }
 func (e echo) Unwrap() error { return e.error }
+
+func (s *Session) owner() string {
+	if s.arrival != nil {
+		return s.arrival.Owner
+	}
+	return s.retirement.Owner
+}
 
 // here returns the old groups that share the target's cluster.
 func (s *Session) here() lineage.Family { return s.old.In(s.target.Cluster) }

@@ -8,6 +8,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -27,6 +28,15 @@ type Fleet interface {
 	Taint(ctx context.Context, g cloud.Group, key string) (busy bool, err error)
 	// HideFromAutoscaler keeps a group from being grown.
 	HideFromAutoscaler(context.Context, cloud.Group) error
+	// Untaint and ShowToAutoscaler undo those two, for a rollback.
+	Untaint(ctx context.Context, g cloud.Group, key string) error
+	ShowToAutoscaler(context.Context, cloud.Group) error
+	// Grow raises a group's size, and never lowers it.
+	Grow(ctx context.Context, g cloud.Group, size int) error
+	// Remove terminates one instance, and shrinks its group by it. It does nothing to one that is ending already.
+	Remove(ctx context.Context, g cloud.Group, instance string) error
+	// Bound gives a group that has been grown or shrunk its bounds again, and keeps its live size.
+	Bound(ctx context.Context, g cloud.Group, least, most int) error
 	// TagScalingGroup sets and removes the user's autoScalingGroupTags.
 	TagScalingGroup(ctx context.Context, g cloud.Group, set map[string]string, remove []string) error
 	// RoleLosesAccess reports whether the groups' deletion may shut other nodes out of the cluster.
@@ -42,9 +52,11 @@ type Journal interface {
 // Cluster is what a roll asks of Kubernetes.
 type Cluster interface {
 	// Run takes the old nodes to the roll's goal, or returns a *report.Stop.
-	Run(context.Context, drain.Roll, drainer.Observer, report.Log) error
+	Run(context.Context, drain.Roll, drainer.Outside, report.Log) error
 	// Release takes a roll's marks off a group's nodes.
 	Release(context.Context, snapshot.Group) error
+	// Reopen takes off those that keep pods away.
+	Reopen(context.Context, snapshot.Group) error
 	Nodes(context.Context) ([]*corev1.Node, error)
 }
 
@@ -54,6 +66,8 @@ type Site interface {
 	Journal
 	// Connect returns a cluster, and an id that tells it from any other.
 	Connect(context.Context, Target) (cluster Cluster, id string, err error)
+	// Gates returns the user's gates, as they are asked from beside a cluster.
+	Gates(context.Context, Target, []gate.Spec) ([]gate.Gate, error)
 }
 
 // Target is a cluster to connect to, and what is known of it.
@@ -66,4 +80,6 @@ type Target struct {
 	Groups lineage.Family
 	// Options decide which permissions a drain needs there.
 	Options drain.Options
+	// LooksOnly is true for a preview, which needs only those to read.
+	LooksOnly bool
 }

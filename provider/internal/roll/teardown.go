@@ -26,7 +26,7 @@ const outageGrace, outageRetry = 20 * time.Second, 2 * time.Second
 // tearDown never keeps a destroy waiting. Of the other generations it touches only
 // those known to be superseded: one that is not may be a successor that we were not told of.
 func (s *Session) tearDown(ctx context.Context) (outcome, error) {
-	s.successor = nil
+	s.successor, s.waves = nil, nil
 	s.old = s.target.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || g.Tags[lineage.StageTag] != "" })
 	if s.target.Groups = s.old; len(s.old) == 0 {
 		return finished, nil

@@ -31,7 +31,11 @@ func deleterOf(g cloud.Group) Deleter {
 // Digest tells whether two generations would drain alike. It goes into a tag, so it
 // is kept too short to single out a secret.
 func (g Generation) Digest() string {
-	text, _ := json.Marshal([]any{g.Owner, g.Settings, g.Access}) // these were read from JSON
+	inputs := []any{g.Owner, g.Settings, g.Access}
+	if g.Waves != nil {
+		inputs = append(inputs, g.Waves)
+	}
+	text, _ := json.Marshal(inputs) // these were read from JSON
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:4])
 }

@@ -10,15 +10,17 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // route is a way into a cluster, with the options that decide what RBAC must allow.
 type route struct {
-	cluster      cloud.ClusterRef
-	kubeconfig   kube.Kubeconfig
-	surge, force bool
+	cluster                 cloud.ClusterRef
+	kubeconfig              kube.Kubeconfig
+	surge, force, looksOnly bool
 }
 
 type connection struct {
@@ -44,15 +46,40 @@ func (s *Site) Connect(ctx context.Context, target roll.Target) (cluster *draine
 	return c.Drainer, c.client.ID, nil
 }
 
+// MayNot names what a drain would do in the cluster, and the identity may not.
+func (s *Site) MayNot(ctx context.Context, target roll.Target) ([]string, error) {
+	c, err := s.connect(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return c.client.Denied(ctx, drainer.WritePermissions(target.Options))
+}
+
+// Gates returns the user's gates, as they are asked from beside a cluster.
+func (s *Site) Gates(ctx context.Context, target roll.Target, specs []gate.Spec) ([]gate.Gate, error) {
+	c, err := s.connect(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	alarm := func(ctx context.Context, name string) (cloud.Alarm, error) {
+		return s.AWS.Alarm(ctx, target.Cluster.Region, name)
+	}
+	return gate.New(specs, gate.Reach{Alarms: alarm, Cluster: c.client.HTTP, ClusterURL: c.client.Host}), nil
+}
+
 func (s *Site) connect(ctx context.Context, target roll.Target) (*connection, error) {
-	p, key := s.pool, route{target.Cluster, target.Kubeconfig, target.Options.Surge, target.Options.Force}
+	p, key := s.pool, route{target.Cluster, target.Kubeconfig, target.Options.Surge, target.Options.Force, target.LooksOnly}
 	p.mu.Lock()
 	c := s.connections[key]
 	p.mu.Unlock()
 	if c != nil && stillWorks(ctx, c.client) {
 		return c, nil
 	}
-	client, err := s.dial(ctx, target.Cluster, target.Kubeconfig, drainer.Permissions(target.Options))
+	needed := drainer.Permissions(target.Options)
+	if target.LooksOnly {
+		needed = snapshot.ReadPermissions()
+	}
+	client, err := s.dial(ctx, target.Cluster, target.Kubeconfig, needed)
 	if err != nil {
 		return nil, err
 	}

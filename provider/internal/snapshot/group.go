@@ -17,6 +17,17 @@ type Group struct {
 	// Instances are its instances' ids. When they may not be read, ByLabel is true.
 	Instances []string
 	ByLabel   bool
+	// Ending are those of its instances that are being terminated.
+	Ending []string
+}
+
+// Removed reports whether a wave has ended a node's instance. Its Node outlasts that for a while.
+func (g Group) Removed(n *corev1.Node) bool {
+	if n.Annotations[LeavingAnnotation] == "" || g.ByLabel {
+		return false
+	}
+	instance := InstanceOf(n)
+	return instance != "" && (slices.Contains(g.Ending, instance) || !slices.Contains(g.Instances, instance))
 }
 
 // GroupOf names a node's group. The instance counts before the label, which EKS

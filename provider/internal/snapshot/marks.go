@@ -14,6 +14,11 @@ const (
 	// TaintLiftedAnnotation tells a node that has been rid of that taint from one that EKS has yet to give it.
 	TaintLiftedAnnotation = "eksroll.io/taint-lifted"
 
+	// WaitingTaint is the PreferNoSchedule of an old node that waits for its wave. The annotation
+	// of the same name holds its workloads' targets, which must outlast the nodes that go before it.
+	WaitingTaint      = "eksroll.io/waiting"
+	WaitingAnnotation = WaitingTaint
+
 	// LeavingAnnotation marks an old node. It says whether the cordon is ours to lift.
 	LeavingAnnotation = "eksroll.io/leaving"
 	CordonedByRoll    = "cordoned"
@@ -46,6 +51,12 @@ type Turn struct {
 
 // IsRetiringTaint reports whether a taint is ours.
 func IsRetiringTaint(t corev1.Taint) bool { return t.Key == RetiringTaint }
+
+// WaitingTargets reads the WaitingAnnotation.
+func WaitingTargets(n *corev1.Node) (targets map[Workload]int) {
+	_ = json.Unmarshal([]byte(n.Annotations[WaitingAnnotation]), &targets) // most nodes have none
+	return targets
+}
 
 // TurnOf reads a node's turn. It is nil if the node has had none.
 func TurnOf(n *corev1.Node) *Turn {

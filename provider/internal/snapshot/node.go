@@ -70,6 +70,9 @@ func factsOf(n *corev1.Node) nodeFacts {
 	return facts
 }
 
+// IsReady reports whether a node's Ready condition holds.
+func IsReady(n *corev1.Node) bool { return factsOf(n).Ready }
+
 // InTurn reports whether the node is being drained.
 func (n *Node) InTurn() bool { return n.Turn != nil && !n.Turn.Over }
 

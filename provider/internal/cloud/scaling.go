@@ -1,0 +1,168 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+// These resize the Auto Scaling group behind a group. Each reads it first, so that it can be repeated,
+// and so that it never sends a size from before an autoscaler's change.
+
+// ScalingActions are the IAM actions that a roll in waves needs besides a roll's own.
+func ScalingActions() []string {
+	return []string{
+		"autoscaling:DescribeAutoScalingGroups", "autoscaling:UpdateAutoScalingGroup", "autoscaling:TerminateInstanceInAutoScalingGroup",
+		"autoscaling:SuspendProcesses", "autoscaling:ResumeProcesses", "autoscaling:CreateOrUpdateTags", "autoscaling:DeleteTags",
+	}
+}
+
+// suspendedTag, followed by the name of a process, says that its suspension is ours to end.
+const suspendedTag = "eksroll.io/suspended-"
+
+const rebalancing = "AZRebalance"
+
+func (a *Account) scalingGroup(ctx context.Context, g Group) (asgtypes.AutoScalingGroup, error) {
+	groups, err := a.scalingGroups(ctx, g)
+	if err == nil && len(groups) != 1 {
+		err = fmt.Errorf("the Auto Scaling group of %s: %w", g.Name, ErrNotFound)
+	}
+	if err != nil {
+		return asgtypes.AutoScalingGroup{}, err
+	}
+	return groups[0], nil
+}
+
+func (a *Account) updateScaling(ctx context.Context, g Group, update autoscaling.UpdateAutoScalingGroupInput) error {
+	update.AutoScalingGroupName = &g.AutoScalingGroups[0]
+	_, err := a.scaling(g).UpdateAutoScalingGroup(ctx, &update)
+	return explainScaling(err, "UpdateAutoScalingGroup", g)
+}
+
+// Grow raises a group's size, and its maximum if need be. It never lowers it.
+func (a *Account) Grow(ctx context.Context, g Group, size int) error {
+	asg, err := a.scalingGroup(ctx, g)
+	if err != nil || int(aws.ToInt32(asg.DesiredCapacity)) >= size {
+		return err
+	}
+	return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{
+		DesiredCapacity: new(int32(size)), MaxSize: new(max(int32(size), aws.ToInt32(asg.MaxSize))),
+	})
+}
+
+// Remove terminates one instance, and shrinks the group by it. To lower the size would let AWS pick the victim.
+func (a *Account) Remove(ctx context.Context, g Group, instance string) error {
+	asg, err := a.scalingGroup(ctx, g)
+	running := func(i asgtypes.Instance) bool { return aws.ToString(i.InstanceId) == instance && !isEnding(i) }
+	if err != nil || !slices.ContainsFunc(asg.Instances, running) {
+		return err
+	}
+	// Or AWS would answer the uneven zones by ending instances that are not drained.
+	if err := a.suspend(ctx, g, asg, rebalancing); err != nil {
+		return err
+	}
+	if aws.ToInt32(asg.MinSize) > 0 {
+		if err := a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{MinSize: new(int32(0))}); err != nil {
+			return err
+		}
+	}
+	_, err = a.scaling(g).TerminateInstanceInAutoScalingGroup(ctx,
+		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instance, ShouldDecrementDesiredCapacity: new(true)},
+		func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }) // a repeat must look first, or it might decrement twice
+	return explainScaling(err, "TerminateInstanceInAutoScalingGroup", g)
+}
+
+// Suspend stops one of Auto Scaling's processes until Resume. One that was suspended already stays so.
+func (a *Account) Suspend(ctx context.Context, g Group, process string) error {
+	asg, err := a.scalingGroup(ctx, g)
+	if err != nil {
+		return err
+	}
+	return a.suspend(ctx, g, asg, process)
+}
+
+func (a *Account) suspend(ctx context.Context, g Group, asg asgtypes.AutoScalingGroup, process string) error {
+	if slices.ContainsFunc(asg.SuspendedProcesses, func(p asgtypes.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == process }) {
+		return nil
+	}
+	if err := a.TagAutoScalingGroups(ctx, g, map[string]string{suspendedTag + process: "true"}, nil); err != nil {
+		return err
+	}
+	_, err := a.scaling(g).SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: asg.AutoScalingGroupName, ScalingProcesses: []string{process}})
+	return explainScaling(err, "SuspendProcesses", g)
+}
+
+// Resume undoes Suspend.
+func (a *Account) Resume(ctx context.Context, g Group, process string) error {
+	asg, err := a.scalingGroup(ctx, g)
+	if err != nil || !slices.ContainsFunc(asg.Tags, func(t asgtypes.TagDescription) bool { return aws.ToString(t.Key) == suspendedTag+process }) {
+		return err
+	}
+	_, err = a.scaling(g).ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: asg.AutoScalingGroupName, ScalingProcesses: []string{process}})
+	if err != nil {
+		return explainScaling(err, "ResumeProcesses", g)
+	}
+	return a.TagAutoScalingGroups(ctx, g, nil, []string{suspendedTag + process})
+}
+
+// BoundScaling gives the Auto Scaling group its bounds, as far as its live size is within them, and undoes what Remove suspended.
+func (a *Account) BoundScaling(ctx context.Context, g Group, least, most int) error {
+	return a.bound(ctx, g, least, most, func(sizes ekstypes.NodegroupScalingConfig) error {
+		return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{MinSize: sizes.MinSize, MaxSize: sizes.MaxSize})
+	})
+}
+
+// BoundNodeGroup is BoundScaling through EKS, which then reports the sizes at once.
+func (a *Account) BoundNodeGroup(ctx context.Context, g Group, least, most int) error {
+	return a.bound(ctx, g, least, most, func(sizes ekstypes.NodegroupScalingConfig) error {
+		_, err := a.eks(g.Cluster.Region).UpdateNodegroupConfig(ctx,
+			&eks.UpdateNodegroupConfigInput{ClusterName: &g.Cluster.Name, NodegroupName: &g.Name, ScalingConfig: &sizes})
+		return explain(err, "eks:UpdateNodegroupConfig", "node group "+g.Name)
+	})
+}
+
+func (a *Account) bound(ctx context.Context, g Group, least, most int, apply func(ekstypes.NodegroupScalingConfig) error) error {
+	asg, err := a.scalingGroup(ctx, g)
+	if err != nil {
+		return err
+	}
+	size := aws.ToInt32(asg.DesiredCapacity)
+	if err := apply(ekstypes.NodegroupScalingConfig{MinSize: new(min(int32(least), size)), DesiredSize: &size, MaxSize: new(max(int32(most), size))}); err != nil {
+		return err
+	}
+	return a.Resume(ctx, g, rebalancing)
+}
+
+// CheckScaling names the ScalingActions that IAM denies. Auto Scaling has no dry run, but it
+// authorizes a request before it looks at it, so each is tried in a form that changes nothing.
+func (a *Account) CheckScaling(ctx context.Context, g Group) error {
+	asg, err := a.scalingGroup(ctx, g)
+	if err != nil {
+		return err
+	}
+	client, name, noProcess := a.scaling(g), asg.AutoScalingGroupName, []string{"PermissionCheck"}
+	noTag := []asgtypes.Tag{{ResourceId: name, ResourceType: new("auto-scaling-group"), Key: new(suspendedTag + "check"), Value: new(""), PropagateAtLaunch: new(false)}}
+	var denials []error
+	note := func(action string) func(any, error) {
+		return func(_ any, err error) {
+			if err = explainScaling(err, action, g); errors.Is(err, ErrDenied) {
+				denials = append(denials, err)
+			}
+		}
+	}
+	note("UpdateAutoScalingGroup")(client.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: name}))
+	note("SuspendProcesses")(client.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: name, ScalingProcesses: noProcess}))
+	note("ResumeProcesses")(client.ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: name, ScalingProcesses: noProcess}))
+	note("CreateOrUpdateTags")(client.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: noTag}))
+	note("DeleteTags")(client.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: noTag}))
+	note("TerminateInstanceInAutoScalingGroup")(client.TerminateInstanceInAutoScalingGroup(ctx,
+		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: new("i-00000000000000000"), ShouldDecrementDesiredCapacity: new(false)}))
+	return errors.Join(denials...)
+}

@@ -1,0 +1,35 @@
+package drain
+
+import (
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// Roster names the groups, nodes and pods of a roll. It reads every pod on the new nodes, so a decision does without.
+func Roster(c *snapshot.Cluster, roll Roll) report.Roster {
+	roster := report.Roster{OldGroups: roll.OldNames()}
+	for _, n := range c.NodesOf(roll.Old...) {
+		if !n.TurnOver() {
+			roster.NodesLeft = append(roster.NodesLeft, n.Name)
+		}
+	}
+	if roll.New == nil {
+		return roster
+	}
+	roster.NewGroup = roll.New.Name
+	arrivals := c.NodesOf(roll.New.Group)
+	if roll.Goal == Back {
+		arrivals = c.NodesOf(roll.Old...) // the pods that have moved are those that have yet to come back
+	}
+	for _, n := range arrivals {
+		for _, p := range n.Pods {
+			if p.Movable() && !p.PerNode && !p.Terminating() {
+				roster.Moved = append(roster.Moved, p.String())
+			}
+		}
+	}
+	slices.Sort(roster.Moved)
+	return roster
+}

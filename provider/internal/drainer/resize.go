@@ -1,0 +1,61 @@
+package drainer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+)
+
+// resize removes and adds the instances that a plan asks for, and reports whether it has. It
+// decides anew on fresh answers first, since a termination cannot be taken back.
+func (r *loop) resize(ctx context.Context, plan *drain.Plan) bool {
+	wanted := func() bool { return len(plan.Remove) > 0 || plan.Grow > 0 }
+	if wanted() && !time.Now().Before(r.resizeAt) {
+		r.learn(r.ask(ctx))
+		if *plan = r.step(ctx); !wanted() {
+			return false
+		}
+		r.resizeErr, r.resizeAt = r.applySizes(ctx, *plan), time.Now().Add(confirmInterval)
+		if r.learn(r.ask(ctx)); r.resizeErr == nil {
+			return true
+		}
+	}
+	if wanted() {
+		if plan.Recheck = r.resizeAt; r.resizeErr != nil {
+			plan.Blockers = append(plan.Blockers, report.Blocker{Subject: "the next wave", Cause: report.Unanswered, Reason: r.resizeErr.Error()})
+		}
+	}
+	return false
+}
+
+func (r *loop) applySizes(ctx context.Context, plan drain.Plan) error {
+	if plan.Grow > 0 {
+		r.log.Info(report.Growing(r.roll.New.Name, plan.Grow, r.roll.Waves.Size))
+		return r.outside.Grow(ctx, plan.Grow)
+	}
+	var uncordoned error
+	leaving := func(n *corev1.Node) bool {
+		removing := slices.ContainsFunc(plan.Remove, func(removal drain.Removal) bool { return removal.Node == n.Name })
+		if removing && !n.Spec.Unschedulable {
+			uncordoned = fmt.Errorf("%s has been uncordoned", n.Name)
+		}
+		return removing
+	}
+	if err := confirmEmpty(ctx, r.client, leaving, plan.Left); err != nil || uncordoned != nil {
+		return cmp.Or(err, uncordoned)
+	}
+	for _, removal := range plan.Remove {
+		if err := r.outside.Remove(ctx, removal.Group, removal.Instance); err != nil {
+			return err
+		}
+		r.log.Info(report.Removed(removal.Node, removal.Instance))
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package drainer
+
+import (
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// announcement is the line for a mark that ends a node's turn for the first time.
+func (r *loop) announcement(plan drain.Plan, mark drain.Mark) string {
+	if mark.Turn == nil || !mark.Turn.Over || r.announced[mark.Node] {
+		return ""
+	}
+	r.announced[mark.Node], r.drained = true, min(max(r.drained, plan.Drained)+1, plan.OldNodes)
+	return report.Drained(mark.Node, mark.Left, time.Since(mark.Turn.Began), r.drained, plan.OldNodes)
+}
+
+// tell updates the status line, at most once a second because CI logs print every one.
+func (r *loop) tell(plan drain.Plan) {
+	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Goal != drain.Cordon {
+		r.warnedOfLag = true
+		r.log.Warning(plan.GoingOn())
+	}
+	for _, warning := range plan.Warnings {
+		if !r.announced[warning] {
+			r.announced[warning] = true
+			r.log.Warning(warning)
+		}
+	}
+	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) {
+		return
+	}
+	r.statusDue = time.Time{}
+	if status := plan.Status(); status != r.status && !plan.Done {
+		r.status, r.statusAt = status, time.Now()
+		r.log.InfoStatus(status)
+		r.offerProgress(plan)
+	}
+}
+
+// conclude tells of a roll that has reached its goal.
+func (r *loop) conclude(plan drain.Plan) {
+	switch r.offerProgress(plan); {
+	case len(plan.Left) == 0, r.roll.Goal == drain.Early, !r.roll.SoakUntil.IsZero():
+	case r.roll.Goal == drain.Back:
+		r.log.Warning(plan.NotBack())
+	default:
+		r.log.Warning(plan.LeftBehind())
+	}
+}
+
+func (r *loop) offerProgress(plan drain.Plan) {
+	if r.roll.Goal == drain.Teardown {
+		return
+	}
+	r.log.Progress(func() report.Standing {
+		r.live.Read(func(c *snapshot.Cluster) { plan.Roster = drain.Roster(c, r.roll) })
+		return plan.Standing
+	})
+}

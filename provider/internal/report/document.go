@@ -1,0 +1,191 @@
+package report
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+)
+
+// Document is a component's report for machines. docs/report.schema.json describes it, and it changes only by addition.
+type Document struct {
+	FormatVersion int       `json:"formatVersion"`
+	Component     string    `json:"component"`
+	Preview       bool      `json:"preview"`
+	UpdatedAt     time.Time `json:"updatedAt"`
+	Outcome       Outcome   `json:"outcome"`
+	Cause         []string  `json:"cause,omitempty"`
+	Message       string    `json:"message,omitempty"`
+	Groups        struct {
+		Old []string `json:"old,omitempty"`
+		New string   `json:"new,omitempty"`
+	} `json:"groups"`
+	Nodes struct {
+		Drained   int      `json:"drained"`
+		Left      int      `json:"left"`
+		LeftNames []string `json:"leftNames,omitempty"`
+	} `json:"nodes"`
+	Pods struct {
+		Moved      int      `json:"moved"`
+		Left       int      `json:"left"`
+		MovedNames []string `json:"movedNames,omitempty"`
+	} `json:"pods"`
+	Blockers        []Obstacle  `json:"blockers"`
+	Gates           []GateState `json:"gates,omitempty"`
+	SoakSecondsLeft int         `json:"soakSecondsLeft,omitempty"`
+	RollingBack     bool        `json:"rollingBack,omitempty"`
+}
+
+// Outcome is what a run has come to, or what a preview expects of it.
+type Outcome string
+
+// The outcomes. A preview has one of the first four.
+const (
+	NoRoll     Outcome = "none"
+	WillRoll   Outcome = "will-roll"
+	WillStop   Outcome = "will-stop"
+	Unforeseen Outcome = "unknown"
+	Rolling    Outcome = "rolling"
+	Done       Outcome = "done"
+	Paused     Outcome = "paused"
+	Stopped    Outcome = "stopped"
+	RolledBack Outcome = "rolled-back"
+)
+
+// Obstacle is a blocker for machines.
+type Obstacle struct {
+	Code   string `json:"code"`
+	Object string `json:"object"`
+	Node   string `json:"node,omitempty"`
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy"`
+}
+
+// GateState is a gate's latest answer.
+type GateState struct {
+	Index   int          `json:"index"`
+	Gate    string       `json:"gate"`
+	Verdict gate.Verdict `json:"verdict"`
+	Detail  string       `json:"detail,omitempty"`
+}
+
+// NewDocument is the report of a component with no roll.
+func NewDocument(component string) Document {
+	return Document{FormatVersion: 1, Component: component, Outcome: NoRoll, Blockers: []Obstacle{}}
+}
+
+// Advance records where a roll stands, unless it has ended.
+func (d *Document) Advance(s Standing) {
+	if d.Outcome == NoRoll || d.Outcome == Rolling {
+		d.Outcome = Rolling
+		d.show(s)
+	}
+}
+
+// Foresee records a preview. s is nil if the cluster was not looked at.
+func (d *Document) Foresee(outcome Outcome, s *Standing, others []Obstacle) {
+	if d.Outcome = outcome; s != nil {
+		d.show(*s)
+	}
+	d.Blockers = append(d.Blockers, others...)
+}
+
+// Finish records that the old groups are ready to be deleted.
+func (d *Document) Finish() {
+	d.Outcome, d.Blockers, d.SoakSecondsLeft = Done, []Obstacle{}, 0
+}
+
+// Fail records the first error of a run. Later ones are its echoes.
+func (d *Document) Fail(err error) {
+	if d.Message != "" {
+		return
+	}
+	d.Outcome, d.Message = Stopped, err.Error()
+	stop := new(Stop)
+	if !errors.As(err, &stop) {
+		if d.Blockers = append(d.Blockers, ErrorObstacle(d.Component, err.Error())); d.Preview {
+			d.Outcome = WillStop
+		}
+		return
+	}
+	if d.Message = stop.Error(); stop.Plan.NewGroup != "" || stop.Plan.Unhealthy != "" {
+		d.show(stop.Plan)
+	}
+	if stop.For != nil {
+		d.Blockers = append(stop.For.Plan.obstacles(), d.Blockers...)
+	}
+	switch {
+	case stop.RolledBack:
+		d.Outcome, d.RollingBack = RolledBack, false
+	case stop.Plan.Paused:
+		d.Outcome = Paused
+	}
+}
+
+// show keeps the groups' roles as the program has them, also while a rollback has them swapped.
+func (d *Document) show(s Standing) {
+	if d.RollingBack = s.Back; s.NewGroup != "" && !s.Back {
+		d.Groups.Old, d.Groups.New = s.OldGroups, s.NewGroup
+	}
+	d.Nodes.Drained, d.Nodes.Left, d.Nodes.LeftNames = s.Drained, s.OldNodes-s.Drained, s.NodesLeft
+	d.Pods.Moved, d.Pods.Left, d.Pods.MovedNames = len(s.Moved), s.PodsLeft, s.Moved
+	d.Blockers, d.SoakSecondsLeft = s.obstacles(), int(math.Ceil(s.SoakLeft.Seconds()))
+	if len(s.Gates) > 0 {
+		d.Gates = nil
+	}
+	for _, a := range s.Gates {
+		d.Gates = append(d.Gates, GateState{a.Index, a.Gate, a.Verdict, a.Detail})
+	}
+}
+
+func (p Standing) obstacles() []Obstacle {
+	obstacles := []Obstacle{}
+	if p.Unhealthy != "" {
+		obstacles = append(obstacles, Obstacle{Code: "unhealthy-group", Object: p.NewGroup, Reason: p.Unhealthy, Remedy: "Mend the group's nodes, or revert the change."})
+	}
+	for _, a := range p.ClosedGates() {
+		o := Obstacle{Code: "gate-unknown", Object: a.Gate, Reason: a.Detail, Remedy: "Make the gate answer, or take it out of drain.gates."}
+		if a.Verdict == gate.Fail {
+			o.Code, o.Remedy = "gate-failed", "Mend what the gate reports, or set drain.abort to move the pods back."
+		}
+		obstacles = append(obstacles, o)
+	}
+	for _, b := range slices.Compact(sorted(p.Blockers)) {
+		code, remedy := b.Cause.describe()
+		obstacles = append(obstacles, Obstacle{code, b.Subject, b.Node, b.Reason, remedy})
+	}
+	return obstacles
+}
+
+// ErrorObstacle is for what keeps a roll from beginning or going on, and is no pod's doing.
+func ErrorObstacle(object, reason string) Obstacle {
+	return Obstacle{Code: "error", Object: object, Reason: reason, Remedy: "Do as the reason says, and run the command again."}
+}
+
+// describe gives a cause's code, which never changes, and its usual remedy.
+func (c Cause) describe() (code, remedy string) {
+	const wait = "Wait, or raise drain.stallTimeout."
+	text := map[Cause][2]string{
+		Misfit:      {"fits-nowhere", "Give the new group a node that suits the pod, or relax the pod's constraints."},
+		Webhook:     {"last-webhook-pod", "Add a replica, or set drain.surge."},
+		Partition:   {"nodes-unreachable", "Restore the old nodes' connection to the control plane."},
+		Unstarted:   {"node-not-started", wait},
+		Returning:   {"pod-returns", "Take away the pod's toleration of a cordon."},
+		Replacement: {"replacement-not-ready", "Find out why the pod is not Ready on the new nodes, or set drain.abort to move it back."},
+		Budget:      {"disruption-budget", "Relax the PodDisruptionBudget, or add a replica."},
+		Refused:     {"eviction-refused", "Mend what refuses the request, such as a webhook or RBAC."},
+		Bare:        {"bare-pod", "Delete the pod, or set drain.evictBarePods."},
+		Held:        {"held-pod", "Name its workload in drain.evictHeldPods."},
+		Job:         {"running-job", "Let it end, or name its workload in drain.evictHeldPods."},
+		Room:        {"no-room", "Raise scalingConfig.desiredSize, or the quota that the reason names."},
+		Silent:      {"node-silent", wait},
+		Terminating: {"pod-terminating", wait},
+		Volume:      {"volume-attached", "Look at the volume's CSI driver."},
+		Unanswered:  {"request-failed", "Mend what the reason names, and run the command again."},
+		Follower:    {"selects-group-name", "Feed the workload the nodeGroupName output, or select by a label of your own."},
+		Resizing:    {"group-resizing", wait},
+	}[c]
+	return text[0], text[1]
+}

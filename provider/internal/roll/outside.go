@@ -1,0 +1,81 @@
+package roll
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+)
+
+// outside is the groups and the gates of one drain.
+type outside struct {
+	fleet     Fleet
+	old       lineage.Family
+	successor *cloud.GroupRef
+	gates     []gate.Gate
+	// reopenedAt is for drain.Successor.
+	reopenedAt time.Time
+}
+
+func (o *outside) Observe(ctx context.Context) (drain.Groups, error) {
+	groups, err := Observe(ctx, o.fleet, o.old, o.successor)
+	if groups.New != nil {
+		groups.New.ReopenedAt = o.reopenedAt
+	}
+	return groups, err
+}
+
+func (o *outside) AskGates(ctx context.Context) []gate.Answer { return gate.AskAll(ctx, o.gates) }
+
+func (o *outside) Remove(ctx context.Context, group, instance string) error {
+	return o.fleet.Remove(ctx, o.old[slices.Index(o.old.Names(), group)], instance)
+}
+
+func (o *outside) Grow(ctx context.Context, size int) error {
+	g, err := o.fleet.Group(ctx, *o.successor)
+	if err != nil {
+		return err
+	}
+	return o.fleet.Grow(ctx, g, size)
+}
+
+// gates returns those that count, which is settled once in a run for all the Drains of a component.
+func (s *Session) gates(ctx context.Context) ([]gate.Gate, error) {
+	if len(s.settings.Gates) == 0 {
+		return nil, nil
+	}
+	once, _ := s.runner.gates.LoadOrStore(s.owner(), sync.OnceValues(func() ([]gate.Gate, error) { return s.gatesThatCount(ctx) }))
+	return once.(func() ([]gate.Gate, error))()
+}
+
+// gatesThatCount leaves out, for a revert, those that do not pass as it begins: they are its reason.
+func (s *Session) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
+	gates, err := s.site.Gates(ctx, s.target, s.settings.Gates)
+	if err != nil || s.successor == nil {
+		return gates, err
+	}
+	successor, err := s.site.Group(ctx, *s.successor)
+	if err != nil || !Reverts(successor, s.here()) {
+		return gates, ignoreNotFound(err)
+	}
+	var counting []gate.Gate
+	for i, answer := range gate.AskAll(ctx, gates) {
+		if answer.Verdict == gate.Pass {
+			counting = append(counting, gates[i])
+		} else {
+			s.log.Warning(report.GateIgnored(answer))
+		}
+	}
+	return counting, ctx.Err()
+}
+
+// Reverts reports whether a group was made to take an edit back.
+func Reverts(successor cloud.Group, old lineage.Family) bool {
+	return lineage.IsRevert(successor) || copies(successor, old.ByAge())
+}

@@ -1,0 +1,159 @@
+package roll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// afterStop passes an error on, as the cause of a rollback if it is one.
+func (s *Session) afterStop(ctx context.Context, cause error) (outcome, error) {
+	if stop := new(report.Stop); !errors.As(cause, &stop) || !stop.Harmful {
+		return finished, cause
+	}
+	if s.progress().Step == lineage.Soaking { // a soak that has failed begins anew
+		cause = errors.Join(cause, s.note(ctx, ""))
+	}
+	if s.settings.Rollback {
+		return harmDone, cause
+	}
+	return finished, cause
+}
+
+// rollBack always fails, since nothing else keeps Pulumi from deleting the group that the pods are back on.
+func (s *Session) rollBack(ctx context.Context) (outcome, error) {
+	stop := &report.Stop{Why: "taken back: the pods are on the old nodes again", RolledBack: true}
+	if s.settings.Abort {
+		stop.Why = "aborted by drain.abort: the pods are on the old nodes again"
+	}
+	if err := s.goBack(ctx); err != nil && !errors.As(err, &stop) {
+		if stop = (&report.Stop{Why: "stopped: " + err.Error()}); ctx.Err() != nil {
+			stop = report.Interrupted(ctx, report.Standing{})
+		}
+	}
+	stop.For, stop.Aborted, stop.Groups, stop.Plan.Back = s.harm, s.settings.Abort, len(s.old)+1, true
+	return finished, stop
+}
+
+// goBack is the handover with the roles swapped.
+func (s *Session) goBack(ctx context.Context) error {
+	original, ok := s.here().Original()
+	if !ok || s.successor == nil {
+		return noWayBack("no old group stands in the cluster of the new one")
+	}
+	reopenedAt, err := s.checkWayBack(ctx, original.GroupRef)
+	if err != nil {
+		return err
+	}
+	attempts := s.here().Besides(original.GroupRef)
+	if successor, err := s.site.Group(ctx, *s.successor); err == nil {
+		attempts = append(attempts, successor)
+	} else if !errors.Is(err, cloud.ErrNotFound) {
+		return err
+	}
+	if err := s.note(ctx, lineage.RollingBack); err != nil {
+		return err
+	}
+	if err := s.open(ctx, original.GroupRef, s.cluster.Reopen); err != nil {
+		return err
+	}
+	if err := s.hideFromAutoscaler(ctx, attempts); err != nil {
+		return err
+	}
+	roll := drain.Roll{Goal: drain.Back, Options: s.target.Options}
+	roll.PauseAfter, roll.Force = nil, false
+	if w := s.waves; w != nil {
+		roll.Waves = &lineage.Waves{Size: w.Before, Before: w.Peak() - w.Extra, Extra: w.Extra, Max: w.Max}
+	}
+	if err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: attempts, successor: &original.GroupRef, reopenedAt: reopenedAt}); err != nil {
+		return err
+	}
+	if original, err = s.unmark(ctx, original.GroupRef, s.cluster.Release); err != nil {
+		return err
+	}
+	if err := s.bound(ctx, original); err != nil {
+		return err
+	}
+	return s.note(ctx, lineage.RolledBack)
+}
+
+// checkWayBack refuses, before anything is changed, to go back onto nodes that are gone or not Ready.
+// It returns the time from which drain.loadBalancerDelay counts, if every one of them has left the load balancers.
+func (s *Session) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopenedAt time.Time, err error) {
+	original, err := describeSuccessor(ctx, s.site, ref, nil)
+	if err != nil {
+		return reopenedAt, err
+	}
+	nodes, err := s.cluster.Nodes(ctx)
+	if err != nil {
+		return reopenedAt, err
+	}
+	ready := slices.DeleteFunc(nodes, func(n *corev1.Node) bool {
+		return snapshot.GroupOf(n, original.Group) != original.Name || original.Removed(n) || !snapshot.IsReady(n)
+	})
+	switch {
+	case original.Trouble != "":
+		return reopenedAt, noWayBack("the old group " + original.Name + " is " + original.Trouble)
+	case !drain.Enough(len(ready), original.Desired), len(ready) == 0 && s.waves == nil:
+		return reopenedAt, noWayBack(fmt.Sprintf("the old group %s has %d of %s Ready", original.Name, len(ready), report.Count(original.Desired, "node")))
+	case !slices.ContainsFunc(ready, func(n *corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }):
+		reopenedAt = time.Now()
+	}
+	return reopenedAt, nil
+}
+
+func noWayBack(reason string) *report.Stop {
+	return &report.Stop{Why: "cannot begin, and has moved nothing", Plan: report.Standing{Unhealthy: reason}}
+}
+
+// open undoes the closing of a group.
+func (s *Session) open(ctx context.Context, ref cloud.GroupRef, undo func(context.Context, snapshot.Group) error) error {
+	g, err := s.site.Group(ctx, ref)
+	if err == nil && g.Updating() { // as after an interrupt
+		if err = s.awaitIdle(ctx, g, "to be reopened"); err == nil {
+			g, err = s.site.Group(ctx, ref)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.site.Untaint(ctx, g, snapshot.RetiringTaint); err != nil {
+		return err
+	}
+	if err := s.site.ShowToAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
+		s.log.Warning(report.MayNotGrow(g, err))
+	} else if err != nil {
+		return err
+	}
+	if err := s.awaitIdle(ctx, g, "reopened"); err != nil {
+		return err
+	}
+	_, err = s.unmark(ctx, ref, undo)
+	return err
+}
+
+// reopen lets the successor take pods again, after a teardown or a rollback has closed it.
+func (s *Session) reopen(ctx context.Context) (outcome, error) {
+	g, err := s.unmark(ctx, *s.successor, s.cluster.Release)
+	if err == nil && lineage.WasTornDown(g) && s.arrival != nil {
+		err = s.site.Erase(ctx, g, lineage.TeardownTag)
+	}
+	if err != nil || !s.progress().Back() {
+		return finished, err
+	}
+	if err := s.open(ctx, *s.successor, s.cluster.Release); err != nil {
+		return finished, err
+	}
+	return finished, s.note(ctx, "")
+}
