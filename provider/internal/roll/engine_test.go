@@ -41,6 +41,7 @@ type drainState struct {
 // step is what the user and the world do before one `pulumi up`, and how that is run.
 type step struct {
 	edit, upgrade, createFails, degraded, sick, stuck, heal, latePod, leaveDrainOut, otherSettings bool
+	harmful, rollback, abort, soak                                                                 bool
 }
 
 const owner = "owner"
@@ -62,6 +63,7 @@ func (e *engine) prepare(s step) {
 	if s.upgrade {
 		e.plugin += "+"
 	}
+	e.harmful, e.soaked = s.harmful, false
 	for _, g := range e.groups {
 		if g.stuck = (g.stuck || s.stuck) && !s.heal; s.heal {
 			g.sick = false
@@ -86,6 +88,9 @@ func (e *engine) up(s step) error {
 		drainBefore, _ = lineage.MemberOf(e.drain.ARN)
 	}
 	if e.has != e.wanted || e.group.Failed() {
+		if s.abort {
+			return errors.New("an edit is refused under drain.abort")
+		}
 		if err := e.replaceGroup(s); err != nil {
 			return err
 		}
@@ -97,6 +102,9 @@ func (e *engine) up(s step) error {
 	}
 	current := Generation{ARN: e.group.ARN, Owner: owner, Predecessors: family.Predecessors(e.group.GroupRef, groupBefore, drainBefore)}
 	current.Settings.StallTimeout, current.Settings.Surge = time.Hour, s.otherSettings
+	if current.Settings.Rollback, current.Settings.Abort = s.rollback, s.abort; s.soak {
+		current.Settings.Soak = time.Hour
+	}
 	if s.leaveDrainOut && len(current.Predecessors) > 0 {
 		e.drain.outOfOrder = e.drain.ARN != e.group.ARN
 		return errors.New("the component fails, since its Drain was left out")
@@ -151,6 +159,8 @@ func (e *engine) deleteOld(ctx context.Context, runner *Runner, current Generati
 	for {
 		for _, g := range slices.Clone(e.oldGroups) {
 			if !slices.ContainsFunc(e.oldDrains, func(d *drainState) bool { return d.ARN == g.ARN && !d.outOfOrder }) {
+				require.False(e.t, current.Settings.Abort, "%s is deleted under drain.abort", g.Name)
+				require.True(e.t, e.soaked || current.Settings.Soak == 0 || e.cutOff(), "promise 6: %s is deleted before the soak", g.Name)
 				if err := e.write(func() { e.deleteGroup(g) }); err != nil {
 					return err
 				}

@@ -28,6 +28,8 @@ type world struct {
 	// writesLeft is how many more writes succeed before the run is cut off. It is negative for no limit.
 	writesLeft int
 	warnings   []string
+	// harmful is true while a gate fails as soon as a pod has moved, and soaked once a soak has run to its end.
+	harmful, soaked bool
 }
 
 type group struct {
@@ -111,7 +113,16 @@ func (w *world) Erase(_ context.Context, g cloud.Group, key string) error {
 
 func (w *world) Connect(context.Context, Target) (Cluster, string, error) { return w, "cluster", nil }
 
-func (*world) Nodes(context.Context) ([]*corev1.Node, error) { return nil, nil }
+func (w *world) Nodes(context.Context) (nodes []*corev1.Node, _ error) {
+	for _, g := range w.groups {
+		n := &corev1.Node{}
+		if n.Labels = map[string]string{snapshot.GroupLabel: g.Name}; !g.sick {
+			n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes, nil
+}
 
 func (w *world) Release(_ context.Context, released snapshot.Group) error {
 	return w.write(func() { g := w.find(released.Name); g.cordoned, g.marked = false, false })
@@ -121,7 +132,7 @@ func (w *world) Release(_ context.Context, released snapshot.Group) error {
 func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Outside, _ report.Log) error {
 	var successor *group
 	if s := roll.New; s != nil {
-		if successor = w.find(s.Name); s.Trouble != "" || successor.sick {
+		if successor = w.find(s.Name); s.Trouble != "" || successor.sick || successor.cordoned {
 			return &report.Stop{SuccessorLost: s.Lost}
 		}
 		if err := w.write(func() { successor.marked = true }); err != nil {
@@ -141,8 +152,12 @@ func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Outside, _ rep
 			if err := w.write(func() { g.pods--; successor.pods++ }); err != nil {
 				return err
 			}
+			if w.harmful && roll.Goal != drain.Back {
+				return &report.Stop{Harmful: true}
+			}
 		}
 	}
+	w.soaked = w.soaked || !roll.SoakUntil.IsZero()
 	return nil
 }
 

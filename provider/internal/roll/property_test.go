@@ -1,7 +1,9 @@
 package roll
 
 import (
+	"errors"
 	"flag"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,6 +39,7 @@ func randomStep(t *rapid.T) step {
 		edit: !oneIn(3, "no edit"), upgrade: oneIn(5, "upgrade"), createFails: oneIn(6, "CREATE_FAILED"), sick: oneIn(5, "sick"),
 		stuck: oneIn(5, "stuck"), heal: oneIn(3, "heal"), latePod: oneIn(3, "late pod"), leaveDrainOut: oneIn(6, "--target"),
 		degraded: oneIn(6, "DEGRADED"), otherSettings: oneIn(3, "other settings"),
+		harmful: oneIn(3, "a gate fails"), rollback: oneIn(2, "rollback"), abort: oneIn(6, "abort"), soak: oneIn(3, "soak"),
 	}
 }
 
@@ -47,7 +50,12 @@ func play(t *rapid.T, adopted bool, steps []step, limits []int, victim int) (cut
 		e.prepare(s)
 		e.writesLeft = limits[i]
 		before := e.podsByGroup()
-		_ = e.up(s) // it may fail in any way that keeps the promises
+		// It may fail in any way that keeps the promises.
+		if stop := new(report.Stop); errors.As(e.up(s), &stop) && stop.RolledBack {
+			home := e.groups[slices.IndexFunc(e.groups, func(g *group) bool { return g.pods > 0 })]
+			require.True(t, home != e.group && home.pods == e.pods, "a rollback has left pods behind")
+			require.False(t, home.cordoned || home.marked || len(home.TaintKeys) > 0, "%+v", home)
+		}
 		cutOff = cutOff || i == victim && e.cutOff()
 		for _, g := range e.groups {
 			require.False(t, (g.sick || !g.Active()) && g.pods > before[g.Name], "promise 2: pods were moved to %s", g.Name)

@@ -21,7 +21,7 @@ type Retirement struct {
 
 func (s *Session) survey(ctx context.Context) (_ outcome, err error) {
 	r := s.retirement
-	settings, access := r.Settings, r.Access
+	settings, access := r.Settings.plain(), r.Access
 	if r.Current != nil {
 		if settings, s.waves = r.Current.Settings, r.Current.Waves; sameCluster(r.ARN, r.Current.ARN) {
 			access = r.Current.Access // credentials in state may have expired

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"reflect"
 	"strings"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -31,20 +32,22 @@ func deleterOf(g cloud.Group) Deleter {
 // Digest tells whether two generations would drain alike. It goes into a tag, so it
 // is kept too short to single out a secret.
 func (g Generation) Digest() string {
-	inputs := []any{g.Owner, g.Settings, g.Access}
-	if g.Waves != nil {
-		inputs = append(inputs, g.Waves)
-	}
-	text, _ := json.Marshal(inputs) // these were read from JSON
+	text, _ := json.Marshal([]any{g.Owner, g.Settings, g.Access}) // these were read from JSON
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:4])
 }
 
+// plain leaves out what only a process that has seen the program may act on. A stored abort or gate may be long gone from that.
+func (s Settings) plain() Settings {
+	return Settings{Options: s.Options, Timeout: s.Timeout, Skip: s.Skip}
+}
+
 // drainsWillObey reports whether the old groups' own Drains will do what this run asks.
-// Another process will if it has the same inputs, and has no other to share floors with.
+// Another process will if it has the same inputs, has no other to share floors with, and is asked for a plain drain.
 func (s *Session) drainsWillObey() bool {
 	foreign := s.old.Filter(func(g cloud.Group) bool {
 		return s.arrival.predecessor(g).DrainPending && deleterOf(g).Plugin != s.runner.Plugin
 	})
-	return len(foreign) == 0 || len(s.old) == 1 && deleterOf(foreign[0]).Inputs == s.arrival.Digest()
+	plain := s.waves == nil && reflect.DeepEqual(s.settings, s.settings.plain())
+	return len(foreign) == 0 || plain && len(s.old) == 1 && deleterOf(foreign[0]).Inputs == s.arrival.Digest()
 }
