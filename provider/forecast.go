@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -56,7 +54,7 @@ func foresee(ctx context.Context, n *nodeGroups, plan replace.Plan) (f forecast)
 	}
 	if client, err := n.connect(reading); err != nil {
 		f.refuse("before it began", err)
-		f.blind = errors.Is(err, kube.ErrUnreachable) || errors.Is(err, kube.ErrForbidden) || errors.Is(err, kube.ErrUnauthorized) || reading.Err() != nil
+		f.blind = true
 	} else {
 		reads.Go(func() { answers = n.askGates(ctx) })
 		f.lookAtCluster(reading, n, plan, client)
