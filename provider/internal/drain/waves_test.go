@@ -1,0 +1,120 @@
+package drain
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// inWaves has three old nodes with a pod of web each, and one to spare.
+func inWaves() *world {
+	w := newWorld(3, 1)
+	w.roll.Waves = &lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 9}
+	w.roll.Old[0].Instances, w.roll.Old[0].Desired = []string{"i-old-0", "i-old-1", "i-old-2"}, 3
+	w.add(app{name: "web", kind: snapshot.KindDeployment}, "old-0", "old-1", "old-2")
+	return w
+}
+
+// firstWave drains old-0.
+func (w *world) firstWave(t *testing.T) Plan {
+	_, moves := w.run()
+	require.Equal(t, []string{"evict web-0"}, moves)
+	w.replace("web-0", ready)
+	plan, _ := w.run()
+	return plan
+}
+
+func (w *world) terminate(node string) {
+	old := &w.roll.Old[0]
+	old.Instances, old.Ending = slices.DeleteFunc(old.Instances, func(id string) bool { return id == "i-"+node }), nil
+	old.Desired = len(old.Instances)
+}
+
+func TestAWaveDrainsThenRemovesThenGrows(t *testing.T) {
+	w := inWaves()
+	plan, _ := w.run()
+	assert.Empty(t, plan.Remove, "its pod is still there")
+	assert.False(t, w.nodes["old-1"].Spec.Unschedulable)
+	assert.True(t, snapshot.HasTaint(w.nodes["old-1"], snapshot.WaitingTaint))
+
+	w.replace("web-0", unready)
+	plan, _ = w.run()
+	assert.Empty(t, plan.Remove, "the replacement is not Ready")
+
+	w.editPod("web-0", ready)
+	plan, _ = w.run()
+	assert.Equal(t, []Removal{{"old-0", "old", "i-old-0"}}, plan.Remove)
+
+	w.roll.Old[0].Ending, w.roll.Old[0].Desired = []string{"i-old-0"}, 2
+	plan, moves := w.run()
+	assert.Zero(t, plan.Grow, "the hook still holds the instance")
+	assert.Empty(t, moves)
+
+	w.terminate("old-0")
+	plan, moves = w.run()
+	assert.Equal(t, []int{2, 1, 3}, []int{plan.Grow, plan.Drained, plan.OldNodes})
+	assert.Empty(t, moves)
+}
+
+func TestNoInstanceIsRemoved(t *testing.T) {
+	for name, arrange := range map[string]func(*world){
+		"while a gate has no verdict": func(w *world) { w.roll.Gates = []gate.Answer{{Verdict: gate.Unknown}} },
+		"for an unhealthy successor":  func(w *world) { w.editNode("new-0", func(n *corev1.Node) { n.Status.Conditions = nil }) },
+		"in a pause":                  func(w *world) { w.roll.PauseAfter = new(1) },
+		"with a pod that came late":   func(w *world) { w.add(app{name: "late", kind: snapshot.KindPod}, "old-0") },
+		"with the pod that runs Pulumi": func(w *world) {
+			w.roll.Runner.Hostname = "ci-0"
+			w.add(app{name: "ci", kind: snapshot.KindDeployment}, "old-0")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := inWaves()
+			require.NotEmpty(t, w.firstWave(t).Remove)
+			arrange(w)
+			plan, _ := w.run()
+			assert.Empty(t, plan.Remove)
+		})
+	}
+}
+
+func TestAFloorOutlastsTheNodeThatRecordedIt(t *testing.T) {
+	w := inWaves()
+	w.firstWave(t)
+	w.terminate("old-0")
+	w.addNode("new-1", "new")
+	w.roll.New.Desired, w.memory = 2, NewMemory()
+	w.editPod("web-0", unready)
+
+	_, moves := w.run()
+
+	assert.Empty(t, moves)
+}
+
+func TestAWaveTakesTheZoneOfTheVacantNode(t *testing.T) {
+	w := inWaves()
+	for node, zone := range map[string]string{"old-0": "a", "old-1": "b", "old-2": "c", "new-0": "c"} {
+		w.editNode(node, func(n *corev1.Node) { n.Labels[corev1.LabelTopologyZone] = zone })
+	}
+
+	_, moves := w.run()
+
+	assert.Equal(t, []string{"evict web-2"}, moves)
+}
+
+func TestAnAutoscalersNodeCountsAgainstThePeak(t *testing.T) {
+	w := inWaves()
+	w.firstWave(t)
+	w.terminate("old-0")
+	w.roll.Old[0].Desired++
+
+	plan, _ := w.run()
+
+	assert.Zero(t, plan.Grow)
+}
