@@ -1,5 +1,5 @@
 // Command bench measures a roll in the lab: its speed beside kubectl and eksctl, what it
-// adds to a preview, and what the plugin uses at EKS's largest group size. Name a
+// adds to a preview, what the plugin uses at EKS's largest group size, and what waves cost. Name a
 // part to run it alone. Trials run one after another, and want an otherwise idle machine.
 package main
 
@@ -18,14 +18,14 @@ import (
 )
 
 func main() {
-	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale}
+	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale, "waves": waves}
 	wanted := os.Args[1:]
 	if len(wanted) == 0 {
-		wanted = []string{"speed", "preview", "scale"}
+		wanted = []string{"speed", "preview", "scale", "waves"}
 	}
 	for _, name := range wanted {
 		if parts[name] == nil {
-			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale]")
+			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale] [waves]")
 			os.Exit(2)
 		}
 		parts[name]()
