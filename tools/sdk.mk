@@ -90,8 +90,8 @@ samples:
 
 lint-typescript: samples npm-package
 	cp tools/node/eslint.config.mjs $(SDK_BUILD)
-	$(NODE_TOOLS)/node_modules/.bin/eslint --config $(SDK_BUILD)/eslint.config.mjs examples/typescript/*.ts tests/sdk/typescript/*.ts
-	cp tools/node/tsconfig.json examples/typescript/index.ts tests/sdk/typescript/migrate.ts $(SDK_BUILD)/typescript
+	$(NODE_TOOLS)/node_modules/.bin/eslint --config $(SDK_BUILD)/eslint.config.mjs examples/*/*.ts tests/sdk/typescript/*.ts
+	cp tools/node/tsconfig.json examples/*/*.ts tests/sdk/typescript/migrate.ts $(SDK_BUILD)/typescript
 	$(TSC) --project $(SDK_BUILD)/typescript
 
 RUFF := $(PYTHON_TOOLS)/bin/ruff --config tools/python/ruff.toml

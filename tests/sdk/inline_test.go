@@ -11,7 +11,7 @@ import (
 // Both call their group "workers". One rolls just after its creation, while the other asks for no drain.
 func TestTwoProgramsInOneProcessKeepToTheirOwnDrains(t *testing.T) {
 	t.Parallel()
-	p, l := pythonProgram(t), labWithInstalledPlugin(t, lab.Options{AWSv7: true})
+	p, l := pythonProgram(t, "migrate.py"), labWithInstalledPlugin(t, lab.Options{AWSv7: true})
 	l.AddCluster("other")
 	other := func(amiType string) stage {
 		return stage{"stack": "other", "clusterName": "other", "amiType": amiType, "minAvailable": 0, "drain": lab.Map{"skip": true}}

@@ -15,31 +15,41 @@ import (
 
 func TestTypeScript(t *testing.T) {
 	t.Parallel()
+	adoptAndMigrate(t, typeScriptProgram(t, "migrate", "carryOver"))
+}
+
+// typeScriptProgram compiles the named files of the typescript folder. The first is the program.
+func typeScriptProgram(t *testing.T, names ...string) program {
+	t.Helper()
 	project, modules := t.TempDir(), filepath.Join(tools["NODE_TOOLS"], "node_modules")
 	node := filepath.Join(tools["NODE_RUNTIME"], "bin", "node")
 	require.NoError(t, os.CopyFS(project, os.DirFS("typescript")))
+	require.NoError(t, os.CopyFS(project, os.DirFS(filepath.Join(repo, "examples", "pulumi-eks"))))
 
 	// The other packages are links into the cache, so that npm has nothing to download.
 	install := []string{"npm", "install", "--offline", "--ignore-scripts", "--prefix=.", filepath.Join(dist, npmPackage())}
-	for _, name := range []string{"@pulumi/pulumi", "@pulumi/aws", "@pulumi/aws-v6", "@types/node"} {
+	for _, name := range []string{"@pulumi/pulumi", "@pulumi/aws", "@pulumi/aws-v6", "@pulumi/eks", "@types/node"} {
 		install = append(install, name+"@file:"+filepath.Join(modules, name))
 	}
 	run(t, project, nil, install...)
-	run(t, project, nil, node, filepath.Join(modules, ".bin", "tsc"),
-		"--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext", "migrate.ts", "carryOver.ts")
+	compile := []string{node, filepath.Join(modules, ".bin", "tsc"), "--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext"}
+	for _, name := range names {
+		compile = append(compile, name+".ts")
+	}
+	run(t, project, nil, compile...)
 
-	adoptAndMigrate(t, program{dir: project, command: []string{node, "migrate.js"}})
+	return program{dir: project, command: []string{node, names[0] + ".js"}}
 }
 
 func TestPython(t *testing.T) {
 	t.Parallel()
-	adoptAndMigrate(t, pythonProgram(t))
+	adoptAndMigrate(t, pythonProgram(t, "migrate.py"))
 }
 
-func pythonProgram(t *testing.T) program {
+func pythonProgram(t *testing.T, file string) program {
 	t.Helper()
 	project, python := t.TempDir(), filepath.Join(tools["PYTHON_TOOLS"], "bin", "python")
-	require.NoError(t, copyFile("python/migrate.py", filepath.Join(project, "migrate.py")))
+	require.NoError(t, copyFile(filepath.Join("python", file), filepath.Join(project, file)))
 
 	// The wheel's requirements have to be met by the cache, since there is no index to ask.
 	run(t, project, nil, python, "-m", "pip", "install", "--no-index", "--prefix=installed", filepath.Join(dist, wheel()))
@@ -47,7 +57,7 @@ func pythonProgram(t *testing.T) program {
 	require.NoError(t, err)
 	require.NotEmpty(t, sitePackages)
 
-	return program{dir: project, env: []string{"PYTHONPATH=" + sitePackages[0]}, command: []string{python, "migrate.py"}}
+	return program{dir: project, env: []string{"PYTHONPATH=" + sitePackages[0]}, command: []string{python, file}}
 }
 
 func TestGo(t *testing.T) {

@@ -35,6 +35,18 @@ type stackOutputs struct {
 	}
 }
 
+// say runs a program that takes one stage, on top of the lab's usual group, and returns what it printed.
+func (p program) say(t *testing.T, l *lab.Lab, changes ...stage) string {
+	t.Helper()
+	whole := l.NodeGroup().Properties
+	for _, change := range changes {
+		maps.Copy(whole, change)
+	}
+	argument, err := json.Marshal(whole)
+	require.NoError(t, err)
+	return run(t, p.dir, append(l.Env(), p.env...), append(slices.Clone(p.command), string(argument))...)
+}
+
 // up runs the program once, in one process for all the stages.
 func (p program) up(t *testing.T, l *lab.Lab, stages ...stage) []stackOutputs {
 	t.Helper()
