@@ -1,0 +1,303 @@
+package e2e
+
+// No pod moves while one of the user's gates fails, and the old group outlives the soak.
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
+)
+
+// longSoak ends only by a failure, an interrupt or an edit.
+const longSoak = "1h"
+
+func gates(each ...lab.Map) []lab.Map { return each }
+
+// serve starts a server of the user's, and returns its URL.
+func (s *story) serve(handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	s.t.Cleanup(server.Close)
+	return server.URL
+}
+
+// healthCheck is a URL gate that answers 503 while broken says so.
+func (s *story) healthCheck(broken func() bool) lab.Map {
+	return lab.Map{"url": s.serve(func(w http.ResponseWriter, _ *http.Request) {
+		if broken() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}) + "/healthz"}
+}
+
+// withWeb adds web alone, so that each turn moves just one pod.
+func (s *story) withWeb() *story {
+	s.t.Helper()
+	s.guard("web", lab.OnePerNode)
+	s.Budget("web", lab.MinAvailable(2))
+	s.Mark()
+	return s
+}
+
+// gateReport is what EKSROLL_REPORT says of gates, the soak and a rollback.
+type gateReport struct {
+	Outcome         string
+	SoakSecondsLeft int
+	Gates           []struct{ Gate, Verdict, Detail string }
+	Blockers        []struct{ Code, Object string }
+	JSON            string `json:"-"`
+}
+
+// followReport asks for reports, and returns a reader of one component's. That is zero until there is one.
+func (s *story) followReport() func(component string) gateReport {
+	dir := s.t.TempDir()
+	s.stack.Setenv("EKSROLL_REPORT", dir)
+	return func(component string) (report gateReport) {
+		files, err := filepath.Glob(filepath.Join(dir, component+"-*.json"))
+		require.NoError(s.t, err)
+		for _, file := range files {
+			contents, err := os.ReadFile(file)
+			require.NoError(s.t, err)
+			require.NoError(s.t, json.Unmarshal(contents, &report))
+			report.JSON = string(contents)
+		}
+		return report
+	}
+}
+
+func (r gateReport) codes() (codes []string) {
+	for _, blocker := range r.Blockers {
+		codes = append(codes, blocker.Code)
+	}
+	return codes
+}
+
+func TestAFailingGateStopsEvenAForcedRoll(t *testing.T) {
+	s := rolling(t).withWeb()
+	report := s.followReport()
+	check := s.healthCheck(s.evicting)
+	failure := "drain.gates[0] (url " + check["url"].(string) + ") fails: it answers 503 Service Unavailable"
+
+	s.migrate("drain.gates", gates(check), "drain.force", true, "drain.stallTimeout", shortStall).Up().Fails(failure, "Both groups are still running")
+	s.ExpectMoves("web", 1)
+	require.Equal(t, "stopped", report("workers").Outcome)
+	require.Contains(t, report("workers").codes(), "gate-failed")
+
+	s.stack.Preview().Succeeds("No pod would move now", failure)
+	s.stack.Up().Fails(failure)
+	s.ExpectMoves("web", 1)
+	s.expectFirstStanding()
+
+	// The gate is the reason for the revert, so it cannot stand in its way.
+	s.revert().Preview().Succeeds().Omits("No pod would move now")
+	s.stack.Up().Succeeds()
+	s.expectRolledOnto(lab.AL2)
+
+	// That pardon does not outlast the revert, and a teardown asks no gate.
+	s.Mark()
+	s.migrate().Up().Fails(failure)
+	s.ExpectMoves("web", 0)
+	s.stack.Destroy().Succeeds()
+	require.Empty(t, s.GroupNames())
+}
+
+func TestAlarms(t *testing.T) {
+	s := rolling(t).withWeb()
+	const metric, composite = "drain.gates[0] (alarm api-5xx)", "drain.gates[1] (alarm shop)"
+	s.AWS.SetAlarm("api-5xx", "OK", "")
+	s.migrate("drain.gates", gates(lab.Map{"alarm": "api-5xx"}, lab.Map{"alarm": "shop"}), "drain.force", true, "drain.stallTimeout", shortStall)
+
+	s.expectNoWrites(func() {
+		s.stack.Preview().Fails(composite, "no metric or composite alarm of that name")
+		s.stack.Up().Fails(composite, "no metric or composite alarm of that name")
+
+		s.AWS.SetCompositeAlarm("shop", "OK", "")
+		allow := s.AWS.Deny("cloudwatch:DescribeAlarms")
+		s.stack.Preview().Fails(metric, "cloudwatch:DescribeAlarms")
+		s.stack.Up().Fails(metric, "cloudwatch:DescribeAlarms")
+		allow()
+	})
+
+	s.AWS.SetCompositeAlarm("shop", "ALARM", "checkout is down")
+	s.stack.Preview().Succeeds("Gates: 1 of 2 pass now", composite+" fails: it is in ALARM: checkout is down").Omits(metric)
+	s.stack.Up().Fails(composite + " fails: it is in ALARM: checkout is down")
+	require.Zero(t, s.evictions())
+
+	// No data holds the roll, and force does not overrule that.
+	s.AWS.SetCompositeAlarm("shop", "OK", "")
+	s.AWS.SetAlarm("api-5xx", "INSUFFICIENT_DATA", "")
+	const noVerdict = metric + " gives no verdict: it is in INSUFFICIENT_DATA"
+	s.stack.Up().Fails("roll stopped", noVerdict)
+	require.Zero(t, s.evictions())
+
+	run := s.edit("drain.stallTimeout", longStall).StartUp().AwaitOutput(noVerdict)
+	require.Zero(t, s.evictions())
+	s.AWS.SetAlarm("api-5xx", "OK", "")
+	run.Wait().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestBadGatesAreRefusedInPreview(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("workers", s.RollingNodeGroup())
+	var asked atomic.Bool
+	good := s.healthCheck(func() bool { return asked.Swap(true) })
+	url := good["url"]
+
+	s.edit("drain.gates", gates(
+		good,
+		lab.Map{"alarm": "api-5xx", "url": url},
+		lab.Map{"query": "up == 0"},
+		lab.Map{"url": "ftp://me:hunter2@127.0.0.1/healthz"},
+		lab.Map{"url": url, "headers": lab.Map{"X-Key": "hunter2\n"}},
+		lab.Map{"url": "/api/v1/namespaces/default/services/web/proxy/../x"},
+		lab.Map{},
+	), "drain.soak", "soon").Preview().Fails(
+		"drain.gates[1]", "either `alarm` or `url`",
+		"drain.gates[2].query", "needs a `url`",
+		"drain.gates[3].url", "starts with https://",
+		"drain.gates[4].headers", "line break",
+		"drain.gates[5].url", "drain.gates[6]", "drain.soak",
+	).Omits("drain.gates[0]", "hunter2")
+
+	many := make([]lab.Map, 21)
+	for i := range many {
+		many[i] = good
+	}
+	s.edit("drain.gates", many, "drain.soak", nil).Preview().Fails("drain.gates", "at most 20")
+	require.False(t, asked.Load())
+}
+
+func TestAGatesCredentialsStaySecret(t *testing.T) {
+	s := rolling(t).withWeb()
+	report := s.followReport()
+	const secret = "hunter2" // every credential below starts so
+	var heard, leaked, refusing atomic.Bool
+	elsewhere := s.serve(func(_ http.ResponseWriter, r *http.Request) {
+		leaked.CompareAndSwap(false, r.Header.Get("X-Key")+r.Header.Get("Authorization")+r.Referer() != "")
+	})
+	redirecting := s.serve(http.RedirectHandler(elsewhere, http.StatusFound).ServeHTTP)
+	echoing := s.serve(func(w http.ResponseWriter, r *http.Request) {
+		heard.Store(r.Header.Get("Authorization") == "Bearer hunter2-token")
+		answer := lab.Map{"status": "success", "data": lab.Map{"resultType": "vector", "result": []any{}}}
+		if w.Header().Set("Content-Type", "application/json"); refusing.Load() {
+			w.WriteHeader(http.StatusUnauthorized)
+			answer = lab.Map{"status": "error", "error": "<{%fg 1%}>no such\n" + r.Header.Get("Authorization")}
+		}
+		_ = json.NewEncoder(w).Encode(answer) // It fails only when the client has gone.
+	})
+	// Only the last of these is marked secret.
+	s.migrate("drain.stallTimeout", "3s", "drain.gates", gates(
+		lab.Map{"url": echoing, "query": "up == 0", "headers": lab.Map{"Authorization": "Bearer hunter2-token"}},
+		lab.Map{"url": strings.Replace(redirecting, "//", "//me:hunter2-password@", 1), "headers": lab.Map{"X-Key": "hunter2-key"}},
+		lab.Map{"url": lab.Map{"fn::secret": elsewhere + "/hunter2-path"}},
+	))
+	expectSecret := func(result lab.Result) {
+		t.Helper()
+		result.Omits(secret)
+		require.NotContains(t, s.stack.Export().JSON, secret)
+		require.Contains(t, report("workers").JSON, "drain.gates[2]")
+		require.NotContains(t, report("workers").JSON, secret)
+	}
+
+	refusing.Store(true)
+	const quoted = "401 Unauthorized: < {%fg 1%}>no such [secret]"
+	expectSecret(s.stack.Preview("--diff").Succeeds(quoted))
+	expectSecret(s.stack.Up("--diff").Fails(quoted))
+	refusing.Store(false)
+	expectSecret(s.edit("drain.stallTimeout", longStall).Up("--diff").Succeeds())
+
+	require.True(t, heard.Load())
+	require.False(t, leaked.Load())
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestAQueryThroughTheClustersProxy(t *testing.T) {
+	s := rolling(t).withWeb()
+	prometheus := s.Prometheus()
+	path := s.Service("prometheus", prometheus.URL)
+	query := func(query string) lab.Map { return lab.Map{"url": path, "query": query} }
+	isQuery := func(r kube.Request) bool { return strings.HasPrefix(r.Path, path) }
+
+	resolve := prometheus.Fire()
+	s.migrate("drain.gates", gates(query(lab.FiringAlerts), query("up == 0"), query("up =="), query("1"))).Preview().Succeeds(
+		"Gates: 1 of 4 pass now",
+		`fails: it returns 1 series: ALERTS{alertname="`+lab.AlertName+`", alertstate="firing"`,
+		"drain.gates[2] (query up ==) gives no verdict: it answers 400 Bad Request", "parse error",
+		"drain.gates[3] (query 1) gives no verdict: the query returns a scalar")
+	require.Equal(t, 4, s.API.Count(isQuery), "preview asks each gate once")
+	resolve()
+
+	// That the API server turns us away says nothing of the product, so it is no reason to roll back.
+	allow := s.API.Inject(kube.Fault{Match: isQuery, Status: http.StatusForbidden})
+	s.edit("drain.gates", gates(query(lab.FiringAlerts)), "drain.rollback", true, "drain.stallTimeout", "3s").Up().
+		Fails("gives no verdict", "services/proxy").Omits(rolledBack)
+	require.Zero(t, s.evictions())
+
+	allow()
+	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestTheSoakOutlastsAnInterrupt(t *testing.T) {
+	s := rolling(t).withWeb()
+	report := s.followReport()
+	var asked atomic.Int32
+	check := s.healthCheck(func() bool { asked.Add(1); return false })
+	soakLeft := func() time.Duration { return time.Duration(report("workers").SoakSecondsLeft) * time.Second }
+
+	s.migrate("drain.gates", gates(check), "drain.soak", longSoak, "drain.rollback", true, "drain.stallTimeout", shortStall)
+	s.stack.Preview().Succeeds("Gates: 1 of 1 pass now", "Soak: the old group stays for 1h", "Rollback:")
+	run := s.stack.StartUp().AwaitOutput("soaking, 1h left; gates pass: 1 of 1")
+	before := asked.Load()
+	run.Await("the soak has lasted longer than a stall", func() bool { return soakLeft() > 0 && soakLeft() < time.Hour-8*time.Second })
+	require.Greater(t, asked.Load(), before)
+	require.Equal(t, "rolling", report("workers").Outcome)
+	require.Equal(t, "pass", report("workers").Gates[0].Verdict)
+
+	// An interrupt is no failure of the product: nothing goes back.
+	run.Interrupt().Wait().Fails("roll interrupted")
+	s.expectFirstStanding()
+	require.Zero(t, s.podsOn(s.first, "web"))
+
+	// The next run waits only for the rest.
+	interruptedAt := soakLeft()
+	report = s.followReport()
+	run = s.stack.StartUp().Await("it soaks again", func() bool { return soakLeft() > 0 })
+	require.LessOrEqual(t, soakLeft(), interruptedAt)
+	run.Interrupt().Wait().Fails("roll interrupted")
+
+	s.edit("drain.soak", "8s").Up().Succeeds().Omits("soaking")
+	require.Equal(t, "done", report("workers").Outcome)
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectMoves("web", 3)
+}
+
+func TestAWorkloadThatBreaksDuringTheSoakKeepsTheOldGroup(t *testing.T) {
+	s := rolling(t).withWeb()
+
+	run := s.migrate("drain.soak", longSoak, "drain.force", true, "drain.stallTimeout", shortStall).StartUp().AwaitOutput("soaking")
+	heal := s.NeverReadyOn("web", lab.AL2023)
+	run.Wait().Fails("roll stopped", "default/web", "Both groups are still running")
+	s.expectFirstStanding()
+
+	// A soak whose time is up does not make it well.
+	s.edit("drain.soak", "1s").Up().Fails("default/web")
+	s.expectFirstStanding()
+
+	heal()
+	s.AwaitReady("web", 3)
+	s.Mark()
+	s.stack.Up().Succeeds()
+	s.expectRolledOnto(lab.AL2023)
+}
