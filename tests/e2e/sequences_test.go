@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,6 +32,9 @@ func TestRandomSequences(t *testing.T) {
 		seed := *firstSeed + i
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			m := newModel(t, seed)
+			if seed%4 >= 2 { // chance alone seldom gets this far
+				m.beginWithARollback()
+			}
 			for range commandsPerSequence {
 				for range 1 + m.random.IntN(2) {
 					m.change()
@@ -52,14 +56,18 @@ type model struct {
 	heals    []func()
 	// killed is true once Pulumi may have missed a group's creation.
 	killed bool
+	// alarm is the state of the alarm that is every pool's gate.
+	alarm string
 }
 
 func newModel(t *testing.T, seed uint64) *model {
 	m := &model{story: begin(t, lab.Options{}), random: rand.New(rand.NewPCG(seed, 0)), original: map[string]lab.Resource{}}
+	m.setAlarm("OK")
 	m.pools = []string{"a", "b"}[:1+seed%2]
 	for _, pool := range m.pools {
 		m.original[pool] = with(m.RollingNodeGroup(), "drain.stallTimeout", "3s", "drain.surge", m.random.IntN(4) == 0, "updateConfig.maxUnavailable", 1+m.random.IntN(3),
-			"drain.evictHeldPods", []string{"default/autoscaler"})
+			"drain.evictHeldPods", []string{"default/autoscaler"},
+			"drain.gates", gates(lab.Map{"alarm": "shop"}), "drain.soak", pick(m, "0s", "2s"), "drain.rollback", m.random.IntN(2) == 0)
 		m.stack.Set(pool, m.original[pool])
 	}
 	m.stack.Up().Succeeds()
@@ -83,7 +91,7 @@ func (m *model) change() {
 		m.t.Log("fault:", what)
 		m.heals = append(m.heals, heal)
 	}
-	switch m.random.IntN(20) {
+	switch m.random.IntN(26) {
 	case 0, 1, 2:
 		edit("amiType", lab.AL2023, lab.AL2023, "BOTTLEROCKET_x86_64")
 	case 3:
@@ -120,9 +128,55 @@ func (m *model) change() {
 		if g := m.live(pool); g.Status == "ACTIVE" && len(g.Nodes) > 0 && len(m.GroupNames()) > len(m.pools) {
 			fault("a new node is cordoned", m.editUntilHealed(g.Nodes[:1], func(n *corev1.Node, broken bool) { n.Spec.Unschedulable = broken }))
 		}
+	case 17:
+		state := pick(m, "ALARM", "INSUFFICIENT_DATA")
+		m.setAlarm(state)
+		fault("the alarm is in "+state, func() { m.setAlarm("OK") })
+	case 18, 19:
+		fault("a check fails once a pod has moved", m.failAfterMoves(pool, 1+m.random.IntN(6)))
+		edit("rotation", "september", "october")
+		edit("drain.rollback", true, true, nil)
+	case 20, 21:
+		if len(m.GroupNames()) == len(m.pools) { // a canary, for a later step to abort
+			edit("rotation", "november")
+			edit("drain.pauseAfter", 1)
+			break
+		}
+		edit("drain.abort", true)
+		fault("the roll is aborted", func() { m.stack.Edit(pool, "drain.abort", nil) })
 	default:
 		m.heal()
 	}
+}
+
+// beginWithARollback has a gate fail in a first roll, and may cut the rollback short.
+func (m *model) beginWithARollback() {
+	pool := slices.MaxFunc(m.pools, func(a, b string) int { return m.podsOn(m.live(a).Name, "web") - m.podsOn(m.live(b).Name, "web") })
+	heal := m.failAfterMoves(pool, 1+m.random.IntN(2)) // it has two pods of web at least
+	run := m.stack.Edit(pool, "amiType", lab.AL2023).Edit(pool, "drain.rollback", true).Edit(pool, "drain.stallTimeout", longStall).StartUp()
+	if m.random.IntN(2) == 0 {
+		m.t.Log("a rollback of", pool, "is interrupted")
+		run.AwaitOutput("rolling back").Interrupt().Wait().Fails()
+	} else {
+		m.t.Log(pool, "is rolled back")
+		run.Wait().Fails(rolledBack)
+	}
+	m.stack.Edit(pool, "drain.stallTimeout", "3s")
+	m.expectUnharmed()
+	heal()
+}
+
+func (m *model) setAlarm(state string) {
+	m.alarm = state
+	m.AWS.SetAlarm("shop", state, "")
+}
+
+// failAfterMoves gives a pool a second gate, which fails after so many more evictions.
+func (m *model) failAfterMoves(pool string, moves int) (heal func()) {
+	var healed atomic.Bool
+	limit := m.evictions() + moves
+	m.stack.Edit(pool, "drain.gates", gates(lab.Map{"alarm": "shop"}, m.healthCheck(func() bool { return !healed.Load() && m.evictions() >= limit })))
+	return func() { healed.Store(true) }
 }
 
 // neverReadyOnNew fails the workload's pods on the AL2023 nodes that join from now on.
@@ -184,6 +238,7 @@ func (m *model) command() {
 	m.t.Log("up", flags, ending)
 
 	deletions, activity := len(m.Deletions()), m.activity()
+	gated, evictions := m.isGated(), m.evictions()
 	run := m.stack.StartUp(flags...)
 	for ending != "" && !run.Exited() && m.activity() < activity+1+after {
 		time.Sleep(5 * time.Millisecond)
@@ -199,9 +254,12 @@ func (m *model) command() {
 		m.stack.Run("cancel", "--yes").Succeeds()
 	}
 	result := run.Wait().Omits("panic", "snapshot integrity")
-	m.t.Logf("exit %d %s", result.ExitCode, firstError(result.Output))
+	m.t.Logf("exit %d %s; rolled back: %t", result.ExitCode, firstError(result.Output), strings.Contains(result.Output, rolledBack))
 
 	m.expectUnharmed()
+	if gated && m.evictions() > evictions {
+		m.t.Errorf("pods were evicted while the alarm was in %s", m.alarm)
+	}
 	for _, deletion := range m.Deletions()[deletions:] {
 		if deletion.Status != "CREATE_FAILED" { // a failed attempt need only be empty
 			m.expectHealthySuccessor(deletion.Group)
@@ -211,6 +269,9 @@ func (m *model) command() {
 		m.t.Fatal(result.Output)
 	}
 }
+
+// isGated reports whether no pod may move in the next run. With a roll under way, that could be a revert or a rollback.
+func (m *model) isGated() bool { return m.alarm != "OK" && len(m.GroupNames()) == len(m.pools) }
 
 // activity counts the writes that a run makes, so that interrupts fall in all its phases on any machine.
 func (m *model) activity() int { return len(m.AWS.Writes()) + m.API.Count(kube.Request.IsWrite) }
@@ -238,12 +299,19 @@ func (m *model) live(pool string) awssim.Group {
 }
 
 // converge mends everything. One plain `up` must then finish, and leave nothing behind.
+// Only a rollback that was cut short takes an `up` of its own first.
 func (m *model) converge() {
 	m.heal()
 	for _, pool := range m.pools {
 		m.stack.Edit(pool, "drain.pauseAfter", nil).Edit(pool, "drain.stallTimeout", "45s")
 	}
-	result := m.stack.Up().Succeeds()
+	result := m.stack.Up()
+	if result.ExitCode != 0 {
+		result.Says(rolledBack).Omits("roll stopped")
+		m.t.Log("a rollback was finished")
+		result = m.stack.Up()
+	}
+	result.Succeeds()
 	m.expectUnharmed()
 
 	var live []string
@@ -268,7 +336,9 @@ func (m *model) converge() {
 }
 
 func firstError(output string) string {
-	_, rest, _ := strings.Cut(output, "error: ")
+	_, summary, _ := strings.Cut(output, "Diagnostics:")
+	_, rest, _ := strings.Cut(summary, "error: ")
+	rest = strings.TrimPrefix(rest, "1 error occurred:\n")
 	line, _, _ := strings.Cut(rest, "\n")
-	return line
+	return strings.TrimLeft(line, "* \t")
 }
