@@ -1,10 +1,12 @@
 // Command demo makes the same edit, AL2 to AL2023, on a plain aws.eks.NodeGroup and on a
-// RollingNodeGroup, and shows what each did to the workloads. It needs no AWS account.
+// RollingNodeGroup, and shows what each did to the workloads. A second act does so again, with
+// an image on which a workload cannot start. It needs no AWS account.
 package main
 
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,37 +25,62 @@ Each also runs a DaemonSet, and a cluster-autoscaler pod that is marked safe-to-
 Pulumi, the AWS provider and the Kubernetes control plane are real. EKS and the kubelets are
 simulated: pods start in 2 s and stop in 1 s, and EKS's five minutes of grace last 20 s.
 
-The edit:
+`
+
+const firstAct = `Act 1. The edit:
   - amiType: AL2_x86_64
   + amiType: AL2023_x86_64_STANDARD
 
 `
 
+const secondAct = `
+Act 2. The same edit on two fresh clusters, but the image is bad: worker never becomes Ready on it.
+The RollingNodeGroup has drain: {rollback: true, stallTimeout: ` + stallTimeout + `}.
+
+`
+
+// stallTimeout stands for the default's minutes.
+const stallTimeout = "8s"
+
 // A trial is one way to declare the group, and what the edit then did.
 type trial struct {
 	title   string
 	declare func(*lab.Lab) lab.Resource
-	// floor is the fewest Ready pods that the resource promises.
-	floor  int
+	// floor is the fewest Ready pods that the resource promises, and rollsBack whether it leaves a bad image.
+	floor     int
+	rollsBack bool
+
 	report map[string]judge.Record
+	// stop is the error that the update ended with, if any.
+	stop string
 }
 
 func main() {
+	fmt.Print(introduction, firstAct)
+	play(false)
+	fmt.Print(secondAct)
+	play(true)
+}
+
+// play makes the edit on both resources at once.
+func play(badImage bool) {
 	trials := []*trial{
 		{title: "aws.eks.NodeGroup", declare: func(l *lab.Lab) lab.Resource {
 			return l.NodeGroup().With("nodeGroupName", "workers")
 		}},
-		{title: "RollingNodeGroup", floor: replicas - 1, declare: func(l *lab.Lab) lab.Resource {
-			return l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers").
+		{title: "RollingNodeGroup", floor: replicas - 1, rollsBack: badImage, declare: func(l *lab.Lab) lab.Resource {
+			group := l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers").
 				With("drain.evictHeldPods", []string{"kube-system/cluster-autoscaler"})
+			if badImage {
+				return group.With("drain.rollback", true).With("drain.stallTimeout", stallTimeout)
+			}
+			return group
 		}},
 	}
-	fmt.Print(introduction)
-
 	succeeded := make([]bool, len(trials))
 	var running sync.WaitGroup
 	for i, trial := range trials {
-		running.Go(func() { succeeded[i] = lab.Do(trial.run) })
+		running.Go(func() { succeeded[i] = lab.Do(func(t lab.T) { trial.run(t, badImage) }) })
 	}
 	running.Wait()
 	for i, ok := range succeeded {
@@ -63,9 +90,14 @@ func main() {
 		}
 	}
 	fmt.Print("\n", timeline(trials))
+	for _, trial := range trials {
+		if trial.stop != "" {
+			fmt.Printf("\nWhat %s said:\n%s\n", trial.title, trial.stop)
+		}
+	}
 }
 
-func (tr *trial) run(t lab.T) {
+func (tr *trial) run(t lab.T, badImage bool) {
 	tr.say("starting a cluster")
 	l := lab.NewWith(t, lab.Options{PodStart: 2 * time.Second, PodStop: time.Second, DeleteGrace: 20 * time.Second})
 	stack := l.Stack().Set("workers", tr.declare(l))
@@ -75,17 +107,35 @@ func (tr *trial) run(t lab.T) {
 	l.Deployment("worker", replicas)
 	l.DaemonSet("agent")
 	l.Deployment("cluster-autoscaler", 1, lab.InNamespace("kube-system"), lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"))
+	if badImage {
+		l.NeverReadyOn("worker", lab.AL2023)
+	}
 
 	tr.say("pulumi up")
 	l.Mark()
-	up := stack.Edit("workers", "amiType", lab.AL2023).Up().Succeeds()
+	up := stack.Edit("workers", "amiType", lab.AL2023).Up()
+	if tr.rollsBack {
+		tr.stop = stopIn(up.Fails("the pods are on the old nodes again").Output)
+	} else {
+		up.Succeeds()
+	}
 	for _, workload := range workloads {
-		l.AwaitReady(workload, replicas)
+		if staysDown := badImage && workload == "worker" && !tr.rollsBack; !staysDown {
+			l.AwaitReady(workload, replicas)
+		}
 		l.ExpectFloor(workload, tr.floor)
 	}
 	l.AwaitReady("cluster-autoscaler", 1)
 	tr.report = l.Report()
-	tr.say(fmt.Sprintf("done in %.0f s", up.Took.Seconds()))
+	tr.say(fmt.Sprintf("exit %d after %.0f s", up.ExitCode, up.Took.Seconds()))
+}
+
+// stopIn cuts the roll's own words out of Pulumi's diagnostics.
+func stopIn(output string) string {
+	_, diagnostics, _ := strings.Cut(output, "Diagnostics:")
+	_, stop, _ := strings.Cut(diagnostics, "roll stopped")
+	stop, _, _ = strings.Cut(stop, "\n\n")
+	return "    roll stopped" + stop
 }
 
 func (tr *trial) say(progress string) { fmt.Printf("%-19s%s\n", tr.title, progress) }

@@ -43,6 +43,7 @@ func timeline(trials []*trial) string {
 	}
 	out.WriteString("\n")
 	row("fewest Ready", func(tr *trial, workload string) string { return fmt.Sprint(tr.report[workload].Fewest()) })
+	row("Ready at end", func(tr *trial, workload string) string { return fmt.Sprint(tr.report[workload].Ready()) })
 	row("outage", func(tr *trial, workload string) string {
 		return fmt.Sprintf("%.1f s", tr.report[workload].Outage().Seconds())
 	})
