@@ -73,7 +73,7 @@ func (f *forecast) heed(answers []gate.Answer, n *nodeGroups, plan replace.Plan)
 	live := n.Live()
 	reverts := plan.Action == replace.Revert || plan.Resumes && roll.Reverts(*live, n.Family.Besides(live.GroupRef))
 	for _, a := range answers {
-		if a.Verdict != gate.Pass && reverts {
+		if a.Verdict == gate.Fail && reverts {
 			f.warnings = append(f.warnings, report.GateIgnored(a))
 		} else if !n.Abort {
 			f.standing.Gates = append(f.standing.Gates, a)

@@ -66,7 +66,7 @@ func conclude(groups *nodeGroups, plan replace.Plan, f forecast) error {
 	}
 	groups.report.edit(func(d *report.Document) { d.Foresee(outcome, f.standing, others) })
 	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
-	case !strict, outcome == report.WillRoll:
+	case !strict, outcome == report.WillRoll, plan.Resumes && goesBack(groups): // never stand in the way of a rollback
 		return nil
 	case outcome == report.WillStop:
 		return fmt.Errorf("%w, and the roll would stop: see above", errStrictPreview)
@@ -111,7 +111,7 @@ func resumeSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Stand
 		heading += " (" + strings.Join(plan.Cause, ", ") + ")"
 	}
 	lines := []string{heading + "."}
-	if forecast != nil && forecast.NewGroup != "" {
+	if forecast != nil && forecast.NewGroup != "" && !goesBack(groups) {
 		lines = append(lines, forecast.UnderWay()...)
 	}
 	return append(lines, "  The next `pulumi up` "+next+".")
@@ -127,6 +127,8 @@ func resumption(groups *nodeGroups, forecast *report.Standing) (phase, next stri
 		return phase, "deletes the old group without a drain"
 	case groups.Abort && step == lineage.RolledBack:
 		return phase, "keeps the pods on the old nodes and fails, because of drain.abort"
+	case groups.Abort:
+		return phase, "moves the pods back to the old nodes and fails, because of drain.abort"
 	case goesBack(groups):
 		return phase, "moves the pods back to the old nodes, then fails"
 	case groups.progress().Back():

@@ -111,7 +111,7 @@ func TestARollbackGrowsTheOldGroupBack(t *testing.T) {
 
 	run.Await("two waves", func() bool { return len(s.Terminations()) >= 4 })
 	failing.Store(true)
-	run.Wait().Fails("503", "roll taken back")
+	run.Wait().Fails("503", "rolled back")
 
 	s.expectWithin(10)
 	s.expectSized(s.group(s.first), 8)

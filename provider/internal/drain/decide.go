@@ -95,7 +95,7 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 	}
 	if roll.Waves != nil {
 		d.old, d.new = notRemoved(d.old, roll.Groups), notRemoved(d.new, roll.Groups)
-		d.plan.Drained = max(0, roll.Waves.Old-len(d.old))
+		d.plan.Drained = removed(roll)
 		d.plan.Cordoned = d.plan.Drained
 	}
 	for _, n := range c.InTurn {

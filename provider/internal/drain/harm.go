@@ -52,7 +52,8 @@ func Unready(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) []report.
 
 func (d *decision) unreadyAfterMove(w snapshot.Workload) bool {
 	t := d.tally(w)
-	return t.ready+len(t.settling) < t.target && slices.ContainsFunc(t.unready, func(p *snapshot.Pod) bool { return !d.roll.IsOld(p.Node.Group) })
+	moved := func(p *snapshot.Pod) bool { return !d.roll.IsOld(p.Node.Group) }
+	return t.ready+len(t.settling) < t.target && (slices.ContainsFunc(t.unready, moved) || t.createFailure != "" && t.live() < t.target)
 }
 
 // belowFloor passes over a workload in a rollout of its own, which its strategy may take lower.
@@ -61,8 +62,10 @@ func (d *decision) belowFloor(w snapshot.Workload) bool {
 		return false
 	}
 	t := d.tally(w)
-	if budgets := d.cluster.BudgetsCovering(t.unready[0]); len(budgets) > 0 {
-		return slices.ContainsFunc(budgets, func(b *snapshot.Budget) bool { return b.Healthy < b.Needed })
+	for _, p := range d.cluster.Workloads[w] {
+		if budgets := d.cluster.BudgetsCovering(p); len(budgets) > 0 {
+			return slices.ContainsFunc(budgets, func(b *snapshot.Budget) bool { return b.Healthy < b.Needed })
+		}
 	}
 	return t.ready+len(t.settling) < t.target-t.step
 }
@@ -75,10 +78,8 @@ func (d *decision) ailing(ails func(snapshot.Workload) bool) (blockers []report.
 			maps.Copy(moved, n.Turn.Targets)
 		}
 	}
-	if d.roll.Waves != nil { // the earlier turns have gone with their nodes
-		for _, n := range d.new {
-			maps.Copy(moved, turns{d}.targetsOf(n))
-		}
+	for _, n := range d.new {
+		maps.Copy(moved, n.Targets) // of the turns that have gone with their nodes
 	}
 	for _, w := range sortedWorkloads(moved) {
 		if ails(w) {

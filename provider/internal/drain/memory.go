@@ -111,11 +111,16 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	}
 	for _, n := range d.old {
 		raise(turns{d}.targetsOf(n))
-		raise(snapshot.WaitingTargets(n.Object))
+		raise(n.Targets)
 	}
 	for _, n := range d.new {
-		if n.Turn != nil { // from before a rollback
+		if raise(n.Targets); n.Turn != nil { // from before a rollback
 			raise(n.Turn.Targets)
+		}
+		for _, p := range n.Pods {
+			if a := m.moves[p.UID]; a != nil && (a.how == Surge || a.err != nil) {
+				delete(m.moves, p.UID) // it stays after all
+			}
 		}
 	}
 	m.Sent(c, d.plan, now)

@@ -40,8 +40,9 @@ type Mark struct {
 	DisableScaleDown bool
 	Turn             *snapshot.Turn
 	Hostname         *string // the value of the host name label, to take that label off
-	// Waits has an old node discourage pods until its wave comes.
-	Waits *Waiting
+	// Waits is the node as it was read, to be tainted until its wave comes. The patch fails if that is out of date.
+	Waits   *corev1.Node
+	Targets map[snapshot.Workload]int
 	// LiftTaint is the index of the retiring taint among the node's. A mark that has it does nothing else.
 	LiftTaint *int
 
@@ -54,13 +55,6 @@ type Mark struct {
 
 // Removal is a drained node, with its instance.
 type Removal struct{ Node, Group, Instance string }
-
-// Waiting is what an old node gets in place of a cordon, in a roll in waves.
-type Waiting struct {
-	// Node is what the taint is added to. The patch fails if that is out of date.
-	Node    *corev1.Node
-	Targets map[snapshot.Workload]int
-}
 
 // Disrupts reports whether the plan moves a pod, or gives a node its turn.
 func (p Plan) Disrupts() bool {

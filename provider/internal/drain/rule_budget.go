@@ -46,11 +46,12 @@ func (r budgetRule) judge(d *decision, move *Move) verdict {
 	return verdict{wait: !send, cause: report.Budget, reason: reason}
 }
 
-// isDeadlocked reports whether a pod that broke during the roll is under a budget that needs no
-// pod healthy: one replica and `maxUnavailable: 1`. The Eviction API would keep it for ever.
+// isDeadlocked reports whether a pod that broke during the roll would be kept by the Eviction API for ever: under a budget
+// that needs no pod healthy (one replica and `maxUnavailable: 1`), or under any, on the very nodes that broke it.
 func (budgetRule) isDeadlocked(d *decision, move *Move) bool {
 	b, t := move.budgets[0], d.tally(move.Pod.Workload)
-	return len(move.budgets) == 1 && b.Needed == 0 && b.Expected > 0 && t.ready < t.target
+	givenUp := d.roll.Goal == Back || d.roll.New != nil && d.roll.New.Reverts && move.Pod.Node.Group != d.roll.Old[0].Name
+	return len(move.budgets) == 1 && (b.Needed == 0 && b.Expected > 0 || givenUp && d.roll.IsOld(move.Pod.Node.Group)) && t.ready < t.target
 }
 
 // refusal says why the pod's budget would refuse an eviction, if it would.

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,13 +22,22 @@ func notRemoved(nodes []*snapshot.Node, groups Groups) []*snapshot.Node {
 	})
 }
 
+// removed counts the instances of earlier waves, by how far the old groups have shrunk. One that AWS never launched is none.
+func removed(roll Roll) int {
+	count := roll.Waves.Old
+	for _, g := range roll.Old {
+		count -= g.Desired
+	}
+	return max(0, count)
+}
+
 // discourage stands in for a cordon, under which no pod could start until the new group had room.
 func (d waves) discourage(n *snapshot.Node) {
 	if snapshot.HasTaint(n.Object, snapshot.WaitingTaint) && n.ScaleDownDisabled {
 		d.plan.Cordoned++
 		return
 	}
-	d.mark(n, Mark{Waits: &Waiting{n.Object, turns(d).targetsOf(n)}, DisableScaleDown: !n.ScaleDownDisabled})
+	d.mark(n, Mark{Waits: n.Object, Targets: turns(d).targetsOf(n), DisableScaleDown: !n.ScaleDownDisabled})
 }
 
 // advance does the next thing between two waves, and reports whether the new group has its size.
@@ -50,7 +60,9 @@ func (d waves) advance() (sized bool) {
 	case d.plan.Paused, draining && !cramped:
 	case sized && !cramped && len(waiting) == 0: // the last wave stays, for the soak and a quick way back
 	case len(drained) > 0:
-		d.plan.Remove = drained
+		if d.handDownTargets() {
+			d.plan.Remove = drained
+		}
 		d.await("node "+drained[0].Node, "its instance has yet to be terminated")
 	case len(ending) > 0:
 		d.await("instance "+ending[0], "it is still terminating, and counts against drain.maxExtraNodes")
@@ -66,6 +78,19 @@ func (d waves) advance() (sized bool) {
 		d.await("group "+d.roll.New.Name, "it has no room to grow, because old instances that cannot be removed count against drain.maxExtraNodes")
 	}
 	return sized
+}
+
+// handDownTargets has the new nodes record what the turns that are about to go knew, and reports whether they all have.
+func (d waves) handDownTargets() (done bool) {
+	done = true
+	for _, n := range d.new {
+		targets := turns(d).targetsOf(n)
+		if maps.Copy(targets, n.Targets); len(targets) > len(n.Targets) {
+			d.mark(n, Mark{Targets: targets})
+			done = false
+		}
+	}
+	return done
 }
 
 func (d waves) await(subject, reason string) {

@@ -118,3 +118,29 @@ func TestAnAutoscalersNodeCountsAgainstThePeak(t *testing.T) {
 
 	assert.Zero(t, plan.Grow)
 }
+
+func TestTheSoakRemembersAWorkloadWhoseOldNodeIsGone(t *testing.T) {
+	w := inWaves()
+	w.add(app{name: "early", kind: snapshot.KindDeployment}, "old-0")
+	w.run()
+	w.replace("web-0", ready)
+	w.replace("early-0", ready)
+	plan, _ := w.run()
+	require.NotEmpty(t, plan.Remove)
+	w.terminate("old-0")
+	w.editPod("early-0", unready)
+	w.memory = NewMemory()
+	w.run()
+
+	assert.Len(t, Unready(w.cluster, w.memory, w.roll, w.now), 1)
+}
+
+func TestAnInstanceThatWasNeverLaunchedIsNoCanary(t *testing.T) {
+	w := inWaves()
+	w.roll.Waves.Old, w.roll.Old[0].Desired, w.roll.PauseAfter = 4, 4, new(1)
+
+	plan, moves := w.run()
+
+	assert.False(t, plan.Paused)
+	assert.Equal(t, []string{"evict web-0"}, moves)
+}

@@ -276,9 +276,11 @@ func (w *world) applyMark(mark Mark) {
 		if mark.DisableScaleDown {
 			n.Annotations[snapshot.ScaleDownAnnotation] = "true"
 		}
+		if mark.Targets != nil {
+			targets, _ := json.Marshal(mark.Targets)
+			n.Annotations[snapshot.TargetsAnnotation] = string(targets)
+		}
 		if mark.Waits != nil {
-			targets, _ := json.Marshal(mark.Waits.Targets)
-			n.Annotations[snapshot.WaitingAnnotation] = string(targets)
 			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: snapshot.WaitingTaint, Effect: corev1.TaintEffectPreferNoSchedule})
 		}
 		if mark.Hostname != nil {

@@ -20,7 +20,7 @@ type observation struct {
 // poll stands in for a watch, which EKS does not have.
 func (r *loop) poll(ctx context.Context) <-chan observation {
 	news := make(chan observation)
-	go func() {
+	r.requests.Go(func() {
 		for {
 			select {
 			case <-time.After(pollInterval):
@@ -32,7 +32,7 @@ func (r *loop) poll(ctx context.Context) <-chan observation {
 			case <-ctx.Done():
 			}
 		}
-	}()
+	})
 	return news
 }
 

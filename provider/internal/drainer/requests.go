@@ -89,13 +89,15 @@ func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark
 			p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = "true"
 		}
 	}
-	if waits := mark.Waits; waits != nil {
-		targets, err := json.Marshal(waits.Targets)
+	if mark.Targets != nil {
+		targets, err := json.Marshal(mark.Targets)
 		if err != nil {
 			return err
 		}
-		p.Metadata.Annotations[snapshot.WaitingAnnotation] = string(targets)
-		p.setTaints(waits.Node, append(othersTaints(waits.Node, snapshot.WaitingTaint), corev1.Taint{Key: snapshot.WaitingTaint, Effect: corev1.TaintEffectPreferNoSchedule}))
+		p.Metadata.Annotations[snapshot.TargetsAnnotation] = string(targets)
+	}
+	if n := mark.Waits; n != nil {
+		p.setTaints(n, append(othersTaints(n, snapshot.WaitingTaint), corev1.Taint{Key: snapshot.WaitingTaint, Effect: corev1.TaintEffectPreferNoSchedule}))
 	}
 	p.removeHostname(mark.Hostname)
 	return p.toNode(ctx, client, mark.Node)

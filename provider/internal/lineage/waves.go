@@ -42,8 +42,7 @@ func WavesOf(g cloud.Group) (w Waves, ok bool) {
 
 // Peak is the most instances that the groups may have between them. A revert begins with the extra nodes of two attempts.
 func (w Waves) Peak() int {
-	size := max(w.Size, w.Before)
-	return min(max(size, w.Old), size+w.Extra) + w.Extra
+	return max(w.Size, w.Before, w.Old) + w.Extra
 }
 
 // Count is how many waves it takes.

@@ -43,7 +43,7 @@ func TestARollbackIsToldWithItsCause(t *testing.T) {
 	harm := &Stop{Why: "stopped: a gate fails", Plan: Standing{
 		Progress: Progress{OldNodes: 3, Drained: 1}, Gates: []gate.Answer{{Gate: "drain.gates[0] (alarm 5xx)", Verdict: gate.Fail, Detail: "it is in ALARM"}},
 	}}
-	stop := &Stop{Why: "taken back: the pods are on the old nodes again", RolledBack: true, For: harm}
+	stop := &Stop{Why: "rolled back: the pods are on the old nodes again", RolledBack: true, For: harm}
 	d := NewDocument("urn")
 
 	d.Fail(stop)
@@ -53,6 +53,6 @@ func TestARollbackIsToldWithItsCause(t *testing.T) {
 	assert.Equal(t, "gate-failed", d.Blockers[0].Code)
 	assert.Equal(t, "roll stopped: a gate fails (1 of 3 nodes drained)\n"+
 		"  drain.gates[0] (alarm 5xx) fails: it is in ALARM\n"+
-		"roll taken back: the pods are on the old nodes again\n"+
+		"rolled back: the pods are on the old nodes again\n"+
 		"Both groups are still running. Run `pulumi up` to try again, or revert the change to end with one group.", d.Message)
 }

@@ -39,7 +39,7 @@ func (s *Stop) Error() string {
 // account says what happened, and who is in the way.
 func (s *Stop) account() []string {
 	if s.RolledBack {
-		return []string{"roll " + s.Why}
+		return []string{s.Why}
 	}
 	heading := "roll " + s.Why
 	if s.Plan.Back {
@@ -94,7 +94,8 @@ func (s *Stop) wayOn() string {
 	case s.RolledBack:
 		return standing + "Run `pulumi up` to try again, or revert the change to end with one group."
 	case s.Plan.Back && s.Plan.OldNodes == 0:
-		return standing + "Mend the old nodes and run `pulumi up`, or revert the change, without drain.abort, to move the pods onto a fresh group."
+		return "No group was deleted. Mend the old nodes and run `pulumi up`. Or revert the change, without drain.abort, to move the pods onto a fresh group; " +
+			"if the old one is gone, leave out the drain.gates that fail for that update."
 	case s.Plan.Back:
 		return standing + "Run `pulumi up` to finish the rollback, or revert the change, without drain.abort, to move the pods onto a fresh group."
 	case s.Plan.Paused:

@@ -36,7 +36,8 @@ func (s *Session) connect(ctx context.Context) (outcome, error) {
 	switch {
 	case len(s.old) == 0:
 		return noRoll, nil
-	case s.settings.Abort, s.settings.Rollback && s.progress().Step == lineage.RollingBack:
+	// Only the new Drain tries a roll again. An old one that finds a rollback has come second in the run that made it.
+	case s.settings.Abort, s.settings.Rollback && s.progress().Step == lineage.RollingBack, s.retirement != nil && s.progress().Back():
 		return goingBack, nil
 	case reopening, s.progress().Back():
 		return wasClosed, nil
@@ -69,8 +70,13 @@ func (s *Session) unlessDestroying(ctx context.Context, cause error) (outcome, e
 }
 
 func (s *Session) close(ctx context.Context) (outcome, error) {
-	for _, g := range s.here() {
-		if err := s.taint(ctx, g); err != nil {
+	if s.waves == nil { // in waves, the old nodes stay open
+		// The taint reaches the cordoned nodes too, where it would keep daemons from restarting. To cordon again lifts it.
+		tainted, err := s.taint(ctx, s.here())
+		if tainted && err == nil {
+			err = s.take(ctx, s.here(), drain.Cordon)
+		}
+		if err != nil {
 			return finished, err
 		}
 	}
@@ -101,25 +107,27 @@ func (s *Session) hideFromAutoscaler(ctx context.Context, old lineage.Family) er
 
 // taint covers the nodes that join while nothing of ours is running.
 // EKS takes no change to a group that is not ACTIVE; the cordons must do for those.
-func (s *Session) taint(ctx context.Context, g cloud.Group) error {
-	if !g.Active() || slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || s.waves != nil { // in waves, old nodes stay open
-		return nil
+func (s *Session) taint(ctx context.Context, groups lineage.Family) (tainted bool, err error) {
+	for _, g := range groups {
+		if !g.Active() || slices.Contains(g.TaintKeys, snapshot.RetiringTaint) {
+			continue
+		}
+		if lost, err := s.hasLostTaint(ctx, g); err != nil {
+			return tainted, err
+		} else if lost {
+			continue // EKS might put it back, and a NoExecute taint would end every pod at once
+		}
+		busy, err := s.site.Taint(ctx, g, snapshot.RetiringTaint)
+		if busy {
+			s.log.Warning(report.NotTainted(g))
+		} else if err == nil {
+			tainted, err = true, s.awaitIdle(ctx, g, "tainted")
+		}
+		if err != nil {
+			return tainted, err
+		}
 	}
-	if lost, err := s.hasLostTaint(ctx, g); err != nil || lost {
-		return err // EKS might put it back, and a NoExecute taint would end every pod at once
-	}
-	busy, err := s.site.Taint(ctx, g, snapshot.RetiringTaint)
-	if busy {
-		s.log.Warning(report.NotTainted(g))
-	}
-	if busy || err != nil {
-		return err
-	}
-	// The taint reaches the cordoned nodes too, where it would keep daemons from restarting. To cordon again lifts it.
-	if err := s.awaitIdle(ctx, g, "tainted"); err != nil {
-		return err
-	}
-	return s.take(ctx, s.here(), drain.Cordon)
+	return tainted, nil
 }
 
 func (s *Session) hasLostTaint(ctx context.Context, g cloud.Group) (bool, error) {
@@ -141,14 +149,27 @@ func (s *Session) release(ctx context.Context) (outcome, error) {
 	if s.successor == nil {
 		return finished, nil
 	}
-	g, err := s.unmark(ctx, *s.successor, s.cluster.Release)
+	g, err := s.readmit(ctx)
 	if err != nil {
 		return finished, err
 	}
-	if s.arrival != nil && lineage.WasTornDown(g) {
-		return finished, s.site.Erase(ctx, g, lineage.TeardownTag)
-	}
 	return finished, s.bound(ctx, g)
+}
+
+// readmit takes our marks off the successor. Whether a rollback has closed it is read off the
+// group itself, because the journal may have gone with an old group that was deleted by hand.
+func (s *Session) readmit(ctx context.Context) (cloud.Group, error) {
+	g, err := s.site.Group(ctx, *s.successor)
+	if err == nil && (slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || s.progress().Back()) {
+		err = s.open(ctx, g.GroupRef)
+	}
+	if err == nil {
+		g, err = s.unmark(ctx, *s.successor, s.cluster.Release)
+	}
+	if err == nil && s.arrival != nil && lineage.WasTornDown(g) {
+		err = s.site.Erase(ctx, g, lineage.TeardownTag)
+	}
+	return g, err
 }
 
 // unmark has the cluster take marks off a group's nodes, and returns the group as it now stands.

@@ -54,7 +54,7 @@ func (s *Session) gates(ctx context.Context) ([]gate.Gate, error) {
 	return once.(func() ([]gate.Gate, error))()
 }
 
-// gatesThatCount leaves out, for a revert, those that do not pass as it begins: they are its reason.
+// gatesThatCount leaves out, for a revert, those that fail as it begins: they are its reason.
 func (s *Session) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 	gates, err := s.site.Gates(ctx, s.target, s.settings.Gates)
 	if err != nil || s.successor == nil {
@@ -66,7 +66,7 @@ func (s *Session) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 	}
 	var counting []gate.Gate
 	for i, answer := range gate.AskAll(ctx, gates) {
-		if answer.Verdict == gate.Pass {
+		if answer.Verdict != gate.Fail {
 			counting = append(counting, gates[i])
 		} else {
 			s.log.Warning(report.GateIgnored(answer))

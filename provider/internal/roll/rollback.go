@@ -33,9 +33,9 @@ func (s *Session) afterStop(ctx context.Context, cause error) (outcome, error) {
 
 // rollBack always fails, since nothing else keeps Pulumi from deleting the group that the pods are back on.
 func (s *Session) rollBack(ctx context.Context) (outcome, error) {
-	stop := &report.Stop{Why: "taken back: the pods are on the old nodes again", RolledBack: true}
+	stop := &report.Stop{Why: "rolled back: the pods are on the old nodes again", RolledBack: true}
 	if s.settings.Abort {
-		stop.Why = "aborted by drain.abort: the pods are on the old nodes again"
+		stop.Why = "rolled back by drain.abort: the pods are on the old nodes again"
 	}
 	if err := s.goBack(ctx); err != nil && !errors.As(err, &stop) {
 		if stop = (&report.Stop{Why: "stopped: " + err.Error()}); ctx.Err() != nil {
@@ -65,7 +65,11 @@ func (s *Session) goBack(ctx context.Context) error {
 	if err := s.note(ctx, lineage.RollingBack); err != nil {
 		return err
 	}
-	if err := s.open(ctx, original.GroupRef, s.cluster.Reopen); err != nil {
+	s.log.Info(report.GoingBack(original.Name))
+	if err := s.open(ctx, original.GroupRef); err != nil {
+		return err
+	}
+	if _, err := s.unmark(ctx, original.GroupRef, s.cluster.Reopen); err != nil {
 		return err
 	}
 	if err := s.hideFromAutoscaler(ctx, attempts); err != nil {
@@ -75,6 +79,9 @@ func (s *Session) goBack(ctx context.Context) error {
 	roll.PauseAfter, roll.Force = nil, false
 	if w := s.waves; w != nil {
 		roll.Waves = &lineage.Waves{Size: w.Before, Before: w.Peak() - w.Extra, Extra: w.Extra, Max: w.Max}
+		if err := s.site.Grow(ctx, original, 1); err != nil { // a group with no node is never healthy
+			return err
+		}
 	}
 	if err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: attempts, successor: &original.GroupRef, reopenedAt: reopenedAt}); err != nil {
 		return err
@@ -83,6 +90,9 @@ func (s *Session) goBack(ctx context.Context) error {
 		return err
 	}
 	if err := s.bound(ctx, original); err != nil {
+		return err
+	}
+	if _, err := s.taint(ctx, attempts); err != nil {
 		return err
 	}
 	return s.note(ctx, lineage.RolledBack)
@@ -103,9 +113,11 @@ func (s *Session) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopene
 		return snapshot.GroupOf(n, original.Group) != original.Name || original.Removed(n) || !snapshot.IsReady(n)
 	})
 	switch {
+	case original.Lost, original.Desired == 0 && s.waves == nil:
+		return reopenedAt, noWayBack("the old group " + original.Name + " is gone, or has no node")
 	case original.Trouble != "":
 		return reopenedAt, noWayBack("the old group " + original.Name + " is " + original.Trouble)
-	case !drain.Enough(len(ready), original.Desired), len(ready) == 0 && s.waves == nil:
+	case !drain.Enough(len(ready), original.Desired):
 		return reopenedAt, noWayBack(fmt.Sprintf("the old group %s has %d of %s Ready", original.Name, len(ready), report.Count(original.Desired, "node")))
 	case !slices.ContainsFunc(ready, func(n *corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }):
 		reopenedAt = time.Now()
@@ -117,8 +129,8 @@ func noWayBack(reason string) *report.Stop {
 	return &report.Stop{Why: "cannot begin, and has moved nothing", Plan: report.Standing{Unhealthy: reason}}
 }
 
-// open undoes the closing of a group.
-func (s *Session) open(ctx context.Context, ref cloud.GroupRef, undo func(context.Context, snapshot.Group) error) error {
+// open undoes, in AWS, the closing of a group.
+func (s *Session) open(ctx context.Context, ref cloud.GroupRef) error {
 	g, err := s.site.Group(ctx, ref)
 	if err == nil && g.Updating() { // as after an interrupt
 		if err = s.awaitIdle(ctx, g, "to be reopened"); err == nil {
@@ -136,23 +148,12 @@ func (s *Session) open(ctx context.Context, ref cloud.GroupRef, undo func(contex
 	} else if err != nil {
 		return err
 	}
-	if err := s.awaitIdle(ctx, g, "reopened"); err != nil {
-		return err
-	}
-	_, err = s.unmark(ctx, ref, undo)
-	return err
+	return s.awaitIdle(ctx, g, "reopened")
 }
 
 // reopen lets the successor take pods again, after a teardown or a rollback has closed it.
 func (s *Session) reopen(ctx context.Context) (outcome, error) {
-	g, err := s.unmark(ctx, *s.successor, s.cluster.Release)
-	if err == nil && lineage.WasTornDown(g) && s.arrival != nil {
-		err = s.site.Erase(ctx, g, lineage.TeardownTag)
-	}
-	if err != nil || !s.progress().Back() {
-		return finished, err
-	}
-	if err := s.open(ctx, *s.successor, s.cluster.Release); err != nil {
+	if _, err := s.readmit(ctx); err != nil || !s.progress().Back() {
 		return finished, err
 	}
 	return finished, s.note(ctx, "")

@@ -14,10 +14,10 @@ const (
 	// TaintLiftedAnnotation tells a node that has been rid of that taint from one that EKS has yet to give it.
 	TaintLiftedAnnotation = "eksroll.io/taint-lifted"
 
-	// WaitingTaint is the PreferNoSchedule of an old node that waits for its wave. The annotation
-	// of the same name holds its workloads' targets, which must outlast the nodes that go before it.
-	WaitingTaint      = "eksroll.io/waiting"
-	WaitingAnnotation = WaitingTaint
+	// WaitingTaint is the PreferNoSchedule of an old node that waits for its wave.
+	WaitingTaint = "eksroll.io/waiting"
+	// TargetsAnnotation holds the targets of a node's workloads, which must outlast the turns of the nodes that a wave removes.
+	TargetsAnnotation = "eksroll.io/targets"
 
 	// LeavingAnnotation marks an old node. It says whether the cordon is ours to lift.
 	LeavingAnnotation = "eksroll.io/leaving"
@@ -52,9 +52,10 @@ type Turn struct {
 // IsRetiringTaint reports whether a taint is ours.
 func IsRetiringTaint(t corev1.Taint) bool { return t.Key == RetiringTaint }
 
-// WaitingTargets reads the WaitingAnnotation.
-func WaitingTargets(n *corev1.Node) (targets map[Workload]int) {
-	_ = json.Unmarshal([]byte(n.Annotations[WaitingAnnotation]), &targets) // most nodes have none
+func targetsOf(n *corev1.Node) (targets map[Workload]int) {
+	if text, ok := n.Annotations[TargetsAnnotation]; ok {
+		_ = json.Unmarshal([]byte(text), &targets) // one that was tampered with counts as none
+	}
 	return targets
 }
 

@@ -46,6 +46,7 @@ type nodeFacts struct {
 	ScaleDownDisabled     bool
 	Allocatable           Resources
 	Turn                  *Turn
+	Targets               map[Workload]int
 }
 
 func factsOf(n *corev1.Node) nodeFacts {
@@ -59,6 +60,7 @@ func factsOf(n *corev1.Node) nodeFacts {
 		TaintLifted:       metav1.HasAnnotation(n.ObjectMeta, TaintLiftedAnnotation),
 		ScaleDownDisabled: metav1.HasAnnotation(n.ObjectMeta, ScaleDownAnnotation),
 		Turn:              TurnOf(n),
+		Targets:           targetsOf(n),
 		Allocatable:       resourcesOf(n.Status.Allocatable),
 	}
 	for _, c := range n.Status.Conditions {
