@@ -24,16 +24,10 @@ func newBaseline(c *snapshot.Cluster, old []snapshot.Group) baseline {
 	return base
 }
 
-func (b baseline) workingDaemonSets() []snapshot.Workload {
-	working := map[snapshot.Workload]int{}
-	for _, n := range b.nodes {
-		for w, count := range n.DaemonSets {
-			if count.Ready > 0 {
-				working[w]++
-			}
-		}
-	}
-	return sortedWorkloads(working)
+func (b baseline) workingDaemonSets(c *snapshot.Cluster) []snapshot.Workload {
+	return slices.DeleteFunc(sortedWorkloads(c.DaemonPods), func(w snapshot.Workload) bool {
+		return !slices.ContainsFunc(b.nodes, func(n *snapshot.Node) bool { return n.DaemonSets[w].Ready > 0 })
+	})
 }
 
 // startupTaint returns the key of a taint that an agent has yet to lift from a node whose group declares those given.

@@ -25,7 +25,7 @@ func successorTrouble(d *decision) string {
 		return ""
 	}
 	var example string
-	daemonSets := d.baseline.workingDaemonSets()
+	daemonSets := d.baseline.workingDaemonSets(d.cluster)
 	for _, n := range d.new {
 		if trouble := nodeTrouble(d, n, daemonSets); trouble != "" {
 			example = "; " + n.Name + " " + trouble
@@ -72,9 +72,10 @@ func nodeTrouble(d *decision, n *snapshot.Node, daemonSets []snapshot.Workload) 
 		return "is cordoned"
 	case !n.Labelled: // and so lacks the group's own labels and taints too
 		return "has yet to get the label " + snapshot.GroupLabel
-	}
-	if key := d.baseline.startupTaint(n, d.roll.New.Taints); key != "" {
-		return "still has the taint " + key
+	case n.Tainted:
+		if key := d.baseline.startupTaint(n, d.roll.New.Taints); key != "" {
+			return "still has the taint " + key
+		}
 	}
 	for _, w := range daemonSets {
 		if count := n.DaemonSets[w]; count.Ready == 0 && (count.Pods > 0 || belongsOn(d.cluster.DaemonSets[w], n)) {

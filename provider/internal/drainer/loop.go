@@ -28,7 +28,6 @@ const (
 	longestRest                  = time.Second
 
 	confirmInterval = 2 * time.Second
-	pollInterval    = 3 * time.Second
 )
 
 // Run carries a roll to its goal, or returns a *report.Stop. It keeps roll.Groups and roll.Gates current.
@@ -124,8 +123,8 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		}
 		select {
 		case <-changed:
-		case latest := <-news:
-			r.learn(latest)
+		case apply := <-news:
+			apply()
 		case <-time.After(time.Until(drain.Earliest(giveUpAt, plan.Recheck, r.statusDue))):
 		case <-ctx.Done():
 			return report.Interrupted(ctx, plan.Standing)
@@ -255,7 +254,7 @@ func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
 		return true
 	}
 	if !time.Now().Before(r.confirmAt) {
-		r.learn(r.ask(ctx))
+		r.refresh(ctx)
 		if *plan = r.step(ctx); !plan.Done {
 			return false
 		}

@@ -9,40 +9,73 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// observation is one answer of the Outside.
+const (
+	pollInterval = 3 * time.Second
+	// An answer lists every instance, so a larger group is asked about less often. The watch
+	// shows its nodes meanwhile, and whatever cannot be taken back is preceded by a fresh answer.
+	pollPerInstance, longestPoll = 30 * time.Millisecond, 30 * time.Second
+)
+
+// observation is one answer of AWS.
 type observation struct {
 	groups  drain.Groups
 	err     error
+	askedAt time.Time
+}
+
+// verdicts are one answer of the gates.
+type verdicts struct {
 	gates   []gate.Answer
 	askedAt time.Time
 }
 
-// poll stands in for a watch, which EKS does not have.
-func (r *loop) poll(ctx context.Context) <-chan observation {
-	news := make(chan observation)
-	r.requests.Go(func() {
-		for {
-			select {
-			case <-time.After(pollInterval):
-			case <-ctx.Done():
-				return
+// poll stands in for the watches that AWS and the gates do not have. The channel yields a function that applies the news.
+func (r *loop) poll(ctx context.Context) <-chan func() {
+	news := make(chan func())
+	every := func(interval time.Duration, ask func() (apply func())) {
+		r.requests.Go(func() {
+			for {
+				select {
+				case <-time.After(interval):
+				case <-ctx.Done():
+					return
+				}
+				select {
+				case news <- ask():
+				case <-ctx.Done():
+				}
 			}
-			select {
-			case news <- r.ask(ctx):
-			case <-ctx.Done():
-			}
-		}
-	})
+		})
+	}
+	every(groupsInterval(r.roll), func() func() { latest := r.observe(ctx); return func() { r.learn(latest) } })
+	if len(r.roll.Gates) > 0 {
+		every(pollInterval, func() func() { latest := r.consult(ctx); return func() { r.heed(latest) } })
+	}
 	return news
 }
 
-func (r *loop) ask(ctx context.Context) observation {
+func groupsInterval(roll drain.Roll) time.Duration {
+	if roll.Waves != nil {
+		return pollInterval // each wave waits for AWS
+	}
+	var instances int
+	for _, g := range roll.All() {
+		instances += g.Desired
+	}
+	return min(max(time.Duration(instances)*pollPerInstance, pollInterval), longestPoll)
+}
+
+func (r *loop) observe(ctx context.Context) observation {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	latest := observation{askedAt: time.Now()}
 	latest.groups, latest.err = r.outside.Observe(ctx)
-	latest.gates = r.outside.AskGates(ctx)
 	return latest
+}
+
+func (r *loop) consult(ctx context.Context) verdicts {
+	askedAt := time.Now()
+	return verdicts{r.outside.AskGates(ctx), askedAt}
 }
 
 // learn has an error hold the roll until AWS answers again. A teardown has no successor to doubt.
@@ -50,10 +83,7 @@ func (r *loop) learn(latest observation) {
 	if latest.askedAt.Before(r.learntAt) {
 		return // the poll was overtaken
 	}
-	if r.learntAt = latest.askedAt; !latest.askedAt.Before(r.gatesAskedAt) {
-		r.roll.Gates = latest.gates
-	}
-	if latest.err == nil {
+	if r.learntAt = latest.askedAt; latest.err == nil {
 		r.roll.Groups = latest.groups
 		r.live.Update(func(c *snapshot.Cluster) { c.Assign(latest.groups.All()...) })
 	}
@@ -62,12 +92,23 @@ func (r *loop) learn(latest observation) {
 	}
 }
 
+func (r *loop) heed(latest verdicts) {
+	if !latest.askedAt.Before(r.gatesAskedAt) {
+		r.roll.Gates, r.gatesAskedAt = latest.gates, latest.askedAt
+	}
+}
+
+// refresh asks AWS and the gates now.
+func (r *loop) refresh(ctx context.Context) {
+	r.learn(r.observe(ctx))
+	r.heed(r.consult(ctx))
+}
+
 // gateSpacing bounds how often the gates are asked, however fast pods could move.
 const gateSpacing = 500 * time.Millisecond
 
 // askGates comes before every step that disrupts, so that none rests on an answer from before the last one took effect.
 func (r *loop) askGates(ctx context.Context) {
 	time.Sleep(time.Until(r.gatesAskedAt.Add(gateSpacing)))
-	r.gatesAskedAt = time.Now()
-	r.roll.Gates = r.outside.AskGates(ctx)
+	r.heed(r.consult(ctx))
 }

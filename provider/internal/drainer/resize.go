@@ -18,12 +18,12 @@ import (
 func (r *loop) resize(ctx context.Context, plan *drain.Plan) bool {
 	wanted := func() bool { return len(plan.Remove) > 0 || plan.Grow > 0 }
 	if wanted() && !time.Now().Before(r.resizeAt) {
-		r.learn(r.ask(ctx))
+		r.refresh(ctx)
 		if *plan = r.step(ctx); !wanted() {
 			return false
 		}
 		r.resizeErr, r.resizeAt = r.applySizes(ctx, *plan), time.Now().Add(confirmInterval)
-		if r.learn(r.ask(ctx)); r.resizeErr == nil {
+		if r.learn(r.observe(ctx)); r.resizeErr == nil {
 			return true
 		}
 	}

@@ -35,6 +35,8 @@ type Cluster struct {
 	LocalServices map[string]map[string]*service
 	LoadBalancers map[string]bool
 	DaemonSets    map[Workload]*DaemonSet
+	// DaemonPods counts the pods of each DaemonSet, also of one that RBAC hides.
+	DaemonPods map[Workload]int
 	// groupOfInstance holds what AWS has said of the groups that are being rolled.
 	groupOfInstance map[string]string
 	// Unready holds, by namespace, the pods that are neither Ready nor finished, and perNode the per-node ones.
@@ -71,6 +73,7 @@ func NewCluster() *Cluster {
 		LocalServices:   map[string]map[string]*service{},
 		LoadBalancers:   map[string]bool{},
 		DaemonSets:      map[Workload]*DaemonSet{},
+		DaemonPods:      map[Workload]int{},
 		groupOfInstance: map[string]string{},
 		Unready:         map[string]map[string]*Pod{},
 		perNode:         map[string]map[string]*Pod{},
@@ -220,6 +223,9 @@ func (c *Cluster) putPod(p *Pod, changed time.Time) {
 	if !p.ready && !p.Finished() {
 		index(c.Unready, p.Namespace)[p.Name] = p
 	}
+	if p.Workload.Kind == KindDaemonSet {
+		c.DaemonPods[p.Workload]++
+	}
 	sharePlacement(p, c.Workloads[p.Workload])
 	c.Scheduled.Add(p)
 	c.Pods[Key(p)] = p
@@ -233,6 +239,9 @@ func (c *Cluster) removePod(key string) *Pod {
 	p := c.Pods[key]
 	if p == nil {
 		return nil
+	}
+	if p.Workload.Kind == KindDaemonSet {
+		c.DaemonPods[p.Workload]--
 	}
 	c.Scheduled.Remove(p)
 	delete(c.Pods, key)

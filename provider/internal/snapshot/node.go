@@ -41,6 +41,7 @@ type nodeFacts struct {
 	Ready, Unreachable bool
 	ReadySince         time.Time // or unready since
 	Cordoned, Leaving  bool
+	Tainted            bool
 	// Retiring is true while the node has RetiringTaint, and TaintLifted once we have taken it off.
 	Retiring, TaintLifted bool
 	ScaleDownDisabled     bool
@@ -56,6 +57,7 @@ func factsOf(n *corev1.Node) nodeFacts {
 		Labelled:          n.Labels[GroupLabel] != "",
 		Cordoned:          n.Spec.Unschedulable,
 		Leaving:           n.Annotations[LeavingAnnotation] != "",
+		Tainted:           len(n.Spec.Taints) > 0,
 		Retiring:          HasTaint(n, RetiringTaint),
 		TaintLifted:       metav1.HasAnnotation(n.ObjectMeta, TaintLiftedAnnotation),
 		ScaleDownDisabled: metav1.HasAnnotation(n.ObjectMeta, ScaleDownAnnotation),
