@@ -32,12 +32,15 @@ linters:
         eks:
           files: ["**/internal/eks/*.go"]
           deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, &report {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/report$}]
+        asg:
+          files: ["**/internal/asg/*.go"]
+          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, &eks {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/eks$}]
         lineage:
           files: ["**/internal/lineage/*.go"]
-          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, &eks {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/eks$}]
+          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, &asg {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/asg$}]
         leaves:
           files: ["**/internal/kube/*.go", "**/internal/cloud/*.go", "**/internal/naming/*.go", "**/internal/ami/*.go", "**/internal/advice/*.go", "**/internal/userdata/*.go", "**/internal/value/*.go"]
-          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, &lineage {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/lineage$}]
+          deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, *asg, &lineage {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/lineage$}]
         pulumi:
           files: ["**/provider/internal/**", "!**/internal/replace/*.go", "!**/internal/value/*.go"]
           deny: [{pkg: github.com/pulumi}]

@@ -25,6 +25,7 @@ type claim struct {
 	ClusterName string      `json:"clusterName"`
 	Access      roll.Access `json:"access"`
 	Skip        bool        `json:"skip"`
+	Kind        cloud.Kind  `json:"kind"`
 	// Recorded is true once a run has found the group in state. The Claim then has no work left.
 	Recorded bool `json:"recorded"`
 }
@@ -93,7 +94,7 @@ func (d drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
 }
 
 func (c claim) discardUnrecorded(ctx context.Context, sites *site.Pool, log report.Log) error {
-	s, err := sites.Open(ctx, c.Access.AWS)
+	s, err := sites.Open(ctx, c.Access.AWS, c.Kind)
 	if err != nil {
 		return err
 	}

@@ -8,18 +8,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// component registers one RollingNodeGroup and its children with the engine.
+// component registers one component and its children with the engine.
 type component struct {
 	*declaration
 	engine *engine
@@ -28,7 +29,7 @@ type component struct {
 
 func (c *component) registerSelf(ctx context.Context) error {
 	request := &pulumirpc.RegisterResourceRequest{
-		Type: componentType, Name: c.req.GetName(), Parent: c.req.GetParent(),
+		Type: c.req.GetType(), Name: c.req.GetName(), Parent: c.req.GetParent(),
 		Aliases: c.req.GetAliases(), Protect: c.req.Protect, Providers: c.req.GetProviders(), Dependencies: c.req.GetDependencies(),
 	}
 	if hooks := c.req.GetResourceHooks(); hooks != nil {
@@ -51,7 +52,7 @@ func (c *component) findMovedChildren(ctx context.Context, state stackState) err
 		return err
 	}
 	c.prior.find(state, resource.URN(value.Text(outputs.Get(selfOutput))), c.urn)
-	return c.prior.adopt(state, siblingURN(c.req, nodeGroupType), string(c.adoptFrom()))
+	return c.prior.adopt(state, siblingURN(c.req, string(c.kind.group)), string(c.adoptFrom()))
 }
 
 func (c *component) adoptFrom() resource.URN {
@@ -85,6 +86,9 @@ func (c *component) registerClaim(ctx context.Context, owner property.Value) (re
 	} else {
 		inputs["clusterName"], inputs["skip"] = c.program.Inputs.Get("clusterName"), value.At(c.program.Inputs, "drain.skip")
 		inputs["access"] = c.accessInput()
+		if c.kind.Kind != cloud.Managed {
+			inputs["kind"] = value.Of(c.kind.Kind)
+		}
 	}
 	request := c.childRequest(claimType, c.prior.claimURN)
 	request.Provider = c.engine.self.reference()
@@ -96,10 +100,10 @@ func (c *component) registerClaim(ctx context.Context, owner property.Value) (re
 	return claim.urn, nil
 }
 
-// registerGroup registers the aws.eks.NodeGroup, with the options that the program gave the
+// registerGroup registers the plain resource, with the options that the program gave the
 // component. It names no plugin version, so that the program's own is used, 6 or 7.
 func (c *component) registerGroup(ctx context.Context, planned replace.Group, claim resource.URN) (registered, error) {
-	req, request := c.req, c.childRequest(nodeGroupType, c.prior.groupURN)
+	req, request := c.req, c.childRequest(string(c.kind.group), c.prior.groupURN)
 	request.Provider = req.GetProviders()["aws"]
 	request.RetainOnDelete = new(req.GetRetainOnDelete())
 	request.IgnoreChanges, request.ReplaceOnChanges = planned.IgnoreChanges, planned.ReplaceOnChanges
@@ -110,10 +114,10 @@ func (c *component) registerGroup(ctx context.Context, planned replace.Group, cl
 	}
 	request.Dependencies = slices.Clone(req.GetDependencies())
 	// An entry of some kind must be here, or the engine has every input depend on everything.
-	request.PropertyDependencies = map[string]*pulumirpc.RegisterResourceRequest_PropertyDependencies{"clusterName": {}}
+	request.PropertyDependencies = map[string]*pulumirpc.RegisterResourceRequest_PropertyDependencies{c.kind.required: {}}
 	for key, dependencies := range req.GetInputDependencies() {
 		request.Dependencies = append(request.Dependencies, dependencies.GetUrns()...)
-		if !slices.Contains(replace.OwnInputs(), key) {
+		if !slices.Contains(c.kind.shape().Own, key) {
 			request.PropertyDependencies[key] = &pulumirpc.RegisterResourceRequest_PropertyDependencies{Urns: dependencies.GetUrns()}
 		}
 	}
@@ -143,12 +147,12 @@ func (c *component) registerDrain(ctx context.Context, group resource.URN, input
 	return value.Plain(drain.outputs.Get("finished")) == true && echoes("groupArn") && (inputs.Get("run").IsNull() || echoes("run")), nil
 }
 
-func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, arn property.Value) property.Map {
+func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, groupARN property.Value) property.Map {
 	inputs := value.Of(roll.Generation{
 		Access: c.access, Settings: c.settings, Retained: c.req.GetRetainOnDelete(),
 		Predecessors: handover.Predecessors, Waves: handover.Waves,
 	}).AsMap().AsMap()
-	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = arn, plan.Owner, plan.DeclaredSize
+	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = groupARN, plan.Owner, plan.DeclaredSize
 	inputs["access"] = c.accessInput()
 	if c.program.Inputs.Get("drain").HasComputed() || c.program.Inputs.Get("updateConfig").HasComputed() {
 		inputs["settings"] = value.Unknown()
@@ -180,15 +184,10 @@ func (c *component) accessInput() property.Value {
 func (c *component) finish(ctx context.Context, group registered) (*pulumirpc.ConstructResponse, error) {
 	outputs := group.outputs.AsMap()
 	maps.DeleteFunc(outputs, func(key string, _ property.Value) bool { return key == "id" || strings.HasPrefix(key, "__") })
-	outputs["nodeGroupId"], outputs["autoScalingGroupName"] = property.New(group.id), autoScalingGroupName(group.outputs)
-	if member, ok := lineage.MemberOf(value.Text(outputs["arn"])); ok && outputs["region"].IsNull() {
-		outputs["region"] = property.New(member.Cluster.Region) // version 6 has no such output
+	if parsed, err := arn.Parse(value.Text(outputs["arn"])); err == nil && outputs["region"].IsNull() {
+		outputs["region"] = property.New(parsed.Region) // version 6 has no such output
 	}
-	if group.id == "" {
-		for _, key := range []string{"arn", "nodeGroupId", "nodeGroupName", "autoScalingGroupName"} {
-			outputs[key] = value.Unknown()
-		}
-	}
+	c.kind.complete(c, group, outputs)
 	for _, key := range c.req.GetAdditionalSecretOutputs() {
 		if v, ok := outputs[key]; ok {
 			outputs[key] = v.WithSecret(true)
@@ -204,14 +203,4 @@ func (c *component) finish(ctx context.Context, group registered) (*pulumirpc.Co
 		dependencies[key] = &pulumirpc.ConstructResponse_PropertyDependencies{Urns: []string{string(group.urn)}}
 	}
 	return &pulumirpc.ConstructResponse{Urn: string(c.urn), State: propertyrpc.Marshal(state), StateDependencies: dependencies}, nil
-}
-
-func autoScalingGroupName(outputs property.Map) property.Value {
-	resources := outputs.Get("resources")
-	if resources.HasComputed() {
-		return value.Unknown()
-	}
-	path := property.PathFromSegments(property.NewSegment(0), property.NewSegment("autoscalingGroups"), property.NewSegment(0), property.NewSegment("name"))
-	name, _ := path.Get(resources) // null until EKS has made one
-	return property.New(value.Text(name))
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// construct is one RollingNodeGroup in one run: decode, read state and AWS, decide, check, register.
+// construct is one component in one run: decode, read state and AWS, decide, check, register.
 func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	declared, err := decode(ctx, e, req)
 	if err != nil {
 		return nil, err
 	}
-	c := &component{declaration: declared, engine: e, prior: findPrior(stack.stackState, req)}
+	c := &component{declaration: declared, engine: e, prior: findPrior(stack.stackState, declared.kind, req)}
 	groups, err := readPrior(ctx, run, c, stack)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	if !c.prior.Exists() && c.prior.claimURN == "" {
 		groups.warnOfTakeovers(ctx, e, stack)
 	}
-	if err := stack.keepChildren(ctx, e, managedKind(), c.urn, c.prior.groupURN, c.adoptFrom()); err != nil {
+	if err := stack.keepChildren(ctx, e, c.kind, c.urn, c.prior.groupURN, c.adoptFrom()); err != nil {
 		return nil, err
 	}
 
@@ -71,7 +71,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	if groups.Preview && group.id == "" && c.prior.Adopting {
 		// An update goes on: by now the new group exists, and the old one needs its drain.
-		return nil, errNotAdopted(groups.PriorGroup().Name)
+		return nil, errNotAdopted(c.kind, groups.PriorGroup().Name)
 	}
 	verdict := preview(ctx, groups, plan, group.id == "")
 	if err := cmp.Or(handOver(ctx, c, groups, plan, group.urn, arn), verdict); err != nil {
@@ -81,7 +81,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	return c.finish(ctx, group)
 }
 
-// readPrior finds what state and EKS hold of the component, and registers it. That comes last
+// readPrior finds what state and AWS hold of the component, and registers it. That comes last
 // where it can, so that the engine does not hear of a rename that has to be refused.
 func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*nodeGroups, error) {
 	found := c.prior.HasGroup && c.prior.HasDrain
@@ -112,23 +112,27 @@ func checkTakeover(ctx context.Context, c *component, groups *nodeGroups) error 
 	if group := groups.PriorGroup(); c.prior.Adopting {
 		// State does not show whether a group is only read, but the engine knows what this run has declared so far.
 		if _, err := c.engine.outputsOf(ctx, c.prior.groupURN); err == nil {
-			return fmt.Errorf("the group to adopt, %s, is one that the program still declares, as %s. If that is an aws.eks.NodeGroup, remove it. "+
-				"If it is a NodeGroup.get, the group is not this stack's to adopt: give the component another name, and no adoptFrom", group.Name, c.prior.groupURN)
+			return fmt.Errorf("the group to adopt, %s, is one that the program still declares, as %s. If that is an %s, remove it. "+
+				"If it is a %s.get, the group is not this stack's to adopt: give the component another name, and no adoptFrom",
+				group.Name, c.prior.groupURN, c.kind.plain, c.kind.group.Name())
 		}
 		if err := groups.checkAccount(ctx, group.ARN); err != nil {
 			return err
 		}
 	}
-	return replace.Decide(groups.Request).TakeoverRefusal
+	if err := replace.Decide(groups.Request).TakeoverRefusal; err != nil {
+		return err
+	}
+	return groups.checkClusterName(ctx)
 }
 
 // errNotAdopted fails a preview in which the engine does not keep the group to adopt.
-func errNotAdopted(name string) error {
+func errNotAdopted(kind groupKind, name string) error {
 	return fmt.Errorf("this update would create a new group instead of adopting %s. The cause is one of these:\n"+
 		"  the component has another AWS provider than the group had: pass the same one in the `providers` option\n"+
-		"  the group is only read, by NodeGroup.get: give the component another name, and no adoptFrom\n"+
+		"  the group is only read, by %s.get: give the component another name, and no adoptFrom\n"+
 		"  --replace, `replaceWith` or `replacementTrigger` asks for it: adopt the group first, and replace it in the next update",
-		name)
+		name, kind.group.Name())
 }
 
 // handOver registers the Drain, and fails unless Pulumi may now delete every predecessor.

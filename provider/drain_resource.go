@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
@@ -70,10 +71,15 @@ func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, erro
 	if hasLooseEnds(req) {
 		changes["finished"] = p.PropertyDiff{Kind: p.Update}
 	}
-	if _, changed := changes["groupArn"]; changed {
+	if _, changed := changes["groupArn"]; changed && !relabels(req.OldInputs, req.Inputs) {
 		changes["groupArn"] = p.PropertyDiff{Kind: p.UpdateReplace, InputDiff: true}
 	}
 	return p.DiffResponse{HasChanges: len(changes) > 0, DetailedDiff: changes}, nil
+}
+
+// relabels reports whether the Drain keeps its group, and only takes it to be in another cluster.
+func relabels(before, now property.Map) bool {
+	return cloud.Relabelled(value.Text(before.Get("groupArn")), value.Text(now.Get("groupArn")))
 }
 
 func hasLooseEnds(req p.DiffRequest) bool {
@@ -94,10 +100,10 @@ func refuseDeleteFirst(inputs property.Map) error {
 	}
 	group, _ := lineage.MemberOf(old.ARN)
 	return fmt.Errorf("node group %s would be deleted before any successor exists. The cause is one of these:\n"+
-		"  `pulumi:autonaming` gives aws:eks/nodeGroup:NodeGroup no random part: set its mode to default\n"+
+		"  `pulumi:autonaming` gives %s no random part: set its mode to default\n"+
 		"  a resource that the group's inputs come from is replaced delete-first: give it a new name, so that old and new can overlap\n"+
 		"  `destroy --target` or --target-dependents: remove the component from the program and run `pulumi up` instead\n"+
-		"To accept the outage, set %s=1 for this run", group.Name, skipDrainVariable)
+		"To accept the outage, set %s=1 for this run", group.Name, kinds()[group.Kind].group, skipDrainVariable)
 }
 
 func (d drains) create(ctx context.Context, req p.CreateRequest) (p.CreateResponse, error) {
@@ -122,6 +128,9 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 	if err = errors.Join(err, oldErr, formerErr, value.Decode(state, &arrival.Record)); err != nil {
 		return property.Map{}, nil, err
 	}
+	if relabels(oldInputs, inputs) {
+		arrival.Record.ClusterID = ""
+	}
 	arrival.FormerDrain.ARN = former.ARN
 	arrival.FormerDrain.Deleter = roll.Deleter{Plugin: value.Text(formerInputs.Get("plugin")), Inputs: former.Digest()}
 	if !dryRun {
@@ -131,7 +140,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
 		file := d.reports.of(componentOf(urn))
-		err = explainDeadline(ctx, d.rolls.Arrive(ctx, arrival, file.log(ctx)), arrival.ARN, len(arrival.Predecessors))
+		err = explainDeadline(ctx, d.runner(arrival.ARN).Arrive(ctx, arrival, file.log(ctx)), arrival.ARN, len(arrival.Predecessors))
 		file.arrived(arrival, err)
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
@@ -170,7 +179,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
 	file := d.reports.of(componentOf(req.Urn))
-	err = explainDeadline(ctx, d.rolls.Retire(ctx, retirement, file.log(ctx)), retirement.ARN, olderGroups(retirement.Current))
+	err = explainDeadline(ctx, d.runner(retirement.ARN).Retire(ctx, retirement, file.log(ctx)), retirement.ARN, olderGroups(retirement.Current))
 	file.retired(err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
 		// No edit of the program can reach this Drain, whose credentials may have expired.

@@ -39,6 +39,8 @@ func (f *forecast) refuse(when string, err error) {
 // foresee asks AWS, the gates and the cluster, side by side, how a roll would go. It writes nothing.
 func foresee(ctx context.Context, n *nodeGroups, plan replace.Plan) (f forecast) {
 	switch {
+	case n.Skip && n.Kind == cloud.SelfManaged:
+		return forecast{warnings: []string{"drain.skip is set: every old node will be terminated at once, with its pods on it."}}
 	case n.Skip:
 		return forecast{warnings: []string{"drain.skip is set: EKS will drain every old node at once, and end what is left after five minutes."}}
 	case !n.Surveyed || !n.clusterKnown || n.Cluster().Name == "":
@@ -107,8 +109,8 @@ func (f *forecast) lookAtCluster(ctx context.Context, n *nodeGroups, plan replac
 		f.refuse("before any pod moved", err)
 		return
 	}
-	prospect, subnets := prospectOf(n.Request, plan.Outlook)
-	if prospect != nil && !n.Inputs.Get("subnetIds").HasComputed() {
+	prospect, subnets := prospectOf(n.kind, n.Request, plan.Outlook)
+	if prospect != nil && len(subnets) > 0 {
 		// Without an answer, the zones are taken to be those of the old nodes.
 		if zones, err := n.site.AWS.Zones(ctx, n.Region, subnets); err == nil && len(zones) > 0 {
 			prospect.Choices[corev1.LabelTopologyZone] = zones

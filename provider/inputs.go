@@ -7,13 +7,13 @@ import (
 	"math"
 	"os"
 	"path"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -34,9 +34,10 @@ const (
 	skipDrainVariable       = "EKSROLL_SKIP_DRAIN"
 )
 
-// declaration is one RollingNodeGroup as the program declares it.
+// declaration is one component as the program declares it.
 type declaration struct {
 	req      *pulumirpc.ConstructRequest
+	kind     groupKind
 	urn      resource.URN
 	program  replace.Program
 	settings roll.Settings
@@ -51,36 +52,48 @@ func decode(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest) (*d
 	if err != nil {
 		return nil, err
 	}
-	if v := value.At(inputs, "launchTemplate.version"); v.IsNumber() { // a template's latestVersion output is one
-		inputs = inputs.Set("launchTemplate", value.With(inputs.Get("launchTemplate"), "version", property.WithGoValue(v, strconv.Itoa(value.Number(v)))))
-	}
-	d := &declaration{req: req, urn: siblingURN(req, componentType)}
-	if d.settings, err = validate(inputs, req); err != nil {
+	inputs = value.Object(spellVersions(property.New(inputs), ""))
+	d := &declaration{req: req, urn: siblingURN(req, req.GetType())}
+	d.kind, _ = kindOf(d.urn.Type())
+	if d.settings, err = validate(d.kind, inputs, req); err != nil {
 		return nil, err
 	}
 	if d.access, d.awsKnown, d.clusterKnown, err = resolveAccess(ctx, e, req, inputs); err != nil {
 		return nil, err
 	}
+	isOutput := func(key string) bool { return len(req.GetInputDependencies()[key].GetUrns()) > 0 }
 	d.program = replace.Program{
-		Name: req.GetName(), Inputs: inputs, GroupInputs: groupInputs(),
+		Kind: d.kind.Kind, Name: req.GetName(), Inputs: inputs, GroupInputs: d.kind.groupInputs(),
 		IgnoreChanges: req.GetIgnoreChanges(), ReplaceOnChanges: req.GetReplaceOnChanges(),
 		KeepsGroups:      req.GetRetainOnDelete() || req.GetProtect(),
-		SizesAreOutputs:  len(req.GetInputDependencies()["scalingConfig"].GetUrns()) > 0,
-		TemplateIsOutput: len(req.GetInputDependencies()["launchTemplate"].GetUrns()) > 0,
+		SizesAreOutputs:  slices.ContainsFunc(d.kind.shape().Sizes, isOutput),
+		TemplateIsOutput: isOutput("launchTemplate"),
 		MaxExtraNodes:    value.Number(value.At(inputs, "drain.maxExtraNodes")), Abort: d.settings.Abort,
 		Preview: req.GetDryRun(), Skip: d.settings.Skip || skipRequested(),
 	}
 	return d, nil
 }
 
-// groupInputs names every input of aws.eks.NodeGroup.
-func groupInputs() (keys []string) {
-	for field := range reflect.TypeFor[RollingNodeGroupArgs]().Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("pulumi"), ","); !slices.Contains(replace.OwnInputs(), key) {
-			keys = append(keys, key)
+// spellVersions turns the version of each launch template into a string. A template's latestVersion output is a number.
+func spellVersions(v property.Value, key string) property.Value {
+	switch {
+	case v.IsArray():
+		items := v.AsArray().AsSlice()
+		for i, item := range items {
+			items[i] = spellVersions(item, key)
+		}
+		return property.WithGoValue(v, items)
+	case v.IsMap():
+		if version := v.AsMap().Get("version"); version.IsNumber() && strings.HasPrefix(key, "launchTemplate") {
+			v = value.With(v, "version", property.WithGoValue(version, strconv.Itoa(value.Number(version))))
+		}
+		for _, field := range []string{"mixedInstancesPolicy", "launchTemplate", "overrides", "launchTemplateSpecification"} {
+			if child, ok := v.AsMap().GetOk(field); ok {
+				v = value.With(v, field, spellVersions(child, field))
+			}
 		}
 	}
-	return keys
+	return v
 }
 
 func skipRequested() bool {
@@ -89,46 +102,51 @@ func skipRequested() bool {
 }
 
 // validate checks what the AWS provider will not. It reports every fault at once.
-func validate(inputs property.Map, req *pulumirpc.ConstructRequest) (roll.Settings, error) {
-	r := &reader{inputs: inputs}
-	if !inputs.Get("nodeGroupName").IsNull() {
-		r.refuse("nodeGroupName", "the old and the new group run side by side during a roll, so they cannot share a fixed name. "+
-			"Write nodeGroupNamePrefix instead; a running group keeps its name until it next rolls")
+func validate(kind groupKind, inputs property.Map, req *pulumirpc.ConstructRequest) (roll.Settings, error) {
+	r, shape := &reader{inputs: inputs}, kind.shape()
+	if !inputs.Get(shape.Name).IsNull() {
+		r.refuse(shape.Name, "the old and the new group run side by side during a roll, so they cannot share a fixed name. "+
+			"Write "+shape.NamePrefix+" instead; a running group keeps its name until it next rolls")
 	}
 	if req.GetDeleteBeforeReplace() {
 		r.refuse("deleteBeforeReplace", "deleting the old group first is the outage that this component prevents. Remove the option")
 	}
 	for _, alias := range req.GetAliases() {
-		if urn := aliasURN(req, alias); urn.IsValid() && urn.Type() == nodeGroupType {
-			r.refuse("aliases", "an alias to an aws.eks.NodeGroup would put the component in the place of the real group. "+
-				"Remove it; a group with the same name and parent is adopted as it is, and any other with adoptFrom")
+		if urn := aliasURN(req, alias); urn.IsValid() {
+			r.checkAlias(kind, urn.Type())
 		}
 	}
-	for key := range value.Object(inputs.Get("tags")).AllStable {
+	for key := range replace.Tags(inputs).AllStable {
 		if strings.HasPrefix(key, lineage.TagPrefix) {
 			r.refuse("tags", "keys that start with "+lineage.TagPrefix+" record the group's lineage. Choose another key")
 		}
 	}
-	for key, v := range value.Object(inputs.Get("autoScalingGroupTags")).AllStable {
-		if key == "" || strings.HasPrefix(key, "aws:") || !v.IsString() && !v.IsComputed() {
-			r.refuse("autoScalingGroupTags", "each key must be non-empty and not start with aws:, and each value must be a string")
-			break
-		}
-	}
-	for _, path := range []string{"adoptFrom", "nodeGroupNamePrefix"} {
+	for _, path := range []string{"adoptFrom", shape.NamePrefix} {
 		r.expect(path, property.Value.IsString, "must be a string")
 	}
 	r.expect("kubeconfig", func(v property.Value) bool { return v.IsString() || v.IsMap() }, "must be a string or an object")
-	for _, path := range []string{"autoScalingGroupTags", "drain"} {
-		r.expect(path, property.Value.IsMap, "must be an object")
-	}
+	r.expect("drain", property.Value.IsMap, "must be an object")
 	if inputs.Get("adoptFrom").IsComputed() {
 		r.refuse("adoptFrom", "must be known in preview. Write the URN as a plain string")
 	}
-	r.flag("rollOnVersionChange")
-	r.checkSizes()
+	// AWS would refuse this, but a live size passed in the place of the desired one would hide the mistake.
+	if least, most := value.At(inputs, shape.Min), value.At(inputs, shape.Max); least.IsNumber() && most.IsNumber() && value.Number(least) > value.Number(most) {
+		r.refuse(shape.Min, "must not be above maxSize")
+	}
+	kind.check(r)
 	settings := r.settings()
 	return settings, errors.Join(r.faults...)
+}
+
+func (r *reader) checkAlias(kind groupKind, former tokens.Type) {
+	switch other, ok := kindOf(former); {
+	case ok && former == other.group:
+		r.refuse("aliases", "an alias to an "+other.plain+" would put the component in the place of the real group. "+
+			"Remove it; a group with the same name and parent is adopted as it is, and any other with adoptFrom")
+	case ok && other.Kind != kind.Kind:
+		r.refuse("aliases", "a managed group cannot become a self-managed one, nor the other way round. "+
+			"Remove the alias, add this component beside the other, and remove that one in a later update")
+	}
 }
 
 // reader reads typed inputs. One that is absent or not yet known reads as zero.
@@ -179,17 +197,6 @@ func (r *reader) settings() roll.Settings {
 		}
 	}
 	return s
-}
-
-// checkSizes refuses what EKS would, since a live size passed in its place would hide the mistake.
-func (r *reader) checkSizes() {
-	least, desired, most := value.At(r.inputs, "scalingConfig.minSize"), value.At(r.inputs, "scalingConfig.desiredSize"), value.At(r.inputs, "scalingConfig.maxSize")
-	if least.IsNumber() && most.IsNumber() && value.Number(least) > value.Number(most) {
-		r.refuse("scalingConfig.minSize", "must not be above maxSize")
-	}
-	if desired.IsNull() && r.inputs.Get("scalingConfig").IsMap() {
-		r.refuse("scalingConfig.desiredSize", "is required: give the size that a first group starts at")
-	}
 }
 
 func (r *reader) refuse(path, reason string) {

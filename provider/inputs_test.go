@@ -58,7 +58,7 @@ func TestBadInputNamesThePropertyAndNeverItsValue(t *testing.T) {
 		`{"autoScalingGroupTags": {"aws:a": "hunter2"}}`:                    "autoScalingGroupTags: each key",
 		`{"scalingConfig": {"minSize": 4, "desiredSize": 4, "maxSize": 3}}`: "scalingConfig.minSize: must not be above maxSize",
 	} {
-		_, err := validate(parse(t, workers, edit), &pulumirpc.ConstructRequest{})
+		_, err := validate(kinds()[cloud.Managed], parse(t, workers, edit), &pulumirpc.ConstructRequest{})
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
@@ -66,7 +66,7 @@ func TestBadInputNamesThePropertyAndNeverItsValue(t *testing.T) {
 
 func TestHeldPodsAndTheBalancerDelayReachTheDrain(t *testing.T) {
 	read := func(drain property.Map) roll.Settings {
-		settings, err := validate(parse(t, workers).Set("drain", property.New(drain)), &pulumirpc.ConstructRequest{})
+		settings, err := validate(kinds()[cloud.Managed], parse(t, workers).Set("drain", property.New(drain)), &pulumirpc.ConstructRequest{})
 		require.NoError(t, err)
 		return settings
 	}

@@ -1,22 +1,75 @@
 package provider
 
 import (
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 )
 
-// groupKind is what adoption has to know of a component type.
+// groupKind is one of the component types. What its inputs mean, replace.Shape says.
 type groupKind struct {
+	cloud.Kind
 	// component stands in for the plain resource, group.
 	component, group tokens.Type
 	// wrapper is the component of @pulumi/eks that has such a group as a child, under its own name.
 	wrapper tokens.Type
+	// plain is the plain resource as programs spell it.
+	plain string
+	args  reflect.Type
+	// required is one input that every such group has.
+	required string
+
+	// check refuses the inputs that are wrong for this kind alone.
+	check func(*reader)
+	// complete makes the component's outputs of the group's.
+	complete func(c *component, group registered, outputs map[string]property.Value)
+	// prospect describes the new nodes but for their zones and number. It is nil while too little is known of them.
+	prospect func(replace.Request, replace.Outlook) *drain.Prospect
 }
 
-func managedKind() groupKind {
-	return groupKind{component: componentType, group: nodeGroupType, wrapper: "eks:index:ManagedNodeGroup"}
+func kinds() []groupKind {
+	return []groupKind{
+		cloud.Managed: {
+			Kind: cloud.Managed, component: componentType, group: nodeGroupType, wrapper: "eks:index:ManagedNodeGroup",
+			plain: "aws.eks.NodeGroup", args: reflect.TypeFor[RollingNodeGroupArgs](), required: "clusterName",
+			check: (*reader).checkManaged, complete: (*component).completeManaged, prospect: managedProspect,
+		},
+		cloud.SelfManaged: {
+			Kind: cloud.SelfManaged, component: asgComponentType, group: asgType, wrapper: "eks:index:NodeGroupV2",
+			plain: "aws.autoscaling.Group", args: reflect.TypeFor[RollingAutoScalingGroupArgs](), required: "maxSize",
+			check: (*reader).checkSelfManaged, complete: (*component).completeSelfManaged, prospect: selfManagedProspect,
+		},
+	}
+}
+
+// kindOf finds the kind that a type is the component or the plain resource of.
+func kindOf(t tokens.Type) (groupKind, bool) {
+	for _, k := range kinds() {
+		if k.component == t || k.group == t {
+			return k, true
+		}
+	}
+	return groupKind{}, false
+}
+
+func (k groupKind) shape() replace.Shape { return replace.ShapeOf(k.Kind) }
+
+// groupInputs names every input of the plain resource.
+func (k groupKind) groupInputs() (keys []string) {
+	for field := range k.args.Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("pulumi"), ","); !slices.Contains(k.shape().Own, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // componentOf returns the component that a group belongs to, if it is not a plain one.

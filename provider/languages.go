@@ -3,7 +3,7 @@ package provider
 // languages is the schema's "language" section: what Pulumi's code generators need to know to
 // write each SDK.
 func languages() map[string]any {
-	const summary = "Replace Amazon EKS managed node groups without an outage."
+	const summary = "Replace Amazon EKS node groups, managed or not, without an outage."
 
 	return map[string]any{
 		"nodejs": map[string]any{

@@ -47,18 +47,18 @@ type nodeGroups struct {
 	site *site.Site
 }
 
-// survey finds the component's groups in EKS. A preview, and a run with drain.skip, can do without.
+// survey finds the component's groups in AWS. A preview, and a run with drain.skip, can do without.
 func survey(ctx context.Context, d *declaration, prior replace.Prior, sites *site.Pool, log diagnostics) (*nodeGroups, error) {
 	n := &nodeGroups{declaration: d, log: log}
 	unseen := replace.Observed{Region: d.access.AWS.Region}
 	n.Request = replace.Request{Program: d.program, Prior: prior, Observed: unseen, Owner: cmp.Or(prior.Owner(), strings.ToLower(rand.Text()))}
 	if err := n.findFamily(ctx, sites); err != nil {
 		if !n.Preview && !n.Skip {
-			return nil, fmt.Errorf("looking for this component's groups in EKS: %w", err)
+			return nil, fmt.Errorf("looking for this component's groups in %s: %w", d.kind.Service(), err)
 		}
 		n.site, n.Observed = nil, unseen
 		if prior.Exists() && !n.Skip {
-			n.log.warn(ctx, "EKS could not be read, so this preview may leave out a roll that is under way: "+err.Error())
+			n.log.warn(ctx, d.kind.Service()+" could not be read, so this preview may leave out a roll that is under way: "+err.Error())
 		}
 	}
 	n.pinTemplateVersion(ctx)
@@ -86,7 +86,7 @@ func (n *nodeGroups) findFamily(ctx context.Context, sites *site.Pool) (err erro
 		ctx, cancel = context.WithTimeout(ctx, previewBudget)
 		defer cancel()
 	}
-	if n.site, err = sites.Open(ctx, n.access.AWS); err != nil {
+	if n.site, err = sites.Open(ctx, n.access.AWS, n.Kind); err != nil {
 		return err
 	}
 	n.Surveyed, n.Region = true, n.site.AWS.Region()
@@ -95,12 +95,16 @@ func (n *nodeGroups) findFamily(ctx context.Context, sites *site.Pool) (err erro
 		known = append(known, lineage.AnyIn(cloud.ClusterRef{Region: n.Region, Name: cluster}))
 	}
 	n.Family, err = n.site.Generations(ctx, n.Owner, known...)
+	n.Family = n.WithFailures()
 	return err
 }
 
 // readLiveSizes puts the Auto Scaling groups' sizes in the place of EKS's, which lag behind an
 // autoscaler. To send a lagging size back would end nodes undrained.
 func (n *nodeGroups) readLiveSizes(ctx context.Context, needed bool) {
+	if n.Kind != cloud.Managed {
+		return
+	}
 	budget := adviceBudget
 	if needed {
 		budget = optionalReadBudget
@@ -198,6 +202,11 @@ func (n *nodeGroups) prepareRoll(ctx context.Context, plan replace.Plan) error {
 	if err != nil {
 		return err
 	}
+	if live := n.Live(); live != nil && live.Tags[lineage.OwnerTag] == "" { // the cluster may have been out of reach when it was adopted
+		if err := n.requireNodes(ctx, client, *live); err != nil {
+			return err
+		}
+	}
 	if plan.Action != replace.Revert {
 		if err := brokenGates(n.askGates(ctx)); err != nil {
 			return err
@@ -292,12 +301,15 @@ func (n *nodeGroups) explainFailure(ctx context.Context, plan replace.Plan) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviceBudget)
 	defer cancel()
 	family, _ := n.site.Generations(ctx, n.Owner, lineage.AnyIn(n.Cluster()))
-	if len(family) > 0 && family.ByAge()[len(family)-1].LacksCapacity() {
+	if len(family) == 0 {
+		return
+	}
+	if newest := family.ByAge()[len(family)-1]; newest.LacksCapacity() || newest.Short() {
 		n.log.warn(ctx, "AWS could not launch all the new nodes beside the old ones; "+report.TryWaves+".")
 	}
 }
 
-// recordHandover notes in EKS that the Drain in state is about to be replaced.
+// recordHandover notes in AWS that the Drain in state is about to be replaced.
 func (n *nodeGroups) recordHandover(ctx context.Context, current cloud.GroupRef) error {
 	if n.Preview {
 		return nil
@@ -315,14 +327,16 @@ func (n *nodeGroups) recordHandover(ctx context.Context, current cloud.GroupRef)
 	return nil
 }
 
-// arnOf prefers EKS's word for a group that stays, because state may lack the ARN.
+// arnOf prefers AWS's word for a group that stays, because state may lack the ARN.
 func (n *nodeGroups) arnOf(group registered) property.Value {
 	live := n.Live()
 	switch arn := group.outputs.Get("arn"); {
 	case group.id == "":
 		return value.Unknown()
-	case value.Text(arn) == "" && live != nil && live.GroupRef == replace.ParseGroupID(group.id, live.Cluster.Region):
+	case value.Text(arn) == "" && live != nil && live.GroupRef == n.ParseGroupID(group.id, live.Cluster.Region):
 		return property.New(live.ARN)
+	case arn.IsString():
+		return property.WithGoValue(arn, n.ARNOf(group.outputs))
 	default:
 		return arn
 	}

@@ -22,7 +22,7 @@ func TestAGroupInAnotherAccountIsRefused(t *testing.T) {
 	var err error
 	c.site, err = site.NewPool(t.Context()).Open(t.Context(), cloud.Identity{
 		Region: "eu-west-1", AccessKey: "test", SecretKey: "test", Endpoints: []map[string]string{{"sts": sts.URL}},
-	})
+	}, cloud.Managed)
 	require.NoError(t, err)
 
 	assert.NoError(t, c.checkAccount(t.Context(), "arn:aws:eks:eu-west-1:111111111111:nodegroup/prod/workers/id"))

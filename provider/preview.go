@@ -87,7 +87,7 @@ func rollSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standin
 	if prefix := outlook.NamePrefix; prefix.IsString() && !prefix.Secret() {
 		lines = append(lines, "  Name: "+prefix.AsString()+"<unique>")
 	}
-	if size, old := outlook.StartingSize, outlook.OldNodes; size.IsNumber() && !size.Secret() {
+	if size, old := outlook.StartingSize, outlook.OldNodes; size.IsNumber() && !size.Secret() && !outlook.Weighted {
 		peak := old + value.Number(size)
 		if outlook.Waves != nil {
 			peak = max(outlook.Waves.Peak(), old+outlook.Waves.Extra)
@@ -156,7 +156,7 @@ func outlookWarnings(groups *nodeGroups, plan replace.Plan) (warnings []string) 
 	}
 	if !plan.Resumes && !groups.Skip && value.Plain(plan.Outlook.StartingSize) == 0.0 {
 		warnings = append(warnings, "The new group starts with no node, so its image is never tried: drain.pauseAfter has no canary to pause on. "+
-			"To try it first, set scalingConfig.desiredSize to 1 for this update.")
+			"To try it first, set "+groups.Shape().Desired+" to 1 for this update.")
 	}
 	return warnings
 }

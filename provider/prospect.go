@@ -14,34 +14,51 @@ import (
 
 // prospectOf describes the new nodes but for their zones, which follow from the subnets. It is nil
 // while too little is known of them.
-func prospectOf(r replace.Request, outlook replace.Outlook) (prospect *drain.Prospect, subnets []string) {
+func prospectOf(kind groupKind, r replace.Request, outlook replace.Outlook) (prospect *drain.Prospect, subnets []string) {
+	if prospect = kind.prospect(r, outlook); prospect == nil {
+		return nil, nil
+	}
+	prospect.Empty = value.Plain(outlook.StartingSize) == 0.0
+	if size := outlook.StartingSize; size.IsNumber() && !size.Secret() && !outlook.Weighted {
+		prospect.Size = value.Number(size)
+	}
+	if size := value.At(r.Inputs, r.Shape().Max); size.IsNumber() && !size.Secret() && !outlook.Weighted {
+		prospect.Max = value.Number(size)
+	}
+	if declared := r.Inputs.Get(r.Shape().Subnets); !declared.HasComputed() {
+		for _, subnet := range value.Items(declared) {
+			subnets = append(subnets, value.Text(subnet))
+		}
+	}
+	return prospect, subnets
+}
+
+// selfManagedProspect takes the new nodes to be labelled like the old ones, since that is up to their user data.
+func selfManagedProspect(replace.Request, replace.Outlook) *drain.Prospect {
+	return &drain.Prospect{Choices: map[string][]string{}}
+}
+
+func managedProspect(r replace.Request, outlook replace.Outlook) *drain.Prospect {
 	for _, key := range []string{"labels", "taints", "amiType", "instanceTypes", "capacityType"} {
 		// A forecast names taints, so it is not given secret ones.
 		if v := r.Inputs.Get(key); v.HasComputed() || key == "taints" && v.HasSecrets() {
-			return nil, nil
+			return nil
 		}
 	}
 	var declared struct {
-		Labels                   map[string]string
-		Taints                   []struct{ Key, Value, Effect string }
-		InstanceTypes, SubnetIDs []string
-		AmiType, CapacityType    string
+		Labels                map[string]string
+		Taints                []struct{ Key, Value, Effect string }
+		InstanceTypes         []string
+		AmiType, CapacityType string
 	}
 	if value.Decode(r.Inputs, &declared) != nil {
-		return nil, nil
+		return nil
 	}
-	prospect = &drain.Prospect{
+	prospect := &drain.Prospect{
 		Labels:   map[string]string{},
 		Dropped:  slices.Collect(value.Object(r.Prior.Group.Get("labels")).Keys()),
 		Choices:  map[string][]string{},
-		Empty:    value.Plain(outlook.StartingSize) == 0.0,
 		SameSize: len(declared.InstanceTypes) == 1 && !outlook.NodeSizeChanges,
-	}
-	if size := outlook.StartingSize; size.IsNumber() && !size.Secret() {
-		prospect.Size = value.Number(size)
-	}
-	if size := value.At(r.Inputs, "scalingConfig.maxSize"); size.IsNumber() && !size.Secret() {
-		prospect.Max = value.Number(size)
 	}
 	maps.Copy(prospect.Labels, declared.Labels)
 	for label, v := range map[string]string{
@@ -61,5 +78,5 @@ func prospectOf(r replace.Request, outlook replace.Outlook) (prospect *drain.Pro
 	if len(declared.InstanceTypes) > 0 {
 		prospect.Choices[corev1.LabelInstanceTypeStable] = declared.InstanceTypes
 	}
-	return prospect, declared.SubnetIDs
+	return prospect
 }

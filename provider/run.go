@@ -10,6 +10,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
 )
@@ -20,7 +22,7 @@ type run struct {
 	// self is set by Configure, which comes before any other call.
 	self    instance
 	sites   *site.Pool
-	rolls   roll.Runner
+	rolls   map[cloud.Kind]*roll.Runner
 	reports reportFiles
 
 	mu     sync.Mutex
@@ -40,8 +42,17 @@ type ownerRecord struct {
 }
 
 func newRun(ctx context.Context) *run {
-	sites := site.NewPool(ctx)
-	return &run{started: time.Now(), sites: sites, rolls: roll.Runner{Open: sites.Rolls}, owners: map[string]ownerRecord{}}
+	r := &run{started: time.Now(), sites: site.NewPool(ctx), rolls: map[cloud.Kind]*roll.Runner{}, owners: map[string]ownerRecord{}}
+	for _, k := range kinds() {
+		r.rolls[k.Kind] = r.sites.Runner(k.Kind)
+	}
+	return r
+}
+
+// runner is the one for a group's kind.
+func (r *run) runner(groupARN string) *roll.Runner {
+	group, _ := lineage.MemberOf(groupARN)
+	return r.rolls[group.Kind]
 }
 
 func (r *run) record(owner string) ownerRecord {

@@ -14,11 +14,13 @@ import (
 )
 
 const (
-	packageName   = "eksroll"
-	componentType = "eksroll:index:RollingNodeGroup"
-	drainType     = "eksroll:index:Drain"
-	claimType     = "eksroll:index:Claim"
-	nodeGroupType = "aws:eks/nodeGroup:NodeGroup"
+	packageName      = "eksroll"
+	componentType    = "eksroll:index:RollingNodeGroup"
+	asgComponentType = "eksroll:index:RollingAutoScalingGroup"
+	drainType        = "eksroll:index:Drain"
+	claimType        = "eksroll:index:Claim"
+	nodeGroupType    = "aws:eks/nodeGroup:NodeGroup"
+	asgType          = "aws:autoscaling/group:Group"
 )
 
 //go:embed VERSION
@@ -42,7 +44,7 @@ func publicInterface(inner p.Provider) p.Provider {
 	return infer.Wrap(inner, infer.Options{
 		Metadata: schema.Metadata{
 			DisplayName: "eksroll",
-			Description: "Replace Amazon EKS managed node groups without an outage.",
+			Description: "Replace Amazon EKS node groups, managed or not, without an outage.",
 			Keywords:    []string{"pulumi", "aws", "eks", "kubernetes", "category/cloud", "kind/component"},
 			Publisher:   "eksroll",
 			License:     "Apache-2.0",
@@ -53,6 +55,7 @@ func publicInterface(inner p.Provider) p.Provider {
 		Components: []infer.InferredComponent{
 			// There is no constructor here: server.Construct takes the call before infer would.
 			acceptingOutputs{infer.ComponentF[RollingNodeGroupArgs, *RollingNodeGroup, infer.ComponentFn[RollingNodeGroupArgs, *RollingNodeGroup]](nil)},
+			acceptingOutputs{infer.ComponentF[RollingAutoScalingGroupArgs, *RollingAutoScalingGroup, infer.ComponentFn[RollingAutoScalingGroupArgs, *RollingAutoScalingGroup]](nil)},
 		},
 		Functions: []infer.InferredFunction{
 			infer.Function(&GetNodeUserData{}),

@@ -18,12 +18,13 @@ func packageSpec(t *testing.T) (spec pschema.PackageSpec) {
 
 func TestEverythingIsDescribedAndTakesOutputs(t *testing.T) {
 	spec := packageSpec(t)
-	require.Len(t, spec.Resources, 1, "the Drain is not for programs to declare")
-	component := spec.Resources[componentType]
-	require.True(t, component.IsComponent)
-	require.True(t, component.InputProperties["kubeconfig"].Secret)
-
-	all := []map[string]pschema.PropertySpec{component.InputProperties, component.Properties}
+	require.Len(t, spec.Resources, 2, "the Drain is not for programs to declare")
+	var all []map[string]pschema.PropertySpec
+	for _, component := range spec.Resources {
+		require.True(t, component.IsComponent)
+		require.True(t, component.InputProperties["kubeconfig"].Secret)
+		all = append(all, component.InputProperties, component.Properties)
+	}
 	for _, object := range spec.Types {
 		all = append(all, object.Properties)
 	}

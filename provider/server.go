@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumiprovider "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -57,12 +58,14 @@ type server struct {
 
 func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	s.run.self = instance{urn: req.GetUrn(), id: req.GetId()}
-	s.run.rolls.Plugin = s.run.self.pluginID()
+	for _, runner := range s.run.rolls {
+		runner.Plugin = s.run.self.pluginID()
+	}
 	return s.ResourceProviderServer.Configure(ctx, req)
 }
 
 func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
-	if req.GetType() != componentType {
+	if kind, ok := kindOf(tokens.Type(req.GetType())); !ok || string(kind.component) != req.GetType() {
 		return nil, fmt.Errorf("unknown component type %q", req.GetType())
 	}
 	if s.host == nil {

@@ -39,7 +39,7 @@ func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequ
 	state := stackState{}
 	for urn, entry := range value.Object(result.Get("outputs")).All {
 		state[resource.URN(urn)] = property.Map{}
-		if kind := value.Text(value.Object(entry).Get("type")); kind == nodeGroupType || kind == drainType || kind == claimType {
+		if kind := value.Text(value.Object(entry).Get("type")); kind == nodeGroupType || kind == asgType || kind == drainType || kind == claimType {
 			state[resource.URN(urn)] = value.Object(value.Object(entry).Get("outputs"))
 		}
 	}
@@ -81,12 +81,13 @@ const selfOutput = "componentUrn"
 // priorState is what state holds of one component, and where.
 type priorState struct {
 	replace.Prior
+	kind                         groupKind
 	groupURN, drainURN, claimURN resource.URN // empty when there is none
 }
 
 // findPrior looks for a component's children under its URN and its aliases.
-func findPrior(state stackState, req *pulumirpc.ConstructRequest) (p priorState) {
-	self := siblingURN(req, componentType)
+func findPrior(state stackState, kind groupKind, req *pulumirpc.ConstructRequest) priorState {
+	p, self := priorState{kind: kind}, siblingURN(req, req.GetType())
 	p.find(state, self, self)
 	for _, alias := range req.GetAliases() {
 		p.find(state, aliasURN(req, alias), self)
@@ -99,9 +100,9 @@ func (p *priorState) find(state stackState, under, self resource.URN) {
 	if !under.IsValid() {
 		return
 	}
-	if urn := childURN(under, nodeGroupType); !p.HasGroup && state.has(urn) {
+	if urn := childURN(under, p.kind.group); !p.HasGroup && state.has(urn) {
 		p.groupURN, p.Group, p.HasGroup = urn, state[urn], true
-		p.Renamed = p.Renamed || urn != childURN(self, nodeGroupType)
+		p.Renamed = p.Renamed || urn != childURN(self, p.kind.group)
 	}
 	if urn := childURN(under, drainType); !p.HasDrain && state.has(urn) {
 		p.drainURN, p.Drain, p.HasDrain = urn, state[urn], true
@@ -115,17 +116,17 @@ func (p *priorState) find(state stackState, under, self resource.URN) {
 // adopt looks for the plain group that the component takes over.
 func (p *priorState) adopt(state stackState, sibling resource.URN, adoptFrom string) error {
 	urn := cmp.Or(resource.URN(adoptFrom), sibling)
-	_, owned := managedKind().componentOf(urn)
+	_, owned := p.kind.componentOf(urn)
 	switch {
 	case p.Exists():
 		return nil // done in an earlier run
 	case !state.has(urn) && adoptFrom == "":
 		return nil
-	case !state.has(urn) || urn.Type() != nodeGroupType:
-		return fmt.Errorf("adoptFrom: this stack has no aws.eks.NodeGroup with the URN %q. "+
-			"Copy the URN from `pulumi stack --show-urns`, or remove adoptFrom to create a new group", adoptFrom)
+	case !state.has(urn) || urn.Type() != p.kind.group:
+		return fmt.Errorf("adoptFrom: this stack has no %s with the URN %q. "+
+			"Copy the URN from `pulumi stack --show-urns`, or remove adoptFrom to create a new group", p.kind.plain, adoptFrom)
 	case owned:
-		return errors.New("adoptFrom: that group belongs to another RollingNodeGroup. To rename one, use the `aliases` option")
+		return fmt.Errorf("adoptFrom: that group belongs to another %s. To rename one, use the `aliases` option", p.kind.component.Name())
 	}
 	p.groupURN, p.Group, p.HasGroup, p.Adopting = urn, state[urn], true, true
 	return nil

@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
@@ -45,7 +47,9 @@ func hasAmbientEndpoint(cfg aws.Config, service string) bool {
 	if ignored, _, _ := config.GetIgnoreConfiguredEndpoints(ctx, cfg.ConfigSources); ignored {
 		return false
 	}
-	sdkID := cmp.Or(map[string]string{"autoscaling": autoscaling.ServiceID, "servicequotas": servicequotas.ServiceID}[service], service)
+	sdkID := cmp.Or(map[string]string{
+		"autoscaling": autoscaling.ServiceID, "servicequotas": servicequotas.ServiceID, "elb": elb.ServiceID, "elbv2": elbv2.ServiceID,
+	}[service], service)
 	for _, source := range cfg.ConfigSources {
 		if source, ok := source.(endpointSource); ok {
 			if _, found, _ := source.GetServiceBaseEndpoint(ctx, sdkID); found {

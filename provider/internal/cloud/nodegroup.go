@@ -14,25 +14,44 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 )
 
+// Kind is a kind of node group.
+type Kind int
+
+// The kinds: EKS's own, and a plain Auto Scaling group.
+const (
+	Managed Kind = iota
+	SelfManaged
+)
+
+// Service is the one that knows a kind's groups.
+func (k Kind) Service() string {
+	if k == SelfManaged {
+		return "Auto Scaling"
+	}
+	return "EKS"
+}
+
 // GroupRef names a node group.
 type GroupRef struct {
 	Cluster ClusterRef
 	Name    string
+	Kind    Kind
 }
 
-// ParseGroupARN reads arn:aws:eks:<region>:<account>:nodegroup/<cluster>/<name>/<id>.
+// ParseGroupARN reads arn:aws:eks:<region>:<account>:nodegroup/<cluster>/<name>/<id>, or a SelfManagedARN.
 func ParseGroupARN(text string) (ref GroupRef, account string, ok bool) {
 	parsed, err := arn.Parse(text)
 	parts := strings.Split(parsed.Resource, "/")
 	if err != nil || len(parts) != 4 || parts[0] != "nodegroup" {
-		return GroupRef{}, "", false
+		return parseSelfManagedARN(text)
 	}
-	return GroupRef{ClusterRef{parsed.Region, parts[1]}, parts[2]}, parsed.AccountID, true
+	return GroupRef{Cluster: ClusterRef{parsed.Region, parts[1]}, Name: parts[2]}, parsed.AccountID, true
 }
 
-// Group is what DescribeNodegroup says.
+// Group is what DescribeNodegroup says, or an Auto Scaling group in the same terms.
 type Group struct {
 	GroupRef
+	// ARN is a SelfManagedARN for that kind.
 	ARN       string
 	Status    ekstypes.NodegroupStatus
 	Issues    []Issue
@@ -43,6 +62,7 @@ type Group struct {
 	TaintKeys         []string
 	AutoScalingGroups []string
 	Blueprint
+	Scaling
 }
 
 // Blueprint is what a group makes its nodes from. Two groups with equal ones have the same nodes.
@@ -55,6 +75,8 @@ type Blueprint struct {
 	InstanceTypes                    []string
 	// Subnets are sorted.
 	Subnets []string
+	// Launching spells the rest of what a self-managed group launches from, for comparison alone.
+	Launching string
 }
 
 // Issue is one of EKS's reasons for a status.

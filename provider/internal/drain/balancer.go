@@ -20,13 +20,20 @@ func (d turns) leavesBalancers(n *snapshot.Node) bool {
 		return n.Turn != nil && n.Turn.Excluded
 	}
 	for _, p := range n.Pods {
-		for _, s := range d.cluster.LocalServices[p.Namespace] {
-			if p.Movable() && p.Serving() && s.Local.Matches(labels.Set(p.Labels)) {
-				return false
-			}
+		if p.Movable() && p.Serving() && d.behindLocalService(p) {
+			return false
 		}
 	}
 	return true
+}
+
+func (d *decision) behindLocalService(p *snapshot.Pod) bool {
+	for _, s := range d.cluster.LocalServices[p.Namespace] {
+		if s.Local.Matches(labels.Set(p.Labels)) {
+			return true
+		}
+	}
+	return false
 }
 
 // defaultBalancerDelay is about what a Network Load Balancer takes to register a target.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -25,6 +26,8 @@ type Successor struct {
 	Trouble string
 	// LacksCapacity is true while AWS cannot launch its instances.
 	LacksCapacity bool
+	// Balancers are those that a self-managed group is attached to.
+	Balancers []cloud.Balancer
 	// Lost is true when the group can never become healthy.
 	Lost bool
 	// Reverts is true when it is a copy of the oldest group, and so needs no canary.
@@ -40,6 +43,16 @@ func (g Groups) OldNames() (names []string) {
 	}
 	return names
 }
+
+// input spells one for the roll's kind of group, for a message.
+func (g Groups) input(managed, selfManaged string) string {
+	if slices.ContainsFunc(g.All(), func(group snapshot.Group) bool { return group.SelfManaged }) {
+		return selfManaged
+	}
+	return managed
+}
+
+func (g Groups) sizeInput() string { return g.input("scalingConfig.desiredSize", "desiredCapacity") }
 
 // IsOld reports whether a group is leaving.
 func (g Groups) IsOld(name string) bool {

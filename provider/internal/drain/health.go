@@ -40,6 +40,9 @@ func successorTrouble(d *decision) string {
 			example += ", and " + report.TryWaves
 		}
 	}
+	if s.SelfManaged && len(d.new) < s.Desired {
+		example += "; " + whyMissing(s, len(d.new))
+	}
 	subject, desired := "the new group "+s.Name, s.Desired
 	if d.roll.Goal == Back { // one that somebody else had cordoned stays so
 		subject = "the old group " + s.Name
@@ -52,15 +55,30 @@ func successorTrouble(d *decision) string {
 	case !Enough(d.plan.NewNodes, desired):
 		return shortfall
 	case d.plan.NewNodes == 0 && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
-		return emptySuccessor(subject)
-	case d.plan.NewNodes < desired:
+		return emptySuccessor(subject, d.roll.Groups)
+	case d.plan.NewNodes == 0 && len(d.old) == 0 && slices.ContainsFunc(d.roll.Old, func(g snapshot.Group) bool { return g.InService > 0 }):
+		return subject + " has no node, and the cluster has none of the old group's instances, so clusterName or kubeconfig may be wrong"
+	}
+	if trouble := targetTrouble(d); trouble != "" {
+		return subject + " " + trouble
+	}
+	if d.plan.NewNodes < desired {
 		d.plan.Lagging = shortfall
 	}
 	return ""
 }
 
-func emptySuccessor(subject string) string {
-	return subject + " has no node for the pods that have to move: give it a scalingConfig.desiredSize of 1 or more"
+// whyMissing guesses why a self-managed group has so few nodes. AWS calls an instance healthy whether it joins or not.
+func whyMissing(s *Successor, nodes int) string {
+	if s.InService <= nodes {
+		return "Auto Scaling has yet to put the rest in service, and its activity history says why"
+	}
+	return report.Count(s.InService-nodes, "instance") + " in service did not join the cluster so far. If that lasts, check that the node role has an access entry " +
+		"or an aws-auth mapping, that the user data suits the image and names this cluster, and that the security groups let the nodes reach its endpoint"
+}
+
+func emptySuccessor(subject string, groups Groups) string {
+	return subject + " has no node for the pods that have to move: give it a " + groups.sizeInput() + " of 1 or more"
 }
 
 // nodeTrouble says why a new node is not ready for pods, if it is not.
@@ -70,7 +88,7 @@ func nodeTrouble(d *decision, n *snapshot.Node, daemonSets []snapshot.Workload) 
 		return "is not Ready"
 	case n.Cordoned:
 		return "is cordoned"
-	case !n.Labelled: // and so lacks the group's own labels and taints too
+	case !n.Labelled && !d.roll.New.SelfManaged: // and so lacks the group's own labels and taints too
 		return "has yet to get the label " + snapshot.GroupLabel
 	case n.Tainted:
 		if key := d.baseline.startupTaint(n, d.roll.New.Taints); key != "" {

@@ -32,7 +32,7 @@ func Predict(c *snapshot.Cluster, roll Roll, prospect *Prospect, now time.Time) 
 	}
 	d.plan.Warnings = slices.Concat(d.plan.Warnings, rooms.warnings(), Unjudged(c, roll))
 	if prospect != nil && prospect.Empty && d.plan.PodsLeft > 0 {
-		d.plan.Unhealthy = emptySuccessor("the new group")
+		d.plan.Unhealthy = emptySuccessor("the new group", roll.Groups)
 	}
 	if d.plan.Roster = Roster(c, roll); roll.New != nil {
 		d.addStanding()
@@ -61,7 +61,7 @@ func (d preview) warnings(prospect *Prospect) (warnings []string) {
 			"The update moves the other pods first and then stops; a second `pulumi up`, from a pod on the new nodes, finishes the roll.")
 	}
 	if missed := d.zonesMissed(prospect); len(missed) > 0 {
-		warnings = append(warnings, "subnetIds: the old nodes are also in "+strings.Join(missed, " and ")+", where the new group has no subnet. "+
+		warnings = append(warnings, d.roll.input("subnetIds", "vpcZoneIdentifiers")+": the old nodes are also in "+strings.Join(missed, " and ")+", where the new group has no subnet. "+
 			"Pods with a volume there cannot move, and the others lose that zone.")
 	}
 	karpenter := slices.ContainsFunc(d.cluster.Nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })

@@ -71,7 +71,7 @@ func (d waves) advance() (sized bool) {
 		d.await("group "+d.roll.New.Name, "it has yet to grow to "+report.Count(size, "node"))
 	case cramped:
 		d.block(report.Blocker{Subject: "group " + d.roll.New.Name, Cause: report.Misfit, Reason: fmt.Sprintf(
-			"it may not grow past %s now; if the pods need more, raise scalingConfig.desiredSize or drain.maxExtraNodes", report.Count(d.roll.New.Desired, "node"))})
+			"it may not grow past %s now; if the pods need more, raise %s or drain.maxExtraNodes", report.Count(d.roll.New.Desired, "node"), d.roll.sizeInput())})
 	case len(waiting) > 0:
 		d.cordonNext(waiting)
 	default:

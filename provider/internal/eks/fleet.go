@@ -13,7 +13,6 @@ import (
 
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/smithy-go"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
@@ -116,26 +115,12 @@ func (f *Fleet) RoleLosesAccess(ctx context.Context, going lineage.Family) bool 
 	return !slices.ContainsFunc(others, func(g cloud.Group) bool { return g.NodeRole == role && !g.Deleting() && !lineage.WasTornDown(g) })
 }
 
+// Balancers returns none: Kubernetes registers a managed group's nodes, and drain.loadBalancerDelay allows for that.
+func (*Fleet) Balancers(context.Context, cloud.Group) ([]cloud.Balancer, error) { return nil, nil }
+
 // Delete has EKS begin to delete a group.
 func (f *Fleet) Delete(ctx context.Context, g cloud.Group) error {
 	return ignoreNotFound(f.account.DeleteGroup(ctx, g.GroupRef))
-}
-
-// AwaitGone returns once EKS has finished deleting the groups.
-func (f *Fleet) AwaitGone(ctx context.Context, groups lineage.Family) error {
-	for _, g := range groups {
-		err := wait.PollUntilContextCancel(ctx, 3*time.Second, true, func(ctx context.Context) (bool, error) {
-			latest, err := f.Group(ctx, g.GroupRef)
-			if err == nil && !latest.Deleting() {
-				err = fmt.Errorf("it is %s", latest.Condition())
-			}
-			return errors.Is(err, cloud.ErrNotFound), ignoreNotFound(err)
-		})
-		if err != nil {
-			return fmt.Errorf("waiting for EKS to delete %s: %w", g.Name, err)
-		}
-	}
-	return nil
 }
 
 func ignoreNotFound(err error) error {

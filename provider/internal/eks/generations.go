@@ -11,51 +11,9 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-// Generations finds a family: the known groups, those in their clusters that carry
-// the owner's tag, and those that any of them replaces.
+// Generations finds a family. See lineage.Trace.
 func (f *Fleet) Generations(ctx context.Context, owner string, known ...lineage.Member) (lineage.Family, error) {
-	wanted := slices.Clone(known)
-	var clusters []cloud.ClusterRef
-	var groups []cloud.Group
-	var family lineage.Family
-	for i := 0; i < len(wanted); i++ {
-		member := wanted[i]
-		if !slices.Contains(clusters, member.Cluster) {
-			clusters = append(clusters, member.Cluster)
-			found, err := f.describeCandidates(ctx, member.Cluster, owner)
-			if err != nil {
-				return nil, err
-			}
-			groups = append(groups, found...)
-			for _, g := range found {
-				if owner != "" && g.Tags[lineage.OwnerTag] == owner {
-					wanted = append(wanted, lineage.Member{GroupRef: g.GroupRef, ARN: g.ARN})
-				}
-			}
-		}
-		if member.Name == "" {
-			continue
-		}
-		g, ok := lineage.Family(groups).Find(member)
-		if !ok {
-			var err error
-			if g, err = f.account.Group(ctx, member.GroupRef); errors.Is(err, cloud.ErrNotFound) {
-				continue
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		_, seen := family.Find(member)
-		takenOver := i >= len(known) && g.Tags[lineage.OwnerTag] != "" && g.Tags[lineage.OwnerTag] != owner
-		if seen || takenOver || !member.Is(g) || g.Deleting() {
-			continue
-		}
-		family = append(family, g)
-		if before, ok := lineage.MemberOf(g.Tags[lineage.ReplacesTag]); ok && g.Tags[lineage.OwnerTag] == owner {
-			wanted = append(wanted, before)
-		}
-	}
-	return family, nil
+	return lineage.Trace(ctx, lineage.Source{Candidates: f.describeCandidates, Group: f.Group}, owner, known)
 }
 
 func (f *Fleet) describeCandidates(ctx context.Context, cluster cloud.ClusterRef, owner string) ([]cloud.Group, error) {

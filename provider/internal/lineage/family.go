@@ -9,7 +9,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
 
-// Family is the generations of one component that exist in EKS.
+// Family is the generations of one component that exist in AWS.
 type Family []cloud.Group
 
 // Member names a group that state knows about. ARN is empty if its creation failed.
@@ -24,7 +24,7 @@ func MemberOf(arn string) (Member, bool) {
 	return Member{ref, arn}, ok
 }
 
-// AnyIn has Survey look in a cluster where state knows no group.
+// AnyIn has Trace look in a cluster where state knows no group.
 func AnyIn(cluster cloud.ClusterRef) Member {
 	return Member{GroupRef: cloud.GroupRef{Cluster: cluster}}
 }

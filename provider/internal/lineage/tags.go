@@ -38,10 +38,15 @@ const (
 	TeardownTag = TagPrefix + "teardown"
 	// ProgressTag holds a Progress. A group has it or TeardownTag, so it takes no more room.
 	ProgressTag = TagPrefix + "progress"
+	// HiddenTag starts the tags that keep a self-managed group's own for the autoscaler, while it is hidden from that.
+	HiddenTag = TagPrefix + "hidden-"
 )
 
 // MaxUserTags is what the tags above leave of the 50 that EKS allows a group.
 const MaxUserTags = 50 - 9
+
+// MaxSelfManagedUserTags leaves room for two suspended processes as well, and for a HiddenTag beside the tag that it keeps.
+const MaxSelfManagedUserTags = MaxUserTags - 3
 
 // The values of StageTag.
 const (

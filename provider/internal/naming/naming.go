@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Input is an input of aws.eks.NodeGroup that EKS cannot change on a running group.
+// Input is an input of a group that cannot be changed on its running nodes.
 type Input struct {
 	// Path is the Pulumi property path.
 	Path string
@@ -18,9 +18,11 @@ type Input struct {
 	Set bool
 	// Sticky is true when leaving the input out keeps its old value.
 	Sticky bool
+	// Objects is true for a list of objects, in which AWS fills in the fields that a program leaves out.
+	Objects bool
 }
 
-// Replacing lists the inputs for which the AWS provider replaces a group.
+// Replacing lists the inputs for which the AWS provider replaces a managed group.
 func Replacing() []Input {
 	return []Input{
 		{Path: "amiType", Sticky: true},
@@ -44,6 +46,32 @@ func Versions() []Input {
 		{Path: "launchTemplate.version", Sticky: true},
 		{Path: "releaseVersion", Sticky: true},
 		{Path: "version", Sticky: true},
+	}
+}
+
+// SelfManaged lists the inputs of aws.autoscaling.Group that need new nodes.
+func SelfManaged() []Input {
+	const template, distribution = "mixedInstancesPolicy.launchTemplate.", "mixedInstancesPolicy.instancesDistribution."
+	return []Input{
+		{Path: "availabilityZones", Set: true, Sticky: true},
+		{Path: "initialLifecycleHooks", Set: true, Objects: true},
+		{Path: "launchConfiguration"},
+		{Path: "launchTemplate.id", Sticky: true},
+		{Path: "launchTemplate.name", Sticky: true},
+		{Path: "launchTemplate.version"},
+		{Path: distribution + "onDemandAllocationStrategy", Sticky: true},
+		{Path: distribution + "onDemandBaseCapacity", Sticky: true},
+		{Path: distribution + "onDemandPercentageAboveBaseCapacity", Sticky: true},
+		{Path: distribution + "spotAllocationStrategy", Sticky: true},
+		{Path: distribution + "spotInstancePools", Sticky: true},
+		{Path: distribution + "spotMaxPrice", Sticky: true},
+		{Path: template + "launchTemplateSpecification.launchTemplateId", Sticky: true},
+		{Path: template + "launchTemplateSpecification.launchTemplateName", Sticky: true},
+		{Path: template + "launchTemplateSpecification.version"},
+		{Path: template + "overrides", Objects: true},
+		{Path: "placementGroup"},
+		{Path: "region", Sticky: true},
+		{Path: "vpcZoneIdentifiers", Set: true, Sticky: true},
 	}
 }
 
@@ -90,7 +118,7 @@ const keptEnd = 8
 
 var notAllowed = regexp.MustCompile(`[^0-9A-Za-z_-]+`)
 
-// Prefix is the nodeGroupNamePrefix for the AWS provider: "<stem>-<hash>-".
+// Prefix is the name prefix for the AWS provider: "<stem>-<hash>-".
 // It is valid for EKS whatever the stem holds.
 func Prefix(stem, hash string) string {
 	stem = strings.TrimLeft(notAllowed.ReplaceAllString(stem, "-"), "_-")

@@ -18,10 +18,14 @@ func describeChange(path string, from, to property.Value) string {
 	switch {
 	case to.HasComputed():
 		return path + " may change"
-	case from.HasSecrets(), to.HasSecrets(), from.IsMap(), to.IsMap():
+	case from.HasSecrets(), to.HasSecrets(), holdsObjects(from), holdsObjects(to):
 		return path + " changed"
 	}
 	return path + ": " + spell(value.Plain(from)) + " -> " + spell(value.Plain(to))
+}
+
+func holdsObjects(v property.Value) bool {
+	return v.IsMap() || slices.ContainsFunc(value.Items(v), property.Value.IsMap)
 }
 
 var needsNoQuotes = regexp.MustCompile(`^[\w$.:/@-]+$`)
@@ -51,7 +55,7 @@ func (d decision) causeUnderWay() (reasons []string) {
 		return nil
 	}
 	from, to := asInputs(original), asInputs(*d.live)
-	for _, input := range slices.Concat(naming.Replacing(), d.versionInputs()) {
+	for _, input := range d.replacingInputs() {
 		if before, now := value.At(from, input.Path), value.At(to, input.Path); !value.Same(before, now) {
 			reasons = append(reasons, describeChange(input.Path, before, now.WithSecret(value.At(d.Inputs, input.Path).HasSecrets())))
 		}

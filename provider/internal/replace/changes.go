@@ -45,6 +45,9 @@ func (d decision) replaceReason() string {
 		return ""
 	}
 	if d.lastAttemptFailed() {
+		if !d.managed() {
+			return "its last attempt could not launch its instances"
+		}
 		return "its last attempt is " + string(d.live.Status)
 	}
 	if d.lastAttemptGone() {
@@ -65,7 +68,7 @@ func (d decision) lastAttemptFailed() bool { return d.live != nil && d.live.Fail
 
 // lastAttemptGone reports whether state names a failed group that a run has discarded, and then got no further.
 func (d decision) lastAttemptGone() bool {
-	return d.live == nil && d.Surveyed && value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED"
+	return d.live == nil && d.Surveyed && (value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED" || d.neverArrived())
 }
 
 func (d decision) rotated() bool {
@@ -92,7 +95,7 @@ func (p Program) rotationHash() property.Value {
 
 // replacingInputs are those whose change rolls this group.
 func (d decision) replacingInputs() []naming.Input {
-	return slices.Concat(naming.Replacing(), d.versionInputs())
+	return slices.Concat(d.Shape().replacing, d.versionInputs())
 }
 
 // versionInputs are those that roll this group by rollOnVersionChange. A template version of $Latest
@@ -101,7 +104,7 @@ func (d decision) versionInputs() []naming.Input {
 	if value.Plain(d.Inputs.Get(rollOnVersionChange)) != true && !d.removedMidRoll(rollOnVersionChange) {
 		return nil
 	}
-	return slices.DeleteFunc(naming.Versions(), func(input naming.Input) bool {
+	return slices.DeleteFunc(d.Shape().versions, func(input naming.Input) bool {
 		return strings.HasPrefix(value.Text(value.At(d.Inputs, input.Path)), "$")
 	})
 }
@@ -119,12 +122,31 @@ func (d decision) changed(inputs []naming.Input) (paths []string) {
 // differs reports whether the program may give an input another value than a group has.
 func (p Program) differs(input naming.Input, group property.Map) bool {
 	declared := value.At(p.Inputs, input.Path)
+	if input.Objects {
+		return declared.HasComputed() || !sameObjects(declared, value.At(group, input.Path), input.Set)
+	}
 	now, before := input.Canonical(value.Plain(declared)), input.Canonical(value.Plain(value.At(group, input.Path)))
 	return declared.HasComputed() || now != before && (now != "" || !input.Sticky)
 }
 
+// sameObjects compares a declared list with one in state, whose objects may have more fields below their own.
+func sameObjects(declared, actual property.Value, set bool) bool {
+	want, have := value.Items(declared), value.Items(actual)
+	if set {
+		return len(want) == len(have) && value.ReflectedIn(declared, actual)
+	}
+	return slices.EqualFunc(want, have, func(want, have property.Value) bool {
+		for key, field := range value.Object(have).All {
+			if value.Object(want).Get(key).IsNull() && (naming.Input{}).Canonical(value.Plain(field)) != "" {
+				return false
+			}
+		}
+		return value.ReflectedIn(want, have)
+	})
+}
+
 // comparablePaths lists the group's inputs, each followed by its fields. It leaves out the
-// name, and desiredSize, which differs from state whenever an autoscaler has acted.
+// name, and the desired size, which differs from state whenever an autoscaler has acted.
 func (p Program) comparablePaths() (paths []string) {
 	for _, key := range p.GroupInputs {
 		paths = append(paths, key)
@@ -132,12 +154,16 @@ func (p Program) comparablePaths() (paths []string) {
 			paths = append(paths, key+"."+field)
 		}
 	}
+	shape := p.Shape()
 	return slices.DeleteFunc(paths, func(path string) bool {
-		return strings.HasPrefix(path, "nodeGroupName") || path == "scalingConfig" || path == "scalingConfig.desiredSize"
+		return path == shape.Name || path == shape.NamePrefix || value.Covers([]string{path}, shape.Desired)
 	})
 }
 
 func (d decision) edits(path string) bool {
+	if path == "tags" && !d.managed() {
+		return d.editsTagList()
+	}
 	return !d.ignores(path) && !value.ReflectedIn(value.At(d.Inputs, path), value.At(d.Prior.Group, path))
 }
 
@@ -153,9 +179,9 @@ func (d decision) unedited() bool {
 
 // declared lists the inputs that the program sets, of those whose removal shows no diff.
 func (p Program) declared() (paths []string) {
-	for _, input := range slices.Concat(naming.Replacing(), naming.Versions()) {
+	for _, input := range slices.Concat(p.Shape().replacing, p.Shape().versions) {
 		if input.Sticky && !value.At(p.Inputs, input.Path).IsNull() {
-			paths = append(paths, input.Path)
+			paths = append(paths, p.word(input.Path))
 		}
 	}
 	if value.Plain(p.Inputs.Get(rollOnVersionChange)) == true {
@@ -166,8 +192,8 @@ func (p Program) declared() (paths []string) {
 
 // removedMidRoll reports whether the program has dropped an input of a group that is still taking over.
 func (d decision) removedMidRoll(path string) bool {
-	return d.midRoll() && slices.Contains(strings.Fields(d.live.Tags[lineage.DeclaredTag]), path) &&
-		!slices.Contains(d.declared(), path) && !d.ignores(path)
+	return d.midRoll() && slices.Contains(strings.Fields(d.live.Tags[lineage.DeclaredTag]), d.word(path)) &&
+		!slices.Contains(d.declared(), d.word(path)) && !d.ignores(path)
 }
 
 // midRoll reports whether an older group still stands. One whose creation was interrupted is a newer one.

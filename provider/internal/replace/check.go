@@ -13,6 +13,9 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
+// The working group is then where we cannot see it.
+const ifFailedReplacement = "If it is a failed replacement, the group before it awaits deletion, and the next `pulumi up` of the plain resource deletes that one undrained"
+
 // checkTakeover refuses a rename or an adoption that could lose a group.
 func (d decision) checkTakeover() error {
 	if others := d.Family.Besides(d.PriorGroup().GroupRef); len(others) > 0 && d.Prior.Renamed {
@@ -21,14 +24,16 @@ func (d decision) checkTakeover() error {
 	}
 	name := d.PriorGroup().Name
 	switch {
+	case d.Relabelled() && d.midRoll():
+		return fmt.Errorf("clusterName: a roll onto %s is under way. Put the old name back, and finish the roll with `pulumi up` first", name)
 	case !d.Prior.Adopting || !d.Surveyed || d.Skip:
 		return nil
 	case d.live == nil:
-		return fmt.Errorf("the group to adopt, %s, is not in EKS. Run `pulumi refresh` first", name)
+		return fmt.Errorf("the group to adopt, %s, is not in %s. Run `pulumi refresh` first", name, d.Kind.Service())
+	case d.live.Short():
+		return fmt.Errorf("the group to adopt, %s, has launched %d of %d. Get it to its size as an aws.autoscaling.Group first. "+ifFailedReplacement, name, d.live.Launched, d.live.Desired)
 	case !d.live.Working() && !d.live.Updating():
-		// If its own replacement failed, the working group already awaits deletion where we cannot see it.
-		return fmt.Errorf("the group to adopt, %s, is %s. Get it ACTIVE as an aws.eks.NodeGroup first. If it is a failed replacement, "+
-			"the group before it awaits deletion, and the next `pulumi up` of the plain resource deletes that one undrained", name, d.live.Condition())
+		return fmt.Errorf("the group to adopt, %s, is %s. Get it ACTIVE as an aws.eks.NodeGroup first. "+ifFailedReplacement, name, d.live.Condition())
 	}
 	return nil
 }
@@ -65,6 +70,9 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 	if len(refusals) > 0 || !action.Replaces() {
 		return warnings, errors.Join(refusals...)
 	}
+	if !d.managed() {
+		return warnings, cmp.Or(d.checkWaves(), d.checkRoomForTags())
+	}
 	return append(warnings, d.inheritanceWarnings()...), d.checkRoomForTags()
 }
 
@@ -78,33 +86,41 @@ func (d decision) checkAbort(action Action) error {
 	return nil
 }
 
-// checkDesiredSize refuses a size that EKS would. While the live size stands in for it, it does no harm.
+// checkDesiredSize refuses a size that AWS would. While the live size stands in for it, it does no harm.
 func (d decision) checkDesiredSize() (warnings []string, err error) {
 	least, desired, most := d.sizes()
 	outside := desired.IsNumber() && (least.IsNumber() && value.Number(desired) < value.Number(least) || most.IsNumber() && value.Number(desired) > value.Number(most))
-	if !outside || d.Prior.Exists() && d.ignores("scalingConfig.desiredSize") {
+	if !outside || d.Prior.Exists() && d.ignores(d.Shape().Desired) {
 		return nil, nil
 	}
 	if size, _ := d.size(); size.IsNull() {
-		return nil, errors.New("scalingConfig.desiredSize: must be from minSize to maxSize. Change it, or the bounds")
+		return nil, errors.New(d.Shape().Desired + ": must be from minSize to maxSize. Change it, or the bounds")
 	}
-	return []string{"scalingConfig.desiredSize: it is outside minSize and maxSize. The group keeps its live size, within the bounds, " +
+	return []string{d.Shape().Desired + ": it is outside minSize and maxSize. The group keeps its live size, within the bounds, " +
 		"but could not be created from this program. Bring it within them"}, nil
 }
 
 // deferredEdits names the edits that an adoption or a rename leaves to the next run.
 func (d decision) deferredEdits() []string {
-	edits := d.changed(slices.Concat(naming.Replacing(), sizeBounds()))
+	edits := d.changed(slices.Concat(d.Shape().replacing, d.sizeBounds()))
+	if !value.At(d.Prior.Group, "instanceRefresh.strategy").IsNull() {
+		edits = append(edits, "instanceRefresh") // which the program cannot have
+	}
 	for _, path := range d.comparablePaths() {
 		if !strings.Contains(path, ".") && d.edits(path) {
 			edits = append(edits, path)
 		}
 	}
-	if value.Number(d.declaredSize()) != value.Number(value.At(d.Inputs, "scalingConfig.desiredSize")) {
-		edits = append(edits, "scalingConfig.desiredSize")
+	if value.Number(d.declaredSize()) != value.Number(value.At(d.Inputs, d.Shape().Desired)) {
+		edits = append(edits, d.Shape().Desired)
 	}
 	if d.rotated() {
 		edits = append(edits, "rotation")
+	}
+	if !d.managed() { // whose paths are long
+		for i, path := range edits {
+			edits[i], _, _ = strings.Cut(path, ".")
+		}
 	}
 	slices.Sort(edits)
 	return slices.Compact(edits)
@@ -159,9 +175,9 @@ func (d decision) checkRoomForTags() error {
 		}
 	}
 	// The new group needs the same room, or it could not be rolled back.
-	if count = max(count, value.Object(d.Inputs.Get("tags")).Len()); count > lineage.MaxUserTags {
+	if count = max(count, Tags(d.Inputs).Len()); count > d.Shape().maxTags {
 		return fmt.Errorf("tags: there are %d, and a roll needs room for its own. "+
-			"Bring them down to %d, the provider's defaultTags included, in an update that does not replace the group", count, lineage.MaxUserTags)
+			"Bring them down to %d, the provider's defaultTags included, in an update that does not replace the group", count, d.Shape().maxTags)
 	}
 	return nil
 }

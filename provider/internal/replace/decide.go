@@ -5,6 +5,7 @@
 package replace
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -22,9 +23,9 @@ type Action string
 const (
 	// Create makes the first group.
 	Create Action = "create"
-	// Adopt takes a plain aws.eks.NodeGroup over, and leaves any edit to the next run.
+	// Adopt takes a plain group over, and leaves any edit to the next run.
 	Adopt Action = "adopt"
-	// Rename moves the group to the component's new URN, and leaves any edit to the next run.
+	// Rename moves the group to the component's new URN or to its corrected clusterName, and leaves any edit to the next run.
 	Rename Action = "rename"
 	// Keep updates the group in place, if at all. It resumes a roll that has its new group.
 	Keep Action = "keep"
@@ -87,6 +88,8 @@ type Outlook struct {
 	// StartingSize is the new group's desiredSize.
 	StartingSize                 property.Value
 	RoleChanges, NodeSizeChanges bool
+	// Weighted is true when sizes do not count nodes.
+	Weighted bool
 	// NamePrefix is how the new group's name begins.
 	NamePrefix property.Value
 	// Waves is nil for a roll that has none.
@@ -112,8 +115,8 @@ func Decide(r Request) Plan {
 	if plan.Resumes, plan.Cause = plan.Action == Keep && d.midRoll(), plan.Reasons; plan.Resumes {
 		plan.Cause, plan.Outlook.Waves = d.causeUnderWay(), d.wavesOfLive()
 	}
-	if !d.defersEdits() {
-		plan.NeedsLiveSizes = plan.Action.Replaces() || len(d.changed(sizeBounds())) > 0
+	if !d.defersEdits() && d.managed() { // only EKS lags, and has rules to advise on
+		plan.NeedsLiveSizes = plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0
 		plan.NeedsFacts = plan.Action.Creates() || len(d.changed(naming.Versions())) > 0
 	}
 	plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
@@ -125,7 +128,7 @@ func Decide(r Request) Plan {
 func (d decision) action(reasons []string) Action {
 	original, midRoll := d.rollingFrom()
 	switch {
-	case d.defersEdits() && d.Prior.Renamed:
+	case d.defersEdits() && (d.Prior.Renamed || d.Relabelled()):
 		return Rename
 	case d.defersEdits():
 		return Adopt
@@ -149,11 +152,12 @@ func (d decision) outlook() Outlook {
 		NodeSizeChanges: len(d.changed([]naming.Input{{Path: "instanceTypes"}, {Path: "diskSize", Sticky: true}})) > 0,
 		NewGroup:        d.adviceSubject(true),
 		StartingSize:    d.startingSize(),
+		Weighted:        d.weighted(),
 		NamePrefix:      d.namePrefix(),
 		Waves:           d.wavesAtBirth(),
 	}
 	for _, g := range d.Family.Standing() {
-		outlook.OldNodes += g.Desired
+		outlook.OldNodes += cmp.Or(g.Nodes.Desired, g.Desired)
 	}
 	if len(d.Family) == 0 {
 		outlook.OldNodes, _ = d.liveSize()

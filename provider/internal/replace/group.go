@@ -2,7 +2,6 @@ package replace
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// Group is the aws.eks.NodeGroup to register.
+// Group is the plain resource to register.
 //
 // The engine drops ignoreChanges when it builds a replacement. So an input that is both set and
 // ignored applies at a group's birth, and never causes a change. So it is with the name prefix,
@@ -25,8 +24,9 @@ type Group struct {
 }
 
 func (d decision) group() Group {
-	inputs := d.Inputs.Delete(OwnInputs()...).Set("nodeGroupNamePrefix", d.namePrefix())
-	atBirth := []string{"nodeGroupName", "nodeGroupNamePrefix"}
+	shape := d.Shape()
+	inputs := d.Inputs.Delete(shape.Own...).Set(shape.NamePrefix, d.namePrefix())
+	atBirth := []string{shape.Name, shape.NamePrefix}
 	for key, v := range d.inherited().AllStable {
 		if !v.IsNull() {
 			inputs = inputs.Set(key, v)
@@ -34,35 +34,28 @@ func (d decision) group() Group {
 		atBirth = append(atBirth, key)
 	}
 
-	tags := inputs.Get("tags")
-	for key, v := range d.birthTags().AllStable {
-		if !v.IsNull() {
-			tags = value.With(tags, key, v)
-		}
-		// Even while tags is unknown: an update plan holds a run to the ignoreChanges of its preview.
-		atBirth = append(atBirth, fmt.Sprintf("tags[%q]", key))
-	}
-	inputs = inputs.Set("tags", tags)
+	tags, tagsAtBirth := shape.tags(d)
+	inputs, atBirth = inputs.Set("tags", tags), append(atBirth, tagsAtBirth...)
 
 	ignore, replaceOn := slices.Clone(d.IgnoreChanges), slices.Clone(d.ReplaceOnChanges)
 	if size, keep := d.size(); !size.IsNull() {
-		inputs = inputs.Set("scalingConfig", value.With(inputs.Get("scalingConfig"), "desiredSize", size))
+		inputs = value.Put(inputs, shape.Desired, size)
 		if keep {
-			atBirth = append(atBirth, "scalingConfig.desiredSize")
+			atBirth = append(atBirth, shape.Desired)
 		} else {
 			// Whoever ignores desiredSize wants the live size, not the stale one in state.
 			ignore = slices.DeleteFunc(ignore, func(pattern string) bool {
-				return value.Covers([]string{pattern}, "scalingConfig.desiredSize") && !value.Covers([]string{pattern}, "scalingConfig.maxSize")
+				return value.Covers([]string{pattern}, shape.Desired) && !value.Covers([]string{pattern}, shape.Max)
 			})
 		}
 	}
 
 	if w := d.wavesAtBirth(); w != nil {
-		small := value.With(inputs.Get("scalingConfig"), "desiredSize", property.New(float64(w.Extra)))
-		inputs = inputs.Set("scalingConfig", value.With(small, "minSize", property.New(float64(min(w.Min, w.Extra)))))
-		atBirth = append(atBirth, "scalingConfig")
+		inputs = value.Put(inputs, shape.Desired, property.New(float64(w.Extra)))
+		inputs = value.Put(inputs, shape.Min, property.New(float64(min(w.Min, w.Extra))))
+		atBirth = append(atBirth, shape.Sizes...)
 	} else if d.wavesOfLive() != nil && !d.Skip {
-		atBirth = append(atBirth, "scalingConfig") // the roll sizes the group, and gives it its bounds at the end
+		atBirth = append(atBirth, shape.Sizes...) // the roll sizes the group, and gives it its bounds at the end
 	}
 	ignore = append(ignore, atBirth...)
 	switch {
@@ -72,11 +65,12 @@ func (d decision) group() Group {
 		// No input differs to the provider, except a tag that names the group being replaced.
 		ignore, replaceOn = nil, []string{"tags"}
 	default:
+		replaceOn = append(replaceOn, shape.forced...)
 		for _, input := range d.versionInputs() {
 			replaceOn = append(replaceOn, input.Path)
 		}
 	}
-	if d.live == nil {
+	if d.live == nil && d.managed() || d.neverArrived() {
 		// Without EKS's word on its status, do not let a failed creation pass for a finished one.
 		replaceOn = append(replaceOn, "#initerror")
 	}
@@ -84,7 +78,7 @@ func (d decision) group() Group {
 }
 
 func (d decision) namePrefix() property.Value {
-	stem := d.Inputs.Get("nodeGroupNamePrefix")
+	stem := d.Inputs.Get(d.Shape().NamePrefix)
 	known := !stem.IsComputed()
 	values := map[string]string{}
 	for _, input := range append(d.replacingInputs(), naming.Input{Path: "rotation"}) {

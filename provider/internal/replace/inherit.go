@@ -21,6 +21,9 @@ const customAMI = "CUSTOM"
 // inherited holds the inputs that the program leaves out and a new group may take from
 // the original one. A null value leaves the choice to EKS.
 func (d decision) inherited() property.Map {
+	if !d.managed() {
+		return property.Map{}
+	}
 	inputs := map[string]any{"amiType": d.keptAMIType()}
 	if original, ok := d.rollingFrom(); ok {
 		if !d.reverting(original) {
@@ -87,6 +90,9 @@ func (d decision) rollingFrom() (cloud.Group, bool) {
 
 // reverting reports whether the program asks for the original group again.
 func (d decision) reverting(original cloud.Group) bool {
+	if !d.managed() {
+		return d.revertingSelfManaged(original)
+	}
 	if d.unedited() && d.live.ReleaseVersion != original.ReleaseVersion {
 		return false // the last attempt was no revert, and nothing has changed since
 	}
@@ -94,15 +100,18 @@ func (d decision) reverting(original cloud.Group) bool {
 	ran := asInputs(original)
 	differs := func(input naming.Input) bool { return !value.At(ran, input.Path).IsNull() && d.differs(input, ran) }
 	return !slices.ContainsFunc(naming.Replacing(), differs) &&
-		d.Inputs.Get("launchTemplate").IsNull() == (original.TemplateID == "") &&
-		!d.rotationHash().IsComputed() && value.Text(d.rotationHash()) == original.Tags[lineage.RotationTag]
+		d.Inputs.Get("launchTemplate").IsNull() == (original.TemplateID == "") && d.hasRotationOf(original)
+}
+
+func (d decision) hasRotationOf(g cloud.Group) bool {
+	return !d.rotationHash().IsComputed() && value.Text(d.rotationHash()) == g.Tags[lineage.RotationTag]
 }
 
 // asInputs spells what a group runs as a program would.
 func asInputs(g cloud.Group) property.Map {
 	return value.Of(map[string]any{
 		"amiType": g.AMIType, "capacityType": g.CapacityType, "clusterName": g.Cluster.Name, "releaseVersion": g.ReleaseVersion, "version": g.Version,
-		"diskSize": g.DiskSize, "instanceTypes": g.InstanceTypes, "nodeRoleArn": g.NodeRole, "subnetIds": g.Subnets,
+		"diskSize": g.DiskSize, "instanceTypes": g.InstanceTypes, "nodeRoleArn": g.NodeRole, ShapeOf(g.Kind).Subnets: g.Subnets,
 		"launchTemplate": map[string]string{"id": g.TemplateID, "name": g.TemplateName, "version": g.TemplateVersion},
 	}).AsMap()
 }

@@ -23,15 +23,16 @@ type Request struct {
 
 // Program is what the program asks of one component, and how it is run.
 type Program struct {
+	Kind   cloud.Kind
 	Name   string
 	Inputs property.Map
-	// GroupInputs names every input of aws.eks.NodeGroup.
+	// GroupInputs names every input of the plain resource.
 	GroupInputs []string
 	// IgnoreChanges and ReplaceOnChanges are the component's resource options.
 	IgnoreChanges, ReplaceOnChanges []string
 	// KeepsGroups is true under protect or retainOnDelete.
 	KeepsGroups bool
-	// SizesAreOutputs is true when scalingConfig depends on another resource.
+	// SizesAreOutputs is true when a size depends on another resource.
 	SizesAreOutputs bool
 	// TemplateIsOutput is true when launchTemplate does.
 	TemplateIsOutput bool
@@ -47,7 +48,7 @@ type Prior struct {
 	// Group, Drain and Claim are the children's outputs.
 	Group, Drain, Claim property.Map
 	HasGroup, HasDrain  bool
-	// Adopting is true when the group is a plain aws.eks.NodeGroup so far.
+	// Adopting is true when the group is a plain resource so far.
 	Adopting bool
 	// Renamed is true when the children are in state under another component's URN.
 	Renamed bool
@@ -55,7 +56,7 @@ type Prior struct {
 
 // Observed is what the run has learnt from AWS so far.
 type Observed struct {
-	// Surveyed is false when EKS could not be asked, which only a preview or drain.skip allows.
+	// Surveyed is false when AWS could not be asked, which only a preview or drain.skip allows.
 	Surveyed bool
 	Region   string
 	Family   lineage.Family
@@ -65,11 +66,6 @@ type Observed struct {
 	PinnedVersion string
 	// Discarded are the failed attempts that this run has had deleted.
 	Discarded lineage.Family
-}
-
-// OwnInputs names the component's inputs that aws.eks.NodeGroup does not have.
-func OwnInputs() []string {
-	return []string{"adoptFrom", "autoScalingGroupTags", "drain", "kubeconfig", rollOnVersionChange, "rotation"}
 }
 
 const rollOnVersionChange = "rollOnVersionChange"
@@ -85,9 +81,10 @@ func (p Program) hasMovingVersion() bool {
 
 func (p Program) ignores(path string) bool { return value.Covers(p.IgnoreChanges, path) }
 
-// sizes returns scalingConfig as declared.
+// sizes returns them as declared.
 func (p Program) sizes() (least, desired, most property.Value) {
-	return value.At(p.Inputs, "scalingConfig.minSize"), value.At(p.Inputs, "scalingConfig.desiredSize"), value.At(p.Inputs, "scalingConfig.maxSize")
+	shape := p.Shape()
+	return value.At(p.Inputs, shape.Min), value.At(p.Inputs, shape.Desired), value.At(p.Inputs, shape.Max)
 }
 
 // Exists reports whether state has a group or a Drain.
@@ -101,7 +98,7 @@ func (p Prior) Owner() string {
 	return cmp.Or(value.Text(p.Drain.Get("owner")), p.tag(lineage.OwnerTag), value.Text(p.Claim.Get("owner")))
 }
 
-func (p Prior) tag(key string) string { return value.Text(value.Object(p.Group.Get("tags")).Get(key)) }
+func (p Prior) tag(key string) string { return value.Text(Tags(p.Group).Get(key)) }
 
 // GroupOfDrain names the group that the Drain in state belongs to.
 func (p Prior) GroupOfDrain() lineage.Member {
@@ -112,14 +109,38 @@ func (p Prior) GroupOfDrain() lineage.Member {
 // PriorGroup names the group in state. One whose creation failed may have only an id.
 func (r Request) PriorGroup() lineage.Member {
 	group := r.Prior.Group
-	if member, ok := lineage.MemberOf(value.Text(group.Get("arn"))); ok {
+	if member, ok := lineage.MemberOf(r.ARNOf(group)); ok {
 		return member
 	}
-	id := cmp.Or(value.Text(group.Get("id")), value.Text(group.Get("clusterName"))+":"+value.Text(group.Get("nodeGroupName")))
-	return lineage.Member{GroupRef: ParseGroupID(id, cmp.Or(value.Text(group.Get("region")), r.Region))}
+	id := value.Text(group.Get(r.Shape().Name))
+	if r.managed() {
+		id = value.Text(group.Get("clusterName")) + ":" + id
+	}
+	return lineage.Member{GroupRef: r.ParseGroupID(cmp.Or(value.Text(group.Get("id")), id), cmp.Or(value.Text(group.Get("region")), r.Region))}
 }
 
-// Live returns the group that state names, as EKS has it now, or nil.
+// ARNOf is what a roll knows a group by, given its outputs. It is "" for one that has no ARN.
+func (r Request) ARNOf(group property.Map) string {
+	arn := value.Text(group.Get("arn"))
+	if r.managed() {
+		return arn
+	}
+	return cloud.SelfManagedARN(arn, r.claimedCluster())
+}
+
+// ParseGroupID reads the AWS provider's id for a group. It is zero for an empty id.
+func (r Request) ParseGroupID(id, region string) cloud.GroupRef {
+	cluster, name := r.claimedCluster(), id
+	if r.managed() {
+		cluster, name, _ = strings.Cut(id, ":")
+	}
+	if name == "" {
+		return cloud.GroupRef{}
+	}
+	return cloud.GroupRef{Cluster: cloud.ClusterRef{Region: region, Name: cluster}, Name: name, Kind: r.Kind}
+}
+
+// Live returns the group that state names, as AWS has it now, or nil.
 func (r Request) Live() *cloud.Group {
 	if live, ok := r.Family.Find(r.PriorGroup()); ok {
 		return &live
@@ -132,15 +153,6 @@ func (r Request) Cluster() cloud.ClusterRef {
 	return cloud.ClusterRef{Region: r.Region, Name: value.Text(r.Inputs.Get("clusterName"))}
 }
 
-// ParseGroupID reads the AWS provider's id for a group. It is zero for an empty id.
-func ParseGroupID(id, region string) cloud.GroupRef {
-	cluster, name, _ := strings.Cut(id, ":")
-	if name == "" {
-		return cloud.GroupRef{}
-	}
-	return cloud.GroupRef{Cluster: cloud.ClusterRef{Region: region, Name: cluster}, Name: name}
-}
-
 // decision is a Request with its live group looked up.
 type decision struct {
 	Request
@@ -148,7 +160,7 @@ type decision struct {
 }
 
 // defersEdits reports whether this run only takes the group over, from the plain
-// resource or from another name, and leaves any edit to the next.
+// resource, from another name or from another clusterName, and leaves any edit to the next.
 func (d decision) defersEdits() bool {
-	return d.Prior.HasGroup && (d.Prior.Owner() == "" || d.Prior.Renamed)
+	return d.Prior.HasGroup && (d.Prior.Owner() == "" || d.Prior.Renamed || d.Relabelled())
 }

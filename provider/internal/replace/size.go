@@ -7,20 +7,18 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-func sizeBounds() []naming.Input {
-	return []naming.Input{{Path: "scalingConfig.minSize"}, {Path: "scalingConfig.maxSize"}}
+func (p Program) sizeBounds() []naming.Input {
+	return []naming.Input{{Path: p.Shape().Min}, {Path: p.Shape().Max}}
 }
 
 // size is the desiredSize to pass on, or null for the program's own. With keep,
 // it applies only to a replacement.
 func (d decision) size() (size property.Value, keep bool) {
 	least, declared, most := d.sizes()
-	remembered := d.Prior.Drain.Get("declaredSize")
-	edited := !remembered.IsNull() && (declared.IsComputed() || value.Number(declared) != value.Number(remembered))
 	if w := d.wavesOfLive(); w != nil && d.Skip && least.IsNumber() && most.IsNumber() {
 		return property.New(float64(max(w.Size, d.live.Desired))), false // nothing of ours will grow it
 	}
-	if !d.Prior.Exists() || edited && !d.defersEdits() && !d.ignores("scalingConfig.desiredSize") {
+	if !d.Prior.Exists() || d.sizeEdited() && !d.defersEdits() && !d.ignores(d.Shape().Desired) {
 		return property.Value{}, false
 	}
 	live, found := d.liveSize()
@@ -31,16 +29,29 @@ func (d decision) size() (size property.Value, keep bool) {
 		return value.Unknown(), false
 	}
 	// The provider sends all three sizes when one changes, and the one in state is stale.
-	if keep = len(d.changed(sizeBounds())) == 0; !keep && d.live != nil && len(d.reasons()) == 0 {
+	if keep = len(d.changed(d.sizeBounds())) == 0; !keep && d.live != nil && len(d.reasons()) == 0 {
 		live = d.live.Desired // this group stays, whatever size an older one has
 	}
 	live = min(max(live, value.Number(least)), value.Number(most))
 	// An update plan holds a run to the ignoreChanges of its preview, which may not have known sizes
 	// that come from other resources. So ignore those only where it makes a difference.
-	if d.SizesAreOutputs && live == value.Number(value.At(d.Prior.Group, "scalingConfig.desiredSize")) {
+	if d.SizesAreOutputs && live == value.Number(value.At(d.Prior.Group, d.Shape().Desired)) {
 		keep = false
 	}
 	return property.New(float64(live)).WithSecret(declared.Secret()), keep
+}
+
+// sizeEdited reports whether the program asks for another size than it did. To leave the size out asks for none.
+func (d decision) sizeEdited() bool {
+	_, declared, _ := d.sizes()
+	switch remembered := d.Prior.Drain.Get("declaredSize"); {
+	case declared.IsNull():
+		return false
+	case remembered.IsNull():
+		return d.Prior.HasDrain && !d.managed()
+	default:
+		return declared.IsComputed() || value.Number(declared) != value.Number(remembered)
+	}
 }
 
 // startingSize is the size that a new group is to have.
@@ -60,7 +71,7 @@ func (d decision) liveSize() (size int, found bool) {
 	if w := d.wavesUnderWay(); w != nil {
 		size = max(size, w.Size)
 	}
-	if inState := value.At(d.Prior.Group, "scalingConfig.desiredSize"); !found && inState.IsNumber() {
+	if inState := value.At(d.Prior.Group, d.Shape().Desired); !found && inState.IsNumber() {
 		return value.Number(inState), true
 	}
 	return size, found
@@ -68,8 +79,8 @@ func (d decision) liveSize() (size int, found bool) {
 
 // declaredSize is what the next run compares desiredSize with, to tell an edit from an autoscaler's work.
 func (d decision) declaredSize() property.Value {
-	declared, remembered := value.At(d.Inputs, "scalingConfig.desiredSize"), d.Prior.Drain.Get("declaredSize")
-	inState := value.At(d.Prior.Group, "scalingConfig.desiredSize")
+	declared, remembered := value.At(d.Inputs, d.Shape().Desired), d.Prior.Drain.Get("declaredSize")
+	inState := value.At(d.Prior.Group, d.Shape().Desired)
 	switch {
 	case !d.defersEdits():
 		return declared

@@ -4,14 +4,13 @@ import (
 	"fmt"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 // versionWarnings say what a group that stays has coming to its nodes, or is missing.
 func (d decision) versionWarnings(action Action) (warnings []string) {
 	if action == Keep {
-		for _, path := range d.changed(naming.Versions()) {
+		for _, path := range d.changed(d.Shape().versions) {
 			warnings = append(warnings, d.inPlaceWarning(path))
 		}
 		if d.PinnedVersion != "" && d.Preview && d.TemplateIsOutput {
@@ -42,6 +41,6 @@ func (d decision) inPlaceWarning(path string) string {
 
 // mayTrail reports whether a preview should compare the nodes' version with the cluster's.
 func (d decision) mayTrail(action Action) bool {
-	return d.Preview && !action.Creates() && d.live != nil && d.live.AMIType != customAMI &&
+	return d.managed() && d.Preview && !action.Creates() && d.live != nil && d.live.AMIType != customAMI &&
 		d.Inputs.Get("version").IsNull() && d.Inputs.Get("releaseVersion").IsNull()
 }

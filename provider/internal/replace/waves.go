@@ -16,7 +16,7 @@ func (d decision) wavesUnderWay() *lineage.Waves {
 		if !ok || g.ARN == original.ARN {
 			continue
 		}
-		if _, declared, _ := d.sizes(); declared.IsNumber() && value.Number(declared) != w.Declared && !d.ignores("scalingConfig.desiredSize") {
+		if _, declared, _ := d.sizes(); declared.IsNumber() && value.Number(declared) != w.Declared && !d.ignores(d.Shape().Desired) {
 			w.Size = value.Number(declared)
 		}
 		// To revert a commit may well take drain.maxExtraNodes out too, and the quota is what it was.

@@ -179,7 +179,7 @@ func (c Cause) describe() (code, remedy string) {
 		Bare:        {"bare-pod", "Delete the pod, or set drain.evictBarePods."},
 		Held:        {"held-pod", "Name its workload in drain.evictHeldPods."},
 		Job:         {"running-job", "Let it end, or name its workload in drain.evictHeldPods."},
-		Room:        {"no-room", "Raise scalingConfig.desiredSize, or the quota that the reason names."},
+		Room:        {"no-room", "Raise the group's desired size, or the quota that the reason names."},
 		Silent:      {"node-silent", wait},
 		Terminating: {"pod-terminating", wait},
 		Volume:      {"volume-attached", "Look at the volume's CSI driver."},

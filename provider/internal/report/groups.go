@@ -15,13 +15,18 @@ func Abandoned(g cloud.Group) string {
 
 // ToDelete gives the command that deletes a group.
 func ToDelete(g cloud.Group) string {
+	if g.Kind == cloud.SelfManaged {
+		return fmt.Sprintf("To delete it: aws autoscaling delete-auto-scaling-group --region %s --force-delete --auto-scaling-group-name '%s'",
+			g.Cluster.Region, strings.ReplaceAll(g.Name, "'", `'\''`))
+	}
 	return fmt.Sprintf("To delete it: aws eks delete-nodegroup --region %s --cluster-name %s --nodegroup-name %s", g.Cluster.Region, g.Cluster.Name, g.Name)
 }
 
 // GivenAway warns of a group whose Drain is deleted, and that seems to live on.
 func GivenAway(g cloud.Group) string {
-	return fmt.Sprintf("Node group %s was not drained. It has lost this component's %s tags, as when a plain aws.eks.NodeGroup takes it over and it stays. "+
-		"If it is being deleted, its pods end with it.", g.Name, lineage.TagPrefix)
+	plain := map[cloud.Kind]string{cloud.Managed: "aws.eks.NodeGroup", cloud.SelfManaged: "aws.autoscaling.Group"}[g.Kind]
+	return fmt.Sprintf("Node group %s was not drained. It has lost this component's %s tags, as when a plain %s takes it over and it stays. "+
+		"If it is being deleted, its pods end with it.", g.Name, lineage.TagPrefix, plain)
 }
 
 // CouldNotRoll warns, when there is no roll, of a cluster that cannot be reached.

@@ -41,7 +41,7 @@ func (s *Session) claim(ctx context.Context) (_ outcome, err error) {
 	}
 	self, _ := lineage.MemberOf(a.ARN)
 	if s.own, err = s.site.Group(ctx, self.GroupRef); errors.Is(err, cloud.ErrNotFound) {
-		return finished, fmt.Errorf("%w in EKS; `pulumi up --refresh` makes another", err)
+		return finished, fmt.Errorf("%w in %s; `pulumi up --refresh` makes another", err, self.Kind.Service())
 	} else if err != nil {
 		return finished, err
 	}

@@ -33,7 +33,7 @@ func Describe(ctx context.Context, fleet Fleet, groups lineage.Family) ([]snapsh
 }
 
 func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, error) {
-	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys}
+	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys, SelfManaged: g.Kind == cloud.SelfManaged, InService: len(g.InService)}
 	capacity, err := fleet.Capacity(ctx, g)
 	described.Desired, described.Instances, described.Ending = capacity.Desired, capacity.Instances, capacity.Ending
 	if errors.Is(err, cloud.ErrDenied) {
@@ -49,7 +49,7 @@ func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old
 	g, err := fleet.Group(ctx, ref)
 	switch {
 	case errors.Is(err, cloud.ErrNotFound) || g.Deleting():
-		s.Trouble, s.Lost = "gone from EKS; `pulumi up --refresh` makes another", true
+		s.Trouble, s.Lost = "gone from "+ref.Kind.Service()+"; `pulumi up --refresh` makes another", true
 		return s, nil
 	case err != nil:
 		return nil, err
@@ -59,7 +59,12 @@ func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
 	s.Max, s.Reverts, s.LacksCapacity = g.Max, copies(g, old.ByAge()), g.LacksCapacity()
-	s.Group, err = describe(ctx, fleet, g)
+	if g.Weighted {
+		s.Max = g.Max * g.Nodes.Desired / max(g.Desired, 1) // in nodes of the sizes that it has
+	}
+	if s.Group, err = describe(ctx, fleet, g); err == nil {
+		s.Balancers, err = fleet.Balancers(ctx, g)
+	}
 	return s, err
 }
 

@@ -101,6 +101,8 @@ func (*world) TagScalingGroup(context.Context, cloud.Group, map[string]string, [
 	return nil
 }
 
+func (*world) Balancers(context.Context, cloud.Group) ([]cloud.Balancer, error) { return nil, nil }
+
 func (*world) RoleLosesAccess(context.Context, lineage.Family) bool { return false }
 
 func (w *world) Record(_ context.Context, g cloud.Group, entry lineage.Entry) error {

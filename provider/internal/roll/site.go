@@ -23,6 +23,8 @@ type Fleet interface {
 	Group(context.Context, cloud.GroupRef) (cloud.Group, error)
 	// Capacity gives a group's live size and its instances, or returns cloud.ErrDenied.
 	Capacity(context.Context, cloud.Group) (cloud.Capacity, error)
+	// Balancers says how the load balancers that a group is attached to judge its instances.
+	Balancers(context.Context, cloud.Group) ([]cloud.Balancer, error)
 
 	// Taint keeps pods off the nodes that join a group later. It reports busy if it cannot just now.
 	Taint(ctx context.Context, g cloud.Group, key string) (busy bool, err error)

@@ -2,6 +2,11 @@ package site
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
@@ -9,7 +14,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
-// Discard has EKS delete one of the family's failed attempts, unless its nodes hold a pod
+// Discard has AWS delete one of the family's failed attempts, unless its nodes hold a pod
 // that a drain would move. Pulumi's own deletion comes later, and does not mind.
 func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner string, family lineage.Family, failed cloud.Group) error {
 	described, err := roll.Describe(ctx, s, lineage.Family{failed})
@@ -28,4 +33,24 @@ func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner stri
 		}
 	}
 	return s.Delete(ctx, failed)
+}
+
+// AwaitGone returns once AWS has finished deleting the groups.
+func (s *Site) AwaitGone(ctx context.Context, groups lineage.Family) error {
+	for _, g := range groups {
+		err := wait.PollUntilContextCancel(ctx, 3*time.Second, true, func(ctx context.Context) (bool, error) {
+			switch latest, err := s.Group(ctx, g.GroupRef); {
+			case errors.Is(err, cloud.ErrNotFound):
+				return true, nil
+			case err == nil && !latest.Deleting():
+				return false, fmt.Errorf("it is %s", latest.Condition())
+			default:
+				return false, err
+			}
+		})
+		if err != nil {
+			return fmt.Errorf("waiting for %s to delete %s: %w", g.Kind.Service(), g.Name, err)
+		}
+	}
+	return nil
 }

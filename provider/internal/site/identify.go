@@ -41,6 +41,12 @@ func (s *Site) checkCluster(ctx context.Context, c *connection, target roll.Targ
 	switch {
 	case target.KnownID != "" && target.KnownID != c.client.ID:
 		return errors.New("the kubeconfig leads to another cluster than the one this group was last seen in. " + fix)
+	case slices.ContainsFunc(groups, isSelfManaged):
+		// Its instances may not have joined yet, or ever. A roll goes no further until it sees those of the successor.
+		if target.KnownID != "" || !s.isElsewhere(ctx, target.Cluster, c.client.ID) {
+			return nil
+		}
+		return errors.New("the kubeconfig leads to another cluster than the one that EKS knows by this name. " + fix)
 	case len(named) == 0 && populated >= 0:
 		return fmt.Errorf("the kubeconfig leads to a cluster with none of the %d nodes of %s. %s", groups[populated].Desired, groups[populated].Name, fix)
 	case len(named) == 0, byLabel && slices.ContainsFunc(named, hasUniqueName):
@@ -50,6 +56,8 @@ func (s *Site) checkCluster(ctx context.Context, c *connection, target roll.Targ
 	}
 	return nil
 }
+
+func isSelfManaged(g cloud.Group) bool { return g.Kind == cloud.SelfManaged }
 
 // hasUniqueName reports whether we are sure to have named a group: an adopted one gets its owner together with a stage.
 func hasUniqueName(g cloud.Group) bool {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"sync"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/asg"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/eks"
@@ -19,53 +20,76 @@ type Pool struct {
 	lifetime context.Context
 	quota    eks.Quota
 
-	mu    sync.Mutex
-	sites map[string]*Site // by identity
+	mu         sync.Mutex
+	identities map[string]*identity
 	// drainers has all drains of a cluster share one snapshot and one set of floors, however they reach it.
 	drainers map[string]*drainer.Drainer
 }
 
 // NewPool returns a pool whose connections last as long as the context.
 func NewPool(lifetime context.Context) *Pool {
-	return &Pool{lifetime: lifetime, sites: map[string]*Site{}, drainers: map[string]*drainer.Drainer{}}
+	return &Pool{lifetime: lifetime, identities: map[string]*identity{}, drainers: map[string]*drainer.Drainer{}}
 }
 
-// Site is AWS, and the clusters in it, as one identity sees them.
+// Fleet is the groups of one kind, and their record.
+type Fleet interface {
+	roll.Fleet
+	roll.Journal
+	// Delete has AWS begin to delete a group, with whatever is on it.
+	Delete(context.Context, cloud.Group) error
+}
+
+// Site is one kind of group, and the clusters that it is in, as one identity sees them.
 type Site struct {
-	*eks.Fleet
-	AWS *cloud.Account
+	Fleet
+	*identity
+}
+
+// identity is what its sites share.
+type identity struct {
+	AWS    *cloud.Account
+	fleets map[cloud.Kind]Fleet
 
 	pool        *Pool
 	connections map[route]*connection // the pool's lock guards it
 }
 
-// Open returns an identity's site.
-func (p *Pool) Open(ctx context.Context, identity cloud.Identity) (*Site, error) {
-	key, err := json.Marshal(identity)
+// Open returns an identity's site for a kind of group.
+func (p *Pool) Open(ctx context.Context, id cloud.Identity, kind cloud.Kind) (*Site, error) {
+	key, err := json.Marshal(id)
 	if err != nil {
 		return nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sites[string(key)] == nil {
-		account, err := cloud.Open(ctx, identity)
+	shared := p.identities[string(key)]
+	if shared == nil {
+		account, err := cloud.Open(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		p.sites[string(key)] = &Site{Fleet: eks.NewFleet(account), AWS: account, pool: p, connections: map[route]*connection{}}
+		fleets := map[cloud.Kind]Fleet{cloud.Managed: eks.NewFleet(account), cloud.SelfManaged: asg.NewFleet(account)}
+		shared = &identity{AWS: account, fleets: fleets, pool: p, connections: map[route]*connection{}}
+		p.identities[string(key)] = shared
 	}
-	return p.sites[string(key)], nil
+	return &Site{shared.fleets[kind], shared}, nil
 }
 
-// AdmitRoll takes a roll's share of the cluster's node group quota. See eks.Quota.
+// AdmitRoll takes a roll's share of the cluster's node group quota, which counts only managed groups. See eks.Quota.
 func (s *Site) AdmitRoll(ctx context.Context, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error) {
-	return s.pool.quota.Admit(ctx, s.Fleet, cluster, owner, family, leaving)
+	managed, ok := s.Fleet.(*eks.Fleet)
+	if !ok {
+		return true, nil
+	}
+	return s.pool.quota.Admit(ctx, managed, cluster, owner, family, leaving)
 }
 
-// Rolls is Open as a roll.Runner takes it.
-func (p *Pool) Rolls(ctx context.Context, identity cloud.Identity) (roll.Site, error) {
-	s, err := p.Open(ctx, identity)
-	return rollSite{s}, err
+// Runner returns one for the rolls of a kind of group.
+func (p *Pool) Runner(kind cloud.Kind) *roll.Runner {
+	return &roll.Runner{Open: func(ctx context.Context, id cloud.Identity) (roll.Site, error) {
+		s, err := p.Open(ctx, id, kind)
+		return rollSite{s}, err
+	}}
 }
 
 type rollSite struct{ *Site }

@@ -19,6 +19,9 @@ type Group struct {
 	ByLabel   bool
 	// Ending are those of its instances that are being terminated.
 	Ending []string
+	// SelfManaged is true for a plain Auto Scaling group, whose nodes EKS does not label. InService counts its instances that are.
+	SelfManaged bool
+	InService   int
 }
 
 // Removed reports whether a wave has ended a node's instance. Its Node outlasts that for a while.

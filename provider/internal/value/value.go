@@ -120,6 +120,24 @@ func With(parent property.Value, key string, value property.Value) property.Valu
 	return property.WithGoValue(parent, Object(parent).Set(key, value))
 }
 
+// Put sets what is at a dotted path, as With does.
+func Put(m property.Map, path string, value property.Value) property.Map {
+	key, rest, nested := strings.Cut(path, ".")
+	if nested {
+		child, _, _ := strings.Cut(rest, ".")
+		value = With(m.Get(key), child, Put(Object(m.Get(key)), rest, value).Get(child))
+	}
+	return m.Set(key, value)
+}
+
+// Items is empty for a value that is absent or unknown.
+func Items(v property.Value) []property.Value {
+	if v.IsArray() {
+		return v.AsArray().AsSlice()
+	}
+	return nil
+}
+
 // ReflectedIn reports whether all that is declared shows in actual, which may hold more.
 func ReflectedIn(declared, actual property.Value) bool {
 	switch {
@@ -133,10 +151,7 @@ func ReflectedIn(declared, actual property.Value) bool {
 		}
 		return true
 	case declared.IsArray():
-		var items []property.Value
-		if actual.IsArray() {
-			items = actual.AsArray().AsSlice()
-		}
+		items := Items(actual)
 		return declared.AsArray().Len() == len(items) && !slices.ContainsFunc(declared.AsArray().AsSlice(), func(want property.Value) bool {
 			return !slices.ContainsFunc(items, func(have property.Value) bool { return ReflectedIn(want, have) })
 		})

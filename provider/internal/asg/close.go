@@ -1,0 +1,62 @@
+package asg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+)
+
+const launching = "Launch"
+
+// Taint keeps a group from launching instances. Only its user data could taint those that join later.
+func (f *Fleet) Taint(ctx context.Context, g cloud.Group, _ string) (busy bool, err error) {
+	return false, f.unlessGone(ctx, g, f.account.Suspend(ctx, g, launching))
+}
+
+// Untaint undoes Taint.
+func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, _ string) error {
+	return f.account.Resume(ctx, g, launching)
+}
+
+// discoveryTags maps each tag by which the cluster autoscaler finds a group to the one that keeps it meanwhile.
+// They are the user's, so a group need not have them, and they are put back just as they were.
+func discoveryTags(g cloud.Group) map[string]string {
+	return map[string]string{
+		"k8s.io/cluster-autoscaler/enabled":           lineage.HiddenTag + "enabled",
+		"k8s.io/cluster-autoscaler/" + g.Cluster.Name: lineage.HiddenTag + "cluster",
+	}
+}
+
+// HideFromAutoscaler takes those tags off.
+func (f *Fleet) HideFromAutoscaler(ctx context.Context, g cloud.Group) error {
+	for key, keeper := range discoveryTags(g) {
+		if value, ok := g.Tags[key]; ok {
+			if err := f.Record(ctx, g, lineage.Entry{keeper: fmt.Sprintf("%t/%s", slices.Contains(g.Propagated, key), value)}); err != nil {
+				return err
+			}
+			if err := f.Erase(ctx, g, key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ShowToAutoscaler undoes HideFromAutoscaler.
+func (f *Fleet) ShowToAutoscaler(ctx context.Context, g cloud.Group) error {
+	for key, keeper := range discoveryTags(g) {
+		if propagated, value, ok := strings.Cut(g.Tags[keeper], "/"); ok {
+			if err := f.account.TagSelfManagedGroup(ctx, g, key, value, propagated == "true"); err != nil {
+				return err
+			}
+			if err := f.Erase(ctx, g, keeper); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

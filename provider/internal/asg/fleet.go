@@ -1,0 +1,105 @@
+// Package asg is the Fleet and the Journal of self-managed groups: plain Auto Scaling groups, of which EKS knows nothing.
+package asg
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+)
+
+// Fleet is the Auto Scaling groups of one account.
+type Fleet struct{ account *cloud.Account }
+
+// NewFleet returns the groups that an account has.
+func NewFleet(account *cloud.Account) *Fleet { return &Fleet{account} }
+
+// Group says how a group stands now.
+func (f *Fleet) Group(ctx context.Context, ref cloud.GroupRef) (cloud.Group, error) {
+	return f.account.SelfManagedGroup(ctx, ref)
+}
+
+// Generations finds a family. See lineage.Trace.
+//
+// A group is found under whichever cluster it is asked for, and a tag may name the one that clusterName
+// was before its correction. So the first that is known counts for all the groups of its region.
+func (f *Fleet) Generations(ctx context.Context, owner string, known ...lineage.Member) (lineage.Family, error) {
+	found, err := lineage.Trace(ctx, lineage.Source{Candidates: f.owned, Group: f.Group}, owner, known)
+	var family lineage.Family
+	for _, g := range found {
+		if !slices.ContainsFunc(family, func(seen cloud.Group) bool { return seen.Name == g.Name && seen.Cluster.Region == g.Cluster.Region }) {
+			family = append(family, g)
+		}
+	}
+	return family, err
+}
+
+func (f *Fleet) owned(ctx context.Context, cluster cloud.ClusterRef, owner string) ([]cloud.Group, error) {
+	return f.account.SelfManagedGroups(ctx, cluster, lineage.OwnerTag, owner)
+}
+
+// Capacity gives a group's live size in nodes, and its instances. Those of a warm pool count,
+// because one whose user data does not wait joins the cluster, and ends with the group.
+//
+// It never returns cloud.ErrDenied, on which a roll would go by a label that these nodes lack.
+func (f *Fleet) Capacity(ctx context.Context, g cloud.Group) (cloud.Capacity, error) {
+	g, err := f.Group(ctx, g.GroupRef)
+	var warm []string
+	if g.HasWarmPool {
+		warm, err = f.account.WarmInstances(ctx, g)
+	}
+	switch {
+	case errors.Is(err, cloud.ErrNotFound):
+		return cloud.Capacity{}, nil
+	case errors.Is(err, cloud.ErrDenied):
+		return cloud.Capacity{}, errors.New(err.Error())
+	}
+	g.Nodes.Instances = append(g.Nodes.Instances, warm...)
+	return g.Nodes, err
+}
+
+// Balancers says how the load balancers that a group is attached to judge its instances.
+func (f *Fleet) Balancers(ctx context.Context, g cloud.Group) ([]cloud.Balancer, error) {
+	return f.account.Balancers(ctx, g)
+}
+
+// Grow raises a group's size.
+func (f *Fleet) Grow(ctx context.Context, g cloud.Group, size int) error {
+	return f.account.Grow(ctx, g, size)
+}
+
+// Remove terminates one instance, and shrinks its group by it.
+func (f *Fleet) Remove(ctx context.Context, g cloud.Group, instance string) error {
+	return f.account.Remove(ctx, g, instance)
+}
+
+// Bound gives a group its bounds.
+func (f *Fleet) Bound(ctx context.Context, g cloud.Group, least, most int) error {
+	return f.account.BoundScaling(ctx, g, least, most)
+}
+
+// TagScalingGroup sets and removes tags.
+func (f *Fleet) TagScalingGroup(ctx context.Context, g cloud.Group, set map[string]string, remove []string) error {
+	return f.unlessGone(ctx, g, f.account.TagAutoScalingGroups(ctx, g, set, remove))
+}
+
+// RoleLosesAccess is false: EKS maps no role for such a group, and so takes none away.
+func (*Fleet) RoleLosesAccess(context.Context, lineage.Family) bool { return false }
+
+// Delete has AWS begin to delete a group.
+func (f *Fleet) Delete(ctx context.Context, g cloud.Group) error {
+	return f.unlessGone(ctx, g, f.account.DeleteSelfManagedGroup(ctx, g.GroupRef))
+}
+
+// unlessGone drops the error of a request about a group that is gone, for which Auto Scaling has no code of its own.
+func (f *Fleet) unlessGone(ctx context.Context, g cloud.Group, failure error) error {
+	if failure == nil {
+		return nil
+	}
+	if latest, err := f.Group(ctx, g.GroupRef); errors.Is(err, cloud.ErrNotFound) || latest.Deleting() {
+		return nil
+	}
+	return failure
+}

@@ -1,0 +1,87 @@
+package replace
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// AWS knows neither which cluster a self-managed group is in, nor whether its creation failed.
+// This file makes up for both.
+
+// claimedCluster is the one that a self-managed group is taken to be in. A preview may know only the Drain's.
+func (r Request) claimedCluster() string {
+	return cmp.Or(r.Cluster().Name, r.Prior.GroupOfDrain().Cluster.Name)
+}
+
+// Relabelled reports whether a self-managed group gets another clusterName. User data decides
+// where nodes join, so that is a correction, and no move.
+func (r Request) Relabelled() bool {
+	return !r.managed() && r.Prior.HasGroup && r.Prior.HasDrain && r.claimedCluster() != r.Prior.GroupOfDrain().Cluster.Name
+}
+
+// neverArrived reports whether the self-managed group in state is one that we asked for, and that has had no Drain.
+func (d decision) neverArrived() bool {
+	return !d.managed() && d.Prior.HasGroup && !d.defersEdits() && d.Prior.GroupOfDrain().Name != d.PriorGroup().Name
+}
+
+// WithFailures returns the family, in which a self-managed group has failed if we asked for it,
+// it has had no Drain, and it is short of its size.
+func (r Request) WithFailures() lineage.Family {
+	family := slices.Clone(r.Family)
+	for i, g := range family {
+		hadDrain := g.Name == r.Prior.GroupOfDrain().Name || g.Tags[lineage.StageTag] != "" || lineage.WasTornDown(g)
+		if g.Short() && g.Tags[lineage.OwnerTag] == r.Owner && !hadDrain {
+			family[i] = g.GivenUp()
+		}
+	}
+	return family
+}
+
+// revertingSelfManaged compares the template's version too, since to edit it is the usual roll.
+// Of a mixed instances policy it compares only the template, so an edit of the rest is no revert.
+func (d decision) revertingSelfManaged(original cloud.Group) bool {
+	if d.unedited() {
+		return lineage.IsRevert(*d.live)
+	}
+	const mixed = "mixedInstancesPolicy.launchTemplate.launchTemplateSpecification."
+	field := func(plain, inPolicy string) string {
+		return cmp.Or(value.Text(value.At(d.Inputs, "launchTemplate."+plain)), value.Text(value.At(d.Inputs, mixed+inPolicy)))
+	}
+	id, name, version := field("id", "launchTemplateId"), field("name", "launchTemplateName"), field("version", "version")
+	subnets := d.Inputs.Get("vpcZoneIdentifiers")
+	asksForOriginal := (id != "" && id == original.TemplateID || name != "" && name == original.TemplateName) && version == original.TemplateVersion &&
+		value.ReflectedIn(subnets, value.Of(original.Subnets)) && d.hasRotationOf(original)
+	return asksForOriginal && slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool {
+		return !value.Same(property.New(asInputs(g)), property.New(asInputs(original))) || !d.hasRotationOf(g)
+	})
+}
+
+// weighted reports whether the sizes of the new group, or of an old one, count something other than instances.
+func (d decision) weighted() bool {
+	hasWeight := func(override property.Value) bool {
+		weight := value.Text(value.Object(override).Get("weightedCapacity"))
+		return weight != "" && weight != "1"
+	}
+	return cmp.Or(value.Text(d.Inputs.Get("desiredCapacityType")), "units") != "units" ||
+		slices.ContainsFunc(value.Items(value.At(d.Inputs, "mixedInstancesPolicy.launchTemplate.overrides")), hasWeight) ||
+		slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool { return g.Weighted })
+}
+
+func (d decision) checkWaves() error {
+	switch {
+	case d.wavesAtBirth() == nil:
+		return nil
+	case d.weighted():
+		return errors.New("drain.maxExtraNodes: waves count nodes, and the size of a group with weights or a desiredCapacityType does not. Remove it for this roll")
+	case !d.Inputs.Get("warmPool").IsNull(), slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool { return g.HasWarmPool }):
+		return errors.New("drain.maxExtraNodes: a warm pool launches instances of its own as its group shrinks, so no such limit can hold. Remove it, or remove warmPool first")
+	}
+	return nil
+}
