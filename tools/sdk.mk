@@ -86,7 +86,7 @@ samples:
 	rm -rf $(SDK_BUILD)/typescript $(SDK_BUILD)/python $(SDK_BUILD)/go
 	mkdir -p $(SDK_BUILD)/typescript $(SDK_BUILD)/python $(SDK_BUILD)/go
 	go -C tools build -o $(SDK_BUILD)/samples ./samples
-	$(SDK_BUILD)/samples $(SCHEMA) $(SDK_BUILD) $(wildcard README.md) docs/*.md examples/README.md examples/yaml/Pulumi.yaml examples/ci/Pulumi.yaml
+	$(SDK_BUILD)/samples $(SCHEMA) $(SDK_BUILD) $(wildcard README.md) docs/*.md examples/README.md examples/yaml/Pulumi.yaml examples/ci/Pulumi.yaml examples/self-managed/Pulumi.yaml
 
 lint-typescript: samples npm-package
 	cp tools/node/eslint.config.mjs $(SDK_BUILD)

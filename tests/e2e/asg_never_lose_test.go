@@ -158,9 +158,13 @@ func TestASGThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 func TestASGInTheWrongCluster(t *testing.T) {
 	s := begin(t, lab.Options{})
 	other := s.AddCluster("other")
-	s.deploy(with(s.RollingAutoScalingGroup(), "clusterName", other.Name, "drain.stallTimeout", "2s")).withWorkloads()
+	s.stack.Set("workers", with(s.RollingAutoScalingGroup(), "clusterName", other.Name, "drain.stallTimeout", "2s")).
+		Up().Fails("0 of the 3 nodes of", "joined cluster other", "Check clusterName", "access entry")
+	s.first = s.Group().Name
+	s.withWorkloads()
 
 	s.expectNoWrites(func() {
+		s.stack.Up().Fails("joined cluster other")
 		s.onVersion("2", "clusterName", s.Name).Up().Succeeds("The next `pulumi up` applies the change to launchTemplate.")
 		s.edit("clusterName", other.Name).Up().Fails("clusterName:", "none of the 3 instances of "+s.first)
 		s.edit("clusterName", s.Name, "kubeconfig", other.KubeconfigAs("")).Up().Fails("the roll has not begun", "leads to another cluster")

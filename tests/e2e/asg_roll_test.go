@@ -68,10 +68,14 @@ func TestASGIsAdoptedAndThenRolled(t *testing.T) {
 	for name, v7 := range map[string]bool{"v6": false, "v7": true} {
 		t.Run(name, func(t *testing.T) {
 			s := begin(t, lab.Options{AWSv7: v7})
-			s.deploy(s.AutoScalingGroup().With("name", "workers")).withWorkloads()
+			plain := s.AutoScalingGroup()
+			if v7 { // as NodeGroupV2 names its template
+				plain = with(plain, "launchTemplate.id", nil, "launchTemplate.name", s.Name+"-nodes")
+			}
+			s.deploy(plain.With("name", "workers")).withWorkloads()
 
 			s.expectNoWrites(func() {
-				s.stack.Set("workers", s.RollingAutoScalingGroup().With("namePrefix", "workers")).Up().Succeeds().Omits("warning:")
+				s.stack.Set("workers", with(plain.As(lab.RollingASGType), "namePrefix", "workers", "clusterName", s.Name)).Up().Succeeds().Omits("warning:")
 				s.stack.Up("--expect-no-changes").Succeeds()
 				s.onVersion("2").Preview().Succeeds("workers will roll onto a new group: launchTemplate.version: 1 -> 2.",
 					"3 now, 3 in the new group, 6 at the peak", "6 pods will move").Omits("warning:")
@@ -204,6 +208,31 @@ func TestASGSizesAndTagsChangeInPlace(t *testing.T) {
 	s.edit("vpcZoneIdentifiers", []string{"subnet-c", "subnet-b", "subnet-a"})
 	s.expectNoDrift()
 	s.edit("vpcZoneIdentifiers", []string{"subnet-a", "subnet-b"}).Preview().Succeeds("vpcZoneIdentifiers: ")
+}
+
+func TestASGFollowsAnOutputIsRenamedAndGoesBackToPlain(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("release", parent(s, "release").With("data.version", "1"))
+	secret := []lab.Map{{"key": "token", "value": lab.Map{"fn::secret": "hunter2"}, "propagateAtLaunch": false}}
+	s.deploy(with(s.RollingAutoScalingGroup(), "launchTemplate.version", "${release.data.version}", "tags", secret)).withWorkloads()
+
+	s.stack.Edit("release", "data.version", "2").Preview("--diff").Succeeds("will roll").Omits("hunter2")
+	s.stack.Up().Succeeds().Omits("hunter2")
+	s.expectOnVersion("2")
+	s.stack.Run("stack", "export").Succeeds().Omits("hunter2")
+
+	pool := s.stack.Resources["workers"]
+	s.expectNoWrites(func() {
+		s.stack.Remove("workers").Set("pool", pool.WithOption("aliases", []string{lab.URN("workers", lab.RollingASGType)})).Up().Succeeds().Omits("warning:")
+		s.expectSettled()
+		s.stack.Edit("pool", "drain.skip", true).Up().Succeeds()
+	})
+
+	s.stack.Set("pool", pool.As(lab.PlainASGType).With("clusterName", nil).
+		WithOption("aliases", []string{lab.URN("pool", lab.RollingASGType, asgType)}).WithOption("ignoreChanges", []string{"name", "namePrefix"})).Up().Succeeds()
+	require.NotContains(t, s.Group().ASG.Tags, "eksroll.io/owner")
+	require.Equal(t, s.first, s.Group().Name)
+	s.ExpectMoves("api", 0)
 }
 
 func TestASGWithEverything(t *testing.T) {

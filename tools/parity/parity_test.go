@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/autoscaling"
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/eks"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 	"github.com/stretchr/testify/assert"
@@ -35,6 +36,8 @@ func (s shape) addGo(path string, t reflect.Type) {
 				s.addGo(path+"."+name, field.Type)
 			}
 		}
+	case reflect.Interface: // a name, or in TypeScript the resource that has it
+		s[path] = "string"
 	default:
 		s[path] = map[reflect.Kind]string{reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number", reflect.String: "string"}[t.Kind()]
 	}
@@ -61,11 +64,13 @@ func TestHasEveryInputAndOutputOfThePlainResource(t *testing.T) {
 	require.NoError(t, err)
 	var spec schema.PackageSpec
 	require.NoError(t, json.Unmarshal(text, &spec))
-	component := spec.Resources["eksroll:index:RollingNodeGroup"]
+	managed, selfManaged := spec.Resources["eksroll:index:RollingNodeGroup"], spec.Resources["eksroll:index:RollingAutoScalingGroup"]
 
 	for plain, properties := range map[reflect.Type]map[string]schema.PropertySpec{
-		eks.NodeGroupArgs{}.ElementType(): component.InputProperties,
-		reflect.TypeFor[eks.NodeGroup]():  component.Properties,
+		eks.NodeGroupArgs{}.ElementType():     managed.InputProperties,
+		reflect.TypeFor[eks.NodeGroup]():      managed.Properties,
+		autoscaling.GroupArgs{}.ElementType(): selfManaged.InputProperties,
+		reflect.TypeFor[autoscaling.Group]():  selfManaged.Properties,
 	} {
 		theirs, ours := shape{}, shape{}
 		theirs.addGo("", plain)

@@ -73,8 +73,7 @@ func whyMissing(s *Successor, nodes int) string {
 	if s.InService <= nodes {
 		return "Auto Scaling has yet to put the rest in service, and its activity history says why"
 	}
-	return report.Count(s.InService-nodes, "instance") + " in service did not join the cluster so far. If that lasts, check that the node role has an access entry " +
-		"or an aws-auth mapping, that the user data suits the image and names this cluster, and that the security groups let the nodes reach its endpoint"
+	return report.Count(s.InService-nodes, "instance") + " in service did not join the cluster so far. If that lasts, check " + report.JoinChecks
 }
 
 func emptySuccessor(subject string, groups Groups) string {

@@ -76,3 +76,7 @@ func (s *Stop) Keeping(groups lineage.Family) string {
 // SpansAnUpgrade warns of a drain that cannot wait for the rest of the program.
 const SpansAnUpgrade = "This roll spans an upgrade of eksroll, so pods move before the resources that depend on the group are updated. " +
 	"If one of those is a PodDisruptionBudget that blocks the roll, relax it with kubectl as well."
+
+// JoinChecks follows the word "check", for self-managed instances that are in service and no nodes.
+const JoinChecks = "that the node role has an access entry or an aws-auth mapping, that the user data suits the image and names this cluster, " +
+	"and that the security groups let the nodes reach its endpoint"

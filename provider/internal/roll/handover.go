@@ -31,6 +31,11 @@ func (s *Session) connect(ctx context.Context) (outcome, error) {
 		return finished, err
 	}
 	if s.cluster = cluster; s.arrival != nil {
+		if a := s.arrival; s.own.Kind == cloud.SelfManaged && a.Record.Tagged && a.Record.ClusterID == "" && len(a.Predecessors) == 0 {
+			if err := s.awaitJoining(ctx); err != nil {
+				return finished, err
+			}
+		}
 		s.arrival.Record.ClusterID, s.arrival.Record.Marked = id, false
 	}
 	switch {

@@ -1,6 +1,8 @@
 // Compiles only if whatever was written for aws.eks.NodeGroup, version 6 or 7, carries over.
 
 import * as eksroll from "@eksroll/pulumi-eksroll";
+import * as asgV7 from "@pulumi/aws/autoscaling/group";
+import * as asgV6 from "@pulumi/aws-v6/autoscaling/group";
 import * as v7 from "@pulumi/aws/eks/nodeGroup";
 import * as v6 from "@pulumi/aws-v6/eks/nodeGroup";
 import * as pulumi from "@pulumi/pulumi";
@@ -27,3 +29,17 @@ export const pathsReachNestedLists: Paths<v7.NodeGroupArgs> = "taints.effect";
 
 // @ts-expect-error A path that does not exist must not pass for one.
 export const pathsAreExact: Paths<eksroll.RollingNodeGroupArgs> = "scalingConfig.size";
+
+// The same for aws.autoscaling.Group, but that two inputs take only the name of a resource, and not the resource.
+type Named<Args> = Omit<Args, "launchConfiguration" | "placementGroup">;
+
+export function adoptSelfManaged(old: Named<asgV6.GroupArgs>, current: Named<asgV7.GroupArgs>): eksroll.RollingAutoScalingGroup[] {
+    return [old, current].map((args, i) => new eksroll.RollingAutoScalingGroup(`asg${i}`, { ...args, clusterName: "shop" }));
+}
+
+export type MissingSelfManagedInputs = None<Exclude<
+    Paths<Named<asgV6.GroupArgs> | Named<asgV7.GroupArgs>> | keyof asgV6.GroupArgs | keyof asgV7.GroupArgs,
+    Paths<eksroll.RollingAutoScalingGroupArgs>
+>>;
+
+export type MissingSelfManagedOutputs = None<Exclude<keyof asgV6.Group | keyof asgV7.Group, keyof eksroll.RollingAutoScalingGroup | "id">>;
