@@ -5,14 +5,16 @@ import * as pulumi from "@pulumi/pulumi";
 import * as utilities from "./utilities";
 
 /**
- * The AMI release that AWS recommends today, from its public SSM parameters. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+ * The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
  */
 export function getRecommendedRelease(args: GetRecommendedReleaseArgs, opts?: pulumi.InvokeOptions): Promise<GetRecommendedReleaseResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invoke("eksroll:index:getRecommendedRelease", {
         "amiType": args.amiType,
+        "asOf": args.asOf,
         "externalId": args.externalId,
         "kubernetesVersion": args.kubernetesVersion,
+        "minAge": args.minAge,
         "profile": args.profile,
         "region": args.region,
         "roleArn": args.roleArn,
@@ -25,6 +27,10 @@ export interface GetRecommendedReleaseArgs {
      */
     amiType: string;
     /**
+     * Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
+     */
+    asOf?: string;
+    /**
      * The external id that the role asks for. Default: none.
      */
     externalId?: string;
@@ -32,6 +38,10 @@ export interface GetRecommendedReleaseArgs {
      * The cluster's version, such as `1.32`.
      */
     kubernetesVersion: string;
+    /**
+     * Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
+     */
+    minAge?: string;
     /**
      * The profile of the shared AWS configuration to use. Default: the environment's credentials.
      */
@@ -57,14 +67,16 @@ export interface GetRecommendedReleaseResult {
     readonly releaseVersion: string;
 }
 /**
- * The AMI release that AWS recommends today, from its public SSM parameters. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+ * The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
  */
 export function getRecommendedReleaseOutput(args: GetRecommendedReleaseOutputArgs, opts?: pulumi.InvokeOutputOptions): pulumi.Output<GetRecommendedReleaseResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invokeOutput("eksroll:index:getRecommendedRelease", {
         "amiType": args.amiType,
+        "asOf": args.asOf,
         "externalId": args.externalId,
         "kubernetesVersion": args.kubernetesVersion,
+        "minAge": args.minAge,
         "profile": args.profile,
         "region": args.region,
         "roleArn": args.roleArn,
@@ -77,6 +89,10 @@ export interface GetRecommendedReleaseOutputArgs {
      */
     amiType: pulumi.Input<string>;
     /**
+     * Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
+     */
+    asOf?: pulumi.Input<string | undefined>;
+    /**
      * The external id that the role asks for. Default: none.
      */
     externalId?: pulumi.Input<string | undefined>;
@@ -84,6 +100,10 @@ export interface GetRecommendedReleaseOutputArgs {
      * The cluster's version, such as `1.32`.
      */
     kubernetesVersion: pulumi.Input<string>;
+    /**
+     * Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
+     */
+    minAge?: pulumi.Input<string | undefined>;
     /**
      * The profile of the shared AWS configuration to use. Default: the environment's credentials.
      */

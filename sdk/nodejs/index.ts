@@ -20,6 +20,11 @@ export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 
+export { RollingAutoScalingGroupArgs } from "./rollingAutoScalingGroup";
+export type RollingAutoScalingGroup = import("./rollingAutoScalingGroup").RollingAutoScalingGroup;
+export const RollingAutoScalingGroup: typeof import("./rollingAutoScalingGroup").RollingAutoScalingGroup = null as any;
+utilities.lazyLoad(exports, ["RollingAutoScalingGroup"], () => require("./rollingAutoScalingGroup"));
+
 export { RollingNodeGroupArgs } from "./rollingNodeGroup";
 export type RollingNodeGroup = import("./rollingNodeGroup").RollingNodeGroup;
 export const RollingNodeGroup: typeof import("./rollingNodeGroup").RollingNodeGroup = null as any;
@@ -37,6 +42,8 @@ const _module = {
     version: utilities.getVersion(),
     construct: (name: string, type: string, urn: string): pulumi.Resource => {
         switch (type) {
+            case "eksroll:index:RollingAutoScalingGroup":
+                return new RollingAutoScalingGroup(name, <any>undefined, { urn })
             case "eksroll:index:RollingNodeGroup":
                 return new RollingNodeGroup(name, <any>undefined, { urn })
             default:

@@ -286,7 +286,7 @@ export interface RollingNodeGroupArgs {
      */
     nodeGroupName?: pulumi.Input<string | undefined>;
     /**
-     * Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.
+     * Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.
      */
     nodeGroupNamePrefix?: pulumi.Input<string | undefined>;
     /**

@@ -1,2 +1,2 @@
-// Replace Amazon EKS managed node groups without an outage.
+// Replace Amazon EKS node groups, managed or not, without an outage.
 package eksroll

@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// The AMI release that AWS recommends today, from its public SSM parameters. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+// The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
 func GetRecommendedRelease(ctx *pulumi.Context, args *GetRecommendedReleaseArgs, opts ...pulumi.InvokeOption) (*GetRecommendedReleaseResult, error) {
 	opts = internal.PkgInvokeDefaultOpts(opts)
 	var rv GetRecommendedReleaseResult
@@ -25,10 +25,14 @@ func GetRecommendedRelease(ctx *pulumi.Context, args *GetRecommendedReleaseArgs,
 type GetRecommendedReleaseArgs struct {
 	// The group's `amiType`, such as `AL2023_x86_64_STANDARD`.
 	AmiType string `pulumi:"amiType"`
+	// Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
+	AsOf *string `pulumi:"asOf"`
 	// The external id that the role asks for. Default: none.
 	ExternalId *string `pulumi:"externalId"`
 	// The cluster's version, such as `1.32`.
 	KubernetesVersion string `pulumi:"kubernetesVersion"`
+	// Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
+	MinAge *string `pulumi:"minAge"`
 	// The profile of the shared AWS configuration to use. Default: the environment's credentials.
 	Profile *string `pulumi:"profile"`
 	// The region to ask; AMI ids differ between regions. Default: `AWS_REGION`, or the profile's region.
@@ -52,10 +56,14 @@ func GetRecommendedReleaseOutput(ctx *pulumi.Context, args GetRecommendedRelease
 type GetRecommendedReleaseOutputArgs struct {
 	// The group's `amiType`, such as `AL2023_x86_64_STANDARD`.
 	AmiType pulumi.StringInput `pulumi:"amiType"`
+	// Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
+	AsOf pulumi.StringPtrInput `pulumi:"asOf"`
 	// The external id that the role asks for. Default: none.
 	ExternalId pulumi.StringPtrInput `pulumi:"externalId"`
 	// The cluster's version, such as `1.32`.
 	KubernetesVersion pulumi.StringInput `pulumi:"kubernetesVersion"`
+	// Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
+	MinAge pulumi.StringPtrInput `pulumi:"minAge"`
 	// The profile of the shared AWS configuration to use. Default: the environment's credentials.
 	Profile pulumi.StringPtrInput `pulumi:"profile"`
 	// The region to ask; AMI ids differ between regions. Default: `AWS_REGION`, or the profile's region.

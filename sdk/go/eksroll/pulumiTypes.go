@@ -61,20 +61,30 @@ func (o AutoscalingGroupArrayOutput) Index(i pulumi.IntInput) AutoscalingGroupOu
 
 // How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 type DrainOptions struct {
+	// Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+	Abort *bool `pulumi:"abort"`
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods *bool `pulumi:"evictBarePods"`
 	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
 	EvictHeldPods []string `pulumi:"evictHeldPods"`
-	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
 	Force *bool `pulumi:"force"`
+	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+	Gates []Gate `pulumi:"gates"`
 	// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
 	LoadBalancerDelay *string `pulumi:"loadBalancerDelay"`
+	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+	MaxExtraNodes *int `pulumi:"maxExtraNodes"`
 	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
 	PauseAfter *int `pulumi:"pauseAfter"`
+	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+	Rollback *bool `pulumi:"rollback"`
 	// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
 	Settle *string `pulumi:"settle"`
 	// Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
 	Skip *bool `pulumi:"skip"`
+	// How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
+	Soak *string `pulumi:"soak"`
 	// Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
 	StallTimeout *string `pulumi:"stallTimeout"`
 	// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
@@ -96,20 +106,30 @@ type DrainOptionsInput interface {
 
 // How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 type DrainOptionsArgs struct {
+	// Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+	Abort pulumi.BoolPtrInput `pulumi:"abort"`
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods pulumi.BoolPtrInput `pulumi:"evictBarePods"`
 	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
 	EvictHeldPods pulumi.StringArrayInput `pulumi:"evictHeldPods"`
-	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
 	Force pulumi.BoolPtrInput `pulumi:"force"`
+	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+	Gates GateArrayInput `pulumi:"gates"`
 	// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
 	LoadBalancerDelay pulumi.StringPtrInput `pulumi:"loadBalancerDelay"`
+	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+	MaxExtraNodes pulumi.IntPtrInput `pulumi:"maxExtraNodes"`
 	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
 	PauseAfter pulumi.IntPtrInput `pulumi:"pauseAfter"`
+	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+	Rollback pulumi.BoolPtrInput `pulumi:"rollback"`
 	// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
 	Settle pulumi.StringPtrInput `pulumi:"settle"`
 	// Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
 	Skip pulumi.BoolPtrInput `pulumi:"skip"`
+	// How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
+	Soak pulumi.StringPtrInput `pulumi:"soak"`
 	// Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
 	StallTimeout pulumi.StringPtrInput `pulumi:"stallTimeout"`
 	// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
@@ -196,6 +216,11 @@ func (o DrainOptionsOutput) ToDrainOptionsPtrOutputWithContext(ctx context.Conte
 	}).(DrainOptionsPtrOutput)
 }
 
+// Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+func (o DrainOptionsOutput) Abort() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DrainOptions) *bool { return v.Abort }).(pulumi.BoolPtrOutput)
+}
+
 // Evict pods that have no controller. Nothing brings them back. Default: false.
 func (o DrainOptionsOutput) EvictBarePods() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.EvictBarePods }).(pulumi.BoolPtrOutput)
@@ -206,9 +231,14 @@ func (o DrainOptionsOutput) EvictHeldPods() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v DrainOptions) []string { return v.EvictHeldPods }).(pulumi.StringArrayOutput)
 }
 
-// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
 func (o DrainOptionsOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Force }).(pulumi.BoolPtrOutput)
+}
+
+// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+func (o DrainOptionsOutput) Gates() GateArrayOutput {
+	return o.ApplyT(func(v DrainOptions) []Gate { return v.Gates }).(GateArrayOutput)
 }
 
 // How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
@@ -216,9 +246,19 @@ func (o DrainOptionsOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.LoadBalancerDelay }).(pulumi.StringPtrOutput)
 }
 
+// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+func (o DrainOptionsOutput) MaxExtraNodes() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v DrainOptions) *int { return v.MaxExtraNodes }).(pulumi.IntPtrOutput)
+}
+
 // Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
 func (o DrainOptionsOutput) PauseAfter() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *int { return v.PauseAfter }).(pulumi.IntPtrOutput)
+}
+
+// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+func (o DrainOptionsOutput) Rollback() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DrainOptions) *bool { return v.Rollback }).(pulumi.BoolPtrOutput)
 }
 
 // How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
@@ -229,6 +269,11 @@ func (o DrainOptionsOutput) Settle() pulumi.StringPtrOutput {
 // Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
 func (o DrainOptionsOutput) Skip() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Skip }).(pulumi.BoolPtrOutput)
+}
+
+// How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
+func (o DrainOptionsOutput) Soak() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DrainOptions) *string { return v.Soak }).(pulumi.StringPtrOutput)
 }
 
 // Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
@@ -270,6 +315,16 @@ func (o DrainOptionsPtrOutput) Elem() DrainOptionsOutput {
 	}).(DrainOptionsOutput)
 }
 
+// Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+func (o DrainOptionsPtrOutput) Abort() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *DrainOptions) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Abort
+	}).(pulumi.BoolPtrOutput)
+}
+
 // Evict pods that have no controller. Nothing brings them back. Default: false.
 func (o DrainOptionsPtrOutput) EvictBarePods() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *bool {
@@ -290,7 +345,7 @@ func (o DrainOptionsPtrOutput) EvictHeldPods() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
 func (o DrainOptionsPtrOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *bool {
 		if v == nil {
@@ -298,6 +353,16 @@ func (o DrainOptionsPtrOutput) Force() pulumi.BoolPtrOutput {
 		}
 		return v.Force
 	}).(pulumi.BoolPtrOutput)
+}
+
+// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+func (o DrainOptionsPtrOutput) Gates() GateArrayOutput {
+	return o.ApplyT(func(v *DrainOptions) []Gate {
+		if v == nil {
+			return nil
+		}
+		return v.Gates
+	}).(GateArrayOutput)
 }
 
 // How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
@@ -310,6 +375,16 @@ func (o DrainOptionsPtrOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+func (o DrainOptionsPtrOutput) MaxExtraNodes() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *DrainOptions) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxExtraNodes
+	}).(pulumi.IntPtrOutput)
+}
+
 // Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
 func (o DrainOptionsPtrOutput) PauseAfter() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *int {
@@ -318,6 +393,16 @@ func (o DrainOptionsPtrOutput) PauseAfter() pulumi.IntPtrOutput {
 		}
 		return v.PauseAfter
 	}).(pulumi.IntPtrOutput)
+}
+
+// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+func (o DrainOptionsPtrOutput) Rollback() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *DrainOptions) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Rollback
+	}).(pulumi.BoolPtrOutput)
 }
 
 // How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
@@ -338,6 +423,16 @@ func (o DrainOptionsPtrOutput) Skip() pulumi.BoolPtrOutput {
 		}
 		return v.Skip
 	}).(pulumi.BoolPtrOutput)
+}
+
+// How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
+func (o DrainOptionsPtrOutput) Soak() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DrainOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Soak
+	}).(pulumi.StringPtrOutput)
 }
 
 // Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
@@ -368,6 +463,3430 @@ func (o DrainOptionsPtrOutput) Timeout() pulumi.StringPtrOutput {
 		}
 		return v.Timeout
 	}).(pulumi.StringPtrOutput)
+}
+
+// One health check: an `alarm`, a `url`, or a `url` with a `query`.
+type Gate struct {
+	// The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.
+	Alarm *string `pulumi:"alarm"`
+	// HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+	Headers map[string]string `pulumi:"headers"`
+	// A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
+	Query *string `pulumi:"query"`
+	// An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+	Url *string `pulumi:"url"`
+}
+
+// GateInput is an input type that accepts GateArgs and GateOutput values.
+// You can construct a concrete instance of `GateInput` via:
+//
+//	GateArgs{...}
+type GateInput interface {
+	pulumi.Input
+
+	ToGateOutput() GateOutput
+	ToGateOutputWithContext(context.Context) GateOutput
+}
+
+// One health check: an `alarm`, a `url`, or a `url` with a `query`.
+type GateArgs struct {
+	// The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.
+	Alarm pulumi.StringPtrInput `pulumi:"alarm"`
+	// HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+	Headers pulumi.StringMapInput `pulumi:"headers"`
+	// A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
+	Query pulumi.StringPtrInput `pulumi:"query"`
+	// An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+	Url pulumi.StringPtrInput `pulumi:"url"`
+}
+
+func (GateArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Gate)(nil)).Elem()
+}
+
+func (i GateArgs) ToGateOutput() GateOutput {
+	return i.ToGateOutputWithContext(context.Background())
+}
+
+func (i GateArgs) ToGateOutputWithContext(ctx context.Context) GateOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GateOutput)
+}
+
+// GateArrayInput is an input type that accepts GateArray and GateArrayOutput values.
+// You can construct a concrete instance of `GateArrayInput` via:
+//
+//	GateArray{ GateArgs{...} }
+type GateArrayInput interface {
+	pulumi.Input
+
+	ToGateArrayOutput() GateArrayOutput
+	ToGateArrayOutputWithContext(context.Context) GateArrayOutput
+}
+
+type GateArray []GateInput
+
+func (GateArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Gate)(nil)).Elem()
+}
+
+func (i GateArray) ToGateArrayOutput() GateArrayOutput {
+	return i.ToGateArrayOutputWithContext(context.Background())
+}
+
+func (i GateArray) ToGateArrayOutputWithContext(ctx context.Context) GateArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GateArrayOutput)
+}
+
+// One health check: an `alarm`, a `url`, or a `url` with a `query`.
+type GateOutput struct{ *pulumi.OutputState }
+
+func (GateOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Gate)(nil)).Elem()
+}
+
+func (o GateOutput) ToGateOutput() GateOutput {
+	return o
+}
+
+func (o GateOutput) ToGateOutputWithContext(ctx context.Context) GateOutput {
+	return o
+}
+
+// The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.
+func (o GateOutput) Alarm() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Gate) *string { return v.Alarm }).(pulumi.StringPtrOutput)
+}
+
+// HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+func (o GateOutput) Headers() pulumi.StringMapOutput {
+	return o.ApplyT(func(v Gate) map[string]string { return v.Headers }).(pulumi.StringMapOutput)
+}
+
+// A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
+func (o GateOutput) Query() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Gate) *string { return v.Query }).(pulumi.StringPtrOutput)
+}
+
+// An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+func (o GateOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Gate) *string { return v.Url }).(pulumi.StringPtrOutput)
+}
+
+type GateArrayOutput struct{ *pulumi.OutputState }
+
+func (GateArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Gate)(nil)).Elem()
+}
+
+func (o GateArrayOutput) ToGateArrayOutput() GateArrayOutput {
+	return o
+}
+
+func (o GateArrayOutput) ToGateArrayOutputWithContext(ctx context.Context) GateArrayOutput {
+	return o
+}
+
+func (o GateArrayOutput) Index(i pulumi.IntInput) GateOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Gate {
+		return vs[0].([]Gate)[vs[1].(int)]
+	}).(GateOutput)
+}
+
+// How instances are shared out among zones.
+type GroupAvailabilityZoneDistribution struct {
+	// `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+	CapacityDistributionStrategy *string `pulumi:"capacityDistributionStrategy"`
+}
+
+// GroupAvailabilityZoneDistributionInput is an input type that accepts GroupAvailabilityZoneDistributionArgs and GroupAvailabilityZoneDistributionOutput values.
+// You can construct a concrete instance of `GroupAvailabilityZoneDistributionInput` via:
+//
+//	GroupAvailabilityZoneDistributionArgs{...}
+type GroupAvailabilityZoneDistributionInput interface {
+	pulumi.Input
+
+	ToGroupAvailabilityZoneDistributionOutput() GroupAvailabilityZoneDistributionOutput
+	ToGroupAvailabilityZoneDistributionOutputWithContext(context.Context) GroupAvailabilityZoneDistributionOutput
+}
+
+// How instances are shared out among zones.
+type GroupAvailabilityZoneDistributionArgs struct {
+	// `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+	CapacityDistributionStrategy pulumi.StringPtrInput `pulumi:"capacityDistributionStrategy"`
+}
+
+func (GroupAvailabilityZoneDistributionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupAvailabilityZoneDistribution)(nil)).Elem()
+}
+
+func (i GroupAvailabilityZoneDistributionArgs) ToGroupAvailabilityZoneDistributionOutput() GroupAvailabilityZoneDistributionOutput {
+	return i.ToGroupAvailabilityZoneDistributionOutputWithContext(context.Background())
+}
+
+func (i GroupAvailabilityZoneDistributionArgs) ToGroupAvailabilityZoneDistributionOutputWithContext(ctx context.Context) GroupAvailabilityZoneDistributionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupAvailabilityZoneDistributionOutput)
+}
+
+func (i GroupAvailabilityZoneDistributionArgs) ToGroupAvailabilityZoneDistributionPtrOutput() GroupAvailabilityZoneDistributionPtrOutput {
+	return i.ToGroupAvailabilityZoneDistributionPtrOutputWithContext(context.Background())
+}
+
+func (i GroupAvailabilityZoneDistributionArgs) ToGroupAvailabilityZoneDistributionPtrOutputWithContext(ctx context.Context) GroupAvailabilityZoneDistributionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupAvailabilityZoneDistributionOutput).ToGroupAvailabilityZoneDistributionPtrOutputWithContext(ctx)
+}
+
+// GroupAvailabilityZoneDistributionPtrInput is an input type that accepts GroupAvailabilityZoneDistributionArgs, GroupAvailabilityZoneDistributionPtr and GroupAvailabilityZoneDistributionPtrOutput values.
+// You can construct a concrete instance of `GroupAvailabilityZoneDistributionPtrInput` via:
+//
+//	        GroupAvailabilityZoneDistributionArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupAvailabilityZoneDistributionPtrInput interface {
+	pulumi.Input
+
+	ToGroupAvailabilityZoneDistributionPtrOutput() GroupAvailabilityZoneDistributionPtrOutput
+	ToGroupAvailabilityZoneDistributionPtrOutputWithContext(context.Context) GroupAvailabilityZoneDistributionPtrOutput
+}
+
+type groupAvailabilityZoneDistributionPtrType GroupAvailabilityZoneDistributionArgs
+
+func GroupAvailabilityZoneDistributionPtr(v *GroupAvailabilityZoneDistributionArgs) GroupAvailabilityZoneDistributionPtrInput {
+	return (*groupAvailabilityZoneDistributionPtrType)(v)
+}
+
+func (*groupAvailabilityZoneDistributionPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupAvailabilityZoneDistribution)(nil)).Elem()
+}
+
+func (i *groupAvailabilityZoneDistributionPtrType) ToGroupAvailabilityZoneDistributionPtrOutput() GroupAvailabilityZoneDistributionPtrOutput {
+	return i.ToGroupAvailabilityZoneDistributionPtrOutputWithContext(context.Background())
+}
+
+func (i *groupAvailabilityZoneDistributionPtrType) ToGroupAvailabilityZoneDistributionPtrOutputWithContext(ctx context.Context) GroupAvailabilityZoneDistributionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupAvailabilityZoneDistributionPtrOutput)
+}
+
+// How instances are shared out among zones.
+type GroupAvailabilityZoneDistributionOutput struct{ *pulumi.OutputState }
+
+func (GroupAvailabilityZoneDistributionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupAvailabilityZoneDistribution)(nil)).Elem()
+}
+
+func (o GroupAvailabilityZoneDistributionOutput) ToGroupAvailabilityZoneDistributionOutput() GroupAvailabilityZoneDistributionOutput {
+	return o
+}
+
+func (o GroupAvailabilityZoneDistributionOutput) ToGroupAvailabilityZoneDistributionOutputWithContext(ctx context.Context) GroupAvailabilityZoneDistributionOutput {
+	return o
+}
+
+func (o GroupAvailabilityZoneDistributionOutput) ToGroupAvailabilityZoneDistributionPtrOutput() GroupAvailabilityZoneDistributionPtrOutput {
+	return o.ToGroupAvailabilityZoneDistributionPtrOutputWithContext(context.Background())
+}
+
+func (o GroupAvailabilityZoneDistributionOutput) ToGroupAvailabilityZoneDistributionPtrOutputWithContext(ctx context.Context) GroupAvailabilityZoneDistributionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupAvailabilityZoneDistribution) *GroupAvailabilityZoneDistribution {
+		return &v
+	}).(GroupAvailabilityZoneDistributionPtrOutput)
+}
+
+// `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+func (o GroupAvailabilityZoneDistributionOutput) CapacityDistributionStrategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupAvailabilityZoneDistribution) *string { return v.CapacityDistributionStrategy }).(pulumi.StringPtrOutput)
+}
+
+type GroupAvailabilityZoneDistributionPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupAvailabilityZoneDistributionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupAvailabilityZoneDistribution)(nil)).Elem()
+}
+
+func (o GroupAvailabilityZoneDistributionPtrOutput) ToGroupAvailabilityZoneDistributionPtrOutput() GroupAvailabilityZoneDistributionPtrOutput {
+	return o
+}
+
+func (o GroupAvailabilityZoneDistributionPtrOutput) ToGroupAvailabilityZoneDistributionPtrOutputWithContext(ctx context.Context) GroupAvailabilityZoneDistributionPtrOutput {
+	return o
+}
+
+func (o GroupAvailabilityZoneDistributionPtrOutput) Elem() GroupAvailabilityZoneDistributionOutput {
+	return o.ApplyT(func(v *GroupAvailabilityZoneDistribution) GroupAvailabilityZoneDistribution {
+		if v != nil {
+			return *v
+		}
+		var ret GroupAvailabilityZoneDistribution
+		return ret
+	}).(GroupAvailabilityZoneDistributionOutput)
+}
+
+// `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+func (o GroupAvailabilityZoneDistributionPtrOutput) CapacityDistributionStrategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupAvailabilityZoneDistribution) *string {
+		if v == nil {
+			return nil
+		}
+		return v.CapacityDistributionStrategy
+	}).(pulumi.StringPtrOutput)
+}
+
+// Which capacity reservations new instances use.
+type GroupCapacityReservationSpecification struct {
+	// `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+	CapacityReservationPreference *string `pulumi:"capacityReservationPreference"`
+	// The reservations to use. Default: any that is open.
+	CapacityReservationTarget *GroupCapacityReservationTarget `pulumi:"capacityReservationTarget"`
+}
+
+// GroupCapacityReservationSpecificationInput is an input type that accepts GroupCapacityReservationSpecificationArgs and GroupCapacityReservationSpecificationOutput values.
+// You can construct a concrete instance of `GroupCapacityReservationSpecificationInput` via:
+//
+//	GroupCapacityReservationSpecificationArgs{...}
+type GroupCapacityReservationSpecificationInput interface {
+	pulumi.Input
+
+	ToGroupCapacityReservationSpecificationOutput() GroupCapacityReservationSpecificationOutput
+	ToGroupCapacityReservationSpecificationOutputWithContext(context.Context) GroupCapacityReservationSpecificationOutput
+}
+
+// Which capacity reservations new instances use.
+type GroupCapacityReservationSpecificationArgs struct {
+	// `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+	CapacityReservationPreference pulumi.StringPtrInput `pulumi:"capacityReservationPreference"`
+	// The reservations to use. Default: any that is open.
+	CapacityReservationTarget GroupCapacityReservationTargetPtrInput `pulumi:"capacityReservationTarget"`
+}
+
+func (GroupCapacityReservationSpecificationArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupCapacityReservationSpecification)(nil)).Elem()
+}
+
+func (i GroupCapacityReservationSpecificationArgs) ToGroupCapacityReservationSpecificationOutput() GroupCapacityReservationSpecificationOutput {
+	return i.ToGroupCapacityReservationSpecificationOutputWithContext(context.Background())
+}
+
+func (i GroupCapacityReservationSpecificationArgs) ToGroupCapacityReservationSpecificationOutputWithContext(ctx context.Context) GroupCapacityReservationSpecificationOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupCapacityReservationSpecificationOutput)
+}
+
+func (i GroupCapacityReservationSpecificationArgs) ToGroupCapacityReservationSpecificationPtrOutput() GroupCapacityReservationSpecificationPtrOutput {
+	return i.ToGroupCapacityReservationSpecificationPtrOutputWithContext(context.Background())
+}
+
+func (i GroupCapacityReservationSpecificationArgs) ToGroupCapacityReservationSpecificationPtrOutputWithContext(ctx context.Context) GroupCapacityReservationSpecificationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupCapacityReservationSpecificationOutput).ToGroupCapacityReservationSpecificationPtrOutputWithContext(ctx)
+}
+
+// GroupCapacityReservationSpecificationPtrInput is an input type that accepts GroupCapacityReservationSpecificationArgs, GroupCapacityReservationSpecificationPtr and GroupCapacityReservationSpecificationPtrOutput values.
+// You can construct a concrete instance of `GroupCapacityReservationSpecificationPtrInput` via:
+//
+//	        GroupCapacityReservationSpecificationArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupCapacityReservationSpecificationPtrInput interface {
+	pulumi.Input
+
+	ToGroupCapacityReservationSpecificationPtrOutput() GroupCapacityReservationSpecificationPtrOutput
+	ToGroupCapacityReservationSpecificationPtrOutputWithContext(context.Context) GroupCapacityReservationSpecificationPtrOutput
+}
+
+type groupCapacityReservationSpecificationPtrType GroupCapacityReservationSpecificationArgs
+
+func GroupCapacityReservationSpecificationPtr(v *GroupCapacityReservationSpecificationArgs) GroupCapacityReservationSpecificationPtrInput {
+	return (*groupCapacityReservationSpecificationPtrType)(v)
+}
+
+func (*groupCapacityReservationSpecificationPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupCapacityReservationSpecification)(nil)).Elem()
+}
+
+func (i *groupCapacityReservationSpecificationPtrType) ToGroupCapacityReservationSpecificationPtrOutput() GroupCapacityReservationSpecificationPtrOutput {
+	return i.ToGroupCapacityReservationSpecificationPtrOutputWithContext(context.Background())
+}
+
+func (i *groupCapacityReservationSpecificationPtrType) ToGroupCapacityReservationSpecificationPtrOutputWithContext(ctx context.Context) GroupCapacityReservationSpecificationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupCapacityReservationSpecificationPtrOutput)
+}
+
+// Which capacity reservations new instances use.
+type GroupCapacityReservationSpecificationOutput struct{ *pulumi.OutputState }
+
+func (GroupCapacityReservationSpecificationOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupCapacityReservationSpecification)(nil)).Elem()
+}
+
+func (o GroupCapacityReservationSpecificationOutput) ToGroupCapacityReservationSpecificationOutput() GroupCapacityReservationSpecificationOutput {
+	return o
+}
+
+func (o GroupCapacityReservationSpecificationOutput) ToGroupCapacityReservationSpecificationOutputWithContext(ctx context.Context) GroupCapacityReservationSpecificationOutput {
+	return o
+}
+
+func (o GroupCapacityReservationSpecificationOutput) ToGroupCapacityReservationSpecificationPtrOutput() GroupCapacityReservationSpecificationPtrOutput {
+	return o.ToGroupCapacityReservationSpecificationPtrOutputWithContext(context.Background())
+}
+
+func (o GroupCapacityReservationSpecificationOutput) ToGroupCapacityReservationSpecificationPtrOutputWithContext(ctx context.Context) GroupCapacityReservationSpecificationPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupCapacityReservationSpecification) *GroupCapacityReservationSpecification {
+		return &v
+	}).(GroupCapacityReservationSpecificationPtrOutput)
+}
+
+// `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+func (o GroupCapacityReservationSpecificationOutput) CapacityReservationPreference() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupCapacityReservationSpecification) *string { return v.CapacityReservationPreference }).(pulumi.StringPtrOutput)
+}
+
+// The reservations to use. Default: any that is open.
+func (o GroupCapacityReservationSpecificationOutput) CapacityReservationTarget() GroupCapacityReservationTargetPtrOutput {
+	return o.ApplyT(func(v GroupCapacityReservationSpecification) *GroupCapacityReservationTarget {
+		return v.CapacityReservationTarget
+	}).(GroupCapacityReservationTargetPtrOutput)
+}
+
+type GroupCapacityReservationSpecificationPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupCapacityReservationSpecificationPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupCapacityReservationSpecification)(nil)).Elem()
+}
+
+func (o GroupCapacityReservationSpecificationPtrOutput) ToGroupCapacityReservationSpecificationPtrOutput() GroupCapacityReservationSpecificationPtrOutput {
+	return o
+}
+
+func (o GroupCapacityReservationSpecificationPtrOutput) ToGroupCapacityReservationSpecificationPtrOutputWithContext(ctx context.Context) GroupCapacityReservationSpecificationPtrOutput {
+	return o
+}
+
+func (o GroupCapacityReservationSpecificationPtrOutput) Elem() GroupCapacityReservationSpecificationOutput {
+	return o.ApplyT(func(v *GroupCapacityReservationSpecification) GroupCapacityReservationSpecification {
+		if v != nil {
+			return *v
+		}
+		var ret GroupCapacityReservationSpecification
+		return ret
+	}).(GroupCapacityReservationSpecificationOutput)
+}
+
+// `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+func (o GroupCapacityReservationSpecificationPtrOutput) CapacityReservationPreference() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupCapacityReservationSpecification) *string {
+		if v == nil {
+			return nil
+		}
+		return v.CapacityReservationPreference
+	}).(pulumi.StringPtrOutput)
+}
+
+// The reservations to use. Default: any that is open.
+func (o GroupCapacityReservationSpecificationPtrOutput) CapacityReservationTarget() GroupCapacityReservationTargetPtrOutput {
+	return o.ApplyT(func(v *GroupCapacityReservationSpecification) *GroupCapacityReservationTarget {
+		if v == nil {
+			return nil
+		}
+		return v.CapacityReservationTarget
+	}).(GroupCapacityReservationTargetPtrOutput)
+}
+
+// Particular capacity reservations. Give one of the two lists.
+type GroupCapacityReservationTarget struct {
+	// The reservations' ids.
+	CapacityReservationIds []string `pulumi:"capacityReservationIds"`
+	// The resource groups that hold them.
+	CapacityReservationResourceGroupArns []string `pulumi:"capacityReservationResourceGroupArns"`
+}
+
+// GroupCapacityReservationTargetInput is an input type that accepts GroupCapacityReservationTargetArgs and GroupCapacityReservationTargetOutput values.
+// You can construct a concrete instance of `GroupCapacityReservationTargetInput` via:
+//
+//	GroupCapacityReservationTargetArgs{...}
+type GroupCapacityReservationTargetInput interface {
+	pulumi.Input
+
+	ToGroupCapacityReservationTargetOutput() GroupCapacityReservationTargetOutput
+	ToGroupCapacityReservationTargetOutputWithContext(context.Context) GroupCapacityReservationTargetOutput
+}
+
+// Particular capacity reservations. Give one of the two lists.
+type GroupCapacityReservationTargetArgs struct {
+	// The reservations' ids.
+	CapacityReservationIds pulumi.StringArrayInput `pulumi:"capacityReservationIds"`
+	// The resource groups that hold them.
+	CapacityReservationResourceGroupArns pulumi.StringArrayInput `pulumi:"capacityReservationResourceGroupArns"`
+}
+
+func (GroupCapacityReservationTargetArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupCapacityReservationTarget)(nil)).Elem()
+}
+
+func (i GroupCapacityReservationTargetArgs) ToGroupCapacityReservationTargetOutput() GroupCapacityReservationTargetOutput {
+	return i.ToGroupCapacityReservationTargetOutputWithContext(context.Background())
+}
+
+func (i GroupCapacityReservationTargetArgs) ToGroupCapacityReservationTargetOutputWithContext(ctx context.Context) GroupCapacityReservationTargetOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupCapacityReservationTargetOutput)
+}
+
+func (i GroupCapacityReservationTargetArgs) ToGroupCapacityReservationTargetPtrOutput() GroupCapacityReservationTargetPtrOutput {
+	return i.ToGroupCapacityReservationTargetPtrOutputWithContext(context.Background())
+}
+
+func (i GroupCapacityReservationTargetArgs) ToGroupCapacityReservationTargetPtrOutputWithContext(ctx context.Context) GroupCapacityReservationTargetPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupCapacityReservationTargetOutput).ToGroupCapacityReservationTargetPtrOutputWithContext(ctx)
+}
+
+// GroupCapacityReservationTargetPtrInput is an input type that accepts GroupCapacityReservationTargetArgs, GroupCapacityReservationTargetPtr and GroupCapacityReservationTargetPtrOutput values.
+// You can construct a concrete instance of `GroupCapacityReservationTargetPtrInput` via:
+//
+//	        GroupCapacityReservationTargetArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupCapacityReservationTargetPtrInput interface {
+	pulumi.Input
+
+	ToGroupCapacityReservationTargetPtrOutput() GroupCapacityReservationTargetPtrOutput
+	ToGroupCapacityReservationTargetPtrOutputWithContext(context.Context) GroupCapacityReservationTargetPtrOutput
+}
+
+type groupCapacityReservationTargetPtrType GroupCapacityReservationTargetArgs
+
+func GroupCapacityReservationTargetPtr(v *GroupCapacityReservationTargetArgs) GroupCapacityReservationTargetPtrInput {
+	return (*groupCapacityReservationTargetPtrType)(v)
+}
+
+func (*groupCapacityReservationTargetPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupCapacityReservationTarget)(nil)).Elem()
+}
+
+func (i *groupCapacityReservationTargetPtrType) ToGroupCapacityReservationTargetPtrOutput() GroupCapacityReservationTargetPtrOutput {
+	return i.ToGroupCapacityReservationTargetPtrOutputWithContext(context.Background())
+}
+
+func (i *groupCapacityReservationTargetPtrType) ToGroupCapacityReservationTargetPtrOutputWithContext(ctx context.Context) GroupCapacityReservationTargetPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupCapacityReservationTargetPtrOutput)
+}
+
+// Particular capacity reservations. Give one of the two lists.
+type GroupCapacityReservationTargetOutput struct{ *pulumi.OutputState }
+
+func (GroupCapacityReservationTargetOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupCapacityReservationTarget)(nil)).Elem()
+}
+
+func (o GroupCapacityReservationTargetOutput) ToGroupCapacityReservationTargetOutput() GroupCapacityReservationTargetOutput {
+	return o
+}
+
+func (o GroupCapacityReservationTargetOutput) ToGroupCapacityReservationTargetOutputWithContext(ctx context.Context) GroupCapacityReservationTargetOutput {
+	return o
+}
+
+func (o GroupCapacityReservationTargetOutput) ToGroupCapacityReservationTargetPtrOutput() GroupCapacityReservationTargetPtrOutput {
+	return o.ToGroupCapacityReservationTargetPtrOutputWithContext(context.Background())
+}
+
+func (o GroupCapacityReservationTargetOutput) ToGroupCapacityReservationTargetPtrOutputWithContext(ctx context.Context) GroupCapacityReservationTargetPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupCapacityReservationTarget) *GroupCapacityReservationTarget {
+		return &v
+	}).(GroupCapacityReservationTargetPtrOutput)
+}
+
+// The reservations' ids.
+func (o GroupCapacityReservationTargetOutput) CapacityReservationIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupCapacityReservationTarget) []string { return v.CapacityReservationIds }).(pulumi.StringArrayOutput)
+}
+
+// The resource groups that hold them.
+func (o GroupCapacityReservationTargetOutput) CapacityReservationResourceGroupArns() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupCapacityReservationTarget) []string { return v.CapacityReservationResourceGroupArns }).(pulumi.StringArrayOutput)
+}
+
+type GroupCapacityReservationTargetPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupCapacityReservationTargetPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupCapacityReservationTarget)(nil)).Elem()
+}
+
+func (o GroupCapacityReservationTargetPtrOutput) ToGroupCapacityReservationTargetPtrOutput() GroupCapacityReservationTargetPtrOutput {
+	return o
+}
+
+func (o GroupCapacityReservationTargetPtrOutput) ToGroupCapacityReservationTargetPtrOutputWithContext(ctx context.Context) GroupCapacityReservationTargetPtrOutput {
+	return o
+}
+
+func (o GroupCapacityReservationTargetPtrOutput) Elem() GroupCapacityReservationTargetOutput {
+	return o.ApplyT(func(v *GroupCapacityReservationTarget) GroupCapacityReservationTarget {
+		if v != nil {
+			return *v
+		}
+		var ret GroupCapacityReservationTarget
+		return ret
+	}).(GroupCapacityReservationTargetOutput)
+}
+
+// The reservations' ids.
+func (o GroupCapacityReservationTargetPtrOutput) CapacityReservationIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupCapacityReservationTarget) []string {
+		if v == nil {
+			return nil
+		}
+		return v.CapacityReservationIds
+	}).(pulumi.StringArrayOutput)
+}
+
+// The resource groups that hold them.
+func (o GroupCapacityReservationTargetPtrOutput) CapacityReservationResourceGroupArns() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupCapacityReservationTarget) []string {
+		if v == nil {
+			return nil
+		}
+		return v.CapacityReservationResourceGroupArns
+	}).(pulumi.StringArrayOutput)
+}
+
+// A pause in an instance's launch or termination, for something else to act.
+type GroupInitialLifecycleHook struct {
+	// `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+	DefaultResult *string `pulumi:"defaultResult"`
+	// Seconds to wait for an answer. Default: 3600.
+	HeartbeatTimeout *int `pulumi:"heartbeatTimeout"`
+	// `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+	LifecycleTransition string `pulumi:"lifecycleTransition"`
+	// The hook's name within the group.
+	Name string `pulumi:"name"`
+	// Text to send with each notification. Default: none.
+	NotificationMetadata *string `pulumi:"notificationMetadata"`
+	// The SQS queue or SNS topic to notify. Default: EventBridge alone.
+	NotificationTargetArn *string `pulumi:"notificationTargetArn"`
+	// The role that may publish to that queue or topic. Default: none.
+	RoleArn *string `pulumi:"roleArn"`
+}
+
+// GroupInitialLifecycleHookInput is an input type that accepts GroupInitialLifecycleHookArgs and GroupInitialLifecycleHookOutput values.
+// You can construct a concrete instance of `GroupInitialLifecycleHookInput` via:
+//
+//	GroupInitialLifecycleHookArgs{...}
+type GroupInitialLifecycleHookInput interface {
+	pulumi.Input
+
+	ToGroupInitialLifecycleHookOutput() GroupInitialLifecycleHookOutput
+	ToGroupInitialLifecycleHookOutputWithContext(context.Context) GroupInitialLifecycleHookOutput
+}
+
+// A pause in an instance's launch or termination, for something else to act.
+type GroupInitialLifecycleHookArgs struct {
+	// `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+	DefaultResult pulumi.StringPtrInput `pulumi:"defaultResult"`
+	// Seconds to wait for an answer. Default: 3600.
+	HeartbeatTimeout pulumi.IntPtrInput `pulumi:"heartbeatTimeout"`
+	// `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+	LifecycleTransition pulumi.StringInput `pulumi:"lifecycleTransition"`
+	// The hook's name within the group.
+	Name pulumi.StringInput `pulumi:"name"`
+	// Text to send with each notification. Default: none.
+	NotificationMetadata pulumi.StringPtrInput `pulumi:"notificationMetadata"`
+	// The SQS queue or SNS topic to notify. Default: EventBridge alone.
+	NotificationTargetArn pulumi.StringPtrInput `pulumi:"notificationTargetArn"`
+	// The role that may publish to that queue or topic. Default: none.
+	RoleArn pulumi.StringPtrInput `pulumi:"roleArn"`
+}
+
+func (GroupInitialLifecycleHookArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInitialLifecycleHook)(nil)).Elem()
+}
+
+func (i GroupInitialLifecycleHookArgs) ToGroupInitialLifecycleHookOutput() GroupInitialLifecycleHookOutput {
+	return i.ToGroupInitialLifecycleHookOutputWithContext(context.Background())
+}
+
+func (i GroupInitialLifecycleHookArgs) ToGroupInitialLifecycleHookOutputWithContext(ctx context.Context) GroupInitialLifecycleHookOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInitialLifecycleHookOutput)
+}
+
+// GroupInitialLifecycleHookArrayInput is an input type that accepts GroupInitialLifecycleHookArray and GroupInitialLifecycleHookArrayOutput values.
+// You can construct a concrete instance of `GroupInitialLifecycleHookArrayInput` via:
+//
+//	GroupInitialLifecycleHookArray{ GroupInitialLifecycleHookArgs{...} }
+type GroupInitialLifecycleHookArrayInput interface {
+	pulumi.Input
+
+	ToGroupInitialLifecycleHookArrayOutput() GroupInitialLifecycleHookArrayOutput
+	ToGroupInitialLifecycleHookArrayOutputWithContext(context.Context) GroupInitialLifecycleHookArrayOutput
+}
+
+type GroupInitialLifecycleHookArray []GroupInitialLifecycleHookInput
+
+func (GroupInitialLifecycleHookArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupInitialLifecycleHook)(nil)).Elem()
+}
+
+func (i GroupInitialLifecycleHookArray) ToGroupInitialLifecycleHookArrayOutput() GroupInitialLifecycleHookArrayOutput {
+	return i.ToGroupInitialLifecycleHookArrayOutputWithContext(context.Background())
+}
+
+func (i GroupInitialLifecycleHookArray) ToGroupInitialLifecycleHookArrayOutputWithContext(ctx context.Context) GroupInitialLifecycleHookArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInitialLifecycleHookArrayOutput)
+}
+
+// A pause in an instance's launch or termination, for something else to act.
+type GroupInitialLifecycleHookOutput struct{ *pulumi.OutputState }
+
+func (GroupInitialLifecycleHookOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInitialLifecycleHook)(nil)).Elem()
+}
+
+func (o GroupInitialLifecycleHookOutput) ToGroupInitialLifecycleHookOutput() GroupInitialLifecycleHookOutput {
+	return o
+}
+
+func (o GroupInitialLifecycleHookOutput) ToGroupInitialLifecycleHookOutputWithContext(ctx context.Context) GroupInitialLifecycleHookOutput {
+	return o
+}
+
+// `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+func (o GroupInitialLifecycleHookOutput) DefaultResult() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInitialLifecycleHook) *string { return v.DefaultResult }).(pulumi.StringPtrOutput)
+}
+
+// Seconds to wait for an answer. Default: 3600.
+func (o GroupInitialLifecycleHookOutput) HeartbeatTimeout() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInitialLifecycleHook) *int { return v.HeartbeatTimeout }).(pulumi.IntPtrOutput)
+}
+
+// `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+func (o GroupInitialLifecycleHookOutput) LifecycleTransition() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupInitialLifecycleHook) string { return v.LifecycleTransition }).(pulumi.StringOutput)
+}
+
+// The hook's name within the group.
+func (o GroupInitialLifecycleHookOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupInitialLifecycleHook) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Text to send with each notification. Default: none.
+func (o GroupInitialLifecycleHookOutput) NotificationMetadata() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInitialLifecycleHook) *string { return v.NotificationMetadata }).(pulumi.StringPtrOutput)
+}
+
+// The SQS queue or SNS topic to notify. Default: EventBridge alone.
+func (o GroupInitialLifecycleHookOutput) NotificationTargetArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInitialLifecycleHook) *string { return v.NotificationTargetArn }).(pulumi.StringPtrOutput)
+}
+
+// The role that may publish to that queue or topic. Default: none.
+func (o GroupInitialLifecycleHookOutput) RoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInitialLifecycleHook) *string { return v.RoleArn }).(pulumi.StringPtrOutput)
+}
+
+type GroupInitialLifecycleHookArrayOutput struct{ *pulumi.OutputState }
+
+func (GroupInitialLifecycleHookArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupInitialLifecycleHook)(nil)).Elem()
+}
+
+func (o GroupInitialLifecycleHookArrayOutput) ToGroupInitialLifecycleHookArrayOutput() GroupInitialLifecycleHookArrayOutput {
+	return o
+}
+
+func (o GroupInitialLifecycleHookArrayOutput) ToGroupInitialLifecycleHookArrayOutputWithContext(ctx context.Context) GroupInitialLifecycleHookArrayOutput {
+	return o
+}
+
+func (o GroupInitialLifecycleHookArrayOutput) Index(i pulumi.IntInput) GroupInitialLifecycleHookOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) GroupInitialLifecycleHook {
+		return vs[0].([]GroupInitialLifecycleHook)[vs[1].(int)]
+	}).(GroupInitialLifecycleHookOutput)
+}
+
+// When an instance is kept instead of terminated.
+type GroupInstanceLifecyclePolicy struct {
+	// The events that keep one. Default: none.
+	RetentionTriggers *GroupRetentionTriggers `pulumi:"retentionTriggers"`
+}
+
+// GroupInstanceLifecyclePolicyInput is an input type that accepts GroupInstanceLifecyclePolicyArgs and GroupInstanceLifecyclePolicyOutput values.
+// You can construct a concrete instance of `GroupInstanceLifecyclePolicyInput` via:
+//
+//	GroupInstanceLifecyclePolicyArgs{...}
+type GroupInstanceLifecyclePolicyInput interface {
+	pulumi.Input
+
+	ToGroupInstanceLifecyclePolicyOutput() GroupInstanceLifecyclePolicyOutput
+	ToGroupInstanceLifecyclePolicyOutputWithContext(context.Context) GroupInstanceLifecyclePolicyOutput
+}
+
+// When an instance is kept instead of terminated.
+type GroupInstanceLifecyclePolicyArgs struct {
+	// The events that keep one. Default: none.
+	RetentionTriggers GroupRetentionTriggersPtrInput `pulumi:"retentionTriggers"`
+}
+
+func (GroupInstanceLifecyclePolicyArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceLifecyclePolicy)(nil)).Elem()
+}
+
+func (i GroupInstanceLifecyclePolicyArgs) ToGroupInstanceLifecyclePolicyOutput() GroupInstanceLifecyclePolicyOutput {
+	return i.ToGroupInstanceLifecyclePolicyOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceLifecyclePolicyArgs) ToGroupInstanceLifecyclePolicyOutputWithContext(ctx context.Context) GroupInstanceLifecyclePolicyOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceLifecyclePolicyOutput)
+}
+
+func (i GroupInstanceLifecyclePolicyArgs) ToGroupInstanceLifecyclePolicyPtrOutput() GroupInstanceLifecyclePolicyPtrOutput {
+	return i.ToGroupInstanceLifecyclePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceLifecyclePolicyArgs) ToGroupInstanceLifecyclePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceLifecyclePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceLifecyclePolicyOutput).ToGroupInstanceLifecyclePolicyPtrOutputWithContext(ctx)
+}
+
+// GroupInstanceLifecyclePolicyPtrInput is an input type that accepts GroupInstanceLifecyclePolicyArgs, GroupInstanceLifecyclePolicyPtr and GroupInstanceLifecyclePolicyPtrOutput values.
+// You can construct a concrete instance of `GroupInstanceLifecyclePolicyPtrInput` via:
+//
+//	        GroupInstanceLifecyclePolicyArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstanceLifecyclePolicyPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstanceLifecyclePolicyPtrOutput() GroupInstanceLifecyclePolicyPtrOutput
+	ToGroupInstanceLifecyclePolicyPtrOutputWithContext(context.Context) GroupInstanceLifecyclePolicyPtrOutput
+}
+
+type groupInstanceLifecyclePolicyPtrType GroupInstanceLifecyclePolicyArgs
+
+func GroupInstanceLifecyclePolicyPtr(v *GroupInstanceLifecyclePolicyArgs) GroupInstanceLifecyclePolicyPtrInput {
+	return (*groupInstanceLifecyclePolicyPtrType)(v)
+}
+
+func (*groupInstanceLifecyclePolicyPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceLifecyclePolicy)(nil)).Elem()
+}
+
+func (i *groupInstanceLifecyclePolicyPtrType) ToGroupInstanceLifecyclePolicyPtrOutput() GroupInstanceLifecyclePolicyPtrOutput {
+	return i.ToGroupInstanceLifecyclePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstanceLifecyclePolicyPtrType) ToGroupInstanceLifecyclePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceLifecyclePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceLifecyclePolicyPtrOutput)
+}
+
+// When an instance is kept instead of terminated.
+type GroupInstanceLifecyclePolicyOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceLifecyclePolicyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceLifecyclePolicy)(nil)).Elem()
+}
+
+func (o GroupInstanceLifecyclePolicyOutput) ToGroupInstanceLifecyclePolicyOutput() GroupInstanceLifecyclePolicyOutput {
+	return o
+}
+
+func (o GroupInstanceLifecyclePolicyOutput) ToGroupInstanceLifecyclePolicyOutputWithContext(ctx context.Context) GroupInstanceLifecyclePolicyOutput {
+	return o
+}
+
+func (o GroupInstanceLifecyclePolicyOutput) ToGroupInstanceLifecyclePolicyPtrOutput() GroupInstanceLifecyclePolicyPtrOutput {
+	return o.ToGroupInstanceLifecyclePolicyPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstanceLifecyclePolicyOutput) ToGroupInstanceLifecyclePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceLifecyclePolicyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstanceLifecyclePolicy) *GroupInstanceLifecyclePolicy {
+		return &v
+	}).(GroupInstanceLifecyclePolicyPtrOutput)
+}
+
+// The events that keep one. Default: none.
+func (o GroupInstanceLifecyclePolicyOutput) RetentionTriggers() GroupRetentionTriggersPtrOutput {
+	return o.ApplyT(func(v GroupInstanceLifecyclePolicy) *GroupRetentionTriggers { return v.RetentionTriggers }).(GroupRetentionTriggersPtrOutput)
+}
+
+type GroupInstanceLifecyclePolicyPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceLifecyclePolicyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceLifecyclePolicy)(nil)).Elem()
+}
+
+func (o GroupInstanceLifecyclePolicyPtrOutput) ToGroupInstanceLifecyclePolicyPtrOutput() GroupInstanceLifecyclePolicyPtrOutput {
+	return o
+}
+
+func (o GroupInstanceLifecyclePolicyPtrOutput) ToGroupInstanceLifecyclePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceLifecyclePolicyPtrOutput {
+	return o
+}
+
+func (o GroupInstanceLifecyclePolicyPtrOutput) Elem() GroupInstanceLifecyclePolicyOutput {
+	return o.ApplyT(func(v *GroupInstanceLifecyclePolicy) GroupInstanceLifecyclePolicy {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstanceLifecyclePolicy
+		return ret
+	}).(GroupInstanceLifecyclePolicyOutput)
+}
+
+// The events that keep one. Default: none.
+func (o GroupInstanceLifecyclePolicyPtrOutput) RetentionTriggers() GroupRetentionTriggersPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceLifecyclePolicy) *GroupRetentionTriggers {
+		if v == nil {
+			return nil
+		}
+		return v.RetentionTriggers
+	}).(GroupRetentionTriggersPtrOutput)
+}
+
+// The bounds on capacity while Auto Scaling itself replaces instances.
+type GroupInstanceMaintenancePolicy struct {
+	// The most capacity, from 100 to 200 percent of the desired size.
+	MaxHealthyPercentage int `pulumi:"maxHealthyPercentage"`
+	// The least capacity in service, from 0 to 100 percent of the desired size.
+	MinHealthyPercentage int `pulumi:"minHealthyPercentage"`
+}
+
+// GroupInstanceMaintenancePolicyInput is an input type that accepts GroupInstanceMaintenancePolicyArgs and GroupInstanceMaintenancePolicyOutput values.
+// You can construct a concrete instance of `GroupInstanceMaintenancePolicyInput` via:
+//
+//	GroupInstanceMaintenancePolicyArgs{...}
+type GroupInstanceMaintenancePolicyInput interface {
+	pulumi.Input
+
+	ToGroupInstanceMaintenancePolicyOutput() GroupInstanceMaintenancePolicyOutput
+	ToGroupInstanceMaintenancePolicyOutputWithContext(context.Context) GroupInstanceMaintenancePolicyOutput
+}
+
+// The bounds on capacity while Auto Scaling itself replaces instances.
+type GroupInstanceMaintenancePolicyArgs struct {
+	// The most capacity, from 100 to 200 percent of the desired size.
+	MaxHealthyPercentage pulumi.IntInput `pulumi:"maxHealthyPercentage"`
+	// The least capacity in service, from 0 to 100 percent of the desired size.
+	MinHealthyPercentage pulumi.IntInput `pulumi:"minHealthyPercentage"`
+}
+
+func (GroupInstanceMaintenancePolicyArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceMaintenancePolicy)(nil)).Elem()
+}
+
+func (i GroupInstanceMaintenancePolicyArgs) ToGroupInstanceMaintenancePolicyOutput() GroupInstanceMaintenancePolicyOutput {
+	return i.ToGroupInstanceMaintenancePolicyOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceMaintenancePolicyArgs) ToGroupInstanceMaintenancePolicyOutputWithContext(ctx context.Context) GroupInstanceMaintenancePolicyOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceMaintenancePolicyOutput)
+}
+
+func (i GroupInstanceMaintenancePolicyArgs) ToGroupInstanceMaintenancePolicyPtrOutput() GroupInstanceMaintenancePolicyPtrOutput {
+	return i.ToGroupInstanceMaintenancePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceMaintenancePolicyArgs) ToGroupInstanceMaintenancePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceMaintenancePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceMaintenancePolicyOutput).ToGroupInstanceMaintenancePolicyPtrOutputWithContext(ctx)
+}
+
+// GroupInstanceMaintenancePolicyPtrInput is an input type that accepts GroupInstanceMaintenancePolicyArgs, GroupInstanceMaintenancePolicyPtr and GroupInstanceMaintenancePolicyPtrOutput values.
+// You can construct a concrete instance of `GroupInstanceMaintenancePolicyPtrInput` via:
+//
+//	        GroupInstanceMaintenancePolicyArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstanceMaintenancePolicyPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstanceMaintenancePolicyPtrOutput() GroupInstanceMaintenancePolicyPtrOutput
+	ToGroupInstanceMaintenancePolicyPtrOutputWithContext(context.Context) GroupInstanceMaintenancePolicyPtrOutput
+}
+
+type groupInstanceMaintenancePolicyPtrType GroupInstanceMaintenancePolicyArgs
+
+func GroupInstanceMaintenancePolicyPtr(v *GroupInstanceMaintenancePolicyArgs) GroupInstanceMaintenancePolicyPtrInput {
+	return (*groupInstanceMaintenancePolicyPtrType)(v)
+}
+
+func (*groupInstanceMaintenancePolicyPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceMaintenancePolicy)(nil)).Elem()
+}
+
+func (i *groupInstanceMaintenancePolicyPtrType) ToGroupInstanceMaintenancePolicyPtrOutput() GroupInstanceMaintenancePolicyPtrOutput {
+	return i.ToGroupInstanceMaintenancePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstanceMaintenancePolicyPtrType) ToGroupInstanceMaintenancePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceMaintenancePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceMaintenancePolicyPtrOutput)
+}
+
+// The bounds on capacity while Auto Scaling itself replaces instances.
+type GroupInstanceMaintenancePolicyOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceMaintenancePolicyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceMaintenancePolicy)(nil)).Elem()
+}
+
+func (o GroupInstanceMaintenancePolicyOutput) ToGroupInstanceMaintenancePolicyOutput() GroupInstanceMaintenancePolicyOutput {
+	return o
+}
+
+func (o GroupInstanceMaintenancePolicyOutput) ToGroupInstanceMaintenancePolicyOutputWithContext(ctx context.Context) GroupInstanceMaintenancePolicyOutput {
+	return o
+}
+
+func (o GroupInstanceMaintenancePolicyOutput) ToGroupInstanceMaintenancePolicyPtrOutput() GroupInstanceMaintenancePolicyPtrOutput {
+	return o.ToGroupInstanceMaintenancePolicyPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstanceMaintenancePolicyOutput) ToGroupInstanceMaintenancePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceMaintenancePolicyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstanceMaintenancePolicy) *GroupInstanceMaintenancePolicy {
+		return &v
+	}).(GroupInstanceMaintenancePolicyPtrOutput)
+}
+
+// The most capacity, from 100 to 200 percent of the desired size.
+func (o GroupInstanceMaintenancePolicyOutput) MaxHealthyPercentage() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupInstanceMaintenancePolicy) int { return v.MaxHealthyPercentage }).(pulumi.IntOutput)
+}
+
+// The least capacity in service, from 0 to 100 percent of the desired size.
+func (o GroupInstanceMaintenancePolicyOutput) MinHealthyPercentage() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupInstanceMaintenancePolicy) int { return v.MinHealthyPercentage }).(pulumi.IntOutput)
+}
+
+type GroupInstanceMaintenancePolicyPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceMaintenancePolicyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceMaintenancePolicy)(nil)).Elem()
+}
+
+func (o GroupInstanceMaintenancePolicyPtrOutput) ToGroupInstanceMaintenancePolicyPtrOutput() GroupInstanceMaintenancePolicyPtrOutput {
+	return o
+}
+
+func (o GroupInstanceMaintenancePolicyPtrOutput) ToGroupInstanceMaintenancePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceMaintenancePolicyPtrOutput {
+	return o
+}
+
+func (o GroupInstanceMaintenancePolicyPtrOutput) Elem() GroupInstanceMaintenancePolicyOutput {
+	return o.ApplyT(func(v *GroupInstanceMaintenancePolicy) GroupInstanceMaintenancePolicy {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstanceMaintenancePolicy
+		return ret
+	}).(GroupInstanceMaintenancePolicyOutput)
+}
+
+// The most capacity, from 100 to 200 percent of the desired size.
+func (o GroupInstanceMaintenancePolicyPtrOutput) MaxHealthyPercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceMaintenancePolicy) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.MaxHealthyPercentage
+	}).(pulumi.IntPtrOutput)
+}
+
+// The least capacity in service, from 0 to 100 percent of the desired size.
+func (o GroupInstanceMaintenancePolicyPtrOutput) MinHealthyPercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceMaintenancePolicy) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.MinHealthyPercentage
+	}).(pulumi.IntPtrOutput)
+}
+
+// Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+type GroupInstanceRefresh struct {
+	// Refused with the rest of `instanceRefresh`.
+	Preferences *GroupInstanceRefreshPreferences `pulumi:"preferences"`
+	// Refused with the rest of `instanceRefresh`.
+	Strategy string `pulumi:"strategy"`
+	// Use the `replaceOnChanges` option instead.
+	Triggers []string `pulumi:"triggers"`
+}
+
+// GroupInstanceRefreshInput is an input type that accepts GroupInstanceRefreshArgs and GroupInstanceRefreshOutput values.
+// You can construct a concrete instance of `GroupInstanceRefreshInput` via:
+//
+//	GroupInstanceRefreshArgs{...}
+type GroupInstanceRefreshInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRefreshOutput() GroupInstanceRefreshOutput
+	ToGroupInstanceRefreshOutputWithContext(context.Context) GroupInstanceRefreshOutput
+}
+
+// Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+type GroupInstanceRefreshArgs struct {
+	// Refused with the rest of `instanceRefresh`.
+	Preferences GroupInstanceRefreshPreferencesPtrInput `pulumi:"preferences"`
+	// Refused with the rest of `instanceRefresh`.
+	Strategy pulumi.StringInput `pulumi:"strategy"`
+	// Use the `replaceOnChanges` option instead.
+	Triggers pulumi.StringArrayInput `pulumi:"triggers"`
+}
+
+func (GroupInstanceRefreshArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRefresh)(nil)).Elem()
+}
+
+func (i GroupInstanceRefreshArgs) ToGroupInstanceRefreshOutput() GroupInstanceRefreshOutput {
+	return i.ToGroupInstanceRefreshOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRefreshArgs) ToGroupInstanceRefreshOutputWithContext(ctx context.Context) GroupInstanceRefreshOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshOutput)
+}
+
+func (i GroupInstanceRefreshArgs) ToGroupInstanceRefreshPtrOutput() GroupInstanceRefreshPtrOutput {
+	return i.ToGroupInstanceRefreshPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRefreshArgs) ToGroupInstanceRefreshPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshOutput).ToGroupInstanceRefreshPtrOutputWithContext(ctx)
+}
+
+// GroupInstanceRefreshPtrInput is an input type that accepts GroupInstanceRefreshArgs, GroupInstanceRefreshPtr and GroupInstanceRefreshPtrOutput values.
+// You can construct a concrete instance of `GroupInstanceRefreshPtrInput` via:
+//
+//	        GroupInstanceRefreshArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstanceRefreshPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRefreshPtrOutput() GroupInstanceRefreshPtrOutput
+	ToGroupInstanceRefreshPtrOutputWithContext(context.Context) GroupInstanceRefreshPtrOutput
+}
+
+type groupInstanceRefreshPtrType GroupInstanceRefreshArgs
+
+func GroupInstanceRefreshPtr(v *GroupInstanceRefreshArgs) GroupInstanceRefreshPtrInput {
+	return (*groupInstanceRefreshPtrType)(v)
+}
+
+func (*groupInstanceRefreshPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRefresh)(nil)).Elem()
+}
+
+func (i *groupInstanceRefreshPtrType) ToGroupInstanceRefreshPtrOutput() GroupInstanceRefreshPtrOutput {
+	return i.ToGroupInstanceRefreshPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstanceRefreshPtrType) ToGroupInstanceRefreshPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshPtrOutput)
+}
+
+// Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+type GroupInstanceRefreshOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRefreshOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRefresh)(nil)).Elem()
+}
+
+func (o GroupInstanceRefreshOutput) ToGroupInstanceRefreshOutput() GroupInstanceRefreshOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshOutput) ToGroupInstanceRefreshOutputWithContext(ctx context.Context) GroupInstanceRefreshOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshOutput) ToGroupInstanceRefreshPtrOutput() GroupInstanceRefreshPtrOutput {
+	return o.ToGroupInstanceRefreshPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstanceRefreshOutput) ToGroupInstanceRefreshPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstanceRefresh) *GroupInstanceRefresh {
+		return &v
+	}).(GroupInstanceRefreshPtrOutput)
+}
+
+// Refused with the rest of `instanceRefresh`.
+func (o GroupInstanceRefreshOutput) Preferences() GroupInstanceRefreshPreferencesPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefresh) *GroupInstanceRefreshPreferences { return v.Preferences }).(GroupInstanceRefreshPreferencesPtrOutput)
+}
+
+// Refused with the rest of `instanceRefresh`.
+func (o GroupInstanceRefreshOutput) Strategy() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupInstanceRefresh) string { return v.Strategy }).(pulumi.StringOutput)
+}
+
+// Use the `replaceOnChanges` option instead.
+func (o GroupInstanceRefreshOutput) Triggers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRefresh) []string { return v.Triggers }).(pulumi.StringArrayOutput)
+}
+
+type GroupInstanceRefreshPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRefreshPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRefresh)(nil)).Elem()
+}
+
+func (o GroupInstanceRefreshPtrOutput) ToGroupInstanceRefreshPtrOutput() GroupInstanceRefreshPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshPtrOutput) ToGroupInstanceRefreshPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshPtrOutput) Elem() GroupInstanceRefreshOutput {
+	return o.ApplyT(func(v *GroupInstanceRefresh) GroupInstanceRefresh {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstanceRefresh
+		return ret
+	}).(GroupInstanceRefreshOutput)
+}
+
+// Refused with the rest of `instanceRefresh`.
+func (o GroupInstanceRefreshPtrOutput) Preferences() GroupInstanceRefreshPreferencesPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefresh) *GroupInstanceRefreshPreferences {
+		if v == nil {
+			return nil
+		}
+		return v.Preferences
+	}).(GroupInstanceRefreshPreferencesPtrOutput)
+}
+
+// Refused with the rest of `instanceRefresh`.
+func (o GroupInstanceRefreshPtrOutput) Strategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefresh) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Strategy
+	}).(pulumi.StringPtrOutput)
+}
+
+// Use the `replaceOnChanges` option instead.
+func (o GroupInstanceRefreshPtrOutput) Triggers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRefresh) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Triggers
+	}).(pulumi.StringArrayOutput)
+}
+
+// Refused with the rest of `instanceRefresh`.
+type GroupInstanceRefreshAlarms struct {
+	// Use `drain.gates` instead.
+	Alarms []string `pulumi:"alarms"`
+}
+
+// GroupInstanceRefreshAlarmsInput is an input type that accepts GroupInstanceRefreshAlarmsArgs and GroupInstanceRefreshAlarmsOutput values.
+// You can construct a concrete instance of `GroupInstanceRefreshAlarmsInput` via:
+//
+//	GroupInstanceRefreshAlarmsArgs{...}
+type GroupInstanceRefreshAlarmsInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRefreshAlarmsOutput() GroupInstanceRefreshAlarmsOutput
+	ToGroupInstanceRefreshAlarmsOutputWithContext(context.Context) GroupInstanceRefreshAlarmsOutput
+}
+
+// Refused with the rest of `instanceRefresh`.
+type GroupInstanceRefreshAlarmsArgs struct {
+	// Use `drain.gates` instead.
+	Alarms pulumi.StringArrayInput `pulumi:"alarms"`
+}
+
+func (GroupInstanceRefreshAlarmsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRefreshAlarms)(nil)).Elem()
+}
+
+func (i GroupInstanceRefreshAlarmsArgs) ToGroupInstanceRefreshAlarmsOutput() GroupInstanceRefreshAlarmsOutput {
+	return i.ToGroupInstanceRefreshAlarmsOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRefreshAlarmsArgs) ToGroupInstanceRefreshAlarmsOutputWithContext(ctx context.Context) GroupInstanceRefreshAlarmsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshAlarmsOutput)
+}
+
+func (i GroupInstanceRefreshAlarmsArgs) ToGroupInstanceRefreshAlarmsPtrOutput() GroupInstanceRefreshAlarmsPtrOutput {
+	return i.ToGroupInstanceRefreshAlarmsPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRefreshAlarmsArgs) ToGroupInstanceRefreshAlarmsPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshAlarmsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshAlarmsOutput).ToGroupInstanceRefreshAlarmsPtrOutputWithContext(ctx)
+}
+
+// GroupInstanceRefreshAlarmsPtrInput is an input type that accepts GroupInstanceRefreshAlarmsArgs, GroupInstanceRefreshAlarmsPtr and GroupInstanceRefreshAlarmsPtrOutput values.
+// You can construct a concrete instance of `GroupInstanceRefreshAlarmsPtrInput` via:
+//
+//	        GroupInstanceRefreshAlarmsArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstanceRefreshAlarmsPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRefreshAlarmsPtrOutput() GroupInstanceRefreshAlarmsPtrOutput
+	ToGroupInstanceRefreshAlarmsPtrOutputWithContext(context.Context) GroupInstanceRefreshAlarmsPtrOutput
+}
+
+type groupInstanceRefreshAlarmsPtrType GroupInstanceRefreshAlarmsArgs
+
+func GroupInstanceRefreshAlarmsPtr(v *GroupInstanceRefreshAlarmsArgs) GroupInstanceRefreshAlarmsPtrInput {
+	return (*groupInstanceRefreshAlarmsPtrType)(v)
+}
+
+func (*groupInstanceRefreshAlarmsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRefreshAlarms)(nil)).Elem()
+}
+
+func (i *groupInstanceRefreshAlarmsPtrType) ToGroupInstanceRefreshAlarmsPtrOutput() GroupInstanceRefreshAlarmsPtrOutput {
+	return i.ToGroupInstanceRefreshAlarmsPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstanceRefreshAlarmsPtrType) ToGroupInstanceRefreshAlarmsPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshAlarmsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshAlarmsPtrOutput)
+}
+
+// Refused with the rest of `instanceRefresh`.
+type GroupInstanceRefreshAlarmsOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRefreshAlarmsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRefreshAlarms)(nil)).Elem()
+}
+
+func (o GroupInstanceRefreshAlarmsOutput) ToGroupInstanceRefreshAlarmsOutput() GroupInstanceRefreshAlarmsOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshAlarmsOutput) ToGroupInstanceRefreshAlarmsOutputWithContext(ctx context.Context) GroupInstanceRefreshAlarmsOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshAlarmsOutput) ToGroupInstanceRefreshAlarmsPtrOutput() GroupInstanceRefreshAlarmsPtrOutput {
+	return o.ToGroupInstanceRefreshAlarmsPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstanceRefreshAlarmsOutput) ToGroupInstanceRefreshAlarmsPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshAlarmsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstanceRefreshAlarms) *GroupInstanceRefreshAlarms {
+		return &v
+	}).(GroupInstanceRefreshAlarmsPtrOutput)
+}
+
+// Use `drain.gates` instead.
+func (o GroupInstanceRefreshAlarmsOutput) Alarms() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshAlarms) []string { return v.Alarms }).(pulumi.StringArrayOutput)
+}
+
+type GroupInstanceRefreshAlarmsPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRefreshAlarmsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRefreshAlarms)(nil)).Elem()
+}
+
+func (o GroupInstanceRefreshAlarmsPtrOutput) ToGroupInstanceRefreshAlarmsPtrOutput() GroupInstanceRefreshAlarmsPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshAlarmsPtrOutput) ToGroupInstanceRefreshAlarmsPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshAlarmsPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshAlarmsPtrOutput) Elem() GroupInstanceRefreshAlarmsOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshAlarms) GroupInstanceRefreshAlarms {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstanceRefreshAlarms
+		return ret
+	}).(GroupInstanceRefreshAlarmsOutput)
+}
+
+// Use `drain.gates` instead.
+func (o GroupInstanceRefreshAlarmsPtrOutput) Alarms() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshAlarms) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Alarms
+	}).(pulumi.StringArrayOutput)
+}
+
+// Refused. Each property names what takes its place in a roll.
+type GroupInstanceRefreshPreferences struct {
+	// Use `drain.gates` instead.
+	AlarmSpecification *GroupInstanceRefreshAlarms `pulumi:"alarmSpecification"`
+	// Use `drain.rollback` instead.
+	AutoRollback *bool `pulumi:"autoRollback"`
+	// Use `drain.pauseAfter` instead.
+	CheckpointDelay *string `pulumi:"checkpointDelay"`
+	// Use `drain.pauseAfter` instead.
+	CheckpointPercentages []int `pulumi:"checkpointPercentages"`
+	// Use `drain.settle` instead.
+	InstanceWarmup *string `pulumi:"instanceWarmup"`
+	// Use `drain.maxExtraNodes` instead.
+	MaxHealthyPercentage *int `pulumi:"maxHealthyPercentage"`
+	// Use `updateConfig` instead.
+	MinHealthyPercentage *int `pulumi:"minHealthyPercentage"`
+	// A roll drains protected instances too.
+	ScaleInProtectedInstances *string `pulumi:"scaleInProtectedInstances"`
+	// A roll replaces every instance.
+	SkipMatching *bool `pulumi:"skipMatching"`
+	// A roll drains instances on standby too.
+	StandbyInstances *string `pulumi:"standbyInstances"`
+}
+
+// GroupInstanceRefreshPreferencesInput is an input type that accepts GroupInstanceRefreshPreferencesArgs and GroupInstanceRefreshPreferencesOutput values.
+// You can construct a concrete instance of `GroupInstanceRefreshPreferencesInput` via:
+//
+//	GroupInstanceRefreshPreferencesArgs{...}
+type GroupInstanceRefreshPreferencesInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRefreshPreferencesOutput() GroupInstanceRefreshPreferencesOutput
+	ToGroupInstanceRefreshPreferencesOutputWithContext(context.Context) GroupInstanceRefreshPreferencesOutput
+}
+
+// Refused. Each property names what takes its place in a roll.
+type GroupInstanceRefreshPreferencesArgs struct {
+	// Use `drain.gates` instead.
+	AlarmSpecification GroupInstanceRefreshAlarmsPtrInput `pulumi:"alarmSpecification"`
+	// Use `drain.rollback` instead.
+	AutoRollback pulumi.BoolPtrInput `pulumi:"autoRollback"`
+	// Use `drain.pauseAfter` instead.
+	CheckpointDelay pulumi.StringPtrInput `pulumi:"checkpointDelay"`
+	// Use `drain.pauseAfter` instead.
+	CheckpointPercentages pulumi.IntArrayInput `pulumi:"checkpointPercentages"`
+	// Use `drain.settle` instead.
+	InstanceWarmup pulumi.StringPtrInput `pulumi:"instanceWarmup"`
+	// Use `drain.maxExtraNodes` instead.
+	MaxHealthyPercentage pulumi.IntPtrInput `pulumi:"maxHealthyPercentage"`
+	// Use `updateConfig` instead.
+	MinHealthyPercentage pulumi.IntPtrInput `pulumi:"minHealthyPercentage"`
+	// A roll drains protected instances too.
+	ScaleInProtectedInstances pulumi.StringPtrInput `pulumi:"scaleInProtectedInstances"`
+	// A roll replaces every instance.
+	SkipMatching pulumi.BoolPtrInput `pulumi:"skipMatching"`
+	// A roll drains instances on standby too.
+	StandbyInstances pulumi.StringPtrInput `pulumi:"standbyInstances"`
+}
+
+func (GroupInstanceRefreshPreferencesArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRefreshPreferences)(nil)).Elem()
+}
+
+func (i GroupInstanceRefreshPreferencesArgs) ToGroupInstanceRefreshPreferencesOutput() GroupInstanceRefreshPreferencesOutput {
+	return i.ToGroupInstanceRefreshPreferencesOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRefreshPreferencesArgs) ToGroupInstanceRefreshPreferencesOutputWithContext(ctx context.Context) GroupInstanceRefreshPreferencesOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshPreferencesOutput)
+}
+
+func (i GroupInstanceRefreshPreferencesArgs) ToGroupInstanceRefreshPreferencesPtrOutput() GroupInstanceRefreshPreferencesPtrOutput {
+	return i.ToGroupInstanceRefreshPreferencesPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRefreshPreferencesArgs) ToGroupInstanceRefreshPreferencesPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPreferencesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshPreferencesOutput).ToGroupInstanceRefreshPreferencesPtrOutputWithContext(ctx)
+}
+
+// GroupInstanceRefreshPreferencesPtrInput is an input type that accepts GroupInstanceRefreshPreferencesArgs, GroupInstanceRefreshPreferencesPtr and GroupInstanceRefreshPreferencesPtrOutput values.
+// You can construct a concrete instance of `GroupInstanceRefreshPreferencesPtrInput` via:
+//
+//	        GroupInstanceRefreshPreferencesArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstanceRefreshPreferencesPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRefreshPreferencesPtrOutput() GroupInstanceRefreshPreferencesPtrOutput
+	ToGroupInstanceRefreshPreferencesPtrOutputWithContext(context.Context) GroupInstanceRefreshPreferencesPtrOutput
+}
+
+type groupInstanceRefreshPreferencesPtrType GroupInstanceRefreshPreferencesArgs
+
+func GroupInstanceRefreshPreferencesPtr(v *GroupInstanceRefreshPreferencesArgs) GroupInstanceRefreshPreferencesPtrInput {
+	return (*groupInstanceRefreshPreferencesPtrType)(v)
+}
+
+func (*groupInstanceRefreshPreferencesPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRefreshPreferences)(nil)).Elem()
+}
+
+func (i *groupInstanceRefreshPreferencesPtrType) ToGroupInstanceRefreshPreferencesPtrOutput() GroupInstanceRefreshPreferencesPtrOutput {
+	return i.ToGroupInstanceRefreshPreferencesPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstanceRefreshPreferencesPtrType) ToGroupInstanceRefreshPreferencesPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPreferencesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRefreshPreferencesPtrOutput)
+}
+
+// Refused. Each property names what takes its place in a roll.
+type GroupInstanceRefreshPreferencesOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRefreshPreferencesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRefreshPreferences)(nil)).Elem()
+}
+
+func (o GroupInstanceRefreshPreferencesOutput) ToGroupInstanceRefreshPreferencesOutput() GroupInstanceRefreshPreferencesOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshPreferencesOutput) ToGroupInstanceRefreshPreferencesOutputWithContext(ctx context.Context) GroupInstanceRefreshPreferencesOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshPreferencesOutput) ToGroupInstanceRefreshPreferencesPtrOutput() GroupInstanceRefreshPreferencesPtrOutput {
+	return o.ToGroupInstanceRefreshPreferencesPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstanceRefreshPreferencesOutput) ToGroupInstanceRefreshPreferencesPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPreferencesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstanceRefreshPreferences) *GroupInstanceRefreshPreferences {
+		return &v
+	}).(GroupInstanceRefreshPreferencesPtrOutput)
+}
+
+// Use `drain.gates` instead.
+func (o GroupInstanceRefreshPreferencesOutput) AlarmSpecification() GroupInstanceRefreshAlarmsPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *GroupInstanceRefreshAlarms { return v.AlarmSpecification }).(GroupInstanceRefreshAlarmsPtrOutput)
+}
+
+// Use `drain.rollback` instead.
+func (o GroupInstanceRefreshPreferencesOutput) AutoRollback() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *bool { return v.AutoRollback }).(pulumi.BoolPtrOutput)
+}
+
+// Use `drain.pauseAfter` instead.
+func (o GroupInstanceRefreshPreferencesOutput) CheckpointDelay() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *string { return v.CheckpointDelay }).(pulumi.StringPtrOutput)
+}
+
+// Use `drain.pauseAfter` instead.
+func (o GroupInstanceRefreshPreferencesOutput) CheckpointPercentages() pulumi.IntArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) []int { return v.CheckpointPercentages }).(pulumi.IntArrayOutput)
+}
+
+// Use `drain.settle` instead.
+func (o GroupInstanceRefreshPreferencesOutput) InstanceWarmup() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *string { return v.InstanceWarmup }).(pulumi.StringPtrOutput)
+}
+
+// Use `drain.maxExtraNodes` instead.
+func (o GroupInstanceRefreshPreferencesOutput) MaxHealthyPercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *int { return v.MaxHealthyPercentage }).(pulumi.IntPtrOutput)
+}
+
+// Use `updateConfig` instead.
+func (o GroupInstanceRefreshPreferencesOutput) MinHealthyPercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *int { return v.MinHealthyPercentage }).(pulumi.IntPtrOutput)
+}
+
+// A roll drains protected instances too.
+func (o GroupInstanceRefreshPreferencesOutput) ScaleInProtectedInstances() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *string { return v.ScaleInProtectedInstances }).(pulumi.StringPtrOutput)
+}
+
+// A roll replaces every instance.
+func (o GroupInstanceRefreshPreferencesOutput) SkipMatching() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *bool { return v.SkipMatching }).(pulumi.BoolPtrOutput)
+}
+
+// A roll drains instances on standby too.
+func (o GroupInstanceRefreshPreferencesOutput) StandbyInstances() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRefreshPreferences) *string { return v.StandbyInstances }).(pulumi.StringPtrOutput)
+}
+
+type GroupInstanceRefreshPreferencesPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRefreshPreferencesPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRefreshPreferences)(nil)).Elem()
+}
+
+func (o GroupInstanceRefreshPreferencesPtrOutput) ToGroupInstanceRefreshPreferencesPtrOutput() GroupInstanceRefreshPreferencesPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshPreferencesPtrOutput) ToGroupInstanceRefreshPreferencesPtrOutputWithContext(ctx context.Context) GroupInstanceRefreshPreferencesPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRefreshPreferencesPtrOutput) Elem() GroupInstanceRefreshPreferencesOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) GroupInstanceRefreshPreferences {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstanceRefreshPreferences
+		return ret
+	}).(GroupInstanceRefreshPreferencesOutput)
+}
+
+// Use `drain.gates` instead.
+func (o GroupInstanceRefreshPreferencesPtrOutput) AlarmSpecification() GroupInstanceRefreshAlarmsPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *GroupInstanceRefreshAlarms {
+		if v == nil {
+			return nil
+		}
+		return v.AlarmSpecification
+	}).(GroupInstanceRefreshAlarmsPtrOutput)
+}
+
+// Use `drain.rollback` instead.
+func (o GroupInstanceRefreshPreferencesPtrOutput) AutoRollback() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.AutoRollback
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Use `drain.pauseAfter` instead.
+func (o GroupInstanceRefreshPreferencesPtrOutput) CheckpointDelay() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *string {
+		if v == nil {
+			return nil
+		}
+		return v.CheckpointDelay
+	}).(pulumi.StringPtrOutput)
+}
+
+// Use `drain.pauseAfter` instead.
+func (o GroupInstanceRefreshPreferencesPtrOutput) CheckpointPercentages() pulumi.IntArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) []int {
+		if v == nil {
+			return nil
+		}
+		return v.CheckpointPercentages
+	}).(pulumi.IntArrayOutput)
+}
+
+// Use `drain.settle` instead.
+func (o GroupInstanceRefreshPreferencesPtrOutput) InstanceWarmup() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *string {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceWarmup
+	}).(pulumi.StringPtrOutput)
+}
+
+// Use `drain.maxExtraNodes` instead.
+func (o GroupInstanceRefreshPreferencesPtrOutput) MaxHealthyPercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxHealthyPercentage
+	}).(pulumi.IntPtrOutput)
+}
+
+// Use `updateConfig` instead.
+func (o GroupInstanceRefreshPreferencesPtrOutput) MinHealthyPercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MinHealthyPercentage
+	}).(pulumi.IntPtrOutput)
+}
+
+// A roll drains protected instances too.
+func (o GroupInstanceRefreshPreferencesPtrOutput) ScaleInProtectedInstances() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ScaleInProtectedInstances
+	}).(pulumi.StringPtrOutput)
+}
+
+// A roll replaces every instance.
+func (o GroupInstanceRefreshPreferencesPtrOutput) SkipMatching() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.SkipMatching
+	}).(pulumi.BoolPtrOutput)
+}
+
+// A roll drains instances on standby too.
+func (o GroupInstanceRefreshPreferencesPtrOutput) StandbyInstances() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRefreshPreferences) *string {
+		if v == nil {
+			return nil
+		}
+		return v.StandbyInstances
+	}).(pulumi.StringPtrOutput)
+}
+
+// What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+type GroupInstanceRequirements struct {
+	// How many accelerators it has.
+	AcceleratorCount *IntegerRange `pulumi:"acceleratorCount"`
+	// Who may have made them, such as `nvidia`.
+	AcceleratorManufacturers []string `pulumi:"acceleratorManufacturers"`
+	// Which models they may be, such as `t4`.
+	AcceleratorNames []string `pulumi:"acceleratorNames"`
+	// Their memory together, in MiB.
+	AcceleratorTotalMemoryMib *IntegerRange `pulumi:"acceleratorTotalMemoryMib"`
+	// Which kinds they may be, such as `gpu`.
+	AcceleratorTypes []string `pulumi:"acceleratorTypes"`
+	// The only types to consider. `*` is a wildcard.
+	AllowedInstanceTypes []string `pulumi:"allowedInstanceTypes"`
+	// Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+	BareMetal *string `pulumi:"bareMetal"`
+	// Its steady bandwidth to EBS, in Mbps.
+	BaselineEbsBandwidthMbps *IntegerRange `pulumi:"baselineEbsBandwidthMbps"`
+	// Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+	BurstablePerformance *string `pulumi:"burstablePerformance"`
+	// Who may have made its processor, such as `amd`.
+	CpuManufacturers []string `pulumi:"cpuManufacturers"`
+	// Types never to use. `*` is a wildcard.
+	ExcludedInstanceTypes []string `pulumi:"excludedInstanceTypes"`
+	// `current`, `previous` or both.
+	InstanceGenerations []string `pulumi:"instanceGenerations"`
+	// Whether types with an instance store are `included`, `excluded` or `required`.
+	LocalStorage *string `pulumi:"localStorage"`
+	// `ssd`, `hdd` or both.
+	LocalStorageTypes []string `pulumi:"localStorageTypes"`
+	// The highest Spot price, as a percentage of the best matching type's On-Demand price.
+	MaxSpotPriceAsPercentageOfOptimalOnDemandPrice *int `pulumi:"maxSpotPriceAsPercentageOfOptimalOnDemandPrice"`
+	// Its memory for each vCPU, in GiB.
+	MemoryGibPerVcpu *NumberRange `pulumi:"memoryGibPerVcpu"`
+	// Its memory, in MiB.
+	MemoryMib *IntegerRange `pulumi:"memoryMib"`
+	// Its network bandwidth, in Gbps.
+	NetworkBandwidthGbps *NumberRange `pulumi:"networkBandwidthGbps"`
+	// How many network interfaces it takes.
+	NetworkInterfaceCount *IntegerRange `pulumi:"networkInterfaceCount"`
+	// By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+	OnDemandMaxPricePercentageOverLowestPrice *int `pulumi:"onDemandMaxPricePercentageOverLowestPrice"`
+	// Whether it must be able to hibernate.
+	RequireHibernateSupport *bool `pulumi:"requireHibernateSupport"`
+	// By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+	SpotMaxPricePercentageOverLowestPrice *int `pulumi:"spotMaxPricePercentageOverLowestPrice"`
+	// The size of its instance store, in GB.
+	TotalLocalStorageGb *NumberRange `pulumi:"totalLocalStorageGb"`
+	// How many vCPUs it has.
+	VcpuCount *IntegerRange `pulumi:"vcpuCount"`
+}
+
+// GroupInstanceRequirementsInput is an input type that accepts GroupInstanceRequirementsArgs and GroupInstanceRequirementsOutput values.
+// You can construct a concrete instance of `GroupInstanceRequirementsInput` via:
+//
+//	GroupInstanceRequirementsArgs{...}
+type GroupInstanceRequirementsInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRequirementsOutput() GroupInstanceRequirementsOutput
+	ToGroupInstanceRequirementsOutputWithContext(context.Context) GroupInstanceRequirementsOutput
+}
+
+// What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+type GroupInstanceRequirementsArgs struct {
+	// How many accelerators it has.
+	AcceleratorCount IntegerRangePtrInput `pulumi:"acceleratorCount"`
+	// Who may have made them, such as `nvidia`.
+	AcceleratorManufacturers pulumi.StringArrayInput `pulumi:"acceleratorManufacturers"`
+	// Which models they may be, such as `t4`.
+	AcceleratorNames pulumi.StringArrayInput `pulumi:"acceleratorNames"`
+	// Their memory together, in MiB.
+	AcceleratorTotalMemoryMib IntegerRangePtrInput `pulumi:"acceleratorTotalMemoryMib"`
+	// Which kinds they may be, such as `gpu`.
+	AcceleratorTypes pulumi.StringArrayInput `pulumi:"acceleratorTypes"`
+	// The only types to consider. `*` is a wildcard.
+	AllowedInstanceTypes pulumi.StringArrayInput `pulumi:"allowedInstanceTypes"`
+	// Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+	BareMetal pulumi.StringPtrInput `pulumi:"bareMetal"`
+	// Its steady bandwidth to EBS, in Mbps.
+	BaselineEbsBandwidthMbps IntegerRangePtrInput `pulumi:"baselineEbsBandwidthMbps"`
+	// Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+	BurstablePerformance pulumi.StringPtrInput `pulumi:"burstablePerformance"`
+	// Who may have made its processor, such as `amd`.
+	CpuManufacturers pulumi.StringArrayInput `pulumi:"cpuManufacturers"`
+	// Types never to use. `*` is a wildcard.
+	ExcludedInstanceTypes pulumi.StringArrayInput `pulumi:"excludedInstanceTypes"`
+	// `current`, `previous` or both.
+	InstanceGenerations pulumi.StringArrayInput `pulumi:"instanceGenerations"`
+	// Whether types with an instance store are `included`, `excluded` or `required`.
+	LocalStorage pulumi.StringPtrInput `pulumi:"localStorage"`
+	// `ssd`, `hdd` or both.
+	LocalStorageTypes pulumi.StringArrayInput `pulumi:"localStorageTypes"`
+	// The highest Spot price, as a percentage of the best matching type's On-Demand price.
+	MaxSpotPriceAsPercentageOfOptimalOnDemandPrice pulumi.IntPtrInput `pulumi:"maxSpotPriceAsPercentageOfOptimalOnDemandPrice"`
+	// Its memory for each vCPU, in GiB.
+	MemoryGibPerVcpu NumberRangePtrInput `pulumi:"memoryGibPerVcpu"`
+	// Its memory, in MiB.
+	MemoryMib IntegerRangePtrInput `pulumi:"memoryMib"`
+	// Its network bandwidth, in Gbps.
+	NetworkBandwidthGbps NumberRangePtrInput `pulumi:"networkBandwidthGbps"`
+	// How many network interfaces it takes.
+	NetworkInterfaceCount IntegerRangePtrInput `pulumi:"networkInterfaceCount"`
+	// By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+	OnDemandMaxPricePercentageOverLowestPrice pulumi.IntPtrInput `pulumi:"onDemandMaxPricePercentageOverLowestPrice"`
+	// Whether it must be able to hibernate.
+	RequireHibernateSupport pulumi.BoolPtrInput `pulumi:"requireHibernateSupport"`
+	// By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+	SpotMaxPricePercentageOverLowestPrice pulumi.IntPtrInput `pulumi:"spotMaxPricePercentageOverLowestPrice"`
+	// The size of its instance store, in GB.
+	TotalLocalStorageGb NumberRangePtrInput `pulumi:"totalLocalStorageGb"`
+	// How many vCPUs it has.
+	VcpuCount IntegerRangePtrInput `pulumi:"vcpuCount"`
+}
+
+func (GroupInstanceRequirementsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRequirements)(nil)).Elem()
+}
+
+func (i GroupInstanceRequirementsArgs) ToGroupInstanceRequirementsOutput() GroupInstanceRequirementsOutput {
+	return i.ToGroupInstanceRequirementsOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRequirementsArgs) ToGroupInstanceRequirementsOutputWithContext(ctx context.Context) GroupInstanceRequirementsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRequirementsOutput)
+}
+
+func (i GroupInstanceRequirementsArgs) ToGroupInstanceRequirementsPtrOutput() GroupInstanceRequirementsPtrOutput {
+	return i.ToGroupInstanceRequirementsPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceRequirementsArgs) ToGroupInstanceRequirementsPtrOutputWithContext(ctx context.Context) GroupInstanceRequirementsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRequirementsOutput).ToGroupInstanceRequirementsPtrOutputWithContext(ctx)
+}
+
+// GroupInstanceRequirementsPtrInput is an input type that accepts GroupInstanceRequirementsArgs, GroupInstanceRequirementsPtr and GroupInstanceRequirementsPtrOutput values.
+// You can construct a concrete instance of `GroupInstanceRequirementsPtrInput` via:
+//
+//	        GroupInstanceRequirementsArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstanceRequirementsPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstanceRequirementsPtrOutput() GroupInstanceRequirementsPtrOutput
+	ToGroupInstanceRequirementsPtrOutputWithContext(context.Context) GroupInstanceRequirementsPtrOutput
+}
+
+type groupInstanceRequirementsPtrType GroupInstanceRequirementsArgs
+
+func GroupInstanceRequirementsPtr(v *GroupInstanceRequirementsArgs) GroupInstanceRequirementsPtrInput {
+	return (*groupInstanceRequirementsPtrType)(v)
+}
+
+func (*groupInstanceRequirementsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRequirements)(nil)).Elem()
+}
+
+func (i *groupInstanceRequirementsPtrType) ToGroupInstanceRequirementsPtrOutput() GroupInstanceRequirementsPtrOutput {
+	return i.ToGroupInstanceRequirementsPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstanceRequirementsPtrType) ToGroupInstanceRequirementsPtrOutputWithContext(ctx context.Context) GroupInstanceRequirementsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceRequirementsPtrOutput)
+}
+
+// What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+type GroupInstanceRequirementsOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRequirementsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceRequirements)(nil)).Elem()
+}
+
+func (o GroupInstanceRequirementsOutput) ToGroupInstanceRequirementsOutput() GroupInstanceRequirementsOutput {
+	return o
+}
+
+func (o GroupInstanceRequirementsOutput) ToGroupInstanceRequirementsOutputWithContext(ctx context.Context) GroupInstanceRequirementsOutput {
+	return o
+}
+
+func (o GroupInstanceRequirementsOutput) ToGroupInstanceRequirementsPtrOutput() GroupInstanceRequirementsPtrOutput {
+	return o.ToGroupInstanceRequirementsPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstanceRequirementsOutput) ToGroupInstanceRequirementsPtrOutputWithContext(ctx context.Context) GroupInstanceRequirementsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstanceRequirements) *GroupInstanceRequirements {
+		return &v
+	}).(GroupInstanceRequirementsPtrOutput)
+}
+
+// How many accelerators it has.
+func (o GroupInstanceRequirementsOutput) AcceleratorCount() IntegerRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *IntegerRange { return v.AcceleratorCount }).(IntegerRangePtrOutput)
+}
+
+// Who may have made them, such as `nvidia`.
+func (o GroupInstanceRequirementsOutput) AcceleratorManufacturers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.AcceleratorManufacturers }).(pulumi.StringArrayOutput)
+}
+
+// Which models they may be, such as `t4`.
+func (o GroupInstanceRequirementsOutput) AcceleratorNames() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.AcceleratorNames }).(pulumi.StringArrayOutput)
+}
+
+// Their memory together, in MiB.
+func (o GroupInstanceRequirementsOutput) AcceleratorTotalMemoryMib() IntegerRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *IntegerRange { return v.AcceleratorTotalMemoryMib }).(IntegerRangePtrOutput)
+}
+
+// Which kinds they may be, such as `gpu`.
+func (o GroupInstanceRequirementsOutput) AcceleratorTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.AcceleratorTypes }).(pulumi.StringArrayOutput)
+}
+
+// The only types to consider. `*` is a wildcard.
+func (o GroupInstanceRequirementsOutput) AllowedInstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.AllowedInstanceTypes }).(pulumi.StringArrayOutput)
+}
+
+// Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+func (o GroupInstanceRequirementsOutput) BareMetal() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *string { return v.BareMetal }).(pulumi.StringPtrOutput)
+}
+
+// Its steady bandwidth to EBS, in Mbps.
+func (o GroupInstanceRequirementsOutput) BaselineEbsBandwidthMbps() IntegerRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *IntegerRange { return v.BaselineEbsBandwidthMbps }).(IntegerRangePtrOutput)
+}
+
+// Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+func (o GroupInstanceRequirementsOutput) BurstablePerformance() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *string { return v.BurstablePerformance }).(pulumi.StringPtrOutput)
+}
+
+// Who may have made its processor, such as `amd`.
+func (o GroupInstanceRequirementsOutput) CpuManufacturers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.CpuManufacturers }).(pulumi.StringArrayOutput)
+}
+
+// Types never to use. `*` is a wildcard.
+func (o GroupInstanceRequirementsOutput) ExcludedInstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.ExcludedInstanceTypes }).(pulumi.StringArrayOutput)
+}
+
+// `current`, `previous` or both.
+func (o GroupInstanceRequirementsOutput) InstanceGenerations() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.InstanceGenerations }).(pulumi.StringArrayOutput)
+}
+
+// Whether types with an instance store are `included`, `excluded` or `required`.
+func (o GroupInstanceRequirementsOutput) LocalStorage() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *string { return v.LocalStorage }).(pulumi.StringPtrOutput)
+}
+
+// `ssd`, `hdd` or both.
+func (o GroupInstanceRequirementsOutput) LocalStorageTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) []string { return v.LocalStorageTypes }).(pulumi.StringArrayOutput)
+}
+
+// The highest Spot price, as a percentage of the best matching type's On-Demand price.
+func (o GroupInstanceRequirementsOutput) MaxSpotPriceAsPercentageOfOptimalOnDemandPrice() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *int { return v.MaxSpotPriceAsPercentageOfOptimalOnDemandPrice }).(pulumi.IntPtrOutput)
+}
+
+// Its memory for each vCPU, in GiB.
+func (o GroupInstanceRequirementsOutput) MemoryGibPerVcpu() NumberRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *NumberRange { return v.MemoryGibPerVcpu }).(NumberRangePtrOutput)
+}
+
+// Its memory, in MiB.
+func (o GroupInstanceRequirementsOutput) MemoryMib() IntegerRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *IntegerRange { return v.MemoryMib }).(IntegerRangePtrOutput)
+}
+
+// Its network bandwidth, in Gbps.
+func (o GroupInstanceRequirementsOutput) NetworkBandwidthGbps() NumberRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *NumberRange { return v.NetworkBandwidthGbps }).(NumberRangePtrOutput)
+}
+
+// How many network interfaces it takes.
+func (o GroupInstanceRequirementsOutput) NetworkInterfaceCount() IntegerRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *IntegerRange { return v.NetworkInterfaceCount }).(IntegerRangePtrOutput)
+}
+
+// By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+func (o GroupInstanceRequirementsOutput) OnDemandMaxPricePercentageOverLowestPrice() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *int { return v.OnDemandMaxPricePercentageOverLowestPrice }).(pulumi.IntPtrOutput)
+}
+
+// Whether it must be able to hibernate.
+func (o GroupInstanceRequirementsOutput) RequireHibernateSupport() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *bool { return v.RequireHibernateSupport }).(pulumi.BoolPtrOutput)
+}
+
+// By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+func (o GroupInstanceRequirementsOutput) SpotMaxPricePercentageOverLowestPrice() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *int { return v.SpotMaxPricePercentageOverLowestPrice }).(pulumi.IntPtrOutput)
+}
+
+// The size of its instance store, in GB.
+func (o GroupInstanceRequirementsOutput) TotalLocalStorageGb() NumberRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *NumberRange { return v.TotalLocalStorageGb }).(NumberRangePtrOutput)
+}
+
+// How many vCPUs it has.
+func (o GroupInstanceRequirementsOutput) VcpuCount() IntegerRangePtrOutput {
+	return o.ApplyT(func(v GroupInstanceRequirements) *IntegerRange { return v.VcpuCount }).(IntegerRangePtrOutput)
+}
+
+type GroupInstanceRequirementsPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceRequirementsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceRequirements)(nil)).Elem()
+}
+
+func (o GroupInstanceRequirementsPtrOutput) ToGroupInstanceRequirementsPtrOutput() GroupInstanceRequirementsPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRequirementsPtrOutput) ToGroupInstanceRequirementsPtrOutputWithContext(ctx context.Context) GroupInstanceRequirementsPtrOutput {
+	return o
+}
+
+func (o GroupInstanceRequirementsPtrOutput) Elem() GroupInstanceRequirementsOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) GroupInstanceRequirements {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstanceRequirements
+		return ret
+	}).(GroupInstanceRequirementsOutput)
+}
+
+// How many accelerators it has.
+func (o GroupInstanceRequirementsPtrOutput) AcceleratorCount() IntegerRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *IntegerRange {
+		if v == nil {
+			return nil
+		}
+		return v.AcceleratorCount
+	}).(IntegerRangePtrOutput)
+}
+
+// Who may have made them, such as `nvidia`.
+func (o GroupInstanceRequirementsPtrOutput) AcceleratorManufacturers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.AcceleratorManufacturers
+	}).(pulumi.StringArrayOutput)
+}
+
+// Which models they may be, such as `t4`.
+func (o GroupInstanceRequirementsPtrOutput) AcceleratorNames() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.AcceleratorNames
+	}).(pulumi.StringArrayOutput)
+}
+
+// Their memory together, in MiB.
+func (o GroupInstanceRequirementsPtrOutput) AcceleratorTotalMemoryMib() IntegerRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *IntegerRange {
+		if v == nil {
+			return nil
+		}
+		return v.AcceleratorTotalMemoryMib
+	}).(IntegerRangePtrOutput)
+}
+
+// Which kinds they may be, such as `gpu`.
+func (o GroupInstanceRequirementsPtrOutput) AcceleratorTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.AcceleratorTypes
+	}).(pulumi.StringArrayOutput)
+}
+
+// The only types to consider. `*` is a wildcard.
+func (o GroupInstanceRequirementsPtrOutput) AllowedInstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.AllowedInstanceTypes
+	}).(pulumi.StringArrayOutput)
+}
+
+// Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+func (o GroupInstanceRequirementsPtrOutput) BareMetal() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *string {
+		if v == nil {
+			return nil
+		}
+		return v.BareMetal
+	}).(pulumi.StringPtrOutput)
+}
+
+// Its steady bandwidth to EBS, in Mbps.
+func (o GroupInstanceRequirementsPtrOutput) BaselineEbsBandwidthMbps() IntegerRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *IntegerRange {
+		if v == nil {
+			return nil
+		}
+		return v.BaselineEbsBandwidthMbps
+	}).(IntegerRangePtrOutput)
+}
+
+// Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+func (o GroupInstanceRequirementsPtrOutput) BurstablePerformance() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *string {
+		if v == nil {
+			return nil
+		}
+		return v.BurstablePerformance
+	}).(pulumi.StringPtrOutput)
+}
+
+// Who may have made its processor, such as `amd`.
+func (o GroupInstanceRequirementsPtrOutput) CpuManufacturers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.CpuManufacturers
+	}).(pulumi.StringArrayOutput)
+}
+
+// Types never to use. `*` is a wildcard.
+func (o GroupInstanceRequirementsPtrOutput) ExcludedInstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.ExcludedInstanceTypes
+	}).(pulumi.StringArrayOutput)
+}
+
+// `current`, `previous` or both.
+func (o GroupInstanceRequirementsPtrOutput) InstanceGenerations() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceGenerations
+	}).(pulumi.StringArrayOutput)
+}
+
+// Whether types with an instance store are `included`, `excluded` or `required`.
+func (o GroupInstanceRequirementsPtrOutput) LocalStorage() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *string {
+		if v == nil {
+			return nil
+		}
+		return v.LocalStorage
+	}).(pulumi.StringPtrOutput)
+}
+
+// `ssd`, `hdd` or both.
+func (o GroupInstanceRequirementsPtrOutput) LocalStorageTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) []string {
+		if v == nil {
+			return nil
+		}
+		return v.LocalStorageTypes
+	}).(pulumi.StringArrayOutput)
+}
+
+// The highest Spot price, as a percentage of the best matching type's On-Demand price.
+func (o GroupInstanceRequirementsPtrOutput) MaxSpotPriceAsPercentageOfOptimalOnDemandPrice() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxSpotPriceAsPercentageOfOptimalOnDemandPrice
+	}).(pulumi.IntPtrOutput)
+}
+
+// Its memory for each vCPU, in GiB.
+func (o GroupInstanceRequirementsPtrOutput) MemoryGibPerVcpu() NumberRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *NumberRange {
+		if v == nil {
+			return nil
+		}
+		return v.MemoryGibPerVcpu
+	}).(NumberRangePtrOutput)
+}
+
+// Its memory, in MiB.
+func (o GroupInstanceRequirementsPtrOutput) MemoryMib() IntegerRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *IntegerRange {
+		if v == nil {
+			return nil
+		}
+		return v.MemoryMib
+	}).(IntegerRangePtrOutput)
+}
+
+// Its network bandwidth, in Gbps.
+func (o GroupInstanceRequirementsPtrOutput) NetworkBandwidthGbps() NumberRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *NumberRange {
+		if v == nil {
+			return nil
+		}
+		return v.NetworkBandwidthGbps
+	}).(NumberRangePtrOutput)
+}
+
+// How many network interfaces it takes.
+func (o GroupInstanceRequirementsPtrOutput) NetworkInterfaceCount() IntegerRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *IntegerRange {
+		if v == nil {
+			return nil
+		}
+		return v.NetworkInterfaceCount
+	}).(IntegerRangePtrOutput)
+}
+
+// By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+func (o GroupInstanceRequirementsPtrOutput) OnDemandMaxPricePercentageOverLowestPrice() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *int {
+		if v == nil {
+			return nil
+		}
+		return v.OnDemandMaxPricePercentageOverLowestPrice
+	}).(pulumi.IntPtrOutput)
+}
+
+// Whether it must be able to hibernate.
+func (o GroupInstanceRequirementsPtrOutput) RequireHibernateSupport() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.RequireHibernateSupport
+	}).(pulumi.BoolPtrOutput)
+}
+
+// By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+func (o GroupInstanceRequirementsPtrOutput) SpotMaxPricePercentageOverLowestPrice() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *int {
+		if v == nil {
+			return nil
+		}
+		return v.SpotMaxPricePercentageOverLowestPrice
+	}).(pulumi.IntPtrOutput)
+}
+
+// The size of its instance store, in GB.
+func (o GroupInstanceRequirementsPtrOutput) TotalLocalStorageGb() NumberRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *NumberRange {
+		if v == nil {
+			return nil
+		}
+		return v.TotalLocalStorageGb
+	}).(NumberRangePtrOutput)
+}
+
+// How many vCPUs it has.
+func (o GroupInstanceRequirementsPtrOutput) VcpuCount() IntegerRangePtrOutput {
+	return o.ApplyT(func(v *GroupInstanceRequirements) *IntegerRange {
+		if v == nil {
+			return nil
+		}
+		return v.VcpuCount
+	}).(IntegerRangePtrOutput)
+}
+
+// What a scale-in does with its instances.
+type GroupInstanceReusePolicy struct {
+	// Return them to the pool. Default: false.
+	ReuseOnScaleIn *bool `pulumi:"reuseOnScaleIn"`
+}
+
+// GroupInstanceReusePolicyInput is an input type that accepts GroupInstanceReusePolicyArgs and GroupInstanceReusePolicyOutput values.
+// You can construct a concrete instance of `GroupInstanceReusePolicyInput` via:
+//
+//	GroupInstanceReusePolicyArgs{...}
+type GroupInstanceReusePolicyInput interface {
+	pulumi.Input
+
+	ToGroupInstanceReusePolicyOutput() GroupInstanceReusePolicyOutput
+	ToGroupInstanceReusePolicyOutputWithContext(context.Context) GroupInstanceReusePolicyOutput
+}
+
+// What a scale-in does with its instances.
+type GroupInstanceReusePolicyArgs struct {
+	// Return them to the pool. Default: false.
+	ReuseOnScaleIn pulumi.BoolPtrInput `pulumi:"reuseOnScaleIn"`
+}
+
+func (GroupInstanceReusePolicyArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceReusePolicy)(nil)).Elem()
+}
+
+func (i GroupInstanceReusePolicyArgs) ToGroupInstanceReusePolicyOutput() GroupInstanceReusePolicyOutput {
+	return i.ToGroupInstanceReusePolicyOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceReusePolicyArgs) ToGroupInstanceReusePolicyOutputWithContext(ctx context.Context) GroupInstanceReusePolicyOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceReusePolicyOutput)
+}
+
+func (i GroupInstanceReusePolicyArgs) ToGroupInstanceReusePolicyPtrOutput() GroupInstanceReusePolicyPtrOutput {
+	return i.ToGroupInstanceReusePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstanceReusePolicyArgs) ToGroupInstanceReusePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceReusePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceReusePolicyOutput).ToGroupInstanceReusePolicyPtrOutputWithContext(ctx)
+}
+
+// GroupInstanceReusePolicyPtrInput is an input type that accepts GroupInstanceReusePolicyArgs, GroupInstanceReusePolicyPtr and GroupInstanceReusePolicyPtrOutput values.
+// You can construct a concrete instance of `GroupInstanceReusePolicyPtrInput` via:
+//
+//	        GroupInstanceReusePolicyArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstanceReusePolicyPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstanceReusePolicyPtrOutput() GroupInstanceReusePolicyPtrOutput
+	ToGroupInstanceReusePolicyPtrOutputWithContext(context.Context) GroupInstanceReusePolicyPtrOutput
+}
+
+type groupInstanceReusePolicyPtrType GroupInstanceReusePolicyArgs
+
+func GroupInstanceReusePolicyPtr(v *GroupInstanceReusePolicyArgs) GroupInstanceReusePolicyPtrInput {
+	return (*groupInstanceReusePolicyPtrType)(v)
+}
+
+func (*groupInstanceReusePolicyPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceReusePolicy)(nil)).Elem()
+}
+
+func (i *groupInstanceReusePolicyPtrType) ToGroupInstanceReusePolicyPtrOutput() GroupInstanceReusePolicyPtrOutput {
+	return i.ToGroupInstanceReusePolicyPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstanceReusePolicyPtrType) ToGroupInstanceReusePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceReusePolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstanceReusePolicyPtrOutput)
+}
+
+// What a scale-in does with its instances.
+type GroupInstanceReusePolicyOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceReusePolicyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstanceReusePolicy)(nil)).Elem()
+}
+
+func (o GroupInstanceReusePolicyOutput) ToGroupInstanceReusePolicyOutput() GroupInstanceReusePolicyOutput {
+	return o
+}
+
+func (o GroupInstanceReusePolicyOutput) ToGroupInstanceReusePolicyOutputWithContext(ctx context.Context) GroupInstanceReusePolicyOutput {
+	return o
+}
+
+func (o GroupInstanceReusePolicyOutput) ToGroupInstanceReusePolicyPtrOutput() GroupInstanceReusePolicyPtrOutput {
+	return o.ToGroupInstanceReusePolicyPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstanceReusePolicyOutput) ToGroupInstanceReusePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceReusePolicyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstanceReusePolicy) *GroupInstanceReusePolicy {
+		return &v
+	}).(GroupInstanceReusePolicyPtrOutput)
+}
+
+// Return them to the pool. Default: false.
+func (o GroupInstanceReusePolicyOutput) ReuseOnScaleIn() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GroupInstanceReusePolicy) *bool { return v.ReuseOnScaleIn }).(pulumi.BoolPtrOutput)
+}
+
+type GroupInstanceReusePolicyPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstanceReusePolicyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstanceReusePolicy)(nil)).Elem()
+}
+
+func (o GroupInstanceReusePolicyPtrOutput) ToGroupInstanceReusePolicyPtrOutput() GroupInstanceReusePolicyPtrOutput {
+	return o
+}
+
+func (o GroupInstanceReusePolicyPtrOutput) ToGroupInstanceReusePolicyPtrOutputWithContext(ctx context.Context) GroupInstanceReusePolicyPtrOutput {
+	return o
+}
+
+func (o GroupInstanceReusePolicyPtrOutput) Elem() GroupInstanceReusePolicyOutput {
+	return o.ApplyT(func(v *GroupInstanceReusePolicy) GroupInstanceReusePolicy {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstanceReusePolicy
+		return ret
+	}).(GroupInstanceReusePolicyOutput)
+}
+
+// Return them to the pool. Default: false.
+func (o GroupInstanceReusePolicyPtrOutput) ReuseOnScaleIn() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GroupInstanceReusePolicy) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.ReuseOnScaleIn
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The split between On-Demand and Spot, and how types are chosen for each.
+type GroupInstancesDistribution struct {
+	// `prioritized` or `lowest-price`. Default: chosen by AWS.
+	OnDemandAllocationStrategy *string `pulumi:"onDemandAllocationStrategy"`
+	// How much capacity is On-Demand before any is Spot. Default: 0.
+	OnDemandBaseCapacity *int `pulumi:"onDemandBaseCapacity"`
+	// What percentage of the rest is On-Demand. Default: 100.
+	OnDemandPercentageAboveBaseCapacity *int `pulumi:"onDemandPercentageAboveBaseCapacity"`
+	// How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+	SpotAllocationStrategy *string `pulumi:"spotAllocationStrategy"`
+	// How many of the cheapest pools `lowest-price` uses. Default: 2.
+	SpotInstancePools *int `pulumi:"spotInstancePools"`
+	// The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+	SpotMaxPrice *string `pulumi:"spotMaxPrice"`
+}
+
+// GroupInstancesDistributionInput is an input type that accepts GroupInstancesDistributionArgs and GroupInstancesDistributionOutput values.
+// You can construct a concrete instance of `GroupInstancesDistributionInput` via:
+//
+//	GroupInstancesDistributionArgs{...}
+type GroupInstancesDistributionInput interface {
+	pulumi.Input
+
+	ToGroupInstancesDistributionOutput() GroupInstancesDistributionOutput
+	ToGroupInstancesDistributionOutputWithContext(context.Context) GroupInstancesDistributionOutput
+}
+
+// The split between On-Demand and Spot, and how types are chosen for each.
+type GroupInstancesDistributionArgs struct {
+	// `prioritized` or `lowest-price`. Default: chosen by AWS.
+	OnDemandAllocationStrategy pulumi.StringPtrInput `pulumi:"onDemandAllocationStrategy"`
+	// How much capacity is On-Demand before any is Spot. Default: 0.
+	OnDemandBaseCapacity pulumi.IntPtrInput `pulumi:"onDemandBaseCapacity"`
+	// What percentage of the rest is On-Demand. Default: 100.
+	OnDemandPercentageAboveBaseCapacity pulumi.IntPtrInput `pulumi:"onDemandPercentageAboveBaseCapacity"`
+	// How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+	SpotAllocationStrategy pulumi.StringPtrInput `pulumi:"spotAllocationStrategy"`
+	// How many of the cheapest pools `lowest-price` uses. Default: 2.
+	SpotInstancePools pulumi.IntPtrInput `pulumi:"spotInstancePools"`
+	// The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+	SpotMaxPrice pulumi.StringPtrInput `pulumi:"spotMaxPrice"`
+}
+
+func (GroupInstancesDistributionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstancesDistribution)(nil)).Elem()
+}
+
+func (i GroupInstancesDistributionArgs) ToGroupInstancesDistributionOutput() GroupInstancesDistributionOutput {
+	return i.ToGroupInstancesDistributionOutputWithContext(context.Background())
+}
+
+func (i GroupInstancesDistributionArgs) ToGroupInstancesDistributionOutputWithContext(ctx context.Context) GroupInstancesDistributionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstancesDistributionOutput)
+}
+
+func (i GroupInstancesDistributionArgs) ToGroupInstancesDistributionPtrOutput() GroupInstancesDistributionPtrOutput {
+	return i.ToGroupInstancesDistributionPtrOutputWithContext(context.Background())
+}
+
+func (i GroupInstancesDistributionArgs) ToGroupInstancesDistributionPtrOutputWithContext(ctx context.Context) GroupInstancesDistributionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstancesDistributionOutput).ToGroupInstancesDistributionPtrOutputWithContext(ctx)
+}
+
+// GroupInstancesDistributionPtrInput is an input type that accepts GroupInstancesDistributionArgs, GroupInstancesDistributionPtr and GroupInstancesDistributionPtrOutput values.
+// You can construct a concrete instance of `GroupInstancesDistributionPtrInput` via:
+//
+//	        GroupInstancesDistributionArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupInstancesDistributionPtrInput interface {
+	pulumi.Input
+
+	ToGroupInstancesDistributionPtrOutput() GroupInstancesDistributionPtrOutput
+	ToGroupInstancesDistributionPtrOutputWithContext(context.Context) GroupInstancesDistributionPtrOutput
+}
+
+type groupInstancesDistributionPtrType GroupInstancesDistributionArgs
+
+func GroupInstancesDistributionPtr(v *GroupInstancesDistributionArgs) GroupInstancesDistributionPtrInput {
+	return (*groupInstancesDistributionPtrType)(v)
+}
+
+func (*groupInstancesDistributionPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstancesDistribution)(nil)).Elem()
+}
+
+func (i *groupInstancesDistributionPtrType) ToGroupInstancesDistributionPtrOutput() GroupInstancesDistributionPtrOutput {
+	return i.ToGroupInstancesDistributionPtrOutputWithContext(context.Background())
+}
+
+func (i *groupInstancesDistributionPtrType) ToGroupInstancesDistributionPtrOutputWithContext(ctx context.Context) GroupInstancesDistributionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupInstancesDistributionPtrOutput)
+}
+
+// The split between On-Demand and Spot, and how types are chosen for each.
+type GroupInstancesDistributionOutput struct{ *pulumi.OutputState }
+
+func (GroupInstancesDistributionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInstancesDistribution)(nil)).Elem()
+}
+
+func (o GroupInstancesDistributionOutput) ToGroupInstancesDistributionOutput() GroupInstancesDistributionOutput {
+	return o
+}
+
+func (o GroupInstancesDistributionOutput) ToGroupInstancesDistributionOutputWithContext(ctx context.Context) GroupInstancesDistributionOutput {
+	return o
+}
+
+func (o GroupInstancesDistributionOutput) ToGroupInstancesDistributionPtrOutput() GroupInstancesDistributionPtrOutput {
+	return o.ToGroupInstancesDistributionPtrOutputWithContext(context.Background())
+}
+
+func (o GroupInstancesDistributionOutput) ToGroupInstancesDistributionPtrOutputWithContext(ctx context.Context) GroupInstancesDistributionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupInstancesDistribution) *GroupInstancesDistribution {
+		return &v
+	}).(GroupInstancesDistributionPtrOutput)
+}
+
+// `prioritized` or `lowest-price`. Default: chosen by AWS.
+func (o GroupInstancesDistributionOutput) OnDemandAllocationStrategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstancesDistribution) *string { return v.OnDemandAllocationStrategy }).(pulumi.StringPtrOutput)
+}
+
+// How much capacity is On-Demand before any is Spot. Default: 0.
+func (o GroupInstancesDistributionOutput) OnDemandBaseCapacity() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstancesDistribution) *int { return v.OnDemandBaseCapacity }).(pulumi.IntPtrOutput)
+}
+
+// What percentage of the rest is On-Demand. Default: 100.
+func (o GroupInstancesDistributionOutput) OnDemandPercentageAboveBaseCapacity() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstancesDistribution) *int { return v.OnDemandPercentageAboveBaseCapacity }).(pulumi.IntPtrOutput)
+}
+
+// How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+func (o GroupInstancesDistributionOutput) SpotAllocationStrategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstancesDistribution) *string { return v.SpotAllocationStrategy }).(pulumi.StringPtrOutput)
+}
+
+// How many of the cheapest pools `lowest-price` uses. Default: 2.
+func (o GroupInstancesDistributionOutput) SpotInstancePools() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupInstancesDistribution) *int { return v.SpotInstancePools }).(pulumi.IntPtrOutput)
+}
+
+// The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+func (o GroupInstancesDistributionOutput) SpotMaxPrice() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupInstancesDistribution) *string { return v.SpotMaxPrice }).(pulumi.StringPtrOutput)
+}
+
+type GroupInstancesDistributionPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupInstancesDistributionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupInstancesDistribution)(nil)).Elem()
+}
+
+func (o GroupInstancesDistributionPtrOutput) ToGroupInstancesDistributionPtrOutput() GroupInstancesDistributionPtrOutput {
+	return o
+}
+
+func (o GroupInstancesDistributionPtrOutput) ToGroupInstancesDistributionPtrOutputWithContext(ctx context.Context) GroupInstancesDistributionPtrOutput {
+	return o
+}
+
+func (o GroupInstancesDistributionPtrOutput) Elem() GroupInstancesDistributionOutput {
+	return o.ApplyT(func(v *GroupInstancesDistribution) GroupInstancesDistribution {
+		if v != nil {
+			return *v
+		}
+		var ret GroupInstancesDistribution
+		return ret
+	}).(GroupInstancesDistributionOutput)
+}
+
+// `prioritized` or `lowest-price`. Default: chosen by AWS.
+func (o GroupInstancesDistributionPtrOutput) OnDemandAllocationStrategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstancesDistribution) *string {
+		if v == nil {
+			return nil
+		}
+		return v.OnDemandAllocationStrategy
+	}).(pulumi.StringPtrOutput)
+}
+
+// How much capacity is On-Demand before any is Spot. Default: 0.
+func (o GroupInstancesDistributionPtrOutput) OnDemandBaseCapacity() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstancesDistribution) *int {
+		if v == nil {
+			return nil
+		}
+		return v.OnDemandBaseCapacity
+	}).(pulumi.IntPtrOutput)
+}
+
+// What percentage of the rest is On-Demand. Default: 100.
+func (o GroupInstancesDistributionPtrOutput) OnDemandPercentageAboveBaseCapacity() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstancesDistribution) *int {
+		if v == nil {
+			return nil
+		}
+		return v.OnDemandPercentageAboveBaseCapacity
+	}).(pulumi.IntPtrOutput)
+}
+
+// How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+func (o GroupInstancesDistributionPtrOutput) SpotAllocationStrategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstancesDistribution) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SpotAllocationStrategy
+	}).(pulumi.StringPtrOutput)
+}
+
+// How many of the cheapest pools `lowest-price` uses. Default: 2.
+func (o GroupInstancesDistributionPtrOutput) SpotInstancePools() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupInstancesDistribution) *int {
+		if v == nil {
+			return nil
+		}
+		return v.SpotInstancePools
+	}).(pulumi.IntPtrOutput)
+}
+
+// The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+func (o GroupInstancesDistributionPtrOutput) SpotMaxPrice() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupInstancesDistribution) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SpotMaxPrice
+	}).(pulumi.StringPtrOutput)
+}
+
+// One version of an EC2 launch template.
+type GroupLaunchTemplate struct {
+	// The template's id. Give this or `name`.
+	Id *string `pulumi:"id"`
+	// The template's name. Give this or `id`.
+	Name *string `pulumi:"name"`
+	// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+	Version *string `pulumi:"version"`
+}
+
+// GroupLaunchTemplateInput is an input type that accepts GroupLaunchTemplateArgs and GroupLaunchTemplateOutput values.
+// You can construct a concrete instance of `GroupLaunchTemplateInput` via:
+//
+//	GroupLaunchTemplateArgs{...}
+type GroupLaunchTemplateInput interface {
+	pulumi.Input
+
+	ToGroupLaunchTemplateOutput() GroupLaunchTemplateOutput
+	ToGroupLaunchTemplateOutputWithContext(context.Context) GroupLaunchTemplateOutput
+}
+
+// One version of an EC2 launch template.
+type GroupLaunchTemplateArgs struct {
+	// The template's id. Give this or `name`.
+	Id pulumi.StringPtrInput `pulumi:"id"`
+	// The template's name. Give this or `id`.
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+	Version pulumi.StringPtrInput `pulumi:"version"`
+}
+
+func (GroupLaunchTemplateArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupLaunchTemplate)(nil)).Elem()
+}
+
+func (i GroupLaunchTemplateArgs) ToGroupLaunchTemplateOutput() GroupLaunchTemplateOutput {
+	return i.ToGroupLaunchTemplateOutputWithContext(context.Background())
+}
+
+func (i GroupLaunchTemplateArgs) ToGroupLaunchTemplateOutputWithContext(ctx context.Context) GroupLaunchTemplateOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupLaunchTemplateOutput)
+}
+
+func (i GroupLaunchTemplateArgs) ToGroupLaunchTemplatePtrOutput() GroupLaunchTemplatePtrOutput {
+	return i.ToGroupLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i GroupLaunchTemplateArgs) ToGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupLaunchTemplateOutput).ToGroupLaunchTemplatePtrOutputWithContext(ctx)
+}
+
+// GroupLaunchTemplatePtrInput is an input type that accepts GroupLaunchTemplateArgs, GroupLaunchTemplatePtr and GroupLaunchTemplatePtrOutput values.
+// You can construct a concrete instance of `GroupLaunchTemplatePtrInput` via:
+//
+//	        GroupLaunchTemplateArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupLaunchTemplatePtrInput interface {
+	pulumi.Input
+
+	ToGroupLaunchTemplatePtrOutput() GroupLaunchTemplatePtrOutput
+	ToGroupLaunchTemplatePtrOutputWithContext(context.Context) GroupLaunchTemplatePtrOutput
+}
+
+type groupLaunchTemplatePtrType GroupLaunchTemplateArgs
+
+func GroupLaunchTemplatePtr(v *GroupLaunchTemplateArgs) GroupLaunchTemplatePtrInput {
+	return (*groupLaunchTemplatePtrType)(v)
+}
+
+func (*groupLaunchTemplatePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupLaunchTemplate)(nil)).Elem()
+}
+
+func (i *groupLaunchTemplatePtrType) ToGroupLaunchTemplatePtrOutput() GroupLaunchTemplatePtrOutput {
+	return i.ToGroupLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i *groupLaunchTemplatePtrType) ToGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupLaunchTemplatePtrOutput)
+}
+
+// One version of an EC2 launch template.
+type GroupLaunchTemplateOutput struct{ *pulumi.OutputState }
+
+func (GroupLaunchTemplateOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupLaunchTemplate)(nil)).Elem()
+}
+
+func (o GroupLaunchTemplateOutput) ToGroupLaunchTemplateOutput() GroupLaunchTemplateOutput {
+	return o
+}
+
+func (o GroupLaunchTemplateOutput) ToGroupLaunchTemplateOutputWithContext(ctx context.Context) GroupLaunchTemplateOutput {
+	return o
+}
+
+func (o GroupLaunchTemplateOutput) ToGroupLaunchTemplatePtrOutput() GroupLaunchTemplatePtrOutput {
+	return o.ToGroupLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (o GroupLaunchTemplateOutput) ToGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupLaunchTemplatePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupLaunchTemplate) *GroupLaunchTemplate {
+		return &v
+	}).(GroupLaunchTemplatePtrOutput)
+}
+
+// The template's id. Give this or `name`.
+func (o GroupLaunchTemplateOutput) Id() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupLaunchTemplate) *string { return v.Id }).(pulumi.StringPtrOutput)
+}
+
+// The template's name. Give this or `id`.
+func (o GroupLaunchTemplateOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupLaunchTemplate) *string { return v.Name }).(pulumi.StringPtrOutput)
+}
+
+// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+func (o GroupLaunchTemplateOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupLaunchTemplate) *string { return v.Version }).(pulumi.StringPtrOutput)
+}
+
+type GroupLaunchTemplatePtrOutput struct{ *pulumi.OutputState }
+
+func (GroupLaunchTemplatePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupLaunchTemplate)(nil)).Elem()
+}
+
+func (o GroupLaunchTemplatePtrOutput) ToGroupLaunchTemplatePtrOutput() GroupLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o GroupLaunchTemplatePtrOutput) ToGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o GroupLaunchTemplatePtrOutput) Elem() GroupLaunchTemplateOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplate) GroupLaunchTemplate {
+		if v != nil {
+			return *v
+		}
+		var ret GroupLaunchTemplate
+		return ret
+	}).(GroupLaunchTemplateOutput)
+}
+
+// The template's id. Give this or `name`.
+func (o GroupLaunchTemplatePtrOutput) Id() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Id
+	}).(pulumi.StringPtrOutput)
+}
+
+// The template's name. Give this or `id`.
+func (o GroupLaunchTemplatePtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
+// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+func (o GroupLaunchTemplatePtrOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Version
+	}).(pulumi.StringPtrOutput)
+}
+
+// One version of an EC2 launch template, in a mixed instances policy.
+type GroupLaunchTemplateSpecification struct {
+	// The template's id. Give this or `launchTemplateName`.
+	LaunchTemplateId *string `pulumi:"launchTemplateId"`
+	// The template's name. Give this or `launchTemplateId`.
+	LaunchTemplateName *string `pulumi:"launchTemplateName"`
+	// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+	Version *string `pulumi:"version"`
+}
+
+// GroupLaunchTemplateSpecificationInput is an input type that accepts GroupLaunchTemplateSpecificationArgs and GroupLaunchTemplateSpecificationOutput values.
+// You can construct a concrete instance of `GroupLaunchTemplateSpecificationInput` via:
+//
+//	GroupLaunchTemplateSpecificationArgs{...}
+type GroupLaunchTemplateSpecificationInput interface {
+	pulumi.Input
+
+	ToGroupLaunchTemplateSpecificationOutput() GroupLaunchTemplateSpecificationOutput
+	ToGroupLaunchTemplateSpecificationOutputWithContext(context.Context) GroupLaunchTemplateSpecificationOutput
+}
+
+// One version of an EC2 launch template, in a mixed instances policy.
+type GroupLaunchTemplateSpecificationArgs struct {
+	// The template's id. Give this or `launchTemplateName`.
+	LaunchTemplateId pulumi.StringPtrInput `pulumi:"launchTemplateId"`
+	// The template's name. Give this or `launchTemplateId`.
+	LaunchTemplateName pulumi.StringPtrInput `pulumi:"launchTemplateName"`
+	// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+	Version pulumi.StringPtrInput `pulumi:"version"`
+}
+
+func (GroupLaunchTemplateSpecificationArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupLaunchTemplateSpecification)(nil)).Elem()
+}
+
+func (i GroupLaunchTemplateSpecificationArgs) ToGroupLaunchTemplateSpecificationOutput() GroupLaunchTemplateSpecificationOutput {
+	return i.ToGroupLaunchTemplateSpecificationOutputWithContext(context.Background())
+}
+
+func (i GroupLaunchTemplateSpecificationArgs) ToGroupLaunchTemplateSpecificationOutputWithContext(ctx context.Context) GroupLaunchTemplateSpecificationOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupLaunchTemplateSpecificationOutput)
+}
+
+func (i GroupLaunchTemplateSpecificationArgs) ToGroupLaunchTemplateSpecificationPtrOutput() GroupLaunchTemplateSpecificationPtrOutput {
+	return i.ToGroupLaunchTemplateSpecificationPtrOutputWithContext(context.Background())
+}
+
+func (i GroupLaunchTemplateSpecificationArgs) ToGroupLaunchTemplateSpecificationPtrOutputWithContext(ctx context.Context) GroupLaunchTemplateSpecificationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupLaunchTemplateSpecificationOutput).ToGroupLaunchTemplateSpecificationPtrOutputWithContext(ctx)
+}
+
+// GroupLaunchTemplateSpecificationPtrInput is an input type that accepts GroupLaunchTemplateSpecificationArgs, GroupLaunchTemplateSpecificationPtr and GroupLaunchTemplateSpecificationPtrOutput values.
+// You can construct a concrete instance of `GroupLaunchTemplateSpecificationPtrInput` via:
+//
+//	        GroupLaunchTemplateSpecificationArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupLaunchTemplateSpecificationPtrInput interface {
+	pulumi.Input
+
+	ToGroupLaunchTemplateSpecificationPtrOutput() GroupLaunchTemplateSpecificationPtrOutput
+	ToGroupLaunchTemplateSpecificationPtrOutputWithContext(context.Context) GroupLaunchTemplateSpecificationPtrOutput
+}
+
+type groupLaunchTemplateSpecificationPtrType GroupLaunchTemplateSpecificationArgs
+
+func GroupLaunchTemplateSpecificationPtr(v *GroupLaunchTemplateSpecificationArgs) GroupLaunchTemplateSpecificationPtrInput {
+	return (*groupLaunchTemplateSpecificationPtrType)(v)
+}
+
+func (*groupLaunchTemplateSpecificationPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupLaunchTemplateSpecification)(nil)).Elem()
+}
+
+func (i *groupLaunchTemplateSpecificationPtrType) ToGroupLaunchTemplateSpecificationPtrOutput() GroupLaunchTemplateSpecificationPtrOutput {
+	return i.ToGroupLaunchTemplateSpecificationPtrOutputWithContext(context.Background())
+}
+
+func (i *groupLaunchTemplateSpecificationPtrType) ToGroupLaunchTemplateSpecificationPtrOutputWithContext(ctx context.Context) GroupLaunchTemplateSpecificationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupLaunchTemplateSpecificationPtrOutput)
+}
+
+// One version of an EC2 launch template, in a mixed instances policy.
+type GroupLaunchTemplateSpecificationOutput struct{ *pulumi.OutputState }
+
+func (GroupLaunchTemplateSpecificationOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupLaunchTemplateSpecification)(nil)).Elem()
+}
+
+func (o GroupLaunchTemplateSpecificationOutput) ToGroupLaunchTemplateSpecificationOutput() GroupLaunchTemplateSpecificationOutput {
+	return o
+}
+
+func (o GroupLaunchTemplateSpecificationOutput) ToGroupLaunchTemplateSpecificationOutputWithContext(ctx context.Context) GroupLaunchTemplateSpecificationOutput {
+	return o
+}
+
+func (o GroupLaunchTemplateSpecificationOutput) ToGroupLaunchTemplateSpecificationPtrOutput() GroupLaunchTemplateSpecificationPtrOutput {
+	return o.ToGroupLaunchTemplateSpecificationPtrOutputWithContext(context.Background())
+}
+
+func (o GroupLaunchTemplateSpecificationOutput) ToGroupLaunchTemplateSpecificationPtrOutputWithContext(ctx context.Context) GroupLaunchTemplateSpecificationPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupLaunchTemplateSpecification) *GroupLaunchTemplateSpecification {
+		return &v
+	}).(GroupLaunchTemplateSpecificationPtrOutput)
+}
+
+// The template's id. Give this or `launchTemplateName`.
+func (o GroupLaunchTemplateSpecificationOutput) LaunchTemplateId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupLaunchTemplateSpecification) *string { return v.LaunchTemplateId }).(pulumi.StringPtrOutput)
+}
+
+// The template's name. Give this or `launchTemplateId`.
+func (o GroupLaunchTemplateSpecificationOutput) LaunchTemplateName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupLaunchTemplateSpecification) *string { return v.LaunchTemplateName }).(pulumi.StringPtrOutput)
+}
+
+// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+func (o GroupLaunchTemplateSpecificationOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupLaunchTemplateSpecification) *string { return v.Version }).(pulumi.StringPtrOutput)
+}
+
+type GroupLaunchTemplateSpecificationPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupLaunchTemplateSpecificationPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupLaunchTemplateSpecification)(nil)).Elem()
+}
+
+func (o GroupLaunchTemplateSpecificationPtrOutput) ToGroupLaunchTemplateSpecificationPtrOutput() GroupLaunchTemplateSpecificationPtrOutput {
+	return o
+}
+
+func (o GroupLaunchTemplateSpecificationPtrOutput) ToGroupLaunchTemplateSpecificationPtrOutputWithContext(ctx context.Context) GroupLaunchTemplateSpecificationPtrOutput {
+	return o
+}
+
+func (o GroupLaunchTemplateSpecificationPtrOutput) Elem() GroupLaunchTemplateSpecificationOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplateSpecification) GroupLaunchTemplateSpecification {
+		if v != nil {
+			return *v
+		}
+		var ret GroupLaunchTemplateSpecification
+		return ret
+	}).(GroupLaunchTemplateSpecificationOutput)
+}
+
+// The template's id. Give this or `launchTemplateName`.
+func (o GroupLaunchTemplateSpecificationPtrOutput) LaunchTemplateId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplateSpecification) *string {
+		if v == nil {
+			return nil
+		}
+		return v.LaunchTemplateId
+	}).(pulumi.StringPtrOutput)
+}
+
+// The template's name. Give this or `launchTemplateId`.
+func (o GroupLaunchTemplateSpecificationPtrOutput) LaunchTemplateName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplateSpecification) *string {
+		if v == nil {
+			return nil
+		}
+		return v.LaunchTemplateName
+	}).(pulumi.StringPtrOutput)
+}
+
+// A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+func (o GroupLaunchTemplateSpecificationPtrOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupLaunchTemplateSpecification) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Version
+	}).(pulumi.StringPtrOutput)
+}
+
+// A launch template with several instance types, or with a share of Spot.
+type GroupMixedInstancesPolicy struct {
+	// How capacity is split between On-Demand and Spot. Default: all On-Demand.
+	InstancesDistribution *GroupInstancesDistribution `pulumi:"instancesDistribution"`
+	// The template, and the instance types to use it with.
+	LaunchTemplate GroupMixedLaunchTemplate `pulumi:"launchTemplate"`
+}
+
+// GroupMixedInstancesPolicyInput is an input type that accepts GroupMixedInstancesPolicyArgs and GroupMixedInstancesPolicyOutput values.
+// You can construct a concrete instance of `GroupMixedInstancesPolicyInput` via:
+//
+//	GroupMixedInstancesPolicyArgs{...}
+type GroupMixedInstancesPolicyInput interface {
+	pulumi.Input
+
+	ToGroupMixedInstancesPolicyOutput() GroupMixedInstancesPolicyOutput
+	ToGroupMixedInstancesPolicyOutputWithContext(context.Context) GroupMixedInstancesPolicyOutput
+}
+
+// A launch template with several instance types, or with a share of Spot.
+type GroupMixedInstancesPolicyArgs struct {
+	// How capacity is split between On-Demand and Spot. Default: all On-Demand.
+	InstancesDistribution GroupInstancesDistributionPtrInput `pulumi:"instancesDistribution"`
+	// The template, and the instance types to use it with.
+	LaunchTemplate GroupMixedLaunchTemplateInput `pulumi:"launchTemplate"`
+}
+
+func (GroupMixedInstancesPolicyArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupMixedInstancesPolicy)(nil)).Elem()
+}
+
+func (i GroupMixedInstancesPolicyArgs) ToGroupMixedInstancesPolicyOutput() GroupMixedInstancesPolicyOutput {
+	return i.ToGroupMixedInstancesPolicyOutputWithContext(context.Background())
+}
+
+func (i GroupMixedInstancesPolicyArgs) ToGroupMixedInstancesPolicyOutputWithContext(ctx context.Context) GroupMixedInstancesPolicyOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupMixedInstancesPolicyOutput)
+}
+
+func (i GroupMixedInstancesPolicyArgs) ToGroupMixedInstancesPolicyPtrOutput() GroupMixedInstancesPolicyPtrOutput {
+	return i.ToGroupMixedInstancesPolicyPtrOutputWithContext(context.Background())
+}
+
+func (i GroupMixedInstancesPolicyArgs) ToGroupMixedInstancesPolicyPtrOutputWithContext(ctx context.Context) GroupMixedInstancesPolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupMixedInstancesPolicyOutput).ToGroupMixedInstancesPolicyPtrOutputWithContext(ctx)
+}
+
+// GroupMixedInstancesPolicyPtrInput is an input type that accepts GroupMixedInstancesPolicyArgs, GroupMixedInstancesPolicyPtr and GroupMixedInstancesPolicyPtrOutput values.
+// You can construct a concrete instance of `GroupMixedInstancesPolicyPtrInput` via:
+//
+//	        GroupMixedInstancesPolicyArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupMixedInstancesPolicyPtrInput interface {
+	pulumi.Input
+
+	ToGroupMixedInstancesPolicyPtrOutput() GroupMixedInstancesPolicyPtrOutput
+	ToGroupMixedInstancesPolicyPtrOutputWithContext(context.Context) GroupMixedInstancesPolicyPtrOutput
+}
+
+type groupMixedInstancesPolicyPtrType GroupMixedInstancesPolicyArgs
+
+func GroupMixedInstancesPolicyPtr(v *GroupMixedInstancesPolicyArgs) GroupMixedInstancesPolicyPtrInput {
+	return (*groupMixedInstancesPolicyPtrType)(v)
+}
+
+func (*groupMixedInstancesPolicyPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupMixedInstancesPolicy)(nil)).Elem()
+}
+
+func (i *groupMixedInstancesPolicyPtrType) ToGroupMixedInstancesPolicyPtrOutput() GroupMixedInstancesPolicyPtrOutput {
+	return i.ToGroupMixedInstancesPolicyPtrOutputWithContext(context.Background())
+}
+
+func (i *groupMixedInstancesPolicyPtrType) ToGroupMixedInstancesPolicyPtrOutputWithContext(ctx context.Context) GroupMixedInstancesPolicyPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupMixedInstancesPolicyPtrOutput)
+}
+
+// A launch template with several instance types, or with a share of Spot.
+type GroupMixedInstancesPolicyOutput struct{ *pulumi.OutputState }
+
+func (GroupMixedInstancesPolicyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupMixedInstancesPolicy)(nil)).Elem()
+}
+
+func (o GroupMixedInstancesPolicyOutput) ToGroupMixedInstancesPolicyOutput() GroupMixedInstancesPolicyOutput {
+	return o
+}
+
+func (o GroupMixedInstancesPolicyOutput) ToGroupMixedInstancesPolicyOutputWithContext(ctx context.Context) GroupMixedInstancesPolicyOutput {
+	return o
+}
+
+func (o GroupMixedInstancesPolicyOutput) ToGroupMixedInstancesPolicyPtrOutput() GroupMixedInstancesPolicyPtrOutput {
+	return o.ToGroupMixedInstancesPolicyPtrOutputWithContext(context.Background())
+}
+
+func (o GroupMixedInstancesPolicyOutput) ToGroupMixedInstancesPolicyPtrOutputWithContext(ctx context.Context) GroupMixedInstancesPolicyPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupMixedInstancesPolicy) *GroupMixedInstancesPolicy {
+		return &v
+	}).(GroupMixedInstancesPolicyPtrOutput)
+}
+
+// How capacity is split between On-Demand and Spot. Default: all On-Demand.
+func (o GroupMixedInstancesPolicyOutput) InstancesDistribution() GroupInstancesDistributionPtrOutput {
+	return o.ApplyT(func(v GroupMixedInstancesPolicy) *GroupInstancesDistribution { return v.InstancesDistribution }).(GroupInstancesDistributionPtrOutput)
+}
+
+// The template, and the instance types to use it with.
+func (o GroupMixedInstancesPolicyOutput) LaunchTemplate() GroupMixedLaunchTemplateOutput {
+	return o.ApplyT(func(v GroupMixedInstancesPolicy) GroupMixedLaunchTemplate { return v.LaunchTemplate }).(GroupMixedLaunchTemplateOutput)
+}
+
+type GroupMixedInstancesPolicyPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupMixedInstancesPolicyPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupMixedInstancesPolicy)(nil)).Elem()
+}
+
+func (o GroupMixedInstancesPolicyPtrOutput) ToGroupMixedInstancesPolicyPtrOutput() GroupMixedInstancesPolicyPtrOutput {
+	return o
+}
+
+func (o GroupMixedInstancesPolicyPtrOutput) ToGroupMixedInstancesPolicyPtrOutputWithContext(ctx context.Context) GroupMixedInstancesPolicyPtrOutput {
+	return o
+}
+
+func (o GroupMixedInstancesPolicyPtrOutput) Elem() GroupMixedInstancesPolicyOutput {
+	return o.ApplyT(func(v *GroupMixedInstancesPolicy) GroupMixedInstancesPolicy {
+		if v != nil {
+			return *v
+		}
+		var ret GroupMixedInstancesPolicy
+		return ret
+	}).(GroupMixedInstancesPolicyOutput)
+}
+
+// How capacity is split between On-Demand and Spot. Default: all On-Demand.
+func (o GroupMixedInstancesPolicyPtrOutput) InstancesDistribution() GroupInstancesDistributionPtrOutput {
+	return o.ApplyT(func(v *GroupMixedInstancesPolicy) *GroupInstancesDistribution {
+		if v == nil {
+			return nil
+		}
+		return v.InstancesDistribution
+	}).(GroupInstancesDistributionPtrOutput)
+}
+
+// The template, and the instance types to use it with.
+func (o GroupMixedInstancesPolicyPtrOutput) LaunchTemplate() GroupMixedLaunchTemplatePtrOutput {
+	return o.ApplyT(func(v *GroupMixedInstancesPolicy) *GroupMixedLaunchTemplate {
+		if v == nil {
+			return nil
+		}
+		return &v.LaunchTemplate
+	}).(GroupMixedLaunchTemplatePtrOutput)
+}
+
+// A launch template and its variations.
+type GroupMixedLaunchTemplate struct {
+	// The template for every override that names none.
+	LaunchTemplateSpecification GroupLaunchTemplateSpecification `pulumi:"launchTemplateSpecification"`
+	// The instance types, the preferred one first. Default: the template's own.
+	Overrides []GroupOverride `pulumi:"overrides"`
+}
+
+// GroupMixedLaunchTemplateInput is an input type that accepts GroupMixedLaunchTemplateArgs and GroupMixedLaunchTemplateOutput values.
+// You can construct a concrete instance of `GroupMixedLaunchTemplateInput` via:
+//
+//	GroupMixedLaunchTemplateArgs{...}
+type GroupMixedLaunchTemplateInput interface {
+	pulumi.Input
+
+	ToGroupMixedLaunchTemplateOutput() GroupMixedLaunchTemplateOutput
+	ToGroupMixedLaunchTemplateOutputWithContext(context.Context) GroupMixedLaunchTemplateOutput
+}
+
+// A launch template and its variations.
+type GroupMixedLaunchTemplateArgs struct {
+	// The template for every override that names none.
+	LaunchTemplateSpecification GroupLaunchTemplateSpecificationInput `pulumi:"launchTemplateSpecification"`
+	// The instance types, the preferred one first. Default: the template's own.
+	Overrides GroupOverrideArrayInput `pulumi:"overrides"`
+}
+
+func (GroupMixedLaunchTemplateArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupMixedLaunchTemplate)(nil)).Elem()
+}
+
+func (i GroupMixedLaunchTemplateArgs) ToGroupMixedLaunchTemplateOutput() GroupMixedLaunchTemplateOutput {
+	return i.ToGroupMixedLaunchTemplateOutputWithContext(context.Background())
+}
+
+func (i GroupMixedLaunchTemplateArgs) ToGroupMixedLaunchTemplateOutputWithContext(ctx context.Context) GroupMixedLaunchTemplateOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupMixedLaunchTemplateOutput)
+}
+
+func (i GroupMixedLaunchTemplateArgs) ToGroupMixedLaunchTemplatePtrOutput() GroupMixedLaunchTemplatePtrOutput {
+	return i.ToGroupMixedLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i GroupMixedLaunchTemplateArgs) ToGroupMixedLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupMixedLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupMixedLaunchTemplateOutput).ToGroupMixedLaunchTemplatePtrOutputWithContext(ctx)
+}
+
+// GroupMixedLaunchTemplatePtrInput is an input type that accepts GroupMixedLaunchTemplateArgs, GroupMixedLaunchTemplatePtr and GroupMixedLaunchTemplatePtrOutput values.
+// You can construct a concrete instance of `GroupMixedLaunchTemplatePtrInput` via:
+//
+//	        GroupMixedLaunchTemplateArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupMixedLaunchTemplatePtrInput interface {
+	pulumi.Input
+
+	ToGroupMixedLaunchTemplatePtrOutput() GroupMixedLaunchTemplatePtrOutput
+	ToGroupMixedLaunchTemplatePtrOutputWithContext(context.Context) GroupMixedLaunchTemplatePtrOutput
+}
+
+type groupMixedLaunchTemplatePtrType GroupMixedLaunchTemplateArgs
+
+func GroupMixedLaunchTemplatePtr(v *GroupMixedLaunchTemplateArgs) GroupMixedLaunchTemplatePtrInput {
+	return (*groupMixedLaunchTemplatePtrType)(v)
+}
+
+func (*groupMixedLaunchTemplatePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupMixedLaunchTemplate)(nil)).Elem()
+}
+
+func (i *groupMixedLaunchTemplatePtrType) ToGroupMixedLaunchTemplatePtrOutput() GroupMixedLaunchTemplatePtrOutput {
+	return i.ToGroupMixedLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i *groupMixedLaunchTemplatePtrType) ToGroupMixedLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupMixedLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupMixedLaunchTemplatePtrOutput)
+}
+
+// A launch template and its variations.
+type GroupMixedLaunchTemplateOutput struct{ *pulumi.OutputState }
+
+func (GroupMixedLaunchTemplateOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupMixedLaunchTemplate)(nil)).Elem()
+}
+
+func (o GroupMixedLaunchTemplateOutput) ToGroupMixedLaunchTemplateOutput() GroupMixedLaunchTemplateOutput {
+	return o
+}
+
+func (o GroupMixedLaunchTemplateOutput) ToGroupMixedLaunchTemplateOutputWithContext(ctx context.Context) GroupMixedLaunchTemplateOutput {
+	return o
+}
+
+func (o GroupMixedLaunchTemplateOutput) ToGroupMixedLaunchTemplatePtrOutput() GroupMixedLaunchTemplatePtrOutput {
+	return o.ToGroupMixedLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (o GroupMixedLaunchTemplateOutput) ToGroupMixedLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupMixedLaunchTemplatePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupMixedLaunchTemplate) *GroupMixedLaunchTemplate {
+		return &v
+	}).(GroupMixedLaunchTemplatePtrOutput)
+}
+
+// The template for every override that names none.
+func (o GroupMixedLaunchTemplateOutput) LaunchTemplateSpecification() GroupLaunchTemplateSpecificationOutput {
+	return o.ApplyT(func(v GroupMixedLaunchTemplate) GroupLaunchTemplateSpecification {
+		return v.LaunchTemplateSpecification
+	}).(GroupLaunchTemplateSpecificationOutput)
+}
+
+// The instance types, the preferred one first. Default: the template's own.
+func (o GroupMixedLaunchTemplateOutput) Overrides() GroupOverrideArrayOutput {
+	return o.ApplyT(func(v GroupMixedLaunchTemplate) []GroupOverride { return v.Overrides }).(GroupOverrideArrayOutput)
+}
+
+type GroupMixedLaunchTemplatePtrOutput struct{ *pulumi.OutputState }
+
+func (GroupMixedLaunchTemplatePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupMixedLaunchTemplate)(nil)).Elem()
+}
+
+func (o GroupMixedLaunchTemplatePtrOutput) ToGroupMixedLaunchTemplatePtrOutput() GroupMixedLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o GroupMixedLaunchTemplatePtrOutput) ToGroupMixedLaunchTemplatePtrOutputWithContext(ctx context.Context) GroupMixedLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o GroupMixedLaunchTemplatePtrOutput) Elem() GroupMixedLaunchTemplateOutput {
+	return o.ApplyT(func(v *GroupMixedLaunchTemplate) GroupMixedLaunchTemplate {
+		if v != nil {
+			return *v
+		}
+		var ret GroupMixedLaunchTemplate
+		return ret
+	}).(GroupMixedLaunchTemplateOutput)
+}
+
+// The template for every override that names none.
+func (o GroupMixedLaunchTemplatePtrOutput) LaunchTemplateSpecification() GroupLaunchTemplateSpecificationPtrOutput {
+	return o.ApplyT(func(v *GroupMixedLaunchTemplate) *GroupLaunchTemplateSpecification {
+		if v == nil {
+			return nil
+		}
+		return &v.LaunchTemplateSpecification
+	}).(GroupLaunchTemplateSpecificationPtrOutput)
+}
+
+// The instance types, the preferred one first. Default: the template's own.
+func (o GroupMixedLaunchTemplatePtrOutput) Overrides() GroupOverrideArrayOutput {
+	return o.ApplyT(func(v *GroupMixedLaunchTemplate) []GroupOverride {
+		if v == nil {
+			return nil
+		}
+		return v.Overrides
+	}).(GroupOverrideArrayOutput)
+}
+
+// An instance type that the group may use, or a description of several.
+type GroupOverride struct {
+	// What a type must have. Give this or `instanceType`.
+	InstanceRequirements *GroupInstanceRequirements `pulumi:"instanceRequirements"`
+	// One EC2 instance type. Give this or `instanceRequirements`.
+	InstanceType *string `pulumi:"instanceType"`
+	// Another template for this type, as for another architecture. Default: the policy's.
+	LaunchTemplateSpecification *GroupLaunchTemplateSpecification `pulumi:"launchTemplateSpecification"`
+	// How many units of the group's size one such instance counts for. Default: 1.
+	WeightedCapacity *string `pulumi:"weightedCapacity"`
+}
+
+// GroupOverrideInput is an input type that accepts GroupOverrideArgs and GroupOverrideOutput values.
+// You can construct a concrete instance of `GroupOverrideInput` via:
+//
+//	GroupOverrideArgs{...}
+type GroupOverrideInput interface {
+	pulumi.Input
+
+	ToGroupOverrideOutput() GroupOverrideOutput
+	ToGroupOverrideOutputWithContext(context.Context) GroupOverrideOutput
+}
+
+// An instance type that the group may use, or a description of several.
+type GroupOverrideArgs struct {
+	// What a type must have. Give this or `instanceType`.
+	InstanceRequirements GroupInstanceRequirementsPtrInput `pulumi:"instanceRequirements"`
+	// One EC2 instance type. Give this or `instanceRequirements`.
+	InstanceType pulumi.StringPtrInput `pulumi:"instanceType"`
+	// Another template for this type, as for another architecture. Default: the policy's.
+	LaunchTemplateSpecification GroupLaunchTemplateSpecificationPtrInput `pulumi:"launchTemplateSpecification"`
+	// How many units of the group's size one such instance counts for. Default: 1.
+	WeightedCapacity pulumi.StringPtrInput `pulumi:"weightedCapacity"`
+}
+
+func (GroupOverrideArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupOverride)(nil)).Elem()
+}
+
+func (i GroupOverrideArgs) ToGroupOverrideOutput() GroupOverrideOutput {
+	return i.ToGroupOverrideOutputWithContext(context.Background())
+}
+
+func (i GroupOverrideArgs) ToGroupOverrideOutputWithContext(ctx context.Context) GroupOverrideOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupOverrideOutput)
+}
+
+// GroupOverrideArrayInput is an input type that accepts GroupOverrideArray and GroupOverrideArrayOutput values.
+// You can construct a concrete instance of `GroupOverrideArrayInput` via:
+//
+//	GroupOverrideArray{ GroupOverrideArgs{...} }
+type GroupOverrideArrayInput interface {
+	pulumi.Input
+
+	ToGroupOverrideArrayOutput() GroupOverrideArrayOutput
+	ToGroupOverrideArrayOutputWithContext(context.Context) GroupOverrideArrayOutput
+}
+
+type GroupOverrideArray []GroupOverrideInput
+
+func (GroupOverrideArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupOverride)(nil)).Elem()
+}
+
+func (i GroupOverrideArray) ToGroupOverrideArrayOutput() GroupOverrideArrayOutput {
+	return i.ToGroupOverrideArrayOutputWithContext(context.Background())
+}
+
+func (i GroupOverrideArray) ToGroupOverrideArrayOutputWithContext(ctx context.Context) GroupOverrideArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupOverrideArrayOutput)
+}
+
+// An instance type that the group may use, or a description of several.
+type GroupOverrideOutput struct{ *pulumi.OutputState }
+
+func (GroupOverrideOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupOverride)(nil)).Elem()
+}
+
+func (o GroupOverrideOutput) ToGroupOverrideOutput() GroupOverrideOutput {
+	return o
+}
+
+func (o GroupOverrideOutput) ToGroupOverrideOutputWithContext(ctx context.Context) GroupOverrideOutput {
+	return o
+}
+
+// What a type must have. Give this or `instanceType`.
+func (o GroupOverrideOutput) InstanceRequirements() GroupInstanceRequirementsPtrOutput {
+	return o.ApplyT(func(v GroupOverride) *GroupInstanceRequirements { return v.InstanceRequirements }).(GroupInstanceRequirementsPtrOutput)
+}
+
+// One EC2 instance type. Give this or `instanceRequirements`.
+func (o GroupOverrideOutput) InstanceType() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupOverride) *string { return v.InstanceType }).(pulumi.StringPtrOutput)
+}
+
+// Another template for this type, as for another architecture. Default: the policy's.
+func (o GroupOverrideOutput) LaunchTemplateSpecification() GroupLaunchTemplateSpecificationPtrOutput {
+	return o.ApplyT(func(v GroupOverride) *GroupLaunchTemplateSpecification { return v.LaunchTemplateSpecification }).(GroupLaunchTemplateSpecificationPtrOutput)
+}
+
+// How many units of the group's size one such instance counts for. Default: 1.
+func (o GroupOverrideOutput) WeightedCapacity() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupOverride) *string { return v.WeightedCapacity }).(pulumi.StringPtrOutput)
+}
+
+type GroupOverrideArrayOutput struct{ *pulumi.OutputState }
+
+func (GroupOverrideArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupOverride)(nil)).Elem()
+}
+
+func (o GroupOverrideArrayOutput) ToGroupOverrideArrayOutput() GroupOverrideArrayOutput {
+	return o
+}
+
+func (o GroupOverrideArrayOutput) ToGroupOverrideArrayOutputWithContext(ctx context.Context) GroupOverrideArrayOutput {
+	return o
+}
+
+func (o GroupOverrideArrayOutput) Index(i pulumi.IntInput) GroupOverrideOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) GroupOverride {
+		return vs[0].([]GroupOverride)[vs[1].(int)]
+	}).(GroupOverrideOutput)
 }
 
 // What EKS created for a group.
@@ -423,13 +3942,895 @@ func (o GroupResourcesArrayOutput) Index(i pulumi.IntInput) GroupResourcesOutput
 	}).(GroupResourcesOutput)
 }
 
+// The events that keep an instance.
+type GroupRetentionTriggers struct {
+	// `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+	TerminateHookAbandon *string `pulumi:"terminateHookAbandon"`
+}
+
+// GroupRetentionTriggersInput is an input type that accepts GroupRetentionTriggersArgs and GroupRetentionTriggersOutput values.
+// You can construct a concrete instance of `GroupRetentionTriggersInput` via:
+//
+//	GroupRetentionTriggersArgs{...}
+type GroupRetentionTriggersInput interface {
+	pulumi.Input
+
+	ToGroupRetentionTriggersOutput() GroupRetentionTriggersOutput
+	ToGroupRetentionTriggersOutputWithContext(context.Context) GroupRetentionTriggersOutput
+}
+
+// The events that keep an instance.
+type GroupRetentionTriggersArgs struct {
+	// `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+	TerminateHookAbandon pulumi.StringPtrInput `pulumi:"terminateHookAbandon"`
+}
+
+func (GroupRetentionTriggersArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupRetentionTriggers)(nil)).Elem()
+}
+
+func (i GroupRetentionTriggersArgs) ToGroupRetentionTriggersOutput() GroupRetentionTriggersOutput {
+	return i.ToGroupRetentionTriggersOutputWithContext(context.Background())
+}
+
+func (i GroupRetentionTriggersArgs) ToGroupRetentionTriggersOutputWithContext(ctx context.Context) GroupRetentionTriggersOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupRetentionTriggersOutput)
+}
+
+func (i GroupRetentionTriggersArgs) ToGroupRetentionTriggersPtrOutput() GroupRetentionTriggersPtrOutput {
+	return i.ToGroupRetentionTriggersPtrOutputWithContext(context.Background())
+}
+
+func (i GroupRetentionTriggersArgs) ToGroupRetentionTriggersPtrOutputWithContext(ctx context.Context) GroupRetentionTriggersPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupRetentionTriggersOutput).ToGroupRetentionTriggersPtrOutputWithContext(ctx)
+}
+
+// GroupRetentionTriggersPtrInput is an input type that accepts GroupRetentionTriggersArgs, GroupRetentionTriggersPtr and GroupRetentionTriggersPtrOutput values.
+// You can construct a concrete instance of `GroupRetentionTriggersPtrInput` via:
+//
+//	        GroupRetentionTriggersArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupRetentionTriggersPtrInput interface {
+	pulumi.Input
+
+	ToGroupRetentionTriggersPtrOutput() GroupRetentionTriggersPtrOutput
+	ToGroupRetentionTriggersPtrOutputWithContext(context.Context) GroupRetentionTriggersPtrOutput
+}
+
+type groupRetentionTriggersPtrType GroupRetentionTriggersArgs
+
+func GroupRetentionTriggersPtr(v *GroupRetentionTriggersArgs) GroupRetentionTriggersPtrInput {
+	return (*groupRetentionTriggersPtrType)(v)
+}
+
+func (*groupRetentionTriggersPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupRetentionTriggers)(nil)).Elem()
+}
+
+func (i *groupRetentionTriggersPtrType) ToGroupRetentionTriggersPtrOutput() GroupRetentionTriggersPtrOutput {
+	return i.ToGroupRetentionTriggersPtrOutputWithContext(context.Background())
+}
+
+func (i *groupRetentionTriggersPtrType) ToGroupRetentionTriggersPtrOutputWithContext(ctx context.Context) GroupRetentionTriggersPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupRetentionTriggersPtrOutput)
+}
+
+// The events that keep an instance.
+type GroupRetentionTriggersOutput struct{ *pulumi.OutputState }
+
+func (GroupRetentionTriggersOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupRetentionTriggers)(nil)).Elem()
+}
+
+func (o GroupRetentionTriggersOutput) ToGroupRetentionTriggersOutput() GroupRetentionTriggersOutput {
+	return o
+}
+
+func (o GroupRetentionTriggersOutput) ToGroupRetentionTriggersOutputWithContext(ctx context.Context) GroupRetentionTriggersOutput {
+	return o
+}
+
+func (o GroupRetentionTriggersOutput) ToGroupRetentionTriggersPtrOutput() GroupRetentionTriggersPtrOutput {
+	return o.ToGroupRetentionTriggersPtrOutputWithContext(context.Background())
+}
+
+func (o GroupRetentionTriggersOutput) ToGroupRetentionTriggersPtrOutputWithContext(ctx context.Context) GroupRetentionTriggersPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupRetentionTriggers) *GroupRetentionTriggers {
+		return &v
+	}).(GroupRetentionTriggersPtrOutput)
+}
+
+// `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+func (o GroupRetentionTriggersOutput) TerminateHookAbandon() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupRetentionTriggers) *string { return v.TerminateHookAbandon }).(pulumi.StringPtrOutput)
+}
+
+type GroupRetentionTriggersPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupRetentionTriggersPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupRetentionTriggers)(nil)).Elem()
+}
+
+func (o GroupRetentionTriggersPtrOutput) ToGroupRetentionTriggersPtrOutput() GroupRetentionTriggersPtrOutput {
+	return o
+}
+
+func (o GroupRetentionTriggersPtrOutput) ToGroupRetentionTriggersPtrOutputWithContext(ctx context.Context) GroupRetentionTriggersPtrOutput {
+	return o
+}
+
+func (o GroupRetentionTriggersPtrOutput) Elem() GroupRetentionTriggersOutput {
+	return o.ApplyT(func(v *GroupRetentionTriggers) GroupRetentionTriggers {
+		if v != nil {
+			return *v
+		}
+		var ret GroupRetentionTriggers
+		return ret
+	}).(GroupRetentionTriggersOutput)
+}
+
+// `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+func (o GroupRetentionTriggersPtrOutput) TerminateHookAbandon() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupRetentionTriggers) *string {
+		if v == nil {
+			return nil
+		}
+		return v.TerminateHookAbandon
+	}).(pulumi.StringPtrOutput)
+}
+
+// A tag of an Auto Scaling group.
+type GroupTag struct {
+	// The tag's key.
+	Key string `pulumi:"key"`
+	// Whether new instances get the tag too.
+	PropagateAtLaunch bool `pulumi:"propagateAtLaunch"`
+	// The tag's value.
+	Value string `pulumi:"value"`
+}
+
+// GroupTagInput is an input type that accepts GroupTagArgs and GroupTagOutput values.
+// You can construct a concrete instance of `GroupTagInput` via:
+//
+//	GroupTagArgs{...}
+type GroupTagInput interface {
+	pulumi.Input
+
+	ToGroupTagOutput() GroupTagOutput
+	ToGroupTagOutputWithContext(context.Context) GroupTagOutput
+}
+
+// A tag of an Auto Scaling group.
+type GroupTagArgs struct {
+	// The tag's key.
+	Key pulumi.StringInput `pulumi:"key"`
+	// Whether new instances get the tag too.
+	PropagateAtLaunch pulumi.BoolInput `pulumi:"propagateAtLaunch"`
+	// The tag's value.
+	Value pulumi.StringInput `pulumi:"value"`
+}
+
+func (GroupTagArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupTag)(nil)).Elem()
+}
+
+func (i GroupTagArgs) ToGroupTagOutput() GroupTagOutput {
+	return i.ToGroupTagOutputWithContext(context.Background())
+}
+
+func (i GroupTagArgs) ToGroupTagOutputWithContext(ctx context.Context) GroupTagOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupTagOutput)
+}
+
+// GroupTagArrayInput is an input type that accepts GroupTagArray and GroupTagArrayOutput values.
+// You can construct a concrete instance of `GroupTagArrayInput` via:
+//
+//	GroupTagArray{ GroupTagArgs{...} }
+type GroupTagArrayInput interface {
+	pulumi.Input
+
+	ToGroupTagArrayOutput() GroupTagArrayOutput
+	ToGroupTagArrayOutputWithContext(context.Context) GroupTagArrayOutput
+}
+
+type GroupTagArray []GroupTagInput
+
+func (GroupTagArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupTag)(nil)).Elem()
+}
+
+func (i GroupTagArray) ToGroupTagArrayOutput() GroupTagArrayOutput {
+	return i.ToGroupTagArrayOutputWithContext(context.Background())
+}
+
+func (i GroupTagArray) ToGroupTagArrayOutputWithContext(ctx context.Context) GroupTagArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupTagArrayOutput)
+}
+
+// A tag of an Auto Scaling group.
+type GroupTagOutput struct{ *pulumi.OutputState }
+
+func (GroupTagOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupTag)(nil)).Elem()
+}
+
+func (o GroupTagOutput) ToGroupTagOutput() GroupTagOutput {
+	return o
+}
+
+func (o GroupTagOutput) ToGroupTagOutputWithContext(ctx context.Context) GroupTagOutput {
+	return o
+}
+
+// The tag's key.
+func (o GroupTagOutput) Key() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupTag) string { return v.Key }).(pulumi.StringOutput)
+}
+
+// Whether new instances get the tag too.
+func (o GroupTagOutput) PropagateAtLaunch() pulumi.BoolOutput {
+	return o.ApplyT(func(v GroupTag) bool { return v.PropagateAtLaunch }).(pulumi.BoolOutput)
+}
+
+// The tag's value.
+func (o GroupTagOutput) Value() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupTag) string { return v.Value }).(pulumi.StringOutput)
+}
+
+type GroupTagArrayOutput struct{ *pulumi.OutputState }
+
+func (GroupTagArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupTag)(nil)).Elem()
+}
+
+func (o GroupTagArrayOutput) ToGroupTagArrayOutput() GroupTagArrayOutput {
+	return o
+}
+
+func (o GroupTagArrayOutput) ToGroupTagArrayOutputWithContext(ctx context.Context) GroupTagArrayOutput {
+	return o
+}
+
+func (o GroupTagArrayOutput) Index(i pulumi.IntInput) GroupTagOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) GroupTag {
+		return vs[0].([]GroupTag)[vs[1].(int)]
+	}).(GroupTagOutput)
+}
+
+// Something that sends traffic to the instances.
+type GroupTrafficSource struct {
+	// The name of a classic load balancer, or the ARN of a target group.
+	Identifier string `pulumi:"identifier"`
+	// `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+	Type *string `pulumi:"type"`
+}
+
+// GroupTrafficSourceInput is an input type that accepts GroupTrafficSourceArgs and GroupTrafficSourceOutput values.
+// You can construct a concrete instance of `GroupTrafficSourceInput` via:
+//
+//	GroupTrafficSourceArgs{...}
+type GroupTrafficSourceInput interface {
+	pulumi.Input
+
+	ToGroupTrafficSourceOutput() GroupTrafficSourceOutput
+	ToGroupTrafficSourceOutputWithContext(context.Context) GroupTrafficSourceOutput
+}
+
+// Something that sends traffic to the instances.
+type GroupTrafficSourceArgs struct {
+	// The name of a classic load balancer, or the ARN of a target group.
+	Identifier pulumi.StringInput `pulumi:"identifier"`
+	// `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+	Type pulumi.StringPtrInput `pulumi:"type"`
+}
+
+func (GroupTrafficSourceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupTrafficSource)(nil)).Elem()
+}
+
+func (i GroupTrafficSourceArgs) ToGroupTrafficSourceOutput() GroupTrafficSourceOutput {
+	return i.ToGroupTrafficSourceOutputWithContext(context.Background())
+}
+
+func (i GroupTrafficSourceArgs) ToGroupTrafficSourceOutputWithContext(ctx context.Context) GroupTrafficSourceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupTrafficSourceOutput)
+}
+
+// GroupTrafficSourceArrayInput is an input type that accepts GroupTrafficSourceArray and GroupTrafficSourceArrayOutput values.
+// You can construct a concrete instance of `GroupTrafficSourceArrayInput` via:
+//
+//	GroupTrafficSourceArray{ GroupTrafficSourceArgs{...} }
+type GroupTrafficSourceArrayInput interface {
+	pulumi.Input
+
+	ToGroupTrafficSourceArrayOutput() GroupTrafficSourceArrayOutput
+	ToGroupTrafficSourceArrayOutputWithContext(context.Context) GroupTrafficSourceArrayOutput
+}
+
+type GroupTrafficSourceArray []GroupTrafficSourceInput
+
+func (GroupTrafficSourceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupTrafficSource)(nil)).Elem()
+}
+
+func (i GroupTrafficSourceArray) ToGroupTrafficSourceArrayOutput() GroupTrafficSourceArrayOutput {
+	return i.ToGroupTrafficSourceArrayOutputWithContext(context.Background())
+}
+
+func (i GroupTrafficSourceArray) ToGroupTrafficSourceArrayOutputWithContext(ctx context.Context) GroupTrafficSourceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupTrafficSourceArrayOutput)
+}
+
+// Something that sends traffic to the instances.
+type GroupTrafficSourceOutput struct{ *pulumi.OutputState }
+
+func (GroupTrafficSourceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupTrafficSource)(nil)).Elem()
+}
+
+func (o GroupTrafficSourceOutput) ToGroupTrafficSourceOutput() GroupTrafficSourceOutput {
+	return o
+}
+
+func (o GroupTrafficSourceOutput) ToGroupTrafficSourceOutputWithContext(ctx context.Context) GroupTrafficSourceOutput {
+	return o
+}
+
+// The name of a classic load balancer, or the ARN of a target group.
+func (o GroupTrafficSourceOutput) Identifier() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupTrafficSource) string { return v.Identifier }).(pulumi.StringOutput)
+}
+
+// `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+func (o GroupTrafficSourceOutput) Type() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupTrafficSource) *string { return v.Type }).(pulumi.StringPtrOutput)
+}
+
+type GroupTrafficSourceArrayOutput struct{ *pulumi.OutputState }
+
+func (GroupTrafficSourceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupTrafficSource)(nil)).Elem()
+}
+
+func (o GroupTrafficSourceArrayOutput) ToGroupTrafficSourceArrayOutput() GroupTrafficSourceArrayOutput {
+	return o
+}
+
+func (o GroupTrafficSourceArrayOutput) ToGroupTrafficSourceArrayOutputWithContext(ctx context.Context) GroupTrafficSourceArrayOutput {
+	return o
+}
+
+func (o GroupTrafficSourceArrayOutput) Index(i pulumi.IntInput) GroupTrafficSourceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) GroupTrafficSource {
+		return vs[0].([]GroupTrafficSource)[vs[1].(int)]
+	}).(GroupTrafficSourceOutput)
+}
+
+// The pace of a roll. Give a count or a percentage.
+type GroupUpdateConfig struct {
+	// How many old nodes drain at once, from 1 to 100. Default: 1.
+	MaxUnavailable *int `pulumi:"maxUnavailable"`
+	// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+	MaxUnavailablePercentage *int `pulumi:"maxUnavailablePercentage"`
+}
+
+// GroupUpdateConfigInput is an input type that accepts GroupUpdateConfigArgs and GroupUpdateConfigOutput values.
+// You can construct a concrete instance of `GroupUpdateConfigInput` via:
+//
+//	GroupUpdateConfigArgs{...}
+type GroupUpdateConfigInput interface {
+	pulumi.Input
+
+	ToGroupUpdateConfigOutput() GroupUpdateConfigOutput
+	ToGroupUpdateConfigOutputWithContext(context.Context) GroupUpdateConfigOutput
+}
+
+// The pace of a roll. Give a count or a percentage.
+type GroupUpdateConfigArgs struct {
+	// How many old nodes drain at once, from 1 to 100. Default: 1.
+	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
+	// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+	MaxUnavailablePercentage pulumi.IntPtrInput `pulumi:"maxUnavailablePercentage"`
+}
+
+func (GroupUpdateConfigArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupUpdateConfig)(nil)).Elem()
+}
+
+func (i GroupUpdateConfigArgs) ToGroupUpdateConfigOutput() GroupUpdateConfigOutput {
+	return i.ToGroupUpdateConfigOutputWithContext(context.Background())
+}
+
+func (i GroupUpdateConfigArgs) ToGroupUpdateConfigOutputWithContext(ctx context.Context) GroupUpdateConfigOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupUpdateConfigOutput)
+}
+
+func (i GroupUpdateConfigArgs) ToGroupUpdateConfigPtrOutput() GroupUpdateConfigPtrOutput {
+	return i.ToGroupUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (i GroupUpdateConfigArgs) ToGroupUpdateConfigPtrOutputWithContext(ctx context.Context) GroupUpdateConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupUpdateConfigOutput).ToGroupUpdateConfigPtrOutputWithContext(ctx)
+}
+
+// GroupUpdateConfigPtrInput is an input type that accepts GroupUpdateConfigArgs, GroupUpdateConfigPtr and GroupUpdateConfigPtrOutput values.
+// You can construct a concrete instance of `GroupUpdateConfigPtrInput` via:
+//
+//	        GroupUpdateConfigArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupUpdateConfigPtrInput interface {
+	pulumi.Input
+
+	ToGroupUpdateConfigPtrOutput() GroupUpdateConfigPtrOutput
+	ToGroupUpdateConfigPtrOutputWithContext(context.Context) GroupUpdateConfigPtrOutput
+}
+
+type groupUpdateConfigPtrType GroupUpdateConfigArgs
+
+func GroupUpdateConfigPtr(v *GroupUpdateConfigArgs) GroupUpdateConfigPtrInput {
+	return (*groupUpdateConfigPtrType)(v)
+}
+
+func (*groupUpdateConfigPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupUpdateConfig)(nil)).Elem()
+}
+
+func (i *groupUpdateConfigPtrType) ToGroupUpdateConfigPtrOutput() GroupUpdateConfigPtrOutput {
+	return i.ToGroupUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (i *groupUpdateConfigPtrType) ToGroupUpdateConfigPtrOutputWithContext(ctx context.Context) GroupUpdateConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupUpdateConfigPtrOutput)
+}
+
+// The pace of a roll. Give a count or a percentage.
+type GroupUpdateConfigOutput struct{ *pulumi.OutputState }
+
+func (GroupUpdateConfigOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupUpdateConfig)(nil)).Elem()
+}
+
+func (o GroupUpdateConfigOutput) ToGroupUpdateConfigOutput() GroupUpdateConfigOutput {
+	return o
+}
+
+func (o GroupUpdateConfigOutput) ToGroupUpdateConfigOutputWithContext(ctx context.Context) GroupUpdateConfigOutput {
+	return o
+}
+
+func (o GroupUpdateConfigOutput) ToGroupUpdateConfigPtrOutput() GroupUpdateConfigPtrOutput {
+	return o.ToGroupUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (o GroupUpdateConfigOutput) ToGroupUpdateConfigPtrOutputWithContext(ctx context.Context) GroupUpdateConfigPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupUpdateConfig) *GroupUpdateConfig {
+		return &v
+	}).(GroupUpdateConfigPtrOutput)
+}
+
+// How many old nodes drain at once, from 1 to 100. Default: 1.
+func (o GroupUpdateConfigOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupUpdateConfig) *int { return v.MaxUnavailable }).(pulumi.IntPtrOutput)
+}
+
+// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+func (o GroupUpdateConfigOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupUpdateConfig) *int { return v.MaxUnavailablePercentage }).(pulumi.IntPtrOutput)
+}
+
+type GroupUpdateConfigPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupUpdateConfigPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupUpdateConfig)(nil)).Elem()
+}
+
+func (o GroupUpdateConfigPtrOutput) ToGroupUpdateConfigPtrOutput() GroupUpdateConfigPtrOutput {
+	return o
+}
+
+func (o GroupUpdateConfigPtrOutput) ToGroupUpdateConfigPtrOutputWithContext(ctx context.Context) GroupUpdateConfigPtrOutput {
+	return o
+}
+
+func (o GroupUpdateConfigPtrOutput) Elem() GroupUpdateConfigOutput {
+	return o.ApplyT(func(v *GroupUpdateConfig) GroupUpdateConfig {
+		if v != nil {
+			return *v
+		}
+		var ret GroupUpdateConfig
+		return ret
+	}).(GroupUpdateConfigOutput)
+}
+
+// How many old nodes drain at once, from 1 to 100. Default: 1.
+func (o GroupUpdateConfigPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupUpdateConfig) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxUnavailable
+	}).(pulumi.IntPtrOutput)
+}
+
+// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+func (o GroupUpdateConfigPtrOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupUpdateConfig) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxUnavailablePercentage
+	}).(pulumi.IntPtrOutput)
+}
+
+// Instances prepared ahead of a scale-out.
+type GroupWarmPool struct {
+	// What a scale-in does with its instances. Default: it terminates them.
+	InstanceReusePolicy *GroupInstanceReusePolicy `pulumi:"instanceReusePolicy"`
+	// The most instances in the group and the pool together. Default: `maxSize`.
+	MaxGroupPreparedCapacity *int `pulumi:"maxGroupPreparedCapacity"`
+	// The fewest instances in the pool. Default: 0.
+	MinSize *int `pulumi:"minSize"`
+	// `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+	PoolState *string `pulumi:"poolState"`
+}
+
+// GroupWarmPoolInput is an input type that accepts GroupWarmPoolArgs and GroupWarmPoolOutput values.
+// You can construct a concrete instance of `GroupWarmPoolInput` via:
+//
+//	GroupWarmPoolArgs{...}
+type GroupWarmPoolInput interface {
+	pulumi.Input
+
+	ToGroupWarmPoolOutput() GroupWarmPoolOutput
+	ToGroupWarmPoolOutputWithContext(context.Context) GroupWarmPoolOutput
+}
+
+// Instances prepared ahead of a scale-out.
+type GroupWarmPoolArgs struct {
+	// What a scale-in does with its instances. Default: it terminates them.
+	InstanceReusePolicy GroupInstanceReusePolicyPtrInput `pulumi:"instanceReusePolicy"`
+	// The most instances in the group and the pool together. Default: `maxSize`.
+	MaxGroupPreparedCapacity pulumi.IntPtrInput `pulumi:"maxGroupPreparedCapacity"`
+	// The fewest instances in the pool. Default: 0.
+	MinSize pulumi.IntPtrInput `pulumi:"minSize"`
+	// `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+	PoolState pulumi.StringPtrInput `pulumi:"poolState"`
+}
+
+func (GroupWarmPoolArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupWarmPool)(nil)).Elem()
+}
+
+func (i GroupWarmPoolArgs) ToGroupWarmPoolOutput() GroupWarmPoolOutput {
+	return i.ToGroupWarmPoolOutputWithContext(context.Background())
+}
+
+func (i GroupWarmPoolArgs) ToGroupWarmPoolOutputWithContext(ctx context.Context) GroupWarmPoolOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupWarmPoolOutput)
+}
+
+func (i GroupWarmPoolArgs) ToGroupWarmPoolPtrOutput() GroupWarmPoolPtrOutput {
+	return i.ToGroupWarmPoolPtrOutputWithContext(context.Background())
+}
+
+func (i GroupWarmPoolArgs) ToGroupWarmPoolPtrOutputWithContext(ctx context.Context) GroupWarmPoolPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupWarmPoolOutput).ToGroupWarmPoolPtrOutputWithContext(ctx)
+}
+
+// GroupWarmPoolPtrInput is an input type that accepts GroupWarmPoolArgs, GroupWarmPoolPtr and GroupWarmPoolPtrOutput values.
+// You can construct a concrete instance of `GroupWarmPoolPtrInput` via:
+//
+//	        GroupWarmPoolArgs{...}
+//
+//	or:
+//
+//	        nil
+type GroupWarmPoolPtrInput interface {
+	pulumi.Input
+
+	ToGroupWarmPoolPtrOutput() GroupWarmPoolPtrOutput
+	ToGroupWarmPoolPtrOutputWithContext(context.Context) GroupWarmPoolPtrOutput
+}
+
+type groupWarmPoolPtrType GroupWarmPoolArgs
+
+func GroupWarmPoolPtr(v *GroupWarmPoolArgs) GroupWarmPoolPtrInput {
+	return (*groupWarmPoolPtrType)(v)
+}
+
+func (*groupWarmPoolPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupWarmPool)(nil)).Elem()
+}
+
+func (i *groupWarmPoolPtrType) ToGroupWarmPoolPtrOutput() GroupWarmPoolPtrOutput {
+	return i.ToGroupWarmPoolPtrOutputWithContext(context.Background())
+}
+
+func (i *groupWarmPoolPtrType) ToGroupWarmPoolPtrOutputWithContext(ctx context.Context) GroupWarmPoolPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GroupWarmPoolPtrOutput)
+}
+
+// Instances prepared ahead of a scale-out.
+type GroupWarmPoolOutput struct{ *pulumi.OutputState }
+
+func (GroupWarmPoolOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupWarmPool)(nil)).Elem()
+}
+
+func (o GroupWarmPoolOutput) ToGroupWarmPoolOutput() GroupWarmPoolOutput {
+	return o
+}
+
+func (o GroupWarmPoolOutput) ToGroupWarmPoolOutputWithContext(ctx context.Context) GroupWarmPoolOutput {
+	return o
+}
+
+func (o GroupWarmPoolOutput) ToGroupWarmPoolPtrOutput() GroupWarmPoolPtrOutput {
+	return o.ToGroupWarmPoolPtrOutputWithContext(context.Background())
+}
+
+func (o GroupWarmPoolOutput) ToGroupWarmPoolPtrOutputWithContext(ctx context.Context) GroupWarmPoolPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GroupWarmPool) *GroupWarmPool {
+		return &v
+	}).(GroupWarmPoolPtrOutput)
+}
+
+// What a scale-in does with its instances. Default: it terminates them.
+func (o GroupWarmPoolOutput) InstanceReusePolicy() GroupInstanceReusePolicyPtrOutput {
+	return o.ApplyT(func(v GroupWarmPool) *GroupInstanceReusePolicy { return v.InstanceReusePolicy }).(GroupInstanceReusePolicyPtrOutput)
+}
+
+// The most instances in the group and the pool together. Default: `maxSize`.
+func (o GroupWarmPoolOutput) MaxGroupPreparedCapacity() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupWarmPool) *int { return v.MaxGroupPreparedCapacity }).(pulumi.IntPtrOutput)
+}
+
+// The fewest instances in the pool. Default: 0.
+func (o GroupWarmPoolOutput) MinSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GroupWarmPool) *int { return v.MinSize }).(pulumi.IntPtrOutput)
+}
+
+// `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+func (o GroupWarmPoolOutput) PoolState() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GroupWarmPool) *string { return v.PoolState }).(pulumi.StringPtrOutput)
+}
+
+type GroupWarmPoolPtrOutput struct{ *pulumi.OutputState }
+
+func (GroupWarmPoolPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GroupWarmPool)(nil)).Elem()
+}
+
+func (o GroupWarmPoolPtrOutput) ToGroupWarmPoolPtrOutput() GroupWarmPoolPtrOutput {
+	return o
+}
+
+func (o GroupWarmPoolPtrOutput) ToGroupWarmPoolPtrOutputWithContext(ctx context.Context) GroupWarmPoolPtrOutput {
+	return o
+}
+
+func (o GroupWarmPoolPtrOutput) Elem() GroupWarmPoolOutput {
+	return o.ApplyT(func(v *GroupWarmPool) GroupWarmPool {
+		if v != nil {
+			return *v
+		}
+		var ret GroupWarmPool
+		return ret
+	}).(GroupWarmPoolOutput)
+}
+
+// What a scale-in does with its instances. Default: it terminates them.
+func (o GroupWarmPoolPtrOutput) InstanceReusePolicy() GroupInstanceReusePolicyPtrOutput {
+	return o.ApplyT(func(v *GroupWarmPool) *GroupInstanceReusePolicy {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceReusePolicy
+	}).(GroupInstanceReusePolicyPtrOutput)
+}
+
+// The most instances in the group and the pool together. Default: `maxSize`.
+func (o GroupWarmPoolPtrOutput) MaxGroupPreparedCapacity() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupWarmPool) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxGroupPreparedCapacity
+	}).(pulumi.IntPtrOutput)
+}
+
+// The fewest instances in the pool. Default: 0.
+func (o GroupWarmPoolPtrOutput) MinSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GroupWarmPool) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MinSize
+	}).(pulumi.IntPtrOutput)
+}
+
+// `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+func (o GroupWarmPoolPtrOutput) PoolState() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GroupWarmPool) *string {
+		if v == nil {
+			return nil
+		}
+		return v.PoolState
+	}).(pulumi.StringPtrOutput)
+}
+
+// The bounds on a whole number.
+type IntegerRange struct {
+	// The most. Default: no bound.
+	Max *int `pulumi:"max"`
+	// The least. Default: no bound.
+	Min *int `pulumi:"min"`
+}
+
+// IntegerRangeInput is an input type that accepts IntegerRangeArgs and IntegerRangeOutput values.
+// You can construct a concrete instance of `IntegerRangeInput` via:
+//
+//	IntegerRangeArgs{...}
+type IntegerRangeInput interface {
+	pulumi.Input
+
+	ToIntegerRangeOutput() IntegerRangeOutput
+	ToIntegerRangeOutputWithContext(context.Context) IntegerRangeOutput
+}
+
+// The bounds on a whole number.
+type IntegerRangeArgs struct {
+	// The most. Default: no bound.
+	Max pulumi.IntPtrInput `pulumi:"max"`
+	// The least. Default: no bound.
+	Min pulumi.IntPtrInput `pulumi:"min"`
+}
+
+func (IntegerRangeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*IntegerRange)(nil)).Elem()
+}
+
+func (i IntegerRangeArgs) ToIntegerRangeOutput() IntegerRangeOutput {
+	return i.ToIntegerRangeOutputWithContext(context.Background())
+}
+
+func (i IntegerRangeArgs) ToIntegerRangeOutputWithContext(ctx context.Context) IntegerRangeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IntegerRangeOutput)
+}
+
+func (i IntegerRangeArgs) ToIntegerRangePtrOutput() IntegerRangePtrOutput {
+	return i.ToIntegerRangePtrOutputWithContext(context.Background())
+}
+
+func (i IntegerRangeArgs) ToIntegerRangePtrOutputWithContext(ctx context.Context) IntegerRangePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IntegerRangeOutput).ToIntegerRangePtrOutputWithContext(ctx)
+}
+
+// IntegerRangePtrInput is an input type that accepts IntegerRangeArgs, IntegerRangePtr and IntegerRangePtrOutput values.
+// You can construct a concrete instance of `IntegerRangePtrInput` via:
+//
+//	        IntegerRangeArgs{...}
+//
+//	or:
+//
+//	        nil
+type IntegerRangePtrInput interface {
+	pulumi.Input
+
+	ToIntegerRangePtrOutput() IntegerRangePtrOutput
+	ToIntegerRangePtrOutputWithContext(context.Context) IntegerRangePtrOutput
+}
+
+type integerRangePtrType IntegerRangeArgs
+
+func IntegerRangePtr(v *IntegerRangeArgs) IntegerRangePtrInput {
+	return (*integerRangePtrType)(v)
+}
+
+func (*integerRangePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**IntegerRange)(nil)).Elem()
+}
+
+func (i *integerRangePtrType) ToIntegerRangePtrOutput() IntegerRangePtrOutput {
+	return i.ToIntegerRangePtrOutputWithContext(context.Background())
+}
+
+func (i *integerRangePtrType) ToIntegerRangePtrOutputWithContext(ctx context.Context) IntegerRangePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IntegerRangePtrOutput)
+}
+
+// The bounds on a whole number.
+type IntegerRangeOutput struct{ *pulumi.OutputState }
+
+func (IntegerRangeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*IntegerRange)(nil)).Elem()
+}
+
+func (o IntegerRangeOutput) ToIntegerRangeOutput() IntegerRangeOutput {
+	return o
+}
+
+func (o IntegerRangeOutput) ToIntegerRangeOutputWithContext(ctx context.Context) IntegerRangeOutput {
+	return o
+}
+
+func (o IntegerRangeOutput) ToIntegerRangePtrOutput() IntegerRangePtrOutput {
+	return o.ToIntegerRangePtrOutputWithContext(context.Background())
+}
+
+func (o IntegerRangeOutput) ToIntegerRangePtrOutputWithContext(ctx context.Context) IntegerRangePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v IntegerRange) *IntegerRange {
+		return &v
+	}).(IntegerRangePtrOutput)
+}
+
+// The most. Default: no bound.
+func (o IntegerRangeOutput) Max() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v IntegerRange) *int { return v.Max }).(pulumi.IntPtrOutput)
+}
+
+// The least. Default: no bound.
+func (o IntegerRangeOutput) Min() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v IntegerRange) *int { return v.Min }).(pulumi.IntPtrOutput)
+}
+
+type IntegerRangePtrOutput struct{ *pulumi.OutputState }
+
+func (IntegerRangePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**IntegerRange)(nil)).Elem()
+}
+
+func (o IntegerRangePtrOutput) ToIntegerRangePtrOutput() IntegerRangePtrOutput {
+	return o
+}
+
+func (o IntegerRangePtrOutput) ToIntegerRangePtrOutputWithContext(ctx context.Context) IntegerRangePtrOutput {
+	return o
+}
+
+func (o IntegerRangePtrOutput) Elem() IntegerRangeOutput {
+	return o.ApplyT(func(v *IntegerRange) IntegerRange {
+		if v != nil {
+			return *v
+		}
+		var ret IntegerRange
+		return ret
+	}).(IntegerRangeOutput)
+}
+
+// The most. Default: no bound.
+func (o IntegerRangePtrOutput) Max() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *IntegerRange) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Max
+	}).(pulumi.IntPtrOutput)
+}
+
+// The least. Default: no bound.
+func (o IntegerRangePtrOutput) Min() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *IntegerRange) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Min
+	}).(pulumi.IntPtrOutput)
+}
+
 // One version of an EC2 launch template.
 type LaunchTemplate struct {
 	// The template's id. Give this or `name`.
 	Id *string `pulumi:"id"`
 	// The template's name. Give this or `id`.
 	Name *string `pulumi:"name"`
-	// A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+	// A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
 	Version string `pulumi:"version"`
 }
 
@@ -450,7 +4851,7 @@ type LaunchTemplateArgs struct {
 	Id pulumi.StringPtrInput `pulumi:"id"`
 	// The template's name. Give this or `id`.
 	Name pulumi.StringPtrInput `pulumi:"name"`
-	// A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+	// A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
 	Version pulumi.StringInput `pulumi:"version"`
 }
 
@@ -542,7 +4943,7 @@ func (o LaunchTemplateOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LaunchTemplate) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
 
-// A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+// A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
 func (o LaunchTemplateOutput) Version() pulumi.StringOutput {
 	return o.ApplyT(func(v LaunchTemplate) string { return v.Version }).(pulumi.StringOutput)
 }
@@ -591,7 +4992,7 @@ func (o LaunchTemplatePtrOutput) Name() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+// A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
 func (o LaunchTemplatePtrOutput) Version() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LaunchTemplate) *string {
 		if v == nil {
@@ -961,6 +5362,165 @@ func (o NodeRepairOverrideArrayOutput) Index(i pulumi.IntInput) NodeRepairOverri
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeRepairOverride {
 		return vs[0].([]NodeRepairOverride)[vs[1].(int)]
 	}).(NodeRepairOverrideOutput)
+}
+
+// The bounds on a number.
+type NumberRange struct {
+	// The most. Default: no bound.
+	Max *float64 `pulumi:"max"`
+	// The least. Default: no bound.
+	Min *float64 `pulumi:"min"`
+}
+
+// NumberRangeInput is an input type that accepts NumberRangeArgs and NumberRangeOutput values.
+// You can construct a concrete instance of `NumberRangeInput` via:
+//
+//	NumberRangeArgs{...}
+type NumberRangeInput interface {
+	pulumi.Input
+
+	ToNumberRangeOutput() NumberRangeOutput
+	ToNumberRangeOutputWithContext(context.Context) NumberRangeOutput
+}
+
+// The bounds on a number.
+type NumberRangeArgs struct {
+	// The most. Default: no bound.
+	Max pulumi.Float64PtrInput `pulumi:"max"`
+	// The least. Default: no bound.
+	Min pulumi.Float64PtrInput `pulumi:"min"`
+}
+
+func (NumberRangeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NumberRange)(nil)).Elem()
+}
+
+func (i NumberRangeArgs) ToNumberRangeOutput() NumberRangeOutput {
+	return i.ToNumberRangeOutputWithContext(context.Background())
+}
+
+func (i NumberRangeArgs) ToNumberRangeOutputWithContext(ctx context.Context) NumberRangeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NumberRangeOutput)
+}
+
+func (i NumberRangeArgs) ToNumberRangePtrOutput() NumberRangePtrOutput {
+	return i.ToNumberRangePtrOutputWithContext(context.Background())
+}
+
+func (i NumberRangeArgs) ToNumberRangePtrOutputWithContext(ctx context.Context) NumberRangePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NumberRangeOutput).ToNumberRangePtrOutputWithContext(ctx)
+}
+
+// NumberRangePtrInput is an input type that accepts NumberRangeArgs, NumberRangePtr and NumberRangePtrOutput values.
+// You can construct a concrete instance of `NumberRangePtrInput` via:
+//
+//	        NumberRangeArgs{...}
+//
+//	or:
+//
+//	        nil
+type NumberRangePtrInput interface {
+	pulumi.Input
+
+	ToNumberRangePtrOutput() NumberRangePtrOutput
+	ToNumberRangePtrOutputWithContext(context.Context) NumberRangePtrOutput
+}
+
+type numberRangePtrType NumberRangeArgs
+
+func NumberRangePtr(v *NumberRangeArgs) NumberRangePtrInput {
+	return (*numberRangePtrType)(v)
+}
+
+func (*numberRangePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NumberRange)(nil)).Elem()
+}
+
+func (i *numberRangePtrType) ToNumberRangePtrOutput() NumberRangePtrOutput {
+	return i.ToNumberRangePtrOutputWithContext(context.Background())
+}
+
+func (i *numberRangePtrType) ToNumberRangePtrOutputWithContext(ctx context.Context) NumberRangePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NumberRangePtrOutput)
+}
+
+// The bounds on a number.
+type NumberRangeOutput struct{ *pulumi.OutputState }
+
+func (NumberRangeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NumberRange)(nil)).Elem()
+}
+
+func (o NumberRangeOutput) ToNumberRangeOutput() NumberRangeOutput {
+	return o
+}
+
+func (o NumberRangeOutput) ToNumberRangeOutputWithContext(ctx context.Context) NumberRangeOutput {
+	return o
+}
+
+func (o NumberRangeOutput) ToNumberRangePtrOutput() NumberRangePtrOutput {
+	return o.ToNumberRangePtrOutputWithContext(context.Background())
+}
+
+func (o NumberRangeOutput) ToNumberRangePtrOutputWithContext(ctx context.Context) NumberRangePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NumberRange) *NumberRange {
+		return &v
+	}).(NumberRangePtrOutput)
+}
+
+// The most. Default: no bound.
+func (o NumberRangeOutput) Max() pulumi.Float64PtrOutput {
+	return o.ApplyT(func(v NumberRange) *float64 { return v.Max }).(pulumi.Float64PtrOutput)
+}
+
+// The least. Default: no bound.
+func (o NumberRangeOutput) Min() pulumi.Float64PtrOutput {
+	return o.ApplyT(func(v NumberRange) *float64 { return v.Min }).(pulumi.Float64PtrOutput)
+}
+
+type NumberRangePtrOutput struct{ *pulumi.OutputState }
+
+func (NumberRangePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NumberRange)(nil)).Elem()
+}
+
+func (o NumberRangePtrOutput) ToNumberRangePtrOutput() NumberRangePtrOutput {
+	return o
+}
+
+func (o NumberRangePtrOutput) ToNumberRangePtrOutputWithContext(ctx context.Context) NumberRangePtrOutput {
+	return o
+}
+
+func (o NumberRangePtrOutput) Elem() NumberRangeOutput {
+	return o.ApplyT(func(v *NumberRange) NumberRange {
+		if v != nil {
+			return *v
+		}
+		var ret NumberRange
+		return ret
+	}).(NumberRangeOutput)
+}
+
+// The most. Default: no bound.
+func (o NumberRangePtrOutput) Max() pulumi.Float64PtrOutput {
+	return o.ApplyT(func(v *NumberRange) *float64 {
+		if v == nil {
+			return nil
+		}
+		return v.Max
+	}).(pulumi.Float64PtrOutput)
+}
+
+// The least. Default: no bound.
+func (o NumberRangePtrOutput) Min() pulumi.Float64PtrOutput {
+	return o.ApplyT(func(v *NumberRange) *float64 {
+		if v == nil {
+			return nil
+		}
+		return v.Min
+	}).(pulumi.Float64PtrOutput)
 }
 
 // Who can log in to the nodes.
@@ -1691,12 +6251,62 @@ func (o WarmPoolConfigPtrOutput) ReuseOnScaleIn() pulumi.BoolPtrOutput {
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainOptionsInput)(nil)).Elem(), DrainOptionsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainOptionsPtrInput)(nil)).Elem(), DrainOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GateInput)(nil)).Elem(), GateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GateArrayInput)(nil)).Elem(), GateArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupAvailabilityZoneDistributionInput)(nil)).Elem(), GroupAvailabilityZoneDistributionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupAvailabilityZoneDistributionPtrInput)(nil)).Elem(), GroupAvailabilityZoneDistributionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupCapacityReservationSpecificationInput)(nil)).Elem(), GroupCapacityReservationSpecificationArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupCapacityReservationSpecificationPtrInput)(nil)).Elem(), GroupCapacityReservationSpecificationArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupCapacityReservationTargetInput)(nil)).Elem(), GroupCapacityReservationTargetArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupCapacityReservationTargetPtrInput)(nil)).Elem(), GroupCapacityReservationTargetArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInitialLifecycleHookInput)(nil)).Elem(), GroupInitialLifecycleHookArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInitialLifecycleHookArrayInput)(nil)).Elem(), GroupInitialLifecycleHookArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceLifecyclePolicyInput)(nil)).Elem(), GroupInstanceLifecyclePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceLifecyclePolicyPtrInput)(nil)).Elem(), GroupInstanceLifecyclePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceMaintenancePolicyInput)(nil)).Elem(), GroupInstanceMaintenancePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceMaintenancePolicyPtrInput)(nil)).Elem(), GroupInstanceMaintenancePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRefreshInput)(nil)).Elem(), GroupInstanceRefreshArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRefreshPtrInput)(nil)).Elem(), GroupInstanceRefreshArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRefreshAlarmsInput)(nil)).Elem(), GroupInstanceRefreshAlarmsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRefreshAlarmsPtrInput)(nil)).Elem(), GroupInstanceRefreshAlarmsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRefreshPreferencesInput)(nil)).Elem(), GroupInstanceRefreshPreferencesArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRefreshPreferencesPtrInput)(nil)).Elem(), GroupInstanceRefreshPreferencesArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRequirementsInput)(nil)).Elem(), GroupInstanceRequirementsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceRequirementsPtrInput)(nil)).Elem(), GroupInstanceRequirementsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceReusePolicyInput)(nil)).Elem(), GroupInstanceReusePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstanceReusePolicyPtrInput)(nil)).Elem(), GroupInstanceReusePolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstancesDistributionInput)(nil)).Elem(), GroupInstancesDistributionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupInstancesDistributionPtrInput)(nil)).Elem(), GroupInstancesDistributionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupLaunchTemplateInput)(nil)).Elem(), GroupLaunchTemplateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupLaunchTemplatePtrInput)(nil)).Elem(), GroupLaunchTemplateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupLaunchTemplateSpecificationInput)(nil)).Elem(), GroupLaunchTemplateSpecificationArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupLaunchTemplateSpecificationPtrInput)(nil)).Elem(), GroupLaunchTemplateSpecificationArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupMixedInstancesPolicyInput)(nil)).Elem(), GroupMixedInstancesPolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupMixedInstancesPolicyPtrInput)(nil)).Elem(), GroupMixedInstancesPolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupMixedLaunchTemplateInput)(nil)).Elem(), GroupMixedLaunchTemplateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupMixedLaunchTemplatePtrInput)(nil)).Elem(), GroupMixedLaunchTemplateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupOverrideInput)(nil)).Elem(), GroupOverrideArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupOverrideArrayInput)(nil)).Elem(), GroupOverrideArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupRetentionTriggersInput)(nil)).Elem(), GroupRetentionTriggersArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupRetentionTriggersPtrInput)(nil)).Elem(), GroupRetentionTriggersArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupTagInput)(nil)).Elem(), GroupTagArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupTagArrayInput)(nil)).Elem(), GroupTagArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupTrafficSourceInput)(nil)).Elem(), GroupTrafficSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupTrafficSourceArrayInput)(nil)).Elem(), GroupTrafficSourceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupUpdateConfigInput)(nil)).Elem(), GroupUpdateConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupUpdateConfigPtrInput)(nil)).Elem(), GroupUpdateConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupWarmPoolInput)(nil)).Elem(), GroupWarmPoolArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GroupWarmPoolPtrInput)(nil)).Elem(), GroupWarmPoolArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IntegerRangeInput)(nil)).Elem(), IntegerRangeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IntegerRangePtrInput)(nil)).Elem(), IntegerRangeArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LaunchTemplateInput)(nil)).Elem(), LaunchTemplateArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LaunchTemplatePtrInput)(nil)).Elem(), LaunchTemplateArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeRepairConfigInput)(nil)).Elem(), NodeRepairConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeRepairConfigPtrInput)(nil)).Elem(), NodeRepairConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeRepairOverrideInput)(nil)).Elem(), NodeRepairOverrideArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeRepairOverrideArrayInput)(nil)).Elem(), NodeRepairOverrideArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NumberRangeInput)(nil)).Elem(), NumberRangeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NumberRangePtrInput)(nil)).Elem(), NumberRangeArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RemoteAccessInput)(nil)).Elem(), RemoteAccessArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RemoteAccessPtrInput)(nil)).Elem(), RemoteAccessArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ScalingConfigInput)(nil)).Elem(), ScalingConfigArgs{})
@@ -1710,14 +6320,64 @@ func init() {
 	pulumi.RegisterOutputType(AutoscalingGroupArrayOutput{})
 	pulumi.RegisterOutputType(DrainOptionsOutput{})
 	pulumi.RegisterOutputType(DrainOptionsPtrOutput{})
+	pulumi.RegisterOutputType(GateOutput{})
+	pulumi.RegisterOutputType(GateArrayOutput{})
+	pulumi.RegisterOutputType(GroupAvailabilityZoneDistributionOutput{})
+	pulumi.RegisterOutputType(GroupAvailabilityZoneDistributionPtrOutput{})
+	pulumi.RegisterOutputType(GroupCapacityReservationSpecificationOutput{})
+	pulumi.RegisterOutputType(GroupCapacityReservationSpecificationPtrOutput{})
+	pulumi.RegisterOutputType(GroupCapacityReservationTargetOutput{})
+	pulumi.RegisterOutputType(GroupCapacityReservationTargetPtrOutput{})
+	pulumi.RegisterOutputType(GroupInitialLifecycleHookOutput{})
+	pulumi.RegisterOutputType(GroupInitialLifecycleHookArrayOutput{})
+	pulumi.RegisterOutputType(GroupInstanceLifecyclePolicyOutput{})
+	pulumi.RegisterOutputType(GroupInstanceLifecyclePolicyPtrOutput{})
+	pulumi.RegisterOutputType(GroupInstanceMaintenancePolicyOutput{})
+	pulumi.RegisterOutputType(GroupInstanceMaintenancePolicyPtrOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRefreshOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRefreshPtrOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRefreshAlarmsOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRefreshAlarmsPtrOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRefreshPreferencesOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRefreshPreferencesPtrOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRequirementsOutput{})
+	pulumi.RegisterOutputType(GroupInstanceRequirementsPtrOutput{})
+	pulumi.RegisterOutputType(GroupInstanceReusePolicyOutput{})
+	pulumi.RegisterOutputType(GroupInstanceReusePolicyPtrOutput{})
+	pulumi.RegisterOutputType(GroupInstancesDistributionOutput{})
+	pulumi.RegisterOutputType(GroupInstancesDistributionPtrOutput{})
+	pulumi.RegisterOutputType(GroupLaunchTemplateOutput{})
+	pulumi.RegisterOutputType(GroupLaunchTemplatePtrOutput{})
+	pulumi.RegisterOutputType(GroupLaunchTemplateSpecificationOutput{})
+	pulumi.RegisterOutputType(GroupLaunchTemplateSpecificationPtrOutput{})
+	pulumi.RegisterOutputType(GroupMixedInstancesPolicyOutput{})
+	pulumi.RegisterOutputType(GroupMixedInstancesPolicyPtrOutput{})
+	pulumi.RegisterOutputType(GroupMixedLaunchTemplateOutput{})
+	pulumi.RegisterOutputType(GroupMixedLaunchTemplatePtrOutput{})
+	pulumi.RegisterOutputType(GroupOverrideOutput{})
+	pulumi.RegisterOutputType(GroupOverrideArrayOutput{})
 	pulumi.RegisterOutputType(GroupResourcesOutput{})
 	pulumi.RegisterOutputType(GroupResourcesArrayOutput{})
+	pulumi.RegisterOutputType(GroupRetentionTriggersOutput{})
+	pulumi.RegisterOutputType(GroupRetentionTriggersPtrOutput{})
+	pulumi.RegisterOutputType(GroupTagOutput{})
+	pulumi.RegisterOutputType(GroupTagArrayOutput{})
+	pulumi.RegisterOutputType(GroupTrafficSourceOutput{})
+	pulumi.RegisterOutputType(GroupTrafficSourceArrayOutput{})
+	pulumi.RegisterOutputType(GroupUpdateConfigOutput{})
+	pulumi.RegisterOutputType(GroupUpdateConfigPtrOutput{})
+	pulumi.RegisterOutputType(GroupWarmPoolOutput{})
+	pulumi.RegisterOutputType(GroupWarmPoolPtrOutput{})
+	pulumi.RegisterOutputType(IntegerRangeOutput{})
+	pulumi.RegisterOutputType(IntegerRangePtrOutput{})
 	pulumi.RegisterOutputType(LaunchTemplateOutput{})
 	pulumi.RegisterOutputType(LaunchTemplatePtrOutput{})
 	pulumi.RegisterOutputType(NodeRepairConfigOutput{})
 	pulumi.RegisterOutputType(NodeRepairConfigPtrOutput{})
 	pulumi.RegisterOutputType(NodeRepairOverrideOutput{})
 	pulumi.RegisterOutputType(NodeRepairOverrideArrayOutput{})
+	pulumi.RegisterOutputType(NumberRangeOutput{})
+	pulumi.RegisterOutputType(NumberRangePtrOutput{})
 	pulumi.RegisterOutputType(RemoteAccessOutput{})
 	pulumi.RegisterOutputType(RemoteAccessPtrOutput{})
 	pulumi.RegisterOutputType(ScalingConfigOutput{})

@@ -132,7 +132,7 @@ type rollingNodeGroupArgs struct {
 	LaunchTemplate *LaunchTemplate `pulumi:"launchTemplate"`
 	// Refused: the old and the new group run side by side, so they cannot share a name. Write `nodeGroupNamePrefix` instead.
 	NodeGroupName *string `pulumi:"nodeGroupName"`
-	// Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.
+	// Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.
 	NodeGroupNamePrefix *string `pulumi:"nodeGroupNamePrefix"`
 	// Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
 	NodeRepairConfig *NodeRepairConfig `pulumi:"nodeRepairConfig"`
@@ -192,7 +192,7 @@ type RollingNodeGroupArgs struct {
 	LaunchTemplate LaunchTemplatePtrInput
 	// Refused: the old and the new group run side by side, so they cannot share a name. Write `nodeGroupNamePrefix` instead.
 	NodeGroupName pulumi.StringPtrInput
-	// Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.
+	// Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.
 	NodeGroupNamePrefix pulumi.StringPtrInput
 	// Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
 	NodeRepairConfig NodeRepairConfigPtrInput

@@ -10,6 +10,10 @@ import * as outputs from "../types/output";
  */
 export interface DrainOptionsArgs {
     /**
+     * Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+     */
+    abort?: pulumi.Input<boolean | undefined>;
+    /**
      * Evict pods that have no controller. Nothing brings them back. Default: false.
      */
     evictBarePods?: pulumi.Input<boolean | undefined>;
@@ -18,17 +22,29 @@ export interface DrainOptionsArgs {
      */
     evictHeldPods?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+     * Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
      */
     force?: pulumi.Input<boolean | undefined>;
+    /**
+     * Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+     */
+    gates?: pulumi.Input<pulumi.Input<inputs.GateArgs>[] | undefined>;
     /**
      * How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
      */
     loadBalancerDelay?: pulumi.Input<string | undefined>;
     /**
+     * Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+     */
+    maxExtraNodes?: pulumi.Input<number | undefined>;
+    /**
      * Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
      */
     pauseAfter?: pulumi.Input<number | undefined>;
+    /**
+     * When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+     */
+    rollback?: pulumi.Input<boolean | undefined>;
     /**
      * How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
      */
@@ -37,6 +53,10 @@ export interface DrainOptionsArgs {
      * Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
      */
     skip?: pulumi.Input<boolean | undefined>;
+    /**
+     * How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
+     */
+    soak?: pulumi.Input<string | undefined>;
     /**
      * Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
      */
@@ -52,6 +72,518 @@ export interface DrainOptionsArgs {
 }
 
 /**
+ * One health check: an `alarm`, a `url`, or a `url` with a `query`.
+ */
+export interface GateArgs {
+    /**
+     * The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.
+     */
+    alarm?: pulumi.Input<string | undefined>;
+    /**
+     * HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+     */
+    headers?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
+     */
+    query?: pulumi.Input<string | undefined>;
+    /**
+     * An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+     */
+    url?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * How instances are shared out among zones.
+ */
+export interface GroupAvailabilityZoneDistributionArgs {
+    /**
+     * `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+     */
+    capacityDistributionStrategy?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Which capacity reservations new instances use.
+ */
+export interface GroupCapacityReservationSpecificationArgs {
+    /**
+     * `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+     */
+    capacityReservationPreference?: pulumi.Input<string | undefined>;
+    /**
+     * The reservations to use. Default: any that is open.
+     */
+    capacityReservationTarget?: pulumi.Input<inputs.GroupCapacityReservationTargetArgs | undefined>;
+}
+
+/**
+ * Particular capacity reservations. Give one of the two lists.
+ */
+export interface GroupCapacityReservationTargetArgs {
+    /**
+     * The reservations' ids.
+     */
+    capacityReservationIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The resource groups that hold them.
+     */
+    capacityReservationResourceGroupArns?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * A pause in an instance's launch or termination, for something else to act.
+ */
+export interface GroupInitialLifecycleHookArgs {
+    /**
+     * `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+     */
+    defaultResult?: pulumi.Input<string | undefined>;
+    /**
+     * Seconds to wait for an answer. Default: 3600.
+     */
+    heartbeatTimeout?: pulumi.Input<number | undefined>;
+    /**
+     * `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+     */
+    lifecycleTransition: pulumi.Input<string>;
+    /**
+     * The hook's name within the group.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * Text to send with each notification. Default: none.
+     */
+    notificationMetadata?: pulumi.Input<string | undefined>;
+    /**
+     * The SQS queue or SNS topic to notify. Default: EventBridge alone.
+     */
+    notificationTargetArn?: pulumi.Input<string | undefined>;
+    /**
+     * The role that may publish to that queue or topic. Default: none.
+     */
+    roleArn?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * When an instance is kept instead of terminated.
+ */
+export interface GroupInstanceLifecyclePolicyArgs {
+    /**
+     * The events that keep one. Default: none.
+     */
+    retentionTriggers?: pulumi.Input<inputs.GroupRetentionTriggersArgs | undefined>;
+}
+
+/**
+ * The bounds on capacity while Auto Scaling itself replaces instances.
+ */
+export interface GroupInstanceMaintenancePolicyArgs {
+    /**
+     * The most capacity, from 100 to 200 percent of the desired size.
+     */
+    maxHealthyPercentage: pulumi.Input<number>;
+    /**
+     * The least capacity in service, from 0 to 100 percent of the desired size.
+     */
+    minHealthyPercentage: pulumi.Input<number>;
+}
+
+/**
+ * Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+ */
+export interface GroupInstanceRefreshArgs {
+    /**
+     * Refused with the rest of `instanceRefresh`.
+     */
+    preferences?: pulumi.Input<inputs.GroupInstanceRefreshPreferencesArgs | undefined>;
+    /**
+     * Refused with the rest of `instanceRefresh`.
+     */
+    strategy: pulumi.Input<string>;
+    /**
+     * Use the `replaceOnChanges` option instead.
+     */
+    triggers?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * Refused with the rest of `instanceRefresh`.
+ */
+export interface GroupInstanceRefreshAlarmsArgs {
+    /**
+     * Use `drain.gates` instead.
+     */
+    alarms?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * Refused. Each property names what takes its place in a roll.
+ */
+export interface GroupInstanceRefreshPreferencesArgs {
+    /**
+     * Use `drain.gates` instead.
+     */
+    alarmSpecification?: pulumi.Input<inputs.GroupInstanceRefreshAlarmsArgs | undefined>;
+    /**
+     * Use `drain.rollback` instead.
+     */
+    autoRollback?: pulumi.Input<boolean | undefined>;
+    /**
+     * Use `drain.pauseAfter` instead.
+     */
+    checkpointDelay?: pulumi.Input<string | undefined>;
+    /**
+     * Use `drain.pauseAfter` instead.
+     */
+    checkpointPercentages?: pulumi.Input<pulumi.Input<number>[] | undefined>;
+    /**
+     * Use `drain.settle` instead.
+     */
+    instanceWarmup?: pulumi.Input<string | undefined>;
+    /**
+     * Use `drain.maxExtraNodes` instead.
+     */
+    maxHealthyPercentage?: pulumi.Input<number | undefined>;
+    /**
+     * Use `updateConfig` instead.
+     */
+    minHealthyPercentage?: pulumi.Input<number | undefined>;
+    /**
+     * A roll drains protected instances too.
+     */
+    scaleInProtectedInstances?: pulumi.Input<string | undefined>;
+    /**
+     * A roll replaces every instance.
+     */
+    skipMatching?: pulumi.Input<boolean | undefined>;
+    /**
+     * A roll drains instances on standby too.
+     */
+    standbyInstances?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+ */
+export interface GroupInstanceRequirementsArgs {
+    /**
+     * How many accelerators it has.
+     */
+    acceleratorCount?: pulumi.Input<inputs.IntegerRangeArgs | undefined>;
+    /**
+     * Who may have made them, such as `nvidia`.
+     */
+    acceleratorManufacturers?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Which models they may be, such as `t4`.
+     */
+    acceleratorNames?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Their memory together, in MiB.
+     */
+    acceleratorTotalMemoryMib?: pulumi.Input<inputs.IntegerRangeArgs | undefined>;
+    /**
+     * Which kinds they may be, such as `gpu`.
+     */
+    acceleratorTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The only types to consider. `*` is a wildcard.
+     */
+    allowedInstanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+     */
+    bareMetal?: pulumi.Input<string | undefined>;
+    /**
+     * Its steady bandwidth to EBS, in Mbps.
+     */
+    baselineEbsBandwidthMbps?: pulumi.Input<inputs.IntegerRangeArgs | undefined>;
+    /**
+     * Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+     */
+    burstablePerformance?: pulumi.Input<string | undefined>;
+    /**
+     * Who may have made its processor, such as `amd`.
+     */
+    cpuManufacturers?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Types never to use. `*` is a wildcard.
+     */
+    excludedInstanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * `current`, `previous` or both.
+     */
+    instanceGenerations?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Whether types with an instance store are `included`, `excluded` or `required`.
+     */
+    localStorage?: pulumi.Input<string | undefined>;
+    /**
+     * `ssd`, `hdd` or both.
+     */
+    localStorageTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The highest Spot price, as a percentage of the best matching type's On-Demand price.
+     */
+    maxSpotPriceAsPercentageOfOptimalOnDemandPrice?: pulumi.Input<number | undefined>;
+    /**
+     * Its memory for each vCPU, in GiB.
+     */
+    memoryGibPerVcpu?: pulumi.Input<inputs.NumberRangeArgs | undefined>;
+    /**
+     * Its memory, in MiB.
+     */
+    memoryMib?: pulumi.Input<inputs.IntegerRangeArgs | undefined>;
+    /**
+     * Its network bandwidth, in Gbps.
+     */
+    networkBandwidthGbps?: pulumi.Input<inputs.NumberRangeArgs | undefined>;
+    /**
+     * How many network interfaces it takes.
+     */
+    networkInterfaceCount?: pulumi.Input<inputs.IntegerRangeArgs | undefined>;
+    /**
+     * By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+     */
+    onDemandMaxPricePercentageOverLowestPrice?: pulumi.Input<number | undefined>;
+    /**
+     * Whether it must be able to hibernate.
+     */
+    requireHibernateSupport?: pulumi.Input<boolean | undefined>;
+    /**
+     * By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+     */
+    spotMaxPricePercentageOverLowestPrice?: pulumi.Input<number | undefined>;
+    /**
+     * The size of its instance store, in GB.
+     */
+    totalLocalStorageGb?: pulumi.Input<inputs.NumberRangeArgs | undefined>;
+    /**
+     * How many vCPUs it has.
+     */
+    vcpuCount?: pulumi.Input<inputs.IntegerRangeArgs | undefined>;
+}
+
+/**
+ * What a scale-in does with its instances.
+ */
+export interface GroupInstanceReusePolicyArgs {
+    /**
+     * Return them to the pool. Default: false.
+     */
+    reuseOnScaleIn?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * The split between On-Demand and Spot, and how types are chosen for each.
+ */
+export interface GroupInstancesDistributionArgs {
+    /**
+     * `prioritized` or `lowest-price`. Default: chosen by AWS.
+     */
+    onDemandAllocationStrategy?: pulumi.Input<string | undefined>;
+    /**
+     * How much capacity is On-Demand before any is Spot. Default: 0.
+     */
+    onDemandBaseCapacity?: pulumi.Input<number | undefined>;
+    /**
+     * What percentage of the rest is On-Demand. Default: 100.
+     */
+    onDemandPercentageAboveBaseCapacity?: pulumi.Input<number | undefined>;
+    /**
+     * How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+     */
+    spotAllocationStrategy?: pulumi.Input<string | undefined>;
+    /**
+     * How many of the cheapest pools `lowest-price` uses. Default: 2.
+     */
+    spotInstancePools?: pulumi.Input<number | undefined>;
+    /**
+     * The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+     */
+    spotMaxPrice?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * One version of an EC2 launch template.
+ */
+export interface GroupLaunchTemplateArgs {
+    /**
+     * The template's id. Give this or `name`.
+     */
+    id?: pulumi.Input<string | undefined>;
+    /**
+     * The template's name. Give this or `id`.
+     */
+    name?: pulumi.Input<string | undefined>;
+    /**
+     * A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+     */
+    version?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * One version of an EC2 launch template, in a mixed instances policy.
+ */
+export interface GroupLaunchTemplateSpecificationArgs {
+    /**
+     * The template's id. Give this or `launchTemplateName`.
+     */
+    launchTemplateId?: pulumi.Input<string | undefined>;
+    /**
+     * The template's name. Give this or `launchTemplateId`.
+     */
+    launchTemplateName?: pulumi.Input<string | undefined>;
+    /**
+     * A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+     */
+    version?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A launch template with several instance types, or with a share of Spot.
+ */
+export interface GroupMixedInstancesPolicyArgs {
+    /**
+     * How capacity is split between On-Demand and Spot. Default: all On-Demand.
+     */
+    instancesDistribution?: pulumi.Input<inputs.GroupInstancesDistributionArgs | undefined>;
+    /**
+     * The template, and the instance types to use it with.
+     */
+    launchTemplate: pulumi.Input<inputs.GroupMixedLaunchTemplateArgs>;
+}
+
+/**
+ * A launch template and its variations.
+ */
+export interface GroupMixedLaunchTemplateArgs {
+    /**
+     * The template for every override that names none.
+     */
+    launchTemplateSpecification: pulumi.Input<inputs.GroupLaunchTemplateSpecificationArgs>;
+    /**
+     * The instance types, the preferred one first. Default: the template's own.
+     */
+    overrides?: pulumi.Input<pulumi.Input<inputs.GroupOverrideArgs>[] | undefined>;
+}
+
+/**
+ * An instance type that the group may use, or a description of several.
+ */
+export interface GroupOverrideArgs {
+    /**
+     * What a type must have. Give this or `instanceType`.
+     */
+    instanceRequirements?: pulumi.Input<inputs.GroupInstanceRequirementsArgs | undefined>;
+    /**
+     * One EC2 instance type. Give this or `instanceRequirements`.
+     */
+    instanceType?: pulumi.Input<string | undefined>;
+    /**
+     * Another template for this type, as for another architecture. Default: the policy's.
+     */
+    launchTemplateSpecification?: pulumi.Input<inputs.GroupLaunchTemplateSpecificationArgs | undefined>;
+    /**
+     * How many units of the group's size one such instance counts for. Default: 1.
+     */
+    weightedCapacity?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * The events that keep an instance.
+ */
+export interface GroupRetentionTriggersArgs {
+    /**
+     * `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+     */
+    terminateHookAbandon?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A tag of an Auto Scaling group.
+ */
+export interface GroupTagArgs {
+    /**
+     * The tag's key.
+     */
+    key: pulumi.Input<string>;
+    /**
+     * Whether new instances get the tag too.
+     */
+    propagateAtLaunch: pulumi.Input<boolean>;
+    /**
+     * The tag's value.
+     */
+    value: pulumi.Input<string>;
+}
+
+/**
+ * Something that sends traffic to the instances.
+ */
+export interface GroupTrafficSourceArgs {
+    /**
+     * The name of a classic load balancer, or the ARN of a target group.
+     */
+    identifier: pulumi.Input<string>;
+    /**
+     * `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+     */
+    type?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * The pace of a roll. Give a count or a percentage.
+ */
+export interface GroupUpdateConfigArgs {
+    /**
+     * How many old nodes drain at once, from 1 to 100. Default: 1.
+     */
+    maxUnavailable?: pulumi.Input<number | undefined>;
+    /**
+     * What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+     */
+    maxUnavailablePercentage?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * Instances prepared ahead of a scale-out.
+ */
+export interface GroupWarmPoolArgs {
+    /**
+     * What a scale-in does with its instances. Default: it terminates them.
+     */
+    instanceReusePolicy?: pulumi.Input<inputs.GroupInstanceReusePolicyArgs | undefined>;
+    /**
+     * The most instances in the group and the pool together. Default: `maxSize`.
+     */
+    maxGroupPreparedCapacity?: pulumi.Input<number | undefined>;
+    /**
+     * The fewest instances in the pool. Default: 0.
+     */
+    minSize?: pulumi.Input<number | undefined>;
+    /**
+     * `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+     */
+    poolState?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * The bounds on a whole number.
+ */
+export interface IntegerRangeArgs {
+    /**
+     * The most. Default: no bound.
+     */
+    max?: pulumi.Input<number | undefined>;
+    /**
+     * The least. Default: no bound.
+     */
+    min?: pulumi.Input<number | undefined>;
+}
+
+/**
  * One version of an EC2 launch template.
  */
 export interface LaunchTemplateArgs {
@@ -64,7 +596,7 @@ export interface LaunchTemplateArgs {
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+     * A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
      */
     version: pulumi.Input<string>;
 }
@@ -119,6 +651,20 @@ export interface NodeRepairOverrideArgs {
      * `Replace`, `Reboot` or `NoAction`.
      */
     repairAction: pulumi.Input<string>;
+}
+
+/**
+ * The bounds on a number.
+ */
+export interface NumberRangeArgs {
+    /**
+     * The most. Default: no bound.
+     */
+    max?: pulumi.Input<number | undefined>;
+    /**
+     * The least. Default: no bound.
+     */
+    min?: pulumi.Input<number | undefined>;
 }
 
 /**

@@ -16,6 +16,404 @@ export interface AutoscalingGroup {
 }
 
 /**
+ * How instances are shared out among zones.
+ */
+export interface GroupAvailabilityZoneDistribution {
+    /**
+     * `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+     */
+    capacityDistributionStrategy?: string;
+}
+
+/**
+ * Which capacity reservations new instances use.
+ */
+export interface GroupCapacityReservationSpecification {
+    /**
+     * `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+     */
+    capacityReservationPreference?: string;
+    /**
+     * The reservations to use. Default: any that is open.
+     */
+    capacityReservationTarget?: outputs.GroupCapacityReservationTarget;
+}
+
+/**
+ * Particular capacity reservations. Give one of the two lists.
+ */
+export interface GroupCapacityReservationTarget {
+    /**
+     * The reservations' ids.
+     */
+    capacityReservationIds?: string[];
+    /**
+     * The resource groups that hold them.
+     */
+    capacityReservationResourceGroupArns?: string[];
+}
+
+/**
+ * A pause in an instance's launch or termination, for something else to act.
+ */
+export interface GroupInitialLifecycleHook {
+    /**
+     * `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+     */
+    defaultResult?: string;
+    /**
+     * Seconds to wait for an answer. Default: 3600.
+     */
+    heartbeatTimeout?: number;
+    /**
+     * `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+     */
+    lifecycleTransition: string;
+    /**
+     * The hook's name within the group.
+     */
+    name: string;
+    /**
+     * Text to send with each notification. Default: none.
+     */
+    notificationMetadata?: string;
+    /**
+     * The SQS queue or SNS topic to notify. Default: EventBridge alone.
+     */
+    notificationTargetArn?: string;
+    /**
+     * The role that may publish to that queue or topic. Default: none.
+     */
+    roleArn?: string;
+}
+
+/**
+ * When an instance is kept instead of terminated.
+ */
+export interface GroupInstanceLifecyclePolicy {
+    /**
+     * The events that keep one. Default: none.
+     */
+    retentionTriggers?: outputs.GroupRetentionTriggers;
+}
+
+/**
+ * The bounds on capacity while Auto Scaling itself replaces instances.
+ */
+export interface GroupInstanceMaintenancePolicy {
+    /**
+     * The most capacity, from 100 to 200 percent of the desired size.
+     */
+    maxHealthyPercentage: number;
+    /**
+     * The least capacity in service, from 0 to 100 percent of the desired size.
+     */
+    minHealthyPercentage: number;
+}
+
+/**
+ * Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+ */
+export interface GroupInstanceRefresh {
+    /**
+     * Refused with the rest of `instanceRefresh`.
+     */
+    preferences?: outputs.GroupInstanceRefreshPreferences;
+    /**
+     * Refused with the rest of `instanceRefresh`.
+     */
+    strategy: string;
+    /**
+     * Use the `replaceOnChanges` option instead.
+     */
+    triggers?: string[];
+}
+
+/**
+ * Refused with the rest of `instanceRefresh`.
+ */
+export interface GroupInstanceRefreshAlarms {
+    /**
+     * Use `drain.gates` instead.
+     */
+    alarms?: string[];
+}
+
+/**
+ * Refused. Each property names what takes its place in a roll.
+ */
+export interface GroupInstanceRefreshPreferences {
+    /**
+     * Use `drain.gates` instead.
+     */
+    alarmSpecification?: outputs.GroupInstanceRefreshAlarms;
+    /**
+     * Use `drain.rollback` instead.
+     */
+    autoRollback?: boolean;
+    /**
+     * Use `drain.pauseAfter` instead.
+     */
+    checkpointDelay?: string;
+    /**
+     * Use `drain.pauseAfter` instead.
+     */
+    checkpointPercentages?: number[];
+    /**
+     * Use `drain.settle` instead.
+     */
+    instanceWarmup?: string;
+    /**
+     * Use `drain.maxExtraNodes` instead.
+     */
+    maxHealthyPercentage?: number;
+    /**
+     * Use `updateConfig` instead.
+     */
+    minHealthyPercentage?: number;
+    /**
+     * A roll drains protected instances too.
+     */
+    scaleInProtectedInstances?: string;
+    /**
+     * A roll replaces every instance.
+     */
+    skipMatching?: boolean;
+    /**
+     * A roll drains instances on standby too.
+     */
+    standbyInstances?: string;
+}
+
+/**
+ * What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+ */
+export interface GroupInstanceRequirements {
+    /**
+     * How many accelerators it has.
+     */
+    acceleratorCount?: outputs.IntegerRange;
+    /**
+     * Who may have made them, such as `nvidia`.
+     */
+    acceleratorManufacturers?: string[];
+    /**
+     * Which models they may be, such as `t4`.
+     */
+    acceleratorNames?: string[];
+    /**
+     * Their memory together, in MiB.
+     */
+    acceleratorTotalMemoryMib?: outputs.IntegerRange;
+    /**
+     * Which kinds they may be, such as `gpu`.
+     */
+    acceleratorTypes?: string[];
+    /**
+     * The only types to consider. `*` is a wildcard.
+     */
+    allowedInstanceTypes?: string[];
+    /**
+     * Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+     */
+    bareMetal?: string;
+    /**
+     * Its steady bandwidth to EBS, in Mbps.
+     */
+    baselineEbsBandwidthMbps?: outputs.IntegerRange;
+    /**
+     * Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+     */
+    burstablePerformance?: string;
+    /**
+     * Who may have made its processor, such as `amd`.
+     */
+    cpuManufacturers?: string[];
+    /**
+     * Types never to use. `*` is a wildcard.
+     */
+    excludedInstanceTypes?: string[];
+    /**
+     * `current`, `previous` or both.
+     */
+    instanceGenerations?: string[];
+    /**
+     * Whether types with an instance store are `included`, `excluded` or `required`.
+     */
+    localStorage?: string;
+    /**
+     * `ssd`, `hdd` or both.
+     */
+    localStorageTypes?: string[];
+    /**
+     * The highest Spot price, as a percentage of the best matching type's On-Demand price.
+     */
+    maxSpotPriceAsPercentageOfOptimalOnDemandPrice?: number;
+    /**
+     * Its memory for each vCPU, in GiB.
+     */
+    memoryGibPerVcpu?: outputs.NumberRange;
+    /**
+     * Its memory, in MiB.
+     */
+    memoryMib?: outputs.IntegerRange;
+    /**
+     * Its network bandwidth, in Gbps.
+     */
+    networkBandwidthGbps?: outputs.NumberRange;
+    /**
+     * How many network interfaces it takes.
+     */
+    networkInterfaceCount?: outputs.IntegerRange;
+    /**
+     * By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+     */
+    onDemandMaxPricePercentageOverLowestPrice?: number;
+    /**
+     * Whether it must be able to hibernate.
+     */
+    requireHibernateSupport?: boolean;
+    /**
+     * By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+     */
+    spotMaxPricePercentageOverLowestPrice?: number;
+    /**
+     * The size of its instance store, in GB.
+     */
+    totalLocalStorageGb?: outputs.NumberRange;
+    /**
+     * How many vCPUs it has.
+     */
+    vcpuCount?: outputs.IntegerRange;
+}
+
+/**
+ * What a scale-in does with its instances.
+ */
+export interface GroupInstanceReusePolicy {
+    /**
+     * Return them to the pool. Default: false.
+     */
+    reuseOnScaleIn?: boolean;
+}
+
+/**
+ * The split between On-Demand and Spot, and how types are chosen for each.
+ */
+export interface GroupInstancesDistribution {
+    /**
+     * `prioritized` or `lowest-price`. Default: chosen by AWS.
+     */
+    onDemandAllocationStrategy?: string;
+    /**
+     * How much capacity is On-Demand before any is Spot. Default: 0.
+     */
+    onDemandBaseCapacity?: number;
+    /**
+     * What percentage of the rest is On-Demand. Default: 100.
+     */
+    onDemandPercentageAboveBaseCapacity?: number;
+    /**
+     * How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+     */
+    spotAllocationStrategy?: string;
+    /**
+     * How many of the cheapest pools `lowest-price` uses. Default: 2.
+     */
+    spotInstancePools?: number;
+    /**
+     * The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+     */
+    spotMaxPrice?: string;
+}
+
+/**
+ * One version of an EC2 launch template.
+ */
+export interface GroupLaunchTemplate {
+    /**
+     * The template's id. Give this or `name`.
+     */
+    id?: string;
+    /**
+     * The template's name. Give this or `id`.
+     */
+    name?: string;
+    /**
+     * A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+     */
+    version?: string;
+}
+
+/**
+ * One version of an EC2 launch template, in a mixed instances policy.
+ */
+export interface GroupLaunchTemplateSpecification {
+    /**
+     * The template's id. Give this or `launchTemplateName`.
+     */
+    launchTemplateId?: string;
+    /**
+     * The template's name. Give this or `launchTemplateId`.
+     */
+    launchTemplateName?: string;
+    /**
+     * A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+     */
+    version?: string;
+}
+
+/**
+ * A launch template with several instance types, or with a share of Spot.
+ */
+export interface GroupMixedInstancesPolicy {
+    /**
+     * How capacity is split between On-Demand and Spot. Default: all On-Demand.
+     */
+    instancesDistribution?: outputs.GroupInstancesDistribution;
+    /**
+     * The template, and the instance types to use it with.
+     */
+    launchTemplate: outputs.GroupMixedLaunchTemplate;
+}
+
+/**
+ * A launch template and its variations.
+ */
+export interface GroupMixedLaunchTemplate {
+    /**
+     * The template for every override that names none.
+     */
+    launchTemplateSpecification: outputs.GroupLaunchTemplateSpecification;
+    /**
+     * The instance types, the preferred one first. Default: the template's own.
+     */
+    overrides?: outputs.GroupOverride[];
+}
+
+/**
+ * An instance type that the group may use, or a description of several.
+ */
+export interface GroupOverride {
+    /**
+     * What a type must have. Give this or `instanceType`.
+     */
+    instanceRequirements?: outputs.GroupInstanceRequirements;
+    /**
+     * One EC2 instance type. Give this or `instanceRequirements`.
+     */
+    instanceType?: string;
+    /**
+     * Another template for this type, as for another architecture. Default: the policy's.
+     */
+    launchTemplateSpecification?: outputs.GroupLaunchTemplateSpecification;
+    /**
+     * How many units of the group's size one such instance counts for. Default: 1.
+     */
+    weightedCapacity?: string;
+}
+
+/**
  * What EKS created for a group.
  */
 export interface GroupResources {
@@ -27,6 +425,84 @@ export interface GroupResources {
      * The security group that admits SSH, if `remoteAccess` is set.
      */
     remoteAccessSecurityGroupId?: string;
+}
+
+/**
+ * The events that keep an instance.
+ */
+export interface GroupRetentionTriggers {
+    /**
+     * `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+     */
+    terminateHookAbandon?: string;
+}
+
+/**
+ * A tag of an Auto Scaling group.
+ */
+export interface GroupTag {
+    /**
+     * The tag's key.
+     */
+    key: string;
+    /**
+     * Whether new instances get the tag too.
+     */
+    propagateAtLaunch: boolean;
+    /**
+     * The tag's value.
+     */
+    value: string;
+}
+
+/**
+ * Something that sends traffic to the instances.
+ */
+export interface GroupTrafficSource {
+    /**
+     * The name of a classic load balancer, or the ARN of a target group.
+     */
+    identifier: string;
+    /**
+     * `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+     */
+    type?: string;
+}
+
+/**
+ * Instances prepared ahead of a scale-out.
+ */
+export interface GroupWarmPool {
+    /**
+     * What a scale-in does with its instances. Default: it terminates them.
+     */
+    instanceReusePolicy?: outputs.GroupInstanceReusePolicy;
+    /**
+     * The most instances in the group and the pool together. Default: `maxSize`.
+     */
+    maxGroupPreparedCapacity?: number;
+    /**
+     * The fewest instances in the pool. Default: 0.
+     */
+    minSize?: number;
+    /**
+     * `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+     */
+    poolState?: string;
+}
+
+/**
+ * The bounds on a whole number.
+ */
+export interface IntegerRange {
+    /**
+     * The most. Default: no bound.
+     */
+    max?: number;
+    /**
+     * The least. Default: no bound.
+     */
+    min?: number;
 }
 
 /**
@@ -42,7 +518,7 @@ export interface LaunchTemplate {
      */
     name?: string;
     /**
-     * A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+     * A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
      */
     version: string;
 }
@@ -97,6 +573,20 @@ export interface NodeRepairOverride {
      * `Replace`, `Reboot` or `NoAction`.
      */
     repairAction: string;
+}
+
+/**
+ * The bounds on a number.
+ */
+export interface NumberRange {
+    /**
+     * The most. Default: no bound.
+     */
+    max?: number;
+    /**
+     * The least. Default: no bound.
+     */
+    min?: number;
 }
 
 /**

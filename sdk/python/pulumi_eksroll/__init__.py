@@ -9,6 +9,7 @@ import typing
 from .get_node_user_data import *
 from .get_recommended_release import *
 from .provider import *
+from .rolling_auto_scaling_group import *
 from .rolling_node_group import *
 from ._inputs import *
 from . import outputs
@@ -20,6 +21,7 @@ _utilities.register(
   "mod": "index",
   "fqn": "pulumi_eksroll",
   "classes": {
+   "eksroll:index:RollingAutoScalingGroup": "RollingAutoScalingGroup",
    "eksroll:index:RollingNodeGroup": "RollingNodeGroup"
   }
  }

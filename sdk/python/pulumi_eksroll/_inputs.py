@@ -17,12 +17,62 @@ from . import _utilities
 __all__ = [
     'DrainOptionsArgs',
     'DrainOptionsArgsDict',
+    'GateArgs',
+    'GateArgsDict',
+    'GroupAvailabilityZoneDistributionArgs',
+    'GroupAvailabilityZoneDistributionArgsDict',
+    'GroupCapacityReservationSpecificationArgs',
+    'GroupCapacityReservationSpecificationArgsDict',
+    'GroupCapacityReservationTargetArgs',
+    'GroupCapacityReservationTargetArgsDict',
+    'GroupInitialLifecycleHookArgs',
+    'GroupInitialLifecycleHookArgsDict',
+    'GroupInstanceLifecyclePolicyArgs',
+    'GroupInstanceLifecyclePolicyArgsDict',
+    'GroupInstanceMaintenancePolicyArgs',
+    'GroupInstanceMaintenancePolicyArgsDict',
+    'GroupInstanceRefreshArgs',
+    'GroupInstanceRefreshArgsDict',
+    'GroupInstanceRefreshAlarmsArgs',
+    'GroupInstanceRefreshAlarmsArgsDict',
+    'GroupInstanceRefreshPreferencesArgs',
+    'GroupInstanceRefreshPreferencesArgsDict',
+    'GroupInstanceRequirementsArgs',
+    'GroupInstanceRequirementsArgsDict',
+    'GroupInstanceReusePolicyArgs',
+    'GroupInstanceReusePolicyArgsDict',
+    'GroupInstancesDistributionArgs',
+    'GroupInstancesDistributionArgsDict',
+    'GroupLaunchTemplateArgs',
+    'GroupLaunchTemplateArgsDict',
+    'GroupLaunchTemplateSpecificationArgs',
+    'GroupLaunchTemplateSpecificationArgsDict',
+    'GroupMixedInstancesPolicyArgs',
+    'GroupMixedInstancesPolicyArgsDict',
+    'GroupMixedLaunchTemplateArgs',
+    'GroupMixedLaunchTemplateArgsDict',
+    'GroupOverrideArgs',
+    'GroupOverrideArgsDict',
+    'GroupRetentionTriggersArgs',
+    'GroupRetentionTriggersArgsDict',
+    'GroupTagArgs',
+    'GroupTagArgsDict',
+    'GroupTrafficSourceArgs',
+    'GroupTrafficSourceArgsDict',
+    'GroupUpdateConfigArgs',
+    'GroupUpdateConfigArgsDict',
+    'GroupWarmPoolArgs',
+    'GroupWarmPoolArgsDict',
+    'IntegerRangeArgs',
+    'IntegerRangeArgsDict',
     'LaunchTemplateArgs',
     'LaunchTemplateArgsDict',
     'NodeRepairConfigArgs',
     'NodeRepairConfigArgsDict',
     'NodeRepairOverrideArgs',
     'NodeRepairOverrideArgsDict',
+    'NumberRangeArgs',
+    'NumberRangeArgsDict',
     'RemoteAccessArgs',
     'RemoteAccessArgsDict',
     'ScalingConfigArgs',
@@ -39,6 +89,10 @@ class DrainOptionsArgsDict(TypedDict):
     """
     How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
     """
+    abort: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+    """
     evict_bare_pods: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Evict pods that have no controller. Nothing brings them back. Default: false.
@@ -49,15 +103,27 @@ class DrainOptionsArgsDict(TypedDict):
     """
     force: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+    Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+    """
+    gates: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['GateArgsDict']]]]]
+    """
+    Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
     """
     load_balancer_delay: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
     """
+    max_extra_nodes: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+    """
     pause_after: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+    """
+    rollback: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
     """
     settle: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -66,6 +132,10 @@ class DrainOptionsArgsDict(TypedDict):
     skip: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
+    """
+    soak: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
     """
     stall_timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -83,50 +153,82 @@ class DrainOptionsArgsDict(TypedDict):
 @pulumi.input_type
 class DrainOptionsArgs:
     def __init__(__self__, *,
+                 abort: pulumi.Input[Optional[_builtins.bool]] = None,
                  evict_bare_pods: pulumi.Input[Optional[_builtins.bool]] = None,
                  evict_held_pods: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  force: pulumi.Input[Optional[_builtins.bool]] = None,
+                 gates: pulumi.Input[Optional[Sequence[pulumi.Input['GateArgs']]]] = None,
                  load_balancer_delay: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_extra_nodes: pulumi.Input[Optional[_builtins.int]] = None,
                  pause_after: pulumi.Input[Optional[_builtins.int]] = None,
+                 rollback: pulumi.Input[Optional[_builtins.bool]] = None,
                  settle: pulumi.Input[Optional[_builtins.str]] = None,
                  skip: pulumi.Input[Optional[_builtins.bool]] = None,
+                 soak: pulumi.Input[Optional[_builtins.str]] = None,
                  stall_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  surge: pulumi.Input[Optional[_builtins.bool]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
         How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 
+        :param pulumi.Input[_builtins.bool] abort: Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
         :param pulumi.Input[_builtins.bool] evict_bare_pods: Evict pods that have no controller. Nothing brings them back. Default: false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] evict_held_pods: Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
-        :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+        :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+        :param pulumi.Input[Sequence[pulumi.Input['GateArgs']]] gates: Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
         :param pulumi.Input[_builtins.str] load_balancer_delay: How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+        :param pulumi.Input[_builtins.int] max_extra_nodes: Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
         :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+        :param pulumi.Input[_builtins.bool] rollback: When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
         :param pulumi.Input[_builtins.str] settle: How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
         :param pulumi.Input[_builtins.bool] skip: Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
+        :param pulumi.Input[_builtins.str] soak: How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
         :param pulumi.Input[_builtins.str] stall_timeout: Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
         :param pulumi.Input[_builtins.bool] surge: Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
         :param pulumi.Input[_builtins.str] timeout: Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
         """
+        if abort is not None:
+            pulumi.set(__self__, "abort", abort)
         if evict_bare_pods is not None:
             pulumi.set(__self__, "evict_bare_pods", evict_bare_pods)
         if evict_held_pods is not None:
             pulumi.set(__self__, "evict_held_pods", evict_held_pods)
         if force is not None:
             pulumi.set(__self__, "force", force)
+        if gates is not None:
+            pulumi.set(__self__, "gates", gates)
         if load_balancer_delay is not None:
             pulumi.set(__self__, "load_balancer_delay", load_balancer_delay)
+        if max_extra_nodes is not None:
+            pulumi.set(__self__, "max_extra_nodes", max_extra_nodes)
         if pause_after is not None:
             pulumi.set(__self__, "pause_after", pause_after)
+        if rollback is not None:
+            pulumi.set(__self__, "rollback", rollback)
         if settle is not None:
             pulumi.set(__self__, "settle", settle)
         if skip is not None:
             pulumi.set(__self__, "skip", skip)
+        if soak is not None:
+            pulumi.set(__self__, "soak", soak)
         if stall_timeout is not None:
             pulumi.set(__self__, "stall_timeout", stall_timeout)
         if surge is not None:
             pulumi.set(__self__, "surge", surge)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
+
+    @_builtins.property
+    @pulumi.getter
+    def abort(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+        """
+        return pulumi.get(self, "abort")
+
+    @abort.setter
+    def abort(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "abort", value)
 
     @_builtins.property
     @pulumi.getter(name="evictBarePods")
@@ -156,13 +258,25 @@ class DrainOptionsArgs:
     @pulumi.getter
     def force(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy. Default: false.
+        Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
         """
         return pulumi.get(self, "force")
 
     @force.setter
     def force(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "force", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def gates(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['GateArgs']]]]:
+        """
+        Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+        """
+        return pulumi.get(self, "gates")
+
+    @gates.setter
+    def gates(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['GateArgs']]]]):
+        pulumi.set(self, "gates", value)
 
     @_builtins.property
     @pulumi.getter(name="loadBalancerDelay")
@@ -177,6 +291,18 @@ class DrainOptionsArgs:
         pulumi.set(self, "load_balancer_delay", value)
 
     @_builtins.property
+    @pulumi.getter(name="maxExtraNodes")
+    def max_extra_nodes(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+        """
+        return pulumi.get(self, "max_extra_nodes")
+
+    @max_extra_nodes.setter
+    def max_extra_nodes(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_extra_nodes", value)
+
+    @_builtins.property
     @pulumi.getter(name="pauseAfter")
     def pause_after(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
@@ -187,6 +313,18 @@ class DrainOptionsArgs:
     @pause_after.setter
     def pause_after(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "pause_after", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rollback(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+        """
+        return pulumi.get(self, "rollback")
+
+    @rollback.setter
+    def rollback(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "rollback", value)
 
     @_builtins.property
     @pulumi.getter
@@ -211,6 +349,18 @@ class DrainOptionsArgs:
     @skip.setter
     def skip(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "skip", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def soak(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
+        """
+        return pulumi.get(self, "soak")
+
+    @soak.setter
+    def soak(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "soak", value)
 
     @_builtins.property
     @pulumi.getter(name="stallTimeout")
@@ -249,13 +399,2178 @@ class DrainOptionsArgs:
         pulumi.set(self, "timeout", value)
 
 
+class GateArgsDict(TypedDict):
+    """
+    One health check: an `alarm`, a `url`, or a `url` with a `query`.
+    """
+    alarm: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.
+    """
+    headers: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+    """
+    query: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
+    """
+    url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+    """
+
+@pulumi.input_type
+class GateArgs:
+    def __init__(__self__, *,
+                 alarm: pulumi.Input[Optional[_builtins.str]] = None,
+                 headers: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 query: pulumi.Input[Optional[_builtins.str]] = None,
+                 url: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        One health check: an `alarm`, a `url`, or a `url` with a `query`.
+
+        :param pulumi.Input[_builtins.str] alarm: The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+        :param pulumi.Input[_builtins.str] query: A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
+        :param pulumi.Input[_builtins.str] url: An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+        """
+        if alarm is not None:
+            pulumi.set(__self__, "alarm", alarm)
+        if headers is not None:
+            pulumi.set(__self__, "headers", headers)
+        if query is not None:
+            pulumi.set(__self__, "query", query)
+        if url is not None:
+            pulumi.set(__self__, "url", url)
+
+    @_builtins.property
+    @pulumi.getter
+    def alarm(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of a CloudWatch alarm, metric or composite, in the cluster's region. It fails in the state ALARM. Default: none.
+        """
+        return pulumi.get(self, "alarm")
+
+    @alarm.setter
+    def alarm(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "alarm", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def headers(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+        """
+        return pulumi.get(self, "headers")
+
+    @headers.setter
+    def headers(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "headers", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def query(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
+        """
+        return pulumi.get(self, "query")
+
+    @query.setter
+    def query(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "query", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def url(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+        """
+        return pulumi.get(self, "url")
+
+    @url.setter
+    def url(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "url", value)
+
+
+class GroupAvailabilityZoneDistributionArgsDict(TypedDict):
+    """
+    How instances are shared out among zones.
+    """
+    capacity_distribution_strategy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+    """
+
+@pulumi.input_type
+class GroupAvailabilityZoneDistributionArgs:
+    def __init__(__self__, *,
+                 capacity_distribution_strategy: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        How instances are shared out among zones.
+
+        :param pulumi.Input[_builtins.str] capacity_distribution_strategy: `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+        """
+        if capacity_distribution_strategy is not None:
+            pulumi.set(__self__, "capacity_distribution_strategy", capacity_distribution_strategy)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityDistributionStrategy")
+    def capacity_distribution_strategy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+        """
+        return pulumi.get(self, "capacity_distribution_strategy")
+
+    @capacity_distribution_strategy.setter
+    def capacity_distribution_strategy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "capacity_distribution_strategy", value)
+
+
+class GroupCapacityReservationSpecificationArgsDict(TypedDict):
+    """
+    Which capacity reservations new instances use.
+    """
+    capacity_reservation_preference: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+    """
+    capacity_reservation_target: NotRequired[pulumi.Input[Optional['GroupCapacityReservationTargetArgsDict']]]
+    """
+    The reservations to use. Default: any that is open.
+    """
+
+@pulumi.input_type
+class GroupCapacityReservationSpecificationArgs:
+    def __init__(__self__, *,
+                 capacity_reservation_preference: pulumi.Input[Optional[_builtins.str]] = None,
+                 capacity_reservation_target: pulumi.Input[Optional['GroupCapacityReservationTargetArgs']] = None):
+        """
+        Which capacity reservations new instances use.
+
+        :param pulumi.Input[_builtins.str] capacity_reservation_preference: `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+        :param pulumi.Input['GroupCapacityReservationTargetArgs'] capacity_reservation_target: The reservations to use. Default: any that is open.
+        """
+        if capacity_reservation_preference is not None:
+            pulumi.set(__self__, "capacity_reservation_preference", capacity_reservation_preference)
+        if capacity_reservation_target is not None:
+            pulumi.set(__self__, "capacity_reservation_target", capacity_reservation_target)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationPreference")
+    def capacity_reservation_preference(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+        """
+        return pulumi.get(self, "capacity_reservation_preference")
+
+    @capacity_reservation_preference.setter
+    def capacity_reservation_preference(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "capacity_reservation_preference", value)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationTarget")
+    def capacity_reservation_target(self) -> pulumi.Input[Optional['GroupCapacityReservationTargetArgs']]:
+        """
+        The reservations to use. Default: any that is open.
+        """
+        return pulumi.get(self, "capacity_reservation_target")
+
+    @capacity_reservation_target.setter
+    def capacity_reservation_target(self, value: pulumi.Input[Optional['GroupCapacityReservationTargetArgs']]):
+        pulumi.set(self, "capacity_reservation_target", value)
+
+
+class GroupCapacityReservationTargetArgsDict(TypedDict):
+    """
+    Particular capacity reservations. Give one of the two lists.
+    """
+    capacity_reservation_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The reservations' ids.
+    """
+    capacity_reservation_resource_group_arns: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The resource groups that hold them.
+    """
+
+@pulumi.input_type
+class GroupCapacityReservationTargetArgs:
+    def __init__(__self__, *,
+                 capacity_reservation_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 capacity_reservation_resource_group_arns: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        Particular capacity reservations. Give one of the two lists.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] capacity_reservation_ids: The reservations' ids.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] capacity_reservation_resource_group_arns: The resource groups that hold them.
+        """
+        if capacity_reservation_ids is not None:
+            pulumi.set(__self__, "capacity_reservation_ids", capacity_reservation_ids)
+        if capacity_reservation_resource_group_arns is not None:
+            pulumi.set(__self__, "capacity_reservation_resource_group_arns", capacity_reservation_resource_group_arns)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationIds")
+    def capacity_reservation_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The reservations' ids.
+        """
+        return pulumi.get(self, "capacity_reservation_ids")
+
+    @capacity_reservation_ids.setter
+    def capacity_reservation_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "capacity_reservation_ids", value)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationResourceGroupArns")
+    def capacity_reservation_resource_group_arns(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The resource groups that hold them.
+        """
+        return pulumi.get(self, "capacity_reservation_resource_group_arns")
+
+    @capacity_reservation_resource_group_arns.setter
+    def capacity_reservation_resource_group_arns(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "capacity_reservation_resource_group_arns", value)
+
+
+class GroupInitialLifecycleHookArgsDict(TypedDict):
+    """
+    A pause in an instance's launch or termination, for something else to act.
+    """
+    lifecycle_transition: pulumi.Input[_builtins.str]
+    """
+    `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The hook's name within the group.
+    """
+    default_result: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+    """
+    heartbeat_timeout: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Seconds to wait for an answer. Default: 3600.
+    """
+    notification_metadata: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Text to send with each notification. Default: none.
+    """
+    notification_target_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The SQS queue or SNS topic to notify. Default: EventBridge alone.
+    """
+    role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The role that may publish to that queue or topic. Default: none.
+    """
+
+@pulumi.input_type
+class GroupInitialLifecycleHookArgs:
+    def __init__(__self__, *,
+                 lifecycle_transition: pulumi.Input[_builtins.str],
+                 name: pulumi.Input[_builtins.str],
+                 default_result: pulumi.Input[Optional[_builtins.str]] = None,
+                 heartbeat_timeout: pulumi.Input[Optional[_builtins.int]] = None,
+                 notification_metadata: pulumi.Input[Optional[_builtins.str]] = None,
+                 notification_target_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 role_arn: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A pause in an instance's launch or termination, for something else to act.
+
+        :param pulumi.Input[_builtins.str] lifecycle_transition: `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+        :param pulumi.Input[_builtins.str] name: The hook's name within the group.
+        :param pulumi.Input[_builtins.str] default_result: `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+        :param pulumi.Input[_builtins.int] heartbeat_timeout: Seconds to wait for an answer. Default: 3600.
+        :param pulumi.Input[_builtins.str] notification_metadata: Text to send with each notification. Default: none.
+        :param pulumi.Input[_builtins.str] notification_target_arn: The SQS queue or SNS topic to notify. Default: EventBridge alone.
+        :param pulumi.Input[_builtins.str] role_arn: The role that may publish to that queue or topic. Default: none.
+        """
+        pulumi.set(__self__, "lifecycle_transition", lifecycle_transition)
+        pulumi.set(__self__, "name", name)
+        if default_result is not None:
+            pulumi.set(__self__, "default_result", default_result)
+        if heartbeat_timeout is not None:
+            pulumi.set(__self__, "heartbeat_timeout", heartbeat_timeout)
+        if notification_metadata is not None:
+            pulumi.set(__self__, "notification_metadata", notification_metadata)
+        if notification_target_arn is not None:
+            pulumi.set(__self__, "notification_target_arn", notification_target_arn)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+
+    @_builtins.property
+    @pulumi.getter(name="lifecycleTransition")
+    def lifecycle_transition(self) -> pulumi.Input[_builtins.str]:
+        """
+        `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+        """
+        return pulumi.get(self, "lifecycle_transition")
+
+    @lifecycle_transition.setter
+    def lifecycle_transition(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "lifecycle_transition", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The hook's name within the group.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="defaultResult")
+    def default_result(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+        """
+        return pulumi.get(self, "default_result")
+
+    @default_result.setter
+    def default_result(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "default_result", value)
+
+    @_builtins.property
+    @pulumi.getter(name="heartbeatTimeout")
+    def heartbeat_timeout(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Seconds to wait for an answer. Default: 3600.
+        """
+        return pulumi.get(self, "heartbeat_timeout")
+
+    @heartbeat_timeout.setter
+    def heartbeat_timeout(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "heartbeat_timeout", value)
+
+    @_builtins.property
+    @pulumi.getter(name="notificationMetadata")
+    def notification_metadata(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Text to send with each notification. Default: none.
+        """
+        return pulumi.get(self, "notification_metadata")
+
+    @notification_metadata.setter
+    def notification_metadata(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "notification_metadata", value)
+
+    @_builtins.property
+    @pulumi.getter(name="notificationTargetArn")
+    def notification_target_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The SQS queue or SNS topic to notify. Default: EventBridge alone.
+        """
+        return pulumi.get(self, "notification_target_arn")
+
+    @notification_target_arn.setter
+    def notification_target_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "notification_target_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The role that may publish to that queue or topic. Default: none.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @role_arn.setter
+    def role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "role_arn", value)
+
+
+class GroupInstanceLifecyclePolicyArgsDict(TypedDict):
+    """
+    When an instance is kept instead of terminated.
+    """
+    retention_triggers: NotRequired[pulumi.Input[Optional['GroupRetentionTriggersArgsDict']]]
+    """
+    The events that keep one. Default: none.
+    """
+
+@pulumi.input_type
+class GroupInstanceLifecyclePolicyArgs:
+    def __init__(__self__, *,
+                 retention_triggers: pulumi.Input[Optional['GroupRetentionTriggersArgs']] = None):
+        """
+        When an instance is kept instead of terminated.
+
+        :param pulumi.Input['GroupRetentionTriggersArgs'] retention_triggers: The events that keep one. Default: none.
+        """
+        if retention_triggers is not None:
+            pulumi.set(__self__, "retention_triggers", retention_triggers)
+
+    @_builtins.property
+    @pulumi.getter(name="retentionTriggers")
+    def retention_triggers(self) -> pulumi.Input[Optional['GroupRetentionTriggersArgs']]:
+        """
+        The events that keep one. Default: none.
+        """
+        return pulumi.get(self, "retention_triggers")
+
+    @retention_triggers.setter
+    def retention_triggers(self, value: pulumi.Input[Optional['GroupRetentionTriggersArgs']]):
+        pulumi.set(self, "retention_triggers", value)
+
+
+class GroupInstanceMaintenancePolicyArgsDict(TypedDict):
+    """
+    The bounds on capacity while Auto Scaling itself replaces instances.
+    """
+    max_healthy_percentage: pulumi.Input[_builtins.int]
+    """
+    The most capacity, from 100 to 200 percent of the desired size.
+    """
+    min_healthy_percentage: pulumi.Input[_builtins.int]
+    """
+    The least capacity in service, from 0 to 100 percent of the desired size.
+    """
+
+@pulumi.input_type
+class GroupInstanceMaintenancePolicyArgs:
+    def __init__(__self__, *,
+                 max_healthy_percentage: pulumi.Input[_builtins.int],
+                 min_healthy_percentage: pulumi.Input[_builtins.int]):
+        """
+        The bounds on capacity while Auto Scaling itself replaces instances.
+
+        :param pulumi.Input[_builtins.int] max_healthy_percentage: The most capacity, from 100 to 200 percent of the desired size.
+        :param pulumi.Input[_builtins.int] min_healthy_percentage: The least capacity in service, from 0 to 100 percent of the desired size.
+        """
+        pulumi.set(__self__, "max_healthy_percentage", max_healthy_percentage)
+        pulumi.set(__self__, "min_healthy_percentage", min_healthy_percentage)
+
+    @_builtins.property
+    @pulumi.getter(name="maxHealthyPercentage")
+    def max_healthy_percentage(self) -> pulumi.Input[_builtins.int]:
+        """
+        The most capacity, from 100 to 200 percent of the desired size.
+        """
+        return pulumi.get(self, "max_healthy_percentage")
+
+    @max_healthy_percentage.setter
+    def max_healthy_percentage(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "max_healthy_percentage", value)
+
+    @_builtins.property
+    @pulumi.getter(name="minHealthyPercentage")
+    def min_healthy_percentage(self) -> pulumi.Input[_builtins.int]:
+        """
+        The least capacity in service, from 0 to 100 percent of the desired size.
+        """
+        return pulumi.get(self, "min_healthy_percentage")
+
+    @min_healthy_percentage.setter
+    def min_healthy_percentage(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "min_healthy_percentage", value)
+
+
+class GroupInstanceRefreshArgsDict(TypedDict):
+    """
+    Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+    """
+    strategy: pulumi.Input[_builtins.str]
+    """
+    Refused with the rest of `instanceRefresh`.
+    """
+    preferences: NotRequired[pulumi.Input[Optional['GroupInstanceRefreshPreferencesArgsDict']]]
+    """
+    Refused with the rest of `instanceRefresh`.
+    """
+    triggers: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Use the `replaceOnChanges` option instead.
+    """
+
+@pulumi.input_type
+class GroupInstanceRefreshArgs:
+    def __init__(__self__, *,
+                 strategy: pulumi.Input[_builtins.str],
+                 preferences: pulumi.Input[Optional['GroupInstanceRefreshPreferencesArgs']] = None,
+                 triggers: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+
+        :param pulumi.Input[_builtins.str] strategy: Refused with the rest of `instanceRefresh`.
+        :param pulumi.Input['GroupInstanceRefreshPreferencesArgs'] preferences: Refused with the rest of `instanceRefresh`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] triggers: Use the `replaceOnChanges` option instead.
+        """
+        pulumi.set(__self__, "strategy", strategy)
+        if preferences is not None:
+            pulumi.set(__self__, "preferences", preferences)
+        if triggers is not None:
+            pulumi.set(__self__, "triggers", triggers)
+
+    @_builtins.property
+    @pulumi.getter
+    def strategy(self) -> pulumi.Input[_builtins.str]:
+        """
+        Refused with the rest of `instanceRefresh`.
+        """
+        return pulumi.get(self, "strategy")
+
+    @strategy.setter
+    def strategy(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "strategy", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def preferences(self) -> pulumi.Input[Optional['GroupInstanceRefreshPreferencesArgs']]:
+        """
+        Refused with the rest of `instanceRefresh`.
+        """
+        return pulumi.get(self, "preferences")
+
+    @preferences.setter
+    def preferences(self, value: pulumi.Input[Optional['GroupInstanceRefreshPreferencesArgs']]):
+        pulumi.set(self, "preferences", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def triggers(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Use the `replaceOnChanges` option instead.
+        """
+        return pulumi.get(self, "triggers")
+
+    @triggers.setter
+    def triggers(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "triggers", value)
+
+
+class GroupInstanceRefreshAlarmsArgsDict(TypedDict):
+    """
+    Refused with the rest of `instanceRefresh`.
+    """
+    alarms: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Use `drain.gates` instead.
+    """
+
+@pulumi.input_type
+class GroupInstanceRefreshAlarmsArgs:
+    def __init__(__self__, *,
+                 alarms: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        Refused with the rest of `instanceRefresh`.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] alarms: Use `drain.gates` instead.
+        """
+        if alarms is not None:
+            pulumi.set(__self__, "alarms", alarms)
+
+    @_builtins.property
+    @pulumi.getter
+    def alarms(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Use `drain.gates` instead.
+        """
+        return pulumi.get(self, "alarms")
+
+    @alarms.setter
+    def alarms(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "alarms", value)
+
+
+class GroupInstanceRefreshPreferencesArgsDict(TypedDict):
+    """
+    Refused. Each property names what takes its place in a roll.
+    """
+    alarm_specification: NotRequired[pulumi.Input[Optional['GroupInstanceRefreshAlarmsArgsDict']]]
+    """
+    Use `drain.gates` instead.
+    """
+    auto_rollback: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Use `drain.rollback` instead.
+    """
+    checkpoint_delay: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Use `drain.pauseAfter` instead.
+    """
+    checkpoint_percentages: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]]
+    """
+    Use `drain.pauseAfter` instead.
+    """
+    instance_warmup: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Use `drain.settle` instead.
+    """
+    max_healthy_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Use `drain.maxExtraNodes` instead.
+    """
+    min_healthy_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Use `updateConfig` instead.
+    """
+    scale_in_protected_instances: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A roll drains protected instances too.
+    """
+    skip_matching: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    A roll replaces every instance.
+    """
+    standby_instances: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A roll drains instances on standby too.
+    """
+
+@pulumi.input_type
+class GroupInstanceRefreshPreferencesArgs:
+    def __init__(__self__, *,
+                 alarm_specification: pulumi.Input[Optional['GroupInstanceRefreshAlarmsArgs']] = None,
+                 auto_rollback: pulumi.Input[Optional[_builtins.bool]] = None,
+                 checkpoint_delay: pulumi.Input[Optional[_builtins.str]] = None,
+                 checkpoint_percentages: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]] = None,
+                 instance_warmup: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_healthy_percentage: pulumi.Input[Optional[_builtins.int]] = None,
+                 min_healthy_percentage: pulumi.Input[Optional[_builtins.int]] = None,
+                 scale_in_protected_instances: pulumi.Input[Optional[_builtins.str]] = None,
+                 skip_matching: pulumi.Input[Optional[_builtins.bool]] = None,
+                 standby_instances: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Refused. Each property names what takes its place in a roll.
+
+        :param pulumi.Input['GroupInstanceRefreshAlarmsArgs'] alarm_specification: Use `drain.gates` instead.
+        :param pulumi.Input[_builtins.bool] auto_rollback: Use `drain.rollback` instead.
+        :param pulumi.Input[_builtins.str] checkpoint_delay: Use `drain.pauseAfter` instead.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] checkpoint_percentages: Use `drain.pauseAfter` instead.
+        :param pulumi.Input[_builtins.str] instance_warmup: Use `drain.settle` instead.
+        :param pulumi.Input[_builtins.int] max_healthy_percentage: Use `drain.maxExtraNodes` instead.
+        :param pulumi.Input[_builtins.int] min_healthy_percentage: Use `updateConfig` instead.
+        :param pulumi.Input[_builtins.str] scale_in_protected_instances: A roll drains protected instances too.
+        :param pulumi.Input[_builtins.bool] skip_matching: A roll replaces every instance.
+        :param pulumi.Input[_builtins.str] standby_instances: A roll drains instances on standby too.
+        """
+        if alarm_specification is not None:
+            pulumi.set(__self__, "alarm_specification", alarm_specification)
+        if auto_rollback is not None:
+            pulumi.set(__self__, "auto_rollback", auto_rollback)
+        if checkpoint_delay is not None:
+            pulumi.set(__self__, "checkpoint_delay", checkpoint_delay)
+        if checkpoint_percentages is not None:
+            pulumi.set(__self__, "checkpoint_percentages", checkpoint_percentages)
+        if instance_warmup is not None:
+            pulumi.set(__self__, "instance_warmup", instance_warmup)
+        if max_healthy_percentage is not None:
+            pulumi.set(__self__, "max_healthy_percentage", max_healthy_percentage)
+        if min_healthy_percentage is not None:
+            pulumi.set(__self__, "min_healthy_percentage", min_healthy_percentage)
+        if scale_in_protected_instances is not None:
+            pulumi.set(__self__, "scale_in_protected_instances", scale_in_protected_instances)
+        if skip_matching is not None:
+            pulumi.set(__self__, "skip_matching", skip_matching)
+        if standby_instances is not None:
+            pulumi.set(__self__, "standby_instances", standby_instances)
+
+    @_builtins.property
+    @pulumi.getter(name="alarmSpecification")
+    def alarm_specification(self) -> pulumi.Input[Optional['GroupInstanceRefreshAlarmsArgs']]:
+        """
+        Use `drain.gates` instead.
+        """
+        return pulumi.get(self, "alarm_specification")
+
+    @alarm_specification.setter
+    def alarm_specification(self, value: pulumi.Input[Optional['GroupInstanceRefreshAlarmsArgs']]):
+        pulumi.set(self, "alarm_specification", value)
+
+    @_builtins.property
+    @pulumi.getter(name="autoRollback")
+    def auto_rollback(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Use `drain.rollback` instead.
+        """
+        return pulumi.get(self, "auto_rollback")
+
+    @auto_rollback.setter
+    def auto_rollback(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "auto_rollback", value)
+
+    @_builtins.property
+    @pulumi.getter(name="checkpointDelay")
+    def checkpoint_delay(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Use `drain.pauseAfter` instead.
+        """
+        return pulumi.get(self, "checkpoint_delay")
+
+    @checkpoint_delay.setter
+    def checkpoint_delay(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "checkpoint_delay", value)
+
+    @_builtins.property
+    @pulumi.getter(name="checkpointPercentages")
+    def checkpoint_percentages(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]:
+        """
+        Use `drain.pauseAfter` instead.
+        """
+        return pulumi.get(self, "checkpoint_percentages")
+
+    @checkpoint_percentages.setter
+    def checkpoint_percentages(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]):
+        pulumi.set(self, "checkpoint_percentages", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceWarmup")
+    def instance_warmup(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Use `drain.settle` instead.
+        """
+        return pulumi.get(self, "instance_warmup")
+
+    @instance_warmup.setter
+    def instance_warmup(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "instance_warmup", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxHealthyPercentage")
+    def max_healthy_percentage(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Use `drain.maxExtraNodes` instead.
+        """
+        return pulumi.get(self, "max_healthy_percentage")
+
+    @max_healthy_percentage.setter
+    def max_healthy_percentage(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_healthy_percentage", value)
+
+    @_builtins.property
+    @pulumi.getter(name="minHealthyPercentage")
+    def min_healthy_percentage(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Use `updateConfig` instead.
+        """
+        return pulumi.get(self, "min_healthy_percentage")
+
+    @min_healthy_percentage.setter
+    def min_healthy_percentage(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "min_healthy_percentage", value)
+
+    @_builtins.property
+    @pulumi.getter(name="scaleInProtectedInstances")
+    def scale_in_protected_instances(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A roll drains protected instances too.
+        """
+        return pulumi.get(self, "scale_in_protected_instances")
+
+    @scale_in_protected_instances.setter
+    def scale_in_protected_instances(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "scale_in_protected_instances", value)
+
+    @_builtins.property
+    @pulumi.getter(name="skipMatching")
+    def skip_matching(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        A roll replaces every instance.
+        """
+        return pulumi.get(self, "skip_matching")
+
+    @skip_matching.setter
+    def skip_matching(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "skip_matching", value)
+
+    @_builtins.property
+    @pulumi.getter(name="standbyInstances")
+    def standby_instances(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A roll drains instances on standby too.
+        """
+        return pulumi.get(self, "standby_instances")
+
+    @standby_instances.setter
+    def standby_instances(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "standby_instances", value)
+
+
+class GroupInstanceRequirementsArgsDict(TypedDict):
+    """
+    What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+    """
+    accelerator_count: NotRequired[pulumi.Input[Optional['IntegerRangeArgsDict']]]
+    """
+    How many accelerators it has.
+    """
+    accelerator_manufacturers: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Who may have made them, such as `nvidia`.
+    """
+    accelerator_names: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Which models they may be, such as `t4`.
+    """
+    accelerator_total_memory_mib: NotRequired[pulumi.Input[Optional['IntegerRangeArgsDict']]]
+    """
+    Their memory together, in MiB.
+    """
+    accelerator_types: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Which kinds they may be, such as `gpu`.
+    """
+    allowed_instance_types: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The only types to consider. `*` is a wildcard.
+    """
+    bare_metal: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+    """
+    baseline_ebs_bandwidth_mbps: NotRequired[pulumi.Input[Optional['IntegerRangeArgsDict']]]
+    """
+    Its steady bandwidth to EBS, in Mbps.
+    """
+    burstable_performance: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+    """
+    cpu_manufacturers: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Who may have made its processor, such as `amd`.
+    """
+    excluded_instance_types: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Types never to use. `*` is a wildcard.
+    """
+    instance_generations: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    `current`, `previous` or both.
+    """
+    local_storage: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Whether types with an instance store are `included`, `excluded` or `required`.
+    """
+    local_storage_types: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    `ssd`, `hdd` or both.
+    """
+    max_spot_price_as_percentage_of_optimal_on_demand_price: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The highest Spot price, as a percentage of the best matching type's On-Demand price.
+    """
+    memory_gib_per_vcpu: NotRequired[pulumi.Input[Optional['NumberRangeArgsDict']]]
+    """
+    Its memory for each vCPU, in GiB.
+    """
+    memory_mib: NotRequired[pulumi.Input[Optional['IntegerRangeArgsDict']]]
+    """
+    Its memory, in MiB.
+    """
+    network_bandwidth_gbps: NotRequired[pulumi.Input[Optional['NumberRangeArgsDict']]]
+    """
+    Its network bandwidth, in Gbps.
+    """
+    network_interface_count: NotRequired[pulumi.Input[Optional['IntegerRangeArgsDict']]]
+    """
+    How many network interfaces it takes.
+    """
+    on_demand_max_price_percentage_over_lowest_price: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+    """
+    require_hibernate_support: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether it must be able to hibernate.
+    """
+    spot_max_price_percentage_over_lowest_price: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+    """
+    total_local_storage_gb: NotRequired[pulumi.Input[Optional['NumberRangeArgsDict']]]
+    """
+    The size of its instance store, in GB.
+    """
+    vcpu_count: NotRequired[pulumi.Input[Optional['IntegerRangeArgsDict']]]
+    """
+    How many vCPUs it has.
+    """
+
+@pulumi.input_type
+class GroupInstanceRequirementsArgs:
+    def __init__(__self__, *,
+                 accelerator_count: pulumi.Input[Optional['IntegerRangeArgs']] = None,
+                 accelerator_manufacturers: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 accelerator_names: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 accelerator_total_memory_mib: pulumi.Input[Optional['IntegerRangeArgs']] = None,
+                 accelerator_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 allowed_instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 bare_metal: pulumi.Input[Optional[_builtins.str]] = None,
+                 baseline_ebs_bandwidth_mbps: pulumi.Input[Optional['IntegerRangeArgs']] = None,
+                 burstable_performance: pulumi.Input[Optional[_builtins.str]] = None,
+                 cpu_manufacturers: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 excluded_instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 instance_generations: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 local_storage: pulumi.Input[Optional[_builtins.str]] = None,
+                 local_storage_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 max_spot_price_as_percentage_of_optimal_on_demand_price: pulumi.Input[Optional[_builtins.int]] = None,
+                 memory_gib_per_vcpu: pulumi.Input[Optional['NumberRangeArgs']] = None,
+                 memory_mib: pulumi.Input[Optional['IntegerRangeArgs']] = None,
+                 network_bandwidth_gbps: pulumi.Input[Optional['NumberRangeArgs']] = None,
+                 network_interface_count: pulumi.Input[Optional['IntegerRangeArgs']] = None,
+                 on_demand_max_price_percentage_over_lowest_price: pulumi.Input[Optional[_builtins.int]] = None,
+                 require_hibernate_support: pulumi.Input[Optional[_builtins.bool]] = None,
+                 spot_max_price_percentage_over_lowest_price: pulumi.Input[Optional[_builtins.int]] = None,
+                 total_local_storage_gb: pulumi.Input[Optional['NumberRangeArgs']] = None,
+                 vcpu_count: pulumi.Input[Optional['IntegerRangeArgs']] = None):
+        """
+        What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+
+        :param pulumi.Input['IntegerRangeArgs'] accelerator_count: How many accelerators it has.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] accelerator_manufacturers: Who may have made them, such as `nvidia`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] accelerator_names: Which models they may be, such as `t4`.
+        :param pulumi.Input['IntegerRangeArgs'] accelerator_total_memory_mib: Their memory together, in MiB.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] accelerator_types: Which kinds they may be, such as `gpu`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] allowed_instance_types: The only types to consider. `*` is a wildcard.
+        :param pulumi.Input[_builtins.str] bare_metal: Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+        :param pulumi.Input['IntegerRangeArgs'] baseline_ebs_bandwidth_mbps: Its steady bandwidth to EBS, in Mbps.
+        :param pulumi.Input[_builtins.str] burstable_performance: Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cpu_manufacturers: Who may have made its processor, such as `amd`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] excluded_instance_types: Types never to use. `*` is a wildcard.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_generations: `current`, `previous` or both.
+        :param pulumi.Input[_builtins.str] local_storage: Whether types with an instance store are `included`, `excluded` or `required`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] local_storage_types: `ssd`, `hdd` or both.
+        :param pulumi.Input[_builtins.int] max_spot_price_as_percentage_of_optimal_on_demand_price: The highest Spot price, as a percentage of the best matching type's On-Demand price.
+        :param pulumi.Input['NumberRangeArgs'] memory_gib_per_vcpu: Its memory for each vCPU, in GiB.
+        :param pulumi.Input['IntegerRangeArgs'] memory_mib: Its memory, in MiB.
+        :param pulumi.Input['NumberRangeArgs'] network_bandwidth_gbps: Its network bandwidth, in Gbps.
+        :param pulumi.Input['IntegerRangeArgs'] network_interface_count: How many network interfaces it takes.
+        :param pulumi.Input[_builtins.int] on_demand_max_price_percentage_over_lowest_price: By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+        :param pulumi.Input[_builtins.bool] require_hibernate_support: Whether it must be able to hibernate.
+        :param pulumi.Input[_builtins.int] spot_max_price_percentage_over_lowest_price: By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+        :param pulumi.Input['NumberRangeArgs'] total_local_storage_gb: The size of its instance store, in GB.
+        :param pulumi.Input['IntegerRangeArgs'] vcpu_count: How many vCPUs it has.
+        """
+        if accelerator_count is not None:
+            pulumi.set(__self__, "accelerator_count", accelerator_count)
+        if accelerator_manufacturers is not None:
+            pulumi.set(__self__, "accelerator_manufacturers", accelerator_manufacturers)
+        if accelerator_names is not None:
+            pulumi.set(__self__, "accelerator_names", accelerator_names)
+        if accelerator_total_memory_mib is not None:
+            pulumi.set(__self__, "accelerator_total_memory_mib", accelerator_total_memory_mib)
+        if accelerator_types is not None:
+            pulumi.set(__self__, "accelerator_types", accelerator_types)
+        if allowed_instance_types is not None:
+            pulumi.set(__self__, "allowed_instance_types", allowed_instance_types)
+        if bare_metal is not None:
+            pulumi.set(__self__, "bare_metal", bare_metal)
+        if baseline_ebs_bandwidth_mbps is not None:
+            pulumi.set(__self__, "baseline_ebs_bandwidth_mbps", baseline_ebs_bandwidth_mbps)
+        if burstable_performance is not None:
+            pulumi.set(__self__, "burstable_performance", burstable_performance)
+        if cpu_manufacturers is not None:
+            pulumi.set(__self__, "cpu_manufacturers", cpu_manufacturers)
+        if excluded_instance_types is not None:
+            pulumi.set(__self__, "excluded_instance_types", excluded_instance_types)
+        if instance_generations is not None:
+            pulumi.set(__self__, "instance_generations", instance_generations)
+        if local_storage is not None:
+            pulumi.set(__self__, "local_storage", local_storage)
+        if local_storage_types is not None:
+            pulumi.set(__self__, "local_storage_types", local_storage_types)
+        if max_spot_price_as_percentage_of_optimal_on_demand_price is not None:
+            pulumi.set(__self__, "max_spot_price_as_percentage_of_optimal_on_demand_price", max_spot_price_as_percentage_of_optimal_on_demand_price)
+        if memory_gib_per_vcpu is not None:
+            pulumi.set(__self__, "memory_gib_per_vcpu", memory_gib_per_vcpu)
+        if memory_mib is not None:
+            pulumi.set(__self__, "memory_mib", memory_mib)
+        if network_bandwidth_gbps is not None:
+            pulumi.set(__self__, "network_bandwidth_gbps", network_bandwidth_gbps)
+        if network_interface_count is not None:
+            pulumi.set(__self__, "network_interface_count", network_interface_count)
+        if on_demand_max_price_percentage_over_lowest_price is not None:
+            pulumi.set(__self__, "on_demand_max_price_percentage_over_lowest_price", on_demand_max_price_percentage_over_lowest_price)
+        if require_hibernate_support is not None:
+            pulumi.set(__self__, "require_hibernate_support", require_hibernate_support)
+        if spot_max_price_percentage_over_lowest_price is not None:
+            pulumi.set(__self__, "spot_max_price_percentage_over_lowest_price", spot_max_price_percentage_over_lowest_price)
+        if total_local_storage_gb is not None:
+            pulumi.set(__self__, "total_local_storage_gb", total_local_storage_gb)
+        if vcpu_count is not None:
+            pulumi.set(__self__, "vcpu_count", vcpu_count)
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorCount")
+    def accelerator_count(self) -> pulumi.Input[Optional['IntegerRangeArgs']]:
+        """
+        How many accelerators it has.
+        """
+        return pulumi.get(self, "accelerator_count")
+
+    @accelerator_count.setter
+    def accelerator_count(self, value: pulumi.Input[Optional['IntegerRangeArgs']]):
+        pulumi.set(self, "accelerator_count", value)
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorManufacturers")
+    def accelerator_manufacturers(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Who may have made them, such as `nvidia`.
+        """
+        return pulumi.get(self, "accelerator_manufacturers")
+
+    @accelerator_manufacturers.setter
+    def accelerator_manufacturers(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "accelerator_manufacturers", value)
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorNames")
+    def accelerator_names(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Which models they may be, such as `t4`.
+        """
+        return pulumi.get(self, "accelerator_names")
+
+    @accelerator_names.setter
+    def accelerator_names(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "accelerator_names", value)
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorTotalMemoryMib")
+    def accelerator_total_memory_mib(self) -> pulumi.Input[Optional['IntegerRangeArgs']]:
+        """
+        Their memory together, in MiB.
+        """
+        return pulumi.get(self, "accelerator_total_memory_mib")
+
+    @accelerator_total_memory_mib.setter
+    def accelerator_total_memory_mib(self, value: pulumi.Input[Optional['IntegerRangeArgs']]):
+        pulumi.set(self, "accelerator_total_memory_mib", value)
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorTypes")
+    def accelerator_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Which kinds they may be, such as `gpu`.
+        """
+        return pulumi.get(self, "accelerator_types")
+
+    @accelerator_types.setter
+    def accelerator_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "accelerator_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="allowedInstanceTypes")
+    def allowed_instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The only types to consider. `*` is a wildcard.
+        """
+        return pulumi.get(self, "allowed_instance_types")
+
+    @allowed_instance_types.setter
+    def allowed_instance_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "allowed_instance_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="bareMetal")
+    def bare_metal(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+        """
+        return pulumi.get(self, "bare_metal")
+
+    @bare_metal.setter
+    def bare_metal(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "bare_metal", value)
+
+    @_builtins.property
+    @pulumi.getter(name="baselineEbsBandwidthMbps")
+    def baseline_ebs_bandwidth_mbps(self) -> pulumi.Input[Optional['IntegerRangeArgs']]:
+        """
+        Its steady bandwidth to EBS, in Mbps.
+        """
+        return pulumi.get(self, "baseline_ebs_bandwidth_mbps")
+
+    @baseline_ebs_bandwidth_mbps.setter
+    def baseline_ebs_bandwidth_mbps(self, value: pulumi.Input[Optional['IntegerRangeArgs']]):
+        pulumi.set(self, "baseline_ebs_bandwidth_mbps", value)
+
+    @_builtins.property
+    @pulumi.getter(name="burstablePerformance")
+    def burstable_performance(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+        """
+        return pulumi.get(self, "burstable_performance")
+
+    @burstable_performance.setter
+    def burstable_performance(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "burstable_performance", value)
+
+    @_builtins.property
+    @pulumi.getter(name="cpuManufacturers")
+    def cpu_manufacturers(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Who may have made its processor, such as `amd`.
+        """
+        return pulumi.get(self, "cpu_manufacturers")
+
+    @cpu_manufacturers.setter
+    def cpu_manufacturers(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "cpu_manufacturers", value)
+
+    @_builtins.property
+    @pulumi.getter(name="excludedInstanceTypes")
+    def excluded_instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Types never to use. `*` is a wildcard.
+        """
+        return pulumi.get(self, "excluded_instance_types")
+
+    @excluded_instance_types.setter
+    def excluded_instance_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "excluded_instance_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceGenerations")
+    def instance_generations(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        `current`, `previous` or both.
+        """
+        return pulumi.get(self, "instance_generations")
+
+    @instance_generations.setter
+    def instance_generations(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "instance_generations", value)
+
+    @_builtins.property
+    @pulumi.getter(name="localStorage")
+    def local_storage(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Whether types with an instance store are `included`, `excluded` or `required`.
+        """
+        return pulumi.get(self, "local_storage")
+
+    @local_storage.setter
+    def local_storage(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "local_storage", value)
+
+    @_builtins.property
+    @pulumi.getter(name="localStorageTypes")
+    def local_storage_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        `ssd`, `hdd` or both.
+        """
+        return pulumi.get(self, "local_storage_types")
+
+    @local_storage_types.setter
+    def local_storage_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "local_storage_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxSpotPriceAsPercentageOfOptimalOnDemandPrice")
+    def max_spot_price_as_percentage_of_optimal_on_demand_price(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The highest Spot price, as a percentage of the best matching type's On-Demand price.
+        """
+        return pulumi.get(self, "max_spot_price_as_percentage_of_optimal_on_demand_price")
+
+    @max_spot_price_as_percentage_of_optimal_on_demand_price.setter
+    def max_spot_price_as_percentage_of_optimal_on_demand_price(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_spot_price_as_percentage_of_optimal_on_demand_price", value)
+
+    @_builtins.property
+    @pulumi.getter(name="memoryGibPerVcpu")
+    def memory_gib_per_vcpu(self) -> pulumi.Input[Optional['NumberRangeArgs']]:
+        """
+        Its memory for each vCPU, in GiB.
+        """
+        return pulumi.get(self, "memory_gib_per_vcpu")
+
+    @memory_gib_per_vcpu.setter
+    def memory_gib_per_vcpu(self, value: pulumi.Input[Optional['NumberRangeArgs']]):
+        pulumi.set(self, "memory_gib_per_vcpu", value)
+
+    @_builtins.property
+    @pulumi.getter(name="memoryMib")
+    def memory_mib(self) -> pulumi.Input[Optional['IntegerRangeArgs']]:
+        """
+        Its memory, in MiB.
+        """
+        return pulumi.get(self, "memory_mib")
+
+    @memory_mib.setter
+    def memory_mib(self, value: pulumi.Input[Optional['IntegerRangeArgs']]):
+        pulumi.set(self, "memory_mib", value)
+
+    @_builtins.property
+    @pulumi.getter(name="networkBandwidthGbps")
+    def network_bandwidth_gbps(self) -> pulumi.Input[Optional['NumberRangeArgs']]:
+        """
+        Its network bandwidth, in Gbps.
+        """
+        return pulumi.get(self, "network_bandwidth_gbps")
+
+    @network_bandwidth_gbps.setter
+    def network_bandwidth_gbps(self, value: pulumi.Input[Optional['NumberRangeArgs']]):
+        pulumi.set(self, "network_bandwidth_gbps", value)
+
+    @_builtins.property
+    @pulumi.getter(name="networkInterfaceCount")
+    def network_interface_count(self) -> pulumi.Input[Optional['IntegerRangeArgs']]:
+        """
+        How many network interfaces it takes.
+        """
+        return pulumi.get(self, "network_interface_count")
+
+    @network_interface_count.setter
+    def network_interface_count(self, value: pulumi.Input[Optional['IntegerRangeArgs']]):
+        pulumi.set(self, "network_interface_count", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandMaxPricePercentageOverLowestPrice")
+    def on_demand_max_price_percentage_over_lowest_price(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+        """
+        return pulumi.get(self, "on_demand_max_price_percentage_over_lowest_price")
+
+    @on_demand_max_price_percentage_over_lowest_price.setter
+    def on_demand_max_price_percentage_over_lowest_price(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "on_demand_max_price_percentage_over_lowest_price", value)
+
+    @_builtins.property
+    @pulumi.getter(name="requireHibernateSupport")
+    def require_hibernate_support(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether it must be able to hibernate.
+        """
+        return pulumi.get(self, "require_hibernate_support")
+
+    @require_hibernate_support.setter
+    def require_hibernate_support(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "require_hibernate_support", value)
+
+    @_builtins.property
+    @pulumi.getter(name="spotMaxPricePercentageOverLowestPrice")
+    def spot_max_price_percentage_over_lowest_price(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+        """
+        return pulumi.get(self, "spot_max_price_percentage_over_lowest_price")
+
+    @spot_max_price_percentage_over_lowest_price.setter
+    def spot_max_price_percentage_over_lowest_price(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "spot_max_price_percentage_over_lowest_price", value)
+
+    @_builtins.property
+    @pulumi.getter(name="totalLocalStorageGb")
+    def total_local_storage_gb(self) -> pulumi.Input[Optional['NumberRangeArgs']]:
+        """
+        The size of its instance store, in GB.
+        """
+        return pulumi.get(self, "total_local_storage_gb")
+
+    @total_local_storage_gb.setter
+    def total_local_storage_gb(self, value: pulumi.Input[Optional['NumberRangeArgs']]):
+        pulumi.set(self, "total_local_storage_gb", value)
+
+    @_builtins.property
+    @pulumi.getter(name="vcpuCount")
+    def vcpu_count(self) -> pulumi.Input[Optional['IntegerRangeArgs']]:
+        """
+        How many vCPUs it has.
+        """
+        return pulumi.get(self, "vcpu_count")
+
+    @vcpu_count.setter
+    def vcpu_count(self, value: pulumi.Input[Optional['IntegerRangeArgs']]):
+        pulumi.set(self, "vcpu_count", value)
+
+
+class GroupInstanceReusePolicyArgsDict(TypedDict):
+    """
+    What a scale-in does with its instances.
+    """
+    reuse_on_scale_in: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Return them to the pool. Default: false.
+    """
+
+@pulumi.input_type
+class GroupInstanceReusePolicyArgs:
+    def __init__(__self__, *,
+                 reuse_on_scale_in: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        What a scale-in does with its instances.
+
+        :param pulumi.Input[_builtins.bool] reuse_on_scale_in: Return them to the pool. Default: false.
+        """
+        if reuse_on_scale_in is not None:
+            pulumi.set(__self__, "reuse_on_scale_in", reuse_on_scale_in)
+
+    @_builtins.property
+    @pulumi.getter(name="reuseOnScaleIn")
+    def reuse_on_scale_in(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Return them to the pool. Default: false.
+        """
+        return pulumi.get(self, "reuse_on_scale_in")
+
+    @reuse_on_scale_in.setter
+    def reuse_on_scale_in(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "reuse_on_scale_in", value)
+
+
+class GroupInstancesDistributionArgsDict(TypedDict):
+    """
+    The split between On-Demand and Spot, and how types are chosen for each.
+    """
+    on_demand_allocation_strategy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `prioritized` or `lowest-price`. Default: chosen by AWS.
+    """
+    on_demand_base_capacity: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How much capacity is On-Demand before any is Spot. Default: 0.
+    """
+    on_demand_percentage_above_base_capacity: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    What percentage of the rest is On-Demand. Default: 100.
+    """
+    spot_allocation_strategy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+    """
+    spot_instance_pools: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many of the cheapest pools `lowest-price` uses. Default: 2.
+    """
+    spot_max_price: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+    """
+
+@pulumi.input_type
+class GroupInstancesDistributionArgs:
+    def __init__(__self__, *,
+                 on_demand_allocation_strategy: pulumi.Input[Optional[_builtins.str]] = None,
+                 on_demand_base_capacity: pulumi.Input[Optional[_builtins.int]] = None,
+                 on_demand_percentage_above_base_capacity: pulumi.Input[Optional[_builtins.int]] = None,
+                 spot_allocation_strategy: pulumi.Input[Optional[_builtins.str]] = None,
+                 spot_instance_pools: pulumi.Input[Optional[_builtins.int]] = None,
+                 spot_max_price: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        The split between On-Demand and Spot, and how types are chosen for each.
+
+        :param pulumi.Input[_builtins.str] on_demand_allocation_strategy: `prioritized` or `lowest-price`. Default: chosen by AWS.
+        :param pulumi.Input[_builtins.int] on_demand_base_capacity: How much capacity is On-Demand before any is Spot. Default: 0.
+        :param pulumi.Input[_builtins.int] on_demand_percentage_above_base_capacity: What percentage of the rest is On-Demand. Default: 100.
+        :param pulumi.Input[_builtins.str] spot_allocation_strategy: How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+        :param pulumi.Input[_builtins.int] spot_instance_pools: How many of the cheapest pools `lowest-price` uses. Default: 2.
+        :param pulumi.Input[_builtins.str] spot_max_price: The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+        """
+        if on_demand_allocation_strategy is not None:
+            pulumi.set(__self__, "on_demand_allocation_strategy", on_demand_allocation_strategy)
+        if on_demand_base_capacity is not None:
+            pulumi.set(__self__, "on_demand_base_capacity", on_demand_base_capacity)
+        if on_demand_percentage_above_base_capacity is not None:
+            pulumi.set(__self__, "on_demand_percentage_above_base_capacity", on_demand_percentage_above_base_capacity)
+        if spot_allocation_strategy is not None:
+            pulumi.set(__self__, "spot_allocation_strategy", spot_allocation_strategy)
+        if spot_instance_pools is not None:
+            pulumi.set(__self__, "spot_instance_pools", spot_instance_pools)
+        if spot_max_price is not None:
+            pulumi.set(__self__, "spot_max_price", spot_max_price)
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandAllocationStrategy")
+    def on_demand_allocation_strategy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `prioritized` or `lowest-price`. Default: chosen by AWS.
+        """
+        return pulumi.get(self, "on_demand_allocation_strategy")
+
+    @on_demand_allocation_strategy.setter
+    def on_demand_allocation_strategy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "on_demand_allocation_strategy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandBaseCapacity")
+    def on_demand_base_capacity(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How much capacity is On-Demand before any is Spot. Default: 0.
+        """
+        return pulumi.get(self, "on_demand_base_capacity")
+
+    @on_demand_base_capacity.setter
+    def on_demand_base_capacity(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "on_demand_base_capacity", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandPercentageAboveBaseCapacity")
+    def on_demand_percentage_above_base_capacity(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        What percentage of the rest is On-Demand. Default: 100.
+        """
+        return pulumi.get(self, "on_demand_percentage_above_base_capacity")
+
+    @on_demand_percentage_above_base_capacity.setter
+    def on_demand_percentage_above_base_capacity(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "on_demand_percentage_above_base_capacity", value)
+
+    @_builtins.property
+    @pulumi.getter(name="spotAllocationStrategy")
+    def spot_allocation_strategy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+        """
+        return pulumi.get(self, "spot_allocation_strategy")
+
+    @spot_allocation_strategy.setter
+    def spot_allocation_strategy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "spot_allocation_strategy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="spotInstancePools")
+    def spot_instance_pools(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many of the cheapest pools `lowest-price` uses. Default: 2.
+        """
+        return pulumi.get(self, "spot_instance_pools")
+
+    @spot_instance_pools.setter
+    def spot_instance_pools(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "spot_instance_pools", value)
+
+    @_builtins.property
+    @pulumi.getter(name="spotMaxPrice")
+    def spot_max_price(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+        """
+        return pulumi.get(self, "spot_max_price")
+
+    @spot_max_price.setter
+    def spot_max_price(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "spot_max_price", value)
+
+
+class GroupLaunchTemplateArgsDict(TypedDict):
+    """
+    One version of an EC2 launch template.
+    """
+    id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's id. Give this or `name`.
+    """
+    name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's name. Give this or `id`.
+    """
+    version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+    """
+
+@pulumi.input_type
+class GroupLaunchTemplateArgs:
+    def __init__(__self__, *,
+                 id: pulumi.Input[Optional[_builtins.str]] = None,
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        One version of an EC2 launch template.
+
+        :param pulumi.Input[_builtins.str] id: The template's id. Give this or `name`.
+        :param pulumi.Input[_builtins.str] name: The template's name. Give this or `id`.
+        :param pulumi.Input[_builtins.str] version: A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's id. Give this or `name`.
+        """
+        return pulumi.get(self, "id")
+
+    @id.setter
+    def id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's name. Give this or `id`.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
+
+
+class GroupLaunchTemplateSpecificationArgsDict(TypedDict):
+    """
+    One version of an EC2 launch template, in a mixed instances policy.
+    """
+    launch_template_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's id. Give this or `launchTemplateName`.
+    """
+    launch_template_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's name. Give this or `launchTemplateId`.
+    """
+    version: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+    """
+
+@pulumi.input_type
+class GroupLaunchTemplateSpecificationArgs:
+    def __init__(__self__, *,
+                 launch_template_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 launch_template_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 version: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        One version of an EC2 launch template, in a mixed instances policy.
+
+        :param pulumi.Input[_builtins.str] launch_template_id: The template's id. Give this or `launchTemplateName`.
+        :param pulumi.Input[_builtins.str] launch_template_name: The template's name. Give this or `launchTemplateId`.
+        :param pulumi.Input[_builtins.str] version: A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        if launch_template_id is not None:
+            pulumi.set(__self__, "launch_template_id", launch_template_id)
+        if launch_template_name is not None:
+            pulumi.set(__self__, "launch_template_name", launch_template_name)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateId")
+    def launch_template_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's id. Give this or `launchTemplateName`.
+        """
+        return pulumi.get(self, "launch_template_id")
+
+    @launch_template_id.setter
+    def launch_template_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "launch_template_id", value)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateName")
+    def launch_template_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's name. Give this or `launchTemplateId`.
+        """
+        return pulumi.get(self, "launch_template_name")
+
+    @launch_template_name.setter
+    def launch_template_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "launch_template_name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "version", value)
+
+
+class GroupMixedInstancesPolicyArgsDict(TypedDict):
+    """
+    A launch template with several instance types, or with a share of Spot.
+    """
+    launch_template: pulumi.Input['GroupMixedLaunchTemplateArgsDict']
+    """
+    The template, and the instance types to use it with.
+    """
+    instances_distribution: NotRequired[pulumi.Input[Optional['GroupInstancesDistributionArgsDict']]]
+    """
+    How capacity is split between On-Demand and Spot. Default: all On-Demand.
+    """
+
+@pulumi.input_type
+class GroupMixedInstancesPolicyArgs:
+    def __init__(__self__, *,
+                 launch_template: pulumi.Input['GroupMixedLaunchTemplateArgs'],
+                 instances_distribution: pulumi.Input[Optional['GroupInstancesDistributionArgs']] = None):
+        """
+        A launch template with several instance types, or with a share of Spot.
+
+        :param pulumi.Input['GroupMixedLaunchTemplateArgs'] launch_template: The template, and the instance types to use it with.
+        :param pulumi.Input['GroupInstancesDistributionArgs'] instances_distribution: How capacity is split between On-Demand and Spot. Default: all On-Demand.
+        """
+        pulumi.set(__self__, "launch_template", launch_template)
+        if instances_distribution is not None:
+            pulumi.set(__self__, "instances_distribution", instances_distribution)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplate")
+    def launch_template(self) -> pulumi.Input['GroupMixedLaunchTemplateArgs']:
+        """
+        The template, and the instance types to use it with.
+        """
+        return pulumi.get(self, "launch_template")
+
+    @launch_template.setter
+    def launch_template(self, value: pulumi.Input['GroupMixedLaunchTemplateArgs']):
+        pulumi.set(self, "launch_template", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instancesDistribution")
+    def instances_distribution(self) -> pulumi.Input[Optional['GroupInstancesDistributionArgs']]:
+        """
+        How capacity is split between On-Demand and Spot. Default: all On-Demand.
+        """
+        return pulumi.get(self, "instances_distribution")
+
+    @instances_distribution.setter
+    def instances_distribution(self, value: pulumi.Input[Optional['GroupInstancesDistributionArgs']]):
+        pulumi.set(self, "instances_distribution", value)
+
+
+class GroupMixedLaunchTemplateArgsDict(TypedDict):
+    """
+    A launch template and its variations.
+    """
+    launch_template_specification: pulumi.Input['GroupLaunchTemplateSpecificationArgsDict']
+    """
+    The template for every override that names none.
+    """
+    overrides: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['GroupOverrideArgsDict']]]]]
+    """
+    The instance types, the preferred one first. Default: the template's own.
+    """
+
+@pulumi.input_type
+class GroupMixedLaunchTemplateArgs:
+    def __init__(__self__, *,
+                 launch_template_specification: pulumi.Input['GroupLaunchTemplateSpecificationArgs'],
+                 overrides: pulumi.Input[Optional[Sequence[pulumi.Input['GroupOverrideArgs']]]] = None):
+        """
+        A launch template and its variations.
+
+        :param pulumi.Input['GroupLaunchTemplateSpecificationArgs'] launch_template_specification: The template for every override that names none.
+        :param pulumi.Input[Sequence[pulumi.Input['GroupOverrideArgs']]] overrides: The instance types, the preferred one first. Default: the template's own.
+        """
+        pulumi.set(__self__, "launch_template_specification", launch_template_specification)
+        if overrides is not None:
+            pulumi.set(__self__, "overrides", overrides)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateSpecification")
+    def launch_template_specification(self) -> pulumi.Input['GroupLaunchTemplateSpecificationArgs']:
+        """
+        The template for every override that names none.
+        """
+        return pulumi.get(self, "launch_template_specification")
+
+    @launch_template_specification.setter
+    def launch_template_specification(self, value: pulumi.Input['GroupLaunchTemplateSpecificationArgs']):
+        pulumi.set(self, "launch_template_specification", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def overrides(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['GroupOverrideArgs']]]]:
+        """
+        The instance types, the preferred one first. Default: the template's own.
+        """
+        return pulumi.get(self, "overrides")
+
+    @overrides.setter
+    def overrides(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['GroupOverrideArgs']]]]):
+        pulumi.set(self, "overrides", value)
+
+
+class GroupOverrideArgsDict(TypedDict):
+    """
+    An instance type that the group may use, or a description of several.
+    """
+    instance_requirements: NotRequired[pulumi.Input[Optional['GroupInstanceRequirementsArgsDict']]]
+    """
+    What a type must have. Give this or `instanceType`.
+    """
+    instance_type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    One EC2 instance type. Give this or `instanceRequirements`.
+    """
+    launch_template_specification: NotRequired[pulumi.Input[Optional['GroupLaunchTemplateSpecificationArgsDict']]]
+    """
+    Another template for this type, as for another architecture. Default: the policy's.
+    """
+    weighted_capacity: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How many units of the group's size one such instance counts for. Default: 1.
+    """
+
+@pulumi.input_type
+class GroupOverrideArgs:
+    def __init__(__self__, *,
+                 instance_requirements: pulumi.Input[Optional['GroupInstanceRequirementsArgs']] = None,
+                 instance_type: pulumi.Input[Optional[_builtins.str]] = None,
+                 launch_template_specification: pulumi.Input[Optional['GroupLaunchTemplateSpecificationArgs']] = None,
+                 weighted_capacity: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        An instance type that the group may use, or a description of several.
+
+        :param pulumi.Input['GroupInstanceRequirementsArgs'] instance_requirements: What a type must have. Give this or `instanceType`.
+        :param pulumi.Input[_builtins.str] instance_type: One EC2 instance type. Give this or `instanceRequirements`.
+        :param pulumi.Input['GroupLaunchTemplateSpecificationArgs'] launch_template_specification: Another template for this type, as for another architecture. Default: the policy's.
+        :param pulumi.Input[_builtins.str] weighted_capacity: How many units of the group's size one such instance counts for. Default: 1.
+        """
+        if instance_requirements is not None:
+            pulumi.set(__self__, "instance_requirements", instance_requirements)
+        if instance_type is not None:
+            pulumi.set(__self__, "instance_type", instance_type)
+        if launch_template_specification is not None:
+            pulumi.set(__self__, "launch_template_specification", launch_template_specification)
+        if weighted_capacity is not None:
+            pulumi.set(__self__, "weighted_capacity", weighted_capacity)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceRequirements")
+    def instance_requirements(self) -> pulumi.Input[Optional['GroupInstanceRequirementsArgs']]:
+        """
+        What a type must have. Give this or `instanceType`.
+        """
+        return pulumi.get(self, "instance_requirements")
+
+    @instance_requirements.setter
+    def instance_requirements(self, value: pulumi.Input[Optional['GroupInstanceRequirementsArgs']]):
+        pulumi.set(self, "instance_requirements", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceType")
+    def instance_type(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One EC2 instance type. Give this or `instanceRequirements`.
+        """
+        return pulumi.get(self, "instance_type")
+
+    @instance_type.setter
+    def instance_type(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "instance_type", value)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateSpecification")
+    def launch_template_specification(self) -> pulumi.Input[Optional['GroupLaunchTemplateSpecificationArgs']]:
+        """
+        Another template for this type, as for another architecture. Default: the policy's.
+        """
+        return pulumi.get(self, "launch_template_specification")
+
+    @launch_template_specification.setter
+    def launch_template_specification(self, value: pulumi.Input[Optional['GroupLaunchTemplateSpecificationArgs']]):
+        pulumi.set(self, "launch_template_specification", value)
+
+    @_builtins.property
+    @pulumi.getter(name="weightedCapacity")
+    def weighted_capacity(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How many units of the group's size one such instance counts for. Default: 1.
+        """
+        return pulumi.get(self, "weighted_capacity")
+
+    @weighted_capacity.setter
+    def weighted_capacity(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "weighted_capacity", value)
+
+
+class GroupRetentionTriggersArgsDict(TypedDict):
+    """
+    The events that keep an instance.
+    """
+    terminate_hook_abandon: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+    """
+
+@pulumi.input_type
+class GroupRetentionTriggersArgs:
+    def __init__(__self__, *,
+                 terminate_hook_abandon: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        The events that keep an instance.
+
+        :param pulumi.Input[_builtins.str] terminate_hook_abandon: `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+        """
+        if terminate_hook_abandon is not None:
+            pulumi.set(__self__, "terminate_hook_abandon", terminate_hook_abandon)
+
+    @_builtins.property
+    @pulumi.getter(name="terminateHookAbandon")
+    def terminate_hook_abandon(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+        """
+        return pulumi.get(self, "terminate_hook_abandon")
+
+    @terminate_hook_abandon.setter
+    def terminate_hook_abandon(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "terminate_hook_abandon", value)
+
+
+class GroupTagArgsDict(TypedDict):
+    """
+    A tag of an Auto Scaling group.
+    """
+    key: pulumi.Input[_builtins.str]
+    """
+    The tag's key.
+    """
+    propagate_at_launch: pulumi.Input[_builtins.bool]
+    """
+    Whether new instances get the tag too.
+    """
+    value: pulumi.Input[_builtins.str]
+    """
+    The tag's value.
+    """
+
+@pulumi.input_type
+class GroupTagArgs:
+    def __init__(__self__, *,
+                 key: pulumi.Input[_builtins.str],
+                 propagate_at_launch: pulumi.Input[_builtins.bool],
+                 value: pulumi.Input[_builtins.str]):
+        """
+        A tag of an Auto Scaling group.
+
+        :param pulumi.Input[_builtins.str] key: The tag's key.
+        :param pulumi.Input[_builtins.bool] propagate_at_launch: Whether new instances get the tag too.
+        :param pulumi.Input[_builtins.str] value: The tag's value.
+        """
+        pulumi.set(__self__, "key", key)
+        pulumi.set(__self__, "propagate_at_launch", propagate_at_launch)
+        pulumi.set(__self__, "value", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def key(self) -> pulumi.Input[_builtins.str]:
+        """
+        The tag's key.
+        """
+        return pulumi.get(self, "key")
+
+    @key.setter
+    def key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="propagateAtLaunch")
+    def propagate_at_launch(self) -> pulumi.Input[_builtins.bool]:
+        """
+        Whether new instances get the tag too.
+        """
+        return pulumi.get(self, "propagate_at_launch")
+
+    @propagate_at_launch.setter
+    def propagate_at_launch(self, value: pulumi.Input[_builtins.bool]):
+        pulumi.set(self, "propagate_at_launch", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def value(self) -> pulumi.Input[_builtins.str]:
+        """
+        The tag's value.
+        """
+        return pulumi.get(self, "value")
+
+    @value.setter
+    def value(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "value", value)
+
+
+class GroupTrafficSourceArgsDict(TypedDict):
+    """
+    Something that sends traffic to the instances.
+    """
+    identifier: pulumi.Input[_builtins.str]
+    """
+    The name of a classic load balancer, or the ARN of a target group.
+    """
+    type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+    """
+
+@pulumi.input_type
+class GroupTrafficSourceArgs:
+    def __init__(__self__, *,
+                 identifier: pulumi.Input[_builtins.str],
+                 type: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Something that sends traffic to the instances.
+
+        :param pulumi.Input[_builtins.str] identifier: The name of a classic load balancer, or the ARN of a target group.
+        :param pulumi.Input[_builtins.str] type: `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+        """
+        pulumi.set(__self__, "identifier", identifier)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def identifier(self) -> pulumi.Input[_builtins.str]:
+        """
+        The name of a classic load balancer, or the ARN of a target group.
+        """
+        return pulumi.get(self, "identifier")
+
+    @identifier.setter
+    def identifier(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "identifier", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "type", value)
+
+
+class GroupUpdateConfigArgsDict(TypedDict):
+    """
+    The pace of a roll. Give a count or a percentage.
+    """
+    max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many old nodes drain at once, from 1 to 100. Default: 1.
+    """
+    max_unavailable_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+    """
+
+@pulumi.input_type
+class GroupUpdateConfigArgs:
+    def __init__(__self__, *,
+                 max_unavailable: pulumi.Input[Optional[_builtins.int]] = None,
+                 max_unavailable_percentage: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        The pace of a roll. Give a count or a percentage.
+
+        :param pulumi.Input[_builtins.int] max_unavailable: How many old nodes drain at once, from 1 to 100. Default: 1.
+        :param pulumi.Input[_builtins.int] max_unavailable_percentage: What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+        """
+        if max_unavailable is not None:
+            pulumi.set(__self__, "max_unavailable", max_unavailable)
+        if max_unavailable_percentage is not None:
+            pulumi.set(__self__, "max_unavailable_percentage", max_unavailable_percentage)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailable")
+    def max_unavailable(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many old nodes drain at once, from 1 to 100. Default: 1.
+        """
+        return pulumi.get(self, "max_unavailable")
+
+    @max_unavailable.setter
+    def max_unavailable(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_unavailable", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailablePercentage")
+    def max_unavailable_percentage(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
+        """
+        return pulumi.get(self, "max_unavailable_percentage")
+
+    @max_unavailable_percentage.setter
+    def max_unavailable_percentage(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_unavailable_percentage", value)
+
+
+class GroupWarmPoolArgsDict(TypedDict):
+    """
+    Instances prepared ahead of a scale-out.
+    """
+    instance_reuse_policy: NotRequired[pulumi.Input[Optional['GroupInstanceReusePolicyArgsDict']]]
+    """
+    What a scale-in does with its instances. Default: it terminates them.
+    """
+    max_group_prepared_capacity: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The most instances in the group and the pool together. Default: `maxSize`.
+    """
+    min_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The fewest instances in the pool. Default: 0.
+    """
+    pool_state: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+    """
+
+@pulumi.input_type
+class GroupWarmPoolArgs:
+    def __init__(__self__, *,
+                 instance_reuse_policy: pulumi.Input[Optional['GroupInstanceReusePolicyArgs']] = None,
+                 max_group_prepared_capacity: pulumi.Input[Optional[_builtins.int]] = None,
+                 min_size: pulumi.Input[Optional[_builtins.int]] = None,
+                 pool_state: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Instances prepared ahead of a scale-out.
+
+        :param pulumi.Input['GroupInstanceReusePolicyArgs'] instance_reuse_policy: What a scale-in does with its instances. Default: it terminates them.
+        :param pulumi.Input[_builtins.int] max_group_prepared_capacity: The most instances in the group and the pool together. Default: `maxSize`.
+        :param pulumi.Input[_builtins.int] min_size: The fewest instances in the pool. Default: 0.
+        :param pulumi.Input[_builtins.str] pool_state: `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+        """
+        if instance_reuse_policy is not None:
+            pulumi.set(__self__, "instance_reuse_policy", instance_reuse_policy)
+        if max_group_prepared_capacity is not None:
+            pulumi.set(__self__, "max_group_prepared_capacity", max_group_prepared_capacity)
+        if min_size is not None:
+            pulumi.set(__self__, "min_size", min_size)
+        if pool_state is not None:
+            pulumi.set(__self__, "pool_state", pool_state)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceReusePolicy")
+    def instance_reuse_policy(self) -> pulumi.Input[Optional['GroupInstanceReusePolicyArgs']]:
+        """
+        What a scale-in does with its instances. Default: it terminates them.
+        """
+        return pulumi.get(self, "instance_reuse_policy")
+
+    @instance_reuse_policy.setter
+    def instance_reuse_policy(self, value: pulumi.Input[Optional['GroupInstanceReusePolicyArgs']]):
+        pulumi.set(self, "instance_reuse_policy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxGroupPreparedCapacity")
+    def max_group_prepared_capacity(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most instances in the group and the pool together. Default: `maxSize`.
+        """
+        return pulumi.get(self, "max_group_prepared_capacity")
+
+    @max_group_prepared_capacity.setter
+    def max_group_prepared_capacity(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_group_prepared_capacity", value)
+
+    @_builtins.property
+    @pulumi.getter(name="minSize")
+    def min_size(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The fewest instances in the pool. Default: 0.
+        """
+        return pulumi.get(self, "min_size")
+
+    @min_size.setter
+    def min_size(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "min_size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="poolState")
+    def pool_state(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+        """
+        return pulumi.get(self, "pool_state")
+
+    @pool_state.setter
+    def pool_state(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "pool_state", value)
+
+
+class IntegerRangeArgsDict(TypedDict):
+    """
+    The bounds on a whole number.
+    """
+    max: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The most. Default: no bound.
+    """
+    min: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The least. Default: no bound.
+    """
+
+@pulumi.input_type
+class IntegerRangeArgs:
+    def __init__(__self__, *,
+                 max: pulumi.Input[Optional[_builtins.int]] = None,
+                 min: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        The bounds on a whole number.
+
+        :param pulumi.Input[_builtins.int] max: The most. Default: no bound.
+        :param pulumi.Input[_builtins.int] min: The least. Default: no bound.
+        """
+        if max is not None:
+            pulumi.set(__self__, "max", max)
+        if min is not None:
+            pulumi.set(__self__, "min", min)
+
+    @_builtins.property
+    @pulumi.getter
+    def max(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most. Default: no bound.
+        """
+        return pulumi.get(self, "max")
+
+    @max.setter
+    def max(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def min(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The least. Default: no bound.
+        """
+        return pulumi.get(self, "min")
+
+    @min.setter
+    def min(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "min", value)
+
+
 class LaunchTemplateArgsDict(TypedDict):
     """
     One version of an EC2 launch template.
     """
     version: pulumi.Input[_builtins.str]
     """
-    A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+    A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
     """
     id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -275,7 +2590,7 @@ class LaunchTemplateArgs:
         """
         One version of an EC2 launch template.
 
-        :param pulumi.Input[_builtins.str] version: A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+        :param pulumi.Input[_builtins.str] version: A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
         :param pulumi.Input[_builtins.str] id: The template's id. Give this or `name`.
         :param pulumi.Input[_builtins.str] name: The template's name. Give this or `id`.
         """
@@ -289,7 +2604,7 @@ class LaunchTemplateArgs:
     @pulumi.getter
     def version(self) -> pulumi.Input[_builtins.str]:
         """
-        A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+        A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
         """
         return pulumi.get(self, "version")
 
@@ -544,6 +2859,60 @@ class NodeRepairOverrideArgs:
     @repair_action.setter
     def repair_action(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "repair_action", value)
+
+
+class NumberRangeArgsDict(TypedDict):
+    """
+    The bounds on a number.
+    """
+    max: NotRequired[pulumi.Input[Optional[_builtins.float]]]
+    """
+    The most. Default: no bound.
+    """
+    min: NotRequired[pulumi.Input[Optional[_builtins.float]]]
+    """
+    The least. Default: no bound.
+    """
+
+@pulumi.input_type
+class NumberRangeArgs:
+    def __init__(__self__, *,
+                 max: pulumi.Input[Optional[_builtins.float]] = None,
+                 min: pulumi.Input[Optional[_builtins.float]] = None):
+        """
+        The bounds on a number.
+
+        :param pulumi.Input[_builtins.float] max: The most. Default: no bound.
+        :param pulumi.Input[_builtins.float] min: The least. Default: no bound.
+        """
+        if max is not None:
+            pulumi.set(__self__, "max", max)
+        if min is not None:
+            pulumi.set(__self__, "min", min)
+
+    @_builtins.property
+    @pulumi.getter
+    def max(self) -> pulumi.Input[Optional[_builtins.float]]:
+        """
+        The most. Default: no bound.
+        """
+        return pulumi.get(self, "max")
+
+    @max.setter
+    def max(self, value: pulumi.Input[Optional[_builtins.float]]):
+        pulumi.set(self, "max", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def min(self) -> pulumi.Input[Optional[_builtins.float]]:
+        """
+        The least. Default: no bound.
+        """
+        return pulumi.get(self, "min")
+
+    @min.setter
+    def min(self, value: pulumi.Input[Optional[_builtins.float]]):
+        pulumi.set(self, "min", value)
 
 
 class RemoteAccessArgsDict(TypedDict):

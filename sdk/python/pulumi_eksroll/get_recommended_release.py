@@ -59,26 +59,32 @@ class AwaitableGetRecommendedReleaseResult(GetRecommendedReleaseResult):
 
 
 def get_recommended_release(ami_type: Optional[_builtins.str] = None,
+                            as_of: Optional[_builtins.str] = None,
                             external_id: Optional[_builtins.str] = None,
                             kubernetes_version: Optional[_builtins.str] = None,
+                            min_age: Optional[_builtins.str] = None,
                             profile: Optional[_builtins.str] = None,
                             region: Optional[_builtins.str] = None,
                             role_arn: Optional[_builtins.str] = None,
                             opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetRecommendedReleaseResult:
     """
-    The AMI release that AWS recommends today, from its public SSM parameters. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+    The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
 
     :param _builtins.str ami_type: The group's `amiType`, such as `AL2023_x86_64_STANDARD`.
+    :param _builtins.str as_of: Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
     :param _builtins.str external_id: The external id that the role asks for. Default: none.
     :param _builtins.str kubernetes_version: The cluster's version, such as `1.32`.
+    :param _builtins.str min_age: Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
     :param _builtins.str profile: The profile of the shared AWS configuration to use. Default: the environment's credentials.
     :param _builtins.str region: The region to ask; AMI ids differ between regions. Default: `AWS_REGION`, or the profile's region.
     :param _builtins.str role_arn: A role to assume first. Default: none.
     """
     __args__ = dict()
     __args__['amiType'] = ami_type
+    __args__['asOf'] = as_of
     __args__['externalId'] = external_id
     __args__['kubernetesVersion'] = kubernetes_version
+    __args__['minAge'] = min_age
     __args__['profile'] = profile
     __args__['region'] = region
     __args__['roleArn'] = role_arn
@@ -89,26 +95,32 @@ def get_recommended_release(ami_type: Optional[_builtins.str] = None,
         image_id=pulumi.get(__ret__, 'image_id'),
         release_version=pulumi.get(__ret__, 'release_version'))
 def get_recommended_release_output(ami_type: pulumi.Input[Optional[_builtins.str]] = None,
+                                   as_of: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    external_id: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
+                                   min_age: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    profile: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    region: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    role_arn: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetRecommendedReleaseResult]:
     """
-    The AMI release that AWS recommends today, from its public SSM parameters. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+    The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
 
     :param _builtins.str ami_type: The group's `amiType`, such as `AL2023_x86_64_STANDARD`.
+    :param _builtins.str as_of: Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
     :param _builtins.str external_id: The external id that the role asks for. Default: none.
     :param _builtins.str kubernetes_version: The cluster's version, such as `1.32`.
+    :param _builtins.str min_age: Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
     :param _builtins.str profile: The profile of the shared AWS configuration to use. Default: the environment's credentials.
     :param _builtins.str region: The region to ask; AMI ids differ between regions. Default: `AWS_REGION`, or the profile's region.
     :param _builtins.str role_arn: A role to assume first. Default: none.
     """
     __args__ = dict()
     __args__['amiType'] = ami_type
+    __args__['asOf'] = as_of
     __args__['externalId'] = external_id
     __args__['kubernetesVersion'] = kubernetes_version
+    __args__['minAge'] = min_age
     __args__['profile'] = profile
     __args__['region'] = region
     __args__['roleArn'] = role_arn

@@ -17,10 +17,33 @@ from . import outputs
 
 __all__ = [
     'AutoscalingGroup',
+    'GroupAvailabilityZoneDistribution',
+    'GroupCapacityReservationSpecification',
+    'GroupCapacityReservationTarget',
+    'GroupInitialLifecycleHook',
+    'GroupInstanceLifecyclePolicy',
+    'GroupInstanceMaintenancePolicy',
+    'GroupInstanceRefresh',
+    'GroupInstanceRefreshAlarms',
+    'GroupInstanceRefreshPreferences',
+    'GroupInstanceRequirements',
+    'GroupInstanceReusePolicy',
+    'GroupInstancesDistribution',
+    'GroupLaunchTemplate',
+    'GroupLaunchTemplateSpecification',
+    'GroupMixedInstancesPolicy',
+    'GroupMixedLaunchTemplate',
+    'GroupOverride',
     'GroupResources',
+    'GroupRetentionTriggers',
+    'GroupTag',
+    'GroupTrafficSource',
+    'GroupWarmPool',
+    'IntegerRange',
     'LaunchTemplate',
     'NodeRepairConfig',
     'NodeRepairOverride',
+    'NumberRange',
     'RemoteAccess',
     'ScalingConfig',
     'Taint',
@@ -50,6 +73,1429 @@ class AutoscalingGroup(dict):
         Its name.
         """
         return pulumi.get(self, "name")
+
+
+@pulumi.output_type
+class GroupAvailabilityZoneDistribution(dict):
+    """
+    How instances are shared out among zones.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "capacityDistributionStrategy":
+            suggest = "capacity_distribution_strategy"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupAvailabilityZoneDistribution. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupAvailabilityZoneDistribution.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupAvailabilityZoneDistribution.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 capacity_distribution_strategy: Optional[_builtins.str] = None):
+        """
+        How instances are shared out among zones.
+
+        :param _builtins.str capacity_distribution_strategy: `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+        """
+        if capacity_distribution_strategy is not None:
+            pulumi.set(__self__, "capacity_distribution_strategy", capacity_distribution_strategy)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityDistributionStrategy")
+    def capacity_distribution_strategy(self) -> Optional[_builtins.str]:
+        """
+        `balanced-best-effort` turns to another zone when a launch fails, and `balanced-only` does not. Default: `balanced-best-effort`.
+        """
+        return pulumi.get(self, "capacity_distribution_strategy")
+
+
+@pulumi.output_type
+class GroupCapacityReservationSpecification(dict):
+    """
+    Which capacity reservations new instances use.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "capacityReservationPreference":
+            suggest = "capacity_reservation_preference"
+        elif key == "capacityReservationTarget":
+            suggest = "capacity_reservation_target"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupCapacityReservationSpecification. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupCapacityReservationSpecification.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupCapacityReservationSpecification.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 capacity_reservation_preference: Optional[_builtins.str] = None,
+                 capacity_reservation_target: Optional['outputs.GroupCapacityReservationTarget'] = None):
+        """
+        Which capacity reservations new instances use.
+
+        :param _builtins.str capacity_reservation_preference: `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+        :param 'GroupCapacityReservationTarget' capacity_reservation_target: The reservations to use. Default: any that is open.
+        """
+        if capacity_reservation_preference is not None:
+            pulumi.set(__self__, "capacity_reservation_preference", capacity_reservation_preference)
+        if capacity_reservation_target is not None:
+            pulumi.set(__self__, "capacity_reservation_target", capacity_reservation_target)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationPreference")
+    def capacity_reservation_preference(self) -> Optional[_builtins.str]:
+        """
+        `default`, `capacity-reservations-only`, `capacity-reservations-first` or `none`. Default: `default`, which leaves it to the launch template.
+        """
+        return pulumi.get(self, "capacity_reservation_preference")
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationTarget")
+    def capacity_reservation_target(self) -> Optional['outputs.GroupCapacityReservationTarget']:
+        """
+        The reservations to use. Default: any that is open.
+        """
+        return pulumi.get(self, "capacity_reservation_target")
+
+
+@pulumi.output_type
+class GroupCapacityReservationTarget(dict):
+    """
+    Particular capacity reservations. Give one of the two lists.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "capacityReservationIds":
+            suggest = "capacity_reservation_ids"
+        elif key == "capacityReservationResourceGroupArns":
+            suggest = "capacity_reservation_resource_group_arns"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupCapacityReservationTarget. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupCapacityReservationTarget.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupCapacityReservationTarget.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 capacity_reservation_ids: Optional[Sequence[_builtins.str]] = None,
+                 capacity_reservation_resource_group_arns: Optional[Sequence[_builtins.str]] = None):
+        """
+        Particular capacity reservations. Give one of the two lists.
+
+        :param Sequence[_builtins.str] capacity_reservation_ids: The reservations' ids.
+        :param Sequence[_builtins.str] capacity_reservation_resource_group_arns: The resource groups that hold them.
+        """
+        if capacity_reservation_ids is not None:
+            pulumi.set(__self__, "capacity_reservation_ids", capacity_reservation_ids)
+        if capacity_reservation_resource_group_arns is not None:
+            pulumi.set(__self__, "capacity_reservation_resource_group_arns", capacity_reservation_resource_group_arns)
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationIds")
+    def capacity_reservation_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The reservations' ids.
+        """
+        return pulumi.get(self, "capacity_reservation_ids")
+
+    @_builtins.property
+    @pulumi.getter(name="capacityReservationResourceGroupArns")
+    def capacity_reservation_resource_group_arns(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The resource groups that hold them.
+        """
+        return pulumi.get(self, "capacity_reservation_resource_group_arns")
+
+
+@pulumi.output_type
+class GroupInitialLifecycleHook(dict):
+    """
+    A pause in an instance's launch or termination, for something else to act.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "lifecycleTransition":
+            suggest = "lifecycle_transition"
+        elif key == "defaultResult":
+            suggest = "default_result"
+        elif key == "heartbeatTimeout":
+            suggest = "heartbeat_timeout"
+        elif key == "notificationMetadata":
+            suggest = "notification_metadata"
+        elif key == "notificationTargetArn":
+            suggest = "notification_target_arn"
+        elif key == "roleArn":
+            suggest = "role_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupInitialLifecycleHook. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupInitialLifecycleHook.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupInitialLifecycleHook.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 lifecycle_transition: _builtins.str,
+                 name: _builtins.str,
+                 default_result: Optional[_builtins.str] = None,
+                 heartbeat_timeout: Optional[_builtins.int] = None,
+                 notification_metadata: Optional[_builtins.str] = None,
+                 notification_target_arn: Optional[_builtins.str] = None,
+                 role_arn: Optional[_builtins.str] = None):
+        """
+        A pause in an instance's launch or termination, for something else to act.
+
+        :param _builtins.str lifecycle_transition: `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+        :param _builtins.str name: The hook's name within the group.
+        :param _builtins.str default_result: `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+        :param _builtins.int heartbeat_timeout: Seconds to wait for an answer. Default: 3600.
+        :param _builtins.str notification_metadata: Text to send with each notification. Default: none.
+        :param _builtins.str notification_target_arn: The SQS queue or SNS topic to notify. Default: EventBridge alone.
+        :param _builtins.str role_arn: The role that may publish to that queue or topic. Default: none.
+        """
+        pulumi.set(__self__, "lifecycle_transition", lifecycle_transition)
+        pulumi.set(__self__, "name", name)
+        if default_result is not None:
+            pulumi.set(__self__, "default_result", default_result)
+        if heartbeat_timeout is not None:
+            pulumi.set(__self__, "heartbeat_timeout", heartbeat_timeout)
+        if notification_metadata is not None:
+            pulumi.set(__self__, "notification_metadata", notification_metadata)
+        if notification_target_arn is not None:
+            pulumi.set(__self__, "notification_target_arn", notification_target_arn)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+
+    @_builtins.property
+    @pulumi.getter(name="lifecycleTransition")
+    def lifecycle_transition(self) -> _builtins.str:
+        """
+        `autoscaling:EC2_INSTANCE_LAUNCHING` or `autoscaling:EC2_INSTANCE_TERMINATING`.
+        """
+        return pulumi.get(self, "lifecycle_transition")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The hook's name within the group.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter(name="defaultResult")
+    def default_result(self) -> Optional[_builtins.str]:
+        """
+        `CONTINUE` or `ABANDON`, for when nobody answers in time. Default: `ABANDON`.
+        """
+        return pulumi.get(self, "default_result")
+
+    @_builtins.property
+    @pulumi.getter(name="heartbeatTimeout")
+    def heartbeat_timeout(self) -> Optional[_builtins.int]:
+        """
+        Seconds to wait for an answer. Default: 3600.
+        """
+        return pulumi.get(self, "heartbeat_timeout")
+
+    @_builtins.property
+    @pulumi.getter(name="notificationMetadata")
+    def notification_metadata(self) -> Optional[_builtins.str]:
+        """
+        Text to send with each notification. Default: none.
+        """
+        return pulumi.get(self, "notification_metadata")
+
+    @_builtins.property
+    @pulumi.getter(name="notificationTargetArn")
+    def notification_target_arn(self) -> Optional[_builtins.str]:
+        """
+        The SQS queue or SNS topic to notify. Default: EventBridge alone.
+        """
+        return pulumi.get(self, "notification_target_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> Optional[_builtins.str]:
+        """
+        The role that may publish to that queue or topic. Default: none.
+        """
+        return pulumi.get(self, "role_arn")
+
+
+@pulumi.output_type
+class GroupInstanceLifecyclePolicy(dict):
+    """
+    When an instance is kept instead of terminated.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "retentionTriggers":
+            suggest = "retention_triggers"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupInstanceLifecyclePolicy. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupInstanceLifecyclePolicy.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupInstanceLifecyclePolicy.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 retention_triggers: Optional['outputs.GroupRetentionTriggers'] = None):
+        """
+        When an instance is kept instead of terminated.
+
+        :param 'GroupRetentionTriggers' retention_triggers: The events that keep one. Default: none.
+        """
+        if retention_triggers is not None:
+            pulumi.set(__self__, "retention_triggers", retention_triggers)
+
+    @_builtins.property
+    @pulumi.getter(name="retentionTriggers")
+    def retention_triggers(self) -> Optional['outputs.GroupRetentionTriggers']:
+        """
+        The events that keep one. Default: none.
+        """
+        return pulumi.get(self, "retention_triggers")
+
+
+@pulumi.output_type
+class GroupInstanceMaintenancePolicy(dict):
+    """
+    The bounds on capacity while Auto Scaling itself replaces instances.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "maxHealthyPercentage":
+            suggest = "max_healthy_percentage"
+        elif key == "minHealthyPercentage":
+            suggest = "min_healthy_percentage"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupInstanceMaintenancePolicy. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupInstanceMaintenancePolicy.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupInstanceMaintenancePolicy.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 max_healthy_percentage: _builtins.int,
+                 min_healthy_percentage: _builtins.int):
+        """
+        The bounds on capacity while Auto Scaling itself replaces instances.
+
+        :param _builtins.int max_healthy_percentage: The most capacity, from 100 to 200 percent of the desired size.
+        :param _builtins.int min_healthy_percentage: The least capacity in service, from 0 to 100 percent of the desired size.
+        """
+        pulumi.set(__self__, "max_healthy_percentage", max_healthy_percentage)
+        pulumi.set(__self__, "min_healthy_percentage", min_healthy_percentage)
+
+    @_builtins.property
+    @pulumi.getter(name="maxHealthyPercentage")
+    def max_healthy_percentage(self) -> _builtins.int:
+        """
+        The most capacity, from 100 to 200 percent of the desired size.
+        """
+        return pulumi.get(self, "max_healthy_percentage")
+
+    @_builtins.property
+    @pulumi.getter(name="minHealthyPercentage")
+    def min_healthy_percentage(self) -> _builtins.int:
+        """
+        The least capacity in service, from 0 to 100 percent of the desired size.
+        """
+        return pulumi.get(self, "min_healthy_percentage")
+
+
+@pulumi.output_type
+class GroupInstanceRefresh(dict):
+    """
+    Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+    """
+    def __init__(__self__, *,
+                 strategy: _builtins.str,
+                 preferences: Optional['outputs.GroupInstanceRefreshPreferences'] = None,
+                 triggers: Optional[Sequence[_builtins.str]] = None):
+        """
+        Refused. The type exists so that a program which still has one gets an error that says what to write instead.
+
+        :param _builtins.str strategy: Refused with the rest of `instanceRefresh`.
+        :param 'GroupInstanceRefreshPreferences' preferences: Refused with the rest of `instanceRefresh`.
+        :param Sequence[_builtins.str] triggers: Use the `replaceOnChanges` option instead.
+        """
+        pulumi.set(__self__, "strategy", strategy)
+        if preferences is not None:
+            pulumi.set(__self__, "preferences", preferences)
+        if triggers is not None:
+            pulumi.set(__self__, "triggers", triggers)
+
+    @_builtins.property
+    @pulumi.getter
+    def strategy(self) -> _builtins.str:
+        """
+        Refused with the rest of `instanceRefresh`.
+        """
+        return pulumi.get(self, "strategy")
+
+    @_builtins.property
+    @pulumi.getter
+    def preferences(self) -> Optional['outputs.GroupInstanceRefreshPreferences']:
+        """
+        Refused with the rest of `instanceRefresh`.
+        """
+        return pulumi.get(self, "preferences")
+
+    @_builtins.property
+    @pulumi.getter
+    def triggers(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Use the `replaceOnChanges` option instead.
+        """
+        return pulumi.get(self, "triggers")
+
+
+@pulumi.output_type
+class GroupInstanceRefreshAlarms(dict):
+    """
+    Refused with the rest of `instanceRefresh`.
+    """
+    def __init__(__self__, *,
+                 alarms: Optional[Sequence[_builtins.str]] = None):
+        """
+        Refused with the rest of `instanceRefresh`.
+
+        :param Sequence[_builtins.str] alarms: Use `drain.gates` instead.
+        """
+        if alarms is not None:
+            pulumi.set(__self__, "alarms", alarms)
+
+    @_builtins.property
+    @pulumi.getter
+    def alarms(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Use `drain.gates` instead.
+        """
+        return pulumi.get(self, "alarms")
+
+
+@pulumi.output_type
+class GroupInstanceRefreshPreferences(dict):
+    """
+    Refused. Each property names what takes its place in a roll.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "alarmSpecification":
+            suggest = "alarm_specification"
+        elif key == "autoRollback":
+            suggest = "auto_rollback"
+        elif key == "checkpointDelay":
+            suggest = "checkpoint_delay"
+        elif key == "checkpointPercentages":
+            suggest = "checkpoint_percentages"
+        elif key == "instanceWarmup":
+            suggest = "instance_warmup"
+        elif key == "maxHealthyPercentage":
+            suggest = "max_healthy_percentage"
+        elif key == "minHealthyPercentage":
+            suggest = "min_healthy_percentage"
+        elif key == "scaleInProtectedInstances":
+            suggest = "scale_in_protected_instances"
+        elif key == "skipMatching":
+            suggest = "skip_matching"
+        elif key == "standbyInstances":
+            suggest = "standby_instances"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupInstanceRefreshPreferences. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupInstanceRefreshPreferences.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupInstanceRefreshPreferences.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 alarm_specification: Optional['outputs.GroupInstanceRefreshAlarms'] = None,
+                 auto_rollback: Optional[_builtins.bool] = None,
+                 checkpoint_delay: Optional[_builtins.str] = None,
+                 checkpoint_percentages: Optional[Sequence[_builtins.int]] = None,
+                 instance_warmup: Optional[_builtins.str] = None,
+                 max_healthy_percentage: Optional[_builtins.int] = None,
+                 min_healthy_percentage: Optional[_builtins.int] = None,
+                 scale_in_protected_instances: Optional[_builtins.str] = None,
+                 skip_matching: Optional[_builtins.bool] = None,
+                 standby_instances: Optional[_builtins.str] = None):
+        """
+        Refused. Each property names what takes its place in a roll.
+
+        :param 'GroupInstanceRefreshAlarms' alarm_specification: Use `drain.gates` instead.
+        :param _builtins.bool auto_rollback: Use `drain.rollback` instead.
+        :param _builtins.str checkpoint_delay: Use `drain.pauseAfter` instead.
+        :param Sequence[_builtins.int] checkpoint_percentages: Use `drain.pauseAfter` instead.
+        :param _builtins.str instance_warmup: Use `drain.settle` instead.
+        :param _builtins.int max_healthy_percentage: Use `drain.maxExtraNodes` instead.
+        :param _builtins.int min_healthy_percentage: Use `updateConfig` instead.
+        :param _builtins.str scale_in_protected_instances: A roll drains protected instances too.
+        :param _builtins.bool skip_matching: A roll replaces every instance.
+        :param _builtins.str standby_instances: A roll drains instances on standby too.
+        """
+        if alarm_specification is not None:
+            pulumi.set(__self__, "alarm_specification", alarm_specification)
+        if auto_rollback is not None:
+            pulumi.set(__self__, "auto_rollback", auto_rollback)
+        if checkpoint_delay is not None:
+            pulumi.set(__self__, "checkpoint_delay", checkpoint_delay)
+        if checkpoint_percentages is not None:
+            pulumi.set(__self__, "checkpoint_percentages", checkpoint_percentages)
+        if instance_warmup is not None:
+            pulumi.set(__self__, "instance_warmup", instance_warmup)
+        if max_healthy_percentage is not None:
+            pulumi.set(__self__, "max_healthy_percentage", max_healthy_percentage)
+        if min_healthy_percentage is not None:
+            pulumi.set(__self__, "min_healthy_percentage", min_healthy_percentage)
+        if scale_in_protected_instances is not None:
+            pulumi.set(__self__, "scale_in_protected_instances", scale_in_protected_instances)
+        if skip_matching is not None:
+            pulumi.set(__self__, "skip_matching", skip_matching)
+        if standby_instances is not None:
+            pulumi.set(__self__, "standby_instances", standby_instances)
+
+    @_builtins.property
+    @pulumi.getter(name="alarmSpecification")
+    def alarm_specification(self) -> Optional['outputs.GroupInstanceRefreshAlarms']:
+        """
+        Use `drain.gates` instead.
+        """
+        return pulumi.get(self, "alarm_specification")
+
+    @_builtins.property
+    @pulumi.getter(name="autoRollback")
+    def auto_rollback(self) -> Optional[_builtins.bool]:
+        """
+        Use `drain.rollback` instead.
+        """
+        return pulumi.get(self, "auto_rollback")
+
+    @_builtins.property
+    @pulumi.getter(name="checkpointDelay")
+    def checkpoint_delay(self) -> Optional[_builtins.str]:
+        """
+        Use `drain.pauseAfter` instead.
+        """
+        return pulumi.get(self, "checkpoint_delay")
+
+    @_builtins.property
+    @pulumi.getter(name="checkpointPercentages")
+    def checkpoint_percentages(self) -> Optional[Sequence[_builtins.int]]:
+        """
+        Use `drain.pauseAfter` instead.
+        """
+        return pulumi.get(self, "checkpoint_percentages")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceWarmup")
+    def instance_warmup(self) -> Optional[_builtins.str]:
+        """
+        Use `drain.settle` instead.
+        """
+        return pulumi.get(self, "instance_warmup")
+
+    @_builtins.property
+    @pulumi.getter(name="maxHealthyPercentage")
+    def max_healthy_percentage(self) -> Optional[_builtins.int]:
+        """
+        Use `drain.maxExtraNodes` instead.
+        """
+        return pulumi.get(self, "max_healthy_percentage")
+
+    @_builtins.property
+    @pulumi.getter(name="minHealthyPercentage")
+    def min_healthy_percentage(self) -> Optional[_builtins.int]:
+        """
+        Use `updateConfig` instead.
+        """
+        return pulumi.get(self, "min_healthy_percentage")
+
+    @_builtins.property
+    @pulumi.getter(name="scaleInProtectedInstances")
+    def scale_in_protected_instances(self) -> Optional[_builtins.str]:
+        """
+        A roll drains protected instances too.
+        """
+        return pulumi.get(self, "scale_in_protected_instances")
+
+    @_builtins.property
+    @pulumi.getter(name="skipMatching")
+    def skip_matching(self) -> Optional[_builtins.bool]:
+        """
+        A roll replaces every instance.
+        """
+        return pulumi.get(self, "skip_matching")
+
+    @_builtins.property
+    @pulumi.getter(name="standbyInstances")
+    def standby_instances(self) -> Optional[_builtins.str]:
+        """
+        A roll drains instances on standby too.
+        """
+        return pulumi.get(self, "standby_instances")
+
+
+@pulumi.output_type
+class GroupInstanceRequirements(dict):
+    """
+    What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "acceleratorCount":
+            suggest = "accelerator_count"
+        elif key == "acceleratorManufacturers":
+            suggest = "accelerator_manufacturers"
+        elif key == "acceleratorNames":
+            suggest = "accelerator_names"
+        elif key == "acceleratorTotalMemoryMib":
+            suggest = "accelerator_total_memory_mib"
+        elif key == "acceleratorTypes":
+            suggest = "accelerator_types"
+        elif key == "allowedInstanceTypes":
+            suggest = "allowed_instance_types"
+        elif key == "bareMetal":
+            suggest = "bare_metal"
+        elif key == "baselineEbsBandwidthMbps":
+            suggest = "baseline_ebs_bandwidth_mbps"
+        elif key == "burstablePerformance":
+            suggest = "burstable_performance"
+        elif key == "cpuManufacturers":
+            suggest = "cpu_manufacturers"
+        elif key == "excludedInstanceTypes":
+            suggest = "excluded_instance_types"
+        elif key == "instanceGenerations":
+            suggest = "instance_generations"
+        elif key == "localStorage":
+            suggest = "local_storage"
+        elif key == "localStorageTypes":
+            suggest = "local_storage_types"
+        elif key == "maxSpotPriceAsPercentageOfOptimalOnDemandPrice":
+            suggest = "max_spot_price_as_percentage_of_optimal_on_demand_price"
+        elif key == "memoryGibPerVcpu":
+            suggest = "memory_gib_per_vcpu"
+        elif key == "memoryMib":
+            suggest = "memory_mib"
+        elif key == "networkBandwidthGbps":
+            suggest = "network_bandwidth_gbps"
+        elif key == "networkInterfaceCount":
+            suggest = "network_interface_count"
+        elif key == "onDemandMaxPricePercentageOverLowestPrice":
+            suggest = "on_demand_max_price_percentage_over_lowest_price"
+        elif key == "requireHibernateSupport":
+            suggest = "require_hibernate_support"
+        elif key == "spotMaxPricePercentageOverLowestPrice":
+            suggest = "spot_max_price_percentage_over_lowest_price"
+        elif key == "totalLocalStorageGb":
+            suggest = "total_local_storage_gb"
+        elif key == "vcpuCount":
+            suggest = "vcpu_count"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupInstanceRequirements. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupInstanceRequirements.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupInstanceRequirements.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 accelerator_count: Optional['outputs.IntegerRange'] = None,
+                 accelerator_manufacturers: Optional[Sequence[_builtins.str]] = None,
+                 accelerator_names: Optional[Sequence[_builtins.str]] = None,
+                 accelerator_total_memory_mib: Optional['outputs.IntegerRange'] = None,
+                 accelerator_types: Optional[Sequence[_builtins.str]] = None,
+                 allowed_instance_types: Optional[Sequence[_builtins.str]] = None,
+                 bare_metal: Optional[_builtins.str] = None,
+                 baseline_ebs_bandwidth_mbps: Optional['outputs.IntegerRange'] = None,
+                 burstable_performance: Optional[_builtins.str] = None,
+                 cpu_manufacturers: Optional[Sequence[_builtins.str]] = None,
+                 excluded_instance_types: Optional[Sequence[_builtins.str]] = None,
+                 instance_generations: Optional[Sequence[_builtins.str]] = None,
+                 local_storage: Optional[_builtins.str] = None,
+                 local_storage_types: Optional[Sequence[_builtins.str]] = None,
+                 max_spot_price_as_percentage_of_optimal_on_demand_price: Optional[_builtins.int] = None,
+                 memory_gib_per_vcpu: Optional['outputs.NumberRange'] = None,
+                 memory_mib: Optional['outputs.IntegerRange'] = None,
+                 network_bandwidth_gbps: Optional['outputs.NumberRange'] = None,
+                 network_interface_count: Optional['outputs.IntegerRange'] = None,
+                 on_demand_max_price_percentage_over_lowest_price: Optional[_builtins.int] = None,
+                 require_hibernate_support: Optional[_builtins.bool] = None,
+                 spot_max_price_percentage_over_lowest_price: Optional[_builtins.int] = None,
+                 total_local_storage_gb: Optional['outputs.NumberRange'] = None,
+                 vcpu_count: Optional['outputs.IntegerRange'] = None):
+        """
+        What an instance type must have. AWS needs `vcpuCount` and `memoryMib`; whatever else is left out narrows nothing, unless it names a default.
+
+        :param 'IntegerRange' accelerator_count: How many accelerators it has.
+        :param Sequence[_builtins.str] accelerator_manufacturers: Who may have made them, such as `nvidia`.
+        :param Sequence[_builtins.str] accelerator_names: Which models they may be, such as `t4`.
+        :param 'IntegerRange' accelerator_total_memory_mib: Their memory together, in MiB.
+        :param Sequence[_builtins.str] accelerator_types: Which kinds they may be, such as `gpu`.
+        :param Sequence[_builtins.str] allowed_instance_types: The only types to consider. `*` is a wildcard.
+        :param _builtins.str bare_metal: Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+        :param 'IntegerRange' baseline_ebs_bandwidth_mbps: Its steady bandwidth to EBS, in Mbps.
+        :param _builtins.str burstable_performance: Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+        :param Sequence[_builtins.str] cpu_manufacturers: Who may have made its processor, such as `amd`.
+        :param Sequence[_builtins.str] excluded_instance_types: Types never to use. `*` is a wildcard.
+        :param Sequence[_builtins.str] instance_generations: `current`, `previous` or both.
+        :param _builtins.str local_storage: Whether types with an instance store are `included`, `excluded` or `required`.
+        :param Sequence[_builtins.str] local_storage_types: `ssd`, `hdd` or both.
+        :param _builtins.int max_spot_price_as_percentage_of_optimal_on_demand_price: The highest Spot price, as a percentage of the best matching type's On-Demand price.
+        :param 'NumberRange' memory_gib_per_vcpu: Its memory for each vCPU, in GiB.
+        :param 'IntegerRange' memory_mib: Its memory, in MiB.
+        :param 'NumberRange' network_bandwidth_gbps: Its network bandwidth, in Gbps.
+        :param 'IntegerRange' network_interface_count: How many network interfaces it takes.
+        :param _builtins.int on_demand_max_price_percentage_over_lowest_price: By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+        :param _builtins.bool require_hibernate_support: Whether it must be able to hibernate.
+        :param _builtins.int spot_max_price_percentage_over_lowest_price: By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+        :param 'NumberRange' total_local_storage_gb: The size of its instance store, in GB.
+        :param 'IntegerRange' vcpu_count: How many vCPUs it has.
+        """
+        if accelerator_count is not None:
+            pulumi.set(__self__, "accelerator_count", accelerator_count)
+        if accelerator_manufacturers is not None:
+            pulumi.set(__self__, "accelerator_manufacturers", accelerator_manufacturers)
+        if accelerator_names is not None:
+            pulumi.set(__self__, "accelerator_names", accelerator_names)
+        if accelerator_total_memory_mib is not None:
+            pulumi.set(__self__, "accelerator_total_memory_mib", accelerator_total_memory_mib)
+        if accelerator_types is not None:
+            pulumi.set(__self__, "accelerator_types", accelerator_types)
+        if allowed_instance_types is not None:
+            pulumi.set(__self__, "allowed_instance_types", allowed_instance_types)
+        if bare_metal is not None:
+            pulumi.set(__self__, "bare_metal", bare_metal)
+        if baseline_ebs_bandwidth_mbps is not None:
+            pulumi.set(__self__, "baseline_ebs_bandwidth_mbps", baseline_ebs_bandwidth_mbps)
+        if burstable_performance is not None:
+            pulumi.set(__self__, "burstable_performance", burstable_performance)
+        if cpu_manufacturers is not None:
+            pulumi.set(__self__, "cpu_manufacturers", cpu_manufacturers)
+        if excluded_instance_types is not None:
+            pulumi.set(__self__, "excluded_instance_types", excluded_instance_types)
+        if instance_generations is not None:
+            pulumi.set(__self__, "instance_generations", instance_generations)
+        if local_storage is not None:
+            pulumi.set(__self__, "local_storage", local_storage)
+        if local_storage_types is not None:
+            pulumi.set(__self__, "local_storage_types", local_storage_types)
+        if max_spot_price_as_percentage_of_optimal_on_demand_price is not None:
+            pulumi.set(__self__, "max_spot_price_as_percentage_of_optimal_on_demand_price", max_spot_price_as_percentage_of_optimal_on_demand_price)
+        if memory_gib_per_vcpu is not None:
+            pulumi.set(__self__, "memory_gib_per_vcpu", memory_gib_per_vcpu)
+        if memory_mib is not None:
+            pulumi.set(__self__, "memory_mib", memory_mib)
+        if network_bandwidth_gbps is not None:
+            pulumi.set(__self__, "network_bandwidth_gbps", network_bandwidth_gbps)
+        if network_interface_count is not None:
+            pulumi.set(__self__, "network_interface_count", network_interface_count)
+        if on_demand_max_price_percentage_over_lowest_price is not None:
+            pulumi.set(__self__, "on_demand_max_price_percentage_over_lowest_price", on_demand_max_price_percentage_over_lowest_price)
+        if require_hibernate_support is not None:
+            pulumi.set(__self__, "require_hibernate_support", require_hibernate_support)
+        if spot_max_price_percentage_over_lowest_price is not None:
+            pulumi.set(__self__, "spot_max_price_percentage_over_lowest_price", spot_max_price_percentage_over_lowest_price)
+        if total_local_storage_gb is not None:
+            pulumi.set(__self__, "total_local_storage_gb", total_local_storage_gb)
+        if vcpu_count is not None:
+            pulumi.set(__self__, "vcpu_count", vcpu_count)
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorCount")
+    def accelerator_count(self) -> Optional['outputs.IntegerRange']:
+        """
+        How many accelerators it has.
+        """
+        return pulumi.get(self, "accelerator_count")
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorManufacturers")
+    def accelerator_manufacturers(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Who may have made them, such as `nvidia`.
+        """
+        return pulumi.get(self, "accelerator_manufacturers")
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorNames")
+    def accelerator_names(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Which models they may be, such as `t4`.
+        """
+        return pulumi.get(self, "accelerator_names")
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorTotalMemoryMib")
+    def accelerator_total_memory_mib(self) -> Optional['outputs.IntegerRange']:
+        """
+        Their memory together, in MiB.
+        """
+        return pulumi.get(self, "accelerator_total_memory_mib")
+
+    @_builtins.property
+    @pulumi.getter(name="acceleratorTypes")
+    def accelerator_types(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Which kinds they may be, such as `gpu`.
+        """
+        return pulumi.get(self, "accelerator_types")
+
+    @_builtins.property
+    @pulumi.getter(name="allowedInstanceTypes")
+    def allowed_instance_types(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The only types to consider. `*` is a wildcard.
+        """
+        return pulumi.get(self, "allowed_instance_types")
+
+    @_builtins.property
+    @pulumi.getter(name="bareMetal")
+    def bare_metal(self) -> Optional[_builtins.str]:
+        """
+        Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.
+        """
+        return pulumi.get(self, "bare_metal")
+
+    @_builtins.property
+    @pulumi.getter(name="baselineEbsBandwidthMbps")
+    def baseline_ebs_bandwidth_mbps(self) -> Optional['outputs.IntegerRange']:
+        """
+        Its steady bandwidth to EBS, in Mbps.
+        """
+        return pulumi.get(self, "baseline_ebs_bandwidth_mbps")
+
+    @_builtins.property
+    @pulumi.getter(name="burstablePerformance")
+    def burstable_performance(self) -> Optional[_builtins.str]:
+        """
+        Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.
+        """
+        return pulumi.get(self, "burstable_performance")
+
+    @_builtins.property
+    @pulumi.getter(name="cpuManufacturers")
+    def cpu_manufacturers(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Who may have made its processor, such as `amd`.
+        """
+        return pulumi.get(self, "cpu_manufacturers")
+
+    @_builtins.property
+    @pulumi.getter(name="excludedInstanceTypes")
+    def excluded_instance_types(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Types never to use. `*` is a wildcard.
+        """
+        return pulumi.get(self, "excluded_instance_types")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceGenerations")
+    def instance_generations(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        `current`, `previous` or both.
+        """
+        return pulumi.get(self, "instance_generations")
+
+    @_builtins.property
+    @pulumi.getter(name="localStorage")
+    def local_storage(self) -> Optional[_builtins.str]:
+        """
+        Whether types with an instance store are `included`, `excluded` or `required`.
+        """
+        return pulumi.get(self, "local_storage")
+
+    @_builtins.property
+    @pulumi.getter(name="localStorageTypes")
+    def local_storage_types(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        `ssd`, `hdd` or both.
+        """
+        return pulumi.get(self, "local_storage_types")
+
+    @_builtins.property
+    @pulumi.getter(name="maxSpotPriceAsPercentageOfOptimalOnDemandPrice")
+    def max_spot_price_as_percentage_of_optimal_on_demand_price(self) -> Optional[_builtins.int]:
+        """
+        The highest Spot price, as a percentage of the best matching type's On-Demand price.
+        """
+        return pulumi.get(self, "max_spot_price_as_percentage_of_optimal_on_demand_price")
+
+    @_builtins.property
+    @pulumi.getter(name="memoryGibPerVcpu")
+    def memory_gib_per_vcpu(self) -> Optional['outputs.NumberRange']:
+        """
+        Its memory for each vCPU, in GiB.
+        """
+        return pulumi.get(self, "memory_gib_per_vcpu")
+
+    @_builtins.property
+    @pulumi.getter(name="memoryMib")
+    def memory_mib(self) -> Optional['outputs.IntegerRange']:
+        """
+        Its memory, in MiB.
+        """
+        return pulumi.get(self, "memory_mib")
+
+    @_builtins.property
+    @pulumi.getter(name="networkBandwidthGbps")
+    def network_bandwidth_gbps(self) -> Optional['outputs.NumberRange']:
+        """
+        Its network bandwidth, in Gbps.
+        """
+        return pulumi.get(self, "network_bandwidth_gbps")
+
+    @_builtins.property
+    @pulumi.getter(name="networkInterfaceCount")
+    def network_interface_count(self) -> Optional['outputs.IntegerRange']:
+        """
+        How many network interfaces it takes.
+        """
+        return pulumi.get(self, "network_interface_count")
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandMaxPricePercentageOverLowestPrice")
+    def on_demand_max_price_percentage_over_lowest_price(self) -> Optional[_builtins.int]:
+        """
+        By what percentage its On-Demand price may exceed the cheapest match's. Default: 20.
+        """
+        return pulumi.get(self, "on_demand_max_price_percentage_over_lowest_price")
+
+    @_builtins.property
+    @pulumi.getter(name="requireHibernateSupport")
+    def require_hibernate_support(self) -> Optional[_builtins.bool]:
+        """
+        Whether it must be able to hibernate.
+        """
+        return pulumi.get(self, "require_hibernate_support")
+
+    @_builtins.property
+    @pulumi.getter(name="spotMaxPricePercentageOverLowestPrice")
+    def spot_max_price_percentage_over_lowest_price(self) -> Optional[_builtins.int]:
+        """
+        By what percentage its Spot price may exceed the cheapest match's. Default: chosen by AWS.
+        """
+        return pulumi.get(self, "spot_max_price_percentage_over_lowest_price")
+
+    @_builtins.property
+    @pulumi.getter(name="totalLocalStorageGb")
+    def total_local_storage_gb(self) -> Optional['outputs.NumberRange']:
+        """
+        The size of its instance store, in GB.
+        """
+        return pulumi.get(self, "total_local_storage_gb")
+
+    @_builtins.property
+    @pulumi.getter(name="vcpuCount")
+    def vcpu_count(self) -> Optional['outputs.IntegerRange']:
+        """
+        How many vCPUs it has.
+        """
+        return pulumi.get(self, "vcpu_count")
+
+
+@pulumi.output_type
+class GroupInstanceReusePolicy(dict):
+    """
+    What a scale-in does with its instances.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "reuseOnScaleIn":
+            suggest = "reuse_on_scale_in"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupInstanceReusePolicy. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupInstanceReusePolicy.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupInstanceReusePolicy.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 reuse_on_scale_in: Optional[_builtins.bool] = None):
+        """
+        What a scale-in does with its instances.
+
+        :param _builtins.bool reuse_on_scale_in: Return them to the pool. Default: false.
+        """
+        if reuse_on_scale_in is not None:
+            pulumi.set(__self__, "reuse_on_scale_in", reuse_on_scale_in)
+
+    @_builtins.property
+    @pulumi.getter(name="reuseOnScaleIn")
+    def reuse_on_scale_in(self) -> Optional[_builtins.bool]:
+        """
+        Return them to the pool. Default: false.
+        """
+        return pulumi.get(self, "reuse_on_scale_in")
+
+
+@pulumi.output_type
+class GroupInstancesDistribution(dict):
+    """
+    The split between On-Demand and Spot, and how types are chosen for each.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "onDemandAllocationStrategy":
+            suggest = "on_demand_allocation_strategy"
+        elif key == "onDemandBaseCapacity":
+            suggest = "on_demand_base_capacity"
+        elif key == "onDemandPercentageAboveBaseCapacity":
+            suggest = "on_demand_percentage_above_base_capacity"
+        elif key == "spotAllocationStrategy":
+            suggest = "spot_allocation_strategy"
+        elif key == "spotInstancePools":
+            suggest = "spot_instance_pools"
+        elif key == "spotMaxPrice":
+            suggest = "spot_max_price"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupInstancesDistribution. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupInstancesDistribution.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupInstancesDistribution.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 on_demand_allocation_strategy: Optional[_builtins.str] = None,
+                 on_demand_base_capacity: Optional[_builtins.int] = None,
+                 on_demand_percentage_above_base_capacity: Optional[_builtins.int] = None,
+                 spot_allocation_strategy: Optional[_builtins.str] = None,
+                 spot_instance_pools: Optional[_builtins.int] = None,
+                 spot_max_price: Optional[_builtins.str] = None):
+        """
+        The split between On-Demand and Spot, and how types are chosen for each.
+
+        :param _builtins.str on_demand_allocation_strategy: `prioritized` or `lowest-price`. Default: chosen by AWS.
+        :param _builtins.int on_demand_base_capacity: How much capacity is On-Demand before any is Spot. Default: 0.
+        :param _builtins.int on_demand_percentage_above_base_capacity: What percentage of the rest is On-Demand. Default: 100.
+        :param _builtins.str spot_allocation_strategy: How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+        :param _builtins.int spot_instance_pools: How many of the cheapest pools `lowest-price` uses. Default: 2.
+        :param _builtins.str spot_max_price: The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+        """
+        if on_demand_allocation_strategy is not None:
+            pulumi.set(__self__, "on_demand_allocation_strategy", on_demand_allocation_strategy)
+        if on_demand_base_capacity is not None:
+            pulumi.set(__self__, "on_demand_base_capacity", on_demand_base_capacity)
+        if on_demand_percentage_above_base_capacity is not None:
+            pulumi.set(__self__, "on_demand_percentage_above_base_capacity", on_demand_percentage_above_base_capacity)
+        if spot_allocation_strategy is not None:
+            pulumi.set(__self__, "spot_allocation_strategy", spot_allocation_strategy)
+        if spot_instance_pools is not None:
+            pulumi.set(__self__, "spot_instance_pools", spot_instance_pools)
+        if spot_max_price is not None:
+            pulumi.set(__self__, "spot_max_price", spot_max_price)
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandAllocationStrategy")
+    def on_demand_allocation_strategy(self) -> Optional[_builtins.str]:
+        """
+        `prioritized` or `lowest-price`. Default: chosen by AWS.
+        """
+        return pulumi.get(self, "on_demand_allocation_strategy")
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandBaseCapacity")
+    def on_demand_base_capacity(self) -> Optional[_builtins.int]:
+        """
+        How much capacity is On-Demand before any is Spot. Default: 0.
+        """
+        return pulumi.get(self, "on_demand_base_capacity")
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandPercentageAboveBaseCapacity")
+    def on_demand_percentage_above_base_capacity(self) -> Optional[_builtins.int]:
+        """
+        What percentage of the rest is On-Demand. Default: 100.
+        """
+        return pulumi.get(self, "on_demand_percentage_above_base_capacity")
+
+    @_builtins.property
+    @pulumi.getter(name="spotAllocationStrategy")
+    def spot_allocation_strategy(self) -> Optional[_builtins.str]:
+        """
+        How Spot pools are chosen, such as `price-capacity-optimized`. Default: `lowest-price`.
+        """
+        return pulumi.get(self, "spot_allocation_strategy")
+
+    @_builtins.property
+    @pulumi.getter(name="spotInstancePools")
+    def spot_instance_pools(self) -> Optional[_builtins.int]:
+        """
+        How many of the cheapest pools `lowest-price` uses. Default: 2.
+        """
+        return pulumi.get(self, "spot_instance_pools")
+
+    @_builtins.property
+    @pulumi.getter(name="spotMaxPrice")
+    def spot_max_price(self) -> Optional[_builtins.str]:
+        """
+        The most to pay for a unit of Spot capacity for an hour. Default: the On-Demand price.
+        """
+        return pulumi.get(self, "spot_max_price")
+
+
+@pulumi.output_type
+class GroupLaunchTemplate(dict):
+    """
+    One version of an EC2 launch template.
+    """
+    def __init__(__self__, *,
+                 id: Optional[_builtins.str] = None,
+                 name: Optional[_builtins.str] = None,
+                 version: Optional[_builtins.str] = None):
+        """
+        One version of an EC2 launch template.
+
+        :param _builtins.str id: The template's id. Give this or `name`.
+        :param _builtins.str name: The template's name. Give this or `id`.
+        :param _builtins.str version: A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> Optional[_builtins.str]:
+        """
+        The template's id. Give this or `name`.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> Optional[_builtins.str]:
+        """
+        The template's name. Give this or `id`.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Optional[_builtins.str]:
+        """
+        A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class GroupLaunchTemplateSpecification(dict):
+    """
+    One version of an EC2 launch template, in a mixed instances policy.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "launchTemplateId":
+            suggest = "launch_template_id"
+        elif key == "launchTemplateName":
+            suggest = "launch_template_name"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupLaunchTemplateSpecification. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupLaunchTemplateSpecification.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupLaunchTemplateSpecification.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 launch_template_id: Optional[_builtins.str] = None,
+                 launch_template_name: Optional[_builtins.str] = None,
+                 version: Optional[_builtins.str] = None):
+        """
+        One version of an EC2 launch template, in a mixed instances policy.
+
+        :param _builtins.str launch_template_id: The template's id. Give this or `launchTemplateName`.
+        :param _builtins.str launch_template_name: The template's name. Give this or `launchTemplateId`.
+        :param _builtins.str version: A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        if launch_template_id is not None:
+            pulumi.set(__self__, "launch_template_id", launch_template_id)
+        if launch_template_name is not None:
+            pulumi.set(__self__, "launch_template_name", launch_template_name)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateId")
+    def launch_template_id(self) -> Optional[_builtins.str]:
+        """
+        The template's id. Give this or `launchTemplateName`.
+        """
+        return pulumi.get(self, "launch_template_id")
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateName")
+    def launch_template_name(self) -> Optional[_builtins.str]:
+        """
+        The template's name. Give this or `launchTemplateId`.
+        """
+        return pulumi.get(self, "launch_template_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Optional[_builtins.str]:
+        """
+        A version number, usually the template's `latestVersion` output. It must be given: `$Latest` and `$Default` are refused, since Pulumi would not see them change.
+        """
+        return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class GroupMixedInstancesPolicy(dict):
+    """
+    A launch template with several instance types, or with a share of Spot.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "launchTemplate":
+            suggest = "launch_template"
+        elif key == "instancesDistribution":
+            suggest = "instances_distribution"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupMixedInstancesPolicy. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupMixedInstancesPolicy.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupMixedInstancesPolicy.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 launch_template: 'outputs.GroupMixedLaunchTemplate',
+                 instances_distribution: Optional['outputs.GroupInstancesDistribution'] = None):
+        """
+        A launch template with several instance types, or with a share of Spot.
+
+        :param 'GroupMixedLaunchTemplate' launch_template: The template, and the instance types to use it with.
+        :param 'GroupInstancesDistribution' instances_distribution: How capacity is split between On-Demand and Spot. Default: all On-Demand.
+        """
+        pulumi.set(__self__, "launch_template", launch_template)
+        if instances_distribution is not None:
+            pulumi.set(__self__, "instances_distribution", instances_distribution)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplate")
+    def launch_template(self) -> 'outputs.GroupMixedLaunchTemplate':
+        """
+        The template, and the instance types to use it with.
+        """
+        return pulumi.get(self, "launch_template")
+
+    @_builtins.property
+    @pulumi.getter(name="instancesDistribution")
+    def instances_distribution(self) -> Optional['outputs.GroupInstancesDistribution']:
+        """
+        How capacity is split between On-Demand and Spot. Default: all On-Demand.
+        """
+        return pulumi.get(self, "instances_distribution")
+
+
+@pulumi.output_type
+class GroupMixedLaunchTemplate(dict):
+    """
+    A launch template and its variations.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "launchTemplateSpecification":
+            suggest = "launch_template_specification"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupMixedLaunchTemplate. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupMixedLaunchTemplate.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupMixedLaunchTemplate.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 launch_template_specification: 'outputs.GroupLaunchTemplateSpecification',
+                 overrides: Optional[Sequence['outputs.GroupOverride']] = None):
+        """
+        A launch template and its variations.
+
+        :param 'GroupLaunchTemplateSpecification' launch_template_specification: The template for every override that names none.
+        :param Sequence['GroupOverride'] overrides: The instance types, the preferred one first. Default: the template's own.
+        """
+        pulumi.set(__self__, "launch_template_specification", launch_template_specification)
+        if overrides is not None:
+            pulumi.set(__self__, "overrides", overrides)
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateSpecification")
+    def launch_template_specification(self) -> 'outputs.GroupLaunchTemplateSpecification':
+        """
+        The template for every override that names none.
+        """
+        return pulumi.get(self, "launch_template_specification")
+
+    @_builtins.property
+    @pulumi.getter
+    def overrides(self) -> Optional[Sequence['outputs.GroupOverride']]:
+        """
+        The instance types, the preferred one first. Default: the template's own.
+        """
+        return pulumi.get(self, "overrides")
+
+
+@pulumi.output_type
+class GroupOverride(dict):
+    """
+    An instance type that the group may use, or a description of several.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "instanceRequirements":
+            suggest = "instance_requirements"
+        elif key == "instanceType":
+            suggest = "instance_type"
+        elif key == "launchTemplateSpecification":
+            suggest = "launch_template_specification"
+        elif key == "weightedCapacity":
+            suggest = "weighted_capacity"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupOverride. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupOverride.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupOverride.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 instance_requirements: Optional['outputs.GroupInstanceRequirements'] = None,
+                 instance_type: Optional[_builtins.str] = None,
+                 launch_template_specification: Optional['outputs.GroupLaunchTemplateSpecification'] = None,
+                 weighted_capacity: Optional[_builtins.str] = None):
+        """
+        An instance type that the group may use, or a description of several.
+
+        :param 'GroupInstanceRequirements' instance_requirements: What a type must have. Give this or `instanceType`.
+        :param _builtins.str instance_type: One EC2 instance type. Give this or `instanceRequirements`.
+        :param 'GroupLaunchTemplateSpecification' launch_template_specification: Another template for this type, as for another architecture. Default: the policy's.
+        :param _builtins.str weighted_capacity: How many units of the group's size one such instance counts for. Default: 1.
+        """
+        if instance_requirements is not None:
+            pulumi.set(__self__, "instance_requirements", instance_requirements)
+        if instance_type is not None:
+            pulumi.set(__self__, "instance_type", instance_type)
+        if launch_template_specification is not None:
+            pulumi.set(__self__, "launch_template_specification", launch_template_specification)
+        if weighted_capacity is not None:
+            pulumi.set(__self__, "weighted_capacity", weighted_capacity)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceRequirements")
+    def instance_requirements(self) -> Optional['outputs.GroupInstanceRequirements']:
+        """
+        What a type must have. Give this or `instanceType`.
+        """
+        return pulumi.get(self, "instance_requirements")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceType")
+    def instance_type(self) -> Optional[_builtins.str]:
+        """
+        One EC2 instance type. Give this or `instanceRequirements`.
+        """
+        return pulumi.get(self, "instance_type")
+
+    @_builtins.property
+    @pulumi.getter(name="launchTemplateSpecification")
+    def launch_template_specification(self) -> Optional['outputs.GroupLaunchTemplateSpecification']:
+        """
+        Another template for this type, as for another architecture. Default: the policy's.
+        """
+        return pulumi.get(self, "launch_template_specification")
+
+    @_builtins.property
+    @pulumi.getter(name="weightedCapacity")
+    def weighted_capacity(self) -> Optional[_builtins.str]:
+        """
+        How many units of the group's size one such instance counts for. Default: 1.
+        """
+        return pulumi.get(self, "weighted_capacity")
 
 
 @pulumi.output_type
@@ -108,6 +1554,263 @@ class GroupResources(dict):
 
 
 @pulumi.output_type
+class GroupRetentionTriggers(dict):
+    """
+    The events that keep an instance.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "terminateHookAbandon":
+            suggest = "terminate_hook_abandon"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupRetentionTriggers. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupRetentionTriggers.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupRetentionTriggers.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 terminate_hook_abandon: Optional[_builtins.str] = None):
+        """
+        The events that keep an instance.
+
+        :param _builtins.str terminate_hook_abandon: `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+        """
+        if terminate_hook_abandon is not None:
+            pulumi.set(__self__, "terminate_hook_abandon", terminate_hook_abandon)
+
+    @_builtins.property
+    @pulumi.getter(name="terminateHookAbandon")
+    def terminate_hook_abandon(self) -> Optional[_builtins.str]:
+        """
+        `retain` or `terminate`, for an instance whose termination hook is abandoned. Default: `terminate`.
+        """
+        return pulumi.get(self, "terminate_hook_abandon")
+
+
+@pulumi.output_type
+class GroupTag(dict):
+    """
+    A tag of an Auto Scaling group.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "propagateAtLaunch":
+            suggest = "propagate_at_launch"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupTag. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupTag.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupTag.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 key: _builtins.str,
+                 propagate_at_launch: _builtins.bool,
+                 value: _builtins.str):
+        """
+        A tag of an Auto Scaling group.
+
+        :param _builtins.str key: The tag's key.
+        :param _builtins.bool propagate_at_launch: Whether new instances get the tag too.
+        :param _builtins.str value: The tag's value.
+        """
+        pulumi.set(__self__, "key", key)
+        pulumi.set(__self__, "propagate_at_launch", propagate_at_launch)
+        pulumi.set(__self__, "value", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def key(self) -> _builtins.str:
+        """
+        The tag's key.
+        """
+        return pulumi.get(self, "key")
+
+    @_builtins.property
+    @pulumi.getter(name="propagateAtLaunch")
+    def propagate_at_launch(self) -> _builtins.bool:
+        """
+        Whether new instances get the tag too.
+        """
+        return pulumi.get(self, "propagate_at_launch")
+
+    @_builtins.property
+    @pulumi.getter
+    def value(self) -> _builtins.str:
+        """
+        The tag's value.
+        """
+        return pulumi.get(self, "value")
+
+
+@pulumi.output_type
+class GroupTrafficSource(dict):
+    """
+    Something that sends traffic to the instances.
+    """
+    def __init__(__self__, *,
+                 identifier: _builtins.str,
+                 type: Optional[_builtins.str] = None):
+        """
+        Something that sends traffic to the instances.
+
+        :param _builtins.str identifier: The name of a classic load balancer, or the ARN of a target group.
+        :param _builtins.str type: `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+        """
+        pulumi.set(__self__, "identifier", identifier)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def identifier(self) -> _builtins.str:
+        """
+        The name of a classic load balancer, or the ARN of a target group.
+        """
+        return pulumi.get(self, "identifier")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional[_builtins.str]:
+        """
+        `elb`, `elbv2` or `vpc-lattice`. A roll judges the health of targets in the first two. Default: as the identifier implies.
+        """
+        return pulumi.get(self, "type")
+
+
+@pulumi.output_type
+class GroupWarmPool(dict):
+    """
+    Instances prepared ahead of a scale-out.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "instanceReusePolicy":
+            suggest = "instance_reuse_policy"
+        elif key == "maxGroupPreparedCapacity":
+            suggest = "max_group_prepared_capacity"
+        elif key == "minSize":
+            suggest = "min_size"
+        elif key == "poolState":
+            suggest = "pool_state"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GroupWarmPool. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GroupWarmPool.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GroupWarmPool.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 instance_reuse_policy: Optional['outputs.GroupInstanceReusePolicy'] = None,
+                 max_group_prepared_capacity: Optional[_builtins.int] = None,
+                 min_size: Optional[_builtins.int] = None,
+                 pool_state: Optional[_builtins.str] = None):
+        """
+        Instances prepared ahead of a scale-out.
+
+        :param 'GroupInstanceReusePolicy' instance_reuse_policy: What a scale-in does with its instances. Default: it terminates them.
+        :param _builtins.int max_group_prepared_capacity: The most instances in the group and the pool together. Default: `maxSize`.
+        :param _builtins.int min_size: The fewest instances in the pool. Default: 0.
+        :param _builtins.str pool_state: `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+        """
+        if instance_reuse_policy is not None:
+            pulumi.set(__self__, "instance_reuse_policy", instance_reuse_policy)
+        if max_group_prepared_capacity is not None:
+            pulumi.set(__self__, "max_group_prepared_capacity", max_group_prepared_capacity)
+        if min_size is not None:
+            pulumi.set(__self__, "min_size", min_size)
+        if pool_state is not None:
+            pulumi.set(__self__, "pool_state", pool_state)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceReusePolicy")
+    def instance_reuse_policy(self) -> Optional['outputs.GroupInstanceReusePolicy']:
+        """
+        What a scale-in does with its instances. Default: it terminates them.
+        """
+        return pulumi.get(self, "instance_reuse_policy")
+
+    @_builtins.property
+    @pulumi.getter(name="maxGroupPreparedCapacity")
+    def max_group_prepared_capacity(self) -> Optional[_builtins.int]:
+        """
+        The most instances in the group and the pool together. Default: `maxSize`.
+        """
+        return pulumi.get(self, "max_group_prepared_capacity")
+
+    @_builtins.property
+    @pulumi.getter(name="minSize")
+    def min_size(self) -> Optional[_builtins.int]:
+        """
+        The fewest instances in the pool. Default: 0.
+        """
+        return pulumi.get(self, "min_size")
+
+    @_builtins.property
+    @pulumi.getter(name="poolState")
+    def pool_state(self) -> Optional[_builtins.str]:
+        """
+        `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
+        """
+        return pulumi.get(self, "pool_state")
+
+
+@pulumi.output_type
+class IntegerRange(dict):
+    """
+    The bounds on a whole number.
+    """
+    def __init__(__self__, *,
+                 max: Optional[_builtins.int] = None,
+                 min: Optional[_builtins.int] = None):
+        """
+        The bounds on a whole number.
+
+        :param _builtins.int max: The most. Default: no bound.
+        :param _builtins.int min: The least. Default: no bound.
+        """
+        if max is not None:
+            pulumi.set(__self__, "max", max)
+        if min is not None:
+            pulumi.set(__self__, "min", min)
+
+    @_builtins.property
+    @pulumi.getter
+    def max(self) -> Optional[_builtins.int]:
+        """
+        The most. Default: no bound.
+        """
+        return pulumi.get(self, "max")
+
+    @_builtins.property
+    @pulumi.getter
+    def min(self) -> Optional[_builtins.int]:
+        """
+        The least. Default: no bound.
+        """
+        return pulumi.get(self, "min")
+
+
+@pulumi.output_type
 class LaunchTemplate(dict):
     """
     One version of an EC2 launch template.
@@ -119,7 +1822,7 @@ class LaunchTemplate(dict):
         """
         One version of an EC2 launch template.
 
-        :param _builtins.str version: A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+        :param _builtins.str version: A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
         :param _builtins.str id: The template's id. Give this or `name`.
         :param _builtins.str name: The template's name. Give this or `id`.
         """
@@ -133,7 +1836,7 @@ class LaunchTemplate(dict):
     @pulumi.getter
     def version(self) -> _builtins.str:
         """
-        A version number, usually the template's `latestVersion` output. Avoid `$Latest`, which EKS stores as a number.
+        A version number, usually the template's `latestVersion` output. Avoid `$Latest`: a preview cannot see a version that the same run adds.
         """
         return pulumi.get(self, "version")
 
@@ -340,6 +2043,42 @@ class NodeRepairOverride(dict):
         `Replace`, `Reboot` or `NoAction`.
         """
         return pulumi.get(self, "repair_action")
+
+
+@pulumi.output_type
+class NumberRange(dict):
+    """
+    The bounds on a number.
+    """
+    def __init__(__self__, *,
+                 max: Optional[_builtins.float] = None,
+                 min: Optional[_builtins.float] = None):
+        """
+        The bounds on a number.
+
+        :param _builtins.float max: The most. Default: no bound.
+        :param _builtins.float min: The least. Default: no bound.
+        """
+        if max is not None:
+            pulumi.set(__self__, "max", max)
+        if min is not None:
+            pulumi.set(__self__, "min", min)
+
+    @_builtins.property
+    @pulumi.getter
+    def max(self) -> Optional[_builtins.float]:
+        """
+        The most. Default: no bound.
+        """
+        return pulumi.get(self, "max")
+
+    @_builtins.property
+    @pulumi.getter
+    def min(self) -> Optional[_builtins.float]:
+        """
+        The least. Default: no bound.
+        """
+        return pulumi.get(self, "min")
 
 
 @pulumi.output_type

@@ -68,7 +68,7 @@ class RollingNodeGroupArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for every node. They change in place. Default: none.
         :param pulumi.Input['LaunchTemplateArgs'] launch_template: The EC2 launch template to start nodes from. Adding one, or naming another, rolls the group. Default: none.
         :param pulumi.Input[_builtins.str] node_group_name: Refused: the old and the new group run side by side, so they cannot share a name. Write `nodeGroupNamePrefix` instead.
-        :param pulumi.Input[_builtins.str] node_group_name_prefix: Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.
+        :param pulumi.Input[_builtins.str] node_group_name_prefix: Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.
         :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
         :param pulumi.Input[_builtins.str] region: The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
         :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
@@ -330,7 +330,7 @@ class RollingNodeGroupArgs:
     @pulumi.getter(name="nodeGroupNamePrefix")
     def node_group_name_prefix(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.
+        Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.
         """
         return pulumi.get(self, "node_group_name_prefix")
 
@@ -524,7 +524,7 @@ class RollingNodeGroup(pulumi.ComponentResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Kubernetes labels for every node. They change in place. Default: none.
         :param pulumi.Input[Union['LaunchTemplateArgs', 'LaunchTemplateArgsDict', 'outputs.LaunchTemplate']] launch_template: The EC2 launch template to start nodes from. Adding one, or naming another, rolls the group. Default: none.
         :param pulumi.Input[_builtins.str] node_group_name: Refused: the old and the new group run side by side, so they cannot share a name. Write `nodeGroupNamePrefix` instead.
-        :param pulumi.Input[_builtins.str] node_group_name_prefix: Groups are named `<prefix>-<hash>-<unique>`, with the prefix cut to 27 characters. A change waits for the next roll. Default: the resource's logical name.
+        :param pulumi.Input[_builtins.str] node_group_name_prefix: Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.
         :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
         :param pulumi.Input[_builtins.str] node_role_arn: The IAM role that the nodes run as. A change rolls the group.
         :param pulumi.Input[_builtins.str] region: The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
