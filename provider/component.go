@@ -153,6 +153,9 @@ func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, gr
 		Predecessors: handover.Predecessors, Waves: handover.Waves,
 	}).AsMap().AsMap()
 	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = groupARN, plan.Owner, plan.DeclaredSize
+	if handover.Waves != nil {
+		inputs["waves"] = inputs["waves"].WithSecret(plan.DeclaredSize.Secret())
+	}
 	inputs["access"] = c.accessInput()
 	if c.program.Inputs.Get("drain").HasComputed() || c.program.Inputs.Get("updateConfig").HasComputed() {
 		inputs["settings"] = value.Unknown()

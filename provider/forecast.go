@@ -73,7 +73,7 @@ func foresee(ctx context.Context, n *nodeGroups, plan replace.Plan) (f forecast)
 
 func (f *forecast) heed(answers []gate.Answer, n *nodeGroups, plan replace.Plan) {
 	live := n.Live()
-	reverts := plan.Action == replace.Revert || plan.Resumes && roll.Reverts(*live, n.Family.Besides(live.GroupRef))
+	reverts := plan.UndoesEdit || plan.Resumes && roll.Reverts(*live, n.Family.Besides(live.GroupRef))
 	for _, a := range answers {
 		if a.Verdict == gate.Fail && reverts {
 			f.warnings = append(f.warnings, report.GateIgnored(a))

@@ -147,16 +147,23 @@ func (n *nodeGroups) readFacts(ctx context.Context) {
 	}
 	templateField := func(key string) string { return value.Text(value.At(n.Inputs, "launchTemplate."+key)) }
 	id, name, version := templateField("id"), templateField("name"), templateField("version")
+	var declared, ran cloud.LaunchTemplate
 	if cmp.Or(id, name) != "" && version != "" {
-		reads.Go(func() error {
-			template, err := n.site.AWS.LaunchTemplate(ctx, n.Region, id, name, version)
-			if err == nil {
-				n.Facts.Template = new(advice.Template(template))
+		reads.Go(func() (err error) {
+			if declared, err = n.site.AWS.LaunchTemplate(ctx, n.Region, id, name, version); err == nil {
+				n.Facts.Template = &advice.Template{UserData: declared.UserData, ImageID: declared.ImageID, HopLimit: declared.HopLimit, Version: declared.Version}
 			}
 			return err
 		})
+		if original, _ := n.Family.Original(); original.TemplateID != "" && len(n.Family.Standing()) > 1 {
+			reads.Go(func() (err error) {
+				ran, err = n.site.AWS.LaunchTemplate(ctx, n.Region, original.TemplateID, "", original.TemplateVersion)
+				return err
+			})
+		}
 	}
 	_ = reads.Wait()
+	n.TemplateRestored = ran.Contents != "" && ran.Contents == declared.Contents
 }
 
 // checkAccount fails if a group that the AWS provider manages is in another account than we act in.
@@ -207,7 +214,7 @@ func (n *nodeGroups) prepareRoll(ctx context.Context, plan replace.Plan) error {
 			return err
 		}
 	}
-	if plan.Action != replace.Revert {
+	if !plan.UndoesEdit {
 		if err := brokenGates(n.askGates(ctx)); err != nil {
 			return err
 		}

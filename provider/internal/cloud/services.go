@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -75,6 +76,8 @@ type LaunchTemplate struct {
 	ImageID  string
 	HopLimit int
 	Version  string
+	// Contents is equal for two versions that launch the same instances.
+	Contents string
 }
 
 // LaunchTemplate reads one version of a template, given its id or its name.
@@ -92,6 +95,8 @@ func (a *Account) LaunchTemplate(ctx context.Context, region, id, name, version 
 	}
 	data := out.LaunchTemplateVersions[0].LaunchTemplateData
 	template := LaunchTemplate{ImageID: aws.ToString(data.ImageId), Version: fmt.Sprint(aws.ToInt64(out.LaunchTemplateVersions[0].VersionNumber))}
+	contents, _ := json.Marshal(data) // it was read from XML
+	template.Contents = string(contents)
 	if data.MetadataOptions != nil {
 		template.HopLimit = int(aws.ToInt32(data.MetadataOptions.HttpPutResponseHopLimit))
 	}

@@ -82,6 +82,9 @@ func (d decision) checkAbort(action Action) error {
 		return fmt.Errorf("drain.abort: it is set, and this update would start a new group (%s). Remove drain.abort, or take that edit back", strings.Join(d.reasons(), ", "))
 	case d.Abort && d.Skip && (d.midRoll() || !d.Surveyed):
 		return errors.New("drain.abort: it keeps the old group, which a skipped drain would delete. Remove one of the two")
+	case d.Skip && action == Keep && d.midRoll() && d.Family.Besides(d.live.GroupRef).ProgressOnto(d.live.Name).Back():
+		return errors.New("drain.skip: the roll was rolled back, so this would delete the group that has the pods, and leave only cordoned nodes. " +
+			"Run `pulumi up` without it, or revert the change")
 	}
 	return nil
 }

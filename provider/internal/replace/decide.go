@@ -50,6 +50,8 @@ type Plan struct {
 	Action Action
 	// Reasons say why the group is replaced.
 	Reasons []string
+	// UndoesEdit is true for a revert to the very image that ran, which ignores the gates that fail.
+	UndoesEdit bool
 	// Resumes is true when the group stays, and an older one has yet to be relieved.
 	Resumes bool
 	// Cause is the Reasons, or those of the roll that resumes.
@@ -102,6 +104,7 @@ func Decide(r Request) Plan {
 	d := decision{r, r.Live()}
 	plan := Plan{
 		Reasons:         d.reasons(),
+		UndoesEdit:      d.undoesEdit(),
 		TakeoverRefusal: d.checkTakeover(),
 		FailedAttempts:  d.failedAttempts(),
 		Group:           d.group(),

@@ -95,6 +95,9 @@ func (d decision) birthTags() property.Map {
 	declared := property.Value{}
 	if paths := slices.Concat(d.declared(), d.retryMark(), d.rollMarks()); len(paths) > 0 {
 		declared = property.New(strings.Join(paths, " "))
+		if _, desired, _ := d.sizes(); d.wavesAtBirth() != nil {
+			declared = declared.WithSecret(desired.Secret())
+		}
 	}
 	return property.NewMap(map[string]property.Value{
 		lineage.OwnerTag: d.ownerValue(), lineage.ReplacesTag: d.replaces(), lineage.RotationTag: d.rotationHash(), lineage.DeclaredTag: declared,
@@ -120,7 +123,7 @@ func (d decision) retryMark() []string {
 
 // rollMarks tell a later run what kind of roll a new group was made for.
 func (d decision) rollMarks() (words []string) {
-	if action := d.action(d.reasons()); action == Revert || action == Retry && d.live != nil && lineage.IsRevert(*d.live) {
+	if d.undoesEdit() {
 		words = append(words, lineage.RevertWord)
 	}
 	if w := d.wavesAtBirth(); w != nil {

@@ -103,6 +103,21 @@ func (d decision) reverting(original cloud.Group) bool {
 		d.Inputs.Get("launchTemplate").IsNull() == (original.TemplateID == "") && d.hasRotationOf(original)
 }
 
+// undoesEdit reports whether a revert goes back to the very image that ran. One that asks
+// for a third release or template is a new attempt, and has to pass the gates like any other.
+func (d decision) undoesEdit() bool {
+	original, _ := d.rollingFrom()
+	switch d.action(d.reasons()) {
+	case Retry:
+		return d.unedited() && lineage.IsRevert(*d.live)
+	case Revert:
+		return !slices.ContainsFunc(d.Shape().versions, func(input naming.Input) bool {
+			return d.differs(input, asInputs(original)) && (input.Path != "launchTemplate.version" || !d.TemplateRestored)
+		})
+	}
+	return false
+}
+
 func (d decision) hasRotationOf(g cloud.Group) bool {
 	return !d.rotationHash().IsComputed() && value.Text(d.rotationHash()) == g.Tags[lineage.RotationTag]
 }

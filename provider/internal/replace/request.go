@@ -64,6 +64,8 @@ type Observed struct {
 	Facts advice.Facts
 	// PinnedVersion is the $Latest or $Default that Inputs has a number in place of.
 	PinnedVersion string
+	// TemplateRestored is true when the declared version of the launch template holds what the one that the roll began with does.
+	TemplateRestored bool
 	// Discarded are the failed attempts that this run has had deleted.
 	Discarded lineage.Family
 }

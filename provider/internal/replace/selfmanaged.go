@@ -56,7 +56,7 @@ func (d decision) revertingSelfManaged(original cloud.Group) bool {
 	}
 	id, name, version := field("id", "launchTemplateId"), field("name", "launchTemplateName"), field("version", "version")
 	subnets := d.Inputs.Get("vpcZoneIdentifiers")
-	asksForOriginal := (id != "" && id == original.TemplateID || name != "" && name == original.TemplateName) && version == original.TemplateVersion &&
+	asksForOriginal := (id != "" && id == original.TemplateID || name != "" && name == original.TemplateName) && (version == original.TemplateVersion || d.TemplateRestored) &&
 		value.ReflectedIn(subnets, value.Of(original.Subnets)) && d.hasRotationOf(original)
 	return asksForOriginal && slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool {
 		return !value.Same(property.New(asInputs(g)), property.New(asInputs(original))) || !d.hasRotationOf(g)
