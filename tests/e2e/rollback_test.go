@@ -114,6 +114,34 @@ func TestPodsThatNeverBecomeReadyGoBack(t *testing.T) {
 	})
 }
 
+// A budget that is short of healthy pods lets none go, so the way back has to get past it.
+func TestAWorkloadThatBreaksDuringTheSoakGoesBack(t *testing.T) {
+	s := rolling(t).withWorkloads()
+
+	run := s.migrate("drain.soak", longSoak, "drain.rollback", true, "drain.stallTimeout", "15s").StartUp().AwaitOutput("soaking")
+	s.NeverReadyOn("web", lab.AL2023)
+	run.Wait().Fails("default/web", rolledBack)
+
+	s.expectBack()
+	s.ExpectFloor("api", 2)
+}
+
+func TestASurgedPodOutlivesABadImage(t *testing.T) {
+	s := rolling(t, "drain.surge", true, "drain.rollback", true)
+	s.Deployment("cache", 1)
+	s.Budget("cache", lab.MinAvailable(1))
+	s.NeverReadyOn("cache", lab.AL2023)
+	s.Mark()
+
+	s.migrate("drain.stallTimeout", shortStall).Up().Fails("default/cache", rolledBack)
+
+	s.Eventually("one pod to be left", func() bool { return len(s.Pods("cache")) == 1 })
+	require.Equal(t, 1, s.podsOn(s.first, "cache"))
+	require.NotEmpty(t, s.Pods("cache")[0].OwnerReferences)
+	s.ExpectFloor("cache", 1)
+	s.expectBack()
+}
+
 func TestABlockedRollIsNotRolledBack(t *testing.T) {
 	s := rolling(t, "drain.rollback", true).withWorkloads()
 	s.migrate("drain.pauseAfter", 1).Up().Fails("paused").Omits(rolledBack)
@@ -122,6 +150,42 @@ func TestABlockedRollIsNotRolledBack(t *testing.T) {
 	s.stall()
 
 	require.Equal(t, 1, s.podsOn(s.newest().Name, "web"), "nothing is wrong with the pod that has moved")
+}
+
+func TestAbort(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	report := s.followReport()
+	s.expectNoWrites(func() {
+		s.edit("drain.abort", true).Up().Succeeds()
+		s.migrate().Preview().Fails("drain.abort")
+		s.stack.Up().Fails("drain.abort")
+	})
+	s.edit("drain.abort", nil, "drain.pauseAfter", 1).Up().Fails("paused")
+	canary := s.newest().Name
+
+	s.edit("drain.abort", true).Preview().Succeeds("moves the pods back")
+	s.stack.Up().Fails(rolledBack, "Remove drain.abort")
+	s.expectBack()
+	s.expectUnharmed()
+	s.ExpectMoves("web", 2)
+	require.Equal(t, "rolled-back", report("workers").Outcome)
+
+	// It stays there. A node that joins the old group takes pods, and one that joins the canary's takes none.
+	s.stack.Up("--refresh").Fails("Remove drain.abort")
+	s.ExpectMoves("web", 2)
+	s.EKS.Scale(s.first, 4)
+	s.Deployment("late", 4, lab.OnePerNode)
+	s.expectBack()
+	s.EKS.Scale(canary, 4)
+	s.Eventually("a node to join the canary's group", func() bool { return len(s.Nodes(canary)) == 4 })
+	for _, node := range s.Nodes(canary) {
+		require.True(t, node.Spec.Unschedulable || slices.Contains(taintKeys(node.Spec.Taints), "eksroll.io/retiring"), "%s takes pods", node.Name)
+	}
+	require.NoError(t, s.Kube.AppsV1().Deployments("default").Delete(t.Context(), "late", metav1.DeleteOptions{}))
+
+	s.edit("drain.abort", nil, "drain.pauseAfter", nil).Up().Succeeds()
+	require.Equal(t, canary, s.Group().Name)
+	s.expectRolledOnto(lab.AL2023)
 }
 
 func TestAnInterruptedRollbackIsFinished(t *testing.T) {
@@ -178,4 +242,43 @@ func TestAGateHoldsOnlyItsOwnGroup(t *testing.T) {
 	s.ExpectFloor("api", 5)
 	s.expectUnharmed()
 	s.ExpectNoLeftovers()
+}
+
+func TestNothingGoesBackToNodesThatCannotTakeIt(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*story){
+		"unhealthy": func(s *story) { s.MakeUnreachable(s.group(s.first).Nodes[0]) },
+		"scaled to zero": func(s *story) {
+			s.EKS.Scale(s.first, 0)
+			s.Eventually("the old nodes to go", func() bool { return len(s.Nodes(s.first)) == 0 })
+		},
+		"deleted": func(s *story) {
+			s.EKS.Delete(s.first)
+			s.Eventually("the old group to go", func() bool { return len(s.GroupNames()) == 1 })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := rolling(t).withWorkloads()
+			var broken atomic.Bool
+			run := s.migrate("drain.gates", gates(s.healthCheck(broken.Load)), "drain.soak", longSoak,
+				"drain.rollback", true, "drain.force", true, "drain.stallTimeout", shortStall).StartUp().AwaitOutput("soaking")
+			evictions := s.evictions()
+
+			lose(s)
+			broken.Store(true)
+			stop := run.Wait().Fails("503", "rollback cannot begin").Omits(rolledBack)
+
+			require.Equal(t, evictions, s.evictions())
+			for _, node := range s.Nodes(s.newest().Name) {
+				require.False(t, node.Spec.Unschedulable, "%s is cordoned, and the pods have nowhere else", node.Name)
+			}
+
+			if name == "deleted" { // with nothing left to compare it with, a revert is a roll like any other
+				require.Regexp(t, `revert the change.*drain\.gates`, stop.Output)
+				s.edit("drain.gates", nil)
+			}
+			s.revert().Edit("workers", "drain.soak", nil).Up().Succeeds()
+			s.expectRolledOnto(lab.AL2)
+		})
+	}
 }
