@@ -260,8 +260,9 @@ func TestTheSoakOutlastsAnInterrupt(t *testing.T) {
 	s.stack.Preview().Succeeds("Gates: 1 of 1 pass now", "Soak: the old group stays for 1h", "Rollback:")
 	run := s.stack.StartUp().AwaitOutput("soaking, 1h left; gates pass: 1 of 1")
 	before := asked.Load()
-	run.Await("the soak has lasted longer than a stall", func() bool { return soakLeft() > 0 && soakLeft() < time.Hour-8*time.Second })
-	require.Greater(t, asked.Load(), before)
+	// Three seconds lie between two questions.
+	run.Await("the soak has lasted longer than a stall", func() bool { return asked.Load() >= before+4 })
+	require.Greater(t, soakLeft(), 50*time.Minute)
 	require.Equal(t, "rolling", report("workers").Outcome)
 	require.Equal(t, "pass", report("workers").Gates[0].Verdict)
 
@@ -272,6 +273,7 @@ func TestTheSoakOutlastsAnInterrupt(t *testing.T) {
 
 	// The next run waits only for the rest.
 	interruptedAt := soakLeft()
+	require.Less(t, interruptedAt, time.Hour-8*time.Second)
 	report = s.followReport()
 	run = s.stack.StartUp().Await("it soaks again", func() bool { return soakLeft() > 0 })
 	require.LessOrEqual(t, soakLeft(), interruptedAt)

@@ -163,7 +163,7 @@ func TestAbort(t *testing.T) {
 	s.edit("drain.abort", nil, "drain.pauseAfter", 1).Up().Fails("paused")
 	canary := s.newest().Name
 
-	s.edit("drain.abort", true).Preview().Succeeds("moves the pods back")
+	s.edit("drain.abort", true).Preview().Succeeds("moves the pods back", "drain.abort")
 	s.stack.Up().Fails(rolledBack, "Remove drain.abort")
 	s.expectBack()
 	s.expectUnharmed()
