@@ -311,7 +311,12 @@ func TestASGRollsInWaves(t *testing.T) {
 	s := selfManaged(t, "minSize", 3, "protectFromScaleIn", true).withWorkloads()
 	s.AWS.LimitInstances(4)
 
-	s.onVersion("2", "drain.maxExtraNodes", 1).Up().Succeeds()
+	s.onVersion("2", "drain.maxExtraNodes", 1, "drain.pauseAfter", 2).Up().Fails("paused")
+	s.edit("drain.abort", true).Up().Fails("the pods are on the old nodes again")
+	require.Equal(t, 3, s.podsOn(s.first, "web"))
+	require.Equal(t, awssim.Scaling{Min: 3, Desired: 3, Max: 20}, s.group(s.first).Scaling)
+
+	s.edit("drain.abort", nil, "drain.pauseAfter", nil).Up().Succeeds()
 
 	require.Equal(t, 4, s.PeakInstances())
 	require.Equal(t, awssim.Scaling{Min: 3, Desired: 3, Max: 20}, s.Group().Scaling)
