@@ -39,7 +39,7 @@ linters:
           files: ["**/internal/lineage/*.go"]
           deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, &asg {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/asg$}]
         leaves:
-          files: ["**/internal/kube/*.go", "**/internal/cloud/*.go", "**/internal/naming/*.go", "**/internal/ami/*.go", "**/internal/advice/*.go", "**/internal/userdata/*.go", "**/internal/value/*.go"]
+          files: ["**/internal/gate/*.go", "**/internal/kube/*.go", "**/internal/cloud/*.go", "**/internal/naming/*.go", "**/internal/ami/*.go", "**/internal/advice/*.go", "**/internal/userdata/*.go", "**/internal/value/*.go"]
           deny: [*replace, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, *asg, &lineage {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/lineage$}]
         pulumi:
           files: ["**/provider/internal/**", "!**/internal/replace/*.go", "!**/internal/value/*.go"]

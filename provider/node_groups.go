@@ -189,6 +189,7 @@ func (n *nodeGroups) target() roll.Target {
 	target := roll.Target{
 		Cluster: n.Cluster(), Kubeconfig: n.access.Kubernetes, Groups: n.Family.In(n.Cluster()), Options: n.settings.Options, LooksOnly: n.Preview,
 	}
+	target.Options.Force = target.Options.Force || n.settings.Rollback // both delete pods, which RBAC must allow before a roll begins
 	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == target.Cluster {
 		target.KnownID = value.Text(n.Prior.Drain.Get("clusterId"))
 	}

@@ -94,7 +94,7 @@ type GroupInstanceRequirements struct {
 	BareMetal                                      *string       `pulumi:"bareMetal,optional"`
 	BaselineEbsBandwidthMbps                       *IntegerRange `pulumi:"baselineEbsBandwidthMbps,optional"`
 	BurstablePerformance                           *string       `pulumi:"burstablePerformance,optional"`
-	CpuManufacturers                               []string      `pulumi:"cpuManufacturers,optional"`
+	CPUManufacturers                               []string      `pulumi:"cpuManufacturers,optional"`
 	ExcludedInstanceTypes                          []string      `pulumi:"excludedInstanceTypes,optional"`
 	InstanceGenerations                            []string      `pulumi:"instanceGenerations,optional"`
 	LocalStorage                                   *string       `pulumi:"localStorage,optional"`
@@ -123,7 +123,7 @@ func (t *GroupInstanceRequirements) Annotate(a infer.Annotator) {
 	a.Describe(&t.BareMetal, "Whether bare metal is `included`, `excluded` or `required`. Default: `excluded`.")
 	a.Describe(&t.BaselineEbsBandwidthMbps, "Its steady bandwidth to EBS, in Mbps.")
 	a.Describe(&t.BurstablePerformance, "Whether burstable types are `included`, `excluded` or `required`. Default: `excluded`.")
-	a.Describe(&t.CpuManufacturers, "Who may have made its processor, such as `amd`.")
+	a.Describe(&t.CPUManufacturers, "Who may have made its processor, such as `amd`.")
 	a.Describe(&t.ExcludedInstanceTypes, "Types never to use. `*` is a wildcard.")
 	a.Describe(&t.InstanceGenerations, "`current`, `previous` or both.")
 	a.Describe(&t.LocalStorage, "Whether types with an instance store are `included`, `excluded` or `required`.")

@@ -86,7 +86,10 @@ func TestNoInstanceIsRemoved(t *testing.T) {
 
 func TestAFloorOutlastsTheNodeThatRecordedIt(t *testing.T) {
 	w := inWaves()
-	w.firstWave(t)
+	w.addNode("other-0", "other")
+	w.run()
+	w.replace("web-0", ready, func(p *corev1.Pod) { p.Spec.NodeName = "other-0" })
+	w.run()
 	w.terminate("old-0")
 	w.addNode("new-1", "new")
 	w.roll.New.Desired, w.memory = 2, NewMemory()

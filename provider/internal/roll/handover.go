@@ -222,7 +222,7 @@ func (s *Session) carryOut(ctx context.Context, roll drain.Roll, world *outside)
 	case roll.New == nil:
 		roll.Waves = nil
 	case hidden && roll.Waves != nil:
-		return errors.New(report.InstancesHidden + ", and a roll in waves cannot go on")
+		return errors.New("a roll in waves needs the IAM permission autoscaling:DescribeAutoScalingGroups, and a route to that service")
 	}
 	if hidden && roll.Goal != drain.Cordon && roll.SoakUntil.IsZero() {
 		s.log.Warning(report.InstancesHidden)
