@@ -176,9 +176,14 @@ func signer(r *http.Request) (accessKey, region, service string) {
 	return "", "", ""
 }
 
+// latency is less than AWS ever has. The SDK in the Terraform provider drops a connection whose
+// answer overtakes its own bookkeeping of the request, as one on loopback can on a busy machine.
+const latency = 10 * time.Millisecond
+
 func (a *AWS) serve(w http.ResponseWriter, r *http.Request, action string, handle handler) {
 	req := &request{Request: r, group: r.PathValue("group")}
 	body, err := a.dispatch(req, action, handle)
+	time.Sleep(latency)
 	if req.work != nil {
 		// The provider's waiters back off fast, so quick work is best done before their first poll.
 		done := make(chan struct{})
