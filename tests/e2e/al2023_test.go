@@ -40,8 +40,8 @@ func TestMigrationHazardsAreCaughtBeforeANodeIsLaunched(t *testing.T) {
 
 		s.EKS.SetVersion("1.33")
 		preview("amiType", lab.AL2, "rotation", "1").Fails("amiType:", lab.AL2023)
-		// The group that is already running is none of EKS's concern, nor ours.
-		preview("amiType", lab.AL2).Succeeds().Omits("warning:")
+		// EKS refuses nothing of the group that is already running.
+		preview("amiType", lab.AL2).Succeeds("the nodes run Kubernetes 1.32 and the cluster 1.33").Omits("amiType:")
 	})
 }
 
