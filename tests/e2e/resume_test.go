@@ -168,7 +168,7 @@ func TestARevertGivesTheImageThatRan(t *testing.T) {
 	require.Equal(t, "1.32.0-20250601", s.Group().ReleaseVersion)
 
 	s.EKS.SetVersion("1.33")
-	s.expectSettled()
+	s.stack.Preview("--expect-no-changes").Succeeds().Omits("amiType:")
 	s.edit("rotation", "july").Preview().Fails("amiType: ", "unset", "set it to "+lab.AL2023)
 
 	template := s.AWS.AddLaunchTemplate("nodes", awssim.TemplateVersion{ImageID: "ami-1"})
