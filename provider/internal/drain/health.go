@@ -87,6 +87,8 @@ func nodeTrouble(d *decision, n *snapshot.Node, daemonSets []snapshot.Workload) 
 		return "is not Ready"
 	case n.Cordoned:
 		return "is cordoned"
+	case slices.Contains(d.roll.New.Ending, n.Instance):
+		return "is being terminated"
 	case !n.Labelled && !d.roll.New.SelfManaged: // and so lacks the group's own labels and taints too
 		return "has yet to get the label " + snapshot.GroupLabel
 	case n.Tainted:

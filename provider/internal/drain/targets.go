@@ -22,6 +22,16 @@ func targetTrouble(d *decision) string {
 	return ""
 }
 
+// untargeted reports whether no load balancer has a healthy new target yet. A wave then ends no old one.
+func (d *decision) untargeted() bool {
+	for _, b := range d.roll.New.Balancers {
+		if b.Healthy > 0 {
+			return false
+		}
+	}
+	return len(d.roll.New.Balancers) > 0
+}
+
 // drawsTraffic reports whether a pod that moves can be reached only through its own node, on one of these.
 func (d *decision) drawsTraffic(nodes []*snapshot.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *snapshot.Node) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -146,4 +147,23 @@ func TestAnInstanceThatWasNeverLaunchedIsNoCanary(t *testing.T) {
 
 	assert.False(t, plan.Paused)
 	assert.Equal(t, []string{"evict web-0"}, moves)
+}
+
+func TestNoOldTargetEndsBeforeANewOneIsHealthy(t *testing.T) {
+	w := inWaves()
+	w.add(app{name: "ingress", kind: snapshot.KindDeployment, edits: []podEdit{func(p *corev1.Pod) {
+		p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 443}}
+	}}}, "old-1", "old-2")
+	w.roll.New.Balancers = []cloud.Balancer{{Name: "front", Total: 1}}
+
+	_, moves := w.run()
+	require.Equal(t, []string{"evict ingress-0", "evict web-1"}, moves)
+	w.replace("ingress-0", ready)
+	w.replace("web-1", ready)
+	plan, _ := w.run()
+	assert.Empty(t, plan.Remove)
+
+	w.roll.New.Balancers[0].Healthy = 1
+	plan, _ = w.run()
+	assert.Len(t, plan.Remove, 1)
 }
