@@ -64,7 +64,7 @@ func SelfManaged() []Input {
 		{Path: distribution + "onDemandPercentageAboveBaseCapacity", Sticky: true},
 		{Path: distribution + "spotAllocationStrategy", Sticky: true},
 		{Path: distribution + "spotInstancePools", Sticky: true},
-		{Path: distribution + "spotMaxPrice", Sticky: true},
+		{Path: distribution + "spotMaxPrice"},
 		{Path: template + "launchTemplateSpecification.launchTemplateId", Sticky: true},
 		{Path: template + "launchTemplateSpecification.launchTemplateName", Sticky: true},
 		{Path: template + "launchTemplateSpecification.version"},

@@ -135,14 +135,18 @@ func sameObjects(declared, actual property.Value, set bool) bool {
 	if set {
 		return len(want) == len(have) && value.ReflectedIn(declared, actual)
 	}
-	return slices.EqualFunc(want, have, func(want, have property.Value) bool {
-		for key, field := range value.Object(have).All {
-			if value.Object(want).Get(key).IsNull() && (naming.Input{}).Canonical(value.Plain(field)) != "" {
-				return false
-			}
+	return slices.EqualFunc(want, have, func(want, have property.Value) bool { return value.ReflectedIn(want, have) && !dropped(want, have) })
+}
+
+// dropped reports whether state has a field, at any depth, that the program no longer sets. State spells an unset one as zero.
+func dropped(declared, actual property.Value) bool {
+	for key, field := range value.Object(actual).All {
+		if dropped(value.Object(declared).Get(key), field) {
+			return true
 		}
-		return value.ReflectedIn(want, have)
-	})
+	}
+	plain := value.Plain(actual)
+	return declared.IsNull() && !actual.IsMap() && (naming.Input{}).Canonical(plain) != "" && plain != 0.0 && plain != false
 }
 
 // comparablePaths lists the group's inputs, each followed by its fields. It leaves out the
