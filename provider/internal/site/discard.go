@@ -1,17 +1,21 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Discard has AWS delete one of the family's failed attempts, unless its nodes hold a pod
@@ -20,6 +24,12 @@ func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner stri
 	described, err := roll.Describe(ctx, s, lineage.Family{failed})
 	if err != nil {
 		return err
+	}
+	if g := described[0]; g.InService > 0 && failed.Tags[lineage.ReplacesTag] == "" { // nothing has proven clusterName yet
+		nodes, err := cluster.Nodes(ctx)
+		if err != nil || !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return snapshot.GroupOf(n, g) == g.Name }) {
+			return cmp.Or(err, errors.New("its instances are no nodes of this cluster, and may run pods in another"))
+		}
 	}
 	if err := cluster.CordonVacant(ctx, described[0], failed.CreatedAt); err != nil {
 		return err
