@@ -145,8 +145,7 @@ func (n *nodeGroups) readFacts(ctx context.Context) {
 			return err
 		})
 	}
-	templateField := func(key string) string { return value.Text(value.At(n.Inputs, "launchTemplate."+key)) }
-	id, name, version := templateField("id"), templateField("name"), templateField("version")
+	id, name, version := n.Template()
 	var declared, ran cloud.LaunchTemplate
 	if cmp.Or(id, name) != "" && version != "" {
 		reads.Go(func() (err error) {

@@ -10,16 +10,29 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-const launching = "Launch"
+// closingProcesses launch instances, or end them with no drain: a node whose pod has left may fail its load balancer's check.
+func closingProcesses() []string {
+	return []string{"Launch", "ReplaceUnhealthy", "AlarmNotification", "ScheduledActions"}
+}
 
 // Taint keeps a group from launching instances. Only its user data could taint those that join later.
 func (f *Fleet) Taint(ctx context.Context, g cloud.Group, _ string) (busy bool, err error) {
-	return false, f.unlessGone(ctx, g, f.account.Suspend(ctx, g, launching))
+	for _, process := range closingProcesses() {
+		if err := f.account.Suspend(ctx, g, process); err != nil {
+			return false, f.unlessGone(ctx, g, err)
+		}
+	}
+	return false, nil
 }
 
 // Untaint undoes Taint.
 func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, _ string) error {
-	return f.account.Resume(ctx, g, launching)
+	for _, process := range closingProcesses() {
+		if err := f.account.Resume(ctx, g, process); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // discoveryTags maps each tag by which the cluster autoscaler finds a group to the one that keeps it meanwhile.

@@ -24,8 +24,8 @@ func ScalingActions() []string {
 	}
 }
 
-// suspendedTag, followed by the name of a process, says that its suspension is ours to end.
-const suspendedTag = "eksroll.io/suspended-"
+// SuspendedTag, followed by the name of a process, says that its suspension is ours to end.
+const SuspendedTag = "eksroll.io/suspended-"
 
 const rebalancing = "AZRebalance"
 
@@ -92,7 +92,7 @@ func (a *Account) suspend(ctx context.Context, g Group, asg asgtypes.AutoScaling
 	if slices.ContainsFunc(asg.SuspendedProcesses, func(p asgtypes.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == process }) {
 		return nil
 	}
-	if err := a.TagAutoScalingGroups(ctx, g, map[string]string{suspendedTag + process: "true"}, nil); err != nil {
+	if err := a.TagAutoScalingGroups(ctx, g, map[string]string{SuspendedTag + process: "true"}, nil); err != nil {
 		return err
 	}
 	_, err := a.scaling(g).SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: asg.AutoScalingGroupName, ScalingProcesses: []string{process}})
@@ -102,14 +102,14 @@ func (a *Account) suspend(ctx context.Context, g Group, asg asgtypes.AutoScaling
 // Resume undoes Suspend.
 func (a *Account) Resume(ctx context.Context, g Group, process string) error {
 	asg, err := a.scalingGroup(ctx, g)
-	if err != nil || !slices.ContainsFunc(asg.Tags, func(t asgtypes.TagDescription) bool { return aws.ToString(t.Key) == suspendedTag+process }) {
+	if err != nil || !slices.ContainsFunc(asg.Tags, func(t asgtypes.TagDescription) bool { return aws.ToString(t.Key) == SuspendedTag+process }) {
 		return err
 	}
 	_, err = a.scaling(g).ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: asg.AutoScalingGroupName, ScalingProcesses: []string{process}})
 	if err != nil {
 		return explainScaling(err, "ResumeProcesses", g)
 	}
-	return a.TagAutoScalingGroups(ctx, g, nil, []string{suspendedTag + process})
+	return a.TagAutoScalingGroups(ctx, g, nil, []string{SuspendedTag + process})
 }
 
 // BoundScaling gives the Auto Scaling group its bounds, as far as its live size is within them, and undoes what Remove suspended.
@@ -148,7 +148,7 @@ func (a *Account) CheckScaling(ctx context.Context, g Group) error {
 		return err
 	}
 	client, name, noProcess := a.scaling(g), asg.AutoScalingGroupName, []string{"PermissionCheck"}
-	noTag := []asgtypes.Tag{{ResourceId: name, ResourceType: new("auto-scaling-group"), Key: new(suspendedTag + "check"), Value: new(""), PropagateAtLaunch: new(false)}}
+	noTag := []asgtypes.Tag{{ResourceId: name, ResourceType: new("auto-scaling-group"), Key: new(SuspendedTag + "check"), Value: new(""), PropagateAtLaunch: new(false)}}
 	var denials []error
 	note := func(action string) func(any, error) {
 		return func(_ any, err error) {

@@ -153,10 +153,11 @@ func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 
 func selfManagedBlueprint(asg asgtypes.AutoScalingGroup) Blueprint {
 	template := cmp.Or(asg.LaunchTemplate, &asgtypes.LaunchTemplateSpecification{})
+	var policy []any
 	if mixed := asg.MixedInstancesPolicy; mixed != nil && mixed.LaunchTemplate != nil {
-		template = cmp.Or(mixed.LaunchTemplate.LaunchTemplateSpecification, template)
+		template, policy = cmp.Or(mixed.LaunchTemplate.LaunchTemplateSpecification, template), []any{mixed.LaunchTemplate.Overrides, mixed.InstancesDistribution}
 	}
-	rest, _ := json.Marshal([]any{asg.LaunchConfigurationName, asg.MixedInstancesPolicy, asg.PlacementGroup}) // these were read from XML
+	rest, _ := json.Marshal([]any{asg.LaunchConfigurationName, policy, asg.PlacementGroup}) // these were read from XML
 	return Blueprint{
 		TemplateID: aws.ToString(template.LaunchTemplateId), TemplateName: aws.ToString(template.LaunchTemplateName),
 		TemplateVersion: aws.ToString(template.Version),

@@ -45,8 +45,8 @@ const (
 // MaxUserTags is what the tags above leave of the 50 that EKS allows a group.
 const MaxUserTags = 50 - 9
 
-// MaxSelfManagedUserTags leaves room for two suspended processes as well, and for a HiddenTag beside the tag that it keeps.
-const MaxSelfManagedUserTags = MaxUserTags - 3
+// MaxSelfManagedUserTags leaves room for five suspended processes as well, and for a HiddenTag beside the tag that it keeps.
+const MaxSelfManagedUserTags = MaxUserTags - 6
 
 // The values of StageTag.
 const (
@@ -64,6 +64,16 @@ const RevertWord = "revert"
 // IsRevert reports whether a group was.
 func IsRevert(g cloud.Group) bool {
 	return slices.Contains(strings.Fields(g.Tags[DeclaredTag]), RevertWord)
+}
+
+// WasClosed reports whether a self-managed group's own tags show that a roll has closed it.
+func WasClosed(g cloud.Group) bool {
+	for key := range g.Tags {
+		if strings.HasPrefix(key, HiddenTag) || strings.HasPrefix(key, cloud.SuspendedTag) {
+			return true
+		}
+	}
+	return false
 }
 
 // WasTornDown reports whether a teardown may have left the group cordoned.

@@ -124,7 +124,7 @@ func Decide(r Request) Plan {
 	}
 	plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
 	plan.Warnings = append(plan.Warnings, d.versionWarnings(plan.Action)...)
-	plan.NeedsFacts = plan.NeedsFacts || d.mayTrail(plan.Action)
+	plan.NeedsFacts = plan.NeedsFacts || d.mayTrail(plan.Action) || plan.Action.Replaces() && d.midRoll() // a template may have been restored
 	return plan
 }
 

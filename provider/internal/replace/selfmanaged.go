@@ -44,20 +44,32 @@ func (r Request) WithFailures() lineage.Family {
 	return family
 }
 
-// revertingSelfManaged compares the template's version too, since to edit it is the usual roll.
-// Of a mixed instances policy it compares only the template, so an edit of the rest is no revert.
+// Template is the launch template that the program names, by itself or in a mixed instances policy.
+func (p Program) Template() (id, name, version string) {
+	field := func(plain, inPolicy string) string {
+		return cmp.Or(value.Text(value.At(p.Inputs, "launchTemplate."+plain)), value.Text(value.At(p.Inputs, mixedTemplate+"."+inPolicy)))
+	}
+	return field("id", "launchTemplateId"), field("name", "launchTemplateName"), field("version", "version")
+}
+
+const mixedTemplate = "mixedInstancesPolicy.launchTemplate.launchTemplateSpecification"
+
+// revertingSelfManaged compares the template's version too, since to edit it is the usual roll. It can compare
+// only the template, the subnets and the rotation, so it is false once any attempt or this edit has changed more.
 func (d decision) revertingSelfManaged(original cloud.Group) bool {
 	if d.unedited() {
 		return lineage.IsRevert(*d.live)
 	}
-	const mixed = "mixedInstancesPolicy.launchTemplate.launchTemplateSpecification."
-	field := func(plain, inPolicy string) string {
-		return cmp.Or(value.Text(value.At(d.Inputs, "launchTemplate."+plain)), value.Text(value.At(d.Inputs, mixed+inPolicy)))
+	uncompared := func(path string) bool {
+		return !value.Covers([]string{"launchTemplate", mixedTemplate, "vpcZoneIdentifiers"}, path)
 	}
-	id, name, version := field("id", "launchTemplateId"), field("name", "launchTemplateName"), field("version", "version")
-	subnets := d.Inputs.Get("vpcZoneIdentifiers")
-	asksForOriginal := (id != "" && id == original.TemplateID || name != "" && name == original.TemplateName) && (version == original.TemplateVersion || d.TemplateRestored) &&
-		value.ReflectedIn(subnets, value.Of(original.Subnets)) && d.hasRotationOf(original)
+	if d.live == nil || d.live.Launching != original.Launching || slices.ContainsFunc(d.changed(d.replacingInputs()), uncompared) {
+		return false
+	}
+	id, name, version := d.Template()
+	asksForOriginal := (id != "" && id == original.TemplateID || name != "" && name == original.TemplateName) &&
+		(version == original.TemplateVersion || d.TemplateRestored) &&
+		value.ReflectedIn(d.Inputs.Get("vpcZoneIdentifiers"), value.Of(original.Subnets)) && d.hasRotationOf(original)
 	return asksForOriginal && slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool {
 		return !value.Same(property.New(asInputs(g)), property.New(asInputs(original))) || !d.hasRotationOf(g)
 	})

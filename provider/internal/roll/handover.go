@@ -165,7 +165,7 @@ func (s *Session) release(ctx context.Context) (outcome, error) {
 // group itself, because the journal may have gone with an old group that was deleted by hand.
 func (s *Session) readmit(ctx context.Context) (cloud.Group, error) {
 	g, err := s.site.Group(ctx, *s.successor)
-	if err == nil && (slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || s.progress().Back()) {
+	if err == nil && (slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || lineage.WasClosed(g) || s.progress().Back()) {
 		err = s.open(ctx, g.GroupRef)
 	}
 	if err == nil {

@@ -112,6 +112,9 @@ func (s *Session) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopene
 	ready := slices.DeleteFunc(nodes, func(n *corev1.Node) bool {
 		return snapshot.GroupOf(n, original.Group) != original.Name || original.Removed(n) || !snapshot.IsReady(n)
 	})
+	if original.SelfManaged { // it could replace no instance while it was closed, and will once it is open
+		original.Desired = min(original.Desired, original.InService)
+	}
 	switch {
 	case original.Lost, original.Desired == 0 && s.waves == nil:
 		return reopenedAt, noWayBack("the old group " + original.Name + " is gone, or has no node")
