@@ -1,6 +1,6 @@
 // Command demo makes the same edit, AL2 to AL2023, on a plain aws.eks.NodeGroup and on a
 // RollingNodeGroup, and shows what each did to the workloads. A second act does so again, with
-// an image on which a workload cannot start. It needs no AWS account.
+// an image on which a workload cannot start. A third replaces a self-managed group. It needs no AWS account.
 package main
 
 import (
@@ -39,6 +39,17 @@ The RollingNodeGroup has drain: {rollback: true, stallTimeout: ` + stallTimeout 
 
 `
 
+const thirdAct = `
+Act 3. Self-managed nodes, on two fresh clusters. A new template version alone would change no running
+node of the plain group, so the edit renames the group too, which has Pulumi replace it:
+  - launchTemplate: {version: "1"}, namePrefix: workers-v1
+  + launchTemplate: {version: "2"}, namePrefix: workers-v2
+
+`
+
+// heldPod would otherwise stop a roll.
+const heldPod = "kube-system/cluster-autoscaler"
+
 // stallTimeout stands for the default's minutes.
 const stallTimeout = "8s"
 
@@ -46,6 +57,7 @@ const stallTimeout = "8s"
 type trial struct {
 	title   string
 	declare func(*lab.Lab) lab.Resource
+	edit    func(lab.Resource) lab.Resource
 	// floor is the fewest Ready pods that the resource promises, and rollsBack whether it leaves a bad image.
 	floor     int
 	rollsBack bool
@@ -57,26 +69,46 @@ type trial struct {
 
 func main() {
 	fmt.Print(introduction, firstAct)
-	play(false)
+	play(managed(false), false)
 	fmt.Print(secondAct)
-	play(true)
+	play(managed(true), true)
+	fmt.Print(thirdAct)
+	play(selfManaged(), false)
 }
 
-// play makes the edit on both resources at once.
-func play(badImage bool) {
-	trials := []*trial{
-		{title: "aws.eks.NodeGroup", declare: func(l *lab.Lab) lab.Resource {
+func managed(badImage bool) []*trial {
+	edit := func(group lab.Resource) lab.Resource { return group.With("amiType", lab.AL2023) }
+	return []*trial{
+		{title: "aws.eks.NodeGroup", edit: edit, declare: func(l *lab.Lab) lab.Resource {
 			return l.NodeGroup().With("nodeGroupName", "workers")
 		}},
-		{title: "RollingNodeGroup", floor: replicas - 1, rollsBack: badImage, declare: func(l *lab.Lab) lab.Resource {
+		{title: "RollingNodeGroup", floor: replicas - 1, rollsBack: badImage, edit: edit, declare: func(l *lab.Lab) lab.Resource {
 			group := l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers").
-				With("drain.evictHeldPods", []string{"kube-system/cluster-autoscaler"})
+				With("drain.evictHeldPods", []string{heldPod})
 			if badImage {
 				return group.With("drain.rollback", true).With("drain.stallTimeout", stallTimeout)
 			}
 			return group
 		}},
 	}
+}
+
+func selfManaged() []*trial {
+	edit := func(group lab.Resource) lab.Resource {
+		return group.With("launchTemplate.version", "2").With("namePrefix", "workers-v2")
+	}
+	return []*trial{
+		{title: "aws.autoscaling.Group", edit: edit, declare: func(l *lab.Lab) lab.Resource {
+			return l.AutoScalingGroup().With("namePrefix", "workers-v1")
+		}},
+		{title: "RollingAutoScalingGroup", floor: replicas - 1, edit: edit, declare: func(l *lab.Lab) lab.Resource {
+			return l.RollingAutoScalingGroup().With("namePrefix", "workers-v1").With("drain.evictHeldPods", []string{heldPod})
+		}},
+	}
+}
+
+// play makes the edit on both resources at once.
+func play(trials []*trial, badImage bool) {
 	succeeded := make([]bool, len(trials))
 	var running sync.WaitGroup
 	for i, trial := range trials {
@@ -113,7 +145,7 @@ func (tr *trial) run(t lab.T, badImage bool) {
 
 	tr.say("pulumi up")
 	l.Mark()
-	up := stack.Edit("workers", "amiType", lab.AL2023).Up()
+	up := stack.Set("workers", tr.edit(stack.Resources["workers"])).Up()
 	if tr.rollsBack {
 		tr.stop = stopIn(up.Fails("the pods are on the old nodes again").Output)
 	} else {
@@ -138,4 +170,4 @@ func stopIn(output string) string {
 	return "    roll stopped" + stop
 }
 
-func (tr *trial) say(progress string) { fmt.Printf("%-19s%s\n", tr.title, progress) }
+func (tr *trial) say(progress string) { fmt.Printf("%-25s%s\n", tr.title, progress) }
