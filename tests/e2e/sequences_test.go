@@ -23,7 +23,10 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first sequence")
 )
 
-const commandsPerSequence = 6
+const (
+	commandsPerSequence = 6
+	poolSize            = 3
+)
 
 // A seed fixes the steps. Where an interrupt lands is up to the machine.
 func TestRandomSequences(t *testing.T) {
@@ -51,6 +54,9 @@ type model struct {
 	*story
 	random *rand.Rand
 	pools  []string
+	kinds  map[string]kind
+	// extra is every pool's drain.maxExtraNodes, or 0 in a sequence without waves.
+	extra int
 	// original holds each pool as it was first declared.
 	original map[string]lab.Resource
 	heals    []func()
@@ -61,13 +67,22 @@ type model struct {
 }
 
 func newModel(t *testing.T, seed uint64) *model {
-	m := &model{story: begin(t, lab.Options{}), random: rand.New(rand.NewPCG(seed, 0)), original: map[string]lab.Resource{}}
+	m := &model{story: begin(t, lab.Options{}), random: rand.New(rand.NewPCG(seed, 0)), kinds: map[string]kind{}, original: map[string]lab.Resource{}}
 	m.setAlarm("OK")
 	m.pools = []string{"a", "b"}[:1+seed%2]
-	for _, pool := range m.pools {
-		m.original[pool] = with(m.RollingNodeGroup(), "drain.stallTimeout", "3s", "drain.surge", m.random.IntN(4) == 0, "updateConfig.maxUnavailable", 1+m.random.IntN(3),
+	if seed%3 != 1 {
+		m.extra = pick(m, 1, 2)
+	}
+	for i, pool := range m.pools {
+		// Seeds 1 to 4 roll each kind both with waves and without. From 5 on, two pools may be of one kind.
+		m.kinds[pool] = []kind{managedKind(), selfManagedKind()}[(seed/2+uint64(i)*(1+seed/4))%2]
+		t.Logf("%s is a %s, with maxExtraNodes %d", pool, m.kinds[pool].component, m.extra)
+		m.original[pool] = with(m.kinds[pool].declare(m.Cluster), "drain.stallTimeout", "3s", "drain.surge", m.random.IntN(4) == 0, "updateConfig.maxUnavailable", 1+m.random.IntN(3),
 			"drain.evictHeldPods", []string{"default/autoscaler"},
 			"drain.gates", gates(lab.Map{"alarm": "shop"}), "drain.soak", pick(m, "0s", "2s"), "drain.rollback", m.random.IntN(2) == 0)
+		if m.extra > 0 {
+			m.original[pool] = m.original[pool].With("drain.maxExtraNodes", m.extra)
+		}
 		m.stack.Set(pool, m.original[pool])
 	}
 	m.stack.Up().Succeeds()
@@ -82,6 +97,7 @@ func pick[T any](m *model, choices ...T) T { return choices[m.random.IntN(len(ch
 // change edits the program, or breaks or mends the world.
 func (m *model) change() {
 	pool := pick(m, m.pools...)
+	kind := m.kinds[pool]
 	edit := func(path string, values ...any) {
 		value := pick(m, values...)
 		m.t.Logf("edit %s.%s = %v", pool, path, value)
@@ -93,34 +109,39 @@ func (m *model) change() {
 	}
 	switch m.random.IntN(26) {
 	case 0, 1, 2:
-		edit("amiType", lab.AL2023, lab.AL2023, "BOTTLEROCKET_x86_64")
+		edit(kind.image.path, kind.image.values...)
 	case 3:
-		edit("instanceTypes", []string{"m5.xlarge"}, []string{"m5.large", "m5a.large"})
+		edit(kind.replacing.path, kind.replacing.values...)
 	case 4:
 		edit("rotation", "may", "june", nil)
 	case 5:
-		edit("labels.team", "shop", "search")
+		edit(kind.inPlace.path, kind.inPlace.values...)
 	case 6:
 		edit("drain.pauseAfter", 1, 2, nil)
 	case 7:
 		m.t.Log("revert", pool)
 		m.stack.Set(pool, m.original[pool])
 	case 8, 9:
-		kind := pick(m, awssim.NeverJoin, awssim.NeverJoin, awssim.StayNotReady, awssim.StartupTaint)
-		fault(fmt.Sprint("new nodes, kind ", kind), m.EKS.Break(kind, awssim.AnyGroup))
+		trouble := pick(m, awssim.NeverJoin, awssim.NeverJoin, awssim.StayNotReady, awssim.StartupTaint)
+		fault(fmt.Sprint("new nodes, kind ", trouble), m.EKS.Break(trouble, awssim.AnyGroup))
 		edit("rotation", "july", "august")
 	case 10:
 		m.Budget("web", lab.MinAvailable(3))
 		fault("a budget of zero", func() { m.Budget("web", lab.MinAvailable(2)) })
 	case 11:
-		fault("api is never Ready on AL2023", m.neverReadyOnNew("api"))
+		fault("api is never Ready on the next image", m.neverReadyOnNew("api"))
 	case 12:
-		fault("a DaemonSet is never Ready on AL2023", m.neverReadyOnNew("agent"))
-		edit("amiType", lab.AL2023)
+		fault("a DaemonSet is never Ready on the next image", m.neverReadyOnNew("agent"))
+		edit(kind.image.path, kind.nextImage())
 	case 13:
+		if kind.component == lab.RollingASGType { // whose nodes have no such label
+			fault("a new group launches nothing", m.launchNothing())
+			edit("rotation", "december")
+			break
+		}
 		fault("the group's nodes lack its label", m.unlabel(m.live(pool)))
 	case 14:
-		action := pick(m, "eks:UpdateNodegroupConfig", "autoscaling:DeleteTags")
+		action := pick(m, kind.closingAction, "autoscaling:DeleteTags", "autoscaling:TerminateInstanceInAutoScalingGroup")
 		fault(action+" is denied", m.AWS.Deny(action))
 	case 15:
 		fault("evictions are refused", m.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Status: 429, Times: 1 + m.random.IntN(6)}))
@@ -153,7 +174,7 @@ func (m *model) change() {
 func (m *model) beginWithARollback() {
 	pool := slices.MaxFunc(m.pools, func(a, b string) int { return m.podsOn(m.live(a).Name, "web") - m.podsOn(m.live(b).Name, "web") })
 	heal := m.failAfterMoves(pool, 1+m.random.IntN(2)) // it has two pods of web at least
-	run := m.stack.Edit(pool, "amiType", lab.AL2023).Edit(pool, "drain.rollback", true).Edit(pool, "drain.stallTimeout", longStall).StartUp()
+	run := m.stack.Edit(pool, m.kinds[pool].image.path, m.kinds[pool].nextImage()).Edit(pool, "drain.rollback", true).Edit(pool, "drain.stallTimeout", longStall).StartUp()
 	if m.random.IntN(2) == 0 {
 		m.t.Log("a rollback of", pool, "is interrupted")
 		run.AwaitOutput("rolling back").Interrupt().Wait().Fails()
@@ -179,15 +200,21 @@ func (m *model) failAfterMoves(pool string, moves int) (heal func()) {
 	return func() { healed.Store(true) }
 }
 
-// neverReadyOnNew fails the workload's pods on the AL2023 nodes that join from now on.
+// neverReadyOnNew fails the workload's pods on the nodes of the next image that join from now on.
 func (m *model) neverReadyOnNew(workload string) (heal func()) {
 	existing := map[string]bool{}
 	for _, node := range m.Nodes() {
 		existing[node.Name] = true
 	}
 	return m.Kubelets.KeepUnready(func(pod *corev1.Pod, node *corev1.Node) bool {
-		return pod.Labels["app"] == workload && node.Labels[awssim.AMITypeLabel] == lab.AL2023 && !existing[node.Name]
+		return pod.Labels["app"] == workload && !existing[node.Name] && (managedKind().hasNextImage(node) || selfManagedKind().hasNextImage(node))
 	})
+}
+
+// launchNothing denies capacity to the self-managed groups that are created from now on.
+func (m *model) launchNothing() (heal func()) {
+	existing := m.GroupNames()
+	return m.EKS.Break(awssim.NoCapacity, func(g awssim.Group) bool { return g.SelfManaged && !slices.Contains(existing, g.Name) })
 }
 
 func (m *model) unlabel(g awssim.Group) (heal func()) {
@@ -223,7 +250,7 @@ func (m *model) heal() {
 // command runs Pulumi once. It may fail in any way that keeps the promises.
 func (m *model) command() {
 	pool := pick(m, m.pools...)
-	group, drain := lab.URN(pool, lab.RollingType, groupType), lab.URN(pool, lab.RollingType, drainType)
+	group, drain := lab.URN(pool, m.kinds[pool].component, m.kinds[pool].group), lab.URN(pool, m.kinds[pool].component, drainType)
 	flags := pick(m, nil, nil, nil, nil,
 		[]string{"--target", group}, []string{"--target", drain}, []string{"--target", group, "--target-dependents"},
 		[]string{"--exclude", group}, []string{"--exclude", drain}, []string{"--replace", group}, []string{"--replace", drain}, []string{"--refresh"})
@@ -239,6 +266,8 @@ func (m *model) command() {
 
 	deletions, activity := len(m.Deletions()), m.activity()
 	gated, evictions := m.isGated(), m.evictions()
+	limit, limited := m.instanceLimit(flags)
+	failed, began := m.failedAttempts(), time.Now()
 	run := m.stack.StartUp(flags...)
 	for ending != "" && !run.Exited() && m.activity() < activity+1+after {
 		time.Sleep(5 * time.Millisecond)
@@ -257,17 +286,45 @@ func (m *model) command() {
 	m.t.Logf("exit %d %s; rolled back: %t", result.ExitCode, firstError(result.Output), strings.Contains(result.Output, rolledBack))
 
 	m.expectUnharmed()
+	if peak, _ := m.EKS.Usage(began); limited && peak > limit {
+		m.t.Errorf("%d instances ran at once, and the limit is %d", peak, limit)
+	}
 	if gated && m.evictions() > evictions {
 		m.t.Errorf("pods were evicted while the alarm was in %s", m.alarm)
 	}
 	for _, deletion := range m.Deletions()[deletions:] {
-		if deletion.Status != "CREATE_FAILED" { // a failed attempt need only be empty
+		if deletion.Status != "CREATE_FAILED" && !slices.Contains(failed, deletion.Group) { // a failed attempt need only be empty
 			m.expectHealthySuccessor(deletion.Group)
 		}
 	}
 	if m.t.Failed() {
 		m.t.Fatal(result.Output)
 	}
+}
+
+// expectUnharmed holds instances to the promise too, since no fault here ends one.
+func (m *model) expectUnharmed() {
+	m.t.Helper()
+	m.story.expectUnharmed()
+	m.ExpectInstancesEmptyWhenTerminated()
+}
+
+// instanceLimit is the most instances that the next run may have. It is known for a roll in waves that has yet to begin.
+func (m *model) instanceLimit(flags []string) (limit int, known bool) {
+	running, _ := m.EKS.Usage(time.Now())
+	atRest := len(m.GroupNames()) == len(m.pools) && running == poolSize*len(m.pools)
+	return (poolSize + m.extra) * len(m.pools), m.extra > 0 && atRest && !slices.Contains(flags, "--replace")
+}
+
+// failedAttempts are the self-managed groups that have never had an instance. AWS has no status for that.
+func (m *model) failedAttempts() (names []string) {
+	ended := m.EKS.Terminations()
+	for _, g := range m.EKS.Groups() {
+		if g.SelfManaged && len(g.ASG.Instances) == 0 && !slices.ContainsFunc(ended, func(t awssim.Termination) bool { return t.Group == g.Name }) {
+			names = append(names, g.Name)
+		}
+	}
+	return names
 }
 
 // isGated reports whether no pod may move in the next run. With a roll under way, that could be a revert or a rollback.
@@ -280,6 +337,7 @@ func (m *model) expectHealthySuccessor(deleted string) {
 	successor := m.live(deleted[:1])
 	require.NotEqual(m.t, deleted, successor.Name)
 	require.Equal(m.t, "ACTIVE", successor.Status, "%s was deleted for %s", deleted, successor.Name)
+	require.NotEmpty(m.t, successor.Nodes, "%s was deleted for %s", deleted, successor.Name)
 	for _, node := range m.Nodes(successor.Name) {
 		require.Equal(m.t, corev1.ConditionTrue, kube.NodeReadiness(&node), "%s was deleted for %s", deleted, successor.Name)
 		require.NotContains(m.t, taintKeys(node.Spec.Taints), awssim.StartupTaintKey)
@@ -288,7 +346,7 @@ func (m *model) expectHealthySuccessor(deleted string) {
 
 // live is the group that state holds for a pool. A run may end after it deleted a failed attempt, and before it made the next.
 func (m *model) live(pool string) awssim.Group {
-	groups := m.stack.Export().OfType(":NodeGroup")
+	groups := m.stack.Export().OfType(m.kinds[pool].group)
 	i := slices.IndexFunc(groups, func(r lab.ResourceState) bool { return !r.Delete && strings.HasSuffix(r.URN, "::"+pool) })
 	if i >= 0 {
 		if name := strings.TrimPrefix(groups[i].ID, lab.ClusterName+":"); slices.Contains(m.GroupNames(), name) {
@@ -317,8 +375,11 @@ func (m *model) converge() {
 	var live []string
 	for _, pool := range m.pools {
 		g := m.live(pool)
-		require.Equal(m.t, m.stack.Resources[pool].Properties["amiType"], g.AMIType)
-		require.Len(m.t, g.Nodes, 3)
+		require.Len(m.t, g.Nodes, poolSize)
+		require.Empty(m.t, g.ASG.Suspended)
+		for _, node := range m.Nodes(g.Name) {
+			require.Equal(m.t, m.kinds[pool].imageIn(m.stack.Resources[pool]), node.Labels[m.kinds[pool].imageLabel], node.Name)
+		}
 		live = append(live, g.Name)
 	}
 	for _, name := range m.GroupNames() {
@@ -332,6 +393,9 @@ func (m *model) converge() {
 	m.ExpectNoLeftovers()
 	m.AwaitReady("web", 3)
 	m.AwaitReady("api", 3)
+	if m.extra > 0 { // state learns the size that waves gave a group from a refresh
+		m.stack.Refresh().Succeeds()
+	}
 	m.stack.Preview("--expect-no-changes").Succeeds()
 }
 
