@@ -21,7 +21,7 @@ import (
 func (s *stack) keepChildren(ctx context.Context, e *engine, kind groupKind, component, priorGroup, adoptFrom resource.URN) error {
 	// Pulumi moves a child that an adoption did not get to along with the group, so this outlasts that run.
 	formerParents := []resource.URN{priorGroup}
-	if wrapper, ok := namesakeParent(adoptFrom, kind.wrapper); ok && s.has(wrapper) {
+	if wrapper, ok := namesakeOfType(adoptFrom, kind.wrapper); ok && s.has(wrapper) {
 		formerParents = append(formerParents, wrapper)
 	}
 	moves := map[resource.URN]resource.URN{}

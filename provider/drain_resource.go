@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -139,7 +137,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		}
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
-		file := d.reports.of(componentOf(urn))
+		file := d.reports.of(namesakeParent(urn))
 		err = explainDeadline(ctx, d.runner(arrival.ARN).Arrive(ctx, arrival, file.log(ctx)), arrival.ARN, len(arrival.Predecessors))
 		file.arrived(arrival, err)
 	}
@@ -178,7 +176,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	}
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
-	file := d.reports.of(componentOf(req.Urn))
+	file := d.reports.of(namesakeParent(req.Urn))
 	err = explainDeadline(ctx, d.runner(retirement.ARN).Retire(ctx, retirement, file.log(ctx)), retirement.ARN, olderGroups(retirement.Current))
 	file.retired(err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
@@ -233,11 +231,4 @@ func generationOf(inputs property.Map) (g roll.Generation, err error) {
 // logger outlasts a cancellation, so that last words are not lost.
 func logger(ctx context.Context) report.Log {
 	return drainLog{Logger: p.GetLogger(context.WithoutCancel(ctx))}
-}
-
-// componentOf is the URN of a child's component.
-func componentOf(child resource.URN) resource.URN {
-	types := string(child.QualifiedType())
-	own := tokens.Type(types[:max(0, strings.LastIndex(types, resource.URNTypeDelimiter))])
-	return resource.NewURN(child.Stack(), child.Project(), "", own, child.Name())
 }

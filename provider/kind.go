@@ -74,15 +74,20 @@ func (k groupKind) groupInputs() (keys []string) {
 
 // componentOf returns the component that a group belongs to, if it is not a plain one.
 func (k groupKind) componentOf(group resource.URN) (resource.URN, bool) {
-	return namesakeParent(group, k.component)
+	return namesakeOfType(group, k.component)
 }
 
-// namesakeParent returns the parent of a resource that is named after it, if that parent is of the given type.
-func namesakeParent(child resource.URN, parentType tokens.Type) (resource.URN, bool) {
+// namesakeOfType returns the parent of a resource that is named after it, if that parent is of the given type.
+func namesakeOfType(child resource.URN, parentType tokens.Type) (resource.URN, bool) {
 	if !child.IsValid() {
 		return "", false
 	}
-	ancestry, _ := strings.CutSuffix(string(child.QualifiedType()), resource.URNTypeDelimiter+string(child.Type()))
-	parent := resource.NewURN(child.Stack(), child.Project(), "", tokens.Type(ancestry), child.Name())
+	parent := namesakeParent(child)
 	return parent, parent.Type() == parentType
+}
+
+// namesakeParent is the URN that a resource's parent has, if the two have one name.
+func namesakeParent(child resource.URN) resource.URN {
+	ancestry, _ := strings.CutSuffix(string(child.QualifiedType()), resource.URNTypeDelimiter+string(child.Type()))
+	return resource.NewURN(child.Stack(), child.Project(), "", tokens.Type(ancestry), child.Name())
 }
