@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -22,24 +23,44 @@ func targetTrouble(d *decision) string {
 	return ""
 }
 
-// untargeted reports whether no load balancer has a healthy new target yet. A wave then ends no old one.
-func (d *decision) untargeted() bool {
-	for _, b := range d.roll.New.Balancers {
-		if b.Healthy > 0 {
-			return false
-		}
+// untargeted names a load balancer that has no healthy new target, if that is to keep a wave from ending old ones.
+// Once another has one, it is excused for as long as it may be waiting for a workload that has yet to move.
+func (d *decision) untargeted() string {
+	balancers := d.roll.New.Balancers
+	i := slices.IndexFunc(balancers, lacksTargets)
+	if i < 0 || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy > 0 }) && slices.ContainsFunc(d.old, d.holdsUntriedTarget) {
+		return ""
 	}
-	return len(d.roll.New.Balancers) > 0
+	return balancers[i].Name
 }
 
-// drawsTraffic reports whether a pod that moves can be reached only through its own node, on one of these.
+// lacksTargets is false for a target group that is not in use.
+func lacksTargets(b cloud.Balancer) bool { return b.Total > 0 && b.Healthy == 0 }
+
+// holdsUntriedTarget reports whether a node has a pod that draws traffic, and whose workload has none on the new nodes.
+func (d *decision) holdsUntriedTarget(n *snapshot.Node) bool {
+	arrived := func(p *snapshot.Pod) bool { return p.Node.Group == d.roll.New.Name }
+	for _, p := range n.Pods {
+		if d.isTarget(p) && !slices.ContainsFunc(snapshot.ByName(d.cluster.Workloads[p.Workload]), arrived) {
+			return true
+		}
+	}
+	return false
+}
+
+// drawsTraffic reports whether one of these nodes has a pod that is a target.
 func (d *decision) drawsTraffic(nodes []*snapshot.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *snapshot.Node) bool {
 		for _, p := range n.Pods {
-			if p.Movable() && (len(p.Placement.Ports) > 0 || d.behindLocalService(p)) {
+			if d.isTarget(p) {
 				return true
 			}
 		}
 		return false
 	})
+}
+
+// isTarget reports whether a pod moves, and can be reached only through its own node.
+func (d *decision) isTarget(p *snapshot.Pod) bool {
+	return p.Movable() && (len(p.Placement.Ports) > 0 || d.behindLocalService(p))
 }

@@ -59,8 +59,8 @@ func (d waves) advance() (sized bool) {
 	switch size := d.nextSize(instances, cramped); {
 	case d.plan.Paused, draining && !cramped:
 	case sized && !cramped && len(waiting) == 0: // the last wave stays, for the soak and a quick way back
-	case len(drained) > 0 && d.untargeted():
-		d.await("group "+d.roll.New.Name, "none of its instances is healthy in a load balancer, so the drained ones stay")
+	case len(drained) > 0 && d.untargeted() != "":
+		d.await("group "+d.roll.New.Name, "none of its instances is healthy in "+d.untargeted()+", so the drained ones stay")
 	case len(drained) > 0:
 		if d.handDownTargets() {
 			d.plan.Remove = drained
@@ -164,7 +164,7 @@ func (d waves) cordonNext(waiting []*snapshot.Node) {
 func (d waves) reluctance(n *snapshot.Node, room *fit.Room) int {
 	pods, _ := d.podsToMove(n)
 	switch {
-	case d.untargeted() && d.drawsTraffic([]*snapshot.Node{n}): // no new target can be healthy before such a pod has moved
+	case slices.ContainsFunc(d.roll.New.Balancers, lacksTargets) && d.holdsUntriedTarget(n): // no new target can be healthy before such a pod has moved
 		return -1
 	case turns(d).holdsAPod(n):
 		return 4

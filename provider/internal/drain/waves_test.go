@@ -149,21 +149,42 @@ func TestAnInstanceThatWasNeverLaunchedIsNoCanary(t *testing.T) {
 	assert.Equal(t, []string{"evict web-0"}, moves)
 }
 
+func onHostPort(name string, port int32) app {
+	return app{name: name, kind: snapshot.KindDeployment, edits: []podEdit{func(p *corev1.Pod) {
+		p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: port}}
+	}}}
+}
+
 func TestNoOldTargetEndsBeforeANewOneIsHealthy(t *testing.T) {
-	w := inWaves()
-	w.add(app{name: "ingress", kind: snapshot.KindDeployment, edits: []podEdit{func(p *corev1.Pod) {
-		p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 443}}
-	}}}, "old-1", "old-2")
-	w.roll.New.Balancers = []cloud.Balancer{{Name: "front", Total: 1}}
+	ingress, up, unused := cloud.Balancer{Name: "front", Total: 1}, cloud.Balancer{Name: "api", Healthy: 1, Total: 1}, cloud.Balancer{Name: "no listener"}
+	for name, c := range map[string]struct {
+		balancers []cloud.Balancer
+		// another is a second workload on a host port, which has yet to move.
+		another bool
+		removed int
+	}{
+		"none is healthy":             {balancers: []cloud.Balancer{ingress}, another: true},
+		"only another is healthy":     {balancers: []cloud.Balancer{up, ingress}},
+		"its pods may be yet to move": {balancers: []cloud.Balancer{up, ingress}, another: true, removed: 1},
+		"all are healthy":             {balancers: []cloud.Balancer{up}, removed: 1},
+		"it is not in use":            {balancers: []cloud.Balancer{unused}, removed: 1},
+	} {
+		w := inWaves()
+		w.add(onHostPort("ingress", 443), "old-1", "old-2")
+		if c.another {
+			w.add(onHostPort("mail", 25), "old-2")
+		}
+		w.roll.New.Balancers = []cloud.Balancer{ingress}
 
-	_, moves := w.run()
-	require.Equal(t, []string{"evict ingress-0", "evict web-1"}, moves)
-	w.replace("ingress-0", ready)
-	w.replace("web-1", ready)
-	plan, _ := w.run()
-	assert.Empty(t, plan.Remove)
+		_, moves := w.run()
+		require.Equal(t, []string{"evict ingress-0", "evict web-1"}, moves, name)
+		w.replace("ingress-0", ready)
+		w.replace("web-1", ready)
+		w.roll.New.Balancers = c.balancers
+		plan, _ := w.run()
 
-	w.roll.New.Balancers[0].Healthy = 1
-	plan, _ = w.run()
-	assert.Len(t, plan.Remove, 1)
+		if assert.Len(t, plan.Remove, c.removed, name); c.removed == 0 {
+			assert.Contains(t, plan.Blockers[0].Reason, "healthy in front", name)
+		}
+	}
 }
