@@ -87,13 +87,20 @@ func (d decision) weighted() bool {
 }
 
 func (d decision) checkWaves() error {
+	waves := d.wavesAtBirth()
 	switch {
-	case d.wavesAtBirth() == nil:
+	case waves == nil:
 		return nil
 	case d.weighted():
 		return errors.New("drain.maxExtraNodes: waves count nodes, and the size of a group with weights or a desiredCapacityType does not. Remove it for this roll")
 	case !d.Inputs.Get("warmPool").IsNull(), slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool { return g.HasWarmPool }):
 		return errors.New("drain.maxExtraNodes: a warm pool launches instances of its own as its group shrinks, so no such limit can hold. Remove it, or remove warmPool first")
+	}
+	for _, key := range []string{"minElbCapacity", "waitForElbCapacity"} {
+		if value.Number(d.Inputs.Get(key)) > waves.Extra {
+			return errors.New(key + ": the AWS provider would wait for more instances than drain.maxExtraNodes lets a group start with. " +
+				"Remove it: the roll waits for healthy targets itself")
+		}
 	}
 	return nil
 }

@@ -32,16 +32,18 @@ const (
 )
 
 // editPool decides on a running self-managed group, after one edit whose value is JSON.
-func editPool(t *testing.T, path, to string) Plan {
+func editPool(t *testing.T, path, to string) Plan { return Decide(editedPool(t, path, to)) }
+
+func editedPool(t *testing.T, path, to string) Request {
 	member, _ := lineage.MemberOf(poolARN)
 	live := cloud.Group{GroupRef: member.GroupRef, ARN: poolARN, Status: "ACTIVE", Desired: 5, Tags: map[string]string{lineage.OwnerTag: "abc"}}
 	inputs := value.Put(parse(t, pool), path, parse(t, `{"to": `+to+`}`).Get("to"))
-	return Decide(Request{
+	return Request{
 		Owner:    "abc",
 		Program:  Program{Kind: cloud.SelfManaged, Name: "pool", Inputs: inputs, GroupInputs: []string{"maxSize", "mixedInstancesPolicy", "tags"}},
 		Prior:    Prior{Group: parse(t, pool, poolInState), Drain: parse(t, `{"owner": "abc", "groupArn": "`+poolARN+`"}`), HasGroup: true, HasDrain: true},
 		Observed: Observed{Surveyed: true, Region: "eu-west-1", Family: lineage.Family{live}},
-	})
+	}
 }
 
 func TestWhatRollsASelfManagedGroup(t *testing.T) {
@@ -90,4 +92,15 @@ func TestASelfManagedGroupKeepsItsLiveSizeUntilOneIsDeclared(t *testing.T) {
 
 func TestTheSelfManagedHashIsPinned(t *testing.T) {
 	assert.Equal(t, "pool-8c94f1df-", value.Text(editPool(t, "maxSize", `6`).Group.Inputs.Get("namePrefix")))
+}
+
+func TestWavesRefuseAWaitThatASmallGroupCannotEnd(t *testing.T) {
+	for _, key := range []string{"minElbCapacity", "waitForElbCapacity"} {
+		r := editedPool(t, "mixedInstancesPolicy.launchTemplate.overrides", `[{"instanceType": "m6i.large"}]`)
+		r.Inputs, r.MaxExtraNodes = r.Inputs.Set(key, property.New(2.0)), 2
+		assert.NoError(t, Decide(r).Refusal)
+
+		r.MaxExtraNodes = 1
+		assert.ErrorContains(t, Decide(r).Refusal, key+": ")
+	}
 }
