@@ -81,5 +81,9 @@ func canSurge(c *snapshot.Cluster, p *snapshot.Pod) bool {
 		return claim == nil || !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) &&
 			!slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 	}
-	return owner != nil && owner.CanSurge && !p.Surged && !p.PerNode && !p.AvoidsSiblings && !slices.ContainsFunc(p.Claims, exclusive)
+	avoidsSiblings := func(t snapshot.Term) bool { // in a way that new nodes alone do not satisfy
+		return t.TopologyKey != corev1.LabelHostname && (c.Selects(&t, p) || !c.CanJudge(&t))
+	}
+	return owner != nil && owner.CanSurge && !p.Surged && !p.PerNode &&
+		!slices.ContainsFunc(p.Placement.AntiAffinity, avoidsSiblings) && !slices.ContainsFunc(p.Claims, exclusive)
 }

@@ -34,6 +34,16 @@ func TestSurgeStartsNoMoreThanTheNewNodesHaveRoomFor(t *testing.T) {
 	expect(t, w, "surge web-0", "surge web-1")
 }
 
+func TestOnlyAnAntiAffinityToItsOwnPodsKeepsAWorkloadFromSurging(t *testing.T) {
+	for avoided, move := range map[string]string{"web": "evict web-0", "batch": "surge web-0"} {
+		w := newTopology(1, 1)
+		w.roll.Surge = true
+		w.add(web.with(avoids(avoided, byZone)), "old-0")
+
+		expect(t, w, move)
+	}
+}
+
 func (w *world) publishQuota(hard, used string, scopes ...corev1.ResourceQuotaScope) {
 	w.publish(&corev1.ResourceQuota{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "all"}, Spec: corev1.ResourceQuotaSpec{Scopes: scopes},

@@ -52,7 +52,6 @@ type Pod struct {
 	PerNode         bool // it belongs to its node, although no DaemonSet runs it
 	Critical        bool
 	Placeholder     bool // of negative priority: the scheduler takes its room for any other pod
-	AvoidsSiblings  bool // by an anti-affinity that new nodes alone do not satisfy
 	RunsToEnd       bool
 	Surged          bool
 	quota           quotaFacts
@@ -105,10 +104,6 @@ func NewPod(p *corev1.Pod) *Pod {
 	}
 	if p.Status.StartTime != nil {
 		pod.Started = p.Status.StartTime.Time
-	}
-	if a := p.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		pod.AvoidsSiblings = slices.ContainsFunc(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
-			func(term corev1.PodAffinityTerm) bool { return term.TopologyKey != corev1.LabelHostname })
 	}
 	for _, c := range p.Status.Conditions {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
