@@ -72,10 +72,8 @@ func foresee(ctx context.Context, n *nodeGroups, plan replace.Plan) (f forecast)
 }
 
 func (f *forecast) heed(answers []gate.Answer, n *nodeGroups, plan replace.Plan) {
-	live := n.Live()
-	reverts := plan.UndoesEdit || plan.Resumes && roll.Reverts(*live, n.Family.Besides(live.GroupRef))
 	for _, a := range answers {
-		if a.Verdict == gate.Fail && reverts {
+		if a.Verdict == gate.Fail && n.reverts(plan) {
 			f.warnings = append(f.warnings, report.GateIgnored(a))
 		} else if !n.Abort {
 			f.standing.Gates = append(f.standing.Gates, a)
@@ -135,6 +133,20 @@ func (f *forecast) lookAtCluster(ctx context.Context, n *nodeGroups, plan replac
 		f.warnings = append(f.warnings, "The cluster does not let this identity "+strings.Join(denied, ", ")+", so `pulumi up` needs another, "+
 			"which is bound to the ClusterRole in eksroll's docs/permissions.md.")
 	}
+}
+
+// reverts reports whether this run begins or resumes a roll that takes an edit back.
+func (n *nodeGroups) reverts(plan replace.Plan) bool {
+	live := n.Live()
+	return plan.UndoesEdit || plan.Resumes && roll.Reverts(*live, n.Family.Besides(live.GroupRef))
+}
+
+// pauseAfter is nil for a revert, which needs no canary.
+func (n *nodeGroups) pauseAfter(plan replace.Plan) *int {
+	if n.reverts(plan) {
+		return nil
+	}
+	return n.settings.PauseAfter
 }
 
 // progress is that of the roll which this run resumes.

@@ -98,14 +98,14 @@ func rollSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standin
 		lines = append(lines, fmt.Sprintf("  Waves: %d, of up to %s. They need the IAM actions %s.", w.Count(), report.Count(w.Extra, "node"), strings.Join(cloud.ScalingActions(), ", ")))
 	}
 	if !groups.Skip {
-		lines = append(lines, report.Pace(groups.settings.Pace(outlook.OldNodes), groups.settings.PauseAfter, forecast)...)
+		lines = append(lines, report.Pace(groups.settings.Pace(outlook.OldNodes), groups.pauseAfter(plan), forecast)...)
 	}
 	return lines
 }
 
 func resumeSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) []string {
 	live := groups.Live()
-	phase, next := resumption(groups, forecast)
+	phase, next := resumption(groups, plan, forecast)
 	heading := fmt.Sprintf("The roll from %s onto %s is %s", strings.Join(groups.Family.Besides(live.GroupRef).Names(), " and "), live.Name, phase)
 	if len(plan.Cause) > 0 {
 		heading += " (" + strings.Join(plan.Cause, ", ") + ")"
@@ -118,7 +118,7 @@ func resumeSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Stand
 }
 
 // resumption says which phase a roll is in, and what the next update does.
-func resumption(groups *nodeGroups, forecast *report.Standing) (phase, next string) {
+func resumption(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) (phase, next string) {
 	const deletes = "then deletes the old group"
 	step := groups.progress().Step
 	phase = cmp.Or(map[lineage.Step]string{lineage.Soaking: "soaking", lineage.RollingBack: "being rolled back", lineage.RolledBack: "rolled back"}[step], "unfinished")
@@ -143,8 +143,8 @@ func resumption(groups *nodeGroups, forecast *report.Standing) (phase, next stri
 		return phase, "waits out the " + report.Brief(forecast.SoakLeft) + " that are left of the soak, " + deletes
 	}
 	phase, next = "in its drain", "drains the nodes that are left, "+deletes
-	if pause := groups.settings.PauseAfter; pause != nil && *pause < forecast.OldNodes {
-		next = "drains until " + strconv.Itoa(*pause) + " nodes are done, then pauses"
+	if pause := groups.pauseAfter(plan); pause != nil && *pause < forecast.OldNodes {
+		next = "goes on until it has drained " + report.Count(*pause, "node") + " in all, then pauses"
 	}
 	return phase, next
 }

@@ -22,7 +22,7 @@ func TestASGRevertsThroughARestoredTemplate(t *testing.T) {
 	require.Subset(t, s.group(s.first).ASG.Suspended, []string{"Launch", "ReplaceUnhealthy"})
 	s.AWS.SetAlarm("errors", awssim.Alarm, "too many errors")
 
-	s.onVersion("3", "drain.pauseAfter", nil).Preview().Succeeds("No pod would move now")
+	s.onVersion("3").Preview().Succeeds("No pod would move now", "a pause after 1 node")
 	s.onVersion("1", "placementGroup", "close").Preview().Succeeds("No pod would move now")
 	s.onVersion("4", "placementGroup", nil).Up().Succeeds("This is a revert")
 

@@ -58,7 +58,8 @@ func TestARevertWithThePauseStillSet(t *testing.T) {
 	}
 	before := len(s.API.Requests())
 
-	s.revert().Up().Succeeds()
+	s.revert().Preview().Succeeds("Pace:").Omits("a pause after")
+	s.stack.Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2)
 	for _, r := range s.API.Requests()[before:] {

@@ -30,7 +30,7 @@ type Successor struct {
 	Balancers []cloud.Balancer
 	// Lost is true when the group can never become healthy.
 	Lost bool
-	// Reverts is true when it is a copy of the oldest group, and so needs no canary.
+	// Reverts is true when it takes an edit back, and so needs no canary.
 	Reverts bool
 	// ReopenedAt is when a rollback put its nodes back into load balancers, if none had stayed in.
 	ReopenedAt time.Time

@@ -58,7 +58,7 @@ func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old
 	case !g.Working():
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
-	s.Max, s.Reverts, s.LacksCapacity = g.Max, copies(g, old.ByAge()), g.LacksCapacity()
+	s.Max, s.Reverts, s.LacksCapacity = g.Max, Reverts(g, old), g.LacksCapacity()
 	if g.Weighted {
 		s.Max = g.Max * g.Nodes.Desired / max(g.Desired, 1) // in nodes of the sizes that it has
 	}

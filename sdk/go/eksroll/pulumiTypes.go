@@ -75,7 +75,7 @@ type DrainOptions struct {
 	LoadBalancerDelay *string `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes *int `pulumi:"maxExtraNodes"`
-	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 	PauseAfter *int `pulumi:"pauseAfter"`
 	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
 	Rollback *bool `pulumi:"rollback"`
@@ -120,7 +120,7 @@ type DrainOptionsArgs struct {
 	LoadBalancerDelay pulumi.StringPtrInput `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes pulumi.IntPtrInput `pulumi:"maxExtraNodes"`
-	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 	PauseAfter pulumi.IntPtrInput `pulumi:"pauseAfter"`
 	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
 	Rollback pulumi.BoolPtrInput `pulumi:"rollback"`
@@ -251,7 +251,7 @@ func (o DrainOptionsOutput) MaxExtraNodes() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *int { return v.MaxExtraNodes }).(pulumi.IntPtrOutput)
 }
 
-// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 func (o DrainOptionsOutput) PauseAfter() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *int { return v.PauseAfter }).(pulumi.IntPtrOutput)
 }
@@ -385,7 +385,7 @@ func (o DrainOptionsPtrOutput) MaxExtraNodes() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 func (o DrainOptionsPtrOutput) PauseAfter() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *int {
 		if v == nil {

@@ -38,7 +38,7 @@ export interface DrainOptionsArgs {
      */
     maxExtraNodes?: pulumi.Input<number | undefined>;
     /**
-     * Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+     * Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
      */
     pauseAfter?: pulumi.Input<number | undefined>;
     /**

@@ -119,7 +119,7 @@ class DrainOptionsArgsDict(TypedDict):
     """
     pause_after: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+    Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
     """
     rollback: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -178,7 +178,7 @@ class DrainOptionsArgs:
         :param pulumi.Input[Sequence[pulumi.Input['GateArgs']]] gates: Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
         :param pulumi.Input[_builtins.str] load_balancer_delay: How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
         :param pulumi.Input[_builtins.int] max_extra_nodes: Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
-        :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+        :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
         :param pulumi.Input[_builtins.bool] rollback: When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
         :param pulumi.Input[_builtins.str] settle: How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
         :param pulumi.Input[_builtins.bool] skip: Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
@@ -306,7 +306,7 @@ class DrainOptionsArgs:
     @pulumi.getter(name="pauseAfter")
     def pause_after(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Stop once this many nodes are drained, as a canary. Raise or remove it to go on. Default: no pause.
+        Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
         """
         return pulumi.get(self, "pause_after")
 
