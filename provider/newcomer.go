@@ -29,8 +29,8 @@ func (n *nodeGroups) warnOfTakeovers(ctx context.Context, e *engine, s *stack) {
 }
 
 // sharesCluster takes the outputs of a group in state. A cluster that is not known yet may be any.
-func (n *nodeGroups) sharesCluster(group property.Map) bool {
-	if n.Kind == cloud.SelfManaged {
+func (n *nodeGroups) sharesCluster(kind cloud.Kind, group property.Map) bool {
+	if kind == cloud.SelfManaged {
 		tags := replace.Tags(group)
 		return !tags.Get(lineage.OwnerTag).IsNull() || !tags.Get(clusterTag+n.Cluster().Name).IsNull()
 	}
@@ -53,7 +53,7 @@ func (n *nodeGroups) lookalikes(ctx context.Context, s *stack) []string {
 	}
 	names, _ := n.site.AWS.GroupNames(ctx, cluster)
 	for _, outputs := range s.ofType(nodeGroupType) {
-		if n.sharesCluster(outputs) {
+		if n.sharesCluster(cloud.Managed, outputs) {
 			names = slices.DeleteFunc(names, func(name string) bool { return name == value.Text(outputs.Get("nodeGroupName")) })
 		}
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
 
 const (
@@ -20,20 +22,31 @@ const (
 
 // unadopted warns of the groups in state that a new component may have been meant to take over.
 // inCluster is asked, of a group's outputs, whether it is in the component's cluster.
-func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, inCluster func(property.Map) bool) (warnings []string) {
+func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, inCluster func(cloud.Kind, property.Map) bool) (warnings []string) {
 	var groups []resource.URN
-	for urn, outputs := range s.ofType(kind.group) {
-		if inCluster(outputs) {
-			groups = append(groups, urn)
+	for _, k := range kinds() {
+		for urn, outputs := range s.ofType(k.group) {
+			// A component of the other kind is drained when it goes.
+			if _, ours := k.componentOf(urn); inCluster(k.Kind, outputs) && (k.Kind == kind.Kind || !ours) {
+				groups = append(groups, urn)
+			}
 		}
 	}
-	var adoptions, aliases []string
+	var adoptions, aliases, strangers []string
 	for _, group := range s.undeclared(ctx, e, groups) {
-		if component, ours := kind.componentOf(group); ours {
+		switch component, ours := kind.componentOf(group); {
+		case ours:
 			aliases = append(aliases, fmt.Sprintf("  aliases: [%q]", component))
-		} else {
+		case group.Type() == kind.group:
 			adoptions = append(adoptions, fmt.Sprintf("  adoptFrom: %q", group))
+		default:
+			strangers = append(strangers, "  "+string(group))
 		}
+	}
+	if len(strangers) > 0 {
+		warnings = append(warnings, "This component is new, and creates a group. The stack has one of another kind in this cluster that the program "+
+			"has not declared so far. If Pulumi lists that one for deletion, it goes with its pods on it, undrained. "+
+			"Adopt it with the component of its own kind, and remove that in a later update, which moves the pods:\n"+strings.Join(strangers, "\n"))
 	}
 	if len(adoptions) > 0 {
 		warnings = append(warnings, "This component is new, and creates a group. The stack has another in this cluster that the program "+

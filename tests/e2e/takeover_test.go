@@ -34,6 +34,13 @@ func TestANewComponentNamesTheGroupThatItWouldLose(t *testing.T) {
 	})
 }
 
+func TestANewComponentNamesAGroupThatItCannotAdopt(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("kept", s.AutoScalingGroup().With("desiredCapacity", 0)).Set("workers", s.AutoScalingGroup().With("desiredCapacity", 0)).Up().Succeeds()
+
+	s.stack.Set("workers", s.RollingNodeGroup()).Preview().Succeeds("one of another kind").Omits("adoptFrom:", "::kept\n")
+}
+
 func TestTheImportOptionGetsTheCommandThatDoesItsJob(t *testing.T) {
 	s := begin(t, lab.Options{})
 	unrelated := with(s.NodeGroup(), "nodeGroupName", "batch", "subnetIds", []string{"subnet-a"}, "scalingConfig.desiredSize", 0)
