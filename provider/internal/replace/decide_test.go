@@ -1,6 +1,7 @@
 package replace
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
@@ -150,6 +152,16 @@ func TestWaysToLoseTheOldGroup(t *testing.T) {
 	} {
 		t.Run(row, check)
 	}
+}
+
+func TestATemplateThatThisRunMayEditIsNotJudgedByItsLastVersion(t *testing.T) {
+	old := generation("old")
+	r := stack(t, `{"amiType": "AL2023_x86_64_STANDARD", "launchTemplate": {"id": "lt-1", "version": "$Latest"}}`, old, old, old)
+	r.Preview, r.Facts = true, advice.Facts{Template: &advice.Template{HopLimit: 1}}
+	assert.Contains(t, strings.Join(Decide(r).Warnings, "\n"), "hop limit")
+
+	r.TemplateIsOutput = true
+	assert.NotContains(t, strings.Join(Decide(r).Warnings, "\n"), "hop limit")
 }
 
 func TestARenameWaitsForTheRollToEnd(t *testing.T) {

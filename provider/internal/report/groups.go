@@ -50,7 +50,7 @@ func NotTainted(g cloud.Group) string {
 }
 
 // TryWaves is the remedy for an account that has no room for a second group.
-const TryWaves = "drain.maxExtraNodes rolls in waves, with only so many nodes to spare"
+const TryWaves = "a group that is created under drain.maxExtraNodes grows in waves, with only so many nodes to spare"
 
 // InstancesHidden warns of a missing IAM permission.
 const InstancesHidden = "The AWS identity lacks the IAM permission autoscaling:DescribeAutoScalingGroups, or a route to that service, " +
