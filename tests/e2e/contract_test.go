@@ -30,6 +30,10 @@ type runReport struct {
 	Nodes    struct{ Drained, Left int }
 	Pods     struct{ MovedNames []string }
 	Blockers []struct{ Code, Object string }
+
+	SoakSecondsLeft int
+	Gates           []struct{ Gate, Verdict, Detail string }
+	JSON            string `json:"-"`
 }
 
 func (r runReport) codes() (codes []string) {
@@ -39,19 +43,22 @@ func (r runReport) codes() (codes []string) {
 	return slices.Compact(codes)
 }
 
-// reportsToCI has the runs to come keep a report. The function reads it, and holds it to the published schema.
-func (s *story) reportsToCI() (read func() runReport) {
-	dir := filepath.Join(s.Dir, "reports", "not yet made")
+// reportsToCI has the runs to come keep reports. The function reads a component's, and holds it to the
+// published schema. It gives the zero value until there is one.
+func (s *story) reportsToCI() (read func(component string) runReport) {
+	dir := filepath.Join(s.t.TempDir(), "reports", "not yet made")
 	s.stack.Setenv("EKSROLL_REPORT", dir)
 	published, err := os.ReadFile(filepath.Join(s.Repo, "docs", "report.schema.json"))
 	require.NoError(s.t, err)
 	// The published schema leaves room for later fields. This one catches a field that it lacks.
 	schema, err := jsonschema.CompileString("report", strings.ReplaceAll(string(published), `"type": "object",`, `"type": "object", "additionalProperties": false,`))
 	require.NoError(s.t, err)
-	return func() (report runReport) {
+	return func(component string) (report runReport) {
 		s.t.Helper()
-		files, err := filepath.Glob(filepath.Join(dir, "workers-*.json"))
-		require.NoError(s.t, err)
+		files, err := filepath.Glob(filepath.Join(dir, component+"-*.json"))
+		if require.NoError(s.t, err); len(files) == 0 {
+			return report
+		}
 		require.Len(s.t, files, 1)
 		text, err := os.ReadFile(files[0])
 		require.NoError(s.t, err)
@@ -59,6 +66,7 @@ func (s *story) reportsToCI() (read func() runReport) {
 		require.NoError(s.t, json.Unmarshal(text, &document))
 		require.NoError(s.t, schema.Validate(document), "%s", text)
 		require.NoError(s.t, json.Unmarshal(text, &report))
+		report.JSON = string(text)
 		return report
 	}
 }
@@ -82,21 +90,21 @@ func TestARollCanBeRunWithoutReadingItsLog(t *testing.T) {
 	cause := []string{"amiType: " + lab.AL2 + " -> " + lab.AL2023}
 
 	s.stack.Preview().Succeeds()
-	require.Equal(t, "none", report().Outcome)
+	require.Equal(t, "none", report("workers").Outcome)
 
 	s.Job("backup")
 	s.migrate("drain.pauseAfter", 1).Preview().Succeeds(cause[0], "Name: workers-")
-	require.Equal(t, "will-roll", report().Outcome, "a Job ends by itself")
-	require.Equal(t, cause, report().Cause)
+	require.Equal(t, "will-roll", report("workers").Outcome, "a Job ends by itself")
+	require.Equal(t, cause, report("workers").Cause)
 	s.Finish("backup")
 
 	heal := s.API.Inject(kube.Fault{Status: 403})
 	s.stack.Preview().Fails("EKSROLL_STRICT_PREVIEW is set, and this preview cannot tell")
-	require.Equal(t, "unknown", report().Outcome)
+	require.Equal(t, "unknown", report("workers").Outcome)
 	heal()
 
 	s.stack.Up().Fails("paused by drain.pauseAfter")
-	paused, next := report(), s.newest().Name
+	paused, next := report("workers"), s.newest().Name
 	require.Equal(t, "paused", paused.Outcome)
 	require.Equal(t, []string{s.first}, paused.Groups.Old)
 	require.Equal(t, next, paused.Groups.New)
@@ -119,24 +127,25 @@ func TestARollCanBeRunWithoutReadingItsLog(t *testing.T) {
 	s.Budget("web", lab.MinAvailable(3))
 	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").Preview().Fails(
 		"PodDisruptionBudget default/web allows no disruption", "drains the nodes that are left", "the roll would stop")
-	require.Equal(t, "will-stop", report().Outcome)
-	require.Equal(t, []string{"disruption-budget"}, report().codes())
+	require.Equal(t, "will-stop", report("workers").Outcome)
+	require.Equal(t, []string{"disruption-budget"}, report("workers").codes())
 
 	s.stack.Up().Fails("nothing moved")
-	require.Equal(t, "stopped", report().Outcome)
-	require.Contains(t, report().codes(), "disruption-budget")
-	require.Equal(t, cause, report().Cause)
+	require.Equal(t, "stopped", report("workers").Outcome)
+	require.Contains(t, report("workers").codes(), "disruption-budget")
+	require.Contains(t, s.events("RollStopped")["Node/"+s.group(s.first).Nodes[0]], "nothing moved")
+	require.Equal(t, cause, report("workers").Cause)
 
 	s.Budget("web", lab.MinAvailable(2))
 	s.API.Inject(kube.Fault{Status: 403, Match: func(r kube.Request) bool { return strings.Contains(r.Path, "/events") }})
-	run := s.edit("drain.stallTimeout", longStall).StartUp().Await("the report", func() bool { return report().Outcome == "rolling" })
+	run := s.edit("drain.stallTimeout", longStall).StartUp().Await("the report", func() bool { return report("workers").Outcome == "rolling" })
 	require.Equal(t, 1, diagnostics(run.Wait().Succeeds(), "does not let this identity create events"))
-	require.Equal(t, "done", report().Outcome)
+	require.Equal(t, "done", report("workers").Outcome)
 	s.expectRolledOnto(lab.AL2023)
 
 	s.edit("drain.stallTimeout", "soon").Up().Fails("drain.stallTimeout")
-	require.Equal(t, "stopped", report().Outcome)
-	require.Equal(t, []string{"error"}, report().codes())
+	require.Equal(t, "stopped", report("workers").Outcome)
+	require.Equal(t, []string{"error"}, report("workers").codes())
 }
 
 func TestAnIdentityThatMayOnlyViewGetsTheWholeForecast(t *testing.T) {

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -49,42 +47,9 @@ func (s *story) withWeb() *story {
 	return s
 }
 
-// gateReport is what EKSROLL_REPORT says of gates, the soak and a rollback.
-type gateReport struct {
-	Outcome         string
-	SoakSecondsLeft int
-	Gates           []struct{ Gate, Verdict, Detail string }
-	Blockers        []struct{ Code, Object string }
-	JSON            string `json:"-"`
-}
-
-// followReport asks for reports, and returns a reader of one component's. That is zero until there is one.
-func (s *story) followReport() func(component string) gateReport {
-	dir := s.t.TempDir()
-	s.stack.Setenv("EKSROLL_REPORT", dir)
-	return func(component string) (report gateReport) {
-		files, err := filepath.Glob(filepath.Join(dir, component+"-*.json"))
-		require.NoError(s.t, err)
-		for _, file := range files {
-			contents, err := os.ReadFile(file)
-			require.NoError(s.t, err)
-			require.NoError(s.t, json.Unmarshal(contents, &report))
-			report.JSON = string(contents)
-		}
-		return report
-	}
-}
-
-func (r gateReport) codes() (codes []string) {
-	for _, blocker := range r.Blockers {
-		codes = append(codes, blocker.Code)
-	}
-	return codes
-}
-
 func TestAFailingGateStopsEvenAForcedRoll(t *testing.T) {
 	s := rolling(t).withWeb()
-	report := s.followReport()
+	report := s.reportsToCI()
 	check := s.healthCheck(s.evicting)
 	failure := "drain.gates[0] (url " + check["url"].(string) + ") fails: it answers 503 Service Unavailable"
 
@@ -180,7 +145,7 @@ func TestBadGatesAreRefusedInPreview(t *testing.T) {
 
 func TestAGatesCredentialsStaySecret(t *testing.T) {
 	s := rolling(t).withWeb()
-	report := s.followReport()
+	report := s.reportsToCI()
 	const secret = "hunter2" // every credential below starts so
 	var heard, leaked, refusing atomic.Bool
 	elsewhere := s.serve(func(_ http.ResponseWriter, r *http.Request) {
@@ -251,7 +216,7 @@ func TestAQueryThroughTheClustersProxy(t *testing.T) {
 
 func TestTheSoakOutlastsAnInterrupt(t *testing.T) {
 	s := rolling(t).withWeb()
-	report := s.followReport()
+	report := s.reportsToCI()
 	var asked atomic.Int32
 	check := s.healthCheck(func() bool { asked.Add(1); return false })
 	soakLeft := func() time.Duration { return time.Duration(report("workers").SoakSecondsLeft) * time.Second }
@@ -274,7 +239,7 @@ func TestTheSoakOutlastsAnInterrupt(t *testing.T) {
 	// The next run waits only for the rest.
 	interruptedAt := soakLeft()
 	require.Less(t, interruptedAt, time.Hour-8*time.Second)
-	report = s.followReport()
+	report = s.reportsToCI()
 	run = s.stack.StartUp().Await("it soaks again", func() bool { return soakLeft() > 0 })
 	require.LessOrEqual(t, soakLeft(), interruptedAt)
 	run.Interrupt().Wait().Fails("roll interrupted")

@@ -43,7 +43,7 @@ func (s *story) expectBack() {
 
 func TestAnAlertDuringTheSoakRollsBack(t *testing.T) {
 	s := rolling(t).withWorkloads()
-	report := s.followReport()
+	report := s.reportsToCI()
 	prometheus := s.Prometheus()
 	s.StatefulSet("db", 3)
 	s.Deployment("spread", 6, func(w *lab.Workload) {
@@ -154,7 +154,7 @@ func TestABlockedRollIsNotRolledBack(t *testing.T) {
 
 func TestAbort(t *testing.T) {
 	s := rolling(t).withWorkloads()
-	report := s.followReport()
+	report := s.reportsToCI()
 	s.expectNoWrites(func() {
 		s.edit("drain.abort", true).Up().Succeeds()
 		s.migrate().Preview().Fails("drain.abort")
@@ -220,7 +220,7 @@ func TestAGateHoldsOnlyItsOwnGroup(t *testing.T) {
 	s.guard("worker", lab.OnePerNode, lab.NodeSelector("pool", "batch"))
 	s.Deployment("api", 6, lab.OnePerNode)
 	s.Mark()
-	report := s.followReport()
+	report := s.reportsToCI()
 	check := s.healthCheck(func() bool {
 		return s.API.Count(func(r kube.Request) bool { return r.IsEviction() && strings.Contains(r.Path, "/web-") }) > 0
 	})

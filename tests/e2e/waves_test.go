@@ -144,6 +144,22 @@ func TestWavesOutlastInterruptsAndAnAutoscaler(t *testing.T) {
 	s.expectRolledInWaves(lab.AL2023, 8, 12) // the two beyond ten are the autoscaler's
 }
 
+func TestWavesGoOnWhileAnAutoscalerResizesBothGroups(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.deploy(with(s.RollingNodeGroup(), "scalingConfig", lab.Map{"minSize": 6, "desiredSize": 8, "maxSize": 20})).withWorkloads()
+
+	run := s.migrate("drain.maxExtraNodes", 2).StartUp().Await("a termination", func() bool { return len(s.Terminations()) >= 2 })
+	s.EKS.Scale(s.first, s.group(s.first).Scaling.Desired+1)
+	run.Await("a later wave", func() bool { return len(s.Terminations()) >= 4 })
+	s.EKS.Scale(s.newest().Name, 2)
+	run.Wait().Succeeds()
+
+	require.LessOrEqual(t, s.PeakInstances(), 11, "one beyond ten is the autoscaler's")
+	s.expectSized(s.Group(), 8)
+	s.AwaitReady("web", 3)
+	s.ExpectNoLeftovers()
+}
+
 func TestWavesFollowZonalVolumes(t *testing.T) {
 	s := rolling(t, "scalingConfig.desiredSize", 6)
 	for _, zone := range []string{"a", "b", "c"} {
