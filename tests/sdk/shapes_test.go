@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
@@ -23,18 +25,47 @@ type shapes struct {
 	reports string
 }
 
+func newShapes(t *testing.T) *shapes {
+	s := &shapes{Lab: labWithInstalledPlugin(t, lab.Options{AWSv7: true}), t: t, program: pythonProgram(t, "shapes.py"), reports: t.TempDir()}
+	s.program.env = append(s.program.env, "EKSROLL_REPORT="+s.reports)
+	return s
+}
+
 // Each shape is that of a public program which once lost something, or was told nothing.
 func TestShapesOfRealPrograms(t *testing.T) {
 	t.Parallel()
-	s := &shapes{Lab: labWithInstalledPlugin(t, lab.Options{AWSv7: true}), t: t, program: pythonProgram(t, "shapes.py"), reports: t.TempDir()}
-	s.program.env = append(s.program.env, "EKSROLL_REPORT="+s.reports)
-
+	s := newShapes(t)
 	s.expect("succeeded", workers(), stage{"plain": true})
 	s.Deployment("web", 3, lab.OnePerNode)
 	s.importOption()
 	s.adoptionWithChildren()
+	s.renameWithNoAlias()
+	s.strictPreviewByAViewer()
 	s.pausedRoll()
+	s.releaseAsOfADate()
 	s.emptyPoolsOnTheLatestTemplate()
+	s.clusterUpgrade()
+}
+
+func TestASelfManagedGroupIsAdoptedAndRolled(t *testing.T) {
+	t.Parallel()
+	s := newShapes(t)
+	onVersion := func(version string) stage {
+		return stage{"selfManaged": true, "launchTemplate": lab.Map{"id": s.LaunchTemplate(), "version": version}}
+	}
+	s.expect("succeeded", workers(), onVersion("1"), stage{"plain": true})
+	s.Deployment("web", 3, lab.OnePerNode)
+	s.Mark()
+
+	writes := len(s.AWS.Writes())
+	s.expect("succeeded", workers(), onVersion("1"))
+	assert.Empty(t, s.AWS.Writes()[writes:])
+
+	s.expect("succeeded", workers(), onVersion("2"))
+	assert.Equal(t, "shop", s.Group().ASG.Tags["team"].Value)
+	s.ExpectFloor("web", 2)
+	s.ExpectMoves("web", 3)
+	s.ExpectInstancesEmptyWhenTerminated()
 }
 
 func workers() stage {
@@ -54,6 +85,41 @@ func (s *shapes) adoptionWithChildren() {
 	assert.Empty(s.t, s.AWS.Writes()[writes:])
 	assert.Equal(s.t, "shop", s.Group().ASGTags["team"])
 	assert.Contains(s.t, s.Group().ASG.Schedules, "night")
+}
+
+func (s *shapes) renameWithNoAlias() {
+	printed := s.expect("succeeded", workers(), stage{"names": []string{"pool"}, "command": "preview"})
+	assert.Contains(s.t, printed, `aliases: ["urn:pulumi:workers::shop::eksroll:index:RollingNodeGroup::workers"]`)
+}
+
+func (s *shapes) strictPreviewByAViewer() {
+	s.Grant("viewer", rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch"}})
+	strict, edit := *s, stage{"amiType": lab.AL2023, "kubeconfig": s.KubeconfigAs("viewer"), "command": "preview"}
+	strict.program.env = append(slices.Clone(s.program.env), "EKSROLL_STRICT_PREVIEW=1")
+
+	s.Budget("web", lab.MinAvailable(3))
+	assert.Contains(s.t, strict.expect("failed", workers(), edit), "PodDisruptionBudget default/web allows no disruption")
+	s.report("will-stop")
+
+	s.Budget("web", lab.MinAvailable(2))
+	assert.Contains(s.t, strict.expect("succeeded", workers(), edit), "3 pods will move")
+}
+
+func (s *shapes) releaseAsOfADate() {
+	for _, month := range []time.Month{time.June, time.July} {
+		published := time.Date(2025, month, 10, 0, 0, 0, 0, time.UTC)
+		date := published.Format("20060102")
+		s.AWS.PublishAmazonLinux("/aws/service/eks/optimized-ami/1.32/amazon-linux-2023/x86_64/standard", "1.32.3-"+date,
+			awssim.Image{ID: "ami-" + date, Name: "amazon-eks-node-al2023-x86_64-standard-1.32-v" + date, CreatedAt: published})
+	}
+	printed := s.expect("succeeded", workers(), stage{"amiType": lab.AL2023, "asOf": "2025-06-30", "command": "preview"})
+	assert.Contains(s.t, printed, "-> 1.32.3-20250610")
+}
+
+func (s *shapes) clusterUpgrade() {
+	s.EKS.SetVersion("1.33")
+	printed := s.expect("succeeded", workers(), stage{"amiType": lab.AL2023, "command": "preview"})
+	assert.Contains(s.t, printed, "the nodes run Kubernetes 1.32 and the cluster 1.33")
 }
 
 func (s *shapes) pausedRoll() {

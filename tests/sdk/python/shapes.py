@@ -13,6 +13,21 @@ import pulumi_eksroll as eksroll
 from pulumi import automation
 
 
+def declare_self_managed(name: str, stage: dict[str, Any]) -> None:
+    kwargs: dict[str, Any] = {
+        "launch_template": stage["launchTemplate"],
+        "vpc_zone_identifiers": stage["subnetIds"],
+        "min_size": 0,
+        "desired_capacity": stage["nodes"],
+        "max_size": 4,
+        "tags": [{"key": "team", "value": "shop", "propagate_at_launch": True}],
+    }
+    if stage.get("plain"):
+        aws.autoscaling.Group(name, **kwargs)
+    else:
+        eksroll.RollingAutoScalingGroup(name, cluster_name=stage["clusterName"], **kwargs)
+
+
 def declare(name: str, stage: dict[str, Any]) -> None:
     kwargs: dict[str, Any] = {
         "cluster_name": stage["clusterName"],
@@ -23,12 +38,20 @@ def declare(name: str, stage: dict[str, Any]) -> None:
         "launch_template": stage.get("launchTemplate"),
         "opts": pulumi.ResourceOptions(import_=stage.get("import")),
     }
+    if "asOf" in stage:
+        kwargs["release_version"] = eksroll.get_recommended_release(
+            ami_type=stage["amiType"], kubernetes_version="1.32", as_of=stage["asOf"]
+        ).release_version
     group: aws.eks.NodeGroup | eksroll.RollingNodeGroup
     if stage.get("plain"):
         group = aws.eks.NodeGroup(name, **kwargs)
     else:
         group = eksroll.RollingNodeGroup(
-            name, roll_on_version_change=True, drain={"pause_after": stage["pauseAfter"]}, **kwargs
+            name,
+            roll_on_version_change=True,
+            kubeconfig=stage.get("kubeconfig"),
+            drain={"pause_after": stage["pauseAfter"]},
+            **kwargs,
         )
     if not stage.get("children"):
         return
@@ -58,7 +81,7 @@ def main() -> None:
 
     def program() -> None:
         for name in stage["names"]:
-            declare(name, stage)
+            (declare_self_managed if stage.get("selfManaged") else declare)(name, stage)
 
     stack = automation.create_or_select_stack(
         stack_name=stage["stack"],
