@@ -121,11 +121,10 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	deletes := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Verbs, "delete") }
 	s.migrate("drain", lab.Map{"surge": true, "force": true, "stallTimeout": shortStall})
 
-	s.Grant("deployer", slices.DeleteFunc(slices.Clone(role.Rules), evicts)...)
-	s.stack.Up().Fails("does not let this identity create pods/eviction.")
-	s.Grant("deployer", slices.DeleteFunc(slices.Clone(role.Rules), deletes)...)
+	s.Grant("deployer", slices.DeleteFunc(slices.DeleteFunc(slices.Clone(role.Rules), evicts), deletes)...)
 	s.edit("drain.force", nil, "drain.rollback", true).Up().Fails("the roll has not begun", "delete pods")
-	s.edit("drain.force", true, "drain.rollback", nil)
+	s.Grant("deployer", slices.DeleteFunc(slices.Clone(role.Rules), evicts)...)
+	s.edit("drain.force", true, "drain.rollback", nil).Up().Fails("does not let this identity create pods/eviction.")
 	s.Grant("deployer", role.Rules...)
 	heal := s.AWS.Deny("eks:ListNodegroups")
 	s.stack.Up().Fails("needs the IAM permission eks:ListNodegroups")

@@ -136,7 +136,7 @@ func TestOurListOfReplacingInputsIsTheProviders(t *testing.T) {
 				edited := with(base, edit...)
 				replaces := len(s.ProviderDiff(state, edited.With("nodeGroupNamePrefix", state.Inputs["nodeGroupNamePrefix"]).Properties).GetReplaces()) > 0
 				output := s.stack.Set("workers", edited.As(lab.RollingType).With("drain.skip", true)).Preview().Succeeds().Output
-				named := regexp.MustCompile(`will roll onto a new group: ` + strings.Split(edit[0].(string), ".")[0] + `\S* changed`).MatchString(output)
+				named := regexp.MustCompile(`will roll onto a new group: ` + strings.Split(edit[0].(string), ".")[0] + `\S*(: .* -> | changed)`).MatchString(output)
 				require.Equal(t, replaces, named, "%v:\n%s", edit, output)
 			}
 		})
