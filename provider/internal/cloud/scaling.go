@@ -24,7 +24,7 @@ func ScalingActions() []string {
 	}
 }
 
-// SuspendedTag, followed by the name of a process, says that its suspension is ours to end.
+// SuspendedTag is followed by the name of a process, and says that its suspension is ours to end.
 const SuspendedTag = "eksroll.io/suspended-"
 
 const rebalancing = "AZRebalance"
