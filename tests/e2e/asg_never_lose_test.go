@@ -91,7 +91,39 @@ func TestASGWhosePlainReplacementFailedIsNotAdopted(t *testing.T) {
 	s.expectUntouched()
 }
 
-func TestASGGenerationsThatNeverGotADrain(t *testing.T) {
+// The engine deletes a dependent first only for the few inputs that replace a plain Auto Scaling group, such as a hook.
+func TestASGOutlivesAnUpstreamThatIsReplacedDeleteFirst(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("upstream", with(s.NodeGroup(), "nodeGroupName", "upstream", "scalingConfig.minSize", 0, "scalingConfig.desiredSize", 0))
+	hook := lab.Map{"name": "drain", "lifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING", "notificationMetadata": "${upstream.nodeRoleArn}"}
+	s.stack.Set("workers", s.RollingAutoScalingGroup().With("initialLifecycleHooks", []lab.Map{hook})).Up().Succeeds()
+	s.first = s.newest().Name
+	s.withWorkloads()
+
+	s.stack.Edit("upstream", "amiType", lab.AL2023).Up().Fails("would be deleted before any successor exists", "replaced delete-first")
+
+	s.expectUntouched()
+}
+
+func TestASGGenerationThatNeverGotADrain(t *testing.T) {
+	s := selfManaged(t).withWorkloads()
+	release := s.EKS.Break(awssim.HoldCreating, awssim.OnTemplateVersion("2"))
+	run := s.onVersion("2").StartUp().Await("a second group", func() bool { return len(s.GroupNames()) == 2 })
+	run.Interrupt().AwaitOutput("^C received")
+	release()
+	run.Wait().Fails()
+	s.Eventually("its nodes", func() bool { return len(s.Nodes()) == 6 })
+	s.Deployment("late", 2, lab.NodeSelector(awssim.TemplateVersionLabel, "2"))
+	s.Mark()
+
+	s.edit("rotation", "may").Up().Succeeds()
+
+	s.ExpectFloor("late", 1)
+	s.ExpectMoves("api", 3)
+	s.expectOnVersion("2")
+}
+
+func TestASGThatPulumiNeverRecordedIsDrainedAndNamed(t *testing.T) {
 	s := selfManaged(t).withWorkloads()
 	release := s.EKS.Break(awssim.HoldCreating, awssim.OnTemplateVersion("2"))
 	s.onVersion("2").StartUp().Await("a second group", func() bool { return len(s.GroupNames()) == 2 }).Kill().Wait()
