@@ -122,6 +122,18 @@ func TestARollbackGrowsTheOldGroupBack(t *testing.T) {
 	s.expectRolledInWaves(lab.AL2023, 8, 10)
 }
 
+func TestWavesGoOnOntoAGroupThatARollbackEmptied(t *testing.T) {
+	s := full(t, lab.Options{})
+	s.migrate("drain", lab.Map{"maxExtraNodes": 2, "pauseAfter": 2}).Up().Fails("paused")
+	s.edit("rotation", "may").Up().Fails("paused")
+	s.edit("drain.abort", true).Up().Fails("rolled back")
+	require.Zero(t, s.newest().Scaling.Desired, "the last wave, which stays, is the first attempt's")
+
+	s.edit("drain", lab.Map{"maxExtraNodes": 2}).Up().Succeeds()
+
+	s.expectRolledInWaves(lab.AL2023, 8, 12)
+}
+
 func TestWavesOutlastInterruptsAndAnAutoscaler(t *testing.T) {
 	s := full(t, lab.Options{TerminationHook: 3 * time.Second}, "updateConfig.maxUnavailable", 2)
 	s.migrate("drain.maxExtraNodes", 2)

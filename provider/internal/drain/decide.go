@@ -23,7 +23,11 @@ func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 func (d *decision) advance() {
 	d.plan.Unhealthy = successorTrouble(d)
 	d.countProgress()
-	if open := d.heedGates(); !d.watchSoak() || !open || d.plan.Unhealthy != "" {
+	if open := d.heedGates(); !d.watchSoak() || !open {
+		return
+	}
+	if d.plan.Unhealthy != "" {
+		waves{d}.regrow()
 		return
 	}
 	protected, closed := d.disableScaleDown(), d.closeOldNodes()

@@ -55,6 +55,9 @@ func successorTrouble(d *decision) string {
 	case !Enough(d.plan.NewNodes, desired):
 		return shortfall
 	case d.plan.NewNodes == 0 && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
+		if (waves{d}).emptied() {
+			return subject + " has no node left, and grows once drain.maxExtraNodes leaves it room"
+		}
 		return emptySuccessor(subject, d.roll.Groups)
 	case d.plan.NewNodes == 0 && len(d.old) == 0 && slices.ContainsFunc(d.roll.Old, func(g snapshot.Group) bool { return g.InService > 0 }):
 		return subject + " has no node, and the cluster has none of the old group's instances, so clusterName or kubeconfig may be wrong"

@@ -82,6 +82,20 @@ func (d waves) advance() (sized bool) {
 	return sized
 }
 
+// emptied reports whether the new group is sound, but has lost all its nodes, as it can in a rollback.
+func (d waves) emptied() bool {
+	s := d.roll.New
+	return d.roll.Waves != nil && d.roll.Waves.Size > 0 && d.roll.Unread == nil && s != nil && s.Desired == 0 && s.Trouble == ""
+}
+
+// regrow gives an emptied group its first nodes, since no wave can begin without them.
+func (d waves) regrow() {
+	if d.emptied() {
+		instances, _ := d.oldInstances()
+		d.plan.Grow = max(0, d.nextSize(instances, false))
+	}
+}
+
 // handDownTargets has the new nodes record what the turns that are about to go knew, and reports whether they all have.
 func (d waves) handDownTargets() (done bool) {
 	done = true

@@ -112,6 +112,28 @@ func TestAWaveTakesTheZoneOfTheVacantNode(t *testing.T) {
 	assert.Equal(t, []string{"evict web-2"}, moves)
 }
 
+func TestAGroupThatARollbackEmptiedGrowsAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange func(*world)
+		grow    int
+	}{
+		"within the peak":     {func(*world) {}, 1},
+		"with no room":        {func(w *world) { w.roll.Old[0].Desired++ }, 0},
+		"while a gate fails":  {func(w *world) { w.roll.Gates = []gate.Answer{{Verdict: gate.Fail}} }, 0},
+		"while it is unsound": {func(w *world) { w.roll.New.Trouble = "DEGRADED" }, 0},
+	} {
+		w := inWaves()
+		w.roll.New = &Successor{Group: snapshot.Group{Name: "emptied"}, Max: 9}
+		c.arrange(w)
+
+		plan, moves := w.run()
+
+		assert.Equal(t, c.grow, plan.Grow, name)
+		assert.Empty(t, moves, name)
+		assert.NotContains(t, plan.Unhealthy, "desiredSize", name)
+	}
+}
+
 func TestAnAutoscalersNodeCountsAgainstThePeak(t *testing.T) {
 	w := inWaves()
 	w.firstWave(t)
