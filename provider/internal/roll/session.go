@@ -30,6 +30,8 @@ type sharedWork struct {
 	owner   string
 	cluster cloud.ClusterRef
 	phase   Phase
+	// idle keeps apart a Drain that finds no old group. Another may find one later, and must release what it marks.
+	idle bool
 }
 
 // Arrive returns once every predecessor is either drained or sure to be before its
@@ -92,7 +94,7 @@ func (s *Session) do(ctx context.Context, r row) (outcome, error) {
 	if !r.shared || s.retirement == nil {
 		return work()
 	}
-	once, begun := s.runner.shared.LoadOrStore(sharedWork{s.retirement.Owner, s.target.Cluster, r.phase}, sync.OnceValues(work))
+	once, begun := s.runner.shared.LoadOrStore(sharedWork{s.retirement.Owner, s.target.Cluster, r.phase, len(s.old) == 0}, sync.OnceValues(work))
 	result, err := once.(func() (outcome, error))()
 	if err != nil && begun {
 		err = echo{err}
