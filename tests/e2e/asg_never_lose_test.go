@@ -28,6 +28,21 @@ func TestASGThatCannotLaunchIsTriedAfresh(t *testing.T) {
 	s.expectSettled()
 }
 
+func TestASGThatWasDiscardedUnderItsDrainIsTriedAfresh(t *testing.T) {
+	s := selfManaged(t).withWorkloads()
+	heal := s.EKS.Break(awssim.NoCapacity, awssim.OnTemplateVersion("2"))
+	s.onVersion("2").Up().Fails("capacity satisfied")
+	s.stack.Refresh().Succeeds()
+	s.stack.Up("--target", asgDrainURN).Fails("Deleting the earlier attempt", "not found")
+	s.expectUntouched()
+
+	heal()
+	s.stack.Up().Succeeds()
+
+	s.expectOnVersion("2")
+	s.expectSettled()
+}
+
 func TestASGWhoseDrainIsLeftOut(t *testing.T) {
 	s := selfManaged(t, "drain.stallTimeout", "2s").withWorkloads()
 	heal := s.EKS.Break(awssim.StayNotReady, awssim.OnTemplateVersion("2"))

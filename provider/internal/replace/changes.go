@@ -68,7 +68,7 @@ func (d decision) lastAttemptFailed() bool { return d.live != nil && d.live.Fail
 
 // lastAttemptGone reports whether state names a failed group that a run has discarded, and then got no further.
 func (d decision) lastAttemptGone() bool {
-	return d.live == nil && d.Surveyed && (value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED" || d.neverArrived())
+	return d.live == nil && d.Surveyed && (value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED" || d.neverArrived() || d.drainCameTooLate())
 }
 
 func (d decision) rotated() bool {

@@ -31,6 +31,13 @@ func (d decision) neverArrived() bool {
 	return !d.managed() && d.Prior.HasGroup && !d.defersEdits() && d.Prior.GroupOfDrain().Name != d.PriorGroup().Name
 }
 
+// drainCameTooLate reports whether the Drain in state never found the self-managed group that we asked for.
+// A run whose --target leaves a failed group out discards it, and yet gives it a Drain.
+func (d decision) drainCameTooLate() bool {
+	unfinished, found := value.Plain(d.Prior.Drain.Get("finished")) == false, value.Plain(d.Prior.Drain.Get("tagged")) == true
+	return !d.managed() && d.Prior.tag(lineage.OwnerTag) != "" && !d.defersEdits() && unfinished && !found
+}
+
 // WithFailures returns the family, in which a self-managed group has failed if we asked for it,
 // it has had no Drain, and it is short of its size.
 func (r Request) WithFailures() lineage.Family {
