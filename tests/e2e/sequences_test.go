@@ -26,6 +26,7 @@ var (
 const (
 	commandsPerSequence = 6
 	poolSize            = 3
+	leavingAnnotation   = "eksroll.io/leaving"
 )
 
 // A seed fixes the steps. Where an interrupt lands is up to the machine.
@@ -225,15 +226,19 @@ func (m *model) unlabel(g awssim.Group) (heal func()) {
 	})
 }
 
-// editUntilHealed mends only the nodes that no roll has taken meanwhile.
+// editUntilHealed mends only the nodes that no roll has taken meanwhile. On the others, a cordon becomes the roll's to lift.
 func (m *model) editUntilHealed(nodes []string, edit func(n *corev1.Node, broken bool)) (heal func()) {
 	for _, node := range nodes {
 		m.EditNode(node, func(n *corev1.Node) { edit(n, true) })
 	}
 	return func() {
 		for _, node := range m.Nodes() {
-			if slices.Contains(nodes, node.Name) && node.Annotations["eksroll.io/leaving"] == "" {
+			switch leaving := node.Annotations[leavingAnnotation]; {
+			case !slices.Contains(nodes, node.Name):
+			case leaving == "":
 				m.EditNode(node.Name, func(n *corev1.Node) { edit(n, false) })
+			case leaving == "already-cordoned":
+				m.EditNode(node.Name, func(n *corev1.Node) { n.Annotations[leavingAnnotation] = "cordoned" })
 			}
 		}
 	}
