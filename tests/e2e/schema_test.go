@@ -46,10 +46,17 @@ func readSchema(t *testing.T, path string) (schema packageSchema) {
 	return schema
 }
 
-func TestProgramsForTheLastReleaseStillCompile(t *testing.T) {
+func TestProgramsForEachReleaseStillCompile(t *testing.T) {
 	t.Parallel()
-	released, current := readSchema(t, lab.Released(t).Schema), readSchema(t, "../../schema.json")
+	for _, release := range lab.Releases() {
+		t.Run(release, func(t *testing.T) {
+			expectCompatible(t, readSchema(t, lab.Released(t, release).Schema), readSchema(t, "../../schema.json"))
+		})
+	}
+}
 
+func expectCompatible(t *testing.T, released, current packageSchema) {
+	t.Helper()
 	for token, was := range released.Resources {
 		is := current.Resources[token]
 		expectAccepted(t, token,

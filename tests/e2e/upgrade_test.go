@@ -13,7 +13,7 @@ import (
 // Pulumi accepts one that reports more than it was installed as.
 const lastVersion, nextVersion = "0.0.1", "0.0.2"
 
-// An upgrade is a story that begins on the last release.
+// An upgrade is a story that begins on a release.
 type upgrade struct {
 	*story
 	// pinned is true if the program names the plugin's version, as every SDK does. Pulumi then
@@ -21,19 +21,28 @@ type upgrade struct {
 	pinned bool
 }
 
-func onLastRelease(t *testing.T, pinned bool, properties ...any) upgrade {
+func onRelease(t *testing.T, release string, pinned bool, properties ...any) upgrade {
+	t.Helper()
+	return onReleaseWith(t, release, pinned, func(s *story) lab.Resource {
+		s.stack.Set("budget", budgetAfterWorkers(s))
+		return with(s.RollingNodeGroup(), properties...)
+	})
+}
+
+func onReleaseWith(t *testing.T, release string, pinned bool, declare func(*story) lab.Resource) upgrade {
 	t.Helper()
 	s := begin(t, lab.Options{NoPluginOnPath: true})
-	s.AWS.AcceptTokensForAnyEndpoint() // 0.1.0 signs them for the lab's
-	s.InstallPlugin(lastVersion, lab.Released(t).PluginDir)
-	workers := with(s.RollingNodeGroup(), properties...)
+	if release == "0.1.0" {
+		s.AWS.AcceptTokensForAnyEndpoint() // it signs them for the lab's
+	}
+	s.InstallPlugin(lastVersion, lab.Released(t, release).PluginDir)
+	workers := declare(s)
 	if pinned {
 		workers = workers.WithOption("version", lastVersion)
 	}
-	s.stack.Set("budget", budgetAfterWorkers(s))
 	s.deploy(workers)
-	s.Deployment("web", 3, lab.OnePerNode)
-	s.Deployment("api", 3)
+	s.guard("web", lab.OnePerNode)
+	s.guard("api")
 	s.Mark()
 	return upgrade{s, pinned}
 }
@@ -58,30 +67,30 @@ func (u upgrade) install() *lab.Stack {
 	return u.stack
 }
 
-func pinnedOrNot(t *testing.T, test func(t *testing.T, pinned bool)) {
-	t.Parallel()
-	t.Run("pinned", func(t *testing.T) { test(t, true) })
-	t.Run("unpinned", func(t *testing.T) { test(t, false) })
-}
 
 func TestUpgradeAtRest(t *testing.T) {
-	u := onLastRelease(t, true, "drain.stallTimeout", shortStall)
-	u.needReady(3).Up().Succeeds()
+	t.Parallel()
+	for _, release := range lab.Releases() {
+		t.Run(release, func(t *testing.T) {
+			u := onRelease(t, release, true, "drain.stallTimeout", shortStall)
+			u.needReady(3).Up().Succeeds()
 
-	u.expectNoWrites(func() {
-		u.install().Preview().Succeeds().Omits("will roll", "replace")
-		u.stack.Up().Succeeds()
-	})
-	u.expectSettled()
+			u.expectNoWrites(func() {
+				u.install().Preview().Succeeds().Omits("will roll", "replace")
+				u.stack.Up().Succeeds()
+			})
+			u.expectSettled()
 
-	u.needReady(2)
-	u.migrate("drain.stallTimeout", longStall).Up().Succeeds()
-	u.expectRolledOnto(lab.AL2023)
+			u.needReady(2)
+			u.migrate("drain.stallTimeout", longStall).Up().Succeeds()
+			u.expectRolledOnto(lab.AL2023)
+		})
+	}
 }
 
 func TestUpgradeInAPause(t *testing.T) {
-	pinnedOrNot(t, func(t *testing.T, pinned bool) {
-		u := onLastRelease(t, pinned)
+	pause := func(t *testing.T, release string, pinned bool) {
+		u := onRelease(t, release, pinned)
 		u.migrate("drain.pauseAfter", 1).Up().Fails("paused")
 		successor := u.newest().Name
 
@@ -96,11 +105,15 @@ func TestUpgradeInAPause(t *testing.T) {
 
 		require.Equal(t, successor, u.Group().Name)
 		u.expectRolledOnto(lab.AL2023)
-	})
+	}
+	t.Parallel()
+	t.Run("0.1.0 pinned", func(t *testing.T) { pause(t, "0.1.0", true) })
+	t.Run("0.1.0 unpinned", func(t *testing.T) { pause(t, "0.1.0", false) })
+	t.Run("0.2.0 pinned", func(t *testing.T) { pause(t, "0.2.0", true) })
 }
 
 func TestUpgradeAfterCreateFailed(t *testing.T) {
-	u := onLastRelease(t, true)
+	u := onRelease(t, "0.1.0", true)
 	heal := breakAL2023(u.story, awssim.NeverJoin)
 	u.migrate().Up().Fails("CREATE_FAILED")
 
@@ -114,7 +127,7 @@ func TestUpgradeAfterCreateFailed(t *testing.T) {
 
 // The settings in state are the last that the old plugin will ever see.
 func TestUpgradeWithOtherSettings(t *testing.T) {
-	u := onLastRelease(t, true, "drain.skip", true)
+	u := onRelease(t, "0.1.0", true, "drain.skip", true)
 	u.needReady(3).Up().Succeeds()
 
 	u.install()
@@ -140,7 +153,7 @@ func TestUpgradeAndRollInOneRun(t *testing.T) {
 	t.Parallel()
 	for name, pinned := range map[string]bool{"from a pinned version": true, "from the provider default": false} {
 		t.Run(name, func(t *testing.T) {
-			u := onLastRelease(t, pinned, "drain.stallTimeout", "15s")
+			u := onRelease(t, "0.1.0", pinned, "drain.stallTimeout", "15s")
 			u.needReady(3).Up().Succeeds()
 			u.pinned = true
 			u.install()
@@ -154,4 +167,70 @@ func TestUpgradeAndRollInOneRun(t *testing.T) {
 			u.expectRolledOnto(lab.AL2023)
 		})
 	}
+}
+
+func TestUpgradeBetweenWaves(t *testing.T) {
+	u := onRelease(t, "0.2.0", true)
+	u.migrate("drain.maxExtraNodes", 1, "drain.pauseAfter", 2).Up().Fails("paused")
+	successor := u.newest().Name
+
+	u.install().Preview().Succeeds("is paused", "Nodes: 2 drained, 1 left")
+	u.edit("drain.pauseAfter", nil).Up().Succeeds()
+
+	require.Equal(t, successor, u.Group().Name)
+	require.Equal(t, 4, u.PeakInstances())
+	require.Equal(t, awssim.Scaling{Min: 0, Desired: 3, Max: 450}, u.Group().Scaling)
+	u.ExpectInstancesEmptyWhenTerminated()
+	u.expectRolledOnto(lab.AL2023)
+}
+
+func TestUpgradeInASoak(t *testing.T) {
+	u := onRelease(t, "0.2.0", true)
+	u.migrate("drain.soak", longSoak).StartUp().AwaitOutput("soaking").Interrupt().Wait().Fails("interrupted")
+	successor, began := u.newest().Name, u.group(u.first).Tags["eksroll.io/progress"]
+
+	u.install().Preview().Succeeds("is soaking")
+	u.stack.StartUp().AwaitOutput("soaking").Interrupt().Wait().Fails("interrupted")
+	require.Equal(t, began, u.group(u.first).Tags["eksroll.io/progress"], "the soak counts from when it began")
+	u.edit("drain.soak", "1s").Up().Succeeds()
+
+	require.Equal(t, successor, u.Group().Name)
+	u.ExpectMoves("api", 3)
+	u.expectRolledOnto(lab.AL2023)
+}
+
+func TestUpgradeAfterARollback(t *testing.T) {
+	u := onRelease(t, "0.2.0", true)
+	u.migrate("drain.pauseAfter", 1).Up().Fails("paused")
+	u.edit("drain.abort", true).Up().Fails(rolledBack)
+	evictions := u.evictions()
+
+	u.install().Preview().Succeeds("is rolled back")
+	u.stack.Up().Fails(rolledBack)
+	u.expectBack()
+	require.Equal(t, evictions, u.evictions())
+
+	u.edit("drain", nil)
+	u.revert().Up().Succeeds()
+	u.expectRolledOnto(lab.AL2)
+}
+
+func TestUpgradeOfSelfManagedGroups(t *testing.T) {
+	u := onReleaseWith(t, "0.2.0", true, func(s *story) lab.Resource {
+		s.stack.Set("idle", s.RollingAutoScalingGroup().With("desiredCapacity", 0).WithOption("version", lastVersion)).Up().Succeeds()
+		return s.RollingAutoScalingGroup()
+	})
+	idle := u.first
+	u.first = u.newest().Name
+	u.onVersion("2", "drain.pauseAfter", 1).Up().Fails("paused")
+	successor := u.newest().Name
+
+	u.install().EditOption("idle", "version", nextVersion).Up().Fails("paused by drain.pauseAfter (1 of 3 nodes drained)")
+	u.edit("drain", nil).Up().Succeeds()
+
+	require.Equal(t, []string{idle, successor}, u.GroupNames())
+	u.expectUnharmed()
+	u.ExpectInstancesEmptyWhenTerminated()
+	u.ExpectNoLeftovers()
+	u.expectSettled()
 }

@@ -12,10 +12,13 @@ type Release struct {
 	PluginDir, Schema string
 }
 
-// Released returns the last release, which `make released` builds from the repository's history.
-func Released(t T) Release {
+// Releases lists the versions that users have, oldest first.
+func Releases() []string { return []string{"0.1.0", "0.2.0"} }
+
+// Released returns one of the Releases, which `make released` builds from the repository's history.
+func Released(t T, version string) Release {
 	t.Helper()
-	dir := filepath.Join(cacheDir(), "released")
+	dir := filepath.Join(cacheDir(), "releases", version)
 	release := Release{PluginDir: filepath.Join(dir, "plugin"), Schema: filepath.Join(dir, "schema.json")}
 	if _, err := os.Stat(release.Schema); err != nil {
 		t.Fatalf("lab: %v: run `make released`", err)

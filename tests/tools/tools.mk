@@ -14,8 +14,8 @@ AWS_V6_VERSION     := 5.100.0
 AWS_V7_VERSION     := 6.46.0
 LINT_VERSION       := 2.12.2
 PROMETHEUS_VERSION := 2.34.0
-# The commit of eksroll 0.1.0, which the tests upgrade from.
-RELEASED_COMMIT    := 0857e8371b8b7d04b81ad7017652892930abe7c9
+# The commits of eksroll 0.1.0 and 0.2.0, which the tests upgrade from.
+RELEASED_COMMITS   := 0857e8371b8b7d04b81ad7017652892930abe7c9 66d9c15c0f26fddf9dbb9572ed4cc610a522db15
 
 # $(call conda-env,folder,packages,how long)
 define conda-env
@@ -54,7 +54,7 @@ lab: $(LAB_TOOLS)
 	@cd "$(LAB_BIN)" && for name in aws kubernetes; do test -L pulumi-resource-$$name || ln -s shim pulumi-resource-$$name; done
 
 # Only the tests need these three.
-released: $(STAMPS)/released-$(RELEASED_COMMIT)
+released: $(RELEASED_COMMITS:%=$(STAMPS)/release-%)
 oldest-cli: $(call go-stamp,oldest)
 prometheus: $(STAMPS)/prometheus-$(PROMETHEUS_VERSION)
 
@@ -86,14 +86,16 @@ $(STAMPS)/pulumi-%:
 $(STAMPS)/oldest-%:
 	$(call go-tool,oldest,pulumi-oldest,3 min,$(call cli-version,oldest))
 
-$(STAMPS)/released-%:
+$(STAMPS)/release-%: SOURCE = $(CACHE)/releases/source-$*
+$(STAMPS)/release-%:
 	@git -C "$(TOOLS)" cat-file -e '$*^{commit}' 2>/dev/null || { \
-		echo "Cannot build the last release: commit $* is not here. Use a git clone, and run 'git fetch --unshallow' if it is shallow." >&2; exit 1; }
-	@echo "Building eksroll as of $* into $(CACHE)/released (about 1 min on two cores, once)"
-	@rm -rf "$(CACHE)/released" "$(STAMPS)/released"-* && mkdir -p "$(CACHE)/released/source" "$(STAMPS)"
-	@git -C "$(TOOLS)/../.." archive $* | tar -x -C "$(CACHE)/released/source"
-	@cd "$(CACHE)/released/source" && go build -ldflags "-s -w" -o ../plugin/pulumi-resource-eksroll . && cp schema.json ..
-	@rm -rf "$(CACHE)/released/source" && touch "$@"
+		echo "Cannot build a release: commit $* is not here. Use a git clone, and run 'git fetch --unshallow' if it is shallow." >&2; exit 1; }
+	@echo "Building eksroll as of $* into $(CACHE)/releases (about 1 min on two cores, once)"
+	@rm -rf "$(SOURCE)" && mkdir -p "$(SOURCE)" "$(STAMPS)"
+	@git -C "$(TOOLS)/../.." archive $* | tar -x -C "$(SOURCE)"
+	@cd "$(SOURCE)" && release="../$$(cat provider/VERSION)" && \
+		go build -ldflags "-s -w" -o "$$release/plugin/pulumi-resource-eksroll" . && cp schema.json "$$release"
+	@rm -rf "$(SOURCE)" && touch "$@"
 
 $(STAMPS)/eksctl-%:
 	$(call go-tool,eksctl,eksctl-drain,10 min)
