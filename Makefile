@@ -25,8 +25,8 @@ demo: build lab ## Make the same edit on aws.eks.NodeGroup and on RollingNodeGro
 
 test: test-unit check-schema check-sdks test-e2e test-sdk ## Run every test
 
-# The packages whose unit tests run goroutines. The others would add Pulumi and AWS to the race build.
-CONCURRENT := ./provider/internal/snapshot/... ./provider/internal/kube/...
+# The packages whose unit tests run goroutines. The others would add Pulumi to the race build.
+CONCURRENT := $(addprefix ./provider/internal/,drainer snapshot kube)
 
 test-unit: ## Run the unit tests, and those of concurrent code under the race detector too
 	go test ./...

@@ -27,31 +27,33 @@ func init() {
 // Over random clusters, with lagging watches, lost answers, restarts and one or two rolls at once,
 // be they forced, early or teardowns: no floor is ever broken, no more nodes lose pods at once than the pace allows, and a roll that can finish does.
 func TestNoFloorBreaksAndRollsFinish(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		s := randomSimulation(t)
-		for range rapid.IntRange(0, 400).Draw(t, "turbulence") {
-			actions := s.possibleActions()
-			if rapid.IntRange(0, 60).Draw(t, "restart") == 0 {
-				actions = []func(){s.restart}
-			}
-			actions[rapid.IntRange(0, len(actions)-1).Draw(t, "action")%len(actions)]()
+	rapid.Check(t, func(t *rapid.T) { randomSimulation(t).play() })
+}
+
+// play takes random steps, and then all that are left.
+func (s *simulation) play() {
+	for range rapid.IntRange(0, 400).Draw(s.t, "turbulence") {
+		actions := s.possibleActions()
+		if rapid.IntRange(0, 60).Draw(s.t, "restart") == 0 {
+			actions = []func(){s.restart}
+		}
+		actions[rapid.IntRange(0, len(actions)-1).Draw(s.t, "action")%len(actions)]()
+		s.checkFloors()
+	}
+	s.flaky = false
+	s.restart()
+	for round := 0; len(s.running) > 0; round++ {
+		if round > 2000 {
+			s.t.Fatalf("no end: %v", report.Summarize(Decide(s.cluster, s.memory, s.observed(s.running[0]), s.now).Blockers))
+		}
+		s.sync()
+		for _, action := range s.possibleActions() {
+			action()
 			s.checkFloors()
 		}
-		s.flaky = false
-		s.restart()
-		for round := 0; len(s.running) > 0; round++ {
-			if round > 2000 {
-				t.Fatalf("no end: %v", report.Summarize(Decide(s.cluster, s.memory, s.running[0], s.now).Blockers))
-			}
-			s.sync()
-			for _, action := range s.possibleActions() {
-				action()
-				s.checkFloors()
-			}
-			s.running = slices.DeleteFunc(s.running, s.ends)
-		}
-		s.checkOutcome()
-	})
+		s.running = slices.DeleteFunc(s.running, s.ends)
+	}
+	s.checkOutcome()
 }
 
 type simulation struct {
@@ -72,11 +74,18 @@ type simulation struct {
 	began, spawned map[string]int
 	// availableAt is when each replacement that is Ready has been so for its minReadySeconds.
 	availableAt map[types.UID]time.Time
+	// fleet is nil unless the one roll goes in waves.
+	fleet *fleet
+}
+
+func newSimulation(t *rapid.T, newNodes int) *simulation {
+	return &simulation{
+		world: newWorld(0, newNodes), t: t, flaky: true, began: map[string]int{}, spawned: map[string]int{}, availableAt: map[types.UID]time.Time{},
+	}
 }
 
 func randomSimulation(t *rapid.T) *simulation {
-	s := &simulation{world: newWorld(0, rapid.IntRange(1, 3).Draw(t, "new nodes")), t: t, flaky: true, began: map[string]int{}, spawned: map[string]int{}}
-	s.availableAt = map[types.UID]time.Time{}
+	s := newSimulation(t, rapid.IntRange(1, 3).Draw(t, "new nodes"))
 	groups := []string{"old", "elder"}[:rapid.IntRange(1, 2).Draw(t, "rolls")]
 	var old []string
 	for _, group := range groups {
@@ -84,16 +93,33 @@ func randomSimulation(t *rapid.T) *simulation {
 			old = append(old, fmt.Sprint(group, "-", i))
 			s.addNode(old[len(old)-1], group)
 		}
-		roll := s.roll
-		roll.Old, roll.MaxUnavailable = named(group), rapid.IntRange(1, 4).Draw(t, "pace")
-		roll.Surge, roll.Settle = rapid.Bool().Draw(t, "surge"), time.Duration(rapid.IntRange(0, 2).Draw(t, "settle"))*time.Second
-		// One move fits in a stall, and two do not.
-		roll.StallTimeout, roll.Force = 18*time.Second, rapid.Bool().Draw(t, "force")
-		if roll.Goal = rapid.SampledFrom([]Goal{Empty, Empty, Early, Teardown}).Draw(t, "goal"); roll.Goal == Teardown {
+		roll := s.randomRoll(group)
+		roll.Goal = rapid.SampledFrom([]Goal{Empty, Empty, Early, Teardown}).Draw(t, "goal")
+		if roll.Goal == Teardown {
 			roll.New = nil
 		}
 		s.rolls = append(s.rolls, roll)
 	}
+	s.addRandomApps(old, true)
+	if s.rolls[0].Goal == Early {
+		s.add(web.named("follower").with(pinned), "old-0")
+		s.began["follower"] = 1
+	}
+	s.begin()
+	return s
+}
+
+func (s *simulation) randomRoll(group string) Roll {
+	t, roll := s.t, s.roll
+	roll.Old, roll.MaxUnavailable = named(group), rapid.IntRange(1, 4).Draw(t, "pace")
+	roll.Surge, roll.Settle = rapid.Bool().Draw(t, "surge"), time.Duration(rapid.IntRange(0, 2).Draw(t, "settle"))*time.Second
+	// One move fits in a stall, and two do not.
+	roll.StallTimeout, roll.Force = 18*time.Second, rapid.Bool().Draw(t, "force")
+	return roll
+}
+
+func (s *simulation) addRandomApps(old []string, mayBeSick bool) {
+	t := s.t
 	for i := range rapid.IntRange(1, 4).Draw(t, "apps") {
 		nodes := rapid.SliceOfN(rapid.SampledFrom(old), 1, 5).Draw(t, "placement")
 		a := app{name: fmt.Sprint("app", i), kind: rapid.SampledFrom([]string{snapshot.KindDeployment, snapshot.KindStatefulSet, "Kafka"}).Draw(t, "kind")}
@@ -111,30 +137,31 @@ func randomSimulation(t *rapid.T) *simulation {
 			a.hasPrimary = rapid.IntRange(0, 3).Draw(t, "a primary") > 0
 		}
 		s.add(a, nodes...)
-		if s.began[a.name] = len(nodes); len(nodes) > 1 && !a.hasPrimary && rapid.IntRange(0, 2).Draw(t, "a pod that its node made sick") == 0 {
+		s.began[a.name] = len(nodes)
+		if mayBeSick && len(nodes) > 1 && !a.hasPrimary && rapid.IntRange(0, 2).Draw(t, "a pod that its node made sick") == 0 {
 			s.editPod(fmt.Sprint(a.name, "-", rapid.IntRange(0, len(nodes)-1).Draw(t, "which")), unready)
 			s.began[a.name]--
 		}
 	}
-	if s.rolls[0].Goal == Early {
-		s.add(web.named("follower").with(pinned), "old-0")
-		s.began["follower"] = 1
-	}
-	s.startup = rapid.SampledFrom([]time.Duration{0, 0, 8 * time.Second}).Draw(t, "startup")
+}
+
+// begin takes the rolls to where their drains start.
+func (s *simulation) begin() {
+	s.startup = rapid.SampledFrom([]time.Duration{0, 0, 8 * time.Second}).Draw(s.t, "startup")
 	// A roll that a bad image stops would rightly keep the replica that the other's primary waits for.
 	entangled := len(s.rolls) > 1 && slices.ContainsFunc(slices.Collect(maps.Values(s.apps)), func(a *app) bool { return a.hasPrimary })
-	if rapid.IntRange(0, 4).Draw(t, "bad image") == 0 && !entangled {
+	if rapid.IntRange(0, 4).Draw(s.t, "bad image") == 0 && !entangled {
 		s.broken = s.apps["app0"]
 	}
 	s.sync()
 	s.now = s.now.Add(time.Minute) // the first pods are available
 	// Every old group is cordoned when its successor arrives, before any is drained.
-	for _, s.roll = range s.rolls {
+	for _, roll := range s.rolls {
+		s.roll = s.observed(roll)
 		s.roll.Goal = Cordon
 		s.run()
 	}
 	s.restart()
-	return s
 }
 
 // restart is a kill -9 and the next `pulumi up`. Requests under way are lost.
@@ -143,7 +170,7 @@ func (s *simulation) restart() {
 	s.memory, s.requests, s.running, s.clocks = NewMemory(), nil, slices.Clone(s.rolls), map[string]*StallClock{}
 	for _, roll := range s.rolls {
 		s.clocks[roll.Old[0].Name] = NewStallClock(roll, s.now)
-		s.memory.Begin(s.cluster, roll, s.now)
+		s.memory.Begin(s.cluster, s.observed(roll), s.now)
 	}
 }
 
@@ -160,6 +187,7 @@ func (s *simulation) possibleActions() (actions []func()) {
 	for _, kind := range slices.Sorted(maps.Keys(s.queues)) {
 		actions = append(actions, func() { s.deliver(kind) })
 	}
+	actions = append(actions, s.fleetActions()...)
 	owned := map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(s.pods)) {
 		p := s.pods[name]
@@ -198,8 +226,9 @@ func (s *simulation) maySpawn(a *app) bool {
 }
 
 func (s *simulation) decide(roll Roll) {
-	plan := Decide(s.cluster, s.memory, roll, s.now)
+	plan := Decide(s.cluster, s.memory, s.observed(roll), s.now)
 	s.memory.Sent(s.cluster, plan, s.now)
+	s.resize(plan)
 	send := func(apply func() error, answer func(error)) {
 		s.requests = append(s.requests, func() {
 			fate := "answered"
@@ -273,7 +302,7 @@ func (s *simulation) checkFloors() {
 
 // ends does what the loop does with a plan's outcome.
 func (s *simulation) ends(roll Roll) bool {
-	plan := Decide(s.cluster, s.memory, roll, s.now)
+	plan := Decide(s.cluster, s.memory, s.observed(roll), s.now)
 	clock := s.clocks[roll.Old[0].Name]
 	if giveUpAt, _ := clock.Observe(plan, s.memory, s.now); plan.Done || s.now.Before(giveUpAt) {
 		return plan.Done

@@ -266,6 +266,9 @@ func budgetOf(name string, selector map[string]string, needed, healthy, expected
 }
 
 func (w *world) applyMark(mark Mark) {
+	if w.nodes[mark.Node] == nil {
+		return
+	}
 	w.editNode(mark.Node, func(n *corev1.Node) {
 		if mark.Cordon != "" {
 			n.Spec.Unschedulable, n.Annotations[snapshot.LeavingAnnotation] = true, mark.Cordon

@@ -28,6 +28,8 @@ type engine struct {
 	oldDrains []*drainState
 	// pods is how many there are.
 	pods int
+	// inWaves is true when every successor is born small.
+	inWaves bool
 }
 
 type drainState struct {
@@ -46,9 +48,13 @@ type step struct {
 
 const owner = "owner"
 
-func newEngine(t *rapid.T, adopted bool) *engine {
-	e := &engine{world: &world{writesLeft: -1}, t: t, plugin: "v", pods: 2}
-	if e.group = e.create(map[string]string{lineage.OwnerTag: owner}); adopted {
+// setup is what stays the same from one run to the next.
+type setup struct{ adopted, inWaves bool }
+
+func newEngine(t *rapid.T, with setup) *engine {
+	e := &engine{world: &world{writesLeft: -1}, t: t, plugin: "v", pods: 2, inWaves: with.inWaves}
+	e.group = e.create(map[string]string{lineage.OwnerTag: owner})
+	if with.adopted {
 		clear(e.group.Tags)
 	}
 	e.group.pods = e.pods
@@ -73,7 +79,7 @@ func (e *engine) prepare(s step) {
 		}
 	}
 	// A pod that tolerates every taint lands on a group that has been drained, and still stands.
-	if s.latePod && len(e.oldGroups) > 0 && !e.oldGroups[0].Failed() {
+	if s.latePod && len(e.oldGroups) > 0 && !e.oldGroups[0].Failed() && e.oldGroups[0].Desired > 0 {
 		e.oldGroups[0].pods++
 		e.pods++
 	}
@@ -105,6 +111,9 @@ func (e *engine) up(s step) error {
 	if current.Settings.Rollback, current.Settings.Abort = s.rollback, s.abort; s.soak {
 		current.Settings.Soak = time.Hour
 	}
+	if e.inWaves && len(current.Predecessors) > 0 {
+		current.Waves = &lineage.Waves{Size: size, Before: size, Old: size, Extra: 1, Max: size}
+	}
 	if s.leaveDrainOut && len(current.Predecessors) > 0 {
 		e.drain.outOfOrder = e.drain.ARN != e.group.ARN
 		return errors.New("the component fails, since its Drain was left out")
@@ -125,7 +134,11 @@ func (e *engine) replaceGroup(s step) error {
 	if err := e.write(func() { g = e.create(map[string]string{lineage.OwnerTag: owner, lineage.ReplacesTag: e.group.ARN}) }); err != nil {
 		return err
 	}
-	if g.sick = s.sick; s.createFails {
+	if e.inWaves {
+		g.Desired, g.unbounded = 1, true
+	}
+	g.sick = s.sick
+	if s.createFails {
 		g.Status = "CREATE_FAILED"
 	} else if s.degraded {
 		g.Status = "DEGRADED"

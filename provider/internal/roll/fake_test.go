@@ -21,7 +21,10 @@ import (
 
 var errInterrupted = errors.New("interrupted")
 
-// world is a Site and a Cluster in memory. Each group has one node.
+// size is how many nodes the program asks for.
+const size = 2
+
+// world is a Site and a Cluster in memory. A group's nodes are all alike, and hold its pods between them.
 type world struct {
 	groups []*group // oldest first
 	made   int
@@ -38,12 +41,14 @@ type group struct {
 	sick, stuck      bool
 	cordoned, marked bool
 	pods             int
+	// unbounded is true from when a wave has resized the group until it gets its bounds again.
+	unbounded bool
 }
 
 func (w *world) create(tags map[string]string) *group {
 	w.made++
 	member, _ := lineage.MemberOf(fmt.Sprintf("arn:aws:eks:r:1:nodegroup/c/g%d/id", w.made))
-	g := &group{Group: cloud.Group{GroupRef: member.GroupRef, ARN: member.ARN, Status: "ACTIVE", Desired: 1, Tags: tags, CreatedAt: time.Unix(int64(w.made), 0)}}
+	g := &group{Group: cloud.Group{GroupRef: member.GroupRef, ARN: member.ARN, Status: "ACTIVE", Desired: size, Tags: tags, CreatedAt: time.Unix(int64(w.made), 0)}}
 	w.groups = append(w.groups, g)
 	return g
 }
@@ -118,10 +123,11 @@ func (w *world) Connect(context.Context, Target) (Cluster, string, error) { retu
 func (w *world) Nodes(context.Context) (nodes []*corev1.Node, _ error) {
 	for _, g := range w.groups {
 		n := &corev1.Node{}
-		if n.Labels = map[string]string{snapshot.GroupLabel: g.Name}; !g.sick {
+		n.Labels = map[string]string{snapshot.GroupLabel: g.Name}
+		if !g.sick {
 			n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 		}
-		nodes = append(nodes, n)
+		nodes = append(nodes, slices.Repeat([]*corev1.Node{n}, g.Desired)...)
 	}
 	return nodes, nil
 }
@@ -131,11 +137,16 @@ func (w *world) Release(_ context.Context, released snapshot.Group) error {
 }
 
 // Run knows of the successor only what the Session has told it.
-func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Outside, _ report.Log) error {
+func (w *world) Run(ctx context.Context, roll drain.Roll, outside drainer.Outside, _ report.Log) error {
 	var successor *group
 	if s := roll.New; s != nil {
 		if successor = w.find(s.Name); s.Trouble != "" || successor.sick || successor.cordoned {
 			return &report.Stop{SuccessorLost: s.Lost}
+		}
+		if roll.Waves != nil && successor.Desired == 0 { // a rollback has emptied it
+			if err := outside.Grow(ctx, 1); err != nil {
+				return err
+			}
 		}
 		if err := w.write(func() { successor.marked = true }); err != nil {
 			return err
@@ -158,6 +169,11 @@ func (w *world) Run(_ context.Context, roll drain.Roll, _ drainer.Outside, _ rep
 				return &report.Stop{Harmful: true}
 			}
 		}
+		if roll.Waves != nil && roll.Goal != drain.Cordon {
+			if err := w.wave(ctx, outside, w.find(old.Name), roll.Waves.Size); err != nil {
+				return err
+			}
+		}
 	}
 	w.soaked = w.soaked || !roll.SoakUntil.IsZero()
 	return nil
@@ -171,9 +187,27 @@ func (w *world) Reopen(ctx context.Context, g snapshot.Group) error { return w.R
 
 func (w *world) ShowToAutoscaler(context.Context, cloud.Group) error { return w.write(func() {}) }
 
-func (*world) Grow(context.Context, cloud.Group, int) error       { return errors.ErrUnsupported }
-func (*world) Remove(context.Context, cloud.Group, string) error  { return errors.ErrUnsupported }
-func (*world) Bound(context.Context, cloud.Group, int, int) error { return errors.ErrUnsupported }
+// wave ends a drained group's instances, and grows the group that has its pods.
+func (*world) wave(ctx context.Context, outside drainer.Outside, drained *group, size int) error {
+	for drained.Desired > 0 {
+		if err := outside.Remove(ctx, drained.Name, "i-any"); err != nil {
+			return err
+		}
+	}
+	return outside.Grow(ctx, size)
+}
+
+func (w *world) Grow(_ context.Context, grown cloud.Group, size int) error {
+	return w.write(func() { g := w.find(grown.Name); g.Desired = max(g.Desired, size) })
+}
+
+func (w *world) Remove(_ context.Context, shrunk cloud.Group, _ string) error {
+	return w.write(func() { g := w.find(shrunk.Name); g.Desired, g.unbounded = g.Desired-1, true })
+}
+
+func (w *world) Bound(_ context.Context, g cloud.Group, _, _ int) error {
+	return w.write(func() { w.find(g.Name).unbounded = false })
+}
 
 func (*world) Gates(context.Context, Target, []gate.Spec) ([]gate.Gate, error) { return nil, nil }
 

@@ -22,12 +22,12 @@ func init() {
 // Each sequence of runs is played once for every write of one of them, with the run killed after that write.
 func TestPromisesHoldWhereverARunIsCutOff(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		adopted := rapid.Bool().Draw(t, "adopted")
+		with := setup{adopted: rapid.Bool().Draw(t, "adopted"), inWaves: rapid.Bool().Draw(t, "waves")}
 		steps := rapid.SliceOfN(rapid.Custom(randomStep), 1, 5).Draw(t, "steps")
 		victim := rapid.IntRange(0, len(steps)-1).Draw(t, "victim")
 		// The other runs are cut off too, each at one place.
 		limits := rapid.SliceOfN(rapid.IntRange(-15, 20), len(steps), len(steps)).Draw(t, "limits")
-		for limits[victim] = 0; play(t, adopted, steps, limits, victim); {
+		for limits[victim] = 0; play(t, with, steps, limits, victim); {
 			limits[victim]++
 		}
 	})
@@ -44,8 +44,8 @@ func randomStep(t *rapid.T) step {
 }
 
 // play reports whether the victim was cut off.
-func play(t *rapid.T, adopted bool, steps []step, limits []int, victim int) (cutOff bool) {
-	e := newEngine(t, adopted)
+func play(t *rapid.T, with setup, steps []step, limits []int, victim int) (cutOff bool) {
+	e := newEngine(t, with)
 	for i, s := range steps {
 		e.prepare(s)
 		e.writesLeft = limits[i]
@@ -55,10 +55,12 @@ func play(t *rapid.T, adopted bool, steps []step, limits []int, victim int) (cut
 			home := e.groups[slices.IndexFunc(e.groups, func(g *group) bool { return g.pods > 0 })]
 			require.True(t, home != e.group && home.pods == e.pods, "a rollback has left pods behind")
 			require.False(t, home.cordoned || home.marked || len(home.TaintKeys) > 0, "%+v", home)
+			require.True(t, home.Desired > 0 && !home.unbounded, "a rollback has left %s without its size", home.Name)
 		}
 		cutOff = cutOff || i == victim && e.cutOff()
 		for _, g := range e.groups {
 			require.False(t, (g.sick || !g.Active()) && g.pods > before[g.Name], "promise 2: pods were moved to %s", g.Name)
+			require.False(t, g.Desired == 0 && g.pods > 0, "promise 1: the instances of %s ended with pods on them", g.Name)
 		}
 	}
 
@@ -68,6 +70,7 @@ func play(t *rapid.T, adopted bool, steps []step, limits []int, victim int) (cut
 	require.NoError(t, e.up(step{}))
 	require.Empty(t, e.oldGroups)
 	require.Equal(t, e.pods, e.group.pods)
+	require.True(t, e.group.Desired == size && !e.group.unbounded, "%+v", e.group)
 	require.False(t, e.group.cordoned || e.group.marked || len(e.group.TaintKeys) > 0 || lineage.WasTornDown(e.group.Group), "%+v", e.group)
 	for _, g := range e.groups {
 		if g != e.group {
