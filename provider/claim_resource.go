@@ -121,7 +121,7 @@ func (c claim) discard(ctx context.Context, s *site.Site, g cloud.Group) error {
 	if c.Skip {
 		return errors.New("drain.skip rules out a look at its pods")
 	}
-	cluster, _, err := s.Connect(ctx, roll.Target{Cluster: g.Cluster, Kubeconfig: c.Access.Kubernetes, Groups: lineage.Family{g}})
+	cluster, _, err := s.Connect(ctx, roll.Route{Cluster: g.Cluster, Kubeconfig: c.Access.Kubernetes, Groups: lineage.Family{g}})
 	if err != nil {
 		return err
 	}

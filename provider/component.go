@@ -166,7 +166,8 @@ func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, gr
 	}
 	if handover.MustDrain {
 		// A value that no run has had makes the Drain run in this one.
-		if inputs["run"] = value.Unknown(); !c.req.GetDryRun() {
+		inputs["run"] = value.Unknown()
+		if !c.req.GetDryRun() {
 			inputs["run"] = property.New(rand.Text())
 		}
 	}

@@ -20,8 +20,8 @@ import (
 // its outputs are those inputs without the secrets, a roll.Record, and `finished`.
 type drains struct{ *run }
 
-// isChore reports whether an input asks for work to be done. Its going is no change.
-func isChore(key string) bool {
+// isOneShotInput reports whether an input asks for work to be done. Its going is no change.
+func isOneShotInput(key string) bool {
 	return key == "predecessors" || key == "waves" || key == "tornDown" || key == "run"
 }
 
@@ -60,13 +60,13 @@ func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, erro
 	for _, inputs := range []property.Map{req.Inputs, req.OldInputs} {
 		for key := range inputs.Keys() {
 			_, wanted := req.Inputs.GetOk(key)
-			if isChore(key) && wanted || !isChore(key) && !value.Same(req.Inputs.Get(key), req.OldInputs.Get(key)) {
+			if isOneShotInput(key) && wanted || !isOneShotInput(key) && !value.Same(req.Inputs.Get(key), req.OldInputs.Get(key)) {
 				changes[key] = p.PropertyDiff{Kind: p.Update, InputDiff: true}
 			}
 		}
 	}
 	delete(changes, "plugin") // an upgrade is no change
-	if hasLooseEnds(req) {
+	if hasUnfinishedWork(req) {
 		changes["finished"] = p.PropertyDiff{Kind: p.Update}
 	}
 	if _, changed := changes["groupArn"]; changed && !relabels(req.OldInputs, req.Inputs) {
@@ -80,7 +80,7 @@ func relabels(before, now property.Map) bool {
 	return cloud.Relabelled(value.Text(before.Get("groupArn")), value.Text(now.Get("groupArn")))
 }
 
-func hasLooseEnds(req p.DiffRequest) bool {
+func hasUnfinishedWork(req p.DiffRequest) bool {
 	marked := !req.State.Get("marked").IsNull()
 	switch {
 	case value.Plain(req.State.Get("finished")) != true:
@@ -138,7 +138,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
 		file := d.reports.of(namesakeParent(urn))
-		err = explainDeadline(ctx, d.runner(arrival.ARN).Arrive(ctx, arrival, file.log(ctx)), arrival.ARN, len(arrival.Predecessors))
+		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, file.log(ctx)), arrival.ARN, len(arrival.Predecessors))
 		file.arrived(arrival, err)
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
@@ -177,7 +177,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
 	file := d.reports.of(namesakeParent(req.Urn))
-	err = explainDeadline(ctx, d.runner(retirement.ARN).Retire(ctx, retirement, file.log(ctx)), retirement.ARN, olderGroups(retirement.Current))
+	err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, file.log(ctx)), retirement.ARN, olderGroups(retirement.Current))
 	file.retired(err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
 		// No edit of the program can reach this Drain, whose credentials may have expired.
@@ -201,7 +201,7 @@ func explainDeadline(ctx context.Context, err error, arn string, older int) erro
 		return err
 	}
 	if older > 0 {
-		stop := report.Interrupted(ctx, report.Standing{})
+		stop := report.Interrupted(ctx, report.Status{})
 		stop.Groups = older + 1
 		return stop
 	}

@@ -23,7 +23,7 @@ import (
 // forecast is what a preview has found out about a roll.
 type forecast struct {
 	// standing is nil if the cluster was not looked at.
-	standing *report.Standing
+	standing *report.Status
 	warnings []string
 	// refusals would keep the roll from beginning, and blind is true if it is not known whether they would.
 	refusals []string
@@ -61,12 +61,13 @@ func foresee(ctx context.Context, n *nodeGroups, plan replace.Plan) (f forecast)
 		reads.Go(func() { answers = n.askGates(ctx) })
 		f.lookAtCluster(reading, n, plan, client)
 	}
-	if reads.Wait(); quotaErr != nil {
+	reads.Wait()
+	if quotaErr != nil {
 		f.refuse("before it began", quotaErr)
 	}
 	if f.standing != nil {
 		f.heed(answers, n, plan)
-		f.warnings = append(f.warnings, f.standing.Forecast(n.settings.Force)...)
+		f.warnings = append(f.warnings, f.standing.PreviewWarnings(n.settings.Force)...)
 	}
 	return f
 }
@@ -85,7 +86,7 @@ func (f *forecast) heed(answers []gate.Answer, n *nodeGroups, plan replace.Plan)
 }
 
 func (f *forecast) lookAtCluster(ctx context.Context, n *nodeGroups, plan replace.Plan, client *drainer.Drainer) {
-	old, planned := n.Family.Standing(), drain.Roll{Options: n.settings.Options, Runner: drainer.ThisRunner(), Waves: plan.Outlook.Waves}
+	old, planned := n.Family.Standing(), drain.Roll{Options: n.settings.Options, PulumiPod: drainer.ThisPod(), Waves: plan.Replacement.Waves}
 	if len(old.In(n.Cluster())) < len(old) {
 		f.blind = true
 		f.warnings = append(f.warnings, "clusterName changes: pods cannot follow to another cluster, so the roll stops unless they fit on other nodes of the old one.")
@@ -95,7 +96,7 @@ func (f *forecast) lookAtCluster(ctx context.Context, n *nodeGroups, plan replac
 	if plan.Resumes {
 		old = n.Family.Besides(n.Live().GroupRef)
 		switch progress := n.progress(); {
-		case progress.Step == lineage.Soaking:
+		case progress.Milestone == lineage.Soaking:
 			planned.SoakUntil = progress.Since.Add(n.settings.Soak)
 			fallthrough
 		case !progress.Back(): // after a rollback, the roll begins anew
@@ -107,7 +108,7 @@ func (f *forecast) lookAtCluster(ctx context.Context, n *nodeGroups, plan replac
 		f.refuse("before any pod moved", err)
 		return
 	}
-	prospect, subnets := prospectOf(n.kind, n.Request, plan.Outlook)
+	prospect, subnets := prospectOf(n.kind, n.Request, plan.Replacement)
 	if prospect != nil && len(subnets) > 0 {
 		// Without an answer, the zones are taken to be those of the old nodes.
 		if zones, err := n.site.AWS.Zones(ctx, n.Region, subnets); err == nil && len(zones) > 0 {
@@ -116,7 +117,7 @@ func (f *forecast) lookAtCluster(ctx context.Context, n *nodeGroups, plan replac
 	}
 	var cni string
 	err = client.Inspect(ctx, planned.Groups, func(cluster *snapshot.Cluster) {
-		f.standing = new(drain.Predict(cluster, planned, prospect, time.Now()))
+		f.standing = new(drain.Preview(cluster, planned, prospect, time.Now()))
 		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
 			cni = images[0]
 		}
@@ -125,11 +126,11 @@ func (f *forecast) lookAtCluster(ctx context.Context, n *nodeGroups, plan replac
 		f.blind, f.warnings = true, append(f.warnings, "The cluster's pods were not looked at: "+err.Error())
 		return
 	}
-	for _, finding := range advice.CheckCNI(plan.Outlook.NewGroup, cni) {
+	for _, finding := range advice.CheckCNI(plan.Replacement.NewGroup, cni) {
 		f.warnings = append(f.warnings, finding.Property+": "+finding.Message)
 	}
 	// The update may well run as another identity, so this is no stop.
-	if denied, _ := n.site.MayNot(ctx, n.target()); len(denied) > 0 {
+	if denied, _ := n.site.MayNot(ctx, n.route()); len(denied) > 0 {
 		f.warnings = append(f.warnings, "The cluster does not let this identity "+strings.Join(denied, ", ")+", so `pulumi up` needs another, "+
 			"which is bound to the ClusterRole in eksroll's docs/permissions.md.")
 	}

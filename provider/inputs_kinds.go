@@ -73,7 +73,10 @@ func (r *reader) checkPace() {
 	for key, v := range value.Object(r.inputs.Get("updateConfig")).AllStable {
 		if key != "maxUnavailable" && key != "maxUnavailablePercentage" {
 			r.refuse("updateConfig."+key, "there is no such option. The options are maxUnavailable and maxUnavailablePercentage")
-		} else if r.expect("updateConfig."+key, inRange, "must be a whole number from 1 to 100"); !v.IsNull() && !v.IsComputed() {
+			continue
+		}
+		r.expect("updateConfig."+key, inRange, "must be a whole number from 1 to 100")
+		if !v.IsNull() && !v.IsComputed() {
 			given++
 		}
 	}

@@ -32,7 +32,7 @@ type groupKind struct {
 	// complete makes the component's outputs of the group's.
 	complete func(c *component, group registered, outputs map[string]property.Value)
 	// prospect describes the new nodes but for their zones and number. It is nil while too little is known of them.
-	prospect func(replace.Request, replace.Outlook) *drain.Prospect
+	prospect func(replace.Request, replace.Replacement) *drain.NodeTemplate
 }
 
 func kinds() []groupKind {

@@ -70,7 +70,8 @@ func (n *nodeGroups) pinTemplateVersion(ctx context.Context) {
 	if !n.RollsOnMovingVersion() {
 		return
 	}
-	if n.readFacts(ctx); n.Facts.Template != nil {
+	n.readFacts(ctx)
+	if n.Facts.Template != nil {
 		moving := value.At(n.Inputs, "launchTemplate.version")
 		n.PinnedVersion = value.Text(moving)
 		n.Inputs = n.Inputs.Set("launchTemplate", value.With(n.Inputs.Get("launchTemplate"), "version", property.WithGoValue(moving, n.Facts.Template.Version)))
@@ -183,23 +184,23 @@ func (n *nodeGroups) checkAccount(ctx context.Context, groupARN string) error {
 	return nil
 }
 
-// target is the cluster that the program puts the group in.
-func (n *nodeGroups) target() roll.Target {
-	target := roll.Target{
+// route is the cluster that the program puts the group in.
+func (n *nodeGroups) route() roll.Route {
+	route := roll.Route{
 		Cluster: n.Cluster(), Kubeconfig: n.access.Kubernetes, Groups: n.Family.In(n.Cluster()), Options: n.settings.Options, LooksOnly: n.Preview,
 	}
-	target.Options.Force = target.Options.Force || n.settings.Rollback // both delete pods, which RBAC must allow before a roll begins
-	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == target.Cluster {
-		target.KnownID = value.Text(n.Prior.Drain.Get("clusterId"))
+	route.Options.Force = route.Options.Force || n.settings.Rollback // both delete pods, which RBAC must allow before a roll begins
+	if n.Live() != nil && n.Prior.GroupOfDrain().Cluster == route.Cluster {
+		route.KnownID = value.Text(n.Prior.Drain.Get("clusterId"))
 	}
-	return target
+	return route
 }
 
 func (n *nodeGroups) connect(ctx context.Context) (*drainer.Drainer, error) {
 	if n.site == nil {
 		return nil, errors.New("the AWS provider's settings are not known; run `pulumi up` without --target or --exclude")
 	}
-	cluster, _, err := n.site.Connect(ctx, n.target())
+	cluster, _, err := n.site.Connect(ctx, n.route())
 	return cluster, err
 }
 
@@ -220,17 +221,18 @@ func (n *nodeGroups) prepareRoll(ctx context.Context, plan replace.Plan) error {
 		}
 	}
 	original, _ := n.Family.In(n.Cluster()).Original()
-	if plan.Outlook.Waves != nil {
+	if plan.Replacement.Waves != nil {
 		if err := n.site.AWS.CheckScaling(ctx, original); err != nil {
 			return fmt.Errorf("drain.maxExtraNodes: %w", err)
 		}
 	}
-	if n.discard(ctx, client, plan.FailedAttempts); plan.Outlook.Waves != nil {
+	n.discard(ctx, client, plan.FailedAttempts)
+	if plan.Replacement.Waves != nil {
 		if err := n.awaitDiscarded(ctx); err != nil { // their instances may be all the room that the account has
 			return err
 		}
 	}
-	return n.claimQuota(ctx)
+	return n.reserveQuota(ctx)
 }
 
 // askGates passes over those that a preview does not know yet.
@@ -238,7 +240,7 @@ func (n *nodeGroups) askGates(ctx context.Context) []gate.Answer {
 	if len(n.settings.Gates) == 0 {
 		return nil
 	}
-	gates, err := n.site.Gates(ctx, n.target(), n.settings.Gates)
+	gates, err := n.site.Gates(ctx, n.route(), n.settings.Gates)
 	if err != nil {
 		return nil // the caller hears of the cluster's trouble by itself
 	}
@@ -279,8 +281,8 @@ func (n *nodeGroups) discard(ctx context.Context, client *drainer.Drainer, attem
 	}
 }
 
-// claimQuota waits for discarded groups to go only if the roll needs their slots.
-func (n *nodeGroups) claimQuota(ctx context.Context) error {
+// reserveQuota waits for discarded groups to go only if the roll needs their slots.
+func (n *nodeGroups) reserveQuota(ctx context.Context) error {
 	certain, err := n.site.AdmitRoll(ctx, n.Cluster(), n.Owner, n.Family, nil)
 	if err != nil && len(n.Discarded) > 0 {
 		if err := n.awaitDiscarded(ctx); err != nil {
@@ -302,7 +304,7 @@ func (n *nodeGroups) previewQuota(ctx context.Context) error {
 
 // explainFailure points to waves if the new group has failed for want of room. The AWS provider's own error cannot.
 func (n *nodeGroups) explainFailure(ctx context.Context, plan replace.Plan) {
-	if n.Preview || n.site == nil || !plan.Action.Replaces() || plan.Outlook.Waves != nil {
+	if n.Preview || n.site == nil || !plan.Action.Replaces() || plan.Replacement.Waves != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviceBudget)

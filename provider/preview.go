@@ -55,7 +55,7 @@ func conclude(groups *nodeGroups, plan replace.Plan, f forecast) error {
 	outcome, others := report.WillRoll, []report.Obstacle(nil)
 	switch {
 	case f.blind:
-		outcome = report.Unforeseen
+		outcome = report.Unknown
 	case len(f.refusals) > 0:
 		outcome = report.WillStop
 	case f.standing != nil:
@@ -64,7 +64,7 @@ func conclude(groups *nodeGroups, plan replace.Plan, f forecast) error {
 	for _, refusal := range f.refusals {
 		others = append(others, report.ErrorObstacle(string(groups.urn), refusal))
 	}
-	groups.report.edit(func(d *report.Document) { d.Foresee(outcome, f.standing, others) })
+	groups.report.edit(func(d *report.Document) { d.RecordPreview(outcome, f.standing, others) })
 	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
 	case !strict, outcome == report.WillRoll, plan.Resumes && goesBack(groups): // never stand in the way of a rollback
 		return nil
@@ -75,11 +75,11 @@ func conclude(groups *nodeGroups, plan replace.Plan, f forecast) error {
 }
 
 func goesBack(groups *nodeGroups) bool {
-	return groups.Abort || groups.settings.Rollback && groups.progress().Step == lineage.RollingBack
+	return groups.Abort || groups.settings.Rollback && groups.progress().Milestone == lineage.RollingBack
 }
 
-func rollSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) []string {
-	reasons, outlook := plan.Reasons, plan.Outlook
+func rollSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Status) []string {
+	reasons, outlook := plan.Reasons, plan.Replacement
 	if len(reasons) == 0 {
 		reasons = []string{"its replacement was asked for"}
 	}
@@ -103,7 +103,7 @@ func rollSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standin
 	return lines
 }
 
-func resumeSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) []string {
+func resumeSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Status) []string {
 	live := groups.Live()
 	phase, next := resumption(groups, plan, forecast)
 	heading := fmt.Sprintf("The roll from %s onto %s is %s", strings.Join(groups.Family.Besides(live.GroupRef).Names(), " and "), live.Name, phase)
@@ -118,10 +118,10 @@ func resumeSummary(groups *nodeGroups, plan replace.Plan, forecast *report.Stand
 }
 
 // resumption says which phase a roll is in, and what the next update does.
-func resumption(groups *nodeGroups, plan replace.Plan, forecast *report.Standing) (phase, next string) {
+func resumption(groups *nodeGroups, plan replace.Plan, forecast *report.Status) (phase, next string) {
 	const deletes = "then deletes the old group"
-	step := groups.progress().Step
-	phase = cmp.Or(map[lineage.Step]string{lineage.Soaking: "soaking", lineage.RollingBack: "being rolled back", lineage.RolledBack: "rolled back"}[step], "unfinished")
+	step := groups.progress().Milestone
+	phase = cmp.Or(map[lineage.Milestone]string{lineage.Soaking: "soaking", lineage.RollingBack: "being rolled back", lineage.RolledBack: "rolled back"}[step], "unfinished")
 	switch {
 	case groups.Skip:
 		return phase, "deletes the old group without a drain"
@@ -150,11 +150,11 @@ func resumption(groups *nodeGroups, plan replace.Plan, forecast *report.Standing
 }
 
 func outlookWarnings(groups *nodeGroups, plan replace.Plan) (warnings []string) {
-	if plan.Outlook.RoleChanges {
+	if plan.Replacement.RoleChanges {
 		warnings = append(warnings, "nodeRoleArn changes: pods that use the node's role get the new one's permissions as they move. "+
 			"When the old group is deleted, self-managed nodes that share its role can lose their aws-auth entry.")
 	}
-	if !plan.Resumes && !groups.Skip && value.Plain(plan.Outlook.StartingSize) == 0.0 {
+	if !plan.Resumes && !groups.Skip && value.Plain(plan.Replacement.StartingSize) == 0.0 {
 		warnings = append(warnings, "The new group starts with no node, so its image is never tried: drain.pauseAfter has no canary to pause on. "+
 			"To try it first, set "+groups.Shape().Desired+" to 1 for this update.")
 	}

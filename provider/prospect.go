@@ -14,8 +14,9 @@ import (
 
 // prospectOf describes the new nodes but for their zones, which follow from the subnets. It is nil
 // while too little is known of them.
-func prospectOf(kind groupKind, r replace.Request, outlook replace.Outlook) (prospect *drain.Prospect, subnets []string) {
-	if prospect = kind.prospect(r, outlook); prospect == nil {
+func prospectOf(kind groupKind, r replace.Request, outlook replace.Replacement) (prospect *drain.NodeTemplate, subnets []string) {
+	prospect = kind.prospect(r, outlook)
+	if prospect == nil {
 		return nil, nil
 	}
 	prospect.Empty = value.Plain(outlook.StartingSize) == 0.0
@@ -34,11 +35,11 @@ func prospectOf(kind groupKind, r replace.Request, outlook replace.Outlook) (pro
 }
 
 // selfManagedProspect takes the new nodes to be labelled like the old ones, since that is up to their user data.
-func selfManagedProspect(replace.Request, replace.Outlook) *drain.Prospect {
-	return &drain.Prospect{Choices: map[string][]string{}}
+func selfManagedProspect(replace.Request, replace.Replacement) *drain.NodeTemplate {
+	return &drain.NodeTemplate{Choices: map[string][]string{}}
 }
 
-func managedProspect(r replace.Request, outlook replace.Outlook) *drain.Prospect {
+func managedProspect(r replace.Request, outlook replace.Replacement) *drain.NodeTemplate {
 	for _, key := range []string{"labels", "taints", "amiType", "instanceTypes", "capacityType"} {
 		// A forecast names taints, so it is not given secret ones.
 		if v := r.Inputs.Get(key); v.HasComputed() || key == "taints" && v.HasSecrets() {
@@ -54,7 +55,7 @@ func managedProspect(r replace.Request, outlook replace.Outlook) *drain.Prospect
 	if value.Decode(r.Inputs, &declared) != nil {
 		return nil
 	}
-	prospect := &drain.Prospect{
+	prospect := &drain.NodeTemplate{
 		Labels:   map[string]string{},
 		Dropped:  slices.Collect(value.Object(r.Prior.Group.Get("labels")).Keys()),
 		Choices:  map[string][]string{},

@@ -57,7 +57,8 @@ type reportFile struct {
 func (f *reportFile) edit(change func(*report.Document)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if change(&f.document); f.path != "" {
+	change(&f.document)
+	if f.path != "" {
 		f.document.UpdatedAt = time.Now().UTC()
 		f.failure = replaceFile(f.path, f.document)
 	}
@@ -88,7 +89,7 @@ func (f *reportFile) open(ctx context.Context, groups *nodeGroups, plan replace.
 			d.Groups.Old, d.Groups.New = groups.Family.Besides(live.GroupRef).Names(), live.Name
 		}
 		if groups.Preview {
-			d.Outcome = report.Unforeseen
+			d.Outcome = report.Unknown
 		}
 	})
 	if f.failure != nil {
@@ -139,7 +140,7 @@ type drainLog struct {
 	file *reportFile
 }
 
-func (l drainLog) Progress(standing func() report.Standing) {
+func (l drainLog) Progress(standing func() report.Status) {
 	if l.file != nil && l.file.path != "" {
 		now := standing()
 		l.file.edit(func(d *report.Document) { d.Advance(now) })

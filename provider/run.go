@@ -22,7 +22,7 @@ type run struct {
 	// self is set by Configure, which comes before any other call.
 	self    instance
 	sites   *site.Pool
-	rolls   map[cloud.Kind]*roll.Runner
+	rolls   map[cloud.Kind]*roll.Coordinator
 	reports reportFiles
 
 	mu     sync.Mutex
@@ -42,15 +42,15 @@ type ownerRecord struct {
 }
 
 func newRun(ctx context.Context) *run {
-	r := &run{started: time.Now(), sites: site.NewPool(ctx), rolls: map[cloud.Kind]*roll.Runner{}, owners: map[string]ownerRecord{}}
+	r := &run{started: time.Now(), sites: site.NewPool(ctx), rolls: map[cloud.Kind]*roll.Coordinator{}, owners: map[string]ownerRecord{}}
 	for _, k := range kinds() {
-		r.rolls[k.Kind] = r.sites.Runner(k.Kind)
+		r.rolls[k.Kind] = r.sites.Coordinator(k.Kind)
 	}
 	return r
 }
 
-// runner is the one for a group's kind.
-func (r *run) runner(groupARN string) *roll.Runner {
+// coordinator is the one for a group's kind.
+func (r *run) coordinator(groupARN string) *roll.Coordinator {
 	group, _ := lineage.MemberOf(groupARN)
 	return r.rolls[group.Kind]
 }

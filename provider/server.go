@@ -58,8 +58,8 @@ type server struct {
 
 func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	s.run.self = instance{urn: req.GetUrn(), id: req.GetId()}
-	for _, runner := range s.run.rolls {
-		runner.Plugin = s.run.self.pluginID()
+	for _, coordinator := range s.run.rolls {
+		coordinator.Plugin = s.run.self.pluginID()
 	}
 	return s.ResourceProviderServer.Configure(ctx, req)
 }

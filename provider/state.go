@@ -32,7 +32,8 @@ func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequ
 		}
 		// A self-managed backend from before projects takes only the bare name.
 		var bareErr error
-		if result, bareErr = e.invoke(ctx, "readStackResourceOutputs", "stackName", req.GetStack()); bareErr != nil {
+		result, bareErr = e.invoke(ctx, "readStackResourceOutputs", "stackName", req.GetStack())
+		if bareErr != nil {
 			return nil, errors.Join(err, bareErr)
 		}
 	}

@@ -90,7 +90,8 @@ func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
 				u = *process // the one that drained
 			}
 		}
-		if u.calls = len(l.API.Requests()) - before; u.peakMB == 0 {
+		u.calls = len(l.API.Requests()) - before
+		if u.peakMB == 0 {
 			t.Errorf("the plugin's process was not found; this part needs Linux's /proc")
 		}
 		expectUnharmed(l, t, names, replicas-1)

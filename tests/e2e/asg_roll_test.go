@@ -101,7 +101,8 @@ func TestASGsAreAdoptedAndRolledTenAtOnce(t *testing.T) {
 	urns := make([]string, 10)
 	for i := range urns {
 		name, group := fmt.Sprint("old", i), one(s.AutoScalingGroup())
-		if urns[i] = lab.URN(name, asgType); i%2 == 1 {
+		urns[i] = lab.URN(name, asgType)
+		if i%2 == 1 {
 			group, urns[i] = group.WithOption("parent", "${wrapper}"), lab.URN(name, "kubernetes:core/v1:ConfigMap", asgType)
 		}
 		s.stack.Set(name, group)

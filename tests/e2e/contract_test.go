@@ -56,7 +56,8 @@ func (s *story) reportsToCI() (read func(component string) runReport) {
 	return func(component string) (report runReport) {
 		s.t.Helper()
 		files, err := filepath.Glob(filepath.Join(dir, component+"-*.json"))
-		if require.NoError(s.t, err); len(files) == 0 {
+		require.NoError(s.t, err)
+		if len(files) == 0 {
 			return report
 		}
 		require.Len(s.t, files, 1)

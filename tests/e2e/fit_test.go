@@ -217,7 +217,8 @@ func TestTheFitCheckAgreesWithTheScheduler(t *testing.T) {
 	sized := func(main, setup string, sidecar bool) []lab.Option {
 		return []lab.Option{lab.NoWait, choices[0][3], lab.Requests("cpu", setup), func(w *lab.Workload) {
 			first := *w.Pod.Spec.Containers[0].DeepCopy()
-			if first.Name = "setup"; sidecar {
+			first.Name = "setup"
+			if sidecar {
 				first.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 			}
 			w.Pod.Spec.InitContainers = []corev1.Container{first}

@@ -155,7 +155,8 @@ func TestAGatesCredentialsStaySecret(t *testing.T) {
 	echoing := s.serve(func(w http.ResponseWriter, r *http.Request) {
 		heard.Store(r.Header.Get("Authorization") == "Bearer hunter2-token")
 		answer := lab.Map{"status": "success", "data": lab.Map{"resultType": "vector", "result": []any{}}}
-		if w.Header().Set("Content-Type", "application/json"); refusing.Load() {
+		w.Header().Set("Content-Type", "application/json")
+		if refusing.Load() {
 			w.WriteHeader(http.StatusUnauthorized)
 			answer = lab.Map{"status": "error", "error": "<{%fg 1%}>no such\n" + r.Header.Get("Authorization")}
 		}

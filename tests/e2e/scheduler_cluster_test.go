@@ -93,7 +93,8 @@ func (c *randomCluster) addNode(name string, old bool) {
 		Status:     corev1.NodeStatus{Capacity: room, Allocatable: room, Conditions: []corev1.NodeCondition{kube.ReadyCondition(corev1.ConditionTrue)}},
 	}, metav1.CreateOptions{}))
 	var taints []corev1.Taint // in place of the one that admission gives a new node
-	if c.nodes = append(c.nodes, name); old {
+	c.nodes = append(c.nodes, name)
+	if old {
 		c.old, taints = append(c.old, name), []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
 	} else if c.oneIn(6) {
 		taints = []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}

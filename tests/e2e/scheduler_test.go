@@ -154,7 +154,8 @@ func (d *differential) schedule(template *corev1.Pod) (refusal string) {
 	d.create(template)
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		p, err := pods.Get(d.t.Context(), template.Name, metav1.GetOptions{})
-		if d.keep(p, err); p.Spec.NodeName != "" {
+		d.keep(p, err)
+		if p.Spec.NodeName != "" {
 			return ""
 		}
 		for _, c := range p.Status.Conditions {

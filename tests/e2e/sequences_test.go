@@ -220,7 +220,8 @@ func (m *model) launchNothing() (heal func()) {
 
 func (m *model) unlabel(g awssim.Group) (heal func()) {
 	return m.editUntilHealed(g.Nodes, func(n *corev1.Node, broken bool) {
-		if n.Labels[awssim.GroupLabel] = g.Name; broken {
+		n.Labels[awssim.GroupLabel] = g.Name
+		if broken {
 			delete(n.Labels, awssim.GroupLabel)
 		}
 	})

@@ -67,7 +67,6 @@ func (u upgrade) install() *lab.Stack {
 	return u.stack
 }
 
-
 func TestUpgradeAtRest(t *testing.T) {
 	t.Parallel()
 	for _, release := range lab.Releases() {

@@ -67,7 +67,8 @@ func (a *Account) sts(region string) *sts.Client {
 // routeSTS applies `stsRegion` and `endpoints` to a client, whoever made it.
 func (id Identity) routeSTS(o *sts.Options) {
 	o.Region = cmp.Or(id.STSRegion, o.Region)
-	if o.BaseEndpoint = cmp.Or(optional(id.endpoint("sts")), o.BaseEndpoint); o.BaseEndpoint != nil {
+	o.BaseEndpoint = cmp.Or(optional(id.endpoint("sts")), o.BaseEndpoint)
+	if o.BaseEndpoint != nil {
 		o.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateDisabled
 		o.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateDisabled
 	}

@@ -144,7 +144,8 @@ func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 		}
 	}
 	// Under weights, what has yet to be launched is taken to be of the smallest kind so far.
-	if s.Nodes.Desired = int(aws.ToInt32(asg.DesiredCapacity)); s.Weighted {
+	s.Nodes.Desired = int(aws.ToInt32(asg.DesiredCapacity))
+	if s.Weighted {
 		missing, smallest := max(0, s.Nodes.Desired-s.Launched), slices.Min(weights)
 		s.Nodes.Desired = len(weights) + (missing+smallest-1)/smallest
 	}

@@ -38,7 +38,7 @@ func TestPreviewTellsOfAWaitLongerThanAStall(t *testing.T) {
 	w.add(app{name: "web", kind: web.kind, minReady: 2 * time.Hour}, "old-0", "old-0")
 
 	require.Equal(t, []string{"shop/web-0 and 1 more: its replacement counts only after its minReadySeconds (2h), so the roll stops unless drain.stallTimeout is longer"},
-		report.Summarize(w.predict().Harms))
+		report.Summarize(w.preview().Harms))
 }
 
 func TestAJobThatASidecarKeepsRunning(t *testing.T) {
@@ -53,7 +53,7 @@ func TestAJobThatASidecarKeepsRunning(t *testing.T) {
 	const reason = `Job shop/job is still running, but its container main ended at 2025-12-31T00:00:00Z with code 0, leaving only proxy ` +
 		`(to evict it, set drain.evictHeldPods: ["shop/job"])`
 
-	require.Equal(t, []string{"shop/job-0: " + reason}, report.Summarize(w.predict().Blockers))
+	require.Equal(t, []string{"shop/job-0: " + reason}, report.Summarize(w.preview().Blockers))
 	require.Equal(t, []string{"shop/job-0 on old-0: " + reason}, report.Summarize(expect(t, w).Blockers))
 	w.roll.EvictHeldPods = []string{"shop/job"}
 	expect(t, w, "evict job-0")
@@ -68,7 +68,7 @@ func TestABudgetThatCannotBeWorkedOut(t *testing.T) {
 	const reason = "PodDisruptionBudget shop/agent allows no disruption, because Kubernetes cannot work it out (SyncFailed: no scale); " +
 		"give it a whole number as minAvailable, or give its pods' controller a scale subresource"
 
-	require.Equal(t, []string{"shop/agent-0: " + reason}, report.Summarize(w.predict().Blockers))
+	require.Equal(t, []string{"shop/agent-0: " + reason}, report.Summarize(w.preview().Blockers))
 	require.Equal(t, []string{"shop/agent-0 on old-0: " + reason}, report.Summarize(expect(t, w, "probe agent-0").Blockers))
 }
 

@@ -56,7 +56,8 @@ func (d *decision) finish() {
 		d.plan.Blockers = append(d.plan.Blockers, doubts...)
 		return
 	}
-	if d.plan.Done = d.soaked(); d.plan.Done {
+	d.plan.Done = d.soaked()
+	if d.plan.Done {
 		ownPodRule{}.finish(d)
 	}
 }
@@ -74,7 +75,7 @@ type decision struct {
 
 	old, new []*snapshot.Node
 	baseline baseline
-	// promised holds the targets of every turn in the cluster, whichever roll began it.
+	// promised holds the best of each workload, as recorded by every turn in the cluster, whichever roll began it.
 	promised   map[snapshot.Workload]int
 	promisedAt map[snapshot.Workload]time.Time
 	moving     map[*snapshot.Pod]bool
@@ -94,7 +95,8 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{}, moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{},
 		rules: rules(), exemptions: exemptions(), baseline: newBaseline(c, roll.Old),
 	}
-	if d.old = c.NodesOf(roll.Old...); roll.New != nil {
+	d.old = c.NodesOf(roll.Old...)
+	if roll.New != nil {
 		d.new, d.plan.successor = c.NodesOf(roll.New.Group), roll.New.Name
 	}
 	if roll.Waves != nil {
@@ -103,8 +105,8 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 		d.plan.Cordoned = d.plan.Drained
 	}
 	for _, n := range c.InTurn {
-		for w, target := range n.Turn.Targets {
-			d.promised[w] = max(d.promised[w], target)
+		for w, best := range n.Turn.Best {
+			d.promised[w] = max(d.promised[w], best)
 			if n.Turn.Began.After(d.promisedAt[w]) {
 				d.promisedAt[w] = n.Turn.Began
 			}

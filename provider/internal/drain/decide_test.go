@@ -304,7 +304,8 @@ func TestAWorkloadThatShrinksDoesNotBlock(t *testing.T) {
 		w.remove("web-0")
 		require.False(t, expect(t, w).Done)
 
-		if w.apps["web"].replicas = 1; kind == snapshot.KindDeployment {
+		w.apps["web"].replicas = 1
+		if kind == snapshot.KindDeployment {
 			w.publishController(w.apps["web"])
 		} else {
 			w.now = w.now.Add(operatorDelay)

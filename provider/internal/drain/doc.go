@@ -1,7 +1,7 @@
 // Package drain decides how to move pods off old nodes without taking a workload below its floor.
 //
 // It is pure. [Decide] is a function from a snapshot of the cluster to a [Plan]: which nodes
-// to mark, which pods to move, and what is in the way. [Predict] asks the same rules about
+// to mark, which pods to move, and what is in the way. [Preview] asks the same rules about
 // nodes that do not exist yet. The rules are listed in rules.go.
 //
 // What a later run must know is written on the nodes, before the first eviction

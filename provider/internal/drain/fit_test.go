@@ -210,15 +210,15 @@ func TestPreviewJudgesAWorkloadsPodsTogether(t *testing.T) {
 	w.add(web.named("near").with(seeks("web", byHost)), "old-0")
 	w.sync()
 
-	forecast := Predict(w.cluster, w.roll, &Prospect{Size: 2, Max: 2}, w.now)
+	preview := Preview(w.cluster, w.roll, &NodeTemplate{Size: 2, Max: 2}, w.now)
 	assert.Equal(t, []string{"shop/web-2: the pod anti-affinity of Deployment shop/web by kubernetes.io/hostname " +
-		"rules out every node that could take it, and the new group has at most 2 nodes"}, report.Summarize(forecast.Blockers))
-	assert.Empty(t, forecast.Warnings)
+		"rules out every node that could take it, and the new group has at most 2 nodes"}, report.Summarize(preview.Blockers))
+	assert.Empty(t, preview.Warnings)
 
-	forecast = Predict(w.cluster, w.roll, &Prospect{Size: 2, Max: 3}, w.now)
-	assert.Empty(t, forecast.Blockers)
+	preview = Preview(w.cluster, w.roll, &NodeTemplate{Size: 2, Max: 3}, w.now)
+	assert.Empty(t, preview.Blockers)
 	assert.Equal(t, []string{"The new group starts with 2 nodes. Unless an autoscaler adds more, a pod of each of these will stay Pending:\n" +
-		"  Deployment shop/web: it needs 3 new nodes"}, forecast.Warnings)
+		"  Deployment shop/web: it needs 3 new nodes"}, preview.Warnings)
 }
 
 func TestPreviewCountsTheDaemonSetsOfTheNewNodesAlone(t *testing.T) {
@@ -228,9 +228,9 @@ func TestPreviewCountsTheDaemonSetsOfTheNewNodesAlone(t *testing.T) {
 	w.add(web.with(cpu("3")), "old-0")
 	w.sync()
 
-	assert.Empty(t, Predict(w.cluster, w.roll, &Prospect{SameSize: true}, w.now).Blockers)
-	forecast := Predict(w.cluster, w.roll, &Prospect{SameSize: true, Labels: map[string]string{"pool": "green"}}, w.now)
-	assert.Equal(t, []string{"shop/web-0: no node that stays has 3 cpu free (most: 2)"}, report.Summarize(forecast.Blockers))
+	assert.Empty(t, Preview(w.cluster, w.roll, &NodeTemplate{SameSize: true}, w.now).Blockers)
+	preview := Preview(w.cluster, w.roll, &NodeTemplate{SameSize: true, Labels: map[string]string{"pool": "green"}}, w.now)
+	assert.Equal(t, []string{"shop/web-0: no node that stays has 3 cpu free (most: 2)"}, report.Summarize(preview.Blockers))
 }
 
 func (w *world) unlabelled() (names []string) {

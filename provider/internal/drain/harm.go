@@ -53,7 +53,7 @@ func Unready(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) []report.
 func (d *decision) unreadyAfterMove(w snapshot.Workload) bool {
 	t := d.tally(w)
 	moved := func(p *snapshot.Pod) bool { return !d.roll.IsOld(p.Node.Group) }
-	return t.ready+len(t.settling) < t.target && (slices.ContainsFunc(t.unready, moved) || t.createFailure != "" && t.live() < t.target)
+	return t.ready+len(t.settling) < t.best && (slices.ContainsFunc(t.unready, moved) || t.createFailure != "" && t.live() < t.best)
 }
 
 // belowFloor passes over a workload in a rollout of its own, which its strategy may take lower.
@@ -67,7 +67,7 @@ func (d *decision) belowFloor(w snapshot.Workload) bool {
 			return slices.ContainsFunc(budgets, func(b *snapshot.Budget) bool { return b.Healthy < b.Needed })
 		}
 	}
-	return t.ready+len(t.settling) < t.target-t.step
+	return t.ready+len(t.settling) < t.best-t.step
 }
 
 // ailing puts a question to each workload that the roll has begun to move.
@@ -75,11 +75,11 @@ func (d *decision) ailing(ails func(snapshot.Workload) bool) (blockers []report.
 	moved := map[snapshot.Workload]int{}
 	for _, n := range d.old {
 		if n.Turn != nil {
-			maps.Copy(moved, n.Turn.Targets)
+			maps.Copy(moved, n.Turn.Best)
 		}
 	}
 	for _, n := range d.new {
-		maps.Copy(moved, n.Targets) // of the turns that have gone with their nodes
+		maps.Copy(moved, n.Best) // of the turns that have gone with their nodes
 	}
 	for _, w := range sortedWorkloads(moved) {
 		if ails(w) {

@@ -31,12 +31,14 @@ func successorTrouble(d *decision) string {
 			example = "; " + n.Name + " " + trouble
 			continue
 		}
-		if d.plan.NewNodes++; n.ReadySince.After(d.plan.newNodesReadyAt) {
+		d.plan.NewNodes++
+		if n.ReadySince.After(d.plan.newNodesReadyAt) {
 			d.plan.newNodesReadyAt = n.ReadySince
 		}
 	}
 	if s.LacksCapacity {
-		if example += "; AWS cannot launch more"; d.roll.Waves == nil {
+		example += "; AWS cannot launch more"
+		if d.roll.Waves == nil {
 			example += ", and " + report.TryWaves
 		}
 	}

@@ -120,9 +120,9 @@ func TestPreviewLooksPastATaintThatWillBeLifted(t *testing.T) {
 	w.add(web, "old-0", "old-0")
 	w.sync()
 
-	forecast := Predict(w.cluster, w.roll, &Prospect{Taints: []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoExecute}}}, w.now)
+	preview := Preview(w.cluster, w.roll, &NodeTemplate{Taints: []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoExecute}}}, w.now)
 
-	assert.Empty(t, forecast.Blockers)
-	require.Len(t, forecast.Warnings, 1)
-	assert.Contains(t, forecast.Warnings[0], "have lost a taint that their group declares")
+	assert.Empty(t, preview.Blockers)
+	require.Len(t, preview.Warnings, 1)
+	assert.Contains(t, preview.Warnings[0], "have lost a taint that their group declares")
 }

@@ -17,7 +17,8 @@ type hostnames struct {
 }
 
 func (h *hostnames) note(v fit.Verdict) {
-	if h.unlabel = append(h.unlabel, v.Unlabel...); v.Awaits != nil {
+	h.unlabel = append(h.unlabel, v.Unlabel...)
+	if v.Awaits != nil {
 		h.users = append(h.users, v.Awaits)
 	}
 }

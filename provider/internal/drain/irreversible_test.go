@@ -39,7 +39,7 @@ func TestTheLastPodOfAWebhookIsNeverEvicted(t *testing.T) {
 	w.roll.Force = true
 	w.add(web.with(role("front")), "old-0")
 	w.addWebhook()
-	require.Equal(t, []string{"As the cluster stands, these would hold up the roll, and stop it if they last:\n  shop/web-0: " + lastOfWebhook}, w.predict().Forecast(true))
+	require.Equal(t, []string{"As the cluster stands, these would hold up the roll, and stop it if they last:\n  shop/web-0: " + lastOfWebhook}, w.preview().PreviewWarnings(true))
 
 	plan := expect(t, w)
 	require.Equal(t, []string{"shop/web-0 on old-0: " + lastOfWebhook}, report.Summarize(plan.Blockers))
@@ -112,6 +112,6 @@ func TestDataOnAHostPathIsNamed(t *testing.T) {
 	), "old-0", "new-0")
 	const reason = "what it wrote to the hostPath /var/logbook is deleted with its node"
 
-	assert.Equal(t, []string{"shop/web-0: " + reason}, report.Summarize(w.predict().Harms))
+	assert.Equal(t, []string{"shop/web-0: " + reason}, report.Summarize(w.preview().Harms))
 	assert.Equal(t, []string{"shop/web-0 on old-0: " + reason}, report.Summarize(HostPathWriters(w.cluster, w.roll)))
 }

@@ -21,7 +21,7 @@ const (
 
 // Memory is what the drains of one cluster have done and learnt in this run.
 type Memory struct {
-	targets  map[snapshot.Workload]int
+	best     map[snapshot.Workload]int
 	moves    map[types.UID]*attempt
 	marks    map[string]*attempt
 	spending map[types.UID]*spending
@@ -84,7 +84,7 @@ type spending struct {
 // NewMemory returns the memory of a run that has done nothing.
 func NewMemory() *Memory {
 	return &Memory{
-		targets: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
+		best: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{}, began: map[string]time.Time{},
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
 		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{}, abandoned: map[string]string{},
@@ -103,19 +103,20 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 		delete(m.picked, n.Name)
 	}
 	d := newDecision(c, m, roll, now)
-	targets := map[snapshot.Workload]int{}
+	bests := map[snapshot.Workload]int{}
 	raise := func(recorded map[snapshot.Workload]int) {
-		for w, target := range recorded {
-			targets[w] = max(targets[w], target)
+		for w, best := range recorded {
+			bests[w] = max(bests[w], best)
 		}
 	}
 	for _, n := range d.old {
-		raise(turns{d}.targetsOf(n))
-		raise(n.Targets)
+		raise(turns{d}.bestOf(n))
+		raise(n.Best)
 	}
 	for _, n := range d.new {
-		if raise(n.Targets); n.Turn != nil { // from before a rollback
-			raise(n.Turn.Targets)
+		raise(n.Best)
+		if n.Turn != nil { // from before a rollback
+			raise(n.Turn.Best)
 		}
 		for _, p := range n.Pods {
 			if a := m.moves[p.UID]; a != nil && (a.how == Surge || a.err != nil) {
@@ -124,14 +125,15 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 		}
 	}
 	m.Sent(c, d.plan, now)
-	for w, target := range targets {
-		m.targets[w] = max(m.targets[w], target)
+	for w, best := range bests {
+		m.best[w] = max(m.best[w], best)
 	}
 }
 
 // End forgets, when the last drain ends, all but the requests that a watch may have yet to show.
 func (m *Memory) End() {
-	if m.drains--; m.drains == 0 {
+	m.drains--
+	if m.drains == 0 {
 		next := NewMemory()
 		next.moves, next.marks, next.spending = m.moves, m.marks, m.spending
 		*m = *next
@@ -141,7 +143,8 @@ func (m *Memory) End() {
 // Sent records that a plan's requests are on their way.
 func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	for w, t := range plan.tallies {
-		if m.targets[w] = t.target; len(t.going) > 0 {
+		m.best[w] = t.best
+		if len(t.going) > 0 {
 			m.goingAt[w] = now
 		}
 		if t.arrived > m.arrived[w] {
@@ -185,7 +188,8 @@ func (m *Memory) Marked(mark Mark, err error, now time.Time) { m.marks[mark.Node
 // Moved records the answer to a move.
 func (m *Memory) Moved(move Move, err error, now time.Time) {
 	a := m.moves[move.Pod.UID]
-	if a.declined = isDecline(err, move); a.declined {
+	a.declined = isDecline(err, move)
+	if a.declined {
 		a.failures = max(a.failures, 5) // the budget's watch tells us when to try sooner
 	}
 	a.answered(err, now)

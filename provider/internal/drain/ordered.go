@@ -23,10 +23,10 @@ func outOfOrder(c *snapshot.Cluster, p *snapshot.Pod) string {
 // missingBehind counts the pods that will not be started until an unready one is mended or moved.
 func missingBehind(d *decision, p *snapshot.Pod) int {
 	t, owner := d.tally(p.Workload), d.cluster.Controllers[p.Workload]
-	if owner == nil || !owner.Ordered || t.live() >= t.target || unreadyElder(d.cluster, p) != "" || !d.due(p.UnreadySince.Add(longestBlip)) {
+	if owner == nil || !owner.Ordered || t.live() >= t.best || unreadyElder(d.cluster, p) != "" || !d.due(p.UnreadySince.Add(longestBlip)) {
 		return 0
 	}
-	return t.target - t.live()
+	return t.best - t.live()
 }
 
 // unreadyElder names the first pod that p's StatefulSet would wait for before it started p.

@@ -67,7 +67,8 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	if soaking || p.soaking {
 		p.Restart(now)
 	}
-	if p.soaking = soaking; soaking {
+	p.soaking = soaking
+	if soaking {
 		return now.Add(plan.SoakLeft + p.roll.StallTimeout), p.stalled()
 	}
 	if plan.Draining == 0 && !plan.BalancersAt.IsZero() {

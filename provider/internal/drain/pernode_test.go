@@ -44,7 +44,7 @@ func TestWhichPodsBelongToTheirNode(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(1, 0)
 			w.add(c.app, "old-0")
-			forecast := w.predict()
+			preview := w.preview()
 			w.addNode("new-0", "new")
 
 			plan := expect(t, w)
@@ -52,10 +52,10 @@ func TestWhichPodsBelongToTheirNode(t *testing.T) {
 			assert.Equal(t, c.says == "", plan.Done)
 			assert.Empty(t, plan.Left)
 			if c.says == "" {
-				assert.Zero(t, forecast.PodsLeft)
+				assert.Zero(t, preview.PodsLeft)
 				return
 			}
-			assert.Contains(t, report.List("", forecast.Blockers), c.says)
+			assert.Contains(t, report.List("", preview.Blockers), c.says)
 			assert.Contains(t, report.List("", plan.Blockers), c.says)
 		})
 	}
@@ -67,7 +67,7 @@ func TestAPerNodePodsBudgetDecides(t *testing.T) {
 		w.add(operated.budget(1).with(bornOnItsNode, runsOnce), "old-0")
 		w.add(web.with(priority(snapshot.CriticalPriority)), "old-0")
 		const held = "PodDisruptionBudget shop/agent allows no disruption (needs 1 healthy, has 1)"
-		require.Equal(t, []string{"shop/agent-0: " + held}, report.Summarize(w.predict().Blockers))
+		require.Equal(t, []string{"shop/agent-0: " + held}, report.Summarize(w.preview().Blockers))
 
 		expect(t, w, "evict web-0")
 		w.replace("web-0", ready)

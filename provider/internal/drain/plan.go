@@ -15,7 +15,7 @@ type Plan struct {
 	Marks []Mark
 	Moves []Move
 
-	report.Standing
+	report.Status
 	Done bool
 	// Harm is why the roll must end now: a gate has failed, or a workload has fallen during the soak.
 	Harm string
@@ -41,8 +41,8 @@ type Mark struct {
 	Turn             *snapshot.Turn
 	Hostname         *string // the value of the host name label, to take that label off
 	// Waits is the node as it was read, to be tainted until its wave comes. The patch fails if that is out of date.
-	Waits   *corev1.Node
-	Targets map[snapshot.Workload]int
+	Waits *corev1.Node
+	Best  map[snapshot.Workload]int
 	// LiftTaint is the index of the retiring taint among the node's. A mark that has it does nothing else.
 	LiftTaint *int
 

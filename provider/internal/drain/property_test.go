@@ -314,7 +314,8 @@ func (s *simulation) ends(roll Roll) bool {
 		clock.Restart(s.now)
 		return false
 	}
-	if s.stopped = true; roll.Goal == Teardown || roll.Goal == Empty && roll.Force {
+	s.stopped = true
+	if roll.Goal == Teardown || roll.Goal == Empty && roll.Force {
 		s.t.Fatalf("nothing gets past %v", report.Summarize(plan.Blockers))
 	}
 	return true

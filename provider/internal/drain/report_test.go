@@ -19,18 +19,18 @@ func TestAStopSaysWhatWhoAndWhatNext(t *testing.T) {
 	giveUpAt, why := NewStallClock(w.roll, w.now).Observe(plan, w.memory, w.now)
 
 	assert.Equal(t, w.now.Add(15*time.Minute), giveUpAt)
-	assert.EqualError(t, &report.Stop{Why: why, Plan: plan.Standing}, "roll stopped: nothing moved for 15m (0 of 2 nodes drained)\n"+
+	assert.EqualError(t, &report.Stop{Why: why, Plan: plan.Status}, "roll stopped: nothing moved for 15m (0 of 2 nodes drained)\n"+
 		"  shop/train-0 and 2 more: no node that stays has 6 cpu free (most: 4)\n"+
 		"  shop/db-0 on old-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)\n"+
 		"Both groups are still running. Fix the above and run `pulumi up` to go on, or revert the change to roll back.\n"+
 		"If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
-	assert.Equal(t, "0 of 2 nodes drained, 4 pods to move; waiting for shop/train-0 and 2 more: no node that stays has 6 cpu free (most: 4)", plan.Status())
+	assert.Equal(t, "0 of 2 nodes drained, 4 pods to move; waiting for shop/train-0 and 2 more: no node that stays has 6 cpu free (most: 4)", plan.Line())
 }
 
 func TestOnlyANewBestIsProgress(t *testing.T) {
 	clock := NewStallClock(Roll{Options: Options{StallTimeout: time.Hour}}, epoch)
 	at := func(minutes, podsLeft int, causes ...report.Cause) time.Duration {
-		plan := Plan{Standing: report.Standing{Progress: report.Progress{PodsLeft: podsLeft}}}
+		plan := Plan{Status: report.Status{Progress: report.Progress{PodsLeft: podsLeft}}}
 		for _, cause := range causes {
 			plan.Blockers = append(plan.Blockers, report.Blocker{Cause: cause})
 		}
@@ -46,7 +46,7 @@ func TestOnlyANewBestIsProgress(t *testing.T) {
 	assert.EqualValues(t, 51, at(50, 4, report.Misfit), "a misfit that lasts a minute is proof")
 }
 
-func TestPredictAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
+func TestPreviewAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
 	w := newWorld(1, 0)
 	w.roll.New = nil
 	w.editNode("old-0", func(n *corev1.Node) { n.Labels["pool"], n.Labels[corev1.LabelInstanceTypeStable] = "blue", "m5.large" })
@@ -59,14 +59,14 @@ func TestPredictAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
 	w.add(db.budget(1), "old-0")
 	w.sync()
 
-	forecast := Predict(w.cluster, w.roll, &Prospect{
+	preview := Preview(w.cluster, w.roll, &NodeTemplate{
 		Dropped: []string{"pool"}, SameSize: true, Choices: map[string][]string{corev1.LabelInstanceTypeStable: {"c5.large", "m5.large"}},
 	}, w.now)
 
-	assert.Equal(t, 7, forecast.PodsLeft)
+	assert.Equal(t, 7, preview.PodsLeft)
 	assert.Equal(t, []string{
 		"shop/blue-0 and 1 more: no node that stays matches its node selector or affinity",
 		"shop/db-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)",
-	}, report.Summarize(forecast.Blockers))
-	assert.Equal(t, []string{"shop/db-0: it is a single replica, and will have a gap"}, report.Summarize(forecast.Harms))
+	}, report.Summarize(preview.Blockers))
+	assert.Equal(t, []string{"shop/db-0: it is a single replica, and will have a gap"}, report.Summarize(preview.Harms))
 }

@@ -16,8 +16,8 @@ type Roll struct {
 	Unread error
 	// Kept names the groups that the program keeps, when a teardown is part of an update.
 	Kept []string
-	// Runner is the pod that Pulumi runs in, if it runs in one.
-	Runner Runner
+	// PulumiPod is the pod that Pulumi runs in, if it runs in one.
+	PulumiPod PulumiPod
 	// Gates holds the latest answer of each gate.
 	Gates []gate.Answer
 	// SoakUntil is when the soak ends, once it has begun.

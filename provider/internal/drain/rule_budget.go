@@ -19,13 +19,15 @@ func (r budgetRule) judge(d *decision, move *Move) verdict {
 	switch {
 	case d.memory.mayGo(p):
 		// Its first request was paid for, and the API server holds the budget itself. But it knows nothing of drain.settle.
-		if send = true; len(move.budgets) > 0 && p.Serving() {
+		send = true
+		if len(move.budgets) > 0 && p.Serving() {
 			settling := r.settling(d, move.budgets[0])
 			send = settling == 0 || settling < move.budgets[0].Allowed
 		}
 	case len(move.budgets) == 0:
 		// A budget that the watch has not shown us may still refuse. One that has let go, as after a handover, will not.
-		if send = true; declined && last.version == "" {
+		send = true
+		if declined && last.version == "" {
 			send, reason = d.due(last.retryAt), last.err.Error()
 		}
 	case p.Serving():
@@ -51,7 +53,7 @@ func (r budgetRule) judge(d *decision, move *Move) verdict {
 func (budgetRule) isDeadlocked(d *decision, move *Move) bool {
 	b, t := move.budgets[0], d.tally(move.Pod.Workload)
 	givenUp := d.roll.Goal == Back || d.roll.New != nil && d.roll.New.Reverts && move.Pod.Node.Group != d.roll.Old[0].Name
-	return len(move.budgets) == 1 && (b.Needed == 0 && b.Expected > 0 || givenUp && d.roll.IsOld(move.Pod.Node.Group)) && t.ready < t.target
+	return len(move.budgets) == 1 && (b.Needed == 0 && b.Expected > 0 || givenUp && d.roll.IsOld(move.Pod.Node.Group)) && t.ready < t.best
 }
 
 // refusal says why the pod's budget would refuse an eviction, if it would.
@@ -85,7 +87,7 @@ func (r budgetRule) worthProbing(d *decision, move *Move, last *attempt) bool {
 	b := move.budgets[0]
 	t := d.tally(move.Pod.Workload)
 	catchingUp := b.Uncounted || b.Healthy < min(b.Expected, t.ready)
-	if t.ready < t.target || catchingUp || d.spent[b]+r.settling(d, b) > 0 {
+	if t.ready < t.best || catchingUp || d.spent[b]+r.settling(d, b) > 0 {
 		return false // it is about to allow one
 	}
 	if s := d.memory.spending[b.UID]; s != nil && !d.due(s.askedAt.Add(probeInterval)) {

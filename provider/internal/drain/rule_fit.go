@@ -42,7 +42,7 @@ func (r fitRule) judge(d *decision, move *Move) verdict {
 // needsRoom is false for a pod that its workload is doing without, unless its data would go with its node.
 func (fitRule) needsRoom(d *decision, p *snapshot.Pod) bool {
 	t := d.tally(p.Workload)
-	brokenAllAlong := !p.Serving() && t.ready >= t.target
+	brokenAllAlong := !p.Serving() && t.ready >= t.best
 	return p.Replaced() && !p.Surged && (!brokenAllAlong && !p.Node.Unreachable || d.cluster.LocalVolume(p) != nil)
 }
 
@@ -73,7 +73,7 @@ func (r fitRule) unpromisedRoom(d *decision) *fit.Room {
 func (fitRule) onTheirWay(d *decision, w snapshot.Workload) []*snapshot.Pod {
 	t := d.tally(w)
 	pods := slices.DeleteFunc(slices.Clone(t.unready), func(p *snapshot.Pod) bool { return p.NodeName != "" })
-	missing := t.target - t.live()
+	missing := t.best - t.live()
 	models := t.going
 	if missing > 0 && len(models) == 0 {
 		models = snapshot.ByName(d.cluster.Workloads[w])

@@ -32,13 +32,13 @@ func (floorRule) shortage(d *decision, move *Move) string {
 		return w.String() + " moves one pod at a time, and " + t.going[0].Name + " has yet to leave " + t.going[0].NodeName
 	case !p.Serving():
 		// It may be about to recover, as when a database that it needs has just moved.
-		spare = t.target-t.ready-t.refused-t.unreadyOnOld-missingBehind(d, p) < t.step
+		spare = t.best-t.ready-t.refused-t.unreadyOnOld-missingBehind(d, p) < t.step
 	case len(move.budgets) > 0 && w.Kind != snapshot.KindStatefulSet:
 		spare = true // the budget is the floor
 	case p.Surged:
-		spare = t.ready+t.surged > t.target-t.step
+		spare = t.ready+t.surged > t.best-t.step
 	default:
-		spare = t.ready > t.target-t.step
+		spare = t.ready > t.best-t.step
 	}
 	if !spare {
 		return w.String() + " can spare no more: " + t.shortfall()

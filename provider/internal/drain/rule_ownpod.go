@@ -2,14 +2,14 @@ package drain
 
 import "github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 
-// Runner tells which pod Pulumi itself runs in: a CI job's, or the Kubernetes operator's.
-type Runner struct {
+// PulumiPod tells which pod Pulumi itself runs in: a CI job's, or the Kubernetes operator's.
+type PulumiPod struct {
 	Hostname string
 	// Namespace is empty when no service account is mounted.
 	Namespace string
 }
 
-func (r Runner) is(p *snapshot.Pod) bool {
+func (r PulumiPod) is(p *snapshot.Pod) bool {
 	return r.Hostname != "" && r.Hostname == p.Hostname && (r.Namespace == "" || r.Namespace == p.Namespace)
 }
 
@@ -17,7 +17,7 @@ func (r Runner) is(p *snapshot.Pod) bool {
 type ownPodRule struct{}
 
 func (ownPodRule) exempt(d *decision, p *snapshot.Pod) string {
-	if d.roll.Runner.is(p) {
+	if d.roll.PulumiPod.is(p) {
 		return "it runs this very update"
 	}
 	return ""
@@ -25,12 +25,12 @@ func (ownPodRule) exempt(d *decision, p *snapshot.Pod) string {
 
 // find returns that pod, if it is on an old node.
 func (ownPodRule) find(d *decision) *snapshot.Pod {
-	if d.roll.Runner.Hostname == "" {
+	if d.roll.PulumiPod.Hostname == "" {
 		return nil
 	}
 	for _, n := range d.old {
 		for _, p := range n.Pods {
-			if p.Movable() && d.roll.Runner.is(p) {
+			if p.Movable() && d.roll.PulumiPod.is(p) {
 				return p
 			}
 		}

@@ -34,7 +34,7 @@ func (r returningRule) mayEndWithNode(d *decision, p *snapshot.Pod) bool {
 
 func (returningRule) applies(d *decision, p *snapshot.Pod) bool {
 	m := d.memory
-	return m.moves[p.UID] == nil && p.Node.Leaving && m.cameBack(p) && m.returns[p.Workload] >= maxReturns*max(1, d.tally(p.Workload).target)
+	return m.moves[p.UID] == nil && p.Node.Leaving && m.cameBack(p) && m.returns[p.Workload] >= maxReturns*max(1, d.tally(p.Workload).best)
 }
 
 func (returningRule) describe(p *snapshot.Pod) string {
@@ -62,8 +62,8 @@ func (r returningRule) brokenFloor(d *decision, p *snapshot.Pod) string {
 	}
 	t := d.tally(p.Workload)
 	n := survivors(d.cluster.Workloads[p.Workload], func(*snapshot.Pod) bool { return true })
-	if (len(budgets) == 0 || p.Workload.Kind == snapshot.KindStatefulSet) && n < t.target-t.step {
-		return fmt.Sprintf("without them %d of its %d pods would be Ready", n, t.target)
+	if (len(budgets) == 0 || p.Workload.Kind == snapshot.KindStatefulSet) && n < t.best-t.step {
+		return fmt.Sprintf("without them %d of its %d pods would be Ready", n, t.best)
 	}
 	return ""
 }

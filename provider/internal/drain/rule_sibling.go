@@ -103,7 +103,8 @@ func (r siblingRule) yield(d *decision, n *snapshot.Node, pods []*snapshot.Pod) 
 	var host *snapshot.Node
 	for _, p := range siblings {
 		if host == nil || p.Node == host {
-			if d.move(p); d.moving[p] {
+			d.move(p)
+			if d.moving[p] {
 				host = p.Node
 			}
 		}
@@ -113,12 +114,12 @@ func (r siblingRule) yield(d *decision, n *snapshot.Node, pods []*snapshot.Pod) 
 // record makes the siblings' floors part of the node's turn, before any of them moves. It reports whether it had to.
 func (siblingRule) record(d *decision, n *snapshot.Node, siblings []*snapshot.Pod) bool {
 	turn := *n.Turn
-	turn.Yielded, turn.Targets = true, map[snapshot.Workload]int{}
+	turn.Yielded, turn.Best = true, map[snapshot.Workload]int{}
 	for _, p := range siblings {
-		turn.Targets[p.Workload] = d.tally(p.Workload).target
+		turn.Best[p.Workload] = d.tally(p.Workload).best
 	}
-	maps.Copy(turn.Targets, n.Turn.Targets)
-	if n.Turn.Yielded && len(turn.Targets) == len(n.Turn.Targets) {
+	maps.Copy(turn.Best, n.Turn.Best)
+	if n.Turn.Yielded && len(turn.Best) == len(n.Turn.Best) {
 		return false
 	}
 	d.mark(n, Mark{Turn: &turn})
@@ -127,7 +128,7 @@ func (siblingRule) record(d *decision, n *snapshot.Node, siblings []*snapshot.Po
 
 // atRest reports whether every move that a node's turn answers for has been made good.
 func (r siblingRule) atRest(d *decision, n *snapshot.Node) bool {
-	for w := range n.Turn.Targets {
+	for w := range n.Turn.Best {
 		if d.tally(w).awaitsReplacement(n.Turn.Began) && !(turns{d}).givenUpOn(w) {
 			return false
 		}
@@ -137,7 +138,7 @@ func (r siblingRule) atRest(d *decision, n *snapshot.Node) bool {
 
 // underWay lists the pods of a turn's workloads that have begun to leave a node which has no turn.
 func (siblingRule) underWay(d *decision, n *snapshot.Node) (pods []*snapshot.Pod) {
-	for _, w := range sortedWorkloads(n.Turn.Targets) {
+	for _, w := range sortedWorkloads(n.Turn.Best) {
 		t := d.tally(w)
 		for _, p := range slices.Concat(t.going, t.surging) {
 			if !p.Node.InTurn() && d.roll.IsOld(p.Node.Group) && d.exempt(p) == "" {

@@ -27,15 +27,16 @@ func (r surgeRule) judge(d *decision, move *Move) verdict {
 		d.warn(report.QuotasHidden)
 	}
 	// The quota does not count the replacements that have yet to be made.
-	quota := d.cluster.QuotaWithoutRoom(p, 1+max(0, t.target-t.live()))
+	quota := d.cluster.QuotaWithoutRoom(p, 1+max(0, t.best-t.live()))
 	switch {
-	case p.Surged && t.ready+t.surged <= t.target:
+	case p.Surged && t.ready+t.surged <= t.best:
 		// Another workload may have taken the quota since the surge began.
-		if quota = d.cluster.QuotaWithoutRoom(p, 1); quota == "" || t.createFailure == "" || !r.givesWay(d, p, t, quota) {
+		quota = d.cluster.QuotaWithoutRoom(p, 1)
+		if quota == "" || t.createFailure == "" || !r.givesWay(d, p, t, quota) {
 			return wait(report.Replacement, "drain.surge keeps it until its replacement is Ready: "+t.shortfall())
 		}
 	case !canSurge(d.cluster, p):
-	case max(t.target-t.ready, r.extraPods(d, t)) >= d.cluster.Controllers[w].MaxSurge:
+	case max(t.best-t.ready, r.extraPods(d, t)) >= d.cluster.Controllers[w].MaxSurge:
 		return wait(report.Replacement, w.String()+" has as many replacements on their way as its maxSurge allows: "+t.shortfall())
 	case quota == "":
 		*move = Move{Pod: p, How: Surge}

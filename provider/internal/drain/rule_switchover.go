@@ -34,9 +34,9 @@ func (switchoverRule) judge(d *decision, move *Move) verdict {
 	}
 	t := d.tallyFor(p)
 	// Between a former primary's end and its successor's start, only the count shows that the budget leaves one out.
-	split = split || !w.Watched() && move.budgets[0].Expected < t.target
+	split = split || !w.Watched() && move.budgets[0].Expected < t.best
 	switch {
-	case split && move.budgets[0].Allowed > 0 && t.ready <= t.target-t.step:
+	case split && move.budgets[0].Allowed > 0 && t.ready <= t.best-t.step:
 		return wait(report.Replacement, w.String()+" can spare no more: "+t.shortfall())
 	case primaryAwaits && !d.due(lastArrival.Add(min(switchoverDelay, d.roll.StallTimeout/2))):
 		return wait(report.Replacement, "the operator of "+w.String()+" may be about to switch over to a replica that has moved")

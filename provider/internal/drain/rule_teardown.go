@@ -29,7 +29,7 @@ func (teardownRule) exempt(d *decision, p *snapshot.Pod) string {
 			return v.reason
 		}
 	}
-	if t, reason := d.tally(p.Workload), outOfOrder(d.cluster, p); t.ready >= t.target && reason != "" {
+	if t, reason := d.tally(p.Workload), outOfOrder(d.cluster, p); t.ready >= t.best && reason != "" {
 		return reason // for a pod that was broken all along, and so may never mend
 	}
 	if p.Surged || p.PerNode { // neither needs a place
@@ -106,7 +106,7 @@ func startingNodes(d *decision) (nodes []startingNode) {
 }
 
 // Unmoved lists the pods on the old nodes that a plan which ends here has not named.
-func Unmoved(c *snapshot.Cluster, roll Roll, plan report.Standing) (left []report.Blocker) {
+func Unmoved(c *snapshot.Cluster, roll Roll, plan report.Status) (left []report.Blocker) {
 	named := map[string]bool{}
 	for _, b := range slices.Concat(plan.Blockers, plan.Left) {
 		named[b.Subject] = true

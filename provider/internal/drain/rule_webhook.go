@@ -17,7 +17,7 @@ func (r webhookRule) judge(d *decision, move *Move) verdict {
 	}
 	remedy := "add a replica"
 	switch t := d.tally(p.Workload); {
-	case !p.Serving() || p.Surged || t.target > 1:
+	case !p.Serving() || p.Surged || t.best > 1:
 		remedy = "another has to be Ready first"
 	case !d.roll.Surge && canSurge(d.cluster, p):
 		remedy = "set drain.surge, or add a replica"

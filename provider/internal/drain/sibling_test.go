@@ -19,19 +19,19 @@ func (w *world) beginTurn(node string) {
 	w.applyMark(Mark{Node: node, Cordon: snapshot.CordonedByRoll, Turn: &snapshot.Turn{Began: w.now}})
 }
 
-func (w *world) predict() report.Standing {
+func (w *world) preview() report.Status {
 	w.sync()
-	return Predict(w.cluster, w.roll, &Prospect{}, w.now)
+	return Preview(w.cluster, w.roll, &NodeTemplate{}, w.now)
 }
 
 func TestAPrimarysNodeGoesLast(t *testing.T) {
 	w := newWorld(3, 1)
 	w.roll.PauseAfter = new(1)
 	w.add(postgres.budget(2), "old-0", "old-1", "old-2")
-	forecast := w.predict()
-	require.Empty(t, forecast.Blockers)
+	preview := w.preview()
+	require.Empty(t, preview.Blockers)
 	require.Equal(t, []string{"shop/pg-0: PodDisruptionBudget shop/pg-primary allows no disruption (needs 1 healthy, has 1), " +
-		"so its siblings move first, and the roll stops unless that frees it"}, report.Summarize(forecast.Harms))
+		"so its siblings move first, and the roll stops unless that frees it"}, report.Summarize(preview.Harms))
 
 	expect(t, w, "evict pg-1")
 	w.replace("pg-1", ready)

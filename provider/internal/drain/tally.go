@@ -17,9 +17,9 @@ const (
 
 // tally is where a workload stands, counting the moves already asked for.
 type tally struct {
-	// target is how many Ready pods the workload had at its best, within what it now wants.
-	target int
-	// step is how far below target it may be taken when no budget says.
+	// best is how many Ready pods the workload had at its best, within what it now wants.
+	best int
+	// step is how far below best it may be taken when no budget says.
 	step int
 
 	ready    int             // serving, settled, and not asked to go
@@ -54,8 +54,10 @@ func (d *decision) tally(w snapshot.Workload) *tally {
 		switch {
 		case p.Finished():
 		case p.Terminating() || d.memory.mayGo(p):
-			if t.going = append(t.going, p); p.Serving() && !d.memory.accepted(p) {
-				if t.asked++; d.memory.moves[p.UID].err != nil && !p.Surged {
+			t.going = append(t.going, p)
+			if p.Serving() && !d.memory.accepted(p) {
+				t.asked++
+				if d.memory.moves[p.UID].err != nil && !p.Surged {
 					t.refused++
 				}
 			}
@@ -76,12 +78,12 @@ func (d *decision) tally(w snapshot.Workload) *tally {
 	slices.SortFunc(t.surging, snapshot.CompareNames)
 	slices.SortFunc(t.unready, snapshot.CompareNames)
 
-	t.target = max(t.ready+len(t.settling), d.memory.targets[w], d.promised[w])
+	t.best = max(t.ready+len(t.settling), d.memory.best[w], d.promised[w])
 	if owner := d.cluster.Controllers[w]; owner != nil {
-		t.target, t.step, t.createFailure = min(t.target, owner.Replicas), owner.Step, owner.CreateFailure
+		t.best, t.step, t.createFailure = min(t.best, owner.Replicas), owner.Step, owner.CreateFailure
 	} else if w.Watched() || !d.awaitsOperator(w) {
 		// The controller is gone, or is an operator's whose size only its pods tell.
-		t.target = min(t.target, t.live()+len(t.going))
+		t.best = min(t.best, t.live()+len(t.going))
 	}
 	d.plan.tallies[w] = t
 	return t
@@ -108,7 +110,7 @@ func (d *decision) awaitsOperator(w snapshot.Workload) bool {
 }
 
 // down reports whether the workload has lost a pod, and not merely been asked for one.
-func (t *tally) down() bool { return t.ready+t.asked < t.target }
+func (t *tally) down() bool { return t.ready+t.asked < t.best }
 
 func (t *tally) live() int { return t.ready + len(t.settling) + len(t.unready) }
 
@@ -116,11 +118,11 @@ func (t *tally) live() int { return t.ready + len(t.settling) + len(t.unready) }
 // since began. A pod that has been failing since long before is not one.
 func (t *tally) awaitsReplacement(began time.Time) bool {
 	recent := func(p *snapshot.Pod) bool { return p.CreationTimestamp.After(began.Add(-clockSlack)) }
-	return t.ready < t.target && (t.live() < t.target || len(t.settling) > 0 || slices.ContainsFunc(t.unready, recent))
+	return t.ready < t.best && (t.live() < t.best || len(t.settling) > 0 || slices.ContainsFunc(t.unready, recent))
 }
 
 // awaitsStart reports whether a pod that is not Ready may be a replacement.
-func (t *tally) awaitsStart() bool { return t.ready < t.target && len(t.unready) > t.unreadyOnOld }
+func (t *tally) awaitsStart() bool { return t.ready < t.best && len(t.unready) > t.unreadyOnOld }
 
 // unscheduled returns a pod that has no node yet, or nil.
 func (t *tally) unscheduled() *snapshot.Pod {
@@ -132,7 +134,7 @@ func (t *tally) unscheduled() *snapshot.Pod {
 
 // shortfall says what the workload is waiting for.
 func (t *tally) shortfall() string {
-	text := fmt.Sprintf("%d of %d pods are Ready", t.ready+len(t.settling), t.target)
+	text := fmt.Sprintf("%d of %d pods are Ready", t.ready+len(t.settling), t.best)
 	if len(t.unready) == 0 {
 		if len(t.settling) > 0 {
 			return text + ", but not yet for " + t.awaited

@@ -34,8 +34,9 @@ func (d turns) begin() {
 	for slots > 0 && len(waiting) > 0 {
 		i := d.next(waiting)
 		n := waiting[i]
-		if waiting = slices.Delete(waiting, i, i+1); !lastWave || !d.staysInBalancers(n, waiting) {
-			d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Targets: d.targetsOf(n), Excluded: d.leavesBalancers(n)}})
+		waiting = slices.Delete(waiting, i, i+1)
+		if !lastWave || !d.staysInBalancers(n, waiting) {
+			d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Best: d.bestOf(n), Excluded: d.leavesBalancers(n)}})
 			slots--
 		}
 	}
@@ -67,7 +68,7 @@ func (d turns) next(waiting []*snapshot.Node) int {
 
 func (d turns) holdsAPod(n *snapshot.Node) bool {
 	for _, p := range n.Pods {
-		if reason, _ := heldBy(p, d.roll.Options, d.now); p.Movable() && (reason != "" || d.roll.Runner.is(p) || siblingRule{}.awaitsSiblings(d.decision, p)) {
+		if reason, _ := heldBy(p, d.roll.Options, d.now); p.Movable() && (reason != "" || d.roll.PulumiPod.is(p) || siblingRule{}.awaitsSiblings(d.decision, p)) {
 			return true
 		}
 	}
@@ -89,7 +90,7 @@ func (d turns) drain(n *snapshot.Node) {
 		}
 	}
 	recovered := true
-	for _, w := range sortedWorkloads(n.Turn.Targets) {
+	for _, w := range sortedWorkloads(n.Turn.Best) {
 		d.makeWayFor(w)
 		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.givenUpOn(w) && !n.Unreachable {
 			recovered = false
@@ -113,12 +114,12 @@ func (d turns) drain(n *snapshot.Node) {
 // updateTurn records the workloads that reached the node after its turn began, and
 // a load balancer label that had to wait. It reports whether there were any.
 func (d turns) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
-	unrecorded := func(p *snapshot.Pod) bool { _, ok := n.Turn.Targets[p.Workload]; return !ok && p.Replaced() }
+	unrecorded := func(p *snapshot.Pod) bool { _, ok := n.Turn.Best[p.Workload]; return !ok && p.Replaced() }
 	excluded := n.Turn.Excluded || d.leavesBalancers(n)
 	if excluded == n.Turn.Excluded && !slices.ContainsFunc(pods, unrecorded) {
 		return false
 	}
-	d.mark(n, Mark{Turn: &snapshot.Turn{Began: n.Turn.Began, Targets: d.targetsOf(n), Excluded: excluded, Yielded: n.Turn.Yielded}})
+	d.mark(n, Mark{Turn: &snapshot.Turn{Began: n.Turn.Began, Best: d.bestOf(n), Excluded: excluded, Yielded: n.Turn.Yielded}})
 	return true
 }
 
@@ -131,7 +132,7 @@ func (d turns) makeWayFor(w snapshot.Workload) {
 	t := d.tally(w)
 	// A request that failed is repeated, or the pod would count as going for ever.
 	pods := slices.DeleteFunc(slices.Clone(t.going), (*snapshot.Pod).Terminating)
-	if t.unreadyOnOld > 0 && (t.ready < t.target || slices.ContainsFunc(d.plan.Blockers, heldUp)) {
+	if t.unreadyOnOld > 0 && (t.ready < t.best || slices.ContainsFunc(d.plan.Blockers, heldUp)) {
 		pods = append(pods, t.unready...)
 	}
 	for _, p := range pods {
@@ -158,18 +159,18 @@ func (d turns) detached(n *snapshot.Node) bool {
 	return len(volumes) == 0
 }
 
-// targetsOf covers the workloads on a node, and those that have left it.
-func (d turns) targetsOf(n *snapshot.Node) map[snapshot.Workload]int {
-	targets := map[snapshot.Workload]int{}
+// bestOf covers the workloads on a node, and those that have left it.
+func (d turns) bestOf(n *snapshot.Node) map[snapshot.Workload]int {
+	bests := map[snapshot.Workload]int{}
 	for _, p := range n.Pods {
 		if p.Movable() && p.Replaced() {
-			targets[p.Workload] = d.tally(p.Workload).target
+			bests[p.Workload] = d.tally(p.Workload).best
 		}
 	}
 	if n.Turn != nil {
-		maps.Copy(targets, n.Turn.Targets)
+		maps.Copy(bests, n.Turn.Best)
 	}
-	return targets
+	return bests
 }
 
 // givenUpOn reports whether there is no point in waiting for a workload's replacements.

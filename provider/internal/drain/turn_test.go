@@ -78,7 +78,7 @@ func TestTheLastOldNodeStaysInTheLoadBalancers(t *testing.T) {
 
 func TestThePodThatRunsPulumiGoesLast(t *testing.T) {
 	w := newWorld(2, 1)
-	w.roll.Runner, w.roll.Force = Runner{Hostname: "db-0"}, true
+	w.roll.PulumiPod, w.roll.Force = PulumiPod{Hostname: "db-0"}, true
 	w.add(db, "old-0")
 	w.add(web, "old-1")
 
@@ -95,7 +95,7 @@ func TestThePodThatRunsPulumiGoesLast(t *testing.T) {
 
 func TestAJobThatRunsPulumiDoesNotWaitForItself(t *testing.T) {
 	w := newWorld(1, 1)
-	w.roll.Runner, w.roll.EvictHeldPods = Runner{Hostname: "ci-0", Namespace: "shop"}, []string{"*/*"}
+	w.roll.PulumiPod, w.roll.EvictHeldPods = PulumiPod{Hostname: "ci-0", Namespace: "shop"}, []string{"*/*"}
 	w.add(app{name: "ci", kind: "Job"}.with(runsOnce), "old-0")
 
 	plan := expect(t, w)

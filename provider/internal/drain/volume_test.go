@@ -66,8 +66,8 @@ func TestAnUnreadyPodStaysWithItsLocalVolume(t *testing.T) {
 	w.editPod("db-0", unready)
 	w.sync()
 
-	forecast := Predict(w.cluster, Roll{Groups: Groups{Old: w.roll.Old}}, &Prospect{}, w.now)
+	preview := Preview(w.cluster, Roll{Groups: Groups{Old: w.roll.Old}}, &NodeTemplate{}, w.now)
 
-	assert.Equal(t, []string{"shop/db-0: its volume pv exists only on this node"}, report.Summarize(forecast.Blockers))
+	assert.Equal(t, []string{"shop/db-0: its volume pv exists only on this node"}, report.Summarize(preview.Blockers))
 	assert.Equal(t, []string{"shop/db-0 on old-0: its volume pv exists only on this node"}, report.Summarize(expect(t, w).Blockers))
 }

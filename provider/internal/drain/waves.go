@@ -37,7 +37,7 @@ func (d waves) discourage(n *snapshot.Node) {
 		d.plan.Cordoned++
 		return
 	}
-	d.mark(n, Mark{Waits: n.Object, Targets: turns(d).targetsOf(n), DisableScaleDown: !n.ScaleDownDisabled})
+	d.mark(n, Mark{Waits: n.Object, Best: turns(d).bestOf(n), DisableScaleDown: !n.ScaleDownDisabled})
 }
 
 // advance does the next thing between two waves, and reports whether the new group has its size.
@@ -62,7 +62,7 @@ func (d waves) advance() (sized bool) {
 	case len(drained) > 0 && d.untargeted() != "":
 		d.await("group "+d.roll.New.Name, "none of its instances is healthy in "+d.untargeted()+", so the drained ones stay")
 	case len(drained) > 0:
-		if d.handDownTargets() {
+		if d.handDownBest() {
 			d.plan.Remove = drained
 		}
 		d.await("node "+drained[0].Node, "its instance has yet to be terminated")
@@ -96,13 +96,14 @@ func (d waves) regrow() {
 	}
 }
 
-// handDownTargets has the new nodes record what the turns that are about to go knew, and reports whether they all have.
-func (d waves) handDownTargets() (done bool) {
+// handDownBest has the new nodes record what the turns that are about to go knew, and reports whether they all have.
+func (d waves) handDownBest() (done bool) {
 	done = true
 	for _, n := range d.new {
-		targets := turns(d).targetsOf(n)
-		if maps.Copy(targets, n.Targets); len(targets) > len(n.Targets) {
-			d.mark(n, Mark{Targets: targets})
+		bests := turns(d).bestOf(n)
+		maps.Copy(bests, n.Best)
+		if len(bests) > len(n.Best) {
+			d.mark(n, Mark{Best: bests})
 			done = false
 		}
 	}

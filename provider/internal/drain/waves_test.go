@@ -71,7 +71,7 @@ func TestNoInstanceIsRemoved(t *testing.T) {
 		"in a pause":                  func(w *world) { w.roll.PauseAfter = new(1) },
 		"with a pod that came late":   func(w *world) { w.add(app{name: "late", kind: snapshot.KindPod}, "old-0") },
 		"with the pod that runs Pulumi": func(w *world) {
-			w.roll.Runner.Hostname = "ci-0"
+			w.roll.PulumiPod.Hostname = "ci-0"
 			w.add(app{name: "ci", kind: snapshot.KindDeployment}, "old-0")
 		},
 	} {
@@ -205,7 +205,8 @@ func TestNoOldTargetEndsBeforeANewOneIsHealthy(t *testing.T) {
 		w.roll.New.Balancers = c.balancers
 		plan, _ := w.run()
 
-		if assert.Len(t, plan.Remove, c.removed, name); c.removed == 0 {
+		assert.Len(t, plan.Remove, c.removed, name)
+		if c.removed == 0 {
 			assert.Contains(t, plan.Blockers[0].Reason, "healthy in front", name)
 		}
 	}

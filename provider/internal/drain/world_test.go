@@ -92,7 +92,8 @@ func (w *world) publish(o object) {
 
 func (w *world) deliver(kind string) {
 	w.queues[kind][0](w.cluster)
-	if w.queues[kind] = w.queues[kind][1:]; len(w.queues[kind]) == 0 {
+	w.queues[kind] = w.queues[kind][1:]
+	if len(w.queues[kind]) == 0 {
 		delete(w.queues, kind)
 	}
 }
@@ -279,9 +280,9 @@ func (w *world) applyMark(mark Mark) {
 		if mark.DisableScaleDown {
 			n.Annotations[snapshot.ScaleDownAnnotation] = "true"
 		}
-		if mark.Targets != nil {
-			targets, _ := json.Marshal(mark.Targets)
-			n.Annotations[snapshot.TargetsAnnotation] = string(targets)
+		if mark.Best != nil {
+			targets, _ := json.Marshal(mark.Best)
+			n.Annotations[snapshot.BestAnnotation] = string(targets)
 		}
 		if mark.Waits != nil {
 			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: snapshot.WaitingTaint, Effect: corev1.TaintEffectPreferNoSchedule})
@@ -292,7 +293,8 @@ func (w *world) applyMark(mark Mark) {
 		}
 		if mark.Turn != nil {
 			turn, _ := json.Marshal(mark.Turn)
-			if n.Annotations[snapshot.TurnAnnotation] = string(turn); mark.Turn.Excluded {
+			n.Annotations[snapshot.TurnAnnotation] = string(turn)
+			if mark.Turn.Excluded {
 				n.Labels[corev1.LabelNodeExcludeBalancers] = "true"
 			}
 		}

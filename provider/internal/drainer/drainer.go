@@ -103,17 +103,17 @@ func (d *Drainer) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 	return snapshot.ListNodes(ctx, d.client, func(*corev1.Node) bool { return true })
 }
 
-// ThisRunner is zero outside a pod.
-func ThisRunner() drain.Runner {
+// ThisPod is zero outside a pod.
+func ThisPod() drain.PulumiPod {
 	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-		return drain.Runner{}
+		return drain.PulumiPod{}
 	}
 	hostname := os.Getenv("HOSTNAME")
 	if hostname == "" {
 		hostname, _ = os.Hostname() // without one, no pod is taken for ours
 	}
 	namespace, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-	return drain.Runner{Hostname: hostname, Namespace: string(namespace)}
+	return drain.PulumiPod{Hostname: hostname, Namespace: string(namespace)}
 }
 
 // Outside is what a drain needs of the world beyond its cluster.

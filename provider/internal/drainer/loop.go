@@ -64,7 +64,8 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	if stop := new(report.Stop); errors.As(err, &stop) {
 		stop.Groups = len(roll.Old) + 1
 		live.Read(func(c *snapshot.Cluster) {
-			if stop.Plan.Roster = drain.Roster(c, r.roll); roll.Goal == drain.Teardown {
+			stop.Plan.Roster = drain.Roster(c, r.roll)
+			if roll.Goal == drain.Teardown {
 				stop.Plan.Left = append(stop.Plan.Left, drain.Unmoved(c, roll, stop.Plan)...)
 			}
 			r.events.stopped(c, stop)
@@ -93,7 +94,7 @@ func (d *Drainer) openingWarnings(c *snapshot.Cluster, roll drain.Roll) (warning
 func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan struct{}) error {
 	news := r.poll(ctx)
 	for {
-		plan := r.step(ctx)
+		plan := r.act(ctx)
 		rested := time.Now().Add(restAfter(plan))
 		r.tell(plan)
 		if r.resize(ctx, &plan) {
@@ -105,7 +106,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		}
 		if ctx.Err() != nil { // the gates that it cut off have said nothing
 			plan.Gates = nil
-			return report.Interrupted(ctx, plan.Standing)
+			return report.Interrupted(ctx, plan.Status)
 		}
 		if stop := r.stopFor(plan); stop != nil {
 			return stop
@@ -115,7 +116,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		var why string
 		r.live.Read(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
 		if !time.Now().Before(giveUpAt) {
-			if stop := r.assess(&report.Stop{Why: why, Plan: plan.Standing}); stop.Harmful && r.roll.Rollback || !r.overrule(plan) {
+			if stop := r.assess(&report.Stop{Why: why, Plan: plan.Status}); stop.Harmful && r.roll.Rollback || !r.overrule(plan) {
 				return stop
 			}
 			clock.Restart(time.Now())
@@ -127,7 +128,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 			apply()
 		case <-time.After(time.Until(drain.Earliest(giveUpAt, plan.Recheck, r.statusDue))):
 		case <-ctx.Done():
-			return report.Interrupted(ctx, plan.Standing)
+			return report.Interrupted(ctx, plan.Status)
 		}
 		time.Sleep(time.Until(rested))
 	}
@@ -137,15 +138,15 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 func (r *loop) stopFor(plan drain.Plan) *report.Stop {
 	switch {
 	case plan.Harm != "":
-		return &report.Stop{Why: "stopped: " + plan.Harm, Plan: plan.Standing, Harmful: true}
+		return &report.Stop{Why: "stopped: " + plan.Harm, Plan: plan.Status, Harmful: true}
 	case slices.ContainsFunc(plan.Gates, func(a gate.Answer) bool { return a.Broken }):
-		return &report.Stop{Why: "stopped: a gate cannot be asked", Plan: plan.Standing}
+		return &report.Stop{Why: "stopped: a gate cannot be asked", Plan: plan.Status}
 	case plan.Paused:
-		return &report.Stop{Why: "paused by drain.pauseAfter", Plan: plan.Standing}
+		return &report.Stop{Why: "paused by drain.pauseAfter", Plan: plan.Status}
 	case plan.OwnPod != "":
-		return &report.Stop{Why: "stopped: " + plan.OwnPod, Plan: plan.Standing}
+		return &report.Stop{Why: "stopped: " + plan.OwnPod, Plan: plan.Status}
 	case r.roll.New != nil && r.roll.New.Lost:
-		return r.assess(&report.Stop{Why: "stopped: the new group cannot become healthy", Plan: plan.Standing, SuccessorLost: true})
+		return r.assess(&report.Stop{Why: "stopped: the new group cannot become healthy", Plan: plan.Status, SuccessorLost: true})
 	}
 	return nil
 }
@@ -154,7 +155,8 @@ func (r *loop) stopFor(plan drain.Plan) *report.Stop {
 func (r *loop) assess(stop *report.Stop) *report.Stop {
 	r.live.Read(func(c *snapshot.Cluster) {
 		unready := drain.Unready(c, r.memory, r.roll, time.Now())
-		if stop.Harmful = len(unready) > 0; len(stop.Plan.Blockers) == 0 {
+		stop.Harmful = len(unready) > 0
+		if len(stop.Plan.Blockers) == 0 {
 			stop.Plan.Blockers = unready
 		}
 	})
@@ -196,8 +198,8 @@ type loop struct {
 	resizeAt  time.Time
 }
 
-// step decides and starts the requests. Their answers wake the loop like any other change.
-func (r *loop) step(ctx context.Context) drain.Plan {
+// act decides and starts the requests. Their answers wake the loop like any other change.
+func (r *loop) act(ctx context.Context) drain.Plan {
 	plan, stands := r.decide(len(r.roll.Gates) == 0)
 	if !stands {
 		r.askGates(ctx)
@@ -223,7 +225,8 @@ func (r *loop) step(ctx context.Context) drain.Plan {
 			err := send(ctx, func(ctx context.Context) error { return applyMove(ctx, r.client, move) })
 			r.live.Update(func(c *snapshot.Cluster) {
 				r.memory.Moved(move, err, time.Now())
-				if r.moves--; err == nil {
+				r.moves--
+				if err == nil {
 					r.events.moved(c, move)
 				}
 			})
@@ -237,7 +240,8 @@ func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 	r.live.Read(func(c *snapshot.Cluster) {
 		now := time.Now()
 		plan = drain.Decide(c, r.memory, r.roll, now)
-		if stands = cleared || !plan.Disrupts(); !stands {
+		stands = cleared || !plan.Disrupts()
+		if !stands {
 			return
 		}
 		// A move is sent now or decided again: after a wait in a queue, the rules may no longer allow it.
@@ -255,7 +259,8 @@ func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
 	}
 	if !time.Now().Before(r.confirmAt) {
 		r.refresh(ctx)
-		if *plan = r.step(ctx); !plan.Done {
+		*plan = r.act(ctx)
+		if !plan.Done {
 			return false
 		}
 		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.isOld, plan.Left), time.Now().Add(confirmInterval)
@@ -270,7 +275,8 @@ func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
 func (r *loop) isOld(n *corev1.Node) bool { return r.roll.IsOld(snapshot.GroupOf(n, r.roll.All()...)) }
 
 func (r *loop) overrule(plan drain.Plan) (goOn bool) {
-	if r.live.Update(func(*snapshot.Cluster) { goOn = r.memory.SetAside(r.roll, plan, time.Now()) }); goOn && r.roll.Goal != drain.Teardown && len(plan.Blockers) > 0 {
+	r.live.Update(func(*snapshot.Cluster) { goOn = r.memory.SetAside(r.roll, plan, time.Now()) })
+	if goOn && r.roll.Goal != drain.Teardown && len(plan.Blockers) > 0 {
 		r.log.Warning(plan.Overridden())
 	}
 	return goOn

@@ -141,10 +141,10 @@ func (w *world) Grow(_ context.Context, size int) error {
 	return nil
 }
 
-func (*world) InfoStatus(string)                   {}
-func (*world) Info(string)                         {}
-func (*world) Warning(string)                      {}
-func (*world) Progress(now func() report.Standing) { now() }
+func (*world) InfoStatus(string)                 {}
+func (*world) Info(string)                       {}
+func (*world) Warning(string)                    {}
+func (*world) Progress(now func() report.Status) { now() }
 
 func (w *world) goInWaves() {
 	w.roll.Waves = &lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 3}

@@ -83,7 +83,8 @@ func (r *loop) learn(latest observation) {
 	if latest.askedAt.Before(r.learntAt) {
 		return // the poll was overtaken
 	}
-	if r.learntAt = latest.askedAt; latest.err == nil {
+	r.learntAt = latest.askedAt
+	if latest.err == nil {
 		r.roll.Groups = latest.groups
 		r.live.Update(func(c *snapshot.Cluster) { c.Assign(latest.groups.All()...) })
 	}

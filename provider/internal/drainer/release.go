@@ -25,7 +25,7 @@ func (d *Drainer) Release(ctx context.Context, group snapshot.Group) error {
 func (d *Drainer) Reopen(ctx context.Context, group snapshot.Group) error {
 	return d.undo(ctx, group, func(n *corev1.Node) *patch {
 		p := undoing(n)
-		for _, key := range []string{snapshot.TurnAnnotation, snapshot.TargetsAnnotation, snapshot.OurScaleDownAnnotation, snapshot.ScaleDownAnnotation} {
+		for _, key := range []string{snapshot.TurnAnnotation, snapshot.BestAnnotation, snapshot.OurScaleDownAnnotation, snapshot.ScaleDownAnnotation} {
 			delete(p.Metadata.Annotations, key)
 		}
 		return p
@@ -75,7 +75,7 @@ func liftOurTaints(ctx context.Context, client kubernetes.Interface, nodes []*co
 
 func undoing(n *corev1.Node) *patch {
 	p := newPatch()
-	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation, snapshot.TargetsAnnotation} {
+	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation, snapshot.BestAnnotation} {
 		if metav1.HasAnnotation(n.ObjectMeta, key) {
 			p.Metadata.Annotations[key] = nil
 		}

@@ -22,7 +22,7 @@ func TestMarksInStateFormat1(t *testing.T) {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Annotations: map[string]string{"eksroll.io/surged": "web-5d4f"}}}
 	workload := snapshot.Workload{Kind: snapshot.KindDeployment, Namespace: "shop", Name: "web"}
 
-	assert.Equal(t, &snapshot.Turn{Began: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Targets: map[snapshot.Workload]int{workload: 3}, Excluded: true, Over: true}, snapshot.TurnOf(node))
+	assert.Equal(t, &snapshot.Turn{Began: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Best: map[snapshot.Workload]int{workload: 3}, Excluded: true, Over: true}, snapshot.TurnOf(node))
 	assert.Equal(t, workload, snapshot.NewPod(pod).Workload)
 	undo, err := json.Marshal(undoing(node))
 	require.NoError(t, err)

@@ -89,12 +89,12 @@ func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark
 			p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = "true"
 		}
 	}
-	if mark.Targets != nil {
-		targets, err := json.Marshal(mark.Targets)
+	if mark.Best != nil {
+		best, err := json.Marshal(mark.Best)
 		if err != nil {
 			return err
 		}
-		p.Metadata.Annotations[snapshot.TargetsAnnotation] = string(targets)
+		p.Metadata.Annotations[snapshot.BestAnnotation] = string(best)
 	}
 	if n := mark.Waits; n != nil {
 		p.setTaints(n, append(othersTaints(n, snapshot.WaitingTaint), corev1.Taint{Key: snapshot.WaitingTaint, Effect: corev1.TaintEffectPreferNoSchedule}))

@@ -19,16 +19,19 @@ func (r *loop) resize(ctx context.Context, plan *drain.Plan) bool {
 	wanted := func() bool { return len(plan.Remove) > 0 || plan.Grow > 0 }
 	if wanted() && !time.Now().Before(r.resizeAt) {
 		r.refresh(ctx)
-		if *plan = r.step(ctx); !wanted() {
+		*plan = r.act(ctx)
+		if !wanted() {
 			return false
 		}
 		r.resizeErr, r.resizeAt = r.applySizes(ctx, *plan), time.Now().Add(confirmInterval)
-		if r.learn(r.observe(ctx)); r.resizeErr == nil {
+		r.learn(r.observe(ctx))
+		if r.resizeErr == nil {
 			return true
 		}
 	}
 	if wanted() {
-		if plan.Recheck = r.resizeAt; r.resizeErr != nil {
+		plan.Recheck = r.resizeAt
+		if r.resizeErr != nil {
 			plan.Blockers = append(plan.Blockers, report.Blocker{Subject: "the next wave", Cause: report.Unanswered, Reason: r.resizeErr.Error()})
 		}
 	}

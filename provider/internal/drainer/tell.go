@@ -29,11 +29,12 @@ func (r *loop) tell(plan drain.Plan) {
 			r.log.Warning(warning)
 		}
 	}
-	if r.statusDue = r.statusAt.Add(statusInterval); time.Now().Before(r.statusDue) {
+	r.statusDue = r.statusAt.Add(statusInterval)
+	if time.Now().Before(r.statusDue) {
 		return
 	}
 	r.statusDue = time.Time{}
-	if status := plan.Status(); status != r.status && !plan.Done {
+	if status := plan.Line(); status != r.status && !plan.Done {
 		r.status, r.statusAt = status, time.Now()
 		r.log.InfoStatus(status)
 		r.offerProgress(plan)
@@ -42,7 +43,8 @@ func (r *loop) tell(plan drain.Plan) {
 
 // conclude tells of a roll that has reached its goal.
 func (r *loop) conclude(plan drain.Plan) {
-	switch r.offerProgress(plan); {
+	r.offerProgress(plan)
+	switch {
 	case len(plan.Left) == 0, r.roll.Goal == drain.Early, !r.roll.SoakUntil.IsZero():
 	case r.roll.Goal == drain.Back:
 		r.log.Warning(plan.NotBack())
@@ -55,8 +57,8 @@ func (r *loop) offerProgress(plan drain.Plan) {
 	if r.roll.Goal == drain.Teardown {
 		return
 	}
-	r.log.Progress(func() report.Standing {
+	r.log.Progress(func() report.Status {
 		r.live.Read(func(c *snapshot.Cluster) { plan.Roster = drain.Roster(c, r.roll) })
-		return plan.Standing
+		return plan.Status
 	})
 }

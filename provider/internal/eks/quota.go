@@ -29,7 +29,8 @@ type rolls map[string][]string
 // certain is false when the quota could not be read, and the default was assumed.
 func (q *Quota) Admit(ctx context.Context, f *Fleet, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error) {
 	quota, err := f.account.GroupQuota(ctx, cluster.Region)
-	if certain = err == nil; !certain {
+	certain = err == nil
+	if !certain {
 		quota = cloud.DefaultGroupQuota
 	}
 	q.mu.Lock()
@@ -51,7 +52,8 @@ func (q *Quota) Admit(ctx context.Context, f *Fleet, cluster cloud.ClusterRef, o
 		}
 		u.reserved = reservedSlots(groups, q.admitted[cluster], mine)
 	}
-	if err = u.check(); u.free() < 0 && !certain {
+	err = u.check()
+	if u.free() < 0 && !certain {
 		err = nil // the quota has evidently been raised
 	}
 	if err == nil || !certain {

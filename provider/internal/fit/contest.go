@@ -77,7 +77,8 @@ func (c crowd) leaves(s *search) bool {
 				toFill, holdsAll = min(toFill, left/c.largest[name]+1), holdsAll && left >= c.total[name]-amount
 			}
 		}
-		if s.margin.pods, roomy = s.margin.pods+toFill, roomy || holdsAll; s.margin.pods >= enough {
+		s.margin.pods, roomy = s.margin.pods+toFill, roomy || holdsAll
+		if s.margin.pods >= enough {
 			break
 		}
 	}

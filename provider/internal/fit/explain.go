@@ -24,12 +24,12 @@ func (r *Room) refuse(want *replacement) Verdict {
 	if want.pinned {
 		return Verdict{Reason: want.pod.Workload.String() + " pins it to this node by spec.nodeName", Lasting: true}
 	}
-	v := r.search(want, outlook{settled: r.Forecast}).explain()
+	v := r.search(want, moment{settled: r.Preview}).explain()
 	if len(r.taken) == 0 || !r.Fresh().take(want) {
 		return v
 	}
 	// It would fit, but for the pods that went before it.
-	if !r.Forecast {
+	if !r.Preview {
 		v.Lasting = false
 	} else if len(r.added) > 0 && len(r.added) == r.growth.Nodes {
 		v.Reason += ", and the new group has at most " + report.Count(r.growth.Nodes, "node")
@@ -53,7 +53,7 @@ func (c *candidates) keep(ok func(*snapshot.Node) bool) bool {
 func (s *search) explain() Verdict {
 	r, p := s.room, s.pod
 	nodes := candidates(slices.Collect(r.open))
-	if r.Forecast && len(r.added) == 0 {
+	if r.Preview && len(r.added) == 0 {
 		nodes = append(nodes, r.growth.Like...)
 	}
 	reaches := func(n *snapshot.Node) bool { return unreachableVolume(r.cluster, p, n) == nil }

@@ -33,8 +33,8 @@ type site struct {
 	growth  Growth
 	// Leaving reports whether a node is an old one, which is cordoned by the time that a pod moves.
 	Leaving func(*snapshot.Node) bool
-	// Forecast is true in a preview, where a pod that only has to wait fits.
-	Forecast bool
+	// Preview is true in a preview, where a pod that only has to wait fits.
+	Preview bool
 	// Unjudged is true in a preview that knows too little of the new nodes.
 	Unjudged bool
 
@@ -79,14 +79,14 @@ func (v Verdict) Fits() bool { return v.Reason == "" }
 func (r *Room) Place(p *snapshot.Pod, surge bool) Verdict {
 	want := r.replace(p, surge)
 	v := r.place(want)
-	if v.Fits() && (!surge || r.Forecast) {
+	if v.Fits() && (!surge || r.Preview) {
 		r.Leaves(p)
 	}
 	return v
 }
 
 func (r *Room) place(want *replacement) Verdict {
-	if r.Forecast || want.pinned {
+	if r.Preview || want.pinned {
 		if r.take(want) {
 			return Verdict{}
 		}
@@ -95,7 +95,7 @@ func (r *Room) place(want *replacement) Verdict {
 	if len(r.crowd.pods) >= MaxUnscheduled {
 		return Verdict{Reason: "many replacements have yet to be scheduled"}
 	}
-	now := r.search(want, outlook{})
+	now := r.search(want, moment{})
 	if n := now.find(); n != nil {
 		if reason := r.contest(now, n); reason != "" {
 			return Verdict{Reason: reason}
@@ -108,7 +108,7 @@ func (r *Room) place(want *replacement) Verdict {
 	switch {
 	case !hostnames.Fits() && !hostnames.Lasting:
 		return hostnames
-	case r.search(want, outlook{settled: true}).find() != nil:
+	case r.search(want, moment{settled: true}).find() != nil:
 		return Verdict{Reason: now.explain().Reason}
 	case r.grow(want):
 		return Verdict{}
@@ -135,7 +135,7 @@ func (r *Room) take(want *replacement) bool {
 	if r.Unjudged && want.local == nil {
 		return true
 	}
-	for _, o := range []outlook{{}, {settled: true}} {
+	for _, o := range []moment{{}, {settled: true}} {
 		s := r.search(want, o)
 		if n := s.find(); n != nil {
 			r.promise(s, n)

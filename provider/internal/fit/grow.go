@@ -41,7 +41,7 @@ func (r *Room) grow(want *replacement) bool {
 		for _, p := range n.Pods {
 			r.expected.Add(p)
 		}
-		if s := r.search(want, outlook{settled: r.Forecast}); s.takes(n) {
+		if s := r.search(want, moment{settled: r.Preview}); s.takes(n) {
 			r.promise(s, n)
 			return true
 		}

@@ -28,7 +28,7 @@ func (s *search) hostnamesInTheWay() Verdict {
 		}
 	}
 	var nodes []*snapshot.Node
-	whatIf := outlook{unlabelled: map[*snapshot.Node]bool{}}
+	whatIf := moment{unlabelled: map[*snapshot.Node]bool{}}
 	for _, pods := range slices.Sorted(maps.Keys(byPods)) {
 		for _, n := range byPods[pods] {
 			nodes, whatIf.unlabelled[n] = append(nodes, n), true
@@ -46,7 +46,8 @@ func (s *search) unlabel(nodes []*snapshot.Node) Verdict {
 	for _, n := range nodes {
 		for _, p := range s.room.hostnameUsers(n) {
 			held := Verdict{Reason: fmt.Sprintf("%sthe old node %s, which keeps that label for %s; give the spread nodeTaintsPolicy: Honor", counted, n.Name, p)}
-			if held.Lasting = outlastsOthers(p) || p == s.pod; held.Lasting {
+			held.Lasting = outlastsOthers(p) || p == s.pod
+			if held.Lasting {
 				return held
 			}
 			if v.Awaits == nil {

@@ -35,7 +35,8 @@ func (s *site) loadOf(n *snapshot.Node) *load {
 	l := &load{awaited: snapshot.Resources{}}
 	for w, set := range s.cluster.DaemonSets {
 		if p := set.Template; n.DaemonSets[w].Pods == 0 && (p.NodeName == "" || p.NodeName == n.Name) && Suits(p, n) {
-			if p = s.sample(w, p); mayStart(p, n) {
+			p = s.sample(w, p)
+			if mayStart(p, n) {
 				l.daemons = append(l.daemons, p)
 				l.awaited.Add(p.Requests, +1)
 			}

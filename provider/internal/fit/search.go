@@ -6,8 +6,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// outlook says at what moment the cluster is judged. The zero value is now.
-type outlook struct {
+// moment says at what moment the cluster is judged. The zero value is now.
+type moment struct {
 	// settled looks ahead to when the pods that are going have gone, the pods that this one
 	// must be near have moved, and the old nodes that can lose their host name have lost it.
 	settled bool
@@ -20,7 +20,7 @@ type outlook struct {
 type search struct {
 	room *Room
 	*replacement
-	outlook
+	moment
 
 	repelled repulsion
 	near     attraction
@@ -31,8 +31,8 @@ type search struct {
 	margin margin
 }
 
-func (r *Room) search(want *replacement, o outlook) *search {
-	s := &search{room: r, replacement: want, outlook: o}
+func (r *Room) search(want *replacement, o moment) *search {
+	s := &search{room: r, replacement: want, moment: o}
 	if !want.unjudged {
 		s.readAntiAffinity()
 		s.readAffinity()

@@ -44,7 +44,8 @@ func (s *search) countPods(spread *snapshot.Spread) map[string]int {
 		return pods
 	}
 	for p := range s.selected(&spread.Term) {
-		if s.heed(p); !s.going(p) && s.counts(spread, p.Node) {
+		s.heed(p)
+		if !s.going(p) && s.counts(spread, p.Node) {
 			pods[p.Node.Object.Labels[spread.TopologyKey]]++
 		}
 	}

@@ -105,7 +105,8 @@ func (c *Client) check(ctx context.Context, needed []Permission) error {
 	if err != nil {
 		return classify(err)
 	}
-	if missing = append(missing, denied...); len(missing) > 0 {
+	missing = append(missing, denied...)
+	if len(missing) > 0 {
 		return fmt.Errorf("%w %s. Bind it to the ClusterRole in eksroll's docs/permissions.md", ErrForbidden, strings.Join(missing, ", "))
 	}
 	return nil

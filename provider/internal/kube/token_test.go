@@ -18,7 +18,8 @@ func TestTokensAreRenewedWhenOldOrRejected(t *testing.T) {
 	var seen []string
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if seen = append(seen, r.Header.Get("Authorization")+" "+string(body)); len(seen) == 2 {
+		seen = append(seen, r.Header.Get("Authorization")+" "+string(body))
+		if len(seen) == 2 {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	}))

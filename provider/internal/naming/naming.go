@@ -122,7 +122,8 @@ var notAllowed = regexp.MustCompile(`[^0-9A-Za-z_-]+`)
 // It is valid for EKS whatever the stem holds.
 func Prefix(stem, hash string) string {
 	stem = strings.TrimLeft(notAllowed.ReplaceAllString(stem, "-"), "_-")
-	if stem = strings.TrimSuffix(stem, "-"); len(stem) > maxStem {
+	stem = strings.TrimSuffix(stem, "-")
+	if len(stem) > maxStem {
 		stem = stem[:maxStem-keptEnd] + stem[len(stem)-keptEnd:]
 	}
 	if stem == "" {

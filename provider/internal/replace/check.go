@@ -178,7 +178,8 @@ func (d decision) checkRoomForTags() error {
 		}
 	}
 	// The new group needs the same room, or it could not be rolled back.
-	if count = max(count, Tags(d.Inputs).Len()); count > d.Shape().maxTags {
+	count = max(count, Tags(d.Inputs).Len())
+	if count > d.Shape().maxTags {
 		return fmt.Errorf("tags: there are %d, and a roll needs room for its own. "+
 			"Bring them down to %d, the provider's defaultTags included, in an update that does not replace the group", count, d.Shape().maxTags)
 	}

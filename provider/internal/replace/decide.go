@@ -78,13 +78,13 @@ type Plan struct {
 	DeclaredSize property.Value
 	// UndoTeardown is true when a teardown may have left the group cordoned.
 	UndoTeardown bool
-	Outlook      Outlook
+	Replacement  Replacement
 
 	request Request
 }
 
-// Outlook is what a preview tells of a replacement.
-type Outlook struct {
+// Replacement is what a preview tells of a replacement.
+type Replacement struct {
 	// OldNodes counts the nodes of every group that stands.
 	OldNodes int
 	// StartingSize is the new group's desiredSize.
@@ -111,12 +111,13 @@ func Decide(r Request) Plan {
 		Owner:           d.ownerValue(),
 		DeclaredSize:    d.declaredSize(),
 		UndoTeardown:    d.live != nil && lineage.WasTornDown(*d.live) && !d.Skip,
-		Outlook:         d.outlook(),
+		Replacement:     d.replacement(),
 		request:         r,
 	}
 	plan.Action = d.action(plan.Reasons)
-	if plan.Resumes, plan.Cause = plan.Action == Keep && d.midRoll(), plan.Reasons; plan.Resumes {
-		plan.Cause, plan.Outlook.Waves = d.causeUnderWay(), d.wavesOfLive()
+	plan.Resumes, plan.Cause = plan.Action == Keep && d.midRoll(), plan.Reasons
+	if plan.Resumes {
+		plan.Cause, plan.Replacement.Waves = d.causeUnderWay(), d.wavesOfLive()
 	}
 	if !d.defersEdits() && d.managed() { // only EKS lags, and has rules to advise on
 		plan.NeedsLiveSizes = plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0
@@ -149,8 +150,8 @@ func (d decision) action(reasons []string) Action {
 	return Roll
 }
 
-func (d decision) outlook() Outlook {
-	outlook := Outlook{
+func (d decision) replacement() Replacement {
+	replacement := Replacement{
 		RoleChanges:     len(d.changed([]naming.Input{{Path: "nodeRoleArn"}})) > 0,
 		NodeSizeChanges: len(d.changed([]naming.Input{{Path: "instanceTypes"}, {Path: "diskSize", Sticky: true}})) > 0,
 		NewGroup:        d.adviceSubject(true),
@@ -160,12 +161,12 @@ func (d decision) outlook() Outlook {
 		Waves:           d.wavesAtBirth(),
 	}
 	for _, g := range d.Family.Standing() {
-		outlook.OldNodes += cmp.Or(g.Nodes.Desired, g.Desired)
+		replacement.OldNodes += cmp.Or(g.Nodes.Desired, g.Desired)
 	}
 	if len(d.Family) == 0 {
-		outlook.OldNodes, _ = d.liveSize()
+		replacement.OldNodes, _ = d.liveSize()
 	}
-	return outlook
+	return replacement
 }
 
 // Handover is the work of the Drain that a run registers.

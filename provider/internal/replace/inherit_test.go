@@ -53,7 +53,8 @@ func TestWhatANewGroupInherits(t *testing.T) {
 			c.edit = "{}"
 		}
 		group := declare(parse(t, workers, `{"amiType": null}`, c.edit))
-		if group.Family, group.Facts = c.family, c.facts; len(c.family) > 0 {
+		group.Family, group.Facts = c.family, c.facts
+		if len(c.family) > 0 {
 			group.Prior.Group = inState(t, c.family[0])
 		}
 		got := map[string]any{}

@@ -127,12 +127,12 @@ func (r Request) ARNOf(group property.Map) string {
 	if r.managed() {
 		return arn
 	}
-	return cloud.SelfManagedARN(arn, r.claimedCluster())
+	return cloud.SelfManagedARN(arn, r.assumedCluster())
 }
 
 // ParseGroupID reads the AWS provider's id for a group. It is zero for an empty id.
 func (r Request) ParseGroupID(id, region string) cloud.GroupRef {
-	cluster, name := r.claimedCluster(), id
+	cluster, name := r.assumedCluster(), id
 	if r.managed() {
 		cluster, name, _ = strings.Cut(id, ":")
 	}

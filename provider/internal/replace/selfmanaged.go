@@ -15,15 +15,15 @@ import (
 // AWS knows neither which cluster a self-managed group is in, nor whether its creation failed.
 // This file makes up for both.
 
-// claimedCluster is the one that a self-managed group is taken to be in. A preview may know only the Drain's.
-func (r Request) claimedCluster() string {
+// assumedCluster is the one that a self-managed group is taken to be in. A preview may know only the Drain's.
+func (r Request) assumedCluster() string {
 	return cmp.Or(r.Cluster().Name, r.Prior.GroupOfDrain().Cluster.Name)
 }
 
 // Relabelled reports whether a self-managed group gets another clusterName. User data decides
 // where nodes join, so that is a correction, and no move.
 func (r Request) Relabelled() bool {
-	return !r.managed() && r.Prior.HasGroup && r.Prior.HasDrain && r.claimedCluster() != r.Prior.GroupOfDrain().Cluster.Name
+	return !r.managed() && r.Prior.HasGroup && r.Prior.HasDrain && r.assumedCluster() != r.Prior.GroupOfDrain().Cluster.Name
 }
 
 // neverArrived reports whether the self-managed group in state is one that we asked for, and that has had no Drain.

@@ -29,7 +29,8 @@ func (d decision) size() (size property.Value, keep bool) {
 		return value.Unknown(), false
 	}
 	// The provider sends all three sizes when one changes, and the one in state is stale.
-	if keep = len(d.changed(d.sizeBounds())) == 0; !keep && d.live != nil && len(d.reasons()) == 0 {
+	keep = len(d.changed(d.sizeBounds())) == 0
+	if !keep && d.live != nil && len(d.reasons()) == 0 {
 		live = d.live.Desired // this group stays, whatever size an older one has
 	}
 	live = min(max(live, value.Number(least)), value.Number(most))

@@ -42,7 +42,7 @@ func (d decision) tagMap() (tags property.Value, atBirth []string) {
 func (d decision) tagList() (tags property.Value, atBirth []string) {
 	ours, atBirth := d.birthTags(), []string{"tags"}
 	if d.Prior.HasGroup && !d.defersEdits() && len(d.reasons()) == 0 && d.editsTagList() {
-		ours, atBirth = d.standingTags(), nil
+		ours, atBirth = d.tagsInState(), nil
 	}
 	declared := d.Inputs.Get("tags")
 	if !declared.IsNull() && !declared.IsArray() {
@@ -57,9 +57,9 @@ func (d decision) tagList() (tags property.Value, atBirth []string) {
 	return property.WithGoValue(declared, list), atBirth
 }
 
-// standingTags are ours as state has them. An unforeseen replacement, as by --replace, would be born
+// tagsInState are ours as state has them. An unforeseen replacement, as by --replace, would be born
 // with these. So they name the owner, and do not tell of a roll that is over.
-func (d decision) standingTags() property.Map {
+func (d decision) tagsInState() property.Map {
 	ours := Tags(d.Prior.Group).Set(lineage.OwnerTag, d.ownerValue())
 	for key := range ours.Keys() {
 		if !strings.HasPrefix(key, lineage.TagPrefix) || key == lineage.DeclaredTag && d.Surveyed && !d.midRoll() {

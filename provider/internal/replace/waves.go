@@ -63,7 +63,8 @@ func (d decision) wavesOfLive() *lineage.Waves {
 func (d decision) bounded(w lineage.Waves) *lineage.Waves {
 	least, declared, most := d.sizes()
 	w.Min, w.Max, w.Declared = value.Number(least), value.Number(most), value.Number(declared)
-	if w.Size = max(w.Size, w.Min); most.IsNumber() {
+	w.Size = max(w.Size, w.Min)
+	if most.IsNumber() {
 		w.Size = min(w.Size, w.Max)
 	}
 	return &w

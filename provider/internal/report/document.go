@@ -46,7 +46,7 @@ const (
 	NoRoll     Outcome = "none"
 	WillRoll   Outcome = "will-roll"
 	WillStop   Outcome = "will-stop"
-	Unforeseen Outcome = "unknown"
+	Unknown    Outcome = "unknown"
 	Rolling    Outcome = "rolling"
 	Done       Outcome = "done"
 	Paused     Outcome = "paused"
@@ -77,16 +77,17 @@ func NewDocument(component string) Document {
 }
 
 // Advance records where a roll stands, unless it has ended.
-func (d *Document) Advance(s Standing) {
+func (d *Document) Advance(s Status) {
 	if d.Outcome == NoRoll || d.Outcome == Rolling {
 		d.Outcome = Rolling
 		d.show(s)
 	}
 }
 
-// Foresee records a preview. s is nil if the cluster was not looked at.
-func (d *Document) Foresee(outcome Outcome, s *Standing, others []Obstacle) {
-	if d.Outcome = outcome; s != nil {
+// RecordPreview records a preview. s is nil if the cluster was not looked at.
+func (d *Document) RecordPreview(outcome Outcome, s *Status, others []Obstacle) {
+	d.Outcome = outcome
+	if s != nil {
 		d.show(*s)
 	}
 	d.Blockers = append(d.Blockers, others...)
@@ -105,12 +106,14 @@ func (d *Document) Fail(err error) {
 	d.Outcome, d.Message = Stopped, err.Error()
 	stop := new(Stop)
 	if !errors.As(err, &stop) {
-		if d.Blockers = append(d.Blockers, ErrorObstacle(d.Component, err.Error())); d.Preview {
+		d.Blockers = append(d.Blockers, ErrorObstacle(d.Component, err.Error()))
+		if d.Preview {
 			d.Outcome = WillStop
 		}
 		return
 	}
-	if d.Message = stop.Error(); stop.Plan.NewGroup != "" || stop.Plan.Unhealthy != "" {
+	d.Message = stop.Error()
+	if stop.Plan.NewGroup != "" || stop.Plan.Unhealthy != "" {
 		d.show(stop.Plan)
 	}
 	if stop.For != nil {
@@ -125,8 +128,9 @@ func (d *Document) Fail(err error) {
 }
 
 // show keeps the groups' roles as the program has them, also while a rollback has them swapped.
-func (d *Document) show(s Standing) {
-	if d.RollingBack = s.Back; s.NewGroup != "" && !s.Back {
+func (d *Document) show(s Status) {
+	d.RollingBack = s.Back
+	if s.NewGroup != "" && !s.Back {
 		d.Groups.Old, d.Groups.New = s.OldGroups, s.NewGroup
 	}
 	d.Nodes.Drained, d.Nodes.Left, d.Nodes.LeftNames = s.Drained, s.OldNodes-s.Drained, s.NodesLeft
@@ -140,19 +144,19 @@ func (d *Document) show(s Standing) {
 	}
 }
 
-func (p Standing) obstacles() []Obstacle {
+func (s Status) obstacles() []Obstacle {
 	obstacles := []Obstacle{}
-	if p.Unhealthy != "" {
-		obstacles = append(obstacles, Obstacle{Code: "unhealthy-group", Object: p.NewGroup, Reason: p.Unhealthy, Remedy: "Mend the group's nodes, or revert the change."})
+	if s.Unhealthy != "" {
+		obstacles = append(obstacles, Obstacle{Code: "unhealthy-group", Object: s.NewGroup, Reason: s.Unhealthy, Remedy: "Mend the group's nodes, or revert the change."})
 	}
-	for _, a := range p.ClosedGates() {
+	for _, a := range s.ClosedGates() {
 		o := Obstacle{Code: "gate-unknown", Object: a.Gate, Reason: a.Detail, Remedy: "Make the gate answer, or take it out of drain.gates."}
 		if a.Verdict == gate.Fail {
 			o.Code, o.Remedy = "gate-failed", "Mend what the gate reports, or set drain.abort to move the pods back."
 		}
 		obstacles = append(obstacles, o)
 	}
-	for _, b := range slices.Compact(sorted(p.Blockers)) {
+	for _, b := range slices.Compact(sorted(s.Blockers)) {
 		code, remedy := b.Cause.describe()
 		obstacles = append(obstacles, Obstacle{code, b.Subject, b.Node, b.Reason, remedy})
 	}

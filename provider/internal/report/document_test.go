@@ -25,7 +25,7 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal(text, &schema))
-	all := Standing{Unhealthy: "x", Gates: []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}}}
+	all := Status{Unhealthy: "x", Gates: []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}}}
 	for cause := Misfit; cause <= Resizing; cause++ {
 		all.Blockers = append(all.Blockers, Blocker{Cause: cause})
 	}
@@ -40,7 +40,7 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 }
 
 func TestARollbackIsToldWithItsCause(t *testing.T) {
-	harm := &Stop{Why: "stopped: a gate fails", Plan: Standing{
+	harm := &Stop{Why: "stopped: a gate fails", Plan: Status{
 		Progress: Progress{OldNodes: 3, Drained: 1}, Gates: []gate.Answer{{Gate: "drain.gates[0] (alarm 5xx)", Verdict: gate.Fail, Detail: "it is in ALARM"}},
 	}}
 	stop := &Stop{Why: "rolled back: the pods are on the old nodes again", RolledBack: true, For: harm}

@@ -7,5 +7,5 @@ type Log interface {
 	Info(string)
 	Warning(string)
 	// Progress offers the whole standing, which takes a look at every pod, to a log that wants it.
-	Progress(func() Standing)
+	Progress(func() Status)
 }

@@ -26,16 +26,16 @@ func Growing(group string, size, of int) string {
 }
 
 // LeftBehind warns of the pods that end with their nodes.
-func (p Standing) LeftBehind() string {
-	return List("These pods were not moved, and end with their nodes:", p.Left)
+func (s Status) LeftBehind() string {
+	return List("These pods were not moved, and end with their nodes:", s.Left)
 }
 
 // NotBack warns of the pods that a rollback leaves.
-func (p Standing) NotBack() string { return List("These pods stay on the new nodes:", p.Left) }
+func (s Status) NotBack() string { return List("These pods stay on the new nodes:", s.Left) }
 
 // Overridden warns of what drain.force has set aside.
-func (p Standing) Overridden() string {
-	return List("drain.force overrides:", slices.DeleteFunc(slices.Clone(p.Blockers), outlastsForce))
+func (s Status) Overridden() string {
+	return List("drain.force overrides:", slices.DeleteFunc(slices.Clone(s.Blockers), outlastsForce))
 }
 
 func outlastsForce(b Blocker) bool { return b.Cause == Webhook }
@@ -46,7 +46,7 @@ func DataLoss(writers []Blocker) string {
 }
 
 // GoingOn warns of a successor that is only healthy enough.
-func (p Standing) GoingOn() string { return "The roll goes on although " + p.Lagging }
+func (s Status) GoingOn() string { return "The roll goes on although " + s.Lagging }
 
 // DaemonSetsHidden warns of a missing RBAC permission.
 const DaemonSetsHidden = "The cluster does not let this identity list daemonsets.apps, so a DaemonSet whose pods are missing from the new nodes goes unnoticed. " +

@@ -61,8 +61,8 @@ func sorted(blockers []Blocker) []Blocker {
 }
 
 // ClosedGates returns the answers that do not let a pod move.
-func (p Standing) ClosedGates() []gate.Answer {
-	return slices.DeleteFunc(slices.Clone(p.Gates), func(a gate.Answer) bool { return a.Verdict == gate.Pass })
+func (s Status) ClosedGates() []gate.Answer {
+	return slices.DeleteFunc(slices.Clone(s.Gates), func(a gate.Answer) bool { return a.Verdict == gate.Pass })
 }
 
 // GateLine says what a gate has answered.
@@ -78,33 +78,33 @@ func GateIgnored(a gate.Answer) string {
 	return "This is a revert, so it goes on although " + GateLine(a)
 }
 
-// Status is one line on where the roll stands.
-func (p Standing) Status() string {
-	status := p.stage()
-	if closed := p.ClosedGates(); len(closed) > 0 {
+// Line is one line on where the roll stands.
+func (s Status) Line() string {
+	status := s.stage()
+	if closed := s.ClosedGates(); len(closed) > 0 {
 		status += "; " + GateLine(closed[0])
-	} else if len(p.Gates) > 0 {
-		status += "; gates pass: " + fmt.Sprintf("%d of %[1]d", len(p.Gates))
+	} else if len(s.Gates) > 0 {
+		status += "; gates pass: " + fmt.Sprintf("%d of %[1]d", len(s.Gates))
 	}
-	if p.Back {
+	if s.Back {
 		return "rolling back: " + status
 	}
 	return status
 }
 
-func (p Standing) stage() string {
+func (s Status) stage() string {
 	switch {
-	case p.Unhealthy != "":
-		return "waiting: " + p.Unhealthy
-	case p.SoakLeft > 0:
-		return "soaking, " + Brief(roundSoak(p.SoakLeft)) + " left"
-	case p.Cordoned < p.OldNodes:
-		return fmt.Sprintf("cordoning %s", Count(p.OldNodes, "old node"))
+	case s.Unhealthy != "":
+		return "waiting: " + s.Unhealthy
+	case s.SoakLeft > 0:
+		return "soaking, " + Brief(roundSoak(s.SoakLeft)) + " left"
+	case s.Cordoned < s.OldNodes:
+		return fmt.Sprintf("cordoning %s", Count(s.OldNodes, "old node"))
 	}
-	status := fmt.Sprintf("%d of %s drained, %s to move", p.Drained, Count(p.OldNodes, "node"), Count(p.PodsLeft, "pod"))
-	if lines := Summarize(p.Blockers); len(lines) > 0 {
+	status := fmt.Sprintf("%d of %s drained, %s to move", s.Drained, Count(s.OldNodes, "node"), Count(s.PodsLeft, "pod"))
+	if lines := Summarize(s.Blockers); len(lines) > 0 {
 		status += "; waiting for " + lines[0]
-	} else if !p.BalancersAt.IsZero() {
+	} else if !s.BalancersAt.IsZero() {
 		status += "; the last node waits for load balancers to register the new ones (drain.loadBalancerDelay)"
 	}
 	return status
@@ -143,7 +143,7 @@ func Brief(d time.Duration) string {
 var ErrTimeout = errors.New("drain.timeout has passed")
 
 // Interrupted is the stop of a roll whose context has ended.
-func Interrupted(ctx context.Context, plan Standing) *Stop {
+func Interrupted(ctx context.Context, plan Status) *Stop {
 	plan.Blockers = slices.DeleteFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.Passing() })
 	if errors.Is(context.Cause(ctx), ErrTimeout) {
 		return &Stop{Why: "stopped: " + ErrTimeout.Error(), Plan: plan}

@@ -10,7 +10,7 @@ import (
 type Stop struct {
 	// Why completes "roll ": "stopped: nothing moved for 15m".
 	Why  string
-	Plan Standing
+	Plan Status
 	// SuccessorLost is true when the new group can never take over.
 	SuccessorLost bool
 	// Groups is how many stand, the new one included. Zero is the usual two.
@@ -59,24 +59,24 @@ func (s *Stop) account() []string {
 }
 
 // troubles gives a line for each thing in the way.
-func (p Standing) troubles() (lines []string) {
-	if p.Unhealthy != "" {
-		lines = append(lines, p.Unhealthy)
+func (s Status) troubles() (lines []string) {
+	if s.Unhealthy != "" {
+		lines = append(lines, s.Unhealthy)
 	}
-	for _, a := range p.ClosedGates() {
+	for _, a := range s.ClosedGates() {
 		lines = append(lines, GateLine(a))
 	}
-	return append(lines, Summarize(p.Blockers)...)
+	return append(lines, Summarize(s.Blockers)...)
 }
 
 // canary names the new group and the pods on it.
-func (p Standing) canary() string {
-	line := "the new group " + p.NewGroup + " runs " + Count(len(p.Moved), "pod")
-	if len(p.Moved) > 0 {
-		line += ": " + strings.Join(p.Moved[:min(len(p.Moved), maxLines)], ", ")
+func (s Status) canary() string {
+	line := "the new group " + s.NewGroup + " runs " + Count(len(s.Moved), "pod")
+	if len(s.Moved) > 0 {
+		line += ": " + strings.Join(s.Moved[:min(len(s.Moved), maxLines)], ", ")
 	}
-	if len(p.Moved) > maxLines {
-		line += fmt.Sprintf(" and %d more", len(p.Moved)-maxLines)
+	if len(s.Moved) > maxLines {
+		line += fmt.Sprintf(" and %d more", len(s.Moved)-maxLines)
 	}
 	return line
 }

@@ -30,13 +30,13 @@ func (a *Arrival) predecessor(g cloud.Group) lineage.Predecessor {
 	return a.Predecessors[slices.IndexFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.ARN == g.ARN })]
 }
 
-func (s *Session) claim(ctx context.Context) (_ outcome, err error) {
+func (s *Session) announce(ctx context.Context) (_ outcome, err error) {
 	a := s.arrival
 	a.Record.Marked = a.Record.Marked || a.Settings.Skip && len(a.Before.Predecessors) > 0
 	if a.Settings.Skip && len(a.AutoScalingGroupTags)+len(a.Before.AutoScalingGroupTags) == 0 {
 		return leftAlone, nil
 	}
-	if s.site, err = s.runner.Open(ctx, a.Access.AWS); err != nil {
+	if s.site, err = s.coordinator.Open(ctx, a.Access.AWS); err != nil {
 		return finished, err
 	}
 	self, _ := lineage.MemberOf(a.ARN)
@@ -47,12 +47,12 @@ func (s *Session) claim(ctx context.Context) (_ outcome, err error) {
 	}
 	a.Record.Tagged = s.own.Tags[lineage.OwnerTag] == a.Owner
 	for _, p := range a.Predecessors {
-		if err := s.claimPredecessor(ctx, p); err != nil {
+		if err := s.announceTo(ctx, p); err != nil {
 			return finished, err
 		}
 	}
 	s.successor = &self.GroupRef
-	s.target = Target{
+	s.route = Route{
 		Cluster: self.Cluster, Kubeconfig: a.Access.Kubernetes, KnownID: a.Record.ClusterID,
 		Groups: append(s.old.In(self.Cluster), s.own), Options: a.Settings.Options,
 	}
@@ -61,20 +61,21 @@ func (s *Session) claim(ctx context.Context) (_ outcome, err error) {
 		_, kept := a.AutoScalingGroupTags[key]
 		return kept
 	})
-	if err = s.site.TagScalingGroup(ctx, s.own, a.AutoScalingGroupTags, removed); a.Settings.Skip {
+	err = s.site.TagScalingGroup(ctx, s.own, a.AutoScalingGroupTags, removed)
+	if a.Settings.Skip {
 		return leftAlone, err
 	}
 	return finished, err
 }
 
-func (s *Session) claimPredecessor(ctx context.Context, p lineage.Predecessor) error {
+func (s *Session) announceTo(ctx context.Context, p lineage.Predecessor) error {
 	a := s.arrival
 	member, _ := lineage.MemberOf(p.ARN)
 	g, err := s.site.Group(ctx, member.GroupRef)
 	if err != nil || g.Deleting() || !member.Is(g) {
 		return ignoreNotFound(err)
 	}
-	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.runner.Plugin, lineage.StageTag: lineage.NoDrainPending}
+	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: lineage.NoDrainPending}
 	if p.DrainPending {
 		entry[lineage.StageTag] = lineage.DrainPending
 	}
@@ -99,20 +100,21 @@ func RecordDrainReplaced(ctx context.Context, journal Journal, owner string, g c
 
 // urgent returns the old groups that cannot wait for their own Drain.
 func (s *Session) urgent() lineage.Family {
-	if !s.drainsWillObey() {
+	if !s.oldDrainsHaveCurrentSettings() {
 		return s.old
 	}
 	return s.old.Filter(func(g cloud.Group) bool { return !s.arrival.predecessor(g).DrainPending })
 }
 
 func (s *Session) drainEarly(ctx context.Context) (outcome, error) {
-	if !s.drainsWillObey() {
+	if !s.oldDrainsHaveCurrentSettings() {
 		s.log.Warning(report.SpansAnUpgrade)
 	}
 	a, urgent := s.arrival, s.urgent()
 	lastChance := func(g cloud.Group) bool { return !a.predecessor(g).DrainPending }
-	here := urgent.In(s.target.Cluster)
-	if s.goal = drain.Early; slices.ContainsFunc(here, lastChance) || a.Settings.Force {
+	here := urgent.In(s.route.Cluster)
+	s.goal = drain.Early
+	if slices.ContainsFunc(here, lastChance) || a.Settings.Force {
 		s.goal = drain.Empty
 	}
 	// Waves trade all the old nodes within one limit, and a soak follows the last pod of all.
@@ -125,7 +127,7 @@ func (s *Session) drainEarly(ctx context.Context) (outcome, error) {
 		}
 	}
 	for _, g := range urgent {
-		if g.Cluster != s.target.Cluster {
+		if g.Cluster != s.route.Cluster {
 			if err := s.emptyElsewhere(ctx, g); err != nil {
 				return finished, err
 			}
@@ -144,8 +146,8 @@ func (s *Session) drainEarly(ctx context.Context) (outcome, error) {
 
 // emptyElsewhere drains a group in the cluster that the component has left.
 func (s *Session) emptyElsewhere(ctx context.Context, g cloud.Group) (err error) {
-	there := &Session{runner: s.runner, arrival: s.arrival, settings: s.settings, site: s.site, log: s.log, target: Target{Cluster: g.Cluster, Options: s.target.Options}}
-	if there.cluster, _, err = s.site.Connect(ctx, there.target); err != nil {
+	there := &Session{coordinator: s.coordinator, arrival: s.arrival, settings: s.settings, site: s.site, log: s.log, route: Route{Cluster: g.Cluster, Options: s.route.Options}}
+	if there.cluster, _, err = s.site.Connect(ctx, there.route); err != nil {
 		return err
 	}
 	return there.empty(ctx, lineage.Family{g}, drain.Empty)
@@ -153,7 +155,8 @@ func (s *Session) emptyElsewhere(ctx context.Context, g cloud.Group) (err error)
 
 // abandon tells the user of a drained group that Pulumi will never delete.
 func (s *Session) abandon(ctx context.Context, g cloud.Group) error {
-	if s.log.Warning(report.Abandoned(g)); g.Creating() {
+	s.log.Warning(report.Abandoned(g))
+	if g.Creating() {
 		return nil // it could not be tainted, so the next run must look again
 	}
 	return s.site.Record(ctx, g, lineage.Entry{lineage.StageTag: lineage.Abandoned})

@@ -37,7 +37,8 @@ func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, 
 	capacity, err := fleet.Capacity(ctx, g)
 	described.Desired, described.Instances, described.Ending = capacity.Desired, capacity.Instances, capacity.Ending
 	if errors.Is(err, cloud.ErrDenied) {
-		if described.ByLabel, err = true, nil; !g.Failed() { // the instances of one that failed never joined
+		described.ByLabel, err = true, nil
+		if !g.Failed() { // the instances of one that failed never joined
 			described.Desired = g.Desired
 		}
 	}

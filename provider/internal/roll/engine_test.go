@@ -71,7 +71,8 @@ func (e *engine) prepare(s step) {
 	}
 	e.harmful, e.soaked = s.harmful, false
 	for _, g := range e.groups {
-		if g.stuck = (g.stuck || s.stuck) && !s.heal; s.heal {
+		g.stuck = (g.stuck || s.stuck) && !s.heal
+		if s.heal {
 			g.sick = false
 		}
 		if s.heal && !g.Failed() {
@@ -108,7 +109,8 @@ func (e *engine) up(s step) error {
 	}
 	current := Generation{ARN: e.group.ARN, Owner: owner, Predecessors: family.Predecessors(e.group.GroupRef, groupBefore, drainBefore)}
 	current.Settings.StallTimeout, current.Settings.Surge = time.Hour, s.otherSettings
-	if current.Settings.Rollback, current.Settings.Abort = s.rollback, s.abort; s.soak {
+	current.Settings.Rollback, current.Settings.Abort = s.rollback, s.abort
+	if s.soak {
 		current.Settings.Soak = time.Hour
 	}
 	if e.inWaves && len(current.Predecessors) > 0 {
@@ -118,15 +120,15 @@ func (e *engine) up(s step) error {
 		e.drain.outOfOrder = e.drain.ARN != e.group.ARN
 		return errors.New("the component fails, since its Drain was left out")
 	}
-	runner := e.runner(e.plugin)
-	if err := e.arrive(ctx, runner, current); err != nil {
+	coordinator := e.coordinator(e.plugin)
+	if err := e.arrive(ctx, coordinator, current); err != nil {
 		return err
 	}
-	return e.deleteOld(ctx, runner, current)
+	return e.deleteOld(ctx, coordinator, current)
 }
 
-func (e *engine) runner(plugin string) *Runner {
-	return &Runner{Plugin: plugin, Open: func(context.Context, cloud.Identity) (Site, error) { return e.world, nil }}
+func (e *engine) coordinator(plugin string) *Coordinator {
+	return &Coordinator{Plugin: plugin, Open: func(context.Context, cloud.Identity) (Site, error) { return e.world, nil }}
 }
 
 func (e *engine) replaceGroup(s step) error {
@@ -150,7 +152,7 @@ func (e *engine) replaceGroup(s step) error {
 }
 
 // arrive records the Drain even if its Create fails, but not if Pulumi is killed.
-func (e *engine) arrive(ctx context.Context, runner *Runner, current Generation) error {
+func (e *engine) arrive(ctx context.Context, coordinator *Coordinator, current Generation) error {
 	arrival := &Arrival{Generation: current}
 	if e.drain != nil {
 		arrival.FormerDrain.ARN, arrival.FormerDrain.Deleter = e.drain.ARN, Deleter{e.drain.plugin, e.drain.Digest()}
@@ -158,7 +160,7 @@ func (e *engine) arrive(ctx context.Context, runner *Runner, current Generation)
 			arrival.Before, arrival.Record = e.drain.Generation, e.drain.record
 		}
 	}
-	err := runner.Arrive(ctx, arrival, e.world)
+	err := coordinator.Arrive(ctx, arrival, e.world)
 	return errors.Join(err, e.write(func() {
 		if e.drain != nil && e.drain.ARN != current.ARN {
 			e.oldDrains = append(e.oldDrains, e.drain)
@@ -168,7 +170,7 @@ func (e *engine) arrive(ctx context.Context, runner *Runner, current Generation)
 }
 
 // deleteOld is as unkind as the engine may be: a group goes as soon as no Drain is ahead of it.
-func (e *engine) deleteOld(ctx context.Context, runner *Runner, current Generation) error {
+func (e *engine) deleteOld(ctx context.Context, coordinator *Coordinator, current Generation) error {
 	for {
 		for _, g := range slices.Clone(e.oldGroups) {
 			if !slices.ContainsFunc(e.oldDrains, func(d *drainState) bool { return d.ARN == g.ARN && !d.outOfOrder }) {
@@ -183,9 +185,9 @@ func (e *engine) deleteOld(ctx context.Context, runner *Runner, current Generati
 			return nil
 		}
 		d := e.oldDrains[0]
-		retirement, deleter := &Retirement{Generation: d.Generation, Record: d.record, Current: &current}, runner
+		retirement, deleter := &Retirement{Generation: d.Generation, Record: d.record, Current: &current}, coordinator
 		if d.plugin != e.plugin { // an older plugin deletes it, and has not seen the program
-			retirement.Current, deleter = nil, e.runner(d.plugin)
+			retirement.Current, deleter = nil, e.coordinator(d.plugin)
 		}
 		if err := deleter.Retire(ctx, retirement, e.world); err != nil {
 			return err

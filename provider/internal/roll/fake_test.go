@@ -118,7 +118,7 @@ func (w *world) Erase(_ context.Context, g cloud.Group, key string) error {
 	return w.write(func() { delete(w.find(g.Name).Tags, key) })
 }
 
-func (w *world) Connect(context.Context, Target) (Cluster, string, error) { return w, "cluster", nil }
+func (w *world) Connect(context.Context, Route) (Cluster, string, error) { return w, "cluster", nil }
 
 func (w *world) Nodes(context.Context) (nodes []*corev1.Node, _ error) {
 	for _, g := range w.groups {
@@ -140,7 +140,8 @@ func (w *world) Release(_ context.Context, released snapshot.Group) error {
 func (w *world) Run(ctx context.Context, roll drain.Roll, outside drainer.Outside, _ report.Log) error {
 	var successor *group
 	if s := roll.New; s != nil {
-		if successor = w.find(s.Name); s.Trouble != "" || successor.sick || successor.cordoned {
+		successor = w.find(s.Name)
+		if s.Trouble != "" || successor.sick || successor.cordoned {
 			return &report.Stop{SuccessorLost: s.Lost}
 		}
 		if roll.Waves != nil && successor.Desired == 0 { // a rollback has emptied it
@@ -209,9 +210,9 @@ func (w *world) Bound(_ context.Context, g cloud.Group, _, _ int) error {
 	return w.write(func() { w.find(g.Name).unbounded = false })
 }
 
-func (*world) Gates(context.Context, Target, []gate.Spec) ([]gate.Gate, error) { return nil, nil }
+func (*world) Gates(context.Context, Route, []gate.Spec) ([]gate.Gate, error) { return nil, nil }
 
-func (*world) Progress(func() report.Standing) {}
-func (*world) InfoStatus(string)               {}
-func (*world) Info(string)                     {}
-func (w *world) Warning(warning string)        { w.warnings = append(w.warnings, warning) }
+func (*world) Progress(func() report.Status) {}
+func (*world) InfoStatus(string)             {}
+func (*world) Info(string)                   {}
+func (w *world) Warning(warning string)      { w.warnings = append(w.warnings, warning) }

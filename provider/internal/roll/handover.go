@@ -21,7 +21,7 @@ import (
 // These are the phases that both Drains go through.
 
 func (s *Session) connect(ctx context.Context) (outcome, error) {
-	cluster, id, err := s.site.Connect(ctx, s.target)
+	cluster, id, err := s.site.Connect(ctx, s.route)
 	reopening := s.arrival != nil && lineage.WasTornDown(s.own)
 	switch {
 	case err != nil && s.arrival != nil && len(s.old) == 0 && !reopening && ctx.Err() == nil:
@@ -30,7 +30,8 @@ func (s *Session) connect(ctx context.Context) (outcome, error) {
 	case err != nil:
 		return finished, err
 	}
-	if s.cluster = cluster; s.arrival != nil {
+	s.cluster = cluster
+	if s.arrival != nil {
 		if a := s.arrival; s.own.Kind == cloud.SelfManaged && a.Record.Tagged && a.Record.ClusterID == "" && len(a.Predecessors) == 0 {
 			if err := s.awaitJoining(ctx); err != nil {
 				return finished, err
@@ -42,7 +43,7 @@ func (s *Session) connect(ctx context.Context) (outcome, error) {
 	case len(s.old) == 0:
 		return noRoll, nil
 	// Only the new Drain tries a roll again. An old one that finds a rollback has come second in the run that made it.
-	case s.settings.Abort, s.settings.Rollback && s.progress().Step == lineage.RollingBack, s.retirement != nil && s.progress().Back():
+	case s.settings.Abort, s.settings.Rollback && s.progress().Milestone == lineage.RollingBack, s.retirement != nil && s.progress().Back():
 		return goingBack, nil
 	case reopening, s.progress().Back():
 		return wasClosed, nil
@@ -64,7 +65,7 @@ func (s *Session) unlessDestroying(ctx context.Context, cause error) (outcome, e
 	if stop := new(report.Stop); s.retirement == nil || s.retirement.Current != nil || !errors.As(cause, &stop) || !stop.SuccessorLost {
 		return s.afterStop(ctx, cause)
 	}
-	err := wait.PollUntilContextTimeout(ctx, time.Second, min(outageGrace, s.target.Options.StallTimeout), true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, time.Second, min(outageGrace, s.route.Options.StallTimeout), true, func(ctx context.Context) (bool, error) {
 		own, err := s.site.Group(ctx, s.own.GroupRef)
 		return s.own.Name == "" || errors.Is(err, cloud.ErrNotFound) || lineage.WasTornDown(own), nil
 	})
@@ -205,7 +206,7 @@ func (s *Session) bound(ctx context.Context, g cloud.Group) error {
 
 // take has the cluster take some old groups to a goal.
 func (s *Session) take(ctx context.Context, old lineage.Family, goal drain.Goal) error {
-	roll := drain.Roll{Goal: goal, Options: s.target.Options, Rollback: s.settings.Rollback, Waves: s.waves}
+	roll := drain.Roll{Goal: goal, Options: s.route.Options, Rollback: s.settings.Rollback, Waves: s.waves}
 	if goal == drain.Teardown {
 		roll.Kept = s.retirement.kept()
 	}
@@ -233,7 +234,7 @@ func (s *Session) carryOut(ctx context.Context, roll drain.Roll, world *outside)
 		}
 		roll.Gates = world.AskGates(ctx)
 	}
-	roll.Runner = drainer.ThisRunner()
+	roll.PulumiPod = drainer.ThisPod()
 	return s.cluster.Run(ctx, roll, world, s.log)
 }
 
@@ -253,7 +254,7 @@ func (s *Session) empty(ctx context.Context, old lineage.Family, goal drain.Goal
 // awaitIdle waits for EKS to finish changing a group that is, by now, tainted or drained.
 func (s *Session) awaitIdle(ctx context.Context, g cloud.Group, state string) error {
 	var updating bool
-	err := wait.PollUntilContextTimeout(ctx, time.Second, s.target.Options.StallTimeout, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, time.Second, s.route.Options.StallTimeout, true, func(context.Context) (bool, error) {
 		latest, err := s.site.Group(ctx, g.GroupRef)
 		updating = latest.Updating()
 		return !updating, ignoreNotFound(err)

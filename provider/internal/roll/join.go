@@ -22,7 +22,7 @@ const joinPoll = 2 * time.Second
 // It does not wait for Ready, since the CNI may come later in the program, and fails only if no node joins.
 func (s *Session) awaitJoining(ctx context.Context) error {
 	var joined, desired int
-	err := wait.PollUntilContextTimeout(ctx, joinPoll, s.target.Options.StallTimeout, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, joinPoll, s.route.Options.StallTimeout, true, func(context.Context) (bool, error) {
 		g, err := describe(ctx, s.site, s.own)
 		if err != nil {
 			return false, err
@@ -35,7 +35,7 @@ func (s *Session) awaitJoining(ctx context.Context) error {
 	if !wait.Interrupted(err) || ctx.Err() != nil {
 		return err
 	}
-	shortfall := fmt.Sprintf("%d of the %s of %s joined cluster %s within drain.stallTimeout", joined, report.Count(desired, "node"), s.own.Name, s.target.Cluster.Name)
+	shortfall := fmt.Sprintf("%d of the %s of %s joined cluster %s within drain.stallTimeout", joined, report.Count(desired, "node"), s.own.Name, s.route.Cluster.Name)
 	if joined == 0 {
 		return fmt.Errorf("%s. Check clusterName, %s", shortfall, report.JoinChecks)
 	}

@@ -5,9 +5,9 @@ import "context"
 // Phase is one stage of a roll.
 type Phase string
 
-// The phases. Claim is where the new Drain begins, and Survey where the old one does.
+// The phases. Announce is where the new Drain begins, and Survey where the old one does.
 const (
-	Claim      Phase = "Claim"      // write on each old group who takes over
+	Announce   Phase = "Announce"   // write on each old group who takes over
 	Survey     Phase = "Survey"     // find out whether the group has a successor
 	Connect    Phase = "Connect"    // reach the cluster
 	Reopen     Phase = "Reopen"     // take back a teardown, or a rollback, of the group that is to stay
@@ -50,7 +50,7 @@ type row struct {
 func phases() []row {
 	type to = map[outcome]Phase
 	return []row{
-		{Claim, (*Session).claim, false, to{finished: Connect, leftAlone: Done}},
+		{Announce, (*Session).announce, false, to{finished: Connect, leftAlone: Done}},
 		{Survey, (*Session).survey, false, to{finished: Connect, noSuccessor: TearDown, noRoll: SignOff, leftAlone: Done}},
 		{Connect, (*Session).connect, false, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, leftAlone: Done}},
 		{Reopen, (*Session).reopen, true, to{finished: Cordon}},

@@ -36,11 +36,11 @@ func TestALostSuccessorIsADestroyOnlyIfThatHasMarkedTheOldGroup(t *testing.T) {
 		if destroying {
 			old.Tags[lineage.TeardownTag] = "true"
 		}
-		runner := &Runner{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
+		coordinator := &Coordinator{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
 		retirement := &Retirement{Generation: Generation{ARN: old.ARN}}
 		retirement.Settings.StallTimeout = time.Millisecond
 
-		err := runner.Retire(t.Context(), retirement, w)
+		err := coordinator.Retire(t.Context(), retirement, w)
 
 		require.Equal(t, destroying, err == nil, "%v", err)
 	}
@@ -50,13 +50,13 @@ func TestADrainWithNothingToDoLeavesTheReleaseToOneThatMarks(t *testing.T) {
 	w := &world{writesLeft: -1}
 	old := w.create(map[string]string{lineage.OwnerTag: owner, lineage.StageTag: lineage.Abandoned})
 	successor := w.create(map[string]string{lineage.OwnerTag: owner})
-	runner := &Runner{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
+	coordinator := &Coordinator{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
 	current := &Generation{ARN: successor.ARN, Owner: owner}
 	current.Settings.StallTimeout = time.Hour
 
 	// The first signs off on the old group, and so the second takes that for one to relieve.
 	for _, arn := range []string{old.ARN, "arn:aws:eks:r:1:nodegroup/c/discarded/id"} {
-		require.NoError(t, runner.Retire(t.Context(), &Retirement{Generation: Generation{ARN: arn, Owner: owner}, Current: current}, w))
+		require.NoError(t, coordinator.Retire(t.Context(), &Retirement{Generation: Generation{ARN: arn, Owner: owner}, Current: current}, w))
 	}
 
 	require.True(t, old.cordoned)

@@ -23,7 +23,8 @@ func (s *Session) survey(ctx context.Context) (_ outcome, err error) {
 	r := s.retirement
 	settings, access := r.Settings.plain(), r.Access
 	if r.Current != nil {
-		if settings, s.waves = r.Current.Settings, r.Current.Waves; sameCluster(r.ARN, r.Current.ARN) {
+		settings, s.waves = r.Current.Settings, r.Current.Waves
+		if sameCluster(r.ARN, r.Current.ARN) {
 			access = r.Current.Access // credentials in state may have expired
 		}
 	}
@@ -31,7 +32,7 @@ func (s *Session) survey(ctx context.Context) (_ outcome, err error) {
 		return leftAlone, nil
 	}
 	s.settings = settings
-	if s.site, err = s.runner.Open(ctx, access.AWS); err != nil {
+	if s.site, err = s.coordinator.Open(ctx, access.AWS); err != nil {
 		return finished, err
 	}
 	self, _ := lineage.MemberOf(r.ARN)
@@ -39,20 +40,22 @@ func (s *Session) survey(ctx context.Context) (_ outcome, err error) {
 	if err != nil {
 		return finished, err
 	}
-	s.target = Target{Cluster: self.Cluster, Kubeconfig: access.Kubernetes, Groups: family.In(self.Cluster), Options: settings.Options}
+	s.route = Route{Cluster: self.Cluster, Kubeconfig: access.Kubernetes, Groups: family.In(self.Cluster), Options: settings.Options}
 	own, exists := family.Find(self)
-	if s.own = own; exists { // or else the cluster itself may have been made anew
-		s.target.KnownID = r.Record.ClusterID
+	s.own = own
+	if exists { // or else the cluster itself may have been made anew
+		s.route.KnownID = r.Record.ClusterID
 	}
 
 	switch successor, rolling := s.findSuccessor(); {
 	case rolling && sameCluster(r.ARN, successor.ARN):
 		// All the family's old groups drain together, so that they share one pace.
-		s.successor, s.old = &successor.GroupRef, s.target.Groups.Besides(successor.GroupRef)
+		s.successor, s.old = &successor.GroupRef, s.route.Groups.Besides(successor.GroupRef)
 		return finished, nil
 	case rolling:
 		// A successor in another cluster was found healthy when it arrived, and takes no pods from here.
-		if s.old = s.target.Groups.Standing(); len(s.old) == 0 {
+		s.old = s.route.Groups.Standing()
+		if len(s.old) == 0 {
 			return noRoll, nil
 		}
 		return finished, nil
@@ -72,7 +75,7 @@ func (s *Session) findSuccessor() (lineage.Member, bool) {
 	if current := s.retirement.Current; current != nil {
 		return lineage.MemberOf(current.ARN)
 	}
-	if s.own.Tags[lineage.PluginTag] == s.runner.Plugin {
+	if s.own.Tags[lineage.PluginTag] == s.coordinator.Plugin {
 		return lineage.Member{}, false
 	}
 	return lineage.MemberOf(s.own.Tags[lineage.SuccessorTag])

@@ -22,7 +22,7 @@ func (s *Session) afterStop(ctx context.Context, cause error) (outcome, error) {
 	if stop := new(report.Stop); !errors.As(cause, &stop) || !stop.Harmful {
 		return finished, cause
 	}
-	if s.progress().Step == lineage.Soaking { // a soak that has failed begins anew
+	if s.progress().Milestone == lineage.Soaking { // a soak that has failed begins anew
 		cause = errors.Join(cause, s.note(ctx, ""))
 	}
 	if s.settings.Rollback {
@@ -38,8 +38,9 @@ func (s *Session) rollBack(ctx context.Context) (outcome, error) {
 		stop.Why = "rolled back by drain.abort: the pods are on the old nodes again"
 	}
 	if err := s.goBack(ctx); err != nil && !errors.As(err, &stop) {
-		if stop = (&report.Stop{Why: "stopped: " + err.Error()}); ctx.Err() != nil {
-			stop = report.Interrupted(ctx, report.Standing{})
+		stop = (&report.Stop{Why: "stopped: " + err.Error()})
+		if ctx.Err() != nil {
+			stop = report.Interrupted(ctx, report.Status{})
 		}
 	}
 	stop.For, stop.Aborted, stop.Groups, stop.Plan.Back = s.harm, s.settings.Abort, len(s.old)+1, true
@@ -75,7 +76,7 @@ func (s *Session) goBack(ctx context.Context) error {
 	if err := s.hideFromAutoscaler(ctx, attempts); err != nil {
 		return err
 	}
-	roll := drain.Roll{Goal: drain.Back, Options: s.target.Options}
+	roll := drain.Roll{Goal: drain.Back, Options: s.route.Options}
 	roll.PauseAfter, roll.Force = nil, false
 	if w := s.waves; w != nil {
 		roll.Waves = &lineage.Waves{Size: w.Before, Before: w.Peak() - w.Extra, Extra: w.Extra, Max: w.Max}
@@ -129,7 +130,7 @@ func (s *Session) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopene
 }
 
 func noWayBack(reason string) *report.Stop {
-	return &report.Stop{Why: "cannot begin, and has moved nothing", Plan: report.Standing{Unhealthy: reason}}
+	return &report.Stop{Why: "cannot begin, and has moved nothing", Plan: report.Status{Unhealthy: reason}}
 }
 
 // open undoes, in AWS, the closing of a group.

@@ -13,8 +13,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// Runner runs the rolls of one Pulumi run.
-type Runner struct {
+// Coordinator runs the rolls of one Pulumi run.
+type Coordinator struct {
 	// Plugin identifies this instance of the plugin.
 	Plugin string
 	// Open reaches the world as an identity.
@@ -36,26 +36,26 @@ type sharedWork struct {
 
 // Arrive returns once every predecessor is either drained or sure to be before its
 // deletion. It updates a.Record even when it fails.
-func (r *Runner) Arrive(ctx context.Context, a *Arrival, log report.Log) error {
-	return (&Session{runner: r, log: log, arrival: a, settings: a.Settings, waves: a.Waves}).run(ctx, Claim)
+func (r *Coordinator) Arrive(ctx context.Context, a *Arrival, log report.Log) error {
+	return (&Session{coordinator: r, log: log, arrival: a, settings: a.Settings, waves: a.Waves}).run(ctx, Announce)
 }
 
 // Retire drains a group for its successor, or gently if it has none. When it succeeds, Pulumi deletes the group.
-func (r *Runner) Retire(ctx context.Context, retirement *Retirement, log report.Log) error {
-	return (&Session{runner: r, log: log, retirement: retirement}).run(ctx, Survey)
+func (r *Coordinator) Retire(ctx context.Context, retirement *Retirement, log report.Log) error {
+	return (&Session{coordinator: r, log: log, retirement: retirement}).run(ctx, Survey)
 }
 
 // Session is one pass through the phases.
 type Session struct {
-	runner *Runner
-	log    report.Log
+	coordinator *Coordinator
+	log         report.Log
 	// One of these two is set.
 	arrival    *Arrival
 	retirement *Retirement
 
 	// The first phase sets these.
-	site   Site
-	target Target
+	site  Site
+	route Route
 	// own is the group that the Drain belongs to. It is zero if that is gone.
 	own cloud.Group
 	// old are the groups to relieve.
@@ -82,7 +82,8 @@ func (s *Session) run(ctx context.Context, phase Phase) error {
 		if err != nil && (result != harmDone || !errors.As(err, &s.harm)) {
 			return err
 		}
-		if phase = current.next[result]; phase == "" {
+		phase = current.next[result]
+		if phase == "" {
 			return fmt.Errorf("the phase %s has no way on after %q", current.phase, result)
 		}
 	}
@@ -94,7 +95,7 @@ func (s *Session) do(ctx context.Context, r row) (outcome, error) {
 	if !r.shared || s.retirement == nil {
 		return work()
 	}
-	once, begun := s.runner.shared.LoadOrStore(sharedWork{s.retirement.Owner, s.target.Cluster, r.phase, len(s.old) == 0}, sync.OnceValues(work))
+	once, begun := s.coordinator.shared.LoadOrStore(sharedWork{s.retirement.Owner, s.route.Cluster, r.phase, len(s.old) == 0}, sync.OnceValues(work))
 	result, err := once.(func() (outcome, error))()
 	if err != nil && begun {
 		err = echo{err}
@@ -115,5 +116,5 @@ func (s *Session) owner() string {
 	return s.retirement.Owner
 }
 
-// here returns the old groups that share the target's cluster.
-func (s *Session) here() lineage.Family { return s.old.In(s.target.Cluster) }
+// here returns the old groups that share the route's cluster.
+func (s *Session) here() lineage.Family { return s.old.In(s.route.Cluster) }

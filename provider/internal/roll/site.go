@@ -67,13 +67,13 @@ type Site interface {
 	Fleet
 	Journal
 	// Connect returns a cluster, and an id that tells it from any other.
-	Connect(context.Context, Target) (cluster Cluster, id string, err error)
+	Connect(context.Context, Route) (cluster Cluster, id string, err error)
 	// Gates returns the user's gates, as they are asked from beside a cluster.
-	Gates(context.Context, Target, []gate.Spec) ([]gate.Gate, error)
+	Gates(context.Context, Route, []gate.Spec) ([]gate.Gate, error)
 }
 
-// Target is a cluster to connect to, and what is known of it.
-type Target struct {
+// Route is a cluster to connect to, and what is known of it.
+type Route struct {
 	Cluster    cloud.ClusterRef
 	Kubeconfig kube.Kubeconfig
 	// KnownID is the id that the cluster had before, if it was ever reached.

@@ -14,12 +14,12 @@ func (s *Session) soak(ctx context.Context) (outcome, error) {
 	if s.settings.Soak == 0 || s.successor == nil || len(s.here()) == 0 {
 		return finished, nil
 	}
-	if s.progress().Step != lineage.Soaking {
+	if s.progress().Milestone != lineage.Soaking {
 		if err := s.note(ctx, lineage.Soaking); err != nil {
 			return finished, err
 		}
 	}
-	roll := drain.Roll{Goal: s.goal, Options: s.target.Options, Rollback: s.settings.Rollback, Waves: s.waves, SoakUntil: s.progress().Since.Add(s.settings.Soak)}
+	roll := drain.Roll{Goal: s.goal, Options: s.route.Options, Rollback: s.settings.Rollback, Waves: s.waves, SoakUntil: s.progress().Since.Add(s.settings.Soak)}
 	roll.PauseAfter = nil // a node that joins late is no canary
 	return s.afterStop(ctx, s.carryOut(ctx, roll, &outside{fleet: s.site, old: s.here(), successor: s.successor}))
 }
@@ -32,14 +32,14 @@ func (s *Session) progress() lineage.Progress {
 	return s.here().ProgressOnto(s.successor.Name)
 }
 
-// note writes to it. The zero Step takes the last note back.
-func (s *Session) note(ctx context.Context, step lineage.Step) error {
+// note writes to it. The zero Milestone takes the last note back.
+func (s *Session) note(ctx context.Context, milestone lineage.Milestone) error {
 	first := s.here().ByAge()[0]
-	if step == "" {
+	if milestone == "" {
 		delete(first.Tags, lineage.ProgressTag)
 		return ignoreNotFound(s.site.Erase(ctx, first, lineage.ProgressTag))
 	}
-	entry := lineage.Progress{Step: step, Since: time.Now()}.Entry(s.successor.Name)
+	entry := lineage.Progress{Milestone: milestone, Since: time.Now()}.Entry(s.successor.Name)
 	if err := s.site.Record(ctx, first, entry); err != nil {
 		return err
 	}

@@ -27,8 +27,9 @@ const outageGrace, outageRetry = 20 * time.Second, 2 * time.Second
 // those known to be superseded: one that is not may be a successor that we were not told of.
 func (s *Session) tearDown(ctx context.Context) (outcome, error) {
 	s.successor, s.waves = nil, nil
-	s.old = s.target.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || g.Tags[lineage.StageTag] != "" })
-	if s.target.Groups = s.old; len(s.old) == 0 {
+	s.old = s.route.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || g.Tags[lineage.StageTag] != "" })
+	s.route.Groups = s.old
+	if len(s.old) == 0 {
 		return finished, nil
 	}
 	var stop *report.Stop
@@ -69,11 +70,11 @@ func (s *Session) drainGently(ctx context.Context) error {
 
 func (s *Session) connectPatiently(ctx context.Context) (err error) {
 	for giveUpAt := time.Now().Add(outageGrace); ; {
-		s.cluster, _, err = s.site.Connect(ctx, s.target)
+		s.cluster, _, err = s.site.Connect(ctx, s.route)
 		outage := errors.Is(err, kube.ErrUnreachable)
-		if err != nil && s.target.Kubeconfig.Source != "" {
+		if err != nil && s.route.Kubeconfig.Source != "" {
 			// The one in state may hold a token that has expired, or be a path on another machine.
-			s.cluster, _, err = s.site.Connect(ctx, Target{Cluster: s.target.Cluster, Groups: s.old, Options: s.target.Options})
+			s.cluster, _, err = s.site.Connect(ctx, Route{Cluster: s.route.Cluster, Groups: s.old, Options: s.route.Options})
 		}
 		if err == nil || !outage && !errors.Is(err, kube.ErrUnreachable) || time.Now().After(giveUpAt) {
 			return err

@@ -16,8 +16,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// route is a way into a cluster, with the options that decide what RBAC must allow.
-type route struct {
+// routeKey is a way into a cluster, with the options that decide what RBAC must allow.
+type routeKey struct {
 	cluster                 cloud.ClusterRef
 	kubeconfig              kube.Kubeconfig
 	surge, force, looksOnly bool
@@ -30,56 +30,56 @@ type connection struct {
 	proven atomic.Bool
 }
 
-// Connect reaches the cluster that the target's groups are in, and checks that a drain would be allowed.
-func (s *Site) Connect(ctx context.Context, target roll.Target) (cluster *drainer.Drainer, id string, err error) {
-	c, err := s.connect(ctx, target)
+// Connect reaches the cluster that the route's groups are in, and checks that a drain would be allowed.
+func (s *Site) Connect(ctx context.Context, route roll.Route) (cluster *drainer.Drainer, id string, err error) {
+	c, err := s.connect(ctx, route)
 	if err == nil && !c.proven.Load() {
-		err = s.checkCluster(ctx, c, target)
+		err = s.checkCluster(ctx, c, route)
 	}
 	if errors.Is(err, kube.ErrUnreachable) {
 		err = fmt.Errorf("%w. Run Pulumi where the endpoint can be reached, give a `kubeconfig` that goes through a tunnel or proxy, "+
 			"or set `drain.skip` to replace the group without a drain", err)
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("reaching cluster %s: %w", target.Cluster.Name, err)
+		return nil, "", fmt.Errorf("reaching cluster %s: %w", route.Cluster.Name, err)
 	}
 	return c.Drainer, c.client.ID, nil
 }
 
 // MayNot names what a drain would do in the cluster, and the identity may not.
-func (s *Site) MayNot(ctx context.Context, target roll.Target) ([]string, error) {
-	c, err := s.connect(ctx, target)
+func (s *Site) MayNot(ctx context.Context, route roll.Route) ([]string, error) {
+	c, err := s.connect(ctx, route)
 	if err != nil {
 		return nil, err
 	}
-	return c.client.Denied(ctx, drainer.WritePermissions(target.Options))
+	return c.client.Denied(ctx, drainer.WritePermissions(route.Options))
 }
 
 // Gates returns the user's gates, as they are asked from beside a cluster.
-func (s *Site) Gates(ctx context.Context, target roll.Target, specs []gate.Spec) ([]gate.Gate, error) {
-	c, err := s.connect(ctx, target)
+func (s *Site) Gates(ctx context.Context, route roll.Route, specs []gate.Spec) ([]gate.Gate, error) {
+	c, err := s.connect(ctx, route)
 	if err != nil {
 		return nil, err
 	}
 	alarm := func(ctx context.Context, name string) (cloud.Alarm, error) {
-		return s.AWS.Alarm(ctx, target.Cluster.Region, name)
+		return s.AWS.Alarm(ctx, route.Cluster.Region, name)
 	}
 	return gate.New(specs, gate.Reach{Alarms: alarm, Cluster: c.client.HTTP, ClusterURL: c.client.Host}), nil
 }
 
-func (s *Site) connect(ctx context.Context, target roll.Target) (*connection, error) {
-	p, key := s.pool, route{target.Cluster, target.Kubeconfig, target.Options.Surge, target.Options.Force, target.LooksOnly}
+func (s *Site) connect(ctx context.Context, route roll.Route) (*connection, error) {
+	p, key := s.pool, routeKey{route.Cluster, route.Kubeconfig, route.Options.Surge, route.Options.Force, route.LooksOnly}
 	p.mu.Lock()
 	c := s.connections[key]
 	p.mu.Unlock()
 	if c != nil && stillWorks(ctx, c.client) {
 		return c, nil
 	}
-	needed := drainer.Permissions(target.Options)
-	if target.LooksOnly {
+	needed := drainer.Permissions(route.Options)
+	if route.LooksOnly {
 		needed = snapshot.ReadPermissions()
 	}
-	client, err := s.dial(ctx, target.Cluster, target.Kubeconfig, needed)
+	client, err := s.dial(ctx, route.Cluster, route.Kubeconfig, needed)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (s *Site) connect(ctx context.Context, target roll.Target) (*connection, er
 		p.drainers[client.ID] = drainer.New(p.lifetime, client)
 	}
 	c = &connection{Drainer: p.drainers[client.ID].As(client), client: client}
-	c.proven.Store(target.Kubeconfig.Source == "") // the endpoint is EKS's own word
+	c.proven.Store(route.Kubeconfig.Source == "") // the endpoint is EKS's own word
 	s.connections[key] = c
 	return c, nil
 }

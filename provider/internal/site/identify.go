@@ -16,8 +16,8 @@ import (
 
 // checkCluster takes one of the groups' instances among the nodes for proof. A name is none:
 // the group was adopted as "workers", and the next cluster may have a "workers" too.
-func (s *Site) checkCluster(ctx context.Context, c *connection, target roll.Target) error {
-	groups := target.Groups
+func (s *Site) checkCluster(ctx context.Context, c *connection, route roll.Route) error {
+	groups := route.Groups
 	described, err := roll.Describe(ctx, s, groups)
 	if err != nil {
 		return err
@@ -39,11 +39,11 @@ func (s *Site) checkCluster(ctx context.Context, c *connection, target roll.Targ
 	byLabel := slices.ContainsFunc(described, func(g snapshot.Group) bool { return g.ByLabel })
 	populated := slices.IndexFunc(groups, func(g cloud.Group) bool { return g.Working() && g.Desired > 0 })
 	switch {
-	case target.KnownID != "" && target.KnownID != c.client.ID:
+	case route.KnownID != "" && route.KnownID != c.client.ID:
 		return errors.New("the kubeconfig leads to another cluster than the one this group was last seen in. " + fix)
 	case slices.ContainsFunc(groups, isSelfManaged):
 		// Its instances may not have joined yet, or ever. A roll goes no further until it sees those of the successor.
-		if target.KnownID != "" || !s.isElsewhere(ctx, target.Cluster, c.client.ID) {
+		if route.KnownID != "" || !s.isElsewhere(ctx, route.Cluster, c.client.ID) {
 			return nil
 		}
 		return errors.New("the kubeconfig leads to another cluster than the one that EKS knows by this name. " + fix)
@@ -51,7 +51,7 @@ func (s *Site) checkCluster(ctx context.Context, c *connection, target roll.Targ
 		return fmt.Errorf("the kubeconfig leads to a cluster with none of the %d nodes of %s. %s", groups[populated].Desired, groups[populated].Name, fix)
 	case len(named) == 0, byLabel && slices.ContainsFunc(named, hasUniqueName):
 		return nil
-	case !byLabel || s.isElsewhere(ctx, target.Cluster, c.client.ID):
+	case !byLabel || s.isElsewhere(ctx, route.Cluster, c.client.ID):
 		return fmt.Errorf("the kubeconfig leads to another cluster, which has a node group %s too. %s", named[0].Name, fix)
 	}
 	return nil

@@ -51,7 +51,7 @@ type identity struct {
 	fleets map[cloud.Kind]Fleet
 
 	pool        *Pool
-	connections map[route]*connection // the pool's lock guards it
+	connections map[routeKey]*connection // the pool's lock guards it
 }
 
 // Open returns an identity's site for a kind of group.
@@ -69,7 +69,7 @@ func (p *Pool) Open(ctx context.Context, id cloud.Identity, kind cloud.Kind) (*S
 			return nil, err
 		}
 		fleets := map[cloud.Kind]Fleet{cloud.Managed: eks.NewFleet(account), cloud.SelfManaged: asg.NewFleet(account)}
-		shared = &identity{AWS: account, fleets: fleets, pool: p, connections: map[route]*connection{}}
+		shared = &identity{AWS: account, fleets: fleets, pool: p, connections: map[routeKey]*connection{}}
 		p.identities[string(key)] = shared
 	}
 	return &Site{shared.fleets[kind], shared}, nil
@@ -84,9 +84,9 @@ func (s *Site) AdmitRoll(ctx context.Context, cluster cloud.ClusterRef, owner st
 	return s.pool.quota.Admit(ctx, managed, cluster, owner, family, leaving)
 }
 
-// Runner returns one for the rolls of a kind of group.
-func (p *Pool) Runner(kind cloud.Kind) *roll.Runner {
-	return &roll.Runner{Open: func(ctx context.Context, id cloud.Identity) (roll.Site, error) {
+// Coordinator returns one for the rolls of a kind of group.
+func (p *Pool) Coordinator(kind cloud.Kind) *roll.Coordinator {
+	return &roll.Coordinator{Open: func(ctx context.Context, id cloud.Identity) (roll.Site, error) {
 		s, err := p.Open(ctx, id, kind)
 		return rollSite{s}, err
 	}}
@@ -94,6 +94,6 @@ func (p *Pool) Runner(kind cloud.Kind) *roll.Runner {
 
 type rollSite struct{ *Site }
 
-func (s rollSite) Connect(ctx context.Context, target roll.Target) (roll.Cluster, string, error) {
-	return s.Site.Connect(ctx, target)
+func (s rollSite) Connect(ctx context.Context, route roll.Route) (roll.Cluster, string, error) {
+	return s.Site.Connect(ctx, route)
 }

@@ -149,10 +149,12 @@ func (c *Cluster) Put(object any, changed time.Time) {
 		c.namespaceLabels[o.Name] = o.Labels
 	case *service:
 		c.serviceSelectors[Key(o)] = o.selector
-		if delete(c.LocalServices[o.Namespace], o.Name); o.Local != nil {
+		delete(c.LocalServices[o.Namespace], o.Name)
+		if o.Local != nil {
 			index(c.LocalServices, o.Namespace)[o.Name] = o
 		}
-		if delete(c.LoadBalancers, Key(o)); o.loadBalancer {
+		delete(c.LoadBalancers, Key(o))
+		if o.loadBalancer {
 			c.LoadBalancers[Key(o)] = true
 		}
 	case *corev1.PersistentVolumeClaim:
@@ -247,7 +249,8 @@ func (c *Cluster) removePod(key string) *Pod {
 	delete(c.Pods, key)
 	delete(c.perNode[p.Namespace], p.Name)
 	delete(c.Unready[p.Namespace], p.Name)
-	if delete(c.Workloads[p.Workload], p.Name); len(c.Workloads[p.Workload]) == 0 {
+	delete(c.Workloads[p.Workload], p.Name)
+	if len(c.Workloads[p.Workload]) == 0 {
 		delete(c.Workloads, p.Workload)
 	}
 	delete(p.Node.Pods, key)
@@ -282,7 +285,8 @@ func (c *Cluster) setNode(n *Node, object *corev1.Node, facts nodeFacts) {
 	if !n.Cordoned {
 		n.CordonedAt = c.PodsSeen
 	}
-	if facts.Group = cmp.Or(c.groupOfInstance[facts.Instance], facts.Group); n.Group != facts.Group {
+	facts.Group = cmp.Or(c.groupOfInstance[facts.Instance], facts.Group)
+	if n.Group != facts.Group {
 		c.Groups[n.Group] = listed(c.Groups[n.Group], n, false)
 	}
 	n.Object, n.nodeFacts = object, facts

@@ -16,8 +16,8 @@ const (
 
 	// WaitingTaint is the PreferNoSchedule of an old node that waits for its wave.
 	WaitingTaint = "eksroll.io/waiting"
-	// TargetsAnnotation holds the targets of a node's workloads, which must outlast the turns of the nodes that a wave removes.
-	TargetsAnnotation = "eksroll.io/targets"
+	// BestAnnotation holds the best of each of a node's workloads, which must outlast the turns of the nodes that a wave removes.
+	BestAnnotation = "eksroll.io/targets"
 
 	// LeavingAnnotation marks an old node. It says whether the cordon is ours to lift.
 	LeavingAnnotation = "eksroll.io/leaving"
@@ -38,12 +38,12 @@ const (
 // broken all along, and evict one more.
 type Turn struct {
 	Began time.Time `json:"began"`
-	// Targets is how many Ready pods each of the node's workloads must get back to.
-	Targets map[Workload]int `json:"targets,omitempty"`
+	// Best is how many Ready pods each of the node's workloads must get back to.
+	Best map[Workload]int `json:"targets,omitempty"`
 	// Excluded is true when the load balancer label is ours to remove.
 	Excluded bool `json:"excluded,omitempty"`
 	Over     bool `json:"over,omitempty"`
-	// Yielded is true once pods on other nodes move in this one's place. Targets covers their workloads too.
+	// Yielded is true once pods on other nodes move in this one's place. Best covers their workloads too.
 	Yielded bool `json:"yielded,omitempty"`
 	// Onto names the successor at the time that the turn ended.
 	Onto string `json:"onto,omitempty"`
@@ -52,11 +52,11 @@ type Turn struct {
 // IsRetiringTaint reports whether a taint is ours.
 func IsRetiringTaint(t corev1.Taint) bool { return t.Key == RetiringTaint }
 
-func targetsOf(n *corev1.Node) (targets map[Workload]int) {
-	if text, ok := n.Annotations[TargetsAnnotation]; ok {
-		_ = json.Unmarshal([]byte(text), &targets) // one that was tampered with counts as none
+func bestOf(n *corev1.Node) (best map[Workload]int) {
+	if text, ok := n.Annotations[BestAnnotation]; ok {
+		_ = json.Unmarshal([]byte(text), &best) // one that was tampered with counts as none
 	}
-	return targets
+	return best
 }
 
 // TurnOf reads a node's turn. It is nil if the node has had none.

@@ -47,7 +47,7 @@ type nodeFacts struct {
 	ScaleDownDisabled     bool
 	Allocatable           Resources
 	Turn                  *Turn
-	Targets               map[Workload]int
+	Best                  map[Workload]int
 }
 
 func factsOf(n *corev1.Node) nodeFacts {
@@ -62,7 +62,7 @@ func factsOf(n *corev1.Node) nodeFacts {
 		TaintLifted:       metav1.HasAnnotation(n.ObjectMeta, TaintLiftedAnnotation),
 		ScaleDownDisabled: metav1.HasAnnotation(n.ObjectMeta, ScaleDownAnnotation),
 		Turn:              TurnOf(n),
-		Targets:           targetsOf(n),
+		Best:              bestOf(n),
 		Allocatable:       resourcesOf(n.Status.Allocatable),
 	}
 	for _, c := range n.Status.Conditions {
@@ -93,7 +93,8 @@ func (n *Node) count(p *Pod, sign int) {
 	}
 	if p.Workload.Kind == KindDaemonSet {
 		count := n.DaemonSets[p.Workload]
-		if count.Pods += sign; p.ready && !p.Terminating() {
+		count.Pods += sign
+		if p.ready && !p.Terminating() {
 			count.Ready += sign
 		}
 		n.DaemonSets[p.Workload] = count
@@ -111,7 +112,8 @@ func Imagine(labels map[string]string, taints []corev1.Taint, like *Node) *Node 
 	n := newNode("")
 	// A node with no name would match any affinity on metadata.name.
 	n.Object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "(imagined)", Labels: labels}, Spec: corev1.NodeSpec{Taints: taints}}
-	if n.Group, n.Ready = labels[GroupLabel], true; like != nil {
+	n.Group, n.Ready = labels[GroupLabel], true
+	if like != nil {
 		n.Allocatable, n.Used, n.Daemons = like.Allocatable, like.Daemons, like.Daemons
 	}
 	return n

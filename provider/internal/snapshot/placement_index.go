@@ -32,7 +32,8 @@ func (ps *postings) add(l label, p *Pod) {
 }
 
 func (ps *postings) remove(l label, p *Pod) {
-	if delete((*ps)[l], p); len((*ps)[l]) == 0 {
+	delete((*ps)[l], p)
+	if len((*ps)[l]) == 0 {
 		delete(*ps, l)
 	}
 }

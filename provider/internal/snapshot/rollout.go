@@ -37,7 +37,8 @@ func (c *Cluster) sumRollout(w Workload) {
 	var largest *rolloutSet
 	var replicas int
 	for _, set := range c.rollouts[w] {
-		if replicas += set.Replicas; largest == nil || set.Replicas > largest.Replicas {
+		replicas += set.Replicas
+		if largest == nil || set.Replicas > largest.Replicas {
 			largest = set
 		}
 	}

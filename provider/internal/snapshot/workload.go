@@ -71,7 +71,8 @@ func (c *Cluster) Related(w Workload) []Workload {
 
 func (c *Cluster) putController(o *controller) {
 	c.removeController(o.workload())
-	if c.Controllers[o.workload()] = o; o.owner != "" {
+	c.Controllers[o.workload()] = o
+	if o.owner != "" {
 		index(c.ownedBy, o.owner)[o.workload().String()] = o.workload()
 	}
 }

@@ -251,7 +251,8 @@ func (c *Cluster) terminateOnRequest(r *request, g *group, i *instance) (any, er
 		return nil, invalidQuery("The instance %s is not in a valid state: it is %s.", i.ID, i.State)
 	}
 	if scaling := g.Scaling; r.FormValue("ShouldDecrementDesiredCapacity") == "true" {
-		if scaling.Desired -= i.units(); scaling.Desired < scaling.Min {
+		scaling.Desired -= i.units()
+		if scaling.Desired < scaling.Min {
 			return nil, invalidQuery("Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate "+
 				"group's min size constraint. Either set shouldDecrementDesiredCapacity flag to false or lower group's min size.", scaling.Min)
 		}

@@ -69,7 +69,8 @@ func (c *Cluster) newInstance(g *group) *instance {
 	if g.LaunchTemplate != nil {
 		i.Template = *g.LaunchTemplate
 	}
-	if i.template, i.Type = g.template, g.template.InstanceType; i.Type == "" {
+	i.template, i.Type = g.template, g.template.InstanceType
+	if i.Type == "" {
 		i.Type = g.InstanceTypes[0]
 	}
 	return i
@@ -97,7 +98,8 @@ func (c *Cluster) start(g *group, instances []*instance) {
 		c.sleep(hook)
 		c.change(func() {
 			for _, i := range instances {
-				if i.starting = false; i.State == Pending || i.State == PendingWait {
+				i.starting = false
+				if i.State == Pending || i.State == PendingWait {
 					i.State, i.inServiceAt = InService, time.Now()
 				}
 			}

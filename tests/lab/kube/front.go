@@ -203,7 +203,8 @@ func (f *Front) admit(request Request) (Fault, context.Context) {
 		if fault.Match != nil && !fault.Match(request) {
 			continue
 		}
-		if fault.Times--; fault.Times == 0 {
+		fault.Times--
+		if fault.Times == 0 {
 			f.faults = slices.Delete(f.faults, i, i+1)
 		}
 		return *fault, f.watches

@@ -96,7 +96,8 @@ func edited(s *structpb.Struct, changes map[string]*structpb.Value) *structpb.St
 	out := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 	for _, fields := range []map[string]*structpb.Value{s.GetFields(), changes} {
 		for key, value := range fields {
-			if out.Fields[key] = value; value == nil {
+			out.Fields[key] = value
+			if value == nil {
 				delete(out.Fields, key)
 			}
 		}

@@ -115,7 +115,8 @@ func (s *Service) save(w http.ResponseWriter, r *http.Request) {
 func (s *Service) export(w http.ResponseWriter, _ *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.exports++; s.refuseRereads && s.exports > 1 {
+	s.exports++
+	if s.refuseRereads && s.exports > 1 {
 		refuse(w, http.StatusForbidden, "the export is refused")
 		return
 	}

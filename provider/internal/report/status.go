@@ -6,9 +6,9 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 )
 
-// Standing is where a roll stands: the part of a plan that the user is told. Preview, the
+// Status is where a roll stands: the part of a plan that the user is told. Preview, the
 // status line and a stop all render it.
-type Standing struct {
+type Status struct {
 	Progress
 	Roster
 	// Unhealthy says what is wrong with the successor. While it is set, nothing is done.

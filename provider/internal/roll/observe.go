@@ -50,13 +50,13 @@ func (s *Session) gates(ctx context.Context) ([]gate.Gate, error) {
 	if len(s.settings.Gates) == 0 {
 		return nil, nil
 	}
-	once, _ := s.runner.gates.LoadOrStore(s.owner(), sync.OnceValues(func() ([]gate.Gate, error) { return s.gatesThatCount(ctx) }))
+	once, _ := s.coordinator.gates.LoadOrStore(s.owner(), sync.OnceValues(func() ([]gate.Gate, error) { return s.gatesThatCount(ctx) }))
 	return once.(func() ([]gate.Gate, error))()
 }
 
 // gatesThatCount leaves out, for a revert, those that fail as it begins: they are its reason.
 func (s *Session) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
-	gates, err := s.site.Gates(ctx, s.target, s.settings.Gates)
+	gates, err := s.site.Gates(ctx, s.route, s.settings.Gates)
 	if err != nil || s.successor == nil {
 		return gates, err
 	}

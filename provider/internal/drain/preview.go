@@ -11,12 +11,12 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// Predict says where a roll would stand if it began now, by putting each pod on the
-// old nodes to the rules that Decide applies. With no prospect, it does not judge fit.
-func Predict(c *snapshot.Cluster, roll Roll, prospect *Prospect, now time.Time) report.Standing {
+// Preview says where a roll would stand if it began now, by putting each pod on the
+// old nodes to the rules that Decide applies. With no template, it does not judge fit.
+func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Time) report.Status {
 	d := preview{newDecision(c, NewMemory(), roll, now)}
-	rooms := d.rooms(prospect)
-	d.plan.Blockers, d.plan.Warnings = unaccounted(d.decision), d.warnings(prospect)
+	rooms := d.rooms(template)
+	d.plan.Blockers, d.plan.Warnings = unaccounted(d.decision), d.warnings(template)
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
 		for _, p := range pods {
@@ -31,13 +31,14 @@ func Predict(c *snapshot.Cluster, roll Roll, prospect *Prospect, now time.Time) 
 		}
 	}
 	d.plan.Warnings = slices.Concat(d.plan.Warnings, rooms.warnings(), Unjudged(c, roll))
-	if prospect != nil && prospect.Empty && d.plan.PodsLeft > 0 {
+	if template != nil && template.Empty && d.plan.PodsLeft > 0 {
 		d.plan.Unhealthy = emptySuccessor("the new group", roll.Groups)
 	}
-	if d.plan.Roster = Roster(c, roll); roll.New != nil {
+	d.plan.Roster = Roster(c, roll)
+	if roll.New != nil {
 		d.addStanding()
 	}
-	return d.plan.Standing
+	return d.plan.Status
 }
 
 // addStanding says how far a roll that is under way has come, and what its earlier moves have left wanting.
@@ -52,7 +53,7 @@ func (d preview) addStanding() {
 // preview is a decision about a roll that has not begun.
 type preview struct{ *decision }
 
-func (d preview) warnings(prospect *Prospect) (warnings []string) {
+func (d preview) warnings(template *NodeTemplate) (warnings []string) {
 	if d.cluster.WebhooksHidden {
 		warnings = append(warnings, report.WebhooksHidden)
 	}
@@ -60,7 +61,7 @@ func (d preview) warnings(prospect *Prospect) (warnings []string) {
 		warnings = append(warnings, "Pulumi runs in "+p.String()+", on a node of this group. "+
 			"The update moves the other pods first and then stops; a second `pulumi up`, from a pod on the new nodes, finishes the roll.")
 	}
-	if missed := d.zonesMissed(prospect); len(missed) > 0 {
+	if missed := d.zonesMissed(template); len(missed) > 0 {
 		warnings = append(warnings, d.roll.input("subnetIds", "vpcZoneIdentifiers")+": the old nodes are also in "+strings.Join(missed, " and ")+", where the new group has no subnet. "+
 			"Pods with a volume there cannot move, and the others lose that zone.")
 	}
@@ -76,12 +77,12 @@ func (d preview) warnings(prospect *Prospect) (warnings []string) {
 	return warnings
 }
 
-func (d preview) zonesMissed(prospect *Prospect) (missed []string) {
-	if prospect == nil || prospect.Choices[corev1.LabelTopologyZone] == nil {
+func (d preview) zonesMissed(template *NodeTemplate) (missed []string) {
+	if template == nil || template.Choices[corev1.LabelTopologyZone] == nil {
 		return nil
 	}
 	for _, n := range d.old {
-		if zone := n.Object.Labels[corev1.LabelTopologyZone]; zone != "" && !slices.Contains(prospect.Choices[corev1.LabelTopologyZone], zone) {
+		if zone := n.Object.Labels[corev1.LabelTopologyZone]; zone != "" && !slices.Contains(template.Choices[corev1.LabelTopologyZone], zone) {
 			missed = append(missed, zone)
 		}
 	}
@@ -113,7 +114,7 @@ func (d preview) harms(p *snapshot.Pod) (reasons []string) {
 	if p.Bare() && d.roll.EvictBarePods {
 		reasons = append(reasons, "it has no controller, and will not come back")
 	}
-	if p.Replaced() && p.Serving() && d.tally(p.Workload).target == 1 && !p.Surged && (webhookRule{}).dependent(d.decision, p) == nil {
+	if p.Replaced() && p.Serving() && d.tally(p.Workload).best == 1 && !p.Surged && (webhookRule{}).dependent(d.decision, p) == nil {
 		if !canSurge(d.cluster, p) {
 			reasons = append(reasons, "it is a single replica, and will have a gap")
 		} else if !d.roll.Surge {

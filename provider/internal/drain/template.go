@@ -12,9 +12,9 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// Prospect describes the nodes that a new group will have. What it does not
+// NodeTemplate describes the nodes that a new group will have. What it does not
 // mention is taken to be as on the old nodes.
-type Prospect struct {
+type NodeTemplate struct {
 	// Labels change the old nodes' labels, and Dropped lists those that go.
 	Labels  map[string]string
 	Dropped []string
@@ -39,7 +39,7 @@ type rooms struct {
 }
 
 // rooms starts the new group with no node, and adds those that a workload needs, up to the maximum.
-func (d preview) rooms(p *Prospect) rooms {
+func (d preview) rooms(p *NodeTemplate) rooms {
 	var growth fit.Growth
 	var size int
 	unjudged := p == nil || len(d.old) == 0
@@ -50,7 +50,7 @@ func (d preview) rooms(p *Prospect) rooms {
 		}
 	}
 	empty := fit.NewRoom(d.cluster, open(d.cluster.Nodes, Roll{Groups: d.roll.Groups}), growth) // as after the last wave
-	empty.Forecast, empty.Unjudged = true, unjudged
+	empty.Preview, empty.Unjudged = true, unjudged
 	empty.Leaving = func(n *snapshot.Node) bool { return n.Leaving || d.roll.IsOld(n.Group) }
 	return rooms{empty, map[snapshot.Workload]*fit.Room{}, size}
 }
@@ -77,7 +77,7 @@ func (r rooms) warnings() []string {
 }
 
 // nodes imagines one empty node that has started, for each combination of choices.
-func (p *Prospect) nodes(c *snapshot.Cluster, before baseline) []*snapshot.Node {
+func (p *NodeTemplate) nodes(c *snapshot.Cluster, before baseline) []*snapshot.Node {
 	old := before.nodes
 	like, choices := old[0], map[string][]string{}
 	for _, n := range old {

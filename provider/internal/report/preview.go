@@ -1,0 +1,96 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+)
+
+// PreviewWarnings gives a preview's warnings.
+func (s Status) PreviewWarnings(force bool) []string {
+	warnings := slices.Clone(s.Warnings)
+	if s.Unhealthy != "" {
+		warnings = append(warnings, "The roll would stop, because "+s.Unhealthy+".")
+	}
+	for _, a := range s.ClosedGates() {
+		warnings = append(warnings, "No pod would move now, because "+GateLine(a))
+	}
+	var lasting, forced []Blocker
+	for _, b := range s.Blockers {
+		if force && !outlastsForce(b) {
+			forced = append(forced, b)
+		} else {
+			lasting = append(lasting, b)
+		}
+	}
+	if len(lasting) > 0 {
+		warnings = append(warnings, List("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
+	}
+	if len(forced) > 0 {
+		warnings = append(warnings, List("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
+	}
+	if len(s.Harms) > 0 {
+		warnings = append(warnings, List("These pods will notice the roll:", s.Harms))
+	}
+	return warnings
+}
+
+// Outcome is what a preview comes to. A blocker that usually ends by itself, or that the program may mend, is no stop.
+func (s Status) Outcome(force bool) Outcome {
+	stops := func(b Blocker) bool {
+		lasts := !b.Cause.Passing() && b.Cause != Job && b.Cause != Follower || b.Cause == Replacement
+		return lasts && (!force || outlastsForce(b))
+	}
+	closed := s.ClosedGates()
+	switch {
+	case s.Unhealthy != "", slices.ContainsFunc(s.Blockers, stops), slices.ContainsFunc(closed, func(a gate.Answer) bool { return a.Verdict == gate.Fail }):
+		return WillStop
+	case len(closed) > 0:
+		return Unknown
+	}
+	return WillRoll
+}
+
+// Pace gives the lines of a preview's summary on how the drain goes. preview is nil if the cluster was not looked at.
+func Pace(nodes int, pauseAfter *int, preview *Status) []string {
+	pace := fmt.Sprintf("  Pace: %s at a time", Count(nodes, "node"))
+	if preview != nil {
+		pace += "; " + Count(preview.PodsLeft, "pod") + " will move"
+	}
+	if pauseAfter != nil {
+		pace += "; a pause after " + Count(*pauseAfter, "node")
+	}
+	lines := []string{pace + "."}
+	if preview != nil && preview.BalancerDelay > 0 {
+		lines = append(lines, "  Load balancers: the last old node stays in them until the new nodes have been Ready for "+Brief(preview.BalancerDelay)+".")
+	}
+	return lines
+}
+
+// Safeguards gives the lines of a preview's summary on gates, the soak and the way back.
+func Safeguards(preview *Status, soak time.Duration, rollback bool) (lines []string) {
+	if preview != nil && len(preview.Gates) > 0 {
+		lines = append(lines, fmt.Sprintf("  Gates: %d of %d pass now.", len(preview.Gates)-len(preview.ClosedGates()), len(preview.Gates)))
+	}
+	if soak > 0 {
+		lines = append(lines, "  Soak: the old group stays for "+Brief(soak)+" after the last pod has moved.")
+	}
+	if rollback {
+		lines = append(lines, "  Rollback: the pods go back if a gate fails, or if they do not become Ready.")
+	}
+	return lines
+}
+
+// UnderWay gives the lines of a preview's summary on a roll that an earlier run began.
+func (s Status) UnderWay() []string {
+	lines := []string{
+		fmt.Sprintf("  Nodes: %d drained, %d left, with %s to move.", s.Drained, s.OldNodes-s.Drained, Count(s.PodsLeft, "pod")),
+		"  So far, " + s.canary() + ".",
+	}
+	if len(s.troubles()) == 0 {
+		lines = append(lines, "  Nothing blocks it now.")
+	}
+	return lines
+}
