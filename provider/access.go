@@ -15,15 +15,15 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 // resolveAccess finds who to be in AWS and in the cluster. In a preview either may not be known yet.
-func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest, inputs property.Map) (access roll.Access, awsKnown, clusterKnown bool, err error) {
+func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructRequest, inputs property.Map) (access survey.Access, err error) {
 	aws, explicit, err := providerSettings(ctx, e, req, "aws")
 	if err != nil {
-		return access, false, false, err
+		return access, err
 	}
 	if !explicit {
 		aws = defaultAWSSettings(req)
@@ -38,7 +38,7 @@ func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructReque
 		"useFipsEndpoint", "useDualstackEndpoint", "insecure",
 	}
 	identity := map[string]any{}
-	awsKnown = true
+	awsKnown := true
 	for _, key := range awsStringSettings {
 		identity[key], awsKnown = value.Plain(aws.Get(key)), awsKnown && !aws.Get(key).HasComputed()
 	}
@@ -48,31 +48,33 @@ func resolveAccess(ctx context.Context, e *engine, req *pulumirpc.ConstructReque
 			identity[key] = json.RawMessage(cmp.Or(encoded, "null"))
 		}
 	}
+	access.AWSKnown = awsKnown
 	if value.Transcode(identity, &access.AWS) != nil {
 		// The cause is left out because it could quote a secret.
-		return access, false, false, fmt.Errorf("the AWS provider's settings could not be read: check the types of %s",
+		return access, fmt.Errorf("the AWS provider's settings could not be read: check the types of %s",
 			strings.Join(awsJSONSettings, ", "))
 	}
 
 	kubernetes := property.Map{}.Set("kubeconfig", inputs.Get("kubeconfig"))
 	if inputs.Get("kubeconfig").IsNull() {
 		if kubernetes, _, err = providerSettings(ctx, e, req, "kubernetes"); err != nil {
-			return access, false, false, err
+			return access, err
 		}
 	}
 	if slices.ContainsFunc([]string{"kubeconfig", "context", "cluster"}, func(key string) bool { return kubernetes.Get(key).HasComputed() }) {
-		return access, awsKnown, false, nil
+		return access, nil
 	}
 	source, err := kubeconfigText(kubernetes.Get("kubeconfig"))
 	if err != nil {
-		return access, false, false, err
+		return access, err
 	}
 	// A provider with no kubeconfig of its own is given the ambient one, which we never use.
 	if source != "" && (source != os.Getenv("KUBECONFIG") || !inputs.Get("kubeconfig").IsNull()) {
 		access.Kubernetes.Source = source
 		access.Kubernetes.Context, access.Kubernetes.Cluster = value.Text(kubernetes.Get("context")), value.Text(kubernetes.Get("cluster"))
 	}
-	return access, awsKnown, awsKnown, nil
+	access.ClusterKnown = awsKnown
+	return access, nil
 }
 
 // kubeconfigText takes what the Kubernetes provider takes: text, or an object such as eks.Cluster's `kubeconfig`.

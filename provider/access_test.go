@@ -21,7 +21,7 @@ func TestTheProvidersNetworkSettingsAreRead(t *testing.T) {
 		"aws:httpProxy": "http://a", "aws:httpsProxy": "http://b", "aws:noProxy": "c",
 	}}
 
-	access, _, _, err := resolveAccess(t.Context(), nil, req, property.Map{})
+	access, err := resolveAccess(t.Context(), nil, req, property.Map{})
 
 	require.NoError(t, err)
 	assert.Equal(t, cloud.Identity{
@@ -57,20 +57,20 @@ func TestAKubeconfigMayBeAnObject(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, req, inputs := resolve(property.Map{}.Set("kubeconfig", property.New(whole).WithSecret(true)))
-			access, _, known, err := resolveAccess(t.Context(), e, req, inputs)
+			access, err := resolveAccess(t.Context(), e, req, inputs)
 			require.NoError(t, err)
-			assert.True(t, known)
+			assert.True(t, access.ClusterKnown)
 			config, err := access.Kubernetes.Config()
 			require.NoError(t, err)
 			assert.Equal(t, "https://127.0.0.1:1", config.Host)
 
 			e, req, inputs = resolve(property.Map{}.Set("kubeconfig", property.New(whole.Set("clusters", value.Unknown()))))
-			_, _, known, err = resolveAccess(t.Context(), e, req, inputs)
+			access, err = resolveAccess(t.Context(), e, req, inputs)
 			require.NoError(t, err)
-			assert.False(t, known, "part of it is unknown")
+			assert.False(t, access.ClusterKnown, "part of it is unknown")
 
 			e, req, inputs = resolve(parse(t, `{"kubeconfig": ["a"]}`))
-			_, _, _, err = resolveAccess(t.Context(), e, req, inputs)
+			_, err = resolveAccess(t.Context(), e, req, inputs)
 			require.ErrorContains(t, err, "kubeconfig: must be")
 		})
 	}

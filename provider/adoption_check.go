@@ -1,96 +1,109 @@
 package provider
 
 import (
-	"cmp"
 	"context"
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
-	"golang.org/x/sync/errgroup"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// clusterTag, followed by a cluster's name, is how self-managed nodes are usually marked as its own.
-const clusterTag = "kubernetes.io/cluster/"
-
 // warnOfTakeovers tells a component that is about to create its first group of those that it could take over.
-func (n *nodeGroups) warnOfTakeovers(ctx context.Context, e *engine, s *stack) {
-	warnings := s.unadopted(ctx, e, n.kind, n.sharesCluster)
+func (s *stack) warnOfTakeovers(ctx context.Context, e *engine, kind groupKind, groups *survey.Component) {
+	warnings := s.unadopted(ctx, e, kind, groups.Request)
 	if len(warnings) == 0 {
-		warnings = unimported(n.kind, n.Name, n.lookalikes(ctx, s))
+		var inStack []string
+		for _, outputs := range s.ofType(kind.group) {
+			if kind.shape().InCluster(groups.Request, outputs) {
+				inStack = append(inStack, value.Text(outputs.Get(kind.shape().Name)))
+			}
+		}
+		warnings = unimported(kind, groups.Name, groups.Lookalikes(ctx, inStack))
 	}
-	n.log.warn(ctx, warnings...)
+	for _, warning := range warnings {
+		groups.Log.Warning(warning)
+	}
 }
 
-// sharesCluster takes the outputs of a group in state. A cluster that is not known yet may be any.
-func (n *nodeGroups) sharesCluster(kind cloud.Kind, group property.Map) bool {
-	if kind == cloud.SelfManaged {
-		tags := replace.Tags(group)
-		return !tags.Get(lineage.OwnerTag).IsNull() || !tags.Get(clusterTag+n.Cluster().Name).IsNull()
-	}
-	member, _ := lineage.MemberOf(value.Text(group.Get("arn")))
-	otherRegion := n.Region != "" && member.Name != "" && member.Cluster.Region != n.Region
-	return !otherRegion && (n.Inputs.Get("clusterName").IsComputed() || value.Text(group.Get("clusterName")) == n.Cluster().Name)
-}
+const (
+	// declarationGrace is how long a new component waits for the program to declare the stack's
+	// other groups. Nothing tells a plugin that the program has ended.
+	declarationGrace = 2 * time.Second
+	declarationPoll  = 100 * time.Millisecond
+)
 
-// lookalikes returns the import ids of the cluster's groups that are neither this stack's nor
-// eksroll's, and that resemble the declared one. It is advice, so it leaves out what it cannot read.
-func (n *nodeGroups) lookalikes(ctx context.Context, s *stack) []string {
-	cluster := n.Cluster()
-	if n.site == nil || cluster.Name == "" || n.Inputs.Get("clusterName").Secret() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, adviceBudget)
-	defer cancel()
-	if n.Kind == cloud.SelfManaged {
-		return n.selfManagedLookalikes(ctx, s)
-	}
-	names, _ := n.site.AWS.GroupNames(ctx, cluster)
-	for _, outputs := range s.ofType(nodeGroupType) {
-		if n.sharesCluster(cloud.Managed, outputs) {
-			names = slices.DeleteFunc(names, func(name string) bool { return name == value.Text(outputs.Get("nodeGroupName")) })
+// unadopted warns of the groups in state that a new component may have been meant to take over.
+func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, request replace.Request) (warnings []string) {
+	var groups []resource.URN
+	for _, k := range kinds() {
+		for urn, outputs := range s.ofType(k.group) {
+			// A component of the other kind is drained when it goes.
+			if _, ours := k.componentOf(urn); k.shape().InCluster(request, outputs) && (k.Kind == kind.Kind || !ours) {
+				groups = append(groups, urn)
+			}
 		}
 	}
-	slices.Sort(names)
-	ids := make([]string, len(names))
-	var describes errgroup.Group
-	describes.SetLimit(4)
-	for i, name := range names {
-		describes.Go(func() error {
-			g, err := n.site.AWS.Group(ctx, cloud.GroupRef{Cluster: cluster, Name: name})
-			if err == nil && g.Working() && g.Tags[lineage.OwnerTag] == "" && n.resembles(g) {
-				ids[i] = cluster.Name + ":" + name
-			}
-			return nil
-		})
+	var adoptions, aliases, strangers []string
+	for _, group := range s.undeclared(ctx, e, groups) {
+		switch component, ours := kind.componentOf(group); {
+		case ours:
+			aliases = append(aliases, fmt.Sprintf("  aliases: [%q]", component))
+		case group.Type() == kind.group:
+			adoptions = append(adoptions, fmt.Sprintf("  adoptFrom: %q", group))
+		default:
+			strangers = append(strangers, "  "+string(group))
+		}
 	}
-	_ = describes.Wait()
-	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
-}
-
-func (n *nodeGroups) selfManagedLookalikes(ctx context.Context, s *stack) []string {
-	groups, _ := n.site.AWS.SelfManagedGroups(ctx, n.Cluster(), clusterTag+n.Cluster().Name, "owned")
-	names := lineage.Family(groups).Filter(func(g cloud.Group) bool {
-		return g.Working() && g.Tags[lineage.OwnerTag] == "" && g.Tags["eks:nodegroup-name"] == "" && n.resembles(g)
-	}).Names()
-	for _, outputs := range s.ofType(asgType) {
-		names = slices.DeleteFunc(names, func(name string) bool { return name == value.Text(outputs.Get("name")) })
+	if len(strangers) > 0 {
+		warnings = append(warnings, "This component is new, and creates a group. The stack has one of another kind in this cluster that the program "+
+			"has not declared so far. If Pulumi lists that one for deletion, it goes with its pods on it, undrained. "+
+			"Adopt it with the component of its own kind, and remove that in a later update, which moves the pods:\n"+strings.Join(strangers, "\n"))
 	}
-	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return !needsNoQuotes.MatchString(name) })
+	if len(adoptions) > 0 {
+		warnings = append(warnings, "This component is new, and creates a group. The stack has another in this cluster that the program "+
+			"has not declared so far. If Pulumi lists that one for deletion, it goes with its pods on it, undrained. "+
+			"To take it over instead, add its line to the component's inputs:\n"+strings.Join(adoptions, "\n"))
+	}
+	if len(aliases) > 0 {
+		warnings = append(warnings, "This component is new, and creates a group. The stack has another component in this cluster that the program "+
+			"has not declared so far. If Pulumi lists that one for deletion, its group is torn down, which is no roll. "+
+			"If you have renamed or moved it, add its line to the component's options:\n"+strings.Join(aliases, "\n"))
+	}
+	return warnings
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w.-]+$`)
-
-// resembles reports whether a group has the declared name, or the role and subnets that an import would have to match.
-func (n *nodeGroups) resembles(g cloud.Group) bool {
-	stem := strings.TrimSuffix(cmp.Or(value.Text(n.Inputs.Get(n.Shape().NamePrefix)), n.Name), "-")
-	return g.Name == stem || strings.HasPrefix(g.Name, stem+"-") ||
-		g.Kind == cloud.Managed && value.Text(n.Inputs.Get("nodeRoleArn")) == g.NodeRole && value.ReflectedIn(n.Inputs.Get("subnetIds"), value.Of(g.Subnets))
+// undeclared returns, sorted, those of the groups that the program does not declare within the grace.
+func (s *stack) undeclared(ctx context.Context, e *engine, groups []resource.URN) []resource.URN {
+	slices.Sort(groups)
+	for deadline := time.Now().Add(declarationGrace); ; time.Sleep(declarationPoll) {
+		groups = slices.DeleteFunc(groups, func(group resource.URN) bool { return s.declares(ctx, e, group) })
+		if len(groups) == 0 || ctx.Err() != nil || time.Now().After(deadline) {
+			return groups
+		}
+	}
 }
+
+// unimported warns of groups outside the stack that a new component may have been meant to import.
+//
+// The engine drops the `import` option before it calls Construct, so it can be neither heeded nor refused.
+func unimported(kind groupKind, componentName string, ids []string) (warnings []string) {
+	if len(ids) == 0 {
+		return nil
+	}
+	var commands strings.Builder
+	for _, id := range ids {
+		fmt.Fprintf(&commands, "\n  pulumi import --protect=false --generate-code=false %s %s %s", kind.group, shellQuote(componentName), id)
+	}
+	return []string{"This component is new, and creates a group beside a similar one that is not in this stack. " +
+		"If you gave it the `import` option, that has no effect: Pulumi does not pass it to a component. " +
+		"To take the group over instead, remove the option and run its command first. " +
+		"If the component has a parent or an AWS provider of its own, add --parent or --provider:" + commands.String()}
+}
+
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

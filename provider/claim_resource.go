@@ -2,35 +2,18 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// claim is the inputs of an eksroll:index:Claim, which puts the owner id into state before a
-// component's first group is asked for. If Pulumi is killed before it records that group, the
-// next update finds the group by the id, and so does a destroy, which deletes the Claim.
-type claim struct {
-	Owner       string      `json:"owner"`
-	ClusterName string      `json:"clusterName"`
-	Access      roll.Access `json:"access"`
-	Skip        bool        `json:"skip"`
-	Kind        cloud.Kind  `json:"kind"`
-	// Recorded is true once a run has found the group in state. The Claim then has no work left.
-	Recorded bool `json:"recorded"`
-}
-
-// withClaims adds the Claim to the Drain's provider.
+// withClaims adds the Claim, whose inputs are a survey.Claim, to the Drain's provider.
 func (d drains) withClaims(inner p.Provider) p.Provider {
 	outer := inner
 	outer.Check = forClaims(inner.Check, func(req p.CheckRequest) resource.URN { return req.Urn }, checkClaim)
@@ -78,7 +61,7 @@ func claimOutputs(inputs property.Map) property.Map {
 
 // deleteClaim runs after the recorded group's deletion, so what it finds is unrecorded. It never holds up a destroy.
 func (d drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
-	var old claim
+	var old survey.Claim
 	if err := value.Decode(req.OldInputs, &old); err != nil {
 		return fmt.Errorf("reading the Claim's state: %w", err)
 	}
@@ -86,44 +69,9 @@ func (d drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
 		return nil
 	}
 	old.Skip = old.Skip || skipRequested()
-	if err := old.discardUnrecorded(ctx, d.sites, logger(ctx)); err != nil && !old.Skip {
+	if err := old.DiscardUnrecorded(ctx, d.sites, logger(ctx)); err != nil && !old.Skip {
 		logger(ctx).Warning(fmt.Sprintf("Cluster %s may still have a node group with the tag %s=%s, if its creation was cut short: %v",
 			old.ClusterName, lineage.OwnerTag, old.Owner, err))
 	}
 	return ctx.Err()
-}
-
-func (c claim) discardUnrecorded(ctx context.Context, sites *site.Pool, log report.Log) error {
-	s, err := sites.Open(ctx, c.Access.AWS, c.Kind)
-	if err != nil {
-		return err
-	}
-	family, err := s.Generations(ctx, c.Owner, lineage.AnyIn(cloud.ClusterRef{Region: s.AWS.Region(), Name: c.ClusterName}))
-	if err != nil {
-		return err
-	}
-	var discarded lineage.Family
-	for _, g := range family.FirstAttempts() {
-		if err := c.discard(ctx, s, g); err != nil {
-			log.Warning(fmt.Sprintf("node group %s is still running, and Pulumi has no record of it. It is kept because %v. %s", g.Name, err, report.ToDelete(g)))
-			continue
-		}
-		log.Warning(fmt.Sprintf("Deleting node group %s, of which Pulumi has no record, and which holds no pod.", g.Name))
-		discarded = append(discarded, g)
-	}
-	// The cluster may be next, and EKS deletes none that has a group.
-	ctx, cancel := context.WithTimeout(ctx, deletionBudget)
-	defer cancel()
-	return s.AwaitGone(ctx, discarded)
-}
-
-func (c claim) discard(ctx context.Context, s *site.Site, g cloud.Group) error {
-	if c.Skip {
-		return errors.New("drain.skip rules out a look at its pods")
-	}
-	cluster, _, err := s.Connect(ctx, roll.Route{Cluster: g.Cluster, Kubeconfig: c.Access.Kubernetes, Groups: lineage.Family{g}})
-	if err != nil {
-		return err
-	}
-	return s.Discard(ctx, cluster, c.Owner, nil, g)
 }

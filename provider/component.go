@@ -14,7 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/input"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
@@ -86,7 +86,7 @@ func (c *component) registerClaim(ctx context.Context, owner property.Value) (re
 	} else {
 		inputs["clusterName"], inputs["skip"] = c.program.Inputs.Get("clusterName"), value.At(c.program.Inputs, "drain.skip")
 		inputs["access"] = c.accessInput()
-		if c.kind.Kind != cloud.Managed {
+		if c.kind.Kind != 0 { // the first Claims had no kind, and one that appeared would show as a change
 			inputs["kind"] = value.Of(c.kind.Kind)
 		}
 	}
@@ -149,7 +149,7 @@ func (c *component) registerDrain(ctx context.Context, group resource.URN, input
 
 func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, groupARN property.Value) property.Map {
 	inputs := value.Of(roll.Generation{
-		Access: c.access, Settings: c.settings, Retained: c.req.GetRetainOnDelete(),
+		Access: c.access.Access, Settings: c.program.Settings, Retained: c.req.GetRetainOnDelete(),
 		Predecessors: handover.Predecessors, Waves: handover.Waves,
 	}).AsMap().AsMap()
 	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = groupARN, plan.Owner, plan.DeclaredSize
@@ -160,7 +160,7 @@ func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, gr
 	if c.program.Inputs.Get("drain").HasComputed() || c.program.Inputs.Get("updateConfig").HasComputed() {
 		inputs["settings"] = value.Unknown()
 	}
-	inputs["settings"] = inputs["settings"].WithSecret(hasSecretSettings(c.program.Inputs))
+	inputs["settings"] = inputs["settings"].WithSecret(input.HasSecretSettings(c.program.Inputs))
 	if tags := c.program.Inputs.Get("autoScalingGroupTags"); !tags.IsNull() {
 		inputs["autoScalingGroupTags"] = tags
 	}
@@ -178,10 +178,10 @@ func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, gr
 }
 
 func (c *component) accessInput() property.Value {
-	if !c.clusterKnown {
+	if !c.access.ClusterKnown {
 		return value.Unknown()
 	}
-	return value.Of(c.access).WithSecret(true)
+	return value.Of(c.access.Access).WithSecret(true)
 }
 
 // finish gives the component the group's outputs.

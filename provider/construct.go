@@ -11,7 +11,9 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/preview"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
@@ -27,30 +29,24 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		return nil, err
 	}
 
-	// The first plan says what else is worth reading.
-	plan := replace.Decide(groups.Request)
-	groups.readLiveSizes(ctx, plan.NeedsLiveSizes)
-	if plan.NeedsFacts {
-		groups.readFacts(ctx)
+	plan, file := groups.Plan(ctx), run.report(c.urn)
+	for _, warning := range plan.Warnings {
+		groups.Log.Warning(warning)
 	}
-	plan = replace.Decide(groups.Request)
-
-	groups.log.warn(ctx, plan.Warnings...)
-	groups.report = run.reports.of(c.urn)
-	groups.report.open(ctx, groups, plan)
+	openReport(file, groups, plan)
 	if plan.Refusal != nil {
 		return nil, plan.Refusal
 	}
 	// A preview checks after the engine has said that it is a roll, and only warns.
 	if plan.Action.Replaces() && !groups.Skip && !groups.Preview {
-		if err := groups.prepareRoll(ctx, plan); err != nil {
+		if err := groups.PrepareRoll(ctx, plan); err != nil {
 			return nil, fmt.Errorf("the roll has not begun: %w", err)
 		}
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
 	}
 
 	if !c.prior.Exists() && c.prior.claimURN == "" {
-		groups.warnOfTakeovers(ctx, e, stack)
+		stack.warnOfTakeovers(ctx, e, c.kind, groups)
 	}
 	if err := stack.keepChildren(ctx, e, c.kind, c.urn, c.prior.groupURN, c.adoptFrom()); err != nil {
 		return nil, err
@@ -62,18 +58,18 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	group, err := c.registerGroup(ctx, plan.Group, claim)
 	if err != nil {
-		groups.explainFailure(ctx, plan)
+		groups.ExplainFailure(ctx, plan)
 		return nil, err
 	}
-	arn := groups.arnOf(group)
-	if err := groups.checkAccount(ctx, value.Text(arn)); err != nil {
+	arn := arnOf(groups.Request, group)
+	if err := groups.CheckAccount(ctx, value.Text(arn)); err != nil {
 		return nil, err
 	}
 	if groups.Preview && group.id == "" && c.prior.Adopting {
 		// An update goes on: by now the new group exists, and the old one needs its drain.
 		return nil, errNotAdopted(c.kind, groups.PriorGroup().Name)
 	}
-	verdict := preview(ctx, groups, plan, group.id == "")
+	verdict := preview.Tell(ctx, groups, plan, file, group.id == "")
 	if err := cmp.Or(handOver(ctx, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err
 	}
@@ -83,7 +79,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 
 // readPrior finds what state and AWS hold of the component, and registers it. That comes last
 // where it can, so that the engine does not hear of a rename that has to be refused.
-func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*nodeGroups, error) {
+func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*survey.Component, error) {
 	found := c.prior.HasGroup && c.prior.HasDrain
 	if !found {
 		if err := c.registerSelf(ctx); err != nil {
@@ -94,7 +90,7 @@ func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*node
 		}
 	}
 	stack.take(c.prior.groupURN)
-	groups, err := survey(ctx, c.declaration, c.prior.Prior, run.sites, diagnostics{c.engine.host, c.urn})
+	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, c.access, diagnostics{c.engine.host, c.urn})
 	if err != nil {
 		return nil, err
 	}
@@ -108,22 +104,22 @@ func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*node
 }
 
 // checkTakeover refuses an adoption or a rename that is not safe.
-func checkTakeover(ctx context.Context, c *component, groups *nodeGroups) error {
+func checkTakeover(ctx context.Context, c *component, groups *survey.Component) error {
 	if group := groups.PriorGroup(); c.prior.Adopting {
 		// State does not show whether a group is only read, but the engine knows what this run has declared so far.
 		if _, err := c.engine.outputsOf(ctx, c.prior.groupURN); err == nil {
 			return fmt.Errorf("the group to adopt, %s, is one that the program still declares, as %s. If that is an %s, remove it. "+
 				"If it is a %s.get, the group is not this stack's to adopt: give the component another name, and no adoptFrom",
-				group.Name, c.prior.groupURN, c.kind.plain, c.kind.group.Name())
+				group.Name, c.prior.groupURN, c.kind.Traits().Resource, c.kind.group.Name())
 		}
-		if err := groups.checkAccount(ctx, group.ARN); err != nil {
+		if err := groups.CheckAccount(ctx, group.ARN); err != nil {
 			return err
 		}
 	}
 	if err := replace.Decide(groups.Request).TakeoverRefusal; err != nil {
 		return err
 	}
-	return groups.checkClusterName(ctx)
+	return groups.CheckClusterName(ctx)
 }
 
 // errNotAdopted fails a preview in which the engine does not keep the group to adopt.
@@ -136,10 +132,10 @@ func errNotAdopted(kind groupKind, name string) error {
 }
 
 // handOver registers the Drain, and fails unless Pulumi may now delete every predecessor.
-func handOver(ctx context.Context, c *component, groups *nodeGroups, plan replace.Plan, group resource.URN, arn property.Value) error {
+func handOver(ctx context.Context, c *component, groups *survey.Component, plan replace.Plan, group resource.URN, arn property.Value) error {
 	current, _ := lineage.MemberOf(value.Text(arn))
 	handover := plan.Handover(current.GroupRef)
-	if err := groups.recordHandover(ctx, current.GroupRef); err != nil {
+	if err := groups.RecordHandover(ctx, current.GroupRef); err != nil {
 		return err
 	}
 	applied, err := c.registerDrain(ctx, group, c.drainInputs(plan, handover, arn))
@@ -149,4 +145,19 @@ func handOver(ctx context.Context, c *component, groups *nodeGroups, plan replac
 	return fmt.Errorf("--target or --exclude leaves out the drain, so %s would be deleted with its pods on it. Target %s as well, or drop the flag. "+
 		"If the command is a destroy or a refresh, drop --run-program",
 		strings.Join(groups.Family.Besides(current.GroupRef).Names(), " and "), childURN(c.urn, drainType))
+}
+
+// arnOf prefers AWS's word for a group that stays, because state may lack the ARN.
+func arnOf(r replace.Request, group registered) property.Value {
+	live := r.Live()
+	switch arn := group.outputs.Get("arn"); {
+	case group.id == "":
+		return value.Unknown()
+	case value.Text(arn) == "" && live != nil && live.GroupRef == r.ParseGroupID(group.id, live.Cluster.Region):
+		return property.New(live.ARN)
+	case arn.IsString():
+		return property.WithGoValue(arn, r.ARNOf(group.outputs))
+	default:
+		return arn
+	}
 }

@@ -7,9 +7,9 @@
 // from it keeps the old group standing.
 //
 // What a run is, package replace decides. construct.go reads what that needs, through
-// state.go and node_groups.go, and has component.go register the result.
+// state.go and package survey, and has component.go register the result.
 //
-// The two types share all of this; kind.go holds what differs.
+// The two types share all of this; kind.go holds their names.
 //
 // Construct speaks to the engine's resource monitor directly. It must pass on
 // every input leaf by leaf, known or not, and must learn whether each child

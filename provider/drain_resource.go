@@ -81,11 +81,12 @@ func relabels(before, now property.Map) bool {
 }
 
 func hasUnfinishedWork(req p.DiffRequest) bool {
+	current, _ := generationOf(req.Inputs) // Check has read them
 	marked := !req.State.Get("marked").IsNull()
 	switch {
 	case value.Plain(req.State.Get("finished")) != true:
 		return true // Pulumi's own note of a failed Create does not survive a refresh
-	case value.Plain(value.At(req.Inputs, "settings.skip")) == true || skipRequested():
+	case current.Settings.Skip:
 		return !marked && !req.OldInputs.Get("predecessors").IsNull() // to note the marks that a skip leaves
 	}
 	return marked
@@ -137,9 +138,9 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		}
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
-		file := d.reports.of(namesakeParent(urn))
-		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, file.log(ctx)), arrival.ARN, len(arrival.Predecessors))
-		file.arrived(arrival, err)
+		file := d.report(namesakeParent(urn))
+		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, drainLog{logger(ctx), file}), arrival.ARN, len(arrival.Predecessors))
+		noteArrival(file, arrival, err)
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
 	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
@@ -176,9 +177,9 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	}
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
-	file := d.reports.of(namesakeParent(req.Urn))
-	err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, file.log(ctx)), retirement.ARN, olderGroups(retirement.Current))
-	file.retired(err)
+	file := d.report(namesakeParent(req.Urn))
+	err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, drainLog{logger(ctx), file}), retirement.ARN, olderGroups(retirement.Current))
+	noteRetirement(file, err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
 		// No edit of the program can reach this Drain, whose credentials may have expired.
 		err = fmt.Errorf("%w\nTo delete the group without a drain, set %s=1", err, skipDrainVariable)
@@ -226,9 +227,4 @@ func generationOf(inputs property.Map) (g roll.Generation, err error) {
 	}
 	g.Settings.Skip = g.Settings.Skip || skipRequested()
 	return g, nil
-}
-
-// logger outlasts a cancellation, so that last words are not lost.
-func logger(ctx context.Context) report.Log {
-	return drainLog{Logger: p.GetLogger(context.WithoutCancel(ctx))}
 }

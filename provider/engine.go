@@ -92,12 +92,9 @@ type diagnostics struct {
 	urn  resource.URN
 }
 
-func (d diagnostics) inform(ctx context.Context, message string) {
-	_ = d.host.Log(ctx, diag.Info, d.urn, message)
+func (d diagnostics) Info(message string) {
+	_ = d.host.Log(context.Background(), diag.Info, d.urn, message)
 }
-
-func (d diagnostics) warn(ctx context.Context, messages ...string) {
-	for _, message := range messages {
-		_ = d.host.Log(ctx, diag.Warning, d.urn, message)
-	}
+func (d diagnostics) Warning(message string) {
+	_ = d.host.Log(context.Background(), diag.Warning, d.urn, message)
 }

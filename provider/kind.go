@@ -10,42 +10,45 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/schema"
 )
 
-// groupKind is one of the component types. What its inputs mean, replace.Shape says.
+const (
+	componentType    = "eksroll:index:RollingNodeGroup"
+	asgComponentType = "eksroll:index:RollingAutoScalingGroup"
+	drainType        = "eksroll:index:Drain"
+	claimType        = "eksroll:index:Claim"
+	nodeGroupType    = "aws:eks/nodeGroup:NodeGroup"
+	asgType          = "aws:autoscaling/group:Group"
+)
+
+// groupKind is one of the component types. It holds what Pulumi calls things. What its inputs mean, replace.Shape says.
 type groupKind struct {
 	cloud.Kind
 	// component stands in for the plain resource, group.
 	component, group tokens.Type
 	// wrapper is the component of @pulumi/eks that has such a group as a child, under its own name.
 	wrapper tokens.Type
-	// plain is the plain resource as programs spell it.
-	plain string
-	args  reflect.Type
+	args    reflect.Type
 	// required is one input that every such group has.
 	required string
 
-	// check refuses the inputs that are wrong for this kind alone.
-	check func(*reader)
 	// complete makes the component's outputs of the group's.
 	complete func(c *component, group registered, outputs map[string]property.Value)
-	// prospect describes the new nodes but for their zones and number. It is nil while too little is known of them.
-	prospect func(replace.Request, replace.Replacement) *drain.NodeTemplate
 }
 
 func kinds() []groupKind {
 	return []groupKind{
 		cloud.Managed: {
 			Kind: cloud.Managed, component: componentType, group: nodeGroupType, wrapper: "eks:index:ManagedNodeGroup",
-			plain: "aws.eks.NodeGroup", args: reflect.TypeFor[RollingNodeGroupArgs](), required: "clusterName",
-			check: (*reader).checkManaged, complete: (*component).completeManaged, prospect: managedProspect,
+			args: reflect.TypeFor[schema.RollingNodeGroupArgs](), required: "clusterName",
+			complete: (*component).completeManaged,
 		},
 		cloud.SelfManaged: {
 			Kind: cloud.SelfManaged, component: asgComponentType, group: asgType, wrapper: "eks:index:NodeGroupV2",
-			plain: "aws.autoscaling.Group", args: reflect.TypeFor[RollingAutoScalingGroupArgs](), required: "maxSize",
-			check: (*reader).checkSelfManaged, complete: (*component).completeSelfManaged, prospect: selfManagedProspect,
+			args: reflect.TypeFor[schema.RollingAutoScalingGroupArgs](), required: "maxSize",
+			complete: (*component).completeSelfManaged,
 		},
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
 )
@@ -23,7 +24,7 @@ type run struct {
 	self    instance
 	sites   *site.Pool
 	rolls   map[cloud.Kind]*roll.Coordinator
-	reports reportFiles
+	reports report.Files
 
 	mu     sync.Mutex
 	owners map[string]ownerRecord

@@ -16,6 +16,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/klog/v2"
+
+	"github.com/eksroll/pulumi-eksroll/provider/schema"
 )
 
 // oldestCLI is the first Pulumi known to apply a nested ignoreChanges to a copy of
@@ -28,7 +30,7 @@ func Serve(ctx context.Context) error {
 	klog.SetLogger(logr.Discard()) // Pulumi would show client-go's retries as errors
 	ctx, exit := context.WithCancel(ctx)
 	defer exit()
-	return pulumiprovider.MainContext(ctx, packageName, func(host *pulumiprovider.HostClient) (pulumirpc.ResourceProviderServer, error) {
+	return pulumiprovider.MainContext(ctx, schema.PackageName, func(host *pulumiprovider.HostClient) (pulumirpc.ResourceProviderServer, error) {
 		if host != nil {
 			// After a kill -9 of the CLI, requests end with their connection, but nothing ends the process.
 			if err := rpcutil.Healthcheck(ctx, host.EngineConn().Target(), 2*time.Second, exit); err != nil {
@@ -37,7 +39,7 @@ func Serve(ctx context.Context) error {
 		}
 		run := newRun(ctx)
 		drains := drains{run}
-		inner, err := p.RawServer(packageName, version(), publicInterface(drains.withClaims(drains.provider())))(host)
+		inner, err := p.RawServer(schema.PackageName, Version(), schema.Wrap(drains.withClaims(drains.provider())))(host)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +88,7 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
 	}
 	res, err := construct(ctx, s.run, engine, &s.stack, req)
-	return res, s.run.reports.of(siblingURN(req, req.GetType())).constructed(req.GetDryRun(), err)
+	return res, noteFailure(s.run.report(siblingURN(req, req.GetType())), req.GetDryRun(), err)
 }
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {

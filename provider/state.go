@@ -125,7 +125,7 @@ func (p *priorState) adopt(state stackState, sibling resource.URN, adoptFrom str
 		return nil
 	case !state.has(urn) || urn.Type() != p.kind.group:
 		return fmt.Errorf("adoptFrom: this stack has no %s with the URN %q. "+
-			"Copy the URN from `pulumi stack --show-urns`, or remove adoptFrom to create a new group", p.kind.plain, adoptFrom)
+			"Copy the URN from `pulumi stack --show-urns`, or remove adoptFrom to create a new group", p.kind.Traits().Resource, adoptFrom)
 	case owned:
 		return fmt.Errorf("adoptFrom: that group belongs to another %s. To rename one, use the `aliases` option", p.kind.component.Name())
 	}

@@ -7,12 +7,13 @@ import (
 	"os"
 
 	"github.com/eksroll/pulumi-eksroll/provider"
+	"github.com/eksroll/pulumi-eksroll/provider/schema"
 )
 
 func main() {
-	schema, err := provider.Schema(context.Background())
+	text, err := schema.JSON(context.Background(), provider.Version())
 	if err == nil {
-		_, err = os.Stdout.Write(schema)
+		_, err = os.Stdout.Write(text)
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -40,6 +40,17 @@ func (f *Fleet) owned(ctx context.Context, cluster cloud.ClusterRef, owner strin
 	return f.account.SelfManagedGroups(ctx, cluster, lineage.OwnerTag, owner)
 }
 
+// InCluster returns the groups that are tagged as a cluster's own, but for those behind its managed groups and some that are known.
+func (f *Fleet) InCluster(ctx context.Context, cluster cloud.ClusterRef, known []string) lineage.Family {
+	groups, _ := f.account.SelfManagedGroups(ctx, cluster, cloud.ClusterTag+cluster.Name, "owned")
+	return lineage.Family(groups).Filter(func(g cloud.Group) bool { return g.Tags["eks:nodegroup-name"] == "" && !slices.Contains(known, g.Name) })
+}
+
+// AdmitRoll admits any: EKS's quota counts only managed groups.
+func (*Fleet) AdmitRoll(context.Context, cloud.ClusterRef, string, lineage.Family, lineage.Family) (certain bool, err error) {
+	return true, nil
+}
+
 // Capacity gives a group's live size in nodes, and its instances. Those of a warm pool count,
 // because one whose user data does not wait joins the cluster, and ends with the group.
 //

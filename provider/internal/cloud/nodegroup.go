@@ -14,23 +14,6 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 )
 
-// Kind is a kind of node group.
-type Kind int
-
-// The kinds: EKS's own, and a plain Auto Scaling group.
-const (
-	Managed Kind = iota
-	SelfManaged
-)
-
-// Service is the one that knows a kind's groups.
-func (k Kind) Service() string {
-	if k == SelfManaged {
-		return "Auto Scaling"
-	}
-	return "EKS"
-}
-
 // GroupRef names a node group.
 type GroupRef struct {
 	Cluster ClusterRef

@@ -47,6 +47,9 @@ func Relabelled(before, now string) bool {
 	return len(from) == 6 && len(to) == 6 && from[0] == selfManagedScheme && from[3] != to[3] && slices.Equal(from[4:], to[4:])
 }
 
+// ClusterTag, followed by a cluster's name, is how self-managed nodes are usually marked as its own.
+const ClusterTag = "kubernetes.io/cluster/"
+
 // Scaling is what only a self-managed group tells.
 type Scaling struct {
 	// Nodes is the group's Capacity in instances. Desired and Launched are in its own units, which differ if it is Weighted.

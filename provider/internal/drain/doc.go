@@ -4,6 +4,9 @@
 // to mark, which pods to move, and what is in the way. [Preview] asks the same rules about
 // nodes that do not exist yet. The rules are listed in rules.go.
 //
+// Whether a node may go at all is decided in admit.go, by one list of conditions. Which nodes go,
+// and how the groups are resized, a [Strategy] says, and how far the drain goes, a [Policy].
+//
 // What a later run must know is written on the nodes, before the first eviction
 // that depends on it. [Memory] holds only what may be lost: requests that the
 // watches have not reflected yet, and when to try again.

@@ -44,17 +44,23 @@ func (g Groups) OldNames() (names []string) {
 	return names
 }
 
-// input spells one for the roll's kind of group, for a message.
-func (g Groups) input(managed, selfManaged string) string {
-	if slices.ContainsFunc(g.All(), func(group snapshot.Group) bool { return group.SelfManaged }) {
-		return selfManaged
+// kind is that of all the groups in a roll.
+func (g Groups) kind() cloud.Traits {
+	if all := g.All(); len(all) > 0 {
+		return all[0].Kind.Traits()
 	}
-	return managed
+	return cloud.Managed.Traits()
 }
 
-func (g Groups) sizeInput() string { return g.input("scalingConfig.desiredSize", "desiredCapacity") }
+// newName is empty if no group takes over.
+func (g Groups) newName() string {
+	if g.New == nil {
+		return ""
+	}
+	return g.New.Name
+}
 
-// IsOld reports whether a group is leaving.
+// IsOld reports whether a group has nodes to retire.
 func (g Groups) IsOld(name string) bool {
 	return slices.ContainsFunc(g.Old, func(old snapshot.Group) bool { return old.Name == name })
 }
@@ -71,15 +77,15 @@ func (g Groups) All() []snapshot.Group {
 const labelDelay = 5 * time.Minute
 
 // unaccounted finds the groups that are short of labelled nodes, in a cluster with a node that may be theirs.
-func unaccounted(d *decision) (blockers []report.Blocker) {
-	for _, g := range d.roll.Old {
-		labelled := len(d.cluster.Groups[g.Name])
+func (v *view) unaccounted() (blockers []report.Blocker) {
+	for _, g := range v.roll.Old {
+		labelled := len(v.cluster.Groups[g.Name])
 		if !g.ByLabel || labelled >= g.Desired {
 			continue
 		}
-		for _, n := range d.cluster.Groups[""] {
+		for _, n := range v.cluster.Groups[""] {
 			if n.Instance != "" && n.Movable > 0 && n.Object.Labels[snapshot.KarpenterLabel] == "" &&
-				(labelled == 0 || !d.due(n.Object.CreationTimestamp.Add(labelDelay))) {
+				(labelled == 0 || !v.due(n.Object.CreationTimestamp.Add(labelDelay))) {
 				blockers = append(blockers, report.Blocker{Subject: "node " + n.Name, Cause: report.Unanswered, Reason: fmt.Sprintf(
 					"it has no label %s, and may be one of the %d nodes of %s; the IAM permission autoscaling:DescribeAutoScalingGroups would tell",
 					snapshot.GroupLabel, g.Desired, g.Name)})

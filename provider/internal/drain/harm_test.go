@@ -21,7 +21,7 @@ func TestNoPodMovesPastAGateEvenByForce(t *testing.T) {
 		plan, moves := w.run()
 
 		assert.Empty(t, moves)
-		assert.Equal(t, harm, plan.Harm)
+		assert.Equal(t, harm, plan.harm())
 		assert.False(t, w.stall(plan))
 	}
 }
@@ -39,7 +39,7 @@ func soaking(t *testing.T, web app, pods ...string) *world {
 	}
 	plan, _ := w.run()
 	require.True(t, plan.Done)
-	w.roll.SoakUntil, w.memory = w.now.Add(time.Hour), NewMemory()
+	w.roll.Goal, w.roll.SoakUntil, w.memory = Soak, w.now.Add(time.Hour), NewMemory()
 	return w
 }
 
@@ -72,11 +72,11 @@ func TestAWorkloadThatFallsBelowItsFloorFailsTheSoak(t *testing.T) {
 		w := soaking(t, app{name: "web", kind: snapshot.KindDeployment, minAvailable: minAvailable}, "web-0", "web-1", "web-2")
 		w.editPod("web-0", unready)
 		plan, _ := w.run()
-		assert.Empty(t, plan.Harm, name)
+		assert.Empty(t, plan.harm(), name)
 
 		w.editPod("web-1", unready)
 		plan, _ = w.run()
-		assert.Equal(t, "a workload fell below its floor during the soak", plan.Harm, name)
+		assert.Equal(t, "a workload fell below its floor during the soak", plan.harm(), name)
 	}
 }
 

@@ -28,7 +28,7 @@ func (d *decision) clearHostnames() {
 	d.noteUnscheduledSpreads()
 	// A critical pod goes last, and would otherwise wait for the pod that waits for it.
 	for _, p := range d.hostnames.users {
-		if p.Critical && p.Node.InTurn() && d.roll.IsOld(p.Node.Group) && d.exempt(p) == "" {
+		if p.Critical && p.Node.InTurn() && d.roll.retires(p.Node) && d.exempt(p) == "" {
 			d.move(p)
 		}
 	}
@@ -51,9 +51,9 @@ func (d *decision) clearHostnames() {
 func (d *decision) noteUnscheduledSpreads() {
 	byHost := func(s snapshot.Spread) bool { return s.TopologyKey == corev1.LabelHostname }
 	for w := range d.promised {
-		if t := d.plan.tallies[w]; t != nil {
+		if t := d.tallies[w]; t != nil {
 			if p := t.unscheduled(); p != nil && p.Unschedulable != "" && slices.ContainsFunc(p.Placement.Spreads, byHost) {
-				d.hostnames.note(fitRule{}.unpromisedRoom(d).Fresh().Place(p, false))
+				d.hostnames.note(d.unpromisedRoom().Fresh().Place(p, false))
 			}
 		}
 	}

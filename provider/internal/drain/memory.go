@@ -110,7 +110,7 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 		}
 	}
 	for _, n := range d.old {
-		raise(turns{d}.bestOf(n))
+		raise(d.bestOf(n))
 		raise(n.Best)
 	}
 	for _, n := range d.new {
@@ -151,7 +151,7 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 			m.arrived[w], m.advancedAt = t.arrived, now
 		}
 	}
-	if _, known := m.readyAt[plan.successor]; !known && plan.Unhealthy == "" && plan.NewNodes > 0 {
+	if _, known := m.readyAt[plan.successor]; !known && !plan.Holds.Has(report.UnhealthyGroup) && plan.NewNodes > 0 {
 		m.readyAt[plan.successor] = plan.newNodesReadyAt
 	}
 	for _, mark := range plan.Marks {
@@ -218,8 +218,6 @@ func (m *Memory) mayGo(p *snapshot.Pod) bool {
 	a := m.moves[p.UID]
 	return a != nil && !a.declined && (a.how != Surge || !p.Surged)
 }
-
-func (m *Memory) inWave(n *snapshot.Node) bool { return n.Leaving || m.cordoning[n.Name] }
 
 func (m *Memory) accepted(p *snapshot.Pod) bool {
 	a := m.moves[p.UID]

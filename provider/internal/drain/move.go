@@ -7,13 +7,13 @@ import (
 
 // podsToMove splits a node's movable pods into those that its turn waits for,
 // and those that it will leave behind.
-func (d *decision) podsToMove(n *snapshot.Node) (pods []*snapshot.Pod, left []report.Blocker) {
+func (v *view) podsToMove(n *snapshot.Node) (pods []*snapshot.Pod, left []report.Blocker) {
 	for _, p := range snapshot.ByName(n.Pods) {
 		if !p.Movable() {
 			continue
 		}
-		if reason := d.exempt(p); reason != "" {
-			left = append(left, report.Blocker{Subject: p.String(), Node: n.Name, Reason: reason})
+		if reason := v.exempt(p); reason != "" {
+			left = append(left, report.Blocker{Subject: p.String(), Node: n.Name, Reason: reason, Pod: p.UID})
 		} else {
 			pods = append(pods, p)
 		}
@@ -22,8 +22,8 @@ func (d *decision) podsToMove(n *snapshot.Node) (pods []*snapshot.Pod, left []re
 }
 
 // overruled asks this roll's own setting too, because another group's roll shares the memory.
-func (d *decision) overruled(cause report.Cause, w snapshot.Workload) bool {
-	return d.roll.Force && d.memory.overruled[override{cause: cause, workload: w.String()}]
+func (v *view) overruled(cause report.Cause, w snapshot.Workload) bool {
+	return v.roll.forced() && v.memory.overruled[override{cause: cause, workload: w.String()}]
 }
 
 // move asks a pod to go if every rule allows it, and otherwise says which does not.
@@ -31,15 +31,17 @@ func (d *decision) move(p *snapshot.Pod) {
 	if d.moving[p] {
 		return
 	}
-	move, v := d.consider(p)
-	if v.reason != "" {
-		d.block(report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: v.cause, Reason: v.reason, Workload: p.Workload.String()})
+	r := d.consider(p)
+	move := r.move
+	d.heed(r)
+	if r.reason != "" {
+		d.block(report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: r.cause, Reason: r.reason, Workload: p.Workload.String(), Pod: p.UID})
 	}
-	if v.wait {
+	if r.wait {
 		return
 	}
 	d.moving[p] = true
-	d.plan.Moves = append(d.plan.Moves, *move)
+	d.plan.Moves = append(d.plan.Moves, move)
 	if len(move.budgets) > 0 {
 		d.spent[move.budgets[0]] += move.cost
 	}
@@ -55,4 +57,11 @@ func (d *decision) move(p *snapshot.Pod) {
 			t.asked++
 		}
 	}
+}
+
+// heed does what the rules have left to the decision.
+func (d *decision) heed(r ruling) {
+	d.plan.Warnings = append(d.plan.Warnings, r.warnings...)
+	d.hostnames.note(r.place)
+	r.place.Reserve()
 }

@@ -11,9 +11,9 @@ import (
 // Another group's roll may have done so since the plan was made, which serves as well.
 func (m *Memory) SetAside(roll Roll, plan Plan, now time.Time) bool {
 	switch {
-	case roll.Goal == Teardown:
+	case roll.Policy().BestEffort:
 		m.abandon(plan.Blockers)
-	case roll.Goal == Empty && roll.Force:
+	case roll.forced():
 		m.overrule(plan.Blockers)
 	default:
 		return false
@@ -59,11 +59,9 @@ func (m *Memory) abandon(blockers []report.Blocker) {
 	}
 }
 
-// stuckRule lets drain.force go on past a pod that will not end.
-type stuckRule struct{}
-
-func (stuckRule) exempt(d *decision, p *snapshot.Pod) string {
-	if p.Terminating() && d.overruled(report.Terminating, p.Workload) {
+// stuckExemption lets drain.force go on past a pod that will not end.
+func stuckExemption(v *view, p *snapshot.Pod) string {
+	if p.Terminating() && v.overruled(report.Terminating, p.Workload) {
 		return "drain.force does not wait for it to terminate"
 	}
 	return ""

@@ -22,26 +22,20 @@ type StallClock struct {
 	advanced time.Time
 	// stuck is since when nothing in the way has been of a kind that ends by itself, or zero.
 	stuck time.Time
-	// waitsUntil is the end of a wait that the roll means to make.
-	waitsUntil time.Time
-	soaking    bool
+	// waiting is true if all that the roll did when last observed was a wait that it means to make.
+	waiting bool
 }
 
 // NewStallClock starts the clock.
 func NewStallClock(roll Roll, now time.Time) *StallClock {
-	if roll.Goal == Teardown {
+	if roll.Policy().BestEffort {
 		roll.StallTimeout = min(roll.StallTimeout, teardownStall)
 	}
 	return &StallClock{roll: roll, best: report.Progress{PodsLeft: math.MaxInt}, advanced: now}
 }
 
 // StallsAt is when drain.stallTimeout passes, if nothing advances.
-func (p *StallClock) StallsAt() time.Time {
-	if p.waitsUntil.After(p.advanced) {
-		return p.waitsUntil.Add(p.roll.StallTimeout)
-	}
-	return p.advanced.Add(p.roll.StallTimeout)
-}
+func (p *StallClock) StallsAt() time.Time { return p.advanced.Add(p.roll.StallTimeout) }
 
 // Restart counts a stall from now.
 func (p *StallClock) Restart(now time.Time) { p.advanced, p.stuck = now, time.Time{} }
@@ -59,20 +53,18 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	}
 	// To wait for a floor is no stall while replacements turn Ready, or another group's roll uses it.
 	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return shared(b.Cause) })
-	if sharing && plan.Unhealthy == "" && m.advancedAt.After(p.advanced) {
+	if sharing && !plan.Holds.Halt() && m.advancedAt.After(p.advanced) {
 		p.Restart(m.advancedAt)
 	}
-	// A soak counts as progress for as long as all is well.
-	soaking := plan.SoakLeft > 0 && plan.Unhealthy == "" && len(plan.ClosedGates()) == 0 && plan.Drained == plan.OldNodes
-	if soaking || p.soaking {
+	// Such a wait counts as progress for as long as all is well.
+	until := plan.Holds.WaitsUntil()
+	waiting := !until.IsZero() && !plan.Holds.Halt() && plan.Draining == 0 && plan.Cordoned == plan.OldNodes
+	if waiting || p.waiting {
 		p.Restart(now)
 	}
-	p.soaking = soaking
-	if soaking {
-		return now.Add(plan.SoakLeft + p.roll.StallTimeout), p.stalled()
-	}
-	if plan.Draining == 0 && !plan.BalancersAt.IsZero() {
-		p.waitsUntil = plan.BalancersAt
+	p.waiting = waiting
+	if waiting {
+		return until.Add(p.roll.StallTimeout), p.stalled()
 	}
 	if len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause.Passing() }) {
 		p.stuck = time.Time{}
@@ -83,9 +75,9 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	}
 	onlyMisfits := !slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause != report.Misfit })
 	switch {
-	case p.roll.Goal == Teardown:
+	case p.roll.Policy().BestEffort:
 		return Earliest(p.StallsAt(), p.stuck.Add(teardownGrace)), "stopped: nothing more can move"
-	case onlyMisfits && !p.roll.Force:
+	case onlyMisfits && !p.roll.forced():
 		return Earliest(p.StallsAt(), p.stuck.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
 	}
 	return p.StallsAt(), p.stalled()

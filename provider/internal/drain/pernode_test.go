@@ -90,19 +90,19 @@ func TestANodeKeepsItsDaemonsWhileItHasPodsToMove(t *testing.T) {
 	w.roll.PauseAfter, w.roll.Old[0].Taints = new(0), []string{snapshot.RetiringTaint}
 	w.add(web, "old-0", "old-1")
 	plan := expect(t, w)
-	require.False(t, plan.Paused, "EKS has yet to taint the nodes")
-	require.True(t, Decide(w.cluster, w.memory, w.roll, plan.Recheck).Paused, "and may never")
+	require.False(t, plan.paused(), "EKS has yet to taint the nodes")
+	require.True(t, Decide(w.cluster, w.memory, w.roll, plan.Recheck).paused(), "and may never")
 	require.Equal(t, w.now.Add(time.Minute), plan.Recheck)
 
 	for _, name := range []string{"old-0", "old-1", "old-2"} {
 		w.editNode(name, func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: "theirs"}, {Key: snapshot.RetiringTaint}} })
 	}
-	require.True(t, expect(t, w).Paused)
+	require.True(t, expect(t, w).paused())
 
 	assert.Equal(t, []corev1.Taint{{Key: "theirs"}}, w.nodes["old-0"].Spec.Taints)
 	assert.Len(t, w.nodes["old-2"].Spec.Taints, 2, "it has no pod to serve")
 	w.memory = NewMemory()
-	require.True(t, expect(t, w).Paused, "the next run does not wait again")
+	require.True(t, expect(t, w).paused(), "the next run does not wait again")
 }
 
 func TestALateJoinerKeepsItsTaintUntilItIsCordoned(t *testing.T) {

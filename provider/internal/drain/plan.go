@@ -17,11 +17,9 @@ type Plan struct {
 
 	report.Status
 	Done bool
-	// Harm is why the roll must end now: a gate has failed, or a workload has fallen during the soak.
-	Harm string
-	// Remove holds the drained nodes whose instances are to end, and Grow the size to give the new group, or 0.
-	Remove []Removal
-	Grow   int
+	// Remove holds the drained nodes whose instances are to end, and Grow the size to give the new group, or 0, on its way to FinalSize.
+	Remove          []Removal
+	Grow, FinalSize int
 	// Recheck is when time alone could change the decision, or zero.
 	Recheck time.Time
 

@@ -16,7 +16,7 @@ import (
 func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Time) report.Status {
 	d := preview{newDecision(c, NewMemory(), roll, now)}
 	rooms := d.rooms(template)
-	d.plan.Blockers, d.plan.Warnings = unaccounted(d.decision), d.warnings(template)
+	d.plan.Blockers, d.plan.Warnings = d.unaccounted(), d.warnings(template)
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
 		for _, p := range pods {
@@ -31,23 +31,26 @@ func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Ti
 		}
 	}
 	d.plan.Warnings = slices.Concat(d.plan.Warnings, rooms.warnings(), Unjudged(c, roll))
-	if template != nil && template.Empty && d.plan.PodsLeft > 0 {
-		d.plan.Unhealthy = emptySuccessor("the new group", roll.Groups)
-	}
 	d.plan.Roster = Roster(c, roll)
-	if roll.New != nil {
-		d.addStanding()
+	d.addHolds()
+	if roll.New == nil && template != nil && template.Empty && d.plan.PodsLeft > 0 {
+		d.plan.Holds = slices.Insert(d.plan.Holds, 0, Unhealthy("", "the new group "+d.emptySuccessor()))
 	}
 	return d.plan.Status
 }
 
-// addStanding says how far a roll that is under way has come, and what its earlier moves have left wanting.
-func (d preview) addStanding() {
+// addHolds asks admit. Of a roll that is under way, it also says how far that has come, and what its earlier moves have left wanting.
+func (d preview) addHolds() {
 	memory := NewMemory()
 	memory.Begin(d.cluster, d.roll, d.now)
-	now := Decide(d.cluster, memory, d.roll, d.now)
-	d.plan.Progress, d.plan.Unhealthy, d.plan.Paused, d.plan.SoakLeft = now.Progress, now.Unhealthy, now.Paused, now.SoakLeft
-	d.plan.Blockers = append(d.plan.Blockers, Unready(d.cluster, memory, d.roll, d.now)...)
+	now := newDecision(d.cluster, memory, d.roll, d.now)
+	now.countProgress()
+	now.admit()
+	d.plan.Holds = now.plan.Holds
+	if d.roll.New != nil {
+		d.plan.Progress = now.plan.Progress
+		d.plan.Blockers = append(d.plan.Blockers, now.ailing(now.unreadyAfterMove)...)
+	}
 }
 
 // preview is a decision about a roll that has not begun.
@@ -57,12 +60,12 @@ func (d preview) warnings(template *NodeTemplate) (warnings []string) {
 	if d.cluster.WebhooksHidden {
 		warnings = append(warnings, report.WebhooksHidden)
 	}
-	if p := (ownPodRule{}).find(d.decision); p != nil {
+	if p := d.pulumiPod(); p != nil {
 		warnings = append(warnings, "Pulumi runs in "+p.String()+", on a node of this group. "+
 			"The update moves the other pods first and then stops; a second `pulumi up`, from a pod on the new nodes, finishes the roll.")
 	}
 	if missed := d.zonesMissed(template); len(missed) > 0 {
-		warnings = append(warnings, d.roll.input("subnetIds", "vpcZoneIdentifiers")+": the old nodes are also in "+strings.Join(missed, " and ")+", where the new group has no subnet. "+
+		warnings = append(warnings, d.roll.kind().SubnetsInput+": the old nodes are also in "+strings.Join(missed, " and ")+", where the new group has no subnet. "+
 			"Pods with a volume there cannot move, and the others lose that zone.")
 	}
 	karpenter := slices.ContainsFunc(d.cluster.Nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
@@ -92,19 +95,19 @@ func (d preview) zonesMissed(template *NodeTemplate) (missed []string) {
 
 // obstacle is what consider would say of the pod if it were the first to go.
 func (d preview) obstacle(p *snapshot.Pod) (report.Cause, string) {
-	_, v := d.consider(p)
-	cause, reason := v.cause, v.reason
-	if cause == report.Terminating || cause == report.Replacement || cause == report.Budget && (siblingRule{}).awaitsSiblings(d.decision, p) {
+	r := d.consider(p)
+	d.heed(r)
+	cause, reason := r.cause, r.reason
+	if cause == report.Terminating || cause == report.Replacement || cause == report.Budget && d.awaitsSiblings(p) {
 		return 0, ""
 	}
 	if budgets := d.cluster.BudgetsOf(p); reason == "" && len(budgets) > 1 {
 		return report.Budget, describeBudgets(budgets) // a surge gets as far as the eviction
 	}
-	switch {
-	case d.roll.Waves != nil && followsGroupName(p):
-		return report.Misfit, "it selects its group by name, so it cannot roll in waves: all its pods would need the new group at once. " +
-			"Select by a label of your own, or remove drain.maxExtraNodes"
-	case cause == report.Misfit && followsGroupName(p):
+	if obstacle := d.strategy.obstacle(p); obstacle != "" {
+		return report.Misfit, obstacle
+	}
+	if cause == report.Misfit && followsGroupName(p) {
 		return report.Follower, "it selects the old group by name, and moves only if this program feeds it the `nodeGroupName` output"
 	}
 	return cause, reason
@@ -114,7 +117,7 @@ func (d preview) harms(p *snapshot.Pod) (reasons []string) {
 	if p.Bare() && d.roll.EvictBarePods {
 		reasons = append(reasons, "it has no controller, and will not come back")
 	}
-	if p.Replaced() && p.Serving() && d.tally(p.Workload).best == 1 && !p.Surged && (webhookRule{}).dependent(d.decision, p) == nil {
+	if p.Replaced() && p.Serving() && d.tally(p.Workload).best == 1 && !p.Surged && d.dependentWebhook(p) == nil {
 		if !canSurge(d.cluster, p) {
 			reasons = append(reasons, "it is a single replica, and will have a gap")
 		} else if !d.roll.Surge {
@@ -124,8 +127,8 @@ func (d preview) harms(p *snapshot.Pod) (reasons []string) {
 	if p.HasEmptyDir {
 		reasons = append(reasons, "its emptyDir data goes with it")
 	}
-	for _, n := range notices() {
-		if reason := n.notice(d.decision, p); reason != "" {
+	for _, notice := range notices() {
+		if reason := notice(d.view, p); reason != "" {
 			reasons = append(reasons, reason)
 		}
 	}

@@ -19,7 +19,7 @@ func TestAStopSaysWhatWhoAndWhatNext(t *testing.T) {
 	giveUpAt, why := NewStallClock(w.roll, w.now).Observe(plan, w.memory, w.now)
 
 	assert.Equal(t, w.now.Add(15*time.Minute), giveUpAt)
-	assert.EqualError(t, &report.Stop{Why: why, Plan: plan.Status}, "roll stopped: nothing moved for 15m (0 of 2 nodes drained)\n"+
+	assert.EqualError(t, &report.Stop{Why: why, Status: plan.Status}, "roll stopped: nothing moved for 15m (0 of 2 nodes drained)\n"+
 		"  shop/train-0 and 2 more: no node that stays has 6 cpu free (most: 4)\n"+
 		"  shop/db-0 on old-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)\n"+
 		"Both groups are still running. Fix the above and run `pulumi up` to go on, or revert the change to roll back.\n"+
@@ -69,4 +69,17 @@ func TestPreviewAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
 		"shop/db-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)",
 	}, report.Summarize(preview.Blockers))
 	assert.Equal(t, []string{"shop/db-0: it is a single replica, and will have a gap"}, report.Summarize(preview.Harms))
+}
+
+// A hold that nothing else knows of reaches the status line, the stop, the preview and the report.
+func TestAHoldNeedsNoWordsButItsOwn(t *testing.T) {
+	status := report.Status{Holds: report.Holds{{Cause: "freeze", Effect: report.Stops, Reason: "a change freeze is on", Remedy: "Lift it."}}}
+	d := report.NewDocument("urn")
+	d.Fail(status.Stop())
+
+	assert.Contains(t, status.Line(), "; a change freeze is on")
+	assert.ErrorContains(t, status.Stop(), "roll stopped: a change freeze is on")
+	assert.Equal(t, []string{"No pod would move now, because a change freeze is on"}, status.PreviewWarnings(false))
+	assert.Equal(t, report.WillStop, status.Outcome(false))
+	assert.Equal(t, []report.Obstacle{{Code: "freeze", Reason: "a change freeze is on", Remedy: "Lift it."}}, d.Blockers)
 }

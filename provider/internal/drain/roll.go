@@ -1,16 +1,21 @@
 package drain
 
 import (
-	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Roll says which nodes to empty, and how.
 type Roll struct {
 	Groups
 	Goal Goal
+	// Strategy is nil for WholeGroup.
+	Strategy Strategy
 	Options
 	// Unread is AWS's last error, while Groups may be out of date.
 	Unread error
@@ -20,35 +25,44 @@ type Roll struct {
 	PulumiPod PulumiPod
 	// Gates holds the latest answer of each gate.
 	Gates []gate.Answer
-	// SoakUntil is when the soak ends, once it has begun.
+	// SoakUntil is when the soak ends, for a goal that has one.
 	SoakUntil time.Time
 	// Rollback is true when a roll that has done harm is taken back, which drain.force must then not cover up.
 	Rollback bool
-	// Waves is nil when the new group has all its nodes from the start.
-	Waves *lineage.Waves
 }
 
-// stays reports whether a node is open to pods, and not about to be drained. In waves, an old one takes them until its wave comes.
+// Policy is that of the roll's goal.
+func (r Roll) Policy() Policy { return r.Goal.Policy() }
+
+// Traits are those of the roll's strategy.
+func (r Roll) Traits() Traits { return r.strategy().Traits() }
+
+func (r Roll) strategy() Strategy {
+	if r.Strategy == nil {
+		return WholeGroup{}
+	}
+	return r.Strategy
+}
+
+// Retires reports whether a node, which is in a group, is one that the roll is to empty: an old node.
+func (r Roll) Retires(group string, n *corev1.Node) bool {
+	return r.IsOld(group) && r.strategy().retires(n)
+}
+
+// OldNodes lists those nodes. The nodes of an attempt that was given up come first.
+func (r Roll) OldNodes(c *snapshot.Cluster) []*snapshot.Node {
+	strategy := r.strategy()
+	return slices.DeleteFunc(slices.Clone(c.NodesOf(r.Old...)), func(n *snapshot.Node) bool { return !strategy.retires(n.Object) })
+}
+
+func (r Roll) retires(n *snapshot.Node) bool { return r.Retires(n.Group, n.Object) }
+
+// stays reports whether a node is open to pods, and not about to be drained.
 func (r Roll) stays(n *snapshot.Node) bool {
-	return !n.Cordoned && !n.Leaving && (r.Waves != nil || !r.IsOld(n.Group))
+	return !n.Cordoned && !n.Leaving && (r.Traits().KeepsOldNodesOpen || !r.retires(n))
 }
 
-// Goal is how far a roll goes.
-type Goal int
-
-const (
-	// Empty moves every pod, or stops.
-	Empty Goal = iota
-	// Early is Empty for all but the pods that select their group by name. It is for a
-	// drain that runs before the program has updated those, and that another follows.
-	Early
-	// Cordon waits for the successor and cordons the old nodes. It moves nothing.
-	Cordon
-	// Teardown moves the pods that have somewhere to go, and leaves the rest.
-	Teardown
-	// Back is Early with the roles swapped: New is the group that the roll began with.
-	Back
-)
+func (r Roll) forced() bool { return r.Force && r.Policy().Forcible }
 
 // Options are the user's settings.
 type Options struct {

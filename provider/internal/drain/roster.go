@@ -10,7 +10,7 @@ import (
 // Roster names the groups, nodes and pods of a roll. It reads every pod on the new nodes, so a decision does without.
 func Roster(c *snapshot.Cluster, roll Roll) report.Roster {
 	roster := report.Roster{OldGroups: roll.OldNames()}
-	for _, n := range c.NodesOf(roll.Old...) {
+	for _, n := range roll.OldNodes(c) {
 		if !n.TurnOver() {
 			roster.NodesLeft = append(roster.NodesLeft, n.Name)
 		}
@@ -20,8 +20,8 @@ func Roster(c *snapshot.Cluster, roll Roll) report.Roster {
 	}
 	roster.NewGroup = roll.New.Name
 	arrivals := c.NodesOf(roll.New.Group)
-	if roll.Goal == Back {
-		arrivals = c.NodesOf(roll.Old...) // the pods that have moved are those that have yet to come back
+	if roll.Policy().Reversed {
+		arrivals = roll.OldNodes(c) // the pods that have moved are those that have yet to come back
 	}
 	for _, n := range arrivals {
 		for _, p := range n.Pods {

@@ -8,41 +8,40 @@ import (
 )
 
 // availableRule has floors count a Ready pod only when its controller does, and drain.settle has passed.
-type availableRule struct{}
-
-// judge holds a workload with minReadySeconds to a budget of its own by our count. The budget's
+//
+// It holds a workload with minReadySeconds to a budget of its own by our count. The budget's
 // may be ahead of the watch of pods, and include a Ready pod that we do not know to be settling.
-func (availableRule) judge(d *decision, move *Move) verdict {
+func availableRule(v *view, move Move) verdict {
 	p, w := move.Pod, move.Pod.Workload
-	if minReady(d.cluster, w) == 0 || len(move.budgets) != 1 || !p.Serving() {
+	if minReady(v.cluster, w) == 0 || len(move.budgets) != 1 || !p.Serving() {
 		return verdict{}
 	}
-	b, t, replicas := move.budgets[0], d.tallyFor(p), d.cluster.Controllers[w].Replicas
-	shared := b.Expected > max(replicas, len(d.cluster.Workloads[w]))
+	b, t, replicas := move.budgets[0], v.tallyFor(p), v.cluster.Controllers[w].Replicas
+	shared := b.Expected > max(replicas, len(v.cluster.Workloads[w]))
 	if !shared && t.ready < replicas && t.ready+t.surged <= b.Needed {
 		return wait(report.Budget, describeBudgets(move.budgets))
 	}
 	return verdict{}
 }
 
-func (availableRule) counts(d *decision, p *snapshot.Pod) bool {
-	delay := minReady(d.cluster, p.Workload)
+func (v *view) isAvailable(p *snapshot.Pod) bool {
+	delay := minReady(v.cluster, p.Workload)
 	if !p.Node.Leaving {
-		delay = max(delay, d.roll.Settle)
+		delay = max(delay, v.roll.Settle)
 	}
-	return delay == 0 || d.due(p.ReadySince.Add(delay))
+	return delay == 0 || v.due(p.ReadySince.Add(delay))
 }
 
-// awaited names the setting that a workload's Ready pods wait for.
-func (availableRule) awaited(d *decision, w snapshot.Workload) string {
-	if delay := minReady(d.cluster, w); delay > d.roll.Settle {
+// availabilitySetting names the setting that a workload's Ready pods wait for.
+func (v *view) availabilitySetting(w snapshot.Workload) string {
+	if delay := minReady(v.cluster, w); delay > v.roll.Settle {
 		return "its minReadySeconds (" + report.Brief(delay) + ")"
 	}
 	return "drain.settle"
 }
 
-func (r availableRule) notice(d *decision, p *snapshot.Pod) string {
-	if delay := minReady(d.cluster, p.Workload); delay > 0 && delay >= d.roll.StallTimeout {
+func availableNotice(v *view, p *snapshot.Pod) string {
+	if delay := minReady(v.cluster, p.Workload); delay > 0 && delay >= v.roll.StallTimeout {
 		return "its replacement counts only after its minReadySeconds (" + report.Brief(delay) + "), so the roll stops unless drain.stallTimeout is longer"
 	}
 	return ""

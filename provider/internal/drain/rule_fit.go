@@ -9,74 +9,78 @@ import (
 )
 
 // fitRule keeps a pod whose replacement no node that stays could run.
-type fitRule struct{}
-
-func (r fitRule) judge(d *decision, move *Move) verdict {
+func fitRule(v *view, move Move) verdict {
 	p := move.Pod
-	if !r.needsRoom(d, p) {
+	if !v.needsRoom(p) {
 		return verdict{}
 	}
-	space := r.unpromisedRoom(d)
-	if d.memory.mayGo(p) {
+	space := v.unpromisedRoom()
+	if v.memory.mayGo(p) {
 		space = space.Fresh() // its first request has been given room already
 	}
-	v := space.Place(p, move.How == Surge)
-	if v.Fits() {
-		return verdict{}
+	place := space.Place(p, move.How == Surge)
+	if place.Fits() {
+		return verdict{place: place}
 	}
-	d.hostnames.note(v)
-	if d.roll.Goal == Teardown {
-		if v := awaitStartingNode(d, p); v.wait {
-			return v
+	said := v.whyNoPlace(move, place, space)
+	said.place = place
+	return said
+}
+
+func (v *view) whyNoPlace(move Move, place fit.Verdict, space *fit.Room) verdict {
+	p, reason := move.Pod, place.Reason
+	if v.policy.BestEffort {
+		if starting := v.awaitStartingNode(p); starting.wait {
+			return starting
 		}
 	}
-	if move.How == Surge && v.Lasting && space.Fresh().Take(p) {
-		v.Reason += "; it would fit without drain.surge"
+	if move.How == Surge && place.Lasting && space.Fresh().Take(p) {
+		reason += "; it would fit without drain.surge"
 	}
-	if owner := d.cluster.Controllers[p.Workload]; !v.Lasting || owner != nil && owner.RollingOut { // a rollout may yet replace it with one that fits
-		return wait(report.Room, v.Reason)
+	if owner := v.cluster.Controllers[p.Workload]; !place.Lasting || owner != nil && owner.RollingOut { // a rollout may yet replace it with one that fits
+		return wait(report.Room, reason)
 	}
-	return wait(report.Misfit, v.Reason)
+	return wait(report.Misfit, reason)
 }
 
 // needsRoom is false for a pod that its workload is doing without, unless its data would go with its node.
-func (fitRule) needsRoom(d *decision, p *snapshot.Pod) bool {
-	t := d.tally(p.Workload)
+func (v *view) needsRoom(p *snapshot.Pod) bool {
+	t := v.tally(p.Workload)
 	brokenAllAlong := !p.Serving() && t.ready >= t.best
-	return p.Replaced() && !p.Surged && (!brokenAllAlong && !p.Node.Unreachable || d.cluster.LocalVolume(p) != nil)
+	return p.Replaced() && !p.Surged && (!brokenAllAlong && !p.Node.Unreachable || v.cluster.LocalVolume(p) != nil)
 }
 
 // unpromisedRoom is the free space, less what the replacements already on their way will need.
-func (r fitRule) unpromisedRoom(d *decision) *fit.Room {
-	if d.space != nil {
-		return d.space
+func (v *view) unpromisedRoom() *fit.Room {
+	if v.space != nil {
+		return v.space
 	}
-	d.space = roomThatStays(d.cluster, d.roll)
-	workloads := sortedWorkloads(d.promised)
+	v.space = roomThatStays(v.cluster, v.roll)
+	workloads := sortedWorkloads(v.promised)
 	for _, w := range workloads {
-		for _, p := range d.tally(w).going {
-			if a := d.memory.moves[p.UID]; a != nil && a.how != Surge {
-				d.space.Leaves(p)
+		for _, p := range v.tally(w).going {
+			if a := v.memory.moves[p.UID]; a != nil && a.how != Surge {
+				v.space.Leaves(p)
 			}
 		}
 	}
 	for _, w := range workloads {
-		for _, like := range r.onTheirWay(d, w) {
-			d.space.Expect(like)
+		for _, like := range v.onTheirWay(w) {
+			v.space.Expect(like)
 		}
 	}
-	return d.space
+	return v.space
 }
 
 // onTheirWay stands in for each of a workload's replacements that has no node yet: with
 // itself if it exists, else with the pod that it replaces, else with any sibling.
-func (fitRule) onTheirWay(d *decision, w snapshot.Workload) []*snapshot.Pod {
-	t := d.tally(w)
+func (v *view) onTheirWay(w snapshot.Workload) []*snapshot.Pod {
+	t := v.tally(w)
 	pods := slices.DeleteFunc(slices.Clone(t.unready), func(p *snapshot.Pod) bool { return p.NodeName != "" })
 	missing := t.best - t.live()
 	models := t.going
 	if missing > 0 && len(models) == 0 {
-		models = snapshot.ByName(d.cluster.Workloads[w])
+		models = snapshot.ByName(v.cluster.Workloads[w])
 	}
 	for i := 0; i < missing && len(models) > 0; i++ {
 		pods = append(pods, models[i%len(models)])
@@ -86,7 +90,7 @@ func (fitRule) onTheirWay(d *decision, w snapshot.Workload) []*snapshot.Pod {
 
 func roomThatStays(c *snapshot.Cluster, roll Roll) *fit.Room {
 	var growth fit.Growth
-	if s := roll.New; s != nil && s.Desired < s.Max && roll.Waves == nil {
+	if s := roll.New; s != nil && s.Desired < s.Max && !roll.Traits().Resizes {
 		growth = fit.Growth{Like: open(c.Groups[s.Name], roll), Nodes: min(s.Max-s.Desired, roll.Pace(s.Desired))} // there may be no autoscaler
 	}
 	return fit.NewRoom(c, open(c.Nodes, roll), growth)

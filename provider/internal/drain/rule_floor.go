@@ -6,22 +6,20 @@ import (
 )
 
 // floorRule keeps a workload within a step of its best, where no budget is its floor.
-type floorRule struct{}
-
-func (r floorRule) judge(d *decision, move *Move) verdict {
-	reason := r.shortage(d, move)
+func floorRule(v *view, move Move) verdict {
+	reason := v.floorShortage(move)
 	if reason == "" {
 		return verdict{}
 	}
-	if t := d.tally(move.Pod.Workload); t.asked > 0 && !t.down() {
+	if t := v.tally(move.Pod.Workload); t.asked > 0 && !t.down() {
 		reason = "" // the sibling that was asked first has the real one
 	}
 	return wait(report.Replacement, reason)
 }
 
-// shortage says why the pod's workload cannot spare it now, if it cannot.
-func (floorRule) shortage(d *decision, move *Move) string {
-	p, w, t := move.Pod, move.Pod.Workload, d.tallyFor(move.Pod)
+// floorShortage says why the pod's workload cannot spare it now, if it cannot.
+func (v *view) floorShortage(move Move) string {
+	p, w, t := move.Pod, move.Pod.Workload, v.tallyFor(move.Pod)
 	var spare bool
 	switch {
 	case !p.Replaced(), p.Node.Unreachable: // the workload does not have it to lose
@@ -32,7 +30,7 @@ func (floorRule) shortage(d *decision, move *Move) string {
 		return w.String() + " moves one pod at a time, and " + t.going[0].Name + " has yet to leave " + t.going[0].NodeName
 	case !p.Serving():
 		// It may be about to recover, as when a database that it needs has just moved.
-		spare = t.best-t.ready-t.refused-t.unreadyOnOld-missingBehind(d, p) < t.step
+		spare = t.best-t.ready-t.refused-t.unreadyOnOld-missingBehind(v, p) < t.step
 	case len(move.budgets) > 0 && w.Kind != snapshot.KindStatefulSet:
 		spare = true // the budget is the floor
 	case p.Surged:
@@ -43,5 +41,5 @@ func (floorRule) shortage(d *decision, move *Move) string {
 	if !spare {
 		return w.String() + " can spare no more: " + t.shortfall()
 	}
-	return outOfOrder(d.cluster, p)
+	return outOfOrder(v.cluster, p)
 }

@@ -7,11 +7,9 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// followerRule has an early drain pass over the pods that the program has yet to point at the new group.
-type followerRule struct{}
-
-func (followerRule) exempt(d *decision, p *snapshot.Pod) string {
-	if (d.roll.Goal == Early || d.roll.Goal == Back) && !p.Terminating() && followsGroupName(p) {
+// followerExemption has an early drain pass over the pods that the program has yet to point at the new group.
+func followerExemption(v *view, p *snapshot.Pod) string {
+	if v.policy.LeavesFollowers && !p.Terminating() && followsGroupName(p) {
 		return "it selects its group by name"
 	}
 	return ""

@@ -7,10 +7,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// hostPathRule names the data that a pod leaves on its node. It may be a cache, so the roll goes on.
-type hostPathRule struct{}
-
-func (hostPathRule) notice(_ *decision, p *snapshot.Pod) string {
+// hostPathNotice names the data that a pod leaves on its node. It may be a cache, so the roll goes on.
+func hostPathNotice(_ *view, p *snapshot.Pod) string {
 	if len(p.HostPaths) == 0 {
 		return ""
 	}
@@ -19,9 +17,9 @@ func (hostPathRule) notice(_ *decision, p *snapshot.Pod) string {
 
 // HostPathWriters lists the pods whose data a roll will delete. It reads every old pod, so it is for a drain's start.
 func HostPathWriters(c *snapshot.Cluster, roll Roll) (writers []report.Blocker) {
-	for _, n := range c.NodesOf(roll.Old...) {
+	for _, n := range roll.OldNodes(c) {
 		for _, p := range n.Pods {
-			if reason := (hostPathRule{}).notice(nil, p); reason != "" && p.Movable() {
+			if reason := hostPathNotice(nil, p); reason != "" && p.Movable() {
 				writers = append(writers, report.Blocker{Subject: p.String(), Node: n.Name, Reason: reason})
 			}
 		}

@@ -7,12 +7,10 @@ import (
 
 // perNodeRule is for a pod that belongs to its node. With no budget it is not movable, like a DaemonSet's,
 // and no rule hears of it. Under one, it leaves after the pods that it may serve, when the budget allows.
-type perNodeRule struct{}
-
-func (perNodeRule) judge(d *decision, move *Move) verdict {
+func perNodeRule(v *view, move Move) verdict {
 	if p := move.Pod; p.PerNode && p.Node.InTurn() {
 		for _, other := range p.Node.Pods {
-			if needsItsNode(d, other) {
+			if needsItsNode(v, other) {
 				return wait(report.Terminating, "")
 			}
 		}
@@ -20,6 +18,6 @@ func (perNodeRule) judge(d *decision, move *Move) verdict {
 	return verdict{}
 }
 
-func needsItsNode(d *decision, p *snapshot.Pod) bool {
-	return p.Movable() && !p.PerNode && d.exempt(p) == ""
+func needsItsNode(v *view, p *snapshot.Pod) bool {
+	return p.Movable() && !p.PerNode && v.exempt(p) == ""
 }

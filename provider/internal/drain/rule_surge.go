@@ -10,68 +10,69 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// surgeRule turns an eviction into a surge where the user has asked for that, and keeps the
-// surged pod until its replacement is Ready. No pod is down meanwhile, so no floor sets the pace.
-type surgeRule struct{}
-
 // quotaDelay lets a ResourceQuota's status catch up with a pod that has just gone.
 const quotaDelay = 2 * time.Second
 
-func (r surgeRule) judge(d *decision, move *Move) verdict {
+// surgeRule turns an eviction into a surge where the user has asked for that, and keeps the
+// surged pod until its replacement is Ready. No pod is down meanwhile, so no floor sets the pace.
+func surgeRule(v *view, move Move) verdict {
 	p, w := move.Pod, move.Pod.Workload
-	if !p.Serving() || !d.roll.Surge || d.overruled(report.Replacement, w) || d.overruled(report.Refused, w) {
+	if !p.Serving() || !v.roll.Surge || v.overruled(report.Replacement, w) || v.overruled(report.Refused, w) {
 		return verdict{}
 	}
-	t := d.tallyFor(p)
-	if t.createFailure != "" && d.cluster.QuotasHidden {
-		d.warn(report.QuotasHidden)
+	t := v.tallyFor(p)
+	said := v.judgeSurge(p, t)
+	if t.createFailure != "" && v.cluster.QuotasHidden {
+		said.warnings = append(said.warnings, report.QuotasHidden)
 	}
+	return said
+}
+
+func (v *view) judgeSurge(p *snapshot.Pod, t *tally) verdict {
+	w := p.Workload
 	// The quota does not count the replacements that have yet to be made.
-	quota := d.cluster.QuotaWithoutRoom(p, 1+max(0, t.best-t.live()))
+	quota := v.cluster.QuotaWithoutRoom(p, 1+max(0, t.best-t.live()))
 	switch {
 	case p.Surged && t.ready+t.surged <= t.best:
 		// Another workload may have taken the quota since the surge began.
-		quota = d.cluster.QuotaWithoutRoom(p, 1)
-		if quota == "" || t.createFailure == "" || !r.givesWay(d, p, t, quota) {
+		quota = v.cluster.QuotaWithoutRoom(p, 1)
+		if quota == "" || t.createFailure == "" || !v.givesWayToQuota(p, t) {
 			return wait(report.Replacement, "drain.surge keeps it until its replacement is Ready: "+t.shortfall())
 		}
-	case !canSurge(d.cluster, p):
-	case max(t.best-t.ready, r.extraPods(d, t)) >= d.cluster.Controllers[w].MaxSurge:
+	case !canSurge(v.cluster, p):
+		return verdict{}
+	case max(t.best-t.ready, v.extraPods(t)) >= v.cluster.Controllers[w].MaxSurge:
 		return wait(report.Replacement, w.String()+" has as many replacements on their way as its maxSurge allows: "+t.shortfall())
 	case quota == "":
-		*move = Move{Pod: p, How: Surge}
-	case r.anyUnderWay(d, p.Namespace) || !r.givesWay(d, p, t, quota):
+		return verdict{instead: &Move{Pod: p, How: Surge}}
+	case v.surgeUnderWay(p.Namespace) || !v.givesWayToQuota(p, t):
 		return wait(report.Room, "ResourceQuota "+quota+" has no room for its replacement")
 	}
-	return verdict{}
+	return verdict{warnings: []string{w.String() + " cannot start an extra pod within ResourceQuota " + quota + ", so its old pods go first, within its floor"}}
 }
 
 // extraPods counts a surged pod from the request to surge it until its eviction has been accepted.
-func (surgeRule) extraPods(d *decision, t *tally) int {
-	return t.surged + countFunc(t.going, func(p *snapshot.Pod) bool { return p.Serving() && (!p.Surged || !d.memory.accepted(p)) })
+func (v *view) extraPods(t *tally) int {
+	return t.surged + countFunc(t.going, func(p *snapshot.Pod) bool { return p.Serving() && (!p.Surged || !v.memory.accepted(p)) })
 }
 
-// anyUnderWay reports whether a surge in a namespace holds quota that it will give back.
-func (surgeRule) anyUnderWay(d *decision, namespace string) bool {
-	for w := range d.promised {
+// surgeUnderWay reports whether a surge in a namespace holds quota that it will give back.
+func (v *view) surgeUnderWay(namespace string) bool {
+	for w := range v.promised {
 		if w.Namespace != namespace {
 			continue
 		}
-		if t := d.tally(w); t.surged > 0 || slices.ContainsFunc(t.going, func(p *snapshot.Pod) bool { return p.Surged }) {
+		if t := v.tally(w); t.surged > 0 || slices.ContainsFunc(t.going, func(p *snapshot.Pod) bool { return p.Surged }) {
 			return true
 		}
 	}
 	return false
 }
 
-// givesWay reports whether a pod is to be evicted, within its floor, because it holds the very quota that its replacement needs.
-func (surgeRule) givesWay(d *decision, p *snapshot.Pod, t *tally, quota string) bool {
-	overdrawn := d.cluster.QuotaWithoutRoom(p, 0) != ""
-	if overdrawn || len(t.going)+len(t.settling) > 0 || t.awaitsStart() || !d.due(d.memory.goingAt[p.Workload].Add(quotaDelay)) {
-		return false
-	}
-	d.warn(p.Workload.String() + " cannot start an extra pod within ResourceQuota " + quota + ", so its old pods go first, within its floor")
-	return true
+// givesWayToQuota reports whether a pod is to be evicted, within its floor, because it holds the very quota that its replacement needs.
+func (v *view) givesWayToQuota(p *snapshot.Pod, t *tally) bool {
+	overdrawn := v.cluster.QuotaWithoutRoom(p, 0) != ""
+	return !overdrawn && len(t.going)+len(t.settling) == 0 && !t.awaitsStart() && v.due(v.memory.goingAt[p.Workload].Add(quotaDelay))
 }
 
 // canSurge is false where two copies of the pod must not, or cannot, run at once.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -14,28 +15,26 @@ import (
 // joinTime is how long EKS gives a node to become Ready.
 const joinTime = 15 * time.Minute
 
-// teardownRule has a teardown leave the pods that would only keep it waiting.
-type teardownRule struct{}
-
-func (teardownRule) exempt(d *decision, p *snapshot.Pod) string {
-	if d.roll.Goal != Teardown {
+// teardownExemption has a teardown leave the pods that would only keep it waiting.
+func teardownExemption(v *view, p *snapshot.Pod) string {
+	if !v.policy.BestEffort {
 		return ""
 	}
-	if reason := d.memory.abandoned[p.Workload.String()]; reason != "" || p.Terminating() || d.memory.mayGo(p) {
+	if reason := v.memory.abandoned[p.Workload.String()]; reason != "" || p.Terminating() || v.memory.mayGo(p) {
 		return reason
 	}
-	for _, r := range []rule{sidecarRule{}, holdRule{}, bareRule{}} {
-		if v := r.judge(d, &Move{Pod: p}); v.wait {
-			return v.reason
+	for _, rule := range []rule{sidecarRule, heldRule, bareRule} {
+		if said := rule(v, Move{Pod: p}); said.wait {
+			return said.reason
 		}
 	}
-	if t, reason := d.tally(p.Workload), outOfOrder(d.cluster, p); t.ready >= t.best && reason != "" {
+	if t, reason := v.tally(p.Workload), outOfOrder(v.cluster, p); t.ready >= t.best && reason != "" {
 		return reason // for a pod that was broken all along, and so may never mend
 	}
 	if p.Surged || p.PerNode { // neither needs a place
 		return ""
 	}
-	return nowhereToGo(d, p)
+	return v.nowhereToGo(p)
 }
 
 // refuge is where a teardown's pods could go. Every pod is put to it, so it is worked out once in a decision.
@@ -50,16 +49,16 @@ type startingNode struct {
 	wait verdict
 }
 
-func refugeOf(d *decision) *refuge {
-	if d.refuge == nil {
-		d.refuge = &refuge{room: roomThatStays(d.cluster, d.roll), starting: startingNodes(d)}
+func (v *view) findRefuge() *refuge {
+	if v.refuge == nil {
+		v.refuge = &refuge{room: roomThatStays(v.cluster, v.roll), starting: v.startingNodes()}
 	}
-	return d.refuge
+	return v.refuge
 }
 
 // nowhereToGo says why no node takes a pod, now or once it has started.
-func nowhereToGo(d *decision, p *snapshot.Pod) (reason string) {
-	if space := refugeOf(d).room.Fresh(); !space.Take(p) && !awaitStartingNode(d, p).wait {
+func (v *view) nowhereToGo(p *snapshot.Pod) (reason string) {
+	if space := v.findRefuge().room.Fresh(); !space.Take(p) && !v.awaitStartingNode(p).wait {
 		reason, _ = space.Explain(p)
 	}
 	return reason
@@ -67,8 +66,8 @@ func nowhereToGo(d *decision, p *snapshot.Pod) (reason string) {
 
 // awaitStartingNode waits for a node that will suit a pod once it has started. A component
 // that is renamed with no alias is a creation, and a teardown right behind it.
-func awaitStartingNode(d *decision, p *snapshot.Pod) verdict {
-	for _, n := range refugeOf(d).starting {
+func (v *view) awaitStartingNode(p *snapshot.Pod) verdict {
+	for _, n := range v.findRefuge().starting {
 		if n.room.Fresh().Take(p) {
 			return n.wait
 		}
@@ -76,18 +75,18 @@ func awaitStartingNode(d *decision, p *snapshot.Pod) verdict {
 	return verdict{}
 }
 
-func startingNodes(d *decision) (nodes []startingNode) {
-	base := d.baseline
-	for _, n := range d.cluster.Nodes {
-		if !d.roll.stays(n) {
+func (v *view) startingNodes() (nodes []startingNode) {
+	base := v.baseline
+	for _, n := range v.cluster.Nodes {
+		if !v.roll.stays(n) {
 			continue
 		}
-		kept := slices.Contains(d.roll.Kept, n.Group)
+		kept := slices.Contains(v.roll.Kept, n.Group)
 		var trouble string
 		switch taint := base.startupTaint(n, base.Taints); {
 		case n.Ready && taint != "":
 			trouble = "still has the taint " + taint
-		case !n.Ready && (kept || n.Object.CreationTimestamp.Add(joinTime).After(d.now)):
+		case !n.Ready && (kept || n.Object.CreationTimestamp.Add(joinTime).After(v.now)):
 			trouble = "is not Ready"
 		default:
 			continue
@@ -96,27 +95,25 @@ func startingNodes(d *decision) (nodes []startingNode) {
 			return t.Key == corev1.TaintNodeUnreachable || base.isStartupTaint(t.Key, slices.Contains(base.Taints, t.Key))
 		}), n)
 		started.Used = n.Used
-		v := wait(report.Room, "it has nowhere to go but "+n.Name+", which "+trouble)
+		said := wait(report.Room, "it has nowhere to go but "+n.Name+", which "+trouble)
 		if kept {
-			v.cause = report.Unstarted
+			said.cause = report.Unstarted
 		}
-		nodes = append(nodes, startingNode{fit.NewRoom(d.cluster, []*snapshot.Node{started}, fit.Growth{}), v})
+		nodes = append(nodes, startingNode{fit.NewRoom(v.cluster, []*snapshot.Node{started}, fit.Growth{}), said})
 	}
 	return nodes
 }
 
 // Unmoved lists the pods on the old nodes that a plan which ends here has not named.
-func Unmoved(c *snapshot.Cluster, roll Roll, plan report.Status) (left []report.Blocker) {
-	named := map[string]bool{}
-	for _, b := range slices.Concat(plan.Blockers, plan.Left) {
-		named[b.Subject] = true
+func Unmoved(c *snapshot.Cluster, roll Roll, status report.Status) (left []report.Blocker) {
+	named := map[types.UID]bool{}
+	for _, b := range slices.Concat(status.Blockers, status.Left) {
+		named[b.Pod] = true
 	}
-	for _, g := range roll.Old {
-		for _, n := range c.Groups[g.Name] {
-			for _, p := range n.Pods {
-				if p.Movable() && !named[p.String()] {
-					left = append(left, report.Blocker{Subject: p.String(), Node: n.Name, Reason: "the drain did not get to it"})
-				}
+	for _, n := range roll.OldNodes(c) {
+		for _, p := range n.Pods {
+			if p.Movable() && !named[p.UID] {
+				left = append(left, report.Blocker{Subject: p.String(), Node: n.Name, Reason: "the drain did not get to it", Pod: p.UID})
 			}
 		}
 	}

@@ -1,61 +1,56 @@
 package drain
 
 import (
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // A rule judges a request that a pod go.
-type rule interface {
-	judge(*decision, *Move) verdict
-}
+type rule func(*view, Move) verdict
 
 // rules are asked in this order, and the first to say wait has the last word.
 func rules() []rule {
 	return []rule{
-		partitionRule{},
-		sidecarRule{},
-		holdRule{},
-		bareRule{},
-		returningRule{},
-		perNodeRule{},
-		siblingRule{},
-		surgeRule{},
-		floorRule{},
-		switchoverRule{},
-		webhookRule{},
-		availableRule{},
-		budgetRule{},
-		fitRule{},
+		partitionRule,
+		sidecarRule,
+		heldRule,
+		bareRule,
+		returningRule,
+		perNodeRule,
+		siblingRule,
+		surgeRule,
+		floorRule,
+		switchoverRule,
+		webhookRule,
+		availableRule,
+		budgetRule,
+		fitRule,
 	}
 }
 
 // An exemption says why a node need not wait for a pod, if it need not.
-type exemption interface {
-	exempt(*decision, *snapshot.Pod) (reason string)
-}
+type exemption func(*view, *snapshot.Pod) (reason string)
 
 func exemptions() []exemption {
 	return []exemption{
-		partitionRule{},
-		ownPodRule{},
-		returningRule{},
-		teardownRule{},
-		stuckRule{},
-		followerRule{},
+		partitionExemption,
+		pulumiPodExemption,
+		returningExemption,
+		teardownExemption,
+		stuckExemption,
+		followerExemption,
 	}
 }
 
 // A notice says what a preview should tell of a pod that is not known to stop the roll, if anything.
-type notice interface {
-	notice(*decision, *snapshot.Pod) (reason string)
-}
+type notice func(*view, *snapshot.Pod) (reason string)
 
 func notices() []notice {
 	return []notice{
-		hostPathRule{},
-		siblingRule{},
-		availableRule{},
+		hostPathNotice,
+		siblingNotice,
+		availableNotice,
 	}
 }
 
@@ -65,50 +60,69 @@ type verdict struct {
 	wait   bool
 	cause  report.Cause
 	reason string
+	// instead is the request that the later rules are to judge, if it is another.
+	instead  *Move
+	warnings []string
+	// place is where the pod's replacement would go, or what is in its way.
+	place fit.Verdict
 }
 
-func wait(cause report.Cause, reason string) verdict { return verdict{true, cause, reason} }
+func wait(cause report.Cause, reason string) verdict {
+	return verdict{wait: true, cause: cause, reason: reason}
+}
 
-// consider returns the request to make about a pod, which is to be sent unless the verdict says wait.
-func (d *decision) consider(p *snapshot.Pod) (*Move, verdict) {
-	last, w := d.memory.moves[p.UID], p.Workload
-	move := &Move{Pod: p, budgets: d.cluster.BudgetsOf(p)}
-	if d.overruled(report.Budget, w) || d.overruled(report.Refused, w) {
-		move = &Move{Pod: p, How: Delete}
+// ruling is what all the rules make of a pod: the request to make about it, which is to be sent unless the verdict says wait.
+type ruling struct {
+	move Move
+	verdict
+}
+
+func (v *view) consider(p *snapshot.Pod) ruling {
+	last, w := v.memory.moves[p.UID], p.Workload
+	move := Move{Pod: p, budgets: v.cluster.BudgetsOf(p)}
+	if v.overruled(report.Budget, w) || v.overruled(report.Refused, w) {
+		move = Move{Pod: p, How: Delete}
 	}
 	switch {
 	case !p.Terminating() && last != nil && last.inFlight && last.probe && len(move.budgets) > 0:
-		return move, wait(report.Budget, describeBudgets(move.budgets))
-	case p.Terminating() || d.memory.mayGo(p) && last.err == nil:
-		return move, wait(report.Terminating, "it is still terminating")
-	case !d.memory.mayGo(p):
-		return move, d.judge(move)
+		return ruling{move, wait(report.Budget, describeBudgets(move.budgets))}
+	case p.Terminating() || v.memory.mayGo(p) && last.err == nil:
+		return ruling{move, wait(report.Terminating, "it is still terminating")}
+	case !v.memory.mayGo(p):
+		return v.judge(move)
 	}
 	// The last request failed. Its repeat passes the same rules.
 	newlyForced := move.How == Delete && last.how != Delete
-	v := d.judge(move)
-	if v.reason == "" {
-		v.cause, v.reason = report.Refused, "the request to move it failed: "+last.err.Error()
+	r := v.judge(move)
+	if r.reason == "" {
+		r.cause, r.reason = report.Refused, "the request to move it failed: "+last.err.Error()
 	}
-	v.wait = v.wait || last.inFlight || !newlyForced && !d.due(last.retryAt)
-	return move, v
+	r.wait = r.wait || last.inFlight || !newlyForced && !v.due(last.retryAt)
+	return r
 }
 
-func (d *decision) judge(move *Move) (result verdict) {
-	for _, r := range d.rules {
-		switch v := r.judge(d, move); {
-		case v.wait && !d.overruled(v.cause, move.Pod.Workload):
-			return v
-		case !v.wait && v.reason != "":
-			result = v
+func (v *view) judge(move Move) ruling {
+	r := ruling{move: move}
+	for _, rule := range v.rules {
+		said := rule(v, r.move)
+		if said.instead != nil {
+			r.move = *said.instead
+		}
+		r.warnings, r.place = append(r.warnings, said.warnings...), said.place // only the last rule finds one
+		switch {
+		case said.wait && !v.overruled(said.cause, move.Pod.Workload):
+			r.wait, r.cause, r.reason = true, said.cause, said.reason
+			return r
+		case !said.wait && said.reason != "":
+			r.cause, r.reason = said.cause, said.reason
 		}
 	}
-	return result
+	return r
 }
 
-func (d *decision) exempt(p *snapshot.Pod) string {
-	for _, e := range d.exemptions {
-		if reason := e.exempt(d, p); reason != "" {
+func (v *view) exempt(p *snapshot.Pod) string {
+	for _, exemption := range v.exemptions {
+		if reason := exemption(v, p); reason != "" {
 			return reason
 		}
 	}

@@ -36,7 +36,7 @@ func TestAPrimarysNodeGoesLast(t *testing.T) {
 	expect(t, w, "evict pg-1")
 	w.replace("pg-1", ready)
 
-	require.True(t, expect(t, w).Paused)
+	require.True(t, expect(t, w).paused())
 }
 
 func TestABlockedNodeYieldsToOneOtherAtATime(t *testing.T) {
@@ -62,7 +62,7 @@ func TestABlockedNodeYieldsToOneOtherAtATime(t *testing.T) {
 	w.replace("pg-0", ready)
 
 	plan := expect(t, w)
-	require.True(t, plan.Paused)
+	require.True(t, plan.paused())
 	require.Equal(t, 1, plan.Drained)
 }
 

@@ -42,22 +42,22 @@ type tally struct {
 	createFailure string
 }
 
-func (d *decision) tally(w snapshot.Workload) *tally {
-	if t := d.plan.tallies[w]; t != nil {
+func (v *view) tally(w snapshot.Workload) *tally {
+	if t := v.tallies[w]; t != nil {
 		return t
 	}
 	t := &tally{step: 1}
-	for _, p := range d.cluster.Workloads[w] {
+	for _, p := range v.cluster.Workloads[w] {
 		if p.Serving() && !p.Node.Leaving {
 			t.arrived++
 		}
 		switch {
 		case p.Finished():
-		case p.Terminating() || d.memory.mayGo(p):
+		case p.Terminating() || v.memory.mayGo(p):
 			t.going = append(t.going, p)
-			if p.Serving() && !d.memory.accepted(p) {
+			if p.Serving() && !v.memory.accepted(p) {
 				t.asked++
-				if d.memory.moves[p.UID].err != nil && !p.Surged {
+				if v.memory.moves[p.UID].err != nil && !p.Surged {
 					t.refused++
 				}
 			}
@@ -68,24 +68,24 @@ func (d *decision) tally(w snapshot.Workload) *tally {
 			}
 		case p.Surged:
 			t.surged, t.surging = t.surged+1, append(t.surging, p)
-		case availableRule{}.counts(d, p):
+		case v.isAvailable(p):
 			t.ready++
 		default:
-			t.settling, t.awaited = append(t.settling, p), availableRule{}.awaited(d, w)
+			t.settling, t.awaited = append(t.settling, p), v.availabilitySetting(w)
 		}
 	}
 	slices.SortFunc(t.going, snapshot.CompareNames)
 	slices.SortFunc(t.surging, snapshot.CompareNames)
 	slices.SortFunc(t.unready, snapshot.CompareNames)
 
-	t.best = max(t.ready+len(t.settling), d.memory.best[w], d.promised[w])
-	if owner := d.cluster.Controllers[w]; owner != nil {
+	t.best = max(t.ready+len(t.settling), v.memory.best[w], v.promised[w])
+	if owner := v.cluster.Controllers[w]; owner != nil {
 		t.best, t.step, t.createFailure = min(t.best, owner.Replicas), owner.Step, owner.CreateFailure
-	} else if w.Watched() || !d.awaitsOperator(w) {
+	} else if w.Watched() || !v.awaitsOperator(w) {
 		// The controller is gone, or is an operator's whose size only its pods tell.
 		t.best = min(t.best, t.live()+len(t.going))
 	}
-	d.plan.tallies[w] = t
+	v.tallies[w] = t
 	return t
 }
 
@@ -104,9 +104,9 @@ func (t tally) beforeAsking(p *snapshot.Pod) *tally {
 }
 
 // awaitsOperator reports whether a missing pod may be one that its operator has yet to make.
-func (d *decision) awaitsOperator(w snapshot.Workload) bool {
-	began, promised := d.promisedAt[w]
-	return promised && (!d.due(began.Add(operatorDelay)) || !d.due(d.memory.goingAt[w].Add(operatorDelay)))
+func (v *view) awaitsOperator(w snapshot.Workload) bool {
+	began, promised := v.promisedAt[w]
+	return promised && (!v.due(began.Add(operatorDelay)) || !v.due(v.memory.goingAt[w].Add(operatorDelay)))
 }
 
 // down reports whether the workload has lost a pod, and not merely been asked for one.
@@ -158,9 +158,9 @@ func (t *tally) shortfall() string {
 }
 
 // tallyFor is the tally by which to judge a request about a pod. A repeat is not charged for the first request.
-func (d *decision) tallyFor(p *snapshot.Pod) *tally {
-	t := d.tally(p.Workload)
-	if d.memory.mayGo(p) {
+func (v *view) tallyFor(p *snapshot.Pod) *tally {
+	t := v.tally(p.Workload)
+	if v.memory.mayGo(p) {
 		return t.beforeAsking(p)
 	}
 	return t

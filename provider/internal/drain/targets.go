@@ -13,9 +13,9 @@ import (
 //
 // A target may be healthy only on a node with the right pod. While such pods have yet to move,
 // nothing can be asked of the new nodes. Once they have, one healthy target will do.
-func targetTrouble(d *decision) string {
-	for _, b := range d.roll.New.Balancers {
-		if Enough(b.Healthy, b.Total) || d.drawsTraffic(d.old) || b.Healthy > 0 && d.drawsTraffic(d.new) {
+func (v *view) targetTrouble() string {
+	for _, b := range v.roll.New.Balancers {
+		if Enough(b.Healthy, b.Total) || v.drawsTraffic(v.old) || b.Healthy > 0 && v.drawsTraffic(v.new) {
 			continue
 		}
 		return fmt.Sprintf("has %d of %s healthy in %s", b.Healthy, report.Count(b.Total, "instance"), b.Name)
@@ -25,10 +25,10 @@ func targetTrouble(d *decision) string {
 
 // untargeted names a load balancer that has no healthy new target, if that is to keep a wave from ending old ones.
 // Once another has one, it is excused for as long as it may be waiting for a workload that has yet to move.
-func (d *decision) untargeted() string {
-	balancers := d.roll.New.Balancers
+func (v *view) untargeted() string {
+	balancers := v.roll.New.Balancers
 	i := slices.IndexFunc(balancers, lacksTargets)
-	if i < 0 || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy > 0 }) && slices.ContainsFunc(d.old, d.holdsUntriedTarget) {
+	if i < 0 || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy > 0 }) && slices.ContainsFunc(v.old, v.holdsUntriedTarget) {
 		return ""
 	}
 	return balancers[i].Name
@@ -38,10 +38,10 @@ func (d *decision) untargeted() string {
 func lacksTargets(b cloud.Balancer) bool { return b.Total > 0 && b.Healthy == 0 }
 
 // holdsUntriedTarget reports whether a node has a pod that draws traffic, and whose workload has none on the new nodes.
-func (d *decision) holdsUntriedTarget(n *snapshot.Node) bool {
-	arrived := func(p *snapshot.Pod) bool { return p.Node.Group == d.roll.New.Name }
+func (v *view) holdsUntriedTarget(n *snapshot.Node) bool {
+	arrived := func(p *snapshot.Pod) bool { return p.Node.Group == v.roll.New.Name }
 	for _, p := range n.Pods {
-		if d.isTarget(p) && !slices.ContainsFunc(snapshot.ByName(d.cluster.Workloads[p.Workload]), arrived) {
+		if v.isTarget(p) && !slices.ContainsFunc(snapshot.ByName(v.cluster.Workloads[p.Workload]), arrived) {
 			return true
 		}
 	}
@@ -49,10 +49,10 @@ func (d *decision) holdsUntriedTarget(n *snapshot.Node) bool {
 }
 
 // drawsTraffic reports whether one of these nodes has a pod that is a target.
-func (d *decision) drawsTraffic(nodes []*snapshot.Node) bool {
+func (v *view) drawsTraffic(nodes []*snapshot.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *snapshot.Node) bool {
 		for _, p := range n.Pods {
-			if d.isTarget(p) {
+			if v.isTarget(p) {
 				return true
 			}
 		}
@@ -61,6 +61,6 @@ func (d *decision) drawsTraffic(nodes []*snapshot.Node) bool {
 }
 
 // isTarget reports whether a pod moves, and can be reached only through its own node.
-func (d *decision) isTarget(p *snapshot.Pod) bool {
-	return p.Movable() && (len(p.Placement.Ports) > 0 || d.behindLocalService(p))
+func (v *view) isTarget(p *snapshot.Pod) bool {
+	return p.Movable() && (len(p.Placement.Ports) > 0 || v.behindLocalService(p))
 }

@@ -51,7 +51,7 @@ func (d preview) rooms(p *NodeTemplate) rooms {
 	}
 	empty := fit.NewRoom(d.cluster, open(d.cluster.Nodes, Roll{Groups: d.roll.Groups}), growth) // as after the last wave
 	empty.Preview, empty.Unjudged = true, unjudged
-	empty.Leaving = func(n *snapshot.Node) bool { return n.Leaving || d.roll.IsOld(n.Group) }
+	empty.Leaving = func(n *snapshot.Node) bool { return n.Leaving || d.roll.retires(n) }
 	return rooms{empty, map[snapshot.Workload]*fit.Room{}, size}
 }
 

@@ -8,76 +8,23 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// turns is the part of a decision that says which nodes drain, and when each has finished.
-type turns struct{ *decision }
-
-func (d turns) needsTurn(n *snapshot.Node) bool {
+func (v *view) needsTurn(n *snapshot.Node) bool {
 	if n.TurnOver() && n.Movable > 0 {
-		pods, _ := d.podsToMove(n)
+		pods, _ := v.podsToMove(n)
 		return len(pods) > 0
 	}
 	return n.Turn == nil
 }
 
-func (d turns) begin() {
-	slots := d.roll.Pace(d.plan.OldNodes) - d.plan.Draining
-	if left, pauses := d.beforePause(); pauses {
-		slots = min(slots, left)
-		d.plan.Paused = slots <= 0 && d.plan.Draining == 0 && d.plan.Drained < d.plan.OldNodes
+func (d *decision) beginTurns() {
+	for _, n := range d.admitted() {
+		d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Best: d.bestOf(n), Excluded: d.leavesBalancers(n)}})
 	}
-	if slots <= 0 {
-		return
-	}
-	waiting := slices.DeleteFunc(slices.Clone(d.old), func(n *snapshot.Node) bool { return !d.needsTurn(n) })
-	lastWave := !slices.ContainsFunc(waiting, func(n *snapshot.Node) bool { return !n.Leaving })
-	waiting = slices.DeleteFunc(waiting, func(n *snapshot.Node) bool { return !n.Leaving })
-	for slots > 0 && len(waiting) > 0 {
-		i := d.next(waiting)
-		n := waiting[i]
-		waiting = slices.Delete(waiting, i, i+1)
-		if !lastWave || !d.staysInBalancers(n, waiting) {
-			d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Best: d.bestOf(n), Excluded: d.leavesBalancers(n)}})
-			slots--
-		}
-	}
-}
-
-// beforePause counts only what was drained onto this successor: an earlier canary says nothing of it.
-func (d turns) beforePause() (left int, pauses bool) {
-	if d.roll.PauseAfter == nil || d.roll.Goal == Teardown || d.roll.New != nil && d.roll.New.Reverts {
-		return 0, false
-	}
-	earlier := countFunc(d.old, func(n *snapshot.Node) bool {
-		return n.TurnOver() && n.Turn.Onto != "" && n.Turn.Onto != d.plan.successor && !d.needsTurn(n)
-	})
-	return *d.roll.PauseAfter - (d.plan.Drained - earlier) - d.plan.Draining, true
-}
-
-// next picks a node. One with pods goes before an empty one, so that a canary
-// proves something, and one with a running Job goes last, so that the Job can end.
-// So does one with a pod that awaits its siblings. Among equals, the nodes of an attempt that was given up go first.
-func (d turns) next(waiting []*snapshot.Node) int {
-	if i := slices.IndexFunc(waiting, func(n *snapshot.Node) bool { return d.memory.picked[n.Name] }); i >= 0 {
-		return i // its mark is on the way
-	}
-	if i := slices.IndexFunc(waiting, func(n *snapshot.Node) bool { return n.Movable > 0 && !d.holdsAPod(n) }); i >= 0 {
-		return i
-	}
-	return max(0, slices.IndexFunc(waiting, func(n *snapshot.Node) bool { return n.Movable > 0 }))
-}
-
-func (d turns) holdsAPod(n *snapshot.Node) bool {
-	for _, p := range n.Pods {
-		if reason, _ := heldBy(p, d.roll.Options, d.now); p.Movable() && (reason != "" || d.roll.PulumiPod.is(p) || siblingRule{}.awaitsSiblings(d.decision, p)) {
-			return true
-		}
-	}
-	return false
 }
 
 // drain moves a node's pods, and ends its turn when they and their volumes are
 // gone and their replacements are Ready.
-func (d turns) drain(n *snapshot.Node) {
+func (d *decision) drain(n *snapshot.Node) {
 	pods, left := d.podsToMove(n)
 	if d.updateTurn(n, pods) {
 		return
@@ -100,8 +47,8 @@ func (d turns) drain(n *snapshot.Node) {
 			}
 		}
 	}
-	siblingRule{}.yield(d.decision, n, pods)
-	if n.Turn.Yielded && len(siblingRule{}.underWay(d.decision, n)) > 0 {
+	d.yield(n, pods)
+	if n.Turn.Yielded && len(d.underWay(n)) > 0 {
 		return
 	}
 	if len(pods) == 0 && d.detached(n) && recovered {
@@ -113,7 +60,7 @@ func (d turns) drain(n *snapshot.Node) {
 
 // updateTurn records the workloads that reached the node after its turn began, and
 // a load balancer label that had to wait. It reports whether there were any.
-func (d turns) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
+func (d *decision) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
 	unrecorded := func(p *snapshot.Pod) bool { _, ok := n.Turn.Best[p.Workload]; return !ok && p.Replaced() }
 	excluded := n.Turn.Excluded || d.leavesBalancers(n)
 	if excluded == n.Turn.Excluded && !slices.ContainsFunc(pods, unrecorded) {
@@ -125,7 +72,7 @@ func (d turns) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
 
 // makeWayFor evicts, out of turn, the broken pods that a workload has on old nodes,
 // when they keep it from recovering (as after a revert) or its other pods from moving.
-func (d turns) makeWayFor(w snapshot.Workload) {
+func (d *decision) makeWayFor(w snapshot.Workload) {
 	heldUp := func(b report.Blocker) bool {
 		return b.Workload == w.String() && (b.Cause == report.Budget || b.Cause == report.Replacement)
 	}
@@ -143,8 +90,8 @@ func (d turns) makeWayFor(w snapshot.Workload) {
 }
 
 // detached reports whether the only volumes left on a node are those of pods that stay.
-func (d turns) detached(n *snapshot.Node) bool {
-	if len(n.Attached) == 0 || n.Unreachable || (d.roll.Force || d.roll.Goal == Teardown) && d.memory.overruled[override{cause: report.Volume, node: n.Name}] {
+func (d *decision) detached(n *snapshot.Node) bool {
+	if len(n.Attached) == 0 || n.Unreachable || (d.roll.forced() || d.policy.BestEffort) && d.memory.overruled[override{cause: report.Volume, node: n.Name}] {
 		return true
 	}
 	volumes := slices.Sorted(maps.Values(n.Attached))
@@ -160,11 +107,11 @@ func (d turns) detached(n *snapshot.Node) bool {
 }
 
 // bestOf covers the workloads on a node, and those that have left it.
-func (d turns) bestOf(n *snapshot.Node) map[snapshot.Workload]int {
+func (v *view) bestOf(n *snapshot.Node) map[snapshot.Workload]int {
 	bests := map[snapshot.Workload]int{}
 	for _, p := range n.Pods {
 		if p.Movable() && p.Replaced() {
-			bests[p.Workload] = d.tally(p.Workload).best
+			bests[p.Workload] = v.tally(p.Workload).best
 		}
 	}
 	if n.Turn != nil {
@@ -174,10 +121,10 @@ func (d turns) bestOf(n *snapshot.Node) map[snapshot.Workload]int {
 }
 
 // givenUpOn reports whether there is no point in waiting for a workload's replacements.
-func (d turns) givenUpOn(w snapshot.Workload) bool {
-	if d.roll.Goal == Teardown {
-		pending := d.tally(w).unscheduled()
-		return d.memory.abandoned[w.String()] != "" || pending != nil && nowhereToGo(d.decision, pending) != ""
+func (v *view) givenUpOn(w snapshot.Workload) bool {
+	if v.policy.BestEffort {
+		pending := v.tally(w).unscheduled()
+		return v.memory.abandoned[w.String()] != "" || pending != nil && v.nowhereToGo(pending) != ""
 	}
-	return d.overruled(report.Replacement, w)
+	return v.overruled(report.Replacement, w)
 }

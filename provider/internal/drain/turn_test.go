@@ -30,7 +30,7 @@ func TestAThirdGroupTakesTheSuspectPodsFirst(t *testing.T) {
 		w.add(web, "old-0", "old-1")
 		expect(t, w, "evict web-0")
 		w.replace("web-0", ready)
-		require.True(t, expect(t, w).Paused)
+		require.True(t, expect(t, w).paused())
 
 		w.addNode("third-0", "third")
 		w.memory, w.roll.Old, w.roll.New.Name, w.roll.New.Reverts = NewMemory(), named("old", "new"), "third", reverts
@@ -40,7 +40,7 @@ func TestAThirdGroupTakesTheSuspectPodsFirst(t *testing.T) {
 		if reverts {
 			expect(t, w, "evict web-1")
 		} else {
-			require.True(t, expect(t, w).Paused, "another image gets a canary of its own")
+			require.True(t, expect(t, w).paused(), "another image gets a canary of its own")
 		}
 	}
 }
@@ -90,7 +90,7 @@ func TestThePodThatRunsPulumiGoesLast(t *testing.T) {
 
 	plan := expect(t, w, "evict db-0")
 	assert.False(t, plan.Done)
-	assert.Equal(t, "shop/db-0, which runs this update, is moving to a new node", plan.OwnPod)
+	assert.Equal(t, "shop/db-0, which runs this update, is moving to a new node", plan.Stop().Hold.Reason)
 }
 
 func TestAJobThatRunsPulumiDoesNotWaitForItself(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAJobThatRunsPulumiDoesNotWaitForItself(t *testing.T) {
 	plan := expect(t, w)
 
 	assert.False(t, plan.Done)
-	assert.Equal(t, "only shop/ci-0 is left, which runs this update and has to end first", plan.OwnPod)
+	assert.Equal(t, "only shop/ci-0 is left, which runs this update and has to end first", plan.Stop().Hold.Reason)
 }
 
 func TestSomebodyElsesCordonIsRecordedAsTheirs(t *testing.T) {

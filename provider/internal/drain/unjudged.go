@@ -10,7 +10,7 @@ import (
 // Unjudged warns of what RBAC hides from the fit check, where a pod that has to move makes that matter.
 func Unjudged(c *snapshot.Cluster, roll Roll) (warnings []string) {
 	toMove := func(matters func(*snapshot.Pod) bool) bool {
-		for _, n := range c.NodesOf(roll.Old...) {
+		for _, n := range roll.OldNodes(c) {
 			for _, p := range n.Pods {
 				if p.Movable() && matters(p) {
 					return true

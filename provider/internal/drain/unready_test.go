@@ -18,7 +18,7 @@ func TestACanaryThatFailsDuringThePauseStopsTheNextRun(t *testing.T) {
 	w.add(web, "old-0", "old-1", "old-2")
 	expect(t, w, "evict web-0")
 	w.replace("web-0", ready)
-	require.True(t, expect(t, w).Paused)
+	require.True(t, expect(t, w).paused())
 	w.editPod("web-0", unready)
 
 	w.memory, w.roll.PauseAfter, w.now = NewMemory(), nil, w.now.Add(24*time.Hour)

@@ -47,7 +47,7 @@ func randomWaves(t *rapid.T) *simulation {
 		s.fleet.old = append(s.fleet.old, "i-"+old[i])
 	}
 	roll := s.randomRoll("old")
-	roll.Waves, roll.Force = &s.fleet.plan, false
+	roll.Strategy, roll.Force = InWaves{s.fleet.plan}, false
 	s.rolls = []Roll{roll}
 	s.addRandomApps(old, false)
 	s.begin()

@@ -17,7 +17,7 @@ import (
 // inWaves has three old nodes with a pod of web each, and one to spare.
 func inWaves() *world {
 	w := newWorld(3, 1)
-	w.roll.Waves = &lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 9}
+	w.roll.Strategy = InWaves{lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 9}}
 	w.roll.Old[0].Instances, w.roll.Old[0].Desired = []string{"i-old-0", "i-old-1", "i-old-2"}, 3
 	w.add(app{name: "web", kind: snapshot.KindDeployment}, "old-0", "old-1", "old-2")
 	return w
@@ -130,7 +130,7 @@ func TestAGroupThatARollbackEmptiedGrowsAgain(t *testing.T) {
 
 		assert.Equal(t, c.grow, plan.Grow, name)
 		assert.Empty(t, moves, name)
-		assert.NotContains(t, plan.Unhealthy, "desiredSize", name)
+		assert.NotContains(t, plan.unhealthy(), "desiredSize", name)
 	}
 }
 
@@ -163,11 +163,12 @@ func TestTheSoakRemembersAWorkloadWhoseOldNodeIsGone(t *testing.T) {
 
 func TestAnInstanceThatWasNeverLaunchedIsNoCanary(t *testing.T) {
 	w := inWaves()
-	w.roll.Waves.Old, w.roll.Old[0].Desired, w.roll.PauseAfter = 4, 4, new(1)
+	w.roll.Strategy = InWaves{lineage.Waves{Size: 3, Before: 3, Old: 4, Extra: 1, Max: 9}}
+	w.roll.Old[0].Desired, w.roll.PauseAfter = 4, new(1)
 
 	plan, moves := w.run()
 
-	assert.False(t, plan.Paused)
+	assert.False(t, plan.paused())
 	assert.Equal(t, []string{"evict web-0"}, moves)
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -371,4 +373,18 @@ func (w *world) replace(name string, then ...podEdit) {
 			edit(p)
 		}
 	})
+}
+
+func (p Plan) paused() bool { return p.Stop() != nil && p.Stop().Outcome() == report.Paused }
+
+func (p Plan) unhealthy() string {
+	h, _ := p.Holds.Find(func(h report.Hold) bool { return h.Cause == report.UnhealthyGroup })
+	return h.Reason
+}
+
+func (p Plan) harm() string {
+	if stop := p.Stop(); stop != nil && stop.Harmful {
+		return strings.TrimPrefix(stop.Why, "stopped: ")
+	}
+	return ""
 }

@@ -50,7 +50,7 @@ func (d *Drainer) recordEvents(roll drain.Roll, log report.Log) *events {
 	switch old := strings.Join(roll.OldNames(), " and "); {
 	case roll.New == nil:
 		e.why = "Pulumi is deleting node group " + old
-	case roll.Goal == drain.Back:
+	case roll.Policy().Reversed:
 		e.why = fmt.Sprintf("Pulumi is rolling back from node group %s to %s", old, roll.New.Name)
 	default:
 		e.why = fmt.Sprintf("Pulumi is replacing node group %s with %s", old, roll.New.Name)
@@ -82,11 +82,11 @@ func (e *events) moved(c *snapshot.Cluster, move drain.Move) {
 // stopped tells the nodes that stay cordoned with their pods on them.
 func (e *events) stopped(c *snapshot.Cluster, stop *report.Stop) {
 	kind, reason := corev1.EventTypeWarning, "RollStopped"
-	if stop.Plan.Paused {
+	if stop.Outcome() == report.Paused {
 		kind, reason = corev1.EventTypeNormal, "RollPaused"
 	}
-	for _, n := range c.NodesOf(e.roll.Old...) {
-		if n.Leaving && e.roll.Goal != drain.Teardown {
+	for _, n := range e.roll.OldNodes(c) {
+		if n.Leaving && !e.roll.Policy().BestEffort {
 			e.record(nodeReference(n.Name), kind, reason, "Stays cordoned: the roll "+stop.Why)
 		}
 	}

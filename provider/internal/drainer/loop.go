@@ -3,14 +3,12 @@ package drainer
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -64,9 +62,9 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	if stop := new(report.Stop); errors.As(err, &stop) {
 		stop.Groups = len(roll.Old) + 1
 		live.Read(func(c *snapshot.Cluster) {
-			stop.Plan.Roster = drain.Roster(c, r.roll)
-			if roll.Goal == drain.Teardown {
-				stop.Plan.Left = append(stop.Plan.Left, drain.Unmoved(c, roll, stop.Plan)...)
+			stop.Status.Roster = drain.Roster(c, r.roll)
+			if roll.Policy().BestEffort {
+				stop.Status.Left = append(stop.Status.Left, drain.Unmoved(c, roll, stop.Status)...)
 			}
 			r.events.stopped(c, stop)
 		})
@@ -76,7 +74,7 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 
 // openingWarnings are given before any pod moves.
 func (d *Drainer) openingWarnings(c *snapshot.Cluster, roll drain.Roll) (warnings []string) {
-	if roll.Goal == drain.Cordon || roll.Goal == drain.Back || !roll.SoakUntil.IsZero() {
+	if !roll.Policy().Warns {
 		return nil
 	}
 	if c.DaemonSetsHidden && roll.New != nil {
@@ -105,10 +103,10 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 			return nil
 		}
 		if ctx.Err() != nil { // the gates that it cut off have said nothing
-			plan.Gates = nil
+			plan.ForgetGates()
 			return report.Interrupted(ctx, plan.Status)
 		}
-		if stop := r.stopFor(plan); stop != nil {
+		if stop := plan.Stop(); stop != nil {
 			return stop
 		}
 
@@ -116,7 +114,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		var why string
 		r.live.Read(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
 		if !time.Now().Before(giveUpAt) {
-			if stop := r.assess(&report.Stop{Why: why, Plan: plan.Status}); stop.Harmful && r.roll.Rollback || !r.overrule(plan) {
+			if stop := r.assess(&report.Stop{Why: why, Status: plan.Status}); stop.Harmful && r.roll.Rollback || !r.overrule(plan) {
 				return stop
 			}
 			clock.Restart(time.Now())
@@ -134,30 +132,13 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 	}
 }
 
-// stopFor returns the stop that a plan calls for at once, or nil.
-func (r *loop) stopFor(plan drain.Plan) *report.Stop {
-	switch {
-	case plan.Harm != "":
-		return &report.Stop{Why: "stopped: " + plan.Harm, Plan: plan.Status, Harmful: true}
-	case slices.ContainsFunc(plan.Gates, func(a gate.Answer) bool { return a.Broken }):
-		return &report.Stop{Why: "stopped: a gate cannot be asked", Plan: plan.Status}
-	case plan.Paused:
-		return &report.Stop{Why: "paused by drain.pauseAfter", Plan: plan.Status}
-	case plan.OwnPod != "":
-		return &report.Stop{Why: "stopped: " + plan.OwnPod, Plan: plan.Status}
-	case r.roll.New != nil && r.roll.New.Lost:
-		return r.assess(&report.Stop{Why: "stopped: the new group cannot become healthy", Plan: plan.Status, SuccessorLost: true})
-	}
-	return nil
-}
-
 // assess finds out whether a stop leaves moved pods unready, and names them if its plan does not.
 func (r *loop) assess(stop *report.Stop) *report.Stop {
 	r.live.Read(func(c *snapshot.Cluster) {
 		unready := drain.Unready(c, r.memory, r.roll, time.Now())
 		stop.Harmful = len(unready) > 0
-		if len(stop.Plan.Blockers) == 0 {
-			stop.Plan.Blockers = unready
+		if len(stop.Status.Blockers) == 0 {
+			stop.Status.Blockers = unready
 		}
 	})
 	return stop
@@ -254,7 +235,7 @@ func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 
 // confirm checks a finished plan against AWS and the API server, since the group may be deleted next.
 func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
-	if r.roll.Goal == drain.Cordon || r.roll.Goal == drain.Early || r.roll.Goal == drain.Back {
+	if !r.roll.Policy().Final {
 		return true
 	}
 	if !time.Now().Before(r.confirmAt) {
@@ -272,11 +253,13 @@ func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
 	return r.doubt == nil
 }
 
-func (r *loop) isOld(n *corev1.Node) bool { return r.roll.IsOld(snapshot.GroupOf(n, r.roll.All()...)) }
+func (r *loop) isOld(n *corev1.Node) bool {
+	return r.roll.Retires(snapshot.GroupOf(n, r.roll.All()...), n)
+}
 
 func (r *loop) overrule(plan drain.Plan) (goOn bool) {
 	r.live.Update(func(*snapshot.Cluster) { goOn = r.memory.SetAside(r.roll, plan, time.Now()) })
-	if goOn && r.roll.Goal != drain.Teardown && len(plan.Blockers) > 0 {
+	if goOn && !r.roll.Policy().BestEffort && len(plan.Blockers) > 0 {
 		r.log.Warning(plan.Overridden())
 	}
 	return goOn

@@ -147,7 +147,7 @@ func (*world) Warning(string)                    {}
 func (*world) Progress(now func() report.Status) { now() }
 
 func (w *world) goInWaves() {
-	w.roll.Waves = &lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 3}
+	w.roll.Strategy = drain.InWaves{Waves: lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 3}}
 }
 
 func TestEachPodWaitsForTheLastOnesReplacement(t *testing.T) {

@@ -55,7 +55,7 @@ func (r *loop) poll(ctx context.Context) <-chan func() {
 }
 
 func groupsInterval(roll drain.Roll) time.Duration {
-	if roll.Waves != nil {
+	if roll.Traits().Resizes {
 		return pollInterval // each wave waits for AWS
 	}
 	var instances int
@@ -88,7 +88,7 @@ func (r *loop) learn(latest observation) {
 		r.roll.Groups = latest.groups
 		r.live.Update(func(c *snapshot.Cluster) { c.Assign(latest.groups.All()...) })
 	}
-	if r.roll.Goal != drain.Teardown {
+	if !r.roll.Policy().BestEffort {
 		r.roll.Unread = latest.err
 	}
 }

@@ -153,7 +153,7 @@ func confirmEmpty(ctx context.Context, client kubernetes.Interface, leaving func
 	}
 	pods, err := snapshot.ListPods(ctx, client, nodes)
 	for _, p := range pods {
-		if p.Movable() && !slices.ContainsFunc(left, func(b report.Blocker) bool { return b.Subject == p.String() }) {
+		if p.Movable() && !slices.ContainsFunc(left, func(b report.Blocker) bool { return b.Pod == p.UID }) {
 			return fmt.Errorf("%s is on %s, although the watch has not shown it", p, p.NodeName)
 		}
 	}

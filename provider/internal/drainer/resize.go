@@ -40,7 +40,7 @@ func (r *loop) resize(ctx context.Context, plan *drain.Plan) bool {
 
 func (r *loop) applySizes(ctx context.Context, plan drain.Plan) error {
 	if plan.Grow > 0 {
-		r.log.Info(report.Growing(r.roll.New.Name, plan.Grow, r.roll.Waves.Size))
+		r.log.Info(report.Growing(r.roll.New.Name, plan.Grow, plan.FinalSize))
 		return r.outside.Grow(ctx, plan.Grow)
 	}
 	var uncordoned error

@@ -19,7 +19,7 @@ func (r *loop) announcement(plan drain.Plan, mark drain.Mark) string {
 
 // tell updates the status line, at most once a second because CI logs print every one.
 func (r *loop) tell(plan drain.Plan) {
-	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Goal != drain.Cordon {
+	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Policy().Moves {
 		r.warnedOfLag = true
 		r.log.Warning(plan.GoingOn())
 	}
@@ -45,8 +45,8 @@ func (r *loop) tell(plan drain.Plan) {
 func (r *loop) conclude(plan drain.Plan) {
 	r.offerProgress(plan)
 	switch {
-	case len(plan.Left) == 0, r.roll.Goal == drain.Early, !r.roll.SoakUntil.IsZero():
-	case r.roll.Goal == drain.Back:
+	case len(plan.Left) == 0, !r.roll.Policy().NamesLeft:
+	case r.roll.Policy().Reversed:
 		r.log.Warning(plan.NotBack())
 	default:
 		r.log.Warning(plan.LeftBehind())
@@ -54,7 +54,7 @@ func (r *loop) conclude(plan drain.Plan) {
 }
 
 func (r *loop) offerProgress(plan drain.Plan) {
-	if r.roll.Goal == drain.Teardown {
+	if r.roll.Policy().BestEffort {
 		return
 	}
 	r.log.Progress(func() report.Status {

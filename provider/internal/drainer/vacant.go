@@ -25,7 +25,7 @@ func (d *Drainer) CordonVacant(ctx context.Context, g snapshot.Group, created ti
 		return err
 	}
 	for _, n := range nodes {
-		if n.Labels[snapshot.GroupLabel] != g.Name && !g.SelfManaged {
+		if n.Labels[snapshot.GroupLabel] != g.Name && g.Kind.Traits().LabelsNodes {
 			return fmt.Errorf("node %s may be one of its own, and lacks the label %s", n.Name, snapshot.GroupLabel)
 		}
 		cordon := newPatch()

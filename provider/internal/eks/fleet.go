@@ -21,6 +21,7 @@ import (
 // Fleet is the managed node groups of one account.
 type Fleet struct {
 	account *cloud.Account
+	quota   *Quota
 	// owners remembers whose each cloud.GroupRef is, so that a program with many
 	// components describes each of a cluster's groups once, not once for each.
 	owners sync.Map
@@ -28,8 +29,10 @@ type Fleet struct {
 	scalingAnswers, scalingIsOutOfReach atomic.Bool
 }
 
-// NewFleet returns the groups that an account has.
-func NewFleet(account *cloud.Account) *Fleet { return &Fleet{account: account} }
+// NewFleet returns the groups that an account has. All the fleets of a run share one quota.
+func NewFleet(account *cloud.Account, quota *Quota) *Fleet {
+	return &Fleet{account: account, quota: quota}
+}
 
 // Group says how a group stands now.
 func (f *Fleet) Group(ctx context.Context, ref cloud.GroupRef) (cloud.Group, error) {

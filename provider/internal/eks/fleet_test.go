@@ -26,7 +26,7 @@ func TestAutoScalingOutOfReachIsAskedOnceAndCountsAsDenied(t *testing.T) {
 		SharedConfigFiles: []string{os.DevNull}, SharedCredentialsFiles: []string{os.DevNull},
 	})
 	require.NoError(t, err)
-	fleet, g := NewFleet(account), cloud.Group{AutoScalingGroups: []string{"eks-workers"}}
+	fleet, g := NewFleet(account, nil), cloud.Group{AutoScalingGroups: []string{"eks-workers"}}
 
 	for range 2 {
 		_, err = fleet.Capacity(t.Context(), g)

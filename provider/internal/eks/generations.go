@@ -46,3 +46,10 @@ func (f *Fleet) describeGroups(ctx context.Context, cluster cloud.ClusterRef, na
 	}
 	return groups, describes.Wait()
 }
+
+// InCluster describes a cluster's groups, but for some that are known.
+func (f *Fleet) InCluster(ctx context.Context, cluster cloud.ClusterRef, known []string) lineage.Family {
+	names, _ := f.account.GroupNames(ctx, cluster)
+	groups, _ := f.describeGroups(ctx, cluster, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(known, name) }))
+	return groups.Filter(func(g cloud.Group) bool { return g.Name != "" })
+}

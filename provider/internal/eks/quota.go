@@ -24,15 +24,16 @@ type Quota struct {
 // rolls holds the names of each rolling component's groups, by owner.
 type rolls map[string][]string
 
-// Admit fails when a roll could not be finished or undone for want of node groups, or would
+// AdmitRoll fails when a roll could not be finished or undone for want of node groups, or would
 // leave another without the room for that. The groups that are leaving count as gone.
 // certain is false when the quota could not be read, and the default was assumed.
-func (q *Quota) Admit(ctx context.Context, f *Fleet, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error) {
+func (f *Fleet) AdmitRoll(ctx context.Context, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error) {
 	quota, err := f.account.GroupQuota(ctx, cluster.Region)
 	certain = err == nil
 	if !certain {
 		quota = cloud.DefaultGroupQuota
 	}
+	q := f.quota
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	names, err := f.account.GroupNames(ctx, cluster)

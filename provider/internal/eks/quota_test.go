@@ -24,7 +24,7 @@ func TestSlotsThatOtherRollsMayNeed(t *testing.T) {
 		"and its new group is made": {others: lineage.Family{group("a1", nil), group("a2", of("a", "a1"))}, admitted: rolls{"a": {"a1"}}, want: 1},
 		"under way, from adoption":  {others: lineage.Family{group("a1", nil), group("a2", of("a", "a1"))}, want: 1},
 		"already reverting":         {others: lineage.Family{group("a1", of("a", "gone")), group("a2", of("a", "a1")), group("a3", of("a", "a2"))}},
-		"over, with one retained":   {others: lineage.Family{group("a1", map[string]string{lineage.OwnerTag: "a", lineage.StageTag: lineage.Abandoned}), group("a2", of("a", "a1"))}},
+		"over, with one retained":   {others: lineage.Family{group("a1", map[string]string{lineage.OwnerTag: "a", lineage.StageTag: string(lineage.Abandoned)}), group("a2", of("a", "a1"))}},
 		"this very roll":            {admitted: rolls{"me": {"mine"}}},
 	} {
 		assert.Equal(t, c.want, reservedSlots(append(c.others, mine...), c.admitted, mine), name)

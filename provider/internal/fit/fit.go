@@ -69,26 +69,34 @@ type Verdict struct {
 	Unlabel []*snapshot.Node
 	// Awaits is a pod that has to leave one of those nodes first.
 	Awaits *snapshot.Pod
+
+	reserve func()
+}
+
+// Reserve takes the place that was found, if one was.
+func (v Verdict) Reserve() {
+	if v.reserve != nil {
+		v.reserve()
+	}
 }
 
 // Fits reports whether the pod may go.
 func (v Verdict) Fits() bool { return v.Reason == "" }
 
-// Place holds a place for a pod's replacement, if the scheduler is sure to find one were the
-// pod asked to go now. Under a surge, the pod still runs when its replacement is scheduled.
+// Place looks for a place that the scheduler is sure to find for a pod's replacement, were the pod asked to go now.
+// Under a surge, the pod still runs when its replacement is scheduled. Nothing is given away before Verdict.Reserve.
 func (r *Room) Place(p *snapshot.Pod, surge bool) Verdict {
-	want := r.replace(p, surge)
-	v := r.place(want)
-	if v.Fits() && (!surge || r.Preview) {
-		r.Leaves(p)
+	v := r.place(r.replace(p, surge))
+	if place := v.reserve; v.Fits() && (!surge || r.Preview) {
+		v.reserve = func() { place(); r.Leaves(p) }
 	}
 	return v
 }
 
 func (r *Room) place(want *replacement) Verdict {
 	if r.Preview || want.pinned {
-		if r.take(want) {
-			return Verdict{}
+		if reserve := r.findEventually(want); reserve != nil {
+			return Verdict{reserve: reserve}
 		}
 		return r.refuse(want)
 	}
@@ -100,8 +108,7 @@ func (r *Room) place(want *replacement) Verdict {
 		if reason := r.contest(now, n); reason != "" {
 			return Verdict{Reason: reason}
 		}
-		r.promise(now, n)
-		return Verdict{}
+		return Verdict{reserve: func() { r.promise(now, n) }}
 	}
 	// What time or a patch will cure is surer than an autoscaler, which there may not be.
 	hostnames := now.hostnamesInTheWay()
@@ -110,9 +117,11 @@ func (r *Room) place(want *replacement) Verdict {
 		return hostnames
 	case r.search(want, moment{settled: true}).find() != nil:
 		return Verdict{Reason: now.explain().Reason}
-	case r.grow(want):
-		return Verdict{}
-	case hostnames.Lasting:
+	}
+	if reserve := r.findByGrowing(want); reserve != nil {
+		return Verdict{reserve: reserve}
+	}
+	if hostnames.Lasting {
 		return hostnames
 	}
 	return r.refuse(want)
@@ -129,20 +138,28 @@ func (r *Room) Expect(p *snapshot.Pod) { r.take(r.replace(p, true)) }
 func (r *Room) Leaves(p *snapshot.Pod) { r.going[p] = true }
 
 func (r *Room) take(want *replacement) bool {
+	reserve := r.findEventually(want)
+	if reserve != nil {
+		reserve()
+	}
+	return reserve != nil
+}
+
+// findEventually returns what holds a place that there is or will be, or nil.
+func (r *Room) findEventually(want *replacement) (reserve func()) {
 	if want.pinned {
-		return false
+		return nil
 	}
 	if r.Unjudged && want.local == nil {
-		return true
+		return func() {}
 	}
-	for _, o := range []moment{{}, {settled: true}} {
-		s := r.search(want, o)
+	for _, at := range []moment{{}, {settled: true}} {
+		s := r.search(want, at)
 		if n := s.find(); n != nil {
-			r.promise(s, n)
-			return true
+			return func() { r.promise(s, n) }
 		}
 	}
-	return r.grow(want)
+	return r.findByGrowing(want)
 }
 
 func (r *Room) promise(s *search, n *snapshot.Node) {

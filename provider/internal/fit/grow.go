@@ -22,35 +22,44 @@ func (r *Room) Added() int { return len(r.added) }
 
 func (r *Room) isAdded(n *snapshot.Node) bool { return slices.Contains(r.added, n) }
 
-// grow holds a place on a node that an autoscaler could add, and reports whether there is one.
-func (r *Room) grow(want *replacement) bool {
+// findByGrowing returns what holds a place on a node that an autoscaler could add, or nil.
+func (r *Room) findByGrowing(want *replacement) (reserve func()) {
 	if want.local != nil {
-		return false
+		return nil
 	}
 	if slices.ContainsFunc(r.nodes, func(n *snapshot.Node) bool {
 		return n.Object.Labels[snapshot.KarpenterLabel] != "" && Suits(want.pod, n)
 	}) {
-		return true // Karpenter picks a size and a zone to suit the pod
+		return func() {} // Karpenter picks a size and a zone to suit the pod
 	}
 	if len(r.added) >= r.growth.Nodes {
-		return false
+		return nil
 	}
 	for _, like := range r.kindsFor(want) {
 		n := like.Twin(fmt.Sprint("new node ", len(r.added)+1))
-		r.added = append(r.added, n)
-		for _, p := range n.Pods {
-			r.expected.Add(p)
+		takeBack := r.add(n)
+		s := r.search(want, moment{settled: r.Preview})
+		takes := s.takes(n)
+		takeBack()
+		if takes {
+			return func() { r.add(n); r.promise(s, n) }
 		}
-		if s := r.search(want, moment{settled: r.Preview}); s.takes(n) {
-			r.promise(s, n)
-			return true
-		}
+	}
+	return nil
+}
+
+// add counts on a node, with its daemons.
+func (r *Room) add(n *snapshot.Node) (takeBack func()) {
+	r.added = append(r.added, n)
+	for _, p := range n.Pods {
+		r.expected.Add(p)
+	}
+	return func() {
 		r.added = r.added[:len(r.added)-1]
 		for _, p := range n.Pods {
 			r.expected.Remove(p)
 		}
 	}
-	return false
 }
 
 // kindsFor returns one node of each zone and instance type that suits a pod.

@@ -44,7 +44,7 @@ func (f Family) Find(m Member) (cloud.Group, bool) {
 
 // Besides returns the groups other than one that still have a part in a roll.
 func (f Family) Besides(current cloud.GroupRef) Family {
-	return f.Filter(func(g cloud.Group) bool { return g.GroupRef != current && g.Tags[StageTag] != Abandoned })
+	return f.Filter(func(g cloud.Group) bool { return g.GroupRef != current && StageOf(g) != Abandoned })
 }
 
 // Standing returns the groups that still have a part in a roll.
@@ -67,13 +67,13 @@ func (f Family) FailedAttempts() Family {
 // FirstAttempts returns the groups that follow no other, and that no Drain is known to have had in its care.
 func (f Family) FirstAttempts() Family {
 	return f.Filter(func(g cloud.Group) bool {
-		return g.Tags[ReplacesTag] == "" && !WasTornDown(g) && (g.Tags[StageTag] == "" || g.Tags[StageTag] == Abandoned)
+		return g.Tags[ReplacesTag] == "" && !WasTornDown(g) && (StageOf(g) == "" || StageOf(g) == Abandoned)
 	})
 }
 
 // Abandoned returns the groups that only the user can delete.
 func (f Family) Abandoned() Family {
-	return f.Filter(func(g cloud.Group) bool { return g.Tags[StageTag] == Abandoned })
+	return f.Filter(func(g cloud.Group) bool { return StageOf(g) == Abandoned })
 }
 
 // In returns the groups in a cluster.

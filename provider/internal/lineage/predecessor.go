@@ -19,7 +19,7 @@ type Predecessor struct {
 // what the node group and the Drain in state named when the run began.
 func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (predecessors []Predecessor) {
 	for _, g := range f.Besides(current) {
-		stage := g.Tags[StageTag]
+		stage := StageOf(g)
 		replaced := slices.ContainsFunc(f, func(later cloud.Group) bool { return later.Tags[ReplacesTag] == g.ARN })
 		predecessors = append(predecessors, Predecessor{
 			ARN:          g.ARN,
@@ -28,4 +28,12 @@ func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (prede
 		})
 	}
 	return predecessors
+}
+
+// Stage is the one to record of it.
+func (p Predecessor) Stage() Stage {
+	if p.DrainPending {
+		return DrainPending
+	}
+	return NoDrainPending
 }

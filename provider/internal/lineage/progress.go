@@ -2,13 +2,19 @@ package lineage
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
 
 // Progress is what a roll has come to after its drain. The oldest of its groups holds it.
 type Progress struct {
 	Milestone Milestone
 	Since     time.Time
+	// Successor is the group that the roll goes onto. The progress says nothing of a later one.
+	Successor string
 }
 
 // Milestone is a kind of Progress. The zero value is a roll that has yet to finish its drain.
@@ -24,9 +30,22 @@ const (
 // Back reports whether a rollback has begun, and may have ended.
 func (p Progress) Back() bool { return p.Milestone == RollingBack || p.Milestone == RolledBack }
 
-// Entry records the progress of the roll onto one successor. It says nothing of a later one.
-func (p Progress) Entry(successor string) Entry {
-	return Entry{ProgressTag: fmt.Sprintf("%s %d %s", p.Milestone, p.Since.UnixMilli(), successor)}
+// Entry records the progress.
+func (p Progress) Entry() Entry {
+	return Entry{ProgressTag: fmt.Sprintf("%s %d %s", p.Milestone, p.Since.UnixMilli(), p.Successor)}
+}
+
+// progressOf reads a group's tag. The successor comes last, because an Auto Scaling group's name may have spaces.
+func progressOf(g cloud.Group) Progress {
+	fields := strings.SplitN(g.Tags[ProgressTag], " ", 3)
+	if len(fields) < 3 {
+		return Progress{}
+	}
+	since, err := strconv.ParseInt(fields[1], 10, 64)
+	if err != nil {
+		return Progress{}
+	}
+	return Progress{Milestone(fields[0]), time.UnixMilli(since), fields[2]}
 }
 
 // ProgressOnto reads how far the roll from these groups onto a successor has come.
@@ -34,13 +53,7 @@ func (f Family) ProgressOnto(successor string) Progress {
 	if len(f) == 0 {
 		return Progress{}
 	}
-	g := f.ByAge()[0]
-	var milestone Milestone
-	var since int64
-	if n, _ := fmt.Sscan(g.Tags[ProgressTag], &milestone, &since); n < 2 {
-		return Progress{}
-	}
-	if p := (Progress{milestone, time.UnixMilli(since)}); p.Entry(successor)[ProgressTag] == g.Tags[ProgressTag] {
+	if p := progressOf(f.ByAge()[0]); p.Successor == successor {
 		return p
 	}
 	return Progress{}

@@ -1,7 +1,6 @@
 package lineage
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -18,9 +17,7 @@ const (
 	ReplacesTag = TagPrefix + "replaces"
 	// RotationTag is a hash of the `rotation` input.
 	RotationTag = TagPrefix + "rotation"
-	// DeclaredTag names, with spaces between, the optional inputs that the program set.
-	// On a retry it also has a word retry=<hash>, for the attempt that failed.
-	// A revert has the word RevertWord, and a roll in waves that of its Waves.
+	// DeclaredTag holds a Birth.
 	DeclaredTag = TagPrefix + "declared"
 )
 
@@ -32,7 +29,7 @@ const (
 	PluginTag = TagPrefix + "plugin"
 	// DrainerTag tells which instance Pulumi will ask to delete the group's own Drain, and with what inputs.
 	DrainerTag = TagPrefix + "drainer"
-	// StageTag says whether the group can count on its own Drain.
+	// StageTag holds a Stage.
 	StageTag = TagPrefix + "stage"
 	// TeardownTag is set before a teardown cordons a group, which may yet stay.
 	TeardownTag = TagPrefix + "teardown"
@@ -48,23 +45,24 @@ const MaxUserTags = 50 - 9
 // MaxSelfManagedUserTags leaves room for five suspended processes as well, and for a HiddenTag beside the tag that it keeps.
 const MaxSelfManagedUserTags = MaxUserTags - 6
 
-// The values of StageTag.
+// Stage says whether a group on its way out can count on its own Drain. It is empty until a successor has arrived.
+type Stage string
+
+// The stages.
 const (
 	// DrainPending means that the group's Drain will be deleted, and so will run, before the group is.
-	DrainPending = "guarded"
+	DrainPending Stage = "guarded"
 	// NoDrainPending means that Pulumi may delete the group without running anything of ours.
-	NoDrainPending = "unguarded"
+	NoDrainPending Stage = "unguarded"
 	// Abandoned means that the group is drained, and Pulumi will never delete it.
-	Abandoned = "abandoned"
+	Abandoned Stage = "abandoned"
 )
 
-// RevertWord is in the DeclaredTag of a group that was made to take an edit back.
-const RevertWord = "revert"
+// StageOf reads a group's stage.
+func StageOf(g cloud.Group) Stage { return Stage(g.Tags[StageTag]) }
 
-// IsRevert reports whether a group was.
-func IsRevert(g cloud.Group) bool {
-	return slices.Contains(strings.Fields(g.Tags[DeclaredTag]), RevertWord)
-}
+// Entry records the stage.
+func (s Stage) Entry() Entry { return Entry{StageTag: string(s)} }
 
 // WasClosed reports whether a self-managed group's own tags show that a roll has closed it.
 func WasClosed(g cloud.Group) bool {

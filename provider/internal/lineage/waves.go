@@ -1,12 +1,5 @@
 package lineage
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-)
-
 // Waves is the plan of a roll whose new group is born small. As JSON it is one of the Drain's inputs.
 type Waves struct {
 	// Size is what the new group grows to, and Before the size of the old one when the roll began.
@@ -21,23 +14,6 @@ type Waves struct {
 	// Min and Max are the program's bounds, which the group gets by the end. Its tag does not hold them.
 	Min int `json:"min"`
 	Max int `json:"max"`
-}
-
-const wavesWord = "waves=%d/%d/%d/%d/%d"
-
-// Word is for the DeclaredTag of the new group.
-func (w Waves) Word() string {
-	return fmt.Sprintf(wavesWord, w.Size, w.Before, w.Old, w.Extra, w.Declared)
-}
-
-// WavesOf reads the plan that a group was born with.
-func WavesOf(g cloud.Group) (w Waves, ok bool) {
-	for word := range strings.FieldsSeq(g.Tags[DeclaredTag]) {
-		if _, err := fmt.Sscanf(word, wavesWord, &w.Size, &w.Before, &w.Old, &w.Extra, &w.Declared); err == nil {
-			return w, true
-		}
-	}
-	return Waves{}, false
 }
 
 // Peak is the most instances that the groups may have between them. A revert begins with the extra nodes of two attempts.

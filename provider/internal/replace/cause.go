@@ -63,7 +63,7 @@ func (d decision) causeUnderWay() (reasons []string) {
 	if original.Tags[lineage.RotationTag] != d.live.Tags[lineage.RotationTag] {
 		reasons = append(reasons, "rotation changed")
 	}
-	if lineage.IsRevert(*d.live) {
+	if lineage.BirthOf(*d.live).Revert {
 		reasons = append(reasons, "an edit was reverted")
 	}
 	return reasons

@@ -45,10 +45,7 @@ func (d decision) replaceReason() string {
 		return ""
 	}
 	if d.lastAttemptFailed() {
-		if !d.managed() {
-			return "its last attempt could not launch its instances"
-		}
-		return "its last attempt is " + string(d.live.Status)
+		return "its last attempt " + d.Shape().failure(*d.live)
 	}
 	if d.lastAttemptGone() {
 		return "its last attempt is gone"
@@ -68,7 +65,7 @@ func (d decision) lastAttemptFailed() bool { return d.live != nil && d.live.Fail
 
 // lastAttemptGone reports whether state names a failed group that a run has discarded, and then got no further.
 func (d decision) lastAttemptGone() bool {
-	return d.live == nil && d.Surveyed && (value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED" || d.neverArrived() || d.drainCameTooLate())
+	return d.live == nil && d.Surveyed && d.Shape().failedInState(d)
 }
 
 func (d decision) rotated() bool {
@@ -101,7 +98,7 @@ func (d decision) replacingInputs() []naming.Input {
 // versionInputs are those that roll this group by rollOnVersionChange. A template version of $Latest
 // that could not be read is not one: it reads back as a number, so it would roll the group on every run.
 func (d decision) versionInputs() []naming.Input {
-	if value.Plain(d.Inputs.Get(rollOnVersionChange)) != true && !d.removedMidRoll(rollOnVersionChange) {
+	if !d.RollOnVersionChange && !d.removedMidRoll(rollOnVersionChange) {
 		return nil
 	}
 	return slices.DeleteFunc(d.Shape().versions, func(input naming.Input) bool {
@@ -165,9 +162,13 @@ func (p Program) comparablePaths() (paths []string) {
 }
 
 func (d decision) edits(path string) bool {
-	if path == "tags" && !d.managed() {
-		return d.editsTagList()
+	if path == "tags" {
+		return d.Shape().editsTags(d)
 	}
+	return d.editsValue(path)
+}
+
+func (d decision) editsValue(path string) bool {
 	return !d.ignores(path) && !value.ReflectedIn(value.At(d.Inputs, path), value.At(d.Prior.Group, path))
 }
 
@@ -185,10 +186,10 @@ func (d decision) unedited() bool {
 func (p Program) declared() (paths []string) {
 	for _, input := range slices.Concat(p.Shape().replacing, p.Shape().versions) {
 		if input.Sticky && !value.At(p.Inputs, input.Path).IsNull() {
-			paths = append(paths, p.word(input.Path))
+			paths = append(paths, p.Shape().word(input.Path))
 		}
 	}
-	if value.Plain(p.Inputs.Get(rollOnVersionChange)) == true {
+	if p.RollOnVersionChange {
 		paths = append(paths, rollOnVersionChange)
 	}
 	return paths
@@ -196,8 +197,8 @@ func (p Program) declared() (paths []string) {
 
 // removedMidRoll reports whether the program has dropped an input of a group that is still taking over.
 func (d decision) removedMidRoll(path string) bool {
-	return d.midRoll() && slices.Contains(strings.Fields(d.live.Tags[lineage.DeclaredTag]), d.word(path)) &&
-		!slices.Contains(d.declared(), d.word(path)) && !d.ignores(path)
+	return d.midRoll() && slices.Contains(lineage.BirthOf(*d.live).Inputs, d.Shape().word(path)) &&
+		!slices.Contains(d.declared(), d.Shape().word(path)) && !d.ignores(path)
 }
 
 // midRoll reports whether an older group still stands. One whose creation was interrupted is a newer one.

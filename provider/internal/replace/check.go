@@ -70,17 +70,15 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 	if len(refusals) > 0 || !action.Replaces() {
 		return warnings, errors.Join(refusals...)
 	}
-	if !d.managed() {
-		return warnings, cmp.Or(d.checkWaves(), d.checkRoomForTags())
-	}
-	return append(warnings, d.inheritanceWarnings()...), d.checkRoomForTags()
+	more, err := d.Shape().checkReplacement(d)
+	return append(warnings, more...), cmp.Or(err, d.checkRoomForTags())
 }
 
 func (d decision) checkAbort(action Action) error {
 	switch {
-	case d.Abort && action.Replaces():
+	case d.Settings.Abort && action.Replaces():
 		return fmt.Errorf("drain.abort: it is set, and this update would start a new group (%s). Remove drain.abort, or take that edit back", strings.Join(d.reasons(), ", "))
-	case d.Abort && d.Skip && (d.midRoll() || !d.Surveyed):
+	case d.Settings.Abort && d.Skip && (d.midRoll() || !d.Surveyed):
 		return errors.New("drain.abort: it keeps the old group, which a skipped drain would delete. Remove one of the two")
 	case d.Skip && action == Keep && d.midRoll() && d.Family.Besides(d.live.GroupRef).ProgressOnto(d.live.Name).Back():
 		return errors.New("drain.skip: the roll was rolled back, so this would delete the group that has the pods, and leave only cordoned nodes. " +
@@ -120,10 +118,8 @@ func (d decision) deferredEdits() []string {
 	if d.rotated() {
 		edits = append(edits, "rotation")
 	}
-	if !d.managed() { // whose paths are long
-		for i, path := range edits {
-			edits[i], _, _ = strings.Cut(path, ".")
-		}
+	for i, path := range edits {
+		edits[i] = d.Shape().inputName(path)
 	}
 	slices.Sort(edits)
 	return slices.Compact(edits)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 )
@@ -99,6 +100,9 @@ type Replacement struct {
 	NewGroup advice.Group
 }
 
+// Strategy is how the roll's drain goes.
+func (r Replacement) Strategy() drain.Strategy { return drain.StrategyFor(r.Waves) }
+
 // Decide says what a run is. Call it again whenever more has been observed.
 func Decide(r Request) Plan {
 	d := decision{r, r.Live()}
@@ -119,9 +123,9 @@ func Decide(r Request) Plan {
 	if plan.Resumes {
 		plan.Cause, plan.Replacement.Waves = d.causeUnderWay(), d.wavesOfLive()
 	}
-	if !d.defersEdits() && d.managed() { // only EKS lags, and has rules to advise on
-		plan.NeedsLiveSizes = plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0
-		plan.NeedsFacts = plan.Action.Creates() || len(d.changed(naming.Versions())) > 0
+	if !d.defersEdits() {
+		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0)
+		plan.NeedsFacts = d.Shape().advised && (plan.Action.Creates() || len(d.changed(d.Shape().versions)) > 0)
 	}
 	plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
 	plan.Warnings = append(plan.Warnings, d.versionWarnings(plan.Action)...)

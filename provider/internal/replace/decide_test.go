@@ -121,7 +121,7 @@ func TestWaysToLoseTheOldGroup(t *testing.T) {
 				"with a predecessor, Construct insists on the Drain")
 		},
 		"The run after either of those": func(t *testing.T) {
-			unguarded := generation("old", lineage.StageTag, lineage.NoDrainPending)
+			unguarded := generation("old", lineage.StageTag, string(lineage.NoDrainPending))
 			handover := Decide(stack(t, al2023, next, old, unguarded, next)).Handover(next.GroupRef)
 			assert.Equal(t, Handover{Predecessors: []lineage.Predecessor{{ARN: old.ARN}}, MustDrain: true}, handover)
 		},
@@ -138,7 +138,7 @@ func TestWaysToLoseTheOldGroup(t *testing.T) {
 			assert.Equal(t, []lineage.Predecessor{{ARN: old.ARN, DrainPending: true}, {ARN: next.ARN, Stray: true}}, handover.Predecessors)
 		},
 		"One group's drain ends, another's stalls": func(t *testing.T) {
-			plan := Decide(stack(t, al2023, next, next, generation("old", lineage.StageTag, lineage.NoDrainPending), next))
+			plan := Decide(stack(t, al2023, next, next, generation("old", lineage.StageTag, string(lineage.NoDrainPending)), next))
 			assert.Equal(t, Keep, plan.Action)
 			assert.True(t, plan.Handover(next.GroupRef).MustDrain, "every update looks again")
 		},

@@ -3,7 +3,6 @@ package replace
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
@@ -27,7 +26,7 @@ func (d decision) group() Group {
 	shape := d.Shape()
 	inputs := d.Inputs.Delete(shape.Own...).Set(shape.NamePrefix, d.namePrefix())
 	atBirth := []string{shape.Name, shape.NamePrefix}
-	for key, v := range d.inherited().AllStable {
+	for key, v := range shape.inherited(d).AllStable {
 		if !v.IsNull() {
 			inputs = inputs.Set(key, v)
 		}
@@ -70,8 +69,8 @@ func (d decision) group() Group {
 			replaceOn = append(replaceOn, input.Path)
 		}
 	}
-	if d.live == nil && d.managed() || d.neverArrived() {
-		// Without EKS's word on its status, do not let a failed creation pass for a finished one.
+	if shape.mayHaveFailed(d) {
+		// Without AWS's word on its status, do not let a failed creation pass for a finished one.
 		replaceOn = append(replaceOn, "#initerror")
 	}
 	return Group{Inputs: inputs, IgnoreChanges: ignore, ReplaceOnChanges: replaceOn}
@@ -92,16 +91,24 @@ func (d decision) namePrefix() property.Value {
 }
 
 func (d decision) birthTags() property.Map {
-	declared := property.Value{}
-	if paths := slices.Concat(d.declared(), d.retryMark(), d.rollMarks()); len(paths) > 0 {
-		declared = property.New(strings.Join(paths, " "))
-		if _, desired, _ := d.sizes(); d.wavesAtBirth() != nil {
-			declared = declared.WithSecret(desired.Secret())
-		}
+	var declared property.Value
+	if birth := d.birth(); birth.String() != "" {
+		_, desired, _ := d.sizes()
+		declared = property.New(birth.String()).WithSecret(birth.Waves != nil && desired.Secret())
 	}
 	return property.NewMap(map[string]property.Value{
 		lineage.OwnerTag: d.ownerValue(), lineage.ReplacesTag: d.replaces(), lineage.RotationTag: d.rotationHash(), lineage.DeclaredTag: declared,
 	})
+}
+
+// birth tells a later run what a new group was made for.
+func (d decision) birth() lineage.Birth {
+	birth := lineage.Birth{Inputs: d.declared(), Revert: d.undoesEdit(), Waves: d.wavesAtBirth()}
+	// A retry may replace the same group as the failed attempt did, and the engine replaces nothing in which the AWS provider sees no change.
+	if d.lastAttemptGone() || d.lastAttemptFailed() {
+		birth.Retry = naming.Hash(map[string]string{"after": d.PriorGroup().Name})
+	}
+	return birth
 }
 
 // ownerValue hides an id minted in a preview, since the update will mint another.
@@ -110,26 +117,6 @@ func (d decision) ownerValue() property.Value {
 		return value.Unknown()
 	}
 	return property.New(d.Owner)
-}
-
-// retryMark tells a retry's tags from the failed attempt's. The two may replace the
-// same group, and the engine replaces nothing in which the AWS provider sees no change.
-func (d decision) retryMark() []string {
-	if !d.lastAttemptGone() && !d.lastAttemptFailed() {
-		return nil
-	}
-	return []string{"retry=" + naming.Hash(map[string]string{"after": d.PriorGroup().Name})}
-}
-
-// rollMarks tell a later run what kind of roll a new group was made for.
-func (d decision) rollMarks() (words []string) {
-	if d.undoesEdit() {
-		words = append(words, lineage.RevertWord)
-	}
-	if w := d.wavesAtBirth(); w != nil {
-		words = append(words, w.Word())
-	}
-	return words
 }
 
 // replaces is the ARN of the generation that a new group follows, or null for the first. It passes

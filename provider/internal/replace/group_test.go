@@ -30,7 +30,10 @@ func parse(t *testing.T, objects ...string) property.Map {
 }
 
 func declare(inputs property.Map) Request {
-	return Request{Owner: "abc", Program: Program{Name: "workers", Inputs: inputs, GroupInputs: []string{"amiType", "labels", "scalingConfig", "tags"}}}
+	return Request{Owner: "abc", Program: Program{
+		Name: "workers", Inputs: inputs, GroupInputs: []string{"amiType", "labels", "scalingConfig", "tags"},
+		RollOnVersionChange: value.Plain(inputs.Get("rollOnVersionChange")) == true,
+	}}
 }
 
 // inState is the outputs of a group that was made from workers.

@@ -20,10 +20,7 @@ const customAMI = "CUSTOM"
 
 // inherited holds the inputs that the program leaves out and a new group may take from
 // the original one. A null value leaves the choice to EKS.
-func (d decision) inherited() property.Map {
-	if !d.managed() {
-		return property.Map{}
-	}
+func (managed) inherited(d decision) property.Map {
 	inputs := map[string]any{"amiType": d.keptAMIType()}
 	if original, ok := d.rollingFrom(); ok {
 		if !d.reverting(original) {
@@ -89,10 +86,9 @@ func (d decision) rollingFrom() (cloud.Group, bool) {
 }
 
 // reverting reports whether the program asks for the original group again.
-func (d decision) reverting(original cloud.Group) bool {
-	if !d.managed() {
-		return d.revertingSelfManaged(original)
-	}
+func (d decision) reverting(original cloud.Group) bool { return d.Shape().reverts(d, original) }
+
+func (managed) reverts(d decision, original cloud.Group) bool {
 	if d.unedited() && d.live.ReleaseVersion != original.ReleaseVersion {
 		return false // the last attempt was no revert, and nothing has changed since
 	}
@@ -109,7 +105,7 @@ func (d decision) undoesEdit() bool {
 	original, _ := d.rollingFrom()
 	switch d.action(d.reasons()) {
 	case Retry:
-		return d.unedited() && lineage.IsRevert(*d.live)
+		return d.unedited() && lineage.BirthOf(*d.live).Revert
 	case Revert:
 		return !slices.ContainsFunc(d.Shape().versions, func(input naming.Input) bool {
 			return d.differs(input, asInputs(original)) && (input.Path != "launchTemplate.version" || !d.TemplateRestored)
@@ -126,7 +122,7 @@ func (d decision) hasRotationOf(g cloud.Group) bool {
 func asInputs(g cloud.Group) property.Map {
 	return value.Of(map[string]any{
 		"amiType": g.AMIType, "capacityType": g.CapacityType, "clusterName": g.Cluster.Name, "releaseVersion": g.ReleaseVersion, "version": g.Version,
-		"diskSize": g.DiskSize, "instanceTypes": g.InstanceTypes, "nodeRoleArn": g.NodeRole, ShapeOf(g.Kind).Subnets: g.Subnets,
+		"diskSize": g.DiskSize, "instanceTypes": g.InstanceTypes, "nodeRoleArn": g.NodeRole, g.Kind.Traits().SubnetsInput: g.Subnets,
 		"launchTemplate": map[string]string{"id": g.TemplateID, "name": g.TemplateName, "version": g.TemplateVersion},
 	}).AsMap()
 }

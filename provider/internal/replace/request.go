@@ -9,6 +9,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
@@ -36,9 +37,11 @@ type Program struct {
 	SizesAreOutputs bool
 	// TemplateIsOutput is true when launchTemplate does.
 	TemplateIsOutput bool
-	// MaxExtraNodes is drain.maxExtraNodes, or 0, and Abort is drain.abort.
-	MaxExtraNodes int
-	Abort         bool
+	// SettingsAreOutputs is true when drain does.
+	SettingsAreOutputs bool
+	// ReadInputs sets these two.
+	Settings            roll.Settings
+	RollOnVersionChange bool
 	// Skip is drain.skip, from the inputs or the environment.
 	Preview, Skip bool
 }
@@ -74,7 +77,7 @@ const rollOnVersionChange = "rollOnVersionChange"
 
 // RollsOnMovingVersion reports whether a version such as $Latest has to be read, for rollOnVersionChange to tell a change.
 func (p Program) RollsOnMovingVersion() bool {
-	return value.Plain(p.Inputs.Get(rollOnVersionChange)) == true && p.hasMovingVersion()
+	return p.RollOnVersionChange && p.hasMovingVersion()
 }
 
 func (p Program) hasMovingVersion() bool {
@@ -114,28 +117,18 @@ func (r Request) PriorGroup() lineage.Member {
 	if member, ok := lineage.MemberOf(r.ARNOf(group)); ok {
 		return member
 	}
-	id := value.Text(group.Get(r.Shape().Name))
-	if r.managed() {
-		id = value.Text(group.Get("clusterName")) + ":" + id
-	}
+	id := r.Shape().ID(value.Text(group.Get("clusterName")), value.Text(group.Get(r.Shape().Name)))
 	return lineage.Member{GroupRef: r.ParseGroupID(cmp.Or(value.Text(group.Get("id")), id), cmp.Or(value.Text(group.Get("region")), r.Region))}
 }
 
 // ARNOf is what a roll knows a group by, given its outputs. It is "" for one that has no ARN.
 func (r Request) ARNOf(group property.Map) string {
-	arn := value.Text(group.Get("arn"))
-	if r.managed() {
-		return arn
-	}
-	return cloud.SelfManagedARN(arn, r.assumedCluster())
+	return r.Shape().arn(r, value.Text(group.Get("arn")))
 }
 
 // ParseGroupID reads the AWS provider's id for a group. It is zero for an empty id.
 func (r Request) ParseGroupID(id, region string) cloud.GroupRef {
-	cluster, name := r.assumedCluster(), id
-	if r.managed() {
-		cluster, name, _ = strings.Cut(id, ":")
-	}
+	cluster, name := r.Shape().parseID(r, id)
 	if name == "" {
 		return cloud.GroupRef{}
 	}

@@ -4,16 +4,61 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// AWS knows neither which cluster a self-managed group is in, nor whether its creation failed.
-// This file makes up for both.
+// selfManaged is the conduct of plain Auto Scaling groups. AWS knows neither which
+// cluster one is in, nor whether its creation failed, and this makes up for both.
+type selfManaged struct{}
+
+func selfManagedShape() Shape {
+	return Shape{
+		Name: "name", NamePrefix: "namePrefix",
+		Min: "minSize", Desired: cloud.SelfManaged.Traits().SizeInput, Max: "maxSize", Sizes: []string{"minSize", "desiredCapacity", "maxSize"},
+		Own:       []string{"adoptFrom", "clusterName", "drain", "kubeconfig", "rotation", "updateConfig"},
+		replacing: naming.SelfManaged(),
+		forced:    []string{"availabilityZones", "launchConfiguration", "launchTemplate", "mixedInstancesPolicy", "placementGroup", "vpcZoneIdentifiers"},
+		maxTags:   lineage.MaxSelfManagedUserTags, sizeIsOptional: true, conduct: selfManaged{},
+	}
+}
+
+func (selfManaged) ID(_, name string) string { return name }
+
+func (selfManaged) parseID(r Request, id string) (cluster, name string) {
+	return r.assumedCluster(), id
+}
+
+func (selfManaged) arn(r Request, output string) string {
+	return cloud.SelfManagedARN(output, r.assumedCluster())
+}
+
+func (selfManaged) InCluster(r Request, group property.Map) bool {
+	tags := Tags(group)
+	return !tags.Get(lineage.OwnerTag).IsNull() || !tags.Get(cloud.ClusterTag+r.Cluster().Name).IsNull()
+}
+
+func (selfManaged) checkReplacement(d decision) ([]string, error) { return nil, d.checkWaves() }
+
+// word is the last part of a path, since a tag has no room for such long ones.
+func (selfManaged) word(path string) string { return path[strings.LastIndex(path, ".")+1:] }
+
+func (selfManaged) inputName(path string) string {
+	name, _, _ := strings.Cut(path, ".")
+	return name
+}
+
+func (selfManaged) inherited(decision) property.Map { return property.Map{} }
+
+func (selfManaged) failure(cloud.Group) string { return "could not launch its instances" }
+
+func (s selfManaged) failedInState(d decision) bool { return s.mayHaveFailed(d) }
 
 // assumedCluster is the one that a self-managed group is taken to be in. A preview may know only the Drain's.
 func (r Request) assumedCluster() string {
@@ -23,19 +68,15 @@ func (r Request) assumedCluster() string {
 // Relabelled reports whether a self-managed group gets another clusterName. User data decides
 // where nodes join, so that is a correction, and no move.
 func (r Request) Relabelled() bool {
-	return !r.managed() && r.Prior.HasGroup && r.Prior.HasDrain && r.assumedCluster() != r.Prior.GroupOfDrain().Cluster.Name
+	return r.Kind.Traits().JoinsUnwatched && r.Prior.HasGroup && r.Prior.HasDrain && r.assumedCluster() != r.Prior.GroupOfDrain().Cluster.Name
 }
 
-// neverArrived reports whether the self-managed group in state is one that we asked for, and that has had no Drain.
-func (d decision) neverArrived() bool {
-	return !d.managed() && d.Prior.HasGroup && !d.defersEdits() && d.Prior.GroupOfDrain().Name != d.PriorGroup().Name
-}
-
-// drainCameTooLate reports whether the Drain in state never found the self-managed group that we asked for.
-// A run whose --target leaves a failed group out discards it, and yet gives it a Drain.
-func (d decision) drainCameTooLate() bool {
-	unfinished, found := value.Plain(d.Prior.Drain.Get("finished")) == false, value.Plain(d.Prior.Drain.Get("tagged")) == true
-	return !d.managed() && d.Prior.tag(lineage.OwnerTag) != "" && !d.defersEdits() && unfinished && !found
+// mayHaveFailed is true of a group that we asked for, and that no Drain has found. It may have a
+// Drain all the same: a run whose --target leaves a failed group out discards it, and yet gives it one.
+func (selfManaged) mayHaveFailed(d decision) bool {
+	drain := d.Prior.Drain
+	foundNothing := value.Plain(drain.Get("finished")) == false && value.Plain(drain.Get("tagged")) != true && d.Prior.tag(lineage.OwnerTag) != ""
+	return d.Prior.HasGroup && !d.defersEdits() && (d.Prior.GroupOfDrain().Name != d.PriorGroup().Name || foundNothing)
 }
 
 // WithFailures returns the family, in which a self-managed group has failed if we asked for it,
@@ -43,7 +84,7 @@ func (d decision) drainCameTooLate() bool {
 func (r Request) WithFailures() lineage.Family {
 	family := slices.Clone(r.Family)
 	for i, g := range family {
-		hadDrain := g.Name == r.Prior.GroupOfDrain().Name || g.Tags[lineage.StageTag] != "" || lineage.WasTornDown(g)
+		hadDrain := g.Name == r.Prior.GroupOfDrain().Name || lineage.StageOf(g) != "" || lineage.WasTornDown(g)
 		if g.Short() && g.Tags[lineage.OwnerTag] == r.Owner && !hadDrain {
 			family[i] = g.GivenUp()
 		}
@@ -61,11 +102,11 @@ func (p Program) Template() (id, name, version string) {
 
 const mixedTemplate = "mixedInstancesPolicy.launchTemplate.launchTemplateSpecification"
 
-// revertingSelfManaged compares the template's version too, since to edit it is the usual roll. It can compare
+// reverts compares the template's version too, since to edit it is the usual roll. It can compare
 // only the template, the subnets and the rotation, so it is false once any attempt or this edit has changed more.
-func (d decision) revertingSelfManaged(original cloud.Group) bool {
+func (selfManaged) reverts(d decision, original cloud.Group) bool {
 	if d.unedited() {
-		return lineage.IsRevert(*d.live)
+		return lineage.BirthOf(*d.live).Revert
 	}
 	uncompared := func(path string) bool {
 		return !value.Covers([]string{"launchTemplate", mixedTemplate, "vpcZoneIdentifiers"}, path)

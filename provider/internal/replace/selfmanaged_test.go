@@ -97,10 +97,10 @@ func TestTheSelfManagedHashIsPinned(t *testing.T) {
 func TestWavesRefuseAWaitThatASmallGroupCannotEnd(t *testing.T) {
 	for _, key := range []string{"minElbCapacity", "waitForElbCapacity"} {
 		r := editedPool(t, "mixedInstancesPolicy.launchTemplate.overrides", `[{"instanceType": "m6i.large"}]`)
-		r.Inputs, r.MaxExtraNodes = r.Inputs.Set(key, property.New(2.0)), 2
+		r.Inputs, r.Settings.MaxExtraNodes = r.Inputs.Set(key, property.New(2.0)), 2
 		assert.NoError(t, Decide(r).Refusal)
 
-		r.MaxExtraNodes = 1
+		r.Settings.MaxExtraNodes = 1
 		assert.ErrorContains(t, Decide(r).Refusal, key+": ")
 	}
 }

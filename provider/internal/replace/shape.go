@@ -1,64 +1,70 @@
 package replace
 
 import (
-	"strings"
-
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/input"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 )
 
-// Shape says where a kind of group has what. All but Own are property paths of the plain resource.
+// Shape is all that differs between the kinds of group, in a program and in state. All its paths but Own are the plain resource's.
 type Shape struct {
 	Name, NamePrefix  string
 	Min, Desired, Max string
 	// Sizes are the inputs that hold those three.
-	Sizes   []string
-	Subnets string
+	Sizes []string
 	// Own names the component's inputs that the plain resource does not have.
 	Own []string
 
 	// replacing need new nodes, and versions do under rollOnVersionChange.
 	replacing, versions []naming.Input
 	// forced take in those of replacing that the AWS provider would change in place.
-	forced []string
-	// tags returns that input with the lineage's tags in it, and the paths that are to apply only at a birth.
-	tags    func(decision) (tags property.Value, atBirth []string)
+	forced  []string
 	maxTags int
+	// advised is true when package advice has rules for the kind.
+	advised bool
+	// sizeIsOptional is true when a program may leave Desired out.
+	sizeIsOptional bool
+
+	conduct
+}
+
+// conduct is what a kind of group does in its own way.
+type conduct interface {
+	// ID is the AWS provider's id for a group, which parseID reads.
+	ID(cluster, name string) string
+	parseID(r Request, id string) (cluster, name string)
+	// arn is what a roll knows a group by, given the ARN in its outputs.
+	arn(r Request, output string) string
+	// InCluster reports whether a group in state may be in the program's cluster, given its outputs.
+	InCluster(r Request, group property.Map) bool
+
+	checkInputs(*input.Reader)
+	checkReplacement(decision) (warnings []string, err error)
+	// word stands for an input in a lineage.Birth, and inputName in a message.
+	word(path string) string
+	inputName(path string) string
+
+	// tags returns that input with the lineage's tags in it, and the paths that are to apply only at a birth.
+	tags(decision) (tags property.Value, atBirth []string)
+	editsTags(decision) bool
+	inherited(decision) property.Map
+	reverts(d decision, original cloud.Group) bool
+	nodeTemplate(Request, Replacement) *drain.NodeTemplate
+
+	// failedInState reports whether state alone shows that its group's creation failed, and mayHaveFailed whether AWS cannot rule that out.
+	failedInState(decision) bool
+	mayHaveFailed(decision) bool
+	// failure completes a sentence on a group that has failed.
+	failure(cloud.Group) string
 }
 
 // ShapeOf describes a kind of group.
 func ShapeOf(kind cloud.Kind) Shape {
-	if kind == cloud.SelfManaged {
-		return Shape{
-			Name: "name", NamePrefix: "namePrefix", Subnets: "vpcZoneIdentifiers",
-			Min: "minSize", Desired: "desiredCapacity", Max: "maxSize", Sizes: []string{"minSize", "desiredCapacity", "maxSize"},
-			Own:       []string{"adoptFrom", "clusterName", "drain", "kubeconfig", "rotation", "updateConfig"},
-			replacing: naming.SelfManaged(),
-			forced:    []string{"availabilityZones", "launchConfiguration", "launchTemplate", "mixedInstancesPolicy", "placementGroup", "vpcZoneIdentifiers"},
-			tags:      decision.tagList, maxTags: lineage.MaxSelfManagedUserTags,
-		}
-	}
-	return Shape{
-		Name: "nodeGroupName", NamePrefix: "nodeGroupNamePrefix", Subnets: "subnetIds",
-		Min: "scalingConfig.minSize", Desired: "scalingConfig.desiredSize", Max: "scalingConfig.maxSize", Sizes: []string{"scalingConfig"},
-		Own:       []string{"adoptFrom", "autoScalingGroupTags", "drain", "kubeconfig", rollOnVersionChange, "rotation"},
-		replacing: naming.Replacing(), versions: naming.Versions(),
-		tags: decision.tagMap, maxTags: lineage.MaxUserTags,
-	}
+	return [...]func() Shape{cloud.Managed: managedShape, cloud.SelfManaged: selfManagedShape}[kind]()
 }
 
 // Shape is that of the program's kind of group.
 func (p Program) Shape() Shape { return ShapeOf(p.Kind) }
-
-func (p Program) managed() bool { return p.Kind == cloud.Managed }
-
-// word stands for an input in lineage.DeclaredTag, which has no room for a self-managed group's long paths.
-func (p Program) word(path string) string {
-	if p.managed() {
-		return path
-	}
-	return path[strings.LastIndex(path, ".")+1:]
-}

@@ -49,7 +49,7 @@ func (d decision) sizeEdited() bool {
 	case declared.IsNull():
 		return false
 	case remembered.IsNull():
-		return d.Prior.HasDrain && !d.managed()
+		return d.Prior.HasDrain && d.Shape().sizeIsOptional
 	default:
 		return declared.IsComputed() || value.Number(declared) != value.Number(remembered)
 	}

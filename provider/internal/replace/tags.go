@@ -24,8 +24,8 @@ func keyOf(tag property.Value) string { return value.Text(value.Object(tag).Get(
 
 func isOurs(tag property.Value) bool { return strings.HasPrefix(keyOf(tag), lineage.TagPrefix) }
 
-// tagMap ignores each of our tags by its key.
-func (d decision) tagMap() (tags property.Value, atBirth []string) {
+// tags ignores each of our tags by its key.
+func (managed) tags(d decision) (tags property.Value, atBirth []string) {
 	tags = d.Inputs.Get("tags")
 	for key, v := range d.birthTags().AllStable {
 		if !v.IsNull() {
@@ -37,11 +37,11 @@ func (d decision) tagMap() (tags property.Value, atBirth []string) {
 	return tags, atBirth
 }
 
-// tagList cannot, since a list has no keys. It ignores the whole list, unless the user's own
+// tags cannot, since a list has no keys. It ignores the whole list, unless the user's own
 // tags are to change in place. Ours are then passed as they stand.
-func (d decision) tagList() (tags property.Value, atBirth []string) {
+func (selfManaged) tags(d decision) (tags property.Value, atBirth []string) {
 	ours, atBirth := d.birthTags(), []string{"tags"}
-	if d.Prior.HasGroup && !d.defersEdits() && len(d.reasons()) == 0 && d.editsTagList() {
+	if d.Prior.HasGroup && !d.defersEdits() && len(d.reasons()) == 0 && d.edits("tags") {
 		ours, atBirth = d.tagsInState(), nil
 	}
 	declared := d.Inputs.Get("tags")
@@ -69,7 +69,9 @@ func (d decision) tagsInState() property.Map {
 	return ours
 }
 
-func (d decision) editsTagList() bool {
+func (managed) editsTags(d decision) bool { return d.editsValue("tags") }
+
+func (selfManaged) editsTags(d decision) bool {
 	declared, theirs := d.Inputs.Get("tags"), slices.DeleteFunc(value.Items(d.Prior.Group.Get("tags")), isOurs)
 	return !d.ignores("tags") && (declared.HasComputed() || !sameObjects(declared, property.New(theirs), true))
 }

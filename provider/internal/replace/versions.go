@@ -41,6 +41,6 @@ func (d decision) inPlaceWarning(path string) string {
 
 // mayTrail reports whether a preview should compare the nodes' version with the cluster's.
 func (d decision) mayTrail(action Action) bool {
-	return d.managed() && d.Preview && !action.Creates() && d.live != nil && d.live.AMIType != customAMI &&
+	return d.Shape().advised && d.Preview && !action.Creates() && d.live != nil && d.live.AMIType != customAMI &&
 		d.Inputs.Get("version").IsNull() && d.Inputs.Get("releaseVersion").IsNull()
 }

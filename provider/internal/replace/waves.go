@@ -12,16 +12,16 @@ import (
 func (d decision) wavesUnderWay() *lineage.Waves {
 	original, _ := d.Family.Original()
 	for _, g := range slices.Backward(d.Family.Standing().ByAge()) {
-		w, ok := lineage.WavesOf(g)
-		if !ok || g.ARN == original.ARN {
+		w := lineage.BirthOf(g).Waves
+		if w == nil || g.ARN == original.ARN {
 			continue
 		}
 		if _, declared, _ := d.sizes(); declared.IsNumber() && value.Number(declared) != w.Declared && !d.ignores(d.Shape().Desired) {
 			w.Size = value.Number(declared)
 		}
 		// To revert a commit may well take drain.maxExtraNodes out too, and the quota is what it was.
-		w.Extra = cmp.Or(d.MaxExtraNodes, w.Extra)
-		return d.bounded(w)
+		w.Extra = cmp.Or(d.Settings.MaxExtraNodes, w.Extra)
+		return d.bounded(*w)
 	}
 	return nil
 }
@@ -32,7 +32,7 @@ func (d decision) wavesAtBirth() *lineage.Waves {
 	if d.Skip || d.defersEdits() || len(d.reasons()) == 0 || !size.IsNumber() {
 		return nil
 	}
-	w := lineage.Waves{Size: value.Number(size), Extra: d.MaxExtraNodes}
+	w := lineage.Waves{Size: value.Number(size), Extra: d.Settings.MaxExtraNodes}
 	if earlier := d.wavesUnderWay(); earlier != nil {
 		w.Before, w.Extra = earlier.Before, earlier.Extra
 	} else if original, ok := d.Family.In(d.Cluster()).Original(); ok {
@@ -51,10 +51,7 @@ func (d decision) wavesAtBirth() *lineage.Waves {
 
 // wavesOfLive returns the plan of the group that state names, while that is still growing.
 func (d decision) wavesOfLive() *lineage.Waves {
-	if d.live == nil || !d.midRoll() {
-		return nil
-	}
-	if _, ok := lineage.WavesOf(*d.live); !ok {
+	if !d.midRoll() || lineage.BirthOf(*d.live).Waves == nil {
 		return nil
 	}
 	return d.wavesUnderWay()

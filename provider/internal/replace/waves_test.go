@@ -23,7 +23,7 @@ func TestAGroupIsBornSmallOnlyAsAReplacement(t *testing.T) {
 		"an adoption":      {adopting(t, al2023, old), 2, 5},
 		"a group now gone": {stack(t, al2023, old, old), 2, 3},
 	} {
-		c.request.MaxExtraNodes = c.extra
+		c.request.Settings.MaxExtraNodes = c.extra
 		assert.Equal(t, c.born, value.Number(value.At(Decide(c.request).Group.Inputs, "scalingConfig.desiredSize")), name)
 	}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -85,12 +86,14 @@ func (d *Document) Advance(s Status) {
 }
 
 // RecordPreview records a preview. s is nil if the cluster was not looked at.
-func (d *Document) RecordPreview(outcome Outcome, s *Status, others []Obstacle) {
+func (d *Document) RecordPreview(outcome Outcome, s *Status, refusals []string) {
 	d.Outcome = outcome
 	if s != nil {
 		d.show(*s)
 	}
-	d.Blockers = append(d.Blockers, others...)
+	for _, refusal := range refusals {
+		d.Blockers = append(d.Blockers, ErrorObstacle(d.Component, refusal))
+	}
 }
 
 // Finish records that the old groups are ready to be deleted.
@@ -113,18 +116,13 @@ func (d *Document) Fail(err error) {
 		return
 	}
 	d.Message = stop.Error()
-	if stop.Plan.NewGroup != "" || stop.Plan.Unhealthy != "" {
-		d.show(stop.Plan)
+	if stop.Status.NewGroup != "" || len(stop.Status.Holds.faults()) > 0 {
+		d.show(stop.Status)
 	}
 	if stop.For != nil {
-		d.Blockers = append(stop.For.Plan.obstacles(), d.Blockers...)
+		d.Blockers = append(stop.For.Status.obstacles(), d.Blockers...)
 	}
-	switch {
-	case stop.RolledBack:
-		d.Outcome, d.RollingBack = RolledBack, false
-	case stop.Plan.Paused:
-		d.Outcome = Paused
-	}
+	d.Outcome, d.RollingBack = stop.Outcome(), d.RollingBack && !stop.RolledBack
 }
 
 // show keeps the groups' roles as the program has them, also while a rollback has them swapped.
@@ -135,7 +133,7 @@ func (d *Document) show(s Status) {
 	}
 	d.Nodes.Drained, d.Nodes.Left, d.Nodes.LeftNames = s.Drained, s.OldNodes-s.Drained, s.NodesLeft
 	d.Pods.Moved, d.Pods.Left, d.Pods.MovedNames = len(s.Moved), s.PodsLeft, s.Moved
-	d.Blockers, d.SoakSecondsLeft = s.obstacles(), int(math.Ceil(s.SoakLeft.Seconds()))
+	d.Blockers, d.SoakSecondsLeft = s.obstacles(), int(math.Ceil(s.SoakLeft().Seconds()))
 	if len(s.Gates) > 0 {
 		d.Gates = nil
 	}
@@ -146,15 +144,8 @@ func (d *Document) show(s Status) {
 
 func (s Status) obstacles() []Obstacle {
 	obstacles := []Obstacle{}
-	if s.Unhealthy != "" {
-		obstacles = append(obstacles, Obstacle{Code: "unhealthy-group", Object: s.NewGroup, Reason: s.Unhealthy, Remedy: "Mend the group's nodes, or revert the change."})
-	}
-	for _, a := range s.ClosedGates() {
-		o := Obstacle{Code: "gate-unknown", Object: a.Gate, Reason: a.Detail, Remedy: "Make the gate answer, or take it out of drain.gates."}
-		if a.Verdict == gate.Fail {
-			o.Code, o.Remedy = "gate-failed", "Mend what the gate reports, or set drain.abort to move the pods back."
-		}
-		obstacles = append(obstacles, o)
+	for _, h := range s.Holds.faults() {
+		obstacles = append(obstacles, Obstacle{Code: string(h.Cause), Object: h.Subject, Reason: cmp.Or(h.Detail, h.Reason), Remedy: h.Remedy})
 	}
 	for _, b := range slices.Compact(sorted(s.Blockers)) {
 		code, remedy := b.Cause.describe()

@@ -14,19 +14,12 @@ func Abandoned(g cloud.Group) string {
 }
 
 // ToDelete gives the command that deletes a group.
-func ToDelete(g cloud.Group) string {
-	if g.Kind == cloud.SelfManaged {
-		return fmt.Sprintf("To delete it: aws autoscaling delete-auto-scaling-group --region %s --force-delete --auto-scaling-group-name '%s'",
-			g.Cluster.Region, strings.ReplaceAll(g.Name, "'", `'\''`))
-	}
-	return fmt.Sprintf("To delete it: aws eks delete-nodegroup --region %s --cluster-name %s --nodegroup-name %s", g.Cluster.Region, g.Cluster.Name, g.Name)
-}
+func ToDelete(g cloud.Group) string { return "To delete it: " + g.DeleteCommand() }
 
 // GivenAway warns of a group whose Drain is deleted, and that seems to live on.
 func GivenAway(g cloud.Group) string {
-	plain := map[cloud.Kind]string{cloud.Managed: "aws.eks.NodeGroup", cloud.SelfManaged: "aws.autoscaling.Group"}[g.Kind]
 	return fmt.Sprintf("Node group %s was not drained. It has lost this component's %s tags, as when a plain %s takes it over and it stays. "+
-		"If it is being deleted, its pods end with it.", g.Name, lineage.TagPrefix, plain)
+		"If it is being deleted, its pods end with it.", g.Name, lineage.TagPrefix, g.Kind.Traits().Resource)
 }
 
 // CouldNotRoll warns, when there is no roll, of a cluster that cannot be reached.
@@ -69,7 +62,7 @@ func Undrained(groups lineage.Family, cause error) string {
 
 // Keeping words the stop of a teardown that awaits a kept group.
 func (s *Stop) Keeping(groups lineage.Family) string {
-	return List(strings.Join(groups.Names(), " and ")+" is still running, because the nodes that are to take its pods have not started:", s.Plan.Blockers) +
+	return List(strings.Join(groups.Names(), " and ")+" is still running, because the nodes that are to take its pods have not started:", s.Status.Blockers) +
 		"\nRun `pulumi up` again once those nodes have started, or put the component back to keep the group"
 }
 

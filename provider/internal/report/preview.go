@@ -1,21 +1,17 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 )
 
 // PreviewWarnings gives a preview's warnings.
 func (s Status) PreviewWarnings(force bool) []string {
 	warnings := slices.Clone(s.Warnings)
-	if s.Unhealthy != "" {
-		warnings = append(warnings, "The roll would stop, because "+s.Unhealthy+".")
-	}
-	for _, a := range s.ClosedGates() {
-		warnings = append(warnings, "No pod would move now, because "+GateLine(a))
+	for _, h := range s.Holds.faults() {
+		warnings = append(warnings, cmp.Or(h.Wording.Preview, "No pod would move now, because "+h.Reason))
 	}
 	var lasting, forced []Blocker
 	for _, b := range s.Blockers {
@@ -43,11 +39,11 @@ func (s Status) Outcome(force bool) Outcome {
 		lasts := !b.Cause.Passing() && b.Cause != Job && b.Cause != Follower || b.Cause == Replacement
 		return lasts && (!force || outlastsForce(b))
 	}
-	closed := s.ClosedGates()
+	faults := s.Holds.faults()
 	switch {
-	case s.Unhealthy != "", slices.ContainsFunc(s.Blockers, stops), slices.ContainsFunc(closed, func(a gate.Answer) bool { return a.Verdict == gate.Fail }):
+	case slices.ContainsFunc(s.Blockers, stops), slices.ContainsFunc(faults, func(h Hold) bool { return !h.Unsure }):
 		return WillStop
-	case len(closed) > 0:
+	case len(faults) > 0:
 		return Unknown
 	}
 	return WillRoll
@@ -72,7 +68,7 @@ func Pace(nodes int, pauseAfter *int, preview *Status) []string {
 // Safeguards gives the lines of a preview's summary on gates, the soak and the way back.
 func Safeguards(preview *Status, soak time.Duration, rollback bool) (lines []string) {
 	if preview != nil && len(preview.Gates) > 0 {
-		lines = append(lines, fmt.Sprintf("  Gates: %d of %d pass now.", len(preview.Gates)-len(preview.ClosedGates()), len(preview.Gates)))
+		lines = append(lines, fmt.Sprintf("  Gates: %d of %d pass now.", preview.gatesPassing(), len(preview.Gates)))
 	}
 	if soak > 0 {
 		lines = append(lines, "  Soak: the old group stays for "+Brief(soak)+" after the last pod has moved.")

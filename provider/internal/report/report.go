@@ -16,12 +16,12 @@ const maxLines = 10
 
 // Abandoning words a stop for a teardown, which goes on regardless.
 func (s *Stop) Abandoning() string {
-	return List("Deleting the group although some pods have not moved:", slices.Concat(s.Plan.Blockers, s.Plan.Left))
+	return List("Deleting the group although some pods have not moved:", slices.Concat(s.Status.Blockers, s.Status.Left))
 }
 
 // AwaitsKeptGroup reports whether a teardown stopped for nodes that the program keeps, and that have not started.
 func (s *Stop) AwaitsKeptGroup() bool {
-	return slices.ContainsFunc(s.Plan.Blockers, func(b Blocker) bool { return b.Cause == Unstarted })
+	return slices.ContainsFunc(s.Status.Blockers, func(b Blocker) bool { return b.Cause == Unstarted })
 }
 
 // List puts a summary of blockers under a heading.
@@ -60,9 +60,13 @@ func sorted(blockers []Blocker) []Blocker {
 	})
 }
 
-// ClosedGates returns the answers that do not let a pod move.
-func (s Status) ClosedGates() []gate.Answer {
-	return slices.DeleteFunc(slices.Clone(s.Gates), func(a gate.Answer) bool { return a.Verdict == gate.Pass })
+func (s Status) gatesPassing() (n int) {
+	for _, a := range s.Gates {
+		if a.Verdict == gate.Pass {
+			n++
+		}
+	}
+	return n
 }
 
 // GateLine says what a gate has answered.
@@ -80,43 +84,31 @@ func GateIgnored(a gate.Answer) string {
 
 // Line is one line on where the roll stands.
 func (s Status) Line() string {
-	status := s.stage()
-	if closed := s.ClosedGates(); len(closed) > 0 {
-		status += "; " + GateLine(closed[0])
-	} else if len(s.Gates) > 0 {
-		status += "; gates pass: " + fmt.Sprintf("%d of %[1]d", len(s.Gates))
+	line := s.stage()
+	if h, ok := s.Holds.Find(func(h Hold) bool { return h.Wording.Stage == "" && (h.isFault() || !h.Until.IsZero()) }); ok {
+		line += "; " + h.Reason
+	}
+	if n := len(s.Gates); n > 0 && s.gatesPassing() == n {
+		line += fmt.Sprintf("; gates pass: %d of %d", n, n)
 	}
 	if s.Back {
-		return "rolling back: " + status
+		return "rolling back: " + line
 	}
-	return status
+	return line
 }
 
 func (s Status) stage() string {
-	switch {
-	case s.Unhealthy != "":
-		return "waiting: " + s.Unhealthy
-	case s.SoakLeft > 0:
-		return "soaking, " + Brief(roundSoak(s.SoakLeft)) + " left"
-	case s.Cordoned < s.OldNodes:
-		return fmt.Sprintf("cordoning %s", Count(s.OldNodes, "old node"))
+	if h, ok := s.Holds.Find(func(h Hold) bool { return h.Wording.Stage != "" }); ok {
+		return h.Wording.Stage
 	}
-	status := fmt.Sprintf("%d of %s drained, %s to move", s.Drained, Count(s.OldNodes, "node"), Count(s.PodsLeft, "pod"))
+	if s.Cordoned < s.OldNodes {
+		return "cordoning " + Count(s.OldNodes, "old node")
+	}
+	stage := fmt.Sprintf("%d of %s drained, %s to move", s.Drained, Count(s.OldNodes, "node"), Count(s.PodsLeft, "pod"))
 	if lines := Summarize(s.Blockers); len(lines) > 0 {
-		status += "; waiting for " + lines[0]
-	} else if !s.BalancersAt.IsZero() {
-		status += "; the last node waits for load balancers to register the new ones (drain.loadBalancerDelay)"
+		stage += "; waiting for " + lines[0]
 	}
-	return status
-}
-
-// roundSoak keeps a long soak from printing a line every second.
-func roundSoak(left time.Duration) time.Duration {
-	step := time.Second
-	if left > time.Minute {
-		step = time.Minute
-	}
-	return (left + step - 1).Truncate(step)
+	return stage
 }
 
 // Count writes "1 node" or "3 nodes".
@@ -143,10 +135,10 @@ func Brief(d time.Duration) string {
 var ErrTimeout = errors.New("drain.timeout has passed")
 
 // Interrupted is the stop of a roll whose context has ended.
-func Interrupted(ctx context.Context, plan Status) *Stop {
-	plan.Blockers = slices.DeleteFunc(plan.Blockers, func(b Blocker) bool { return b.Cause.Passing() })
+func Interrupted(ctx context.Context, status Status) *Stop {
+	status.Blockers = slices.DeleteFunc(status.Blockers, func(b Blocker) bool { return b.Cause.Passing() })
 	if errors.Is(context.Cause(ctx), ErrTimeout) {
-		return &Stop{Why: "stopped: " + ErrTimeout.Error(), Plan: plan}
+		return &Stop{Why: "stopped: " + ErrTimeout.Error(), Status: status}
 	}
-	return &Stop{Why: "interrupted", Plan: plan}
+	return &Stop{Why: "interrupted", Status: status}
 }

@@ -3,38 +3,41 @@ package report
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 )
 
 // Status is where a roll stands: the part of a plan that the user is told. Preview, the
 // status line and a stop all render it.
 type Status struct {
+	At time.Time
 	Progress
 	Roster
-	// Unhealthy says what is wrong with the successor. While it is set, nothing is done.
-	Unhealthy string
-	// Lagging says what is wrong with a successor that is healthy enough.
-	Lagging  string
+	// Holds keep the roll as a whole from going on, and Blockers keep single nodes from finishing.
+	Holds    Holds
 	Blockers []Blocker
+	// Lagging says what is wrong with a successor that is healthy enough.
+	Lagging string
 	// Left are the pods that will go down with their nodes.
-	Left   []Blocker
-	Paused bool
-	// OwnPod is set when this update can do no more, because it runs on an old node.
-	OwnPod string
-	// BalancerDelay is drain.loadBalancerDelay as it applies in this cluster, and
-	// BalancersAt its end, if the last old node is waiting for that.
+	Left []Blocker
+	// BalancerDelay is drain.loadBalancerDelay as it applies in this cluster.
 	BalancerDelay time.Duration
-	BalancersAt   time.Time
-
 	// Gates holds the latest answer of each gate that counts.
 	Gates []gate.Answer
-	// SoakLeft is how much of drain.soak remains, while it runs.
-	SoakLeft time.Duration
 	// Back is true when the pods are going back to the old group.
 	Back bool
 	// Harms are the pods whose move somebody would notice. Only a preview looks for them.
 	Harms    []Blocker
 	Warnings []string
+}
+
+// SoakLeft is how much of drain.soak remains, while it runs.
+func (s Status) SoakLeft() time.Duration {
+	if h, ok := s.Holds.Find(func(h Hold) bool { return h.Cause == Soaking }); ok {
+		return h.Until.Sub(s.At)
+	}
+	return 0
 }
 
 // Progress is how far a roll has come.
@@ -67,6 +70,8 @@ type Blocker struct {
 
 	// Workload names the subject's, if it has one.
 	Workload string
+	// Pod is the subject's UID, if that is a pod.
+	Pod types.UID
 }
 
 // Cause is a kind of blocker.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,10 +10,10 @@ import (
 // Stop is the error of a roll that ended with all its groups standing.
 type Stop struct {
 	// Why completes "roll ": "stopped: nothing moved for 15m".
-	Why  string
-	Plan Status
-	// SuccessorLost is true when the new group can never take over.
-	SuccessorLost bool
+	Why    string
+	Status Status
+	// Hold is the one that ended the roll. It is zero after a stall or an interrupt.
+	Hold Hold
 	// Groups is how many stand, the new one included. Zero is the usual two.
 	Groups int
 	// Harmful is true when a gate has failed, or moved pods are not Ready: what drain.rollback is for.
@@ -24,13 +25,33 @@ type Stop struct {
 	RolledBack, Aborted bool
 }
 
+// Stop returns the stop that a hold calls for at once, or nil.
+func (s Status) Stop() *Stop {
+	h := s.Holds.Gravest()
+	if h.Effect < Stops {
+		return nil
+	}
+	return &Stop{Why: cmp.Or(h.Wording.Stop, "stopped: "+h.Reason), Status: s, Hold: h, Harmful: h.Effect == Harms}
+}
+
+// SuccessorLost reports whether the new group can never take over.
+func (s *Stop) SuccessorLost() bool { return s.Hold.Cause == UnhealthyGroup }
+
+// Outcome is what the run has come to.
+func (s *Stop) Outcome() Outcome {
+	if s.RolledBack {
+		return RolledBack
+	}
+	return cmp.Or(s.Hold.Outcome, Stopped)
+}
+
 func (s *Stop) Error() string {
 	var lines []string
 	if s.For != nil {
 		lines = s.For.account()
 	}
 	lines = append(append(lines, s.account()...), s.wayOn())
-	if slices.ContainsFunc(s.Plan.Blockers, func(b Blocker) bool { return b.Cause == Budget }) {
+	if slices.ContainsFunc(s.Status.Blockers, func(b Blocker) bool { return b.Cause == Budget }) {
 		lines = append(lines, "If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
 	}
 	return strings.Join(lines, "\n")
@@ -42,29 +63,26 @@ func (s *Stop) account() []string {
 		return []string{s.Why}
 	}
 	heading := "roll " + s.Why
-	if s.Plan.Back {
+	if s.Status.Back {
 		heading = "rollback " + s.Why
 	}
-	if s.Plan.OldNodes > 0 {
-		heading += fmt.Sprintf(" (%d of %s drained)", s.Plan.Drained, Count(s.Plan.OldNodes, "node"))
+	if s.Status.OldNodes > 0 {
+		heading += fmt.Sprintf(" (%d of %s drained)", s.Status.Drained, Count(s.Status.OldNodes, "node"))
 	}
 	lines := []string{heading}
-	for _, line := range s.Plan.troubles() {
+	for _, line := range s.Status.troubles() {
 		lines = append(lines, "  "+line)
 	}
-	if s.Plan.Paused && s.Plan.NewGroup != "" {
-		lines = append(lines, "  "+s.Plan.canary())
+	if s.Outcome() == Paused && s.Status.NewGroup != "" {
+		lines = append(lines, "  "+s.Status.canary())
 	}
 	return lines
 }
 
 // troubles gives a line for each thing in the way.
 func (s Status) troubles() (lines []string) {
-	if s.Unhealthy != "" {
-		lines = append(lines, s.Unhealthy)
-	}
-	for _, a := range s.ClosedGates() {
-		lines = append(lines, GateLine(a))
+	for _, h := range s.Holds.faults() {
+		lines = append(lines, h.Reason)
 	}
 	return append(lines, Summarize(s.Blockers)...)
 }
@@ -93,16 +111,14 @@ func (s *Stop) wayOn() string {
 		return standing + "Remove drain.abort to try again; revert the change as well to end with one group."
 	case s.RolledBack:
 		return standing + "Run `pulumi up` to try again, or revert the change to end with one group."
-	case s.Plan.Back && s.Plan.OldNodes == 0:
+	case s.Status.Back && s.Status.OldNodes == 0:
 		return "No group was deleted. Mend the old nodes and run `pulumi up`. Or revert the change, without drain.abort, to move the pods onto a fresh group; " +
 			"if the old one is gone, leave out the drain.gates that fail for that update."
-	case s.Plan.Back:
+	case s.Status.Back:
 		return standing + "Run `pulumi up` to finish the rollback, or revert the change, without drain.abort, to move the pods onto a fresh group."
-	case s.Plan.Paused:
-		next = "Raise or remove drain.pauseAfter and run `pulumi up` to go on"
-	case s.Plan.OwnPod != "":
-		next = "Run `pulumi up` from the next pod, which starts on a new node, to finish"
-	case len(s.Plan.troubles()) == 0:
+	case s.Hold.Wording.WayOn != "":
+		next = s.Hold.Wording.WayOn
+	case len(s.Status.troubles()) == 0:
 		next = "Run `pulumi up` to go on"
 	}
 	return standing + next + ", or revert the change to roll back."

@@ -30,7 +30,15 @@ func (a *Arrival) predecessor(g cloud.Group) lineage.Predecessor {
 	return a.Predecessors[slices.IndexFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.ARN == g.ARN })]
 }
 
-func (s *Session) announce(ctx context.Context) (_ outcome, err error) {
+// arriving is the new Drain's way through a roll.
+type arriving struct {
+	handover
+	arrival *Arrival
+	// soakGoal holds what the drain has reached.
+	soakGoal drain.Goal
+}
+
+func (s *arriving) announce(ctx context.Context) (_ outcome, err error) {
 	a := s.arrival
 	a.Record.Marked = a.Record.Marked || a.Settings.Skip && len(a.Before.Predecessors) > 0
 	if a.Settings.Skip && len(a.AutoScalingGroupTags)+len(a.Before.AutoScalingGroupTags) == 0 {
@@ -68,17 +76,14 @@ func (s *Session) announce(ctx context.Context) (_ outcome, err error) {
 	return finished, err
 }
 
-func (s *Session) announceTo(ctx context.Context, p lineage.Predecessor) error {
+func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error {
 	a := s.arrival
 	member, _ := lineage.MemberOf(p.ARN)
 	g, err := s.site.Group(ctx, member.GroupRef)
 	if err != nil || g.Deleting() || !member.Is(g) {
 		return ignoreNotFound(err)
 	}
-	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: lineage.NoDrainPending}
-	if p.DrainPending {
-		entry[lineage.StageTag] = lineage.DrainPending
-	}
+	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: string(p.Stage())}
 	if g.ARN == a.FormerDrain.ARN {
 		entry[lineage.DrainerTag] = a.FormerDrain.tag()
 	}
@@ -95,69 +100,79 @@ func (s *Session) announceTo(ctx context.Context, p lineage.Predecessor) error {
 // ahead of the group in state, and later deletes both at once. The new Drain's Create,
 // by running at all, shows that this did not happen, and takes the note back.
 func RecordDrainReplaced(ctx context.Context, journal Journal, owner string, g cloud.Group) error {
-	return journal.Record(ctx, g, lineage.Entry{lineage.OwnerTag: owner, lineage.StageTag: lineage.NoDrainPending})
+	return journal.Record(ctx, g, lineage.Entry{lineage.OwnerTag: owner, lineage.StageTag: string(lineage.NoDrainPending)})
 }
 
-// urgent returns the old groups that cannot wait for their own Drain.
-func (s *Session) urgent() lineage.Family {
-	if !s.oldDrainsHaveCurrentSettings() {
-		return s.old
+func (s *arriving) connect(ctx context.Context) (outcome, error) {
+	record, tornDown := &s.arrival.Record, lineage.WasTornDown(s.own)
+	cluster, id, err := s.site.Connect(ctx, s.route)
+	switch {
+	case err != nil && len(s.old) == 0 && !tornDown && ctx.Err() == nil:
+		s.log.Warning(report.CouldNotRoll(err))
+		return leftAlone, nil
+	case err != nil:
+		return finished, err
 	}
-	return s.old.Filter(func(g cloud.Group) bool { return !s.arrival.predecessor(g).DrainPending })
-}
-
-func (s *Session) drainEarly(ctx context.Context) (outcome, error) {
-	if !s.oldDrainsHaveCurrentSettings() {
-		s.log.Warning(report.SpansAnUpgrade)
-	}
-	a, urgent := s.arrival, s.urgent()
-	lastChance := func(g cloud.Group) bool { return !a.predecessor(g).DrainPending }
-	here := urgent.In(s.route.Cluster)
-	s.goal = drain.Early
-	if slices.ContainsFunc(here, lastChance) || a.Settings.Force {
-		s.goal = drain.Empty
-	}
-	// Waves trade all the old nodes within one limit, and a soak follows the last pod of all.
-	if len(here) > 0 && (s.waves != nil || a.Settings.Soak > 0) {
-		here = s.here()
-	}
-	if len(here) > 0 {
-		if err := s.empty(ctx, here, s.goal); err != nil {
-			return s.afterStop(ctx, err)
+	s.cluster = cluster
+	if isFirst := record.Tagged && record.ClusterID == "" && len(s.arrival.Predecessors) == 0; isFirst && s.own.Kind.Traits().JoinsUnwatched {
+		if err := s.awaitJoining(ctx); err != nil {
+			return finished, err
 		}
 	}
-	for _, g := range urgent {
-		if g.Cluster != s.route.Cluster {
-			if err := s.emptyElsewhere(ctx, g); err != nil {
-				return finished, err
-			}
-		}
-		if lastChance(g) && (a.predecessor(g).Stray || a.Retained) {
-			if err := s.abandon(ctx, g); err != nil {
-				return finished, err
-			}
-		}
-	}
-	if len(here) < len(s.here()) {
-		return drainIsPending, nil
+	record.ClusterID, record.Marked = id, false
+	switch {
+	case len(s.old) == 0:
+		return noRoll, nil
+	case s.settings.MustGoBack(s.progress()):
+		return goingBack, nil
+	case tornDown, s.progress().Back():
+		return wasClosed, nil
 	}
 	return finished, nil
 }
 
-// emptyElsewhere drains a group in the cluster that the component has left.
-func (s *Session) emptyElsewhere(ctx context.Context, g cloud.Group) (err error) {
-	there := &Session{coordinator: s.coordinator, arrival: s.arrival, settings: s.settings, site: s.site, log: s.log, route: Route{Cluster: g.Cluster, Options: s.route.Options}}
-	if there.cluster, _, err = s.site.Connect(ctx, there.route); err != nil {
-		return err
+// reopen lets the successor take pods again, after a teardown or a rollback has closed it.
+func (s *arriving) reopen(ctx context.Context) (outcome, error) {
+	if _, err := s.readmit(ctx); err != nil {
+		return finished, err
 	}
-	return there.empty(ctx, lineage.Family{g}, drain.Empty)
+	if err := s.takeTeardownBack(ctx); err != nil || !s.progress().Back() {
+		return finished, err
+	}
+	return finished, s.note(ctx, "")
 }
 
-// abandon tells the user of a drained group that Pulumi will never delete.
-func (s *Session) abandon(ctx context.Context, g cloud.Group) error {
-	s.log.Warning(report.Abandoned(g))
-	if g.Creating() {
-		return nil // it could not be tainted, so the next run must look again
+// releaseAndKeep is release by a Drain whose own group stays.
+func (s *arriving) releaseAndKeep(ctx context.Context) (outcome, error) {
+	if _, err := s.release(ctx); err != nil {
+		return finished, err
 	}
-	return s.site.Record(ctx, g, lineage.Entry{lineage.StageTag: lineage.Abandoned})
+	return finished, s.takeTeardownBack(ctx)
 }
+
+func (s *arriving) takeTeardownBack(ctx context.Context) error {
+	if !lineage.WasTornDown(s.own) {
+		return nil
+	}
+	delete(s.own.Tags, lineage.TeardownTag)
+	return s.site.Erase(ctx, s.own, lineage.TeardownTag)
+}
+
+func (s *arriving) cordon(ctx context.Context) (outcome, error) {
+	return s.afterStop(ctx, s.take(ctx, s.here(), drain.Cordon))
+}
+
+func (s *arriving) closeAndHide(ctx context.Context) (outcome, error) {
+	if _, err := s.close(ctx); err != nil {
+		return finished, err
+	}
+	if err := s.hideFromAutoscaler(ctx, s.here()); err != nil {
+		return finished, err
+	}
+	if len(s.urgent()) == 0 && len(s.here()) > 0 {
+		return drainIsPending, nil
+	}
+	return noDrainPending, nil
+}
+
+func (s *arriving) soak(ctx context.Context) (outcome, error) { return s.soakAt(ctx, s.soakGoal) }

@@ -33,7 +33,7 @@ func Describe(ctx context.Context, fleet Fleet, groups lineage.Family) ([]snapsh
 }
 
 func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, error) {
-	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys, SelfManaged: g.Kind == cloud.SelfManaged, InService: len(g.InService)}
+	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys, Kind: g.Kind, InService: len(g.InService)}
 	capacity, err := fleet.Capacity(ctx, g)
 	described.Desired, described.Instances, described.Ending = capacity.Desired, capacity.Instances, capacity.Ending
 	if errors.Is(err, cloud.ErrDenied) {
@@ -46,7 +46,7 @@ func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, 
 }
 
 func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old lineage.Family) (*drain.Successor, error) {
-	s := &drain.Successor{Group: snapshot.Group{Name: ref.Name}}
+	s := &drain.Successor{Group: snapshot.Group{Name: ref.Name, Kind: ref.Kind}}
 	g, err := fleet.Group(ctx, ref)
 	switch {
 	case errors.Is(err, cloud.ErrNotFound) || g.Deleting():

@@ -136,15 +136,15 @@ func (w *world) Release(_ context.Context, released snapshot.Group) error {
 	return w.write(func() { g := w.find(released.Name); g.cordoned, g.marked = false, false })
 }
 
-// Run knows of the successor only what the Session has told it.
+// Run knows of the successor only what it has been told.
 func (w *world) Run(ctx context.Context, roll drain.Roll, outside drainer.Outside, _ report.Log) error {
 	var successor *group
 	if s := roll.New; s != nil {
 		successor = w.find(s.Name)
 		if s.Trouble != "" || successor.sick || successor.cordoned {
-			return &report.Stop{SuccessorLost: s.Lost}
+			return stopFor(s)
 		}
-		if roll.Waves != nil && successor.Desired == 0 { // a rollback has emptied it
+		if roll.Traits().Resizes && successor.Desired == 0 { // a rollback has emptied it
 			if err := outside.Grow(ctx, 1); err != nil {
 				return err
 			}
@@ -170,8 +170,8 @@ func (w *world) Run(ctx context.Context, roll drain.Roll, outside drainer.Outsid
 				return &report.Stop{Harmful: true}
 			}
 		}
-		if roll.Waves != nil && roll.Goal != drain.Cordon {
-			if err := w.wave(ctx, outside, w.find(old.Name), roll.Waves.Size); err != nil {
+		if roll.Traits().Resizes && roll.Goal != drain.Cordon {
+			if err := w.wave(ctx, outside, w.find(old.Name)); err != nil {
 				return err
 			}
 		}
@@ -188,8 +188,15 @@ func (w *world) Reopen(ctx context.Context, g snapshot.Group) error { return w.R
 
 func (w *world) ShowToAutoscaler(context.Context, cloud.Group) error { return w.write(func() {}) }
 
+func stopFor(s *drain.Successor) *report.Stop {
+	if s.Lost {
+		return &report.Stop{Hold: drain.Unhealthy(s.Name, s.Trouble)}
+	}
+	return &report.Stop{}
+}
+
 // wave ends a drained group's instances, and grows the group that has its pods.
-func (*world) wave(ctx context.Context, outside drainer.Outside, drained *group, size int) error {
+func (*world) wave(ctx context.Context, outside drainer.Outside, drained *group) error {
 	for drained.Desired > 0 {
 		if err := outside.Remove(ctx, drained.Name, "i-any"); err != nil {
 			return err

@@ -41,6 +41,14 @@ type Settings struct {
 	Soak     time.Duration `json:"soak,omitempty"`
 	Rollback bool          `json:"rollback,omitempty"`
 	Abort    bool          `json:"abort,omitempty"`
+
+	// MaxExtraNodes is 0 if unset. It bears only on a group's birth, so a Drain gets Generation.Waves in its place.
+	MaxExtraNodes int `json:"-"`
+}
+
+// MustGoBack reports whether the settings ask for a rollback of a roll that has come so far, or for the rest of one.
+func (s Settings) MustGoBack(p lineage.Progress) bool {
+	return s.Abort || s.Rollback && p.Milestone == lineage.RollingBack
 }
 
 // Record is what a generation's arrival leaves for its retirement.

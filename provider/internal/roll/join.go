@@ -20,7 +20,7 @@ const joinPoll = 2 * time.Second
 // is done before any node has joined, and the teardown of another group may be right behind.
 //
 // It does not wait for Ready, since the CNI may come later in the program, and fails only if no node joins.
-func (s *Session) awaitJoining(ctx context.Context) error {
+func (s *arriving) awaitJoining(ctx context.Context) error {
 	var joined, desired int
 	err := wait.PollUntilContextTimeout(ctx, joinPoll, s.route.Options.StallTimeout, true, func(context.Context) (bool, error) {
 		g, err := describe(ctx, s.site, s.own)

@@ -46,16 +46,16 @@ func (o *outside) Grow(ctx context.Context, size int) error {
 }
 
 // gates returns those that count, which is settled once in a run for all the Drains of a component.
-func (s *Session) gates(ctx context.Context) ([]gate.Gate, error) {
+func (s *handover) gates(ctx context.Context) ([]gate.Gate, error) {
 	if len(s.settings.Gates) == 0 {
 		return nil, nil
 	}
-	once, _ := s.coordinator.gates.LoadOrStore(s.owner(), sync.OnceValues(func() ([]gate.Gate, error) { return s.gatesThatCount(ctx) }))
+	once, _ := s.coordinator.gates.LoadOrStore(s.owner, sync.OnceValues(func() ([]gate.Gate, error) { return s.gatesThatCount(ctx) }))
 	return once.(func() ([]gate.Gate, error))()
 }
 
 // gatesThatCount leaves out, for a revert, those that fail as it begins: they are its reason.
-func (s *Session) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
+func (s *handover) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 	gates, err := s.site.Gates(ctx, s.route, s.settings.Gates)
 	if err != nil || s.successor == nil {
 		return gates, err
@@ -77,5 +77,5 @@ func (s *Session) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 
 // Reverts reports whether a group was made to take an edit back.
 func Reverts(successor cloud.Group, old lineage.Family) bool {
-	return lineage.IsRevert(successor) || copies(successor, old.ByAge())
+	return lineage.BirthOf(successor).Revert || copies(successor, old.ByAge())
 }

@@ -1,6 +1,11 @@
 package roll
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
 
 // Phase is one stage of a roll.
 type Phase string
@@ -23,7 +28,7 @@ const (
 	Done       Phase = "Done"       // return to Pulumi
 )
 
-// outcome is how a phase ended. An error ends the session, and keeps every group, unless it comes with harmDone.
+// outcome is how a phase ended. An error ends the Drain's work, and keeps every group, unless it comes with harmDone.
 type outcome string
 
 const (
@@ -33,7 +38,6 @@ const (
 	wasClosed      outcome = "teardown or rollback taken back"
 	drainIsPending outcome = "the old Drain will run"
 	noDrainPending outcome = "it may not"
-	inOldDrain     outcome = "in the old Drain"
 	noSuccessor    outcome = "no successor"
 	harmDone       outcome = "harm done"
 	goingBack      outcome = "abort, or rollback unfinished"
@@ -41,27 +45,53 @@ const (
 
 type row struct {
 	phase Phase
-	work  func(*Session, context.Context) (outcome, error)
-	// shared is true for work that the old Drains of one family, which Pulumi deletes side by side, do once between them.
-	shared bool
-	next   map[outcome]Phase
+	work  func(context.Context) (outcome, error)
+	next  to
 }
 
-func phases() []row {
-	type to = map[outcome]Phase
+type to = map[outcome]Phase
+
+func (s *arriving) phases() []row {
 	return []row{
-		{Announce, (*Session).announce, false, to{finished: Connect, leftAlone: Done}},
-		{Survey, (*Session).survey, false, to{finished: Connect, noSuccessor: TearDown, noRoll: SignOff, leftAlone: Done}},
-		{Connect, (*Session).connect, false, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, leftAlone: Done}},
-		{Reopen, (*Session).reopen, true, to{finished: Cordon}},
-		{Cordon, (*Session).cordon, true, to{finished: Close, noSuccessor: TearDown, harmDone: RollBack}},
-		{Close, (*Session).close, true, to{drainIsPending: Done, noDrainPending: DrainEarly, inOldDrain: Drain}},
-		{DrainEarly, (*Session).drainEarly, false, to{finished: Soak, drainIsPending: Done, harmDone: RollBack}},
-		{Drain, (*Session).drain, true, to{finished: Soak, noSuccessor: TearDown, harmDone: RollBack}},
-		{Soak, (*Session).soak, true, to{finished: Release, harmDone: RollBack}},
-		{RollBack, (*Session).rollBack, true, to{}},
-		{Release, (*Session).release, true, to{finished: SignOff}},
-		{TearDown, (*Session).tearDown, false, to{finished: SignOff}},
-		{SignOff, (*Session).signOff, false, to{finished: Done}},
+		{Announce, s.announce, to{finished: Connect, leftAlone: Done}},
+		{Connect, s.connect, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, leftAlone: Done}},
+		{Reopen, s.reopen, to{finished: Cordon}},
+		{Cordon, s.cordon, to{finished: Close, harmDone: RollBack}},
+		{Close, s.closeAndHide, to{drainIsPending: Done, noDrainPending: DrainEarly}},
+		{DrainEarly, s.drainEarly, to{finished: Soak, drainIsPending: Done, harmDone: RollBack}},
+		{Soak, s.soak, to{finished: Release, harmDone: RollBack}},
+		{RollBack, s.rollBack, to{}},
+		{Release, s.releaseAndKeep, to{finished: Done}},
 	}
+}
+
+func (s *retiring) phases() []row {
+	return []row{
+		{Survey, s.survey, to{finished: Connect, noSuccessor: TearDown, noRoll: SignOff, leftAlone: Done}},
+		{Connect, s.connect, to{finished: Cordon, goingBack: RollBack, noRoll: Release}},
+		s.shared(row{Cordon, s.cordon, to{finished: Close, noSuccessor: TearDown, harmDone: RollBack}}),
+		s.shared(row{Close, s.close, to{finished: Drain}}),
+		s.shared(row{Drain, s.drain, to{finished: Soak, noSuccessor: TearDown, harmDone: RollBack}}),
+		s.shared(row{Soak, s.soak, to{finished: Release, harmDone: RollBack}}),
+		s.shared(row{RollBack, s.rollBack, to{}}),
+		s.shared(row{Release, s.release, to{finished: SignOff}}),
+		{TearDown, s.tearDown, to{finished: SignOff}},
+		{SignOff, s.signOff, to{finished: Done}},
+	}
+}
+
+// walk goes through a table from its first row.
+func (s *handover) walk(ctx context.Context, table []row) error {
+	for phase := table[0].phase; phase != Done; {
+		current := table[slices.IndexFunc(table, func(r row) bool { return r.phase == phase })]
+		result, err := current.work(ctx)
+		if err != nil && (result != harmDone || !errors.As(err, &s.harm)) {
+			return err
+		}
+		phase = current.next[result]
+		if phase == "" {
+			return fmt.Errorf("the phase %s has no way on after %q", current.phase, result)
+		}
+	}
+	return nil
 }

@@ -16,17 +16,19 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-func TestTheDocsDiagramIsTheTable(t *testing.T) {
-	var diagram strings.Builder
-	for _, r := range phases() {
-		for _, result := range slices.Sorted(maps.Keys(r.next)) {
-			fmt.Fprintln(&diagram, strings.TrimSuffix(fmt.Sprintf("    %s --> %s: %s", r.phase, r.next[result], result), ": "))
-		}
-	}
+func TestTheDocsDiagramsAreTheTables(t *testing.T) {
 	doc, err := os.ReadFile("../../../docs/how-it-works.md")
 	require.NoError(t, err)
-
-	require.Contains(t, string(doc), ": old Drain is deleted\n"+diagram.String()+"```")
+	for _, table := range [][]row{new(arriving).phases(), new(retiring).phases()} {
+		var diagram strings.Builder
+		fmt.Fprintln(&diagram, "    [*] -->", table[0].phase)
+		for _, r := range table {
+			for _, result := range slices.Sorted(maps.Keys(r.next)) {
+				fmt.Fprintln(&diagram, strings.TrimSuffix(fmt.Sprintf("    %s --> %s: %s", r.phase, r.next[result], result), ": "))
+			}
+		}
+		require.Contains(t, string(doc), "stateDiagram-v2\n"+diagram.String()+"```")
+	}
 }
 
 func TestALostSuccessorIsADestroyOnlyIfThatHasMarkedTheOldGroup(t *testing.T) {
@@ -46,19 +48,19 @@ func TestALostSuccessorIsADestroyOnlyIfThatHasMarkedTheOldGroup(t *testing.T) {
 	}
 }
 
-func TestADrainWithNothingToDoLeavesTheReleaseToOneThatMarks(t *testing.T) {
+func TestAnAbandonedGroupStaysSoWhenItsDrainIsDeleted(t *testing.T) {
 	w := &world{writesLeft: -1}
-	old := w.create(map[string]string{lineage.OwnerTag: owner, lineage.StageTag: lineage.Abandoned})
+	old := w.create(map[string]string{lineage.OwnerTag: owner, lineage.StageTag: string(lineage.Abandoned)})
 	successor := w.create(map[string]string{lineage.OwnerTag: owner})
 	coordinator := &Coordinator{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
 	current := &Generation{ARN: successor.ARN, Owner: owner}
 	current.Settings.StallTimeout = time.Hour
 
-	// The first signs off on the old group, and so the second takes that for one to relieve.
+	// Otherwise the second would take the old group for one to relieve, and mark the successor after its release.
 	for _, arn := range []string{old.ARN, "arn:aws:eks:r:1:nodegroup/c/discarded/id"} {
 		require.NoError(t, coordinator.Retire(t.Context(), &Retirement{Generation: Generation{ARN: arn, Owner: owner}, Current: current}, w))
 	}
 
-	require.True(t, old.cordoned)
+	require.Equal(t, lineage.Abandoned, lineage.StageOf(old.Group))
 	require.False(t, successor.marked)
 }

@@ -2,9 +2,14 @@ package roll
 
 import (
 	"context"
+	"errors"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
@@ -19,11 +24,17 @@ type Retirement struct {
 	Declared []string
 }
 
-func (s *Session) survey(ctx context.Context) (_ outcome, err error) {
+// retiring is an old Drain's way through a roll.
+type retiring struct {
+	handover
+	retirement *Retirement
+}
+
+func (s *retiring) survey(ctx context.Context) (_ outcome, err error) {
 	r := s.retirement
 	settings, access := r.Settings.plain(), r.Access
 	if r.Current != nil {
-		settings, s.waves = r.Current.Settings, r.Current.Waves
+		settings, s.strategy = r.Current.Settings, drain.StrategyFor(r.Current.Waves)
 		if sameCluster(r.ARN, r.Current.ARN) {
 			access = r.Current.Access // credentials in state may have expired
 		}
@@ -71,7 +82,7 @@ func (s *Session) survey(ctx context.Context) (_ outcome, err error) {
 // findSuccessor asks this run first, and then the journal. That counts only if another
 // instance of the plugin wrote it, as in a run that upgrades the package. Had this
 // instance written it, it would have seen the component again, unless that is gone.
-func (s *Session) findSuccessor() (lineage.Member, bool) {
+func (s *retiring) findSuccessor() (lineage.Member, bool) {
 	if current := s.retirement.Current; current != nil {
 		return lineage.MemberOf(current.ARN)
 	}
@@ -95,18 +106,60 @@ func (r *Retirement) givenAway(g cloud.Group) bool {
 	return true
 }
 
+func (s *retiring) connect(ctx context.Context) (_ outcome, err error) {
+	s.cluster, _, err = s.site.Connect(ctx, s.route)
+	switch {
+	case err != nil:
+		return finished, err
+	case len(s.old) == 0:
+		return noRoll, nil
+	// Only the new Drain tries a roll again. An old one that finds a rollback has come second in the run that made it.
+	case s.settings.MustGoBack(s.progress()), s.progress().Back():
+		return goingBack, nil
+	}
+	return finished, nil
+}
+
+func (s *retiring) cordon(ctx context.Context) (outcome, error) {
+	return s.unlessDestroying(ctx, s.take(ctx, s.here(), drain.Cordon))
+}
+
+func (s *retiring) drain(ctx context.Context) (outcome, error) {
+	return s.unlessDestroying(ctx, s.empty(ctx, s.here(), drain.Empty))
+}
+
+func (s *retiring) soak(ctx context.Context) (outcome, error) { return s.soakAt(ctx, drain.Soak) }
+
+// unlessDestroying passes an error on. But where only the journal spoke for the successor, its loss may
+// be a destroy's doing. The successor's own Drain is then deleted beside this one, and marks this group too.
+func (s *retiring) unlessDestroying(ctx context.Context, cause error) (outcome, error) {
+	if stop := new(report.Stop); s.retirement.Current != nil || !errors.As(cause, &stop) || !stop.SuccessorLost() {
+		return s.afterStop(ctx, cause)
+	}
+	err := wait.PollUntilContextTimeout(ctx, time.Second, min(outageGrace, s.route.Options.StallTimeout), true, func(ctx context.Context) (bool, error) {
+		own, err := s.site.Group(ctx, s.own.GroupRef)
+		return s.own.Name == "" || errors.Is(err, cloud.ErrNotFound) || lineage.WasTornDown(own), nil
+	})
+	if err != nil {
+		return finished, cause
+	}
+	return noSuccessor, nil
+}
+
 // signOff is needed because the Drain now leaves state, and its group may outlast it.
-func (s *Session) signOff(ctx context.Context) (outcome, error) {
-	if s.retirement == nil || s.own.Name == "" {
+func (s *retiring) signOff(ctx context.Context) (outcome, error) {
+	if s.own.Name == "" {
 		return finished, nil
 	}
 	switch _, rolling := s.findSuccessor(); {
-	case !rolling && s.own.Tags[lineage.StageTag] != lineage.DrainPending:
+	case !rolling && lineage.StageOf(s.own) != lineage.DrainPending:
 		return finished, nil
 	case s.retirement.Retained:
 		return finished, s.abandon(ctx, s.own)
+	case lineage.StageOf(s.own) == lineage.Abandoned: // it has been drained, and has no part in a roll any more
+		return finished, nil
 	}
-	return finished, s.site.Record(ctx, s.own, lineage.Entry{lineage.StageTag: lineage.NoDrainPending})
+	return finished, s.site.Record(ctx, s.own, lineage.NoDrainPending.Entry())
 }
 
 func sameCluster(groupARN, otherARN string) bool {

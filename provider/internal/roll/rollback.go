@@ -18,7 +18,7 @@ import (
 )
 
 // afterStop passes an error on, as the cause of a rollback if it is one.
-func (s *Session) afterStop(ctx context.Context, cause error) (outcome, error) {
+func (s *handover) afterStop(ctx context.Context, cause error) (outcome, error) {
 	if stop := new(report.Stop); !errors.As(cause, &stop) || !stop.Harmful {
 		return finished, cause
 	}
@@ -32,7 +32,7 @@ func (s *Session) afterStop(ctx context.Context, cause error) (outcome, error) {
 }
 
 // rollBack always fails, since nothing else keeps Pulumi from deleting the group that the pods are back on.
-func (s *Session) rollBack(ctx context.Context) (outcome, error) {
+func (s *handover) rollBack(ctx context.Context) (outcome, error) {
 	stop := &report.Stop{Why: "rolled back: the pods are on the old nodes again", RolledBack: true}
 	if s.settings.Abort {
 		stop.Why = "rolled back by drain.abort: the pods are on the old nodes again"
@@ -43,12 +43,12 @@ func (s *Session) rollBack(ctx context.Context) (outcome, error) {
 			stop = report.Interrupted(ctx, report.Status{})
 		}
 	}
-	stop.For, stop.Aborted, stop.Groups, stop.Plan.Back = s.harm, s.settings.Abort, len(s.old)+1, true
+	stop.For, stop.Aborted, stop.Groups, stop.Status.Back = s.harm, s.settings.Abort, len(s.old)+1, true
 	return finished, stop
 }
 
 // goBack is the handover with the roles swapped.
-func (s *Session) goBack(ctx context.Context) error {
+func (s *handover) goBack(ctx context.Context) error {
 	original, ok := s.here().Original()
 	if !ok || s.successor == nil {
 		return noWayBack("no old group stands in the cluster of the new one")
@@ -76,14 +76,8 @@ func (s *Session) goBack(ctx context.Context) error {
 	if err := s.hideFromAutoscaler(ctx, attempts); err != nil {
 		return err
 	}
-	roll := drain.Roll{Goal: drain.Back, Options: s.route.Options}
-	roll.PauseAfter, roll.Force = nil, false
-	if w := s.waves; w != nil {
-		roll.Waves = &lineage.Waves{Size: w.Before, Before: w.Peak() - w.Extra, Extra: w.Extra, Max: w.Max}
-		if err := s.site.Grow(ctx, original, 1); err != nil { // a group with no node is never healthy
-			return err
-		}
-	}
+	roll := s.newRoll(drain.Back)
+	roll.Strategy = s.strategy.Reversed()
 	if err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: attempts, successor: &original.GroupRef, reopenedAt: reopenedAt}); err != nil {
 		return err
 	}
@@ -101,7 +95,7 @@ func (s *Session) goBack(ctx context.Context) error {
 
 // checkWayBack refuses, before anything is changed, to go back onto nodes that are gone or not Ready.
 // It returns the time from which drain.loadBalancerDelay counts, if every one of them has left the load balancers.
-func (s *Session) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopenedAt time.Time, err error) {
+func (s *handover) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopenedAt time.Time, err error) {
 	original, err := describeSuccessor(ctx, s.site, ref, nil)
 	if err != nil {
 		return reopenedAt, err
@@ -113,11 +107,11 @@ func (s *Session) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopene
 	ready := slices.DeleteFunc(nodes, func(n *corev1.Node) bool {
 		return snapshot.GroupOf(n, original.Group) != original.Name || original.Removed(n) || !snapshot.IsReady(n)
 	})
-	if original.SelfManaged { // it could replace no instance while it was closed, and will once it is open
+	if original.Kind.Traits().ClosingStopsLaunches { // it could replace no instance while it was closed, and will once it is open
 		original.Desired = min(original.Desired, original.InService)
 	}
 	switch {
-	case original.Lost, original.Desired == 0 && s.waves == nil:
+	case original.Lost, original.Desired == 0 && !s.strategy.Traits().Resizes:
 		return reopenedAt, noWayBack("the old group " + original.Name + " is gone, or has no node")
 	case original.Trouble != "":
 		return reopenedAt, noWayBack("the old group " + original.Name + " is " + original.Trouble)
@@ -130,35 +124,5 @@ func (s *Session) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopene
 }
 
 func noWayBack(reason string) *report.Stop {
-	return &report.Stop{Why: "cannot begin, and has moved nothing", Plan: report.Status{Unhealthy: reason}}
-}
-
-// open undoes, in AWS, the closing of a group.
-func (s *Session) open(ctx context.Context, ref cloud.GroupRef) error {
-	g, err := s.site.Group(ctx, ref)
-	if err == nil && g.Updating() { // as after an interrupt
-		if err = s.awaitIdle(ctx, g, "to be reopened"); err == nil {
-			g, err = s.site.Group(ctx, ref)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if err := s.site.Untaint(ctx, g, snapshot.RetiringTaint); err != nil {
-		return err
-	}
-	if err := s.site.ShowToAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
-		s.log.Warning(report.MayNotGrow(g, err))
-	} else if err != nil {
-		return err
-	}
-	return s.awaitIdle(ctx, g, "reopened")
-}
-
-// reopen lets the successor take pods again, after a teardown or a rollback has closed it.
-func (s *Session) reopen(ctx context.Context) (outcome, error) {
-	if _, err := s.readmit(ctx); err != nil || !s.progress().Back() {
-		return finished, err
-	}
-	return finished, s.note(ctx, "")
+	return &report.Stop{Why: "cannot begin, and has moved nothing", Status: report.Status{Holds: report.Holds{drain.Unhealthy("", reason)}}}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-// soak counts from the journal's time, so that a second run waits only for the rest.
-func (s *Session) soak(ctx context.Context) (outcome, error) {
+// soakAt counts from the journal's time, so that a second run waits only for the rest.
+func (s *handover) soakAt(ctx context.Context, goal drain.Goal) (outcome, error) {
 	if s.settings.Soak == 0 || s.successor == nil || len(s.here()) == 0 {
 		return finished, nil
 	}
@@ -19,13 +19,13 @@ func (s *Session) soak(ctx context.Context) (outcome, error) {
 			return finished, err
 		}
 	}
-	roll := drain.Roll{Goal: s.goal, Options: s.route.Options, Rollback: s.settings.Rollback, Waves: s.waves, SoakUntil: s.progress().Since.Add(s.settings.Soak)}
-	roll.PauseAfter = nil // a node that joins late is no canary
+	roll := s.newRoll(goal)
+	roll.SoakUntil = s.progress().Since.Add(s.settings.Soak)
 	return s.afterStop(ctx, s.carryOut(ctx, roll, &outside{fleet: s.site, old: s.here(), successor: s.successor}))
 }
 
 // progress reads the journal.
-func (s *Session) progress() lineage.Progress {
+func (s *handover) progress() lineage.Progress {
 	if s.successor == nil {
 		return lineage.Progress{}
 	}
@@ -33,13 +33,13 @@ func (s *Session) progress() lineage.Progress {
 }
 
 // note writes to it. The zero Milestone takes the last note back.
-func (s *Session) note(ctx context.Context, milestone lineage.Milestone) error {
+func (s *handover) note(ctx context.Context, milestone lineage.Milestone) error {
 	first := s.here().ByAge()[0]
 	if milestone == "" {
 		delete(first.Tags, lineage.ProgressTag)
 		return ignoreNotFound(s.site.Erase(ctx, first, lineage.ProgressTag))
 	}
-	entry := lineage.Progress{Milestone: milestone, Since: time.Now()}.Entry(s.successor.Name)
+	entry := lineage.Progress{Milestone: milestone, Since: time.Now(), Successor: s.successor.Name}.Entry()
 	if err := s.site.Record(ctx, first, entry); err != nil {
 		return err
 	}

@@ -25,9 +25,9 @@ const outageGrace, outageRetry = 20 * time.Second, 2 * time.Second
 
 // tearDown never keeps a destroy waiting. Of the other generations it touches only
 // those known to be superseded: one that is not may be a successor that we were not told of.
-func (s *Session) tearDown(ctx context.Context) (outcome, error) {
-	s.successor, s.waves = nil, nil
-	s.old = s.route.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || g.Tags[lineage.StageTag] != "" })
+func (s *retiring) tearDown(ctx context.Context) (outcome, error) {
+	s.successor, s.strategy = nil, drain.WholeGroup{}
+	s.old = s.route.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || lineage.StageOf(g) != "" })
 	s.route.Groups = s.old
 	if len(s.old) == 0 {
 		return finished, nil
@@ -50,7 +50,7 @@ func (s *Session) tearDown(ctx context.Context) (outcome, error) {
 	return finished, nil
 }
 
-func (s *Session) drainGently(ctx context.Context) error {
+func (s *retiring) drainGently(ctx context.Context) error {
 	if err := s.connectPatiently(ctx); err != nil {
 		return err
 	}
@@ -65,10 +65,12 @@ func (s *Session) drainGently(ctx context.Context) error {
 	if unmanaged >= 0 && s.site.RoleLosesAccess(ctx, s.old) {
 		s.log.Warning(report.RoleLosesAccess(s.old[0], nodes[unmanaged].Name))
 	}
-	return s.take(ctx, s.old, drain.Teardown)
+	roll := s.newRoll(drain.Teardown)
+	roll.Kept = s.retirement.kept()
+	return s.carryOut(ctx, roll, &outside{fleet: s.site, old: s.old})
 }
 
-func (s *Session) connectPatiently(ctx context.Context) (err error) {
+func (s *retiring) connectPatiently(ctx context.Context) (err error) {
 	for giveUpAt := time.Now().Add(outageGrace); ; {
 		s.cluster, _, err = s.site.Connect(ctx, s.route)
 		outage := errors.Is(err, kube.ErrUnreachable)

@@ -41,7 +41,7 @@ func (s *Site) checkCluster(ctx context.Context, c *connection, route roll.Route
 	switch {
 	case route.KnownID != "" && route.KnownID != c.client.ID:
 		return errors.New("the kubeconfig leads to another cluster than the one this group was last seen in. " + fix)
-	case slices.ContainsFunc(groups, isSelfManaged):
+	case slices.ContainsFunc(groups, joinsUnwatched):
 		// Its instances may not have joined yet, or ever. A roll goes no further until it sees those of the successor.
 		if route.KnownID != "" || !s.isElsewhere(ctx, route.Cluster, c.client.ID) {
 			return nil
@@ -57,11 +57,11 @@ func (s *Site) checkCluster(ctx context.Context, c *connection, route roll.Route
 	return nil
 }
 
-func isSelfManaged(g cloud.Group) bool { return g.Kind == cloud.SelfManaged }
+func joinsUnwatched(g cloud.Group) bool { return g.Kind.Traits().JoinsUnwatched }
 
 // hasUniqueName reports whether we are sure to have named a group: an adopted one gets its owner together with a stage.
 func hasUniqueName(g cloud.Group) bool {
-	return g.Tags[lineage.OwnerTag] != "" && g.Tags[lineage.StageTag] == ""
+	return g.Tags[lineage.OwnerTag] != "" && lineage.StageOf(g) == ""
 }
 
 // isElsewhere reports whether the endpoint that EKS gives is another cluster than the one with this id. It

@@ -37,6 +37,11 @@ type Fleet interface {
 	roll.Journal
 	// Delete has AWS begin to delete a group, with whatever is on it.
 	Delete(context.Context, cloud.Group) error
+	// AdmitRoll takes a roll's share of any quota on a cluster's groups. Those that are leaving count as gone.
+	// certain is false when the quota could not be read.
+	AdmitRoll(ctx context.Context, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error)
+	// InCluster returns a cluster's groups, but for some that are known. It is for advice, and leaves out what it cannot read.
+	InCluster(ctx context.Context, cluster cloud.ClusterRef, known []string) lineage.Family
 }
 
 // Site is one kind of group, and the clusters that it is in, as one identity sees them.
@@ -68,20 +73,11 @@ func (p *Pool) Open(ctx context.Context, id cloud.Identity, kind cloud.Kind) (*S
 		if err != nil {
 			return nil, err
 		}
-		fleets := map[cloud.Kind]Fleet{cloud.Managed: eks.NewFleet(account), cloud.SelfManaged: asg.NewFleet(account)}
+		fleets := map[cloud.Kind]Fleet{cloud.Managed: eks.NewFleet(account, &p.quota), cloud.SelfManaged: asg.NewFleet(account)}
 		shared = &identity{AWS: account, fleets: fleets, pool: p, connections: map[routeKey]*connection{}}
 		p.identities[string(key)] = shared
 	}
 	return &Site{shared.fleets[kind], shared}, nil
-}
-
-// AdmitRoll takes a roll's share of the cluster's node group quota, which counts only managed groups. See eks.Quota.
-func (s *Site) AdmitRoll(ctx context.Context, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error) {
-	managed, ok := s.Fleet.(*eks.Fleet)
-	if !ok {
-		return true, nil
-	}
-	return s.pool.quota.Admit(ctx, managed, cluster, owner, family, leaving)
 }
 
 // Coordinator returns one for the rolls of a kind of group.

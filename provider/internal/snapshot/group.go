@@ -6,11 +6,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
 
 // Group is one node group.
 type Group struct {
 	Name    string
+	Kind    cloud.Kind
 	Desired int
 	// Taints are the keys of those that it declares.
 	Taints []string
@@ -19,9 +22,8 @@ type Group struct {
 	ByLabel   bool
 	// Ending are those of its instances that are being terminated.
 	Ending []string
-	// SelfManaged is true for a plain Auto Scaling group, whose nodes EKS does not label. InService counts its instances that are.
-	SelfManaged bool
-	InService   int
+	// InService counts the instances that are in service, where AWS tells.
+	InService int
 }
 
 // Removed reports whether a wave has ended a node's instance. Its Node outlasts that for a while.

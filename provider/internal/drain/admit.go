@@ -1,0 +1,62 @@
+package drain
+
+import (
+	"math"
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// A condition is one reason for which a roll may have to wait. It adds holds to the plan, or narrows the admission.
+type condition func(*decision)
+
+// conditions are asked in this order, which is also that in which their holds count.
+func conditions() []condition {
+	return []condition{
+		(*decision).requireHealthySuccessor,
+		(*decision).requireGates,
+		(*decision).requireSoak,
+		(*decision).requireNoPause,
+		(*decision).requirePace,
+		(*decision).requireBalancers,
+	}
+}
+
+// admission says which nodes may begin their turn, unless a hold halts the roll.
+type admission struct {
+	// slots is how many may now, and quota how many more may in this run.
+	slots, quota int
+	// resting is true when the roll is to stay just as it is, sizes included.
+	resting bool
+	// spared may not begin, whatever its rank.
+	spared *snapshot.Node
+}
+
+// admit is the one place that decides whether a node may go.
+func (d *decision) admit() {
+	d.admission = admission{slots: math.MaxInt, quota: math.MaxInt}
+	for _, require := range conditions() {
+		require(d)
+	}
+}
+
+func (d *decision) hold(h report.Hold) { d.plan.Holds = append(d.plan.Holds, h) }
+
+func (d *decision) requirePace() {
+	d.admission.slots = min(d.admission.slots, d.roll.Pace(d.plan.OldNodes)-d.plan.Draining)
+}
+
+// admitted returns the nodes whose turn begins now.
+func (d *decision) admitted() []*snapshot.Node {
+	if d.admission.slots <= 0 {
+		return nil
+	}
+	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !n.Leaving || n == d.admission.spared })
+	return d.nextInTurn(waiting, d.admission.slots)
+}
+
+// waiting returns the old nodes that have yet to get a turn.
+func (v *view) waiting() []*snapshot.Node {
+	return slices.DeleteFunc(slices.Clone(v.old), func(n *snapshot.Node) bool { return !v.needsTurn(n) })
+}

@@ -1,0 +1,142 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// laggingPercent of a successor's nodes, rounded down, need not be healthy.
+const laggingPercent = 5
+
+// Enough reports whether so many healthy nodes will do for a group of a size.
+func Enough(healthy, desired int) bool { return healthy >= desired-desired*laggingPercent/100 }
+
+// Unhealthy is the hold for a group that cannot take pods.
+func Unhealthy(group, reason string) report.Hold {
+	return report.Hold{
+		Cause: report.UnhealthyGroup, Effect: report.Stalls, Subject: group, Reason: reason, Remedy: "Mend the group's nodes, or revert the change.",
+		Wording: report.Wording{
+			Stage: "waiting: " + reason, Preview: "The roll would stop, because " + reason + ".",
+			Phase: "waiting for the new nodes", Next: "waits for them, drains the old ones, then deletes the old group",
+		},
+	}
+}
+
+// requireHealthySuccessor waits for the new group, and stops the roll if that can never become healthy.
+func (d *decision) requireHealthySuccessor() {
+	reason := d.successorTrouble()
+	if reason == "" {
+		return
+	}
+	h := Unhealthy(d.plan.successor, reason)
+	if d.roll.New != nil && d.roll.New.Lost {
+		h.Effect, h.Wording.Stop = report.Stops, "stopped: the new group cannot become healthy"
+		d.plan.Blockers = d.ailing(d.unreadyAfterMove)
+		if len(d.plan.Blockers) > 0 {
+			h.Effect = report.Harms
+		}
+	}
+	d.hold(h)
+}
+
+// successorTrouble counts the healthy new nodes, and says why the new group is not healthy, if it is not.
+func (d *decision) successorTrouble() string {
+	if d.roll.Unread != nil {
+		return "AWS does not say how the groups stand: " + d.roll.Unread.Error()
+	}
+	s := d.roll.New
+	if s == nil {
+		return ""
+	}
+	var example string
+	daemonSets := d.baseline.workingDaemonSets(d.cluster)
+	for _, n := range d.new {
+		if trouble := d.nodeTrouble(n, daemonSets); trouble != "" {
+			example = "; " + n.Name + " " + trouble
+			continue
+		}
+		d.plan.NewNodes++
+		if n.ReadySince.After(d.plan.newNodesReadyAt) {
+			d.plan.newNodesReadyAt = n.ReadySince
+		}
+	}
+	if s.LacksCapacity {
+		example += "; AWS cannot launch more"
+		if !d.strategy.Traits().Resizes {
+			example += ", and " + report.TryWaves
+		}
+	}
+	if s.Kind.Traits().JoinsUnwatched && len(d.new) < s.Desired {
+		example += "; " + whyMissing(s, len(d.new))
+	}
+	subject, desired := "the new group "+s.Name, s.Desired
+	if d.policy.Reversed { // one that somebody else had cordoned stays so
+		subject = "the old group " + s.Name
+		desired -= countFunc(d.new, func(n *snapshot.Node) bool { return n.Cordoned && !n.Leaving })
+	}
+	shortfall := fmt.Sprintf("%s has %d of %d nodes ready for pods%s", subject, d.plan.NewNodes, desired, example)
+	switch {
+	case s.Trouble != "":
+		return subject + " is " + s.Trouble
+	case !Enough(d.plan.NewNodes, desired):
+		return shortfall
+	case d.plan.NewNodes == 0 && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
+		return subject + " " + d.emptySuccessor()
+	case d.plan.NewNodes == 0 && len(d.old) == 0 && slices.ContainsFunc(d.roll.Old, func(g snapshot.Group) bool { return g.InService > 0 }):
+		return subject + " has no node, and the cluster has none of the old group's instances, so clusterName or kubeconfig may be wrong"
+	}
+	if trouble := d.targetTrouble(); trouble != "" {
+		return subject + " " + trouble
+	}
+	if d.plan.NewNodes < desired {
+		d.plan.Lagging = shortfall
+	}
+	return ""
+}
+
+// whyMissing guesses why a self-managed group has so few nodes. AWS calls an instance healthy whether it joins or not.
+func whyMissing(s *Successor, nodes int) string {
+	if s.InService <= nodes {
+		return "Auto Scaling has yet to put the rest in service, and its activity history says why"
+	}
+	return report.Count(s.InService-nodes, "instance") + " in service did not join the cluster so far. If that lasts, check " + report.JoinChecks
+}
+
+// emptySuccessor completes a sentence on a new group that has no node.
+func (v *view) emptySuccessor() string {
+	return cmp.Or(v.strategy.whyEmpty(v), "has no node for the pods that have to move: give it a "+v.roll.kind().SizeInput+" of 1 or more")
+}
+
+// nodeTrouble says why a new node is not ready for pods, if it is not.
+func (v *view) nodeTrouble(n *snapshot.Node, daemonSets []snapshot.Workload) string {
+	switch {
+	case !n.Ready:
+		return "is not Ready"
+	case n.Cordoned:
+		return "is cordoned"
+	case slices.Contains(v.roll.New.Ending, n.Instance):
+		return "is being terminated"
+	case !n.Labelled && v.roll.kind().LabelsNodes: // and so lacks the group's own labels and taints too
+		return "has yet to get the label " + snapshot.GroupLabel
+	case n.Tainted:
+		if key := v.baseline.startupTaint(n, v.roll.New.Taints); key != "" {
+			return "still has the taint " + key
+		}
+	}
+	for _, w := range daemonSets {
+		if count := n.DaemonSets[w]; count.Ready == 0 && (count.Pods > 0 || belongsOn(v.cluster.DaemonSets[w], n)) {
+			return "has no Ready pod of " + w.String() + ", which is Ready on the old nodes"
+		}
+	}
+	return ""
+}
+
+// belongsOn reports whether the DaemonSet's controller means to run a pod on a node. One that we cannot see does not.
+func belongsOn(s *snapshot.DaemonSet, n *snapshot.Node) bool {
+	return s != nil && (s.Template.NodeName == "" || s.Template.NodeName == n.Name) && fit.Suits(s.Template, n)
+}

@@ -1,0 +1,55 @@
+package drain
+
+// Goal is how far a roll goes. What follows from it, its Policy says.
+type Goal int
+
+const (
+	// Empty moves every pod, or stops.
+	Empty Goal = iota
+	// Early is Empty for all but the pods that select their group by name. It is for a
+	// drain that runs before the program has updated those, and that another follows.
+	Early
+	// Soak keeps the old nodes as Empty has left them until Roll.SoakUntil, and watches what has moved.
+	Soak
+	// EarlySoak is the Soak that follows Early.
+	EarlySoak
+	// Cordon waits for the successor and cordons the old nodes. It moves nothing.
+	Cordon
+	// Teardown moves the pods that have somewhere to go, and leaves the rest.
+	Teardown
+	// Back is Early with the roles swapped: New is the group that the roll began with.
+	Back
+)
+
+// Policy is what a drain does for its goal.
+type Policy struct {
+	// Moves is false for a drain that only closes the old nodes.
+	Moves bool
+	// Final is true when the old groups may be deleted next, so that their emptiness is checked once more.
+	Final bool
+	// Gated, Pauses and Forcible are true where drain.gates, drain.pauseAfter and drain.force apply.
+	Gated, Pauses, Forcible bool
+	// Soaks is true when the drain lasts until Roll.SoakUntil.
+	Soaks bool
+	// LeavesFollowers passes over the pods that select their group by name.
+	LeavesFollowers bool
+	// BestEffort leaves the pods that cannot move, and does not stop for them.
+	BestEffort bool
+	// Reversed is true when the pods go back to where they came from.
+	Reversed bool
+	// Warns tells at the start what the drain may lose or cannot see, and NamesLeft at the end which pods stay.
+	Warns, NamesLeft bool
+}
+
+// Policy returns the goal's row of the table.
+func (g Goal) Policy() Policy {
+	return [...]Policy{
+		Empty:     {Moves: true, Final: true, Gated: true, Pauses: true, Forcible: true, Warns: true, NamesLeft: true},
+		Early:     {Moves: true, Gated: true, Pauses: true, LeavesFollowers: true, Warns: true},
+		Soak:      {Moves: true, Final: true, Gated: true, Forcible: true, Soaks: true},
+		EarlySoak: {Moves: true, Gated: true, LeavesFollowers: true, Soaks: true},
+		Cordon:    {},
+		Teardown:  {Moves: true, Final: true, BestEffort: true, Warns: true, NamesLeft: true},
+		Back:      {Moves: true, LeavesFollowers: true, Reversed: true, NamesLeft: true},
+	}[g]
+}

@@ -1,0 +1,108 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// rank says how soon an old node should go.
+type rank int
+
+const (
+	rankChosen  rank = iota // its mark is on the way
+	rankUntried             // no new target can be healthy before one of its pods has moved
+	rankSuspect             // it belongs to an attempt that was given up
+	rankOrdinary
+	rankNoCanary // it is empty, and so would prove nothing before the pause
+	rankCramped  // one of its pods fits on no new node yet
+	rankHeld     // a pod on it may yet end, or be freed by its siblings
+	rankEmpty    // it has no pod to move
+)
+
+// rank is the one order of nodes. room is what the new nodes have, when the node's instance is to end
+// after its turn, and nil otherwise. An empty node is then as good as any, since it makes room soonest.
+func (v *view) rank(n *snapshot.Node, room *fit.Room) rank {
+	switch {
+	case v.memory.picked[n.Name]:
+		return rankChosen
+	case room != nil && slices.ContainsFunc(v.roll.New.Balancers, lacksTargets) && v.holdsUntriedTarget(n):
+		return rankUntried
+	case v.holdsAPod(n):
+		return rankHeld
+	case room == nil && n.Movable == 0:
+		return rankEmpty
+	case room != nil:
+		pods, _ := v.podsToMove(n)
+		if slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.Replaced() && !room.Take(p) }) {
+			return rankCramped
+		}
+		if len(pods) == 0 && v.roll.PauseAfter != nil && v.policy.Pauses {
+			return rankNoCanary
+		}
+	}
+	if n.Group != v.roll.Old[0].Name {
+		return rankSuspect
+	}
+	return rankOrdinary
+}
+
+// nextInTurn returns up to so many of the waiting nodes. To rank a node reads its pods, so it
+// stops once it has enough ordinary ones: the chosen are put first, and the suspect come first.
+func (v *view) nextInTurn(waiting []*snapshot.Node, count int) []*snapshot.Node {
+	chosen := slices.DeleteFunc(slices.Clone(waiting), func(n *snapshot.Node) bool { return !v.memory.picked[n.Name] })
+	others := slices.DeleteFunc(slices.Clone(waiting), func(n *snapshot.Node) bool { return v.memory.picked[n.Name] })
+	var byRank [rankEmpty + 1][]*snapshot.Node
+	missing := count
+	for _, n := range slices.Concat(chosen, others) {
+		if missing == 0 {
+			break
+		}
+		r := v.rank(n, nil)
+		byRank[r] = append(byRank[r], n)
+		if r <= rankOrdinary {
+			missing--
+		}
+	}
+	return slices.Concat(byRank[:]...)[:min(count, len(waiting))]
+}
+
+// nextToEnd returns up to so many of the waiting nodes, for a strategy that ends their instances.
+// Within a rank, it prefers a zone where a new node stands vacant.
+func (v *view) nextToEnd(waiting []*snapshot.Node, count int) (next []*snapshot.Node) {
+	room := fit.NewRoom(v.cluster, slices.DeleteFunc(open(v.cluster.Nodes, v.roll), v.roll.retires), fit.Growth{})
+	vacant, ranks := map[string]int{}, map[*snapshot.Node]rank{}
+	for _, n := range v.new {
+		if n.Movable == 0 {
+			vacant[zoneOf(n)]++
+		}
+	}
+	for _, n := range waiting {
+		ranks[n] = v.rank(n, room.Fresh())
+	}
+	hasVacancy := func(n *snapshot.Node) int { return min(max(vacant[zoneOf(n)], 0), 1) }
+	for len(next) < count && len(waiting) > 0 {
+		n := slices.MinFunc(waiting, func(a, b *snapshot.Node) int {
+			return cmp.Or(cmp.Compare(ranks[a], ranks[b]), hasVacancy(b)-hasVacancy(a))
+		})
+		waiting = slices.DeleteFunc(waiting, func(other *snapshot.Node) bool { return other == n })
+		vacant[zoneOf(n)]--
+		next = append(next, n)
+	}
+	return next
+}
+
+func (v *view) holdsAPod(n *snapshot.Node) bool {
+	for _, p := range n.Pods {
+		if reason, _ := heldBy(p, v.roll.Options, v.now); p.Movable() && (reason != "" || v.roll.PulumiPod.is(p) || v.awaitsSiblings(p)) {
+			return true
+		}
+	}
+	return false
+}
+
+func zoneOf(n *snapshot.Node) string { return n.Object.Labels[corev1.LabelTopologyZone] }

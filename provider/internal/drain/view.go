@@ -1,0 +1,89 @@
+package drain
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// view is the cluster and the roll as one decision sees them. A rule gets only this, so it can
+// ask but not act. A question changes nothing here but what is remembered of its answer.
+type view struct {
+	cluster  *snapshot.Cluster
+	memory   *Memory
+	roll     Roll
+	policy   Policy
+	strategy Strategy
+	now      time.Time
+
+	rules      []rule
+	exemptions []exemption
+
+	old, new []*snapshot.Node
+	baseline baseline
+	// promised holds each workload's best, as recorded by every turn in the cluster, whichever roll began it.
+	promised   map[snapshot.Workload]int
+	promisedAt map[snapshot.Workload]time.Time
+	// moving and spent are what the decision has asked for so far.
+	moving map[*snapshot.Pod]bool
+	spent  map[*snapshot.Budget]int
+
+	// recheck is when time alone could change an answer, or zero.
+	recheck time.Time
+	// These are made on first use.
+	tallies   map[snapshot.Workload]*tally
+	unsettled map[*snapshot.Budget]int
+	space     *fit.Room
+	refuge    *refuge
+}
+
+func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
+	v := &view{
+		cluster: c, memory: m, roll: roll, policy: roll.Policy(), strategy: roll.strategy(), now: now,
+		rules: rules(), exemptions: exemptions(), baseline: newBaseline(c, roll.Old),
+		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{},
+		moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{}, tallies: map[snapshot.Workload]*tally{},
+	}
+	ended := func(n *snapshot.Node) bool { return v.strategy.ended(roll.Groups, n) }
+	v.old = slices.DeleteFunc(roll.OldNodes(c), ended)
+	if roll.New != nil {
+		v.new = slices.DeleteFunc(slices.Clone(c.NodesOf(roll.New.Group)), ended)
+	}
+	for _, n := range c.InTurn {
+		for w, best := range n.Turn.Best {
+			v.promised[w] = max(v.promised[w], best)
+			if n.Turn.Began.After(v.promisedAt[w]) {
+				v.promisedAt[w] = n.Turn.Began
+			}
+		}
+	}
+	c.FoldRollouts(v.promised)
+	return v
+}
+
+// due reports whether a time has come. If not, the plan asks to be made again then.
+func (v *view) due(t time.Time) bool {
+	if !t.After(v.now) {
+		return true
+	}
+	v.recheck = Earliest(t, v.recheck)
+	return false
+}
+
+func sortedWorkloads(set map[snapshot.Workload]int) []snapshot.Workload {
+	return slices.SortedFunc(maps.Keys(set), func(a, b snapshot.Workload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+}
+func countFunc[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}

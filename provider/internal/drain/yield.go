@@ -1,0 +1,71 @@
+package drain
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// A node whose pods wait for their siblings yields its turn to those, one node's at a time. See siblingRule.
+
+// awaitedPods lists the pods on this roll's waiting nodes that a refused eviction may be waiting for. That of another
+// group's roll counts too: with a group in each zone, each may hold the replica that the other's primary needs.
+func (d *decision) awaitedPods() []*snapshot.Pod {
+	if d.awaited != nil {
+		return d.awaited
+	}
+	// So may a spread, for the pods that keep their node's host name label in its way.
+	d.awaited = slices.DeleteFunc(append([]*snapshot.Pod{}, d.hostnames.users...), func(p *snapshot.Pod) bool { return !p.Replaced() || d.exempt(p) != "" })
+	for _, n := range d.cluster.InTurn {
+		for _, p := range n.Pods {
+			if last := d.memory.moves[p.UID]; last != nil && last.declined {
+				d.awaited = append(d.awaited, d.siblings(p)...)
+			}
+		}
+	}
+	d.awaited = slices.DeleteFunc(d.awaited, func(p *snapshot.Pod) bool { return p.Node.InTurn() || !d.roll.retires(p.Node) })
+	slices.SortFunc(d.awaited, snapshot.CompareNames)
+	d.awaited = slices.Compact(d.awaited)
+	return d.awaited
+}
+
+// yield moves the awaited pods of one other node, if a node has pods left and none of them is in motion.
+func (d *decision) yield(n *snapshot.Node, pods []*snapshot.Pod) {
+	if n.Turn.Yielded {
+		for _, p := range d.underWay(n) {
+			d.move(p) // a surge has a second half
+		}
+	}
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return d.moving[p] || p.Terminating() || d.memory.mayGo(p) }) {
+		return
+	}
+	siblings := d.awaitedPods()
+	if len(siblings) == 0 || !d.atRest(n) || d.recordSiblings(n, siblings) {
+		return
+	}
+	var host *snapshot.Node
+	for _, p := range siblings {
+		if host == nil || p.Node == host {
+			d.move(p)
+			if d.moving[p] {
+				host = p.Node
+			}
+		}
+	}
+}
+
+// recordSiblings makes the siblings' floors part of the node's turn, before any of them moves. It reports whether it had to.
+func (d *decision) recordSiblings(n *snapshot.Node, siblings []*snapshot.Pod) bool {
+	turn := *n.Turn
+	turn.Yielded, turn.Best = true, map[snapshot.Workload]int{}
+	for _, p := range siblings {
+		turn.Best[p.Workload] = d.tally(p.Workload).best
+	}
+	maps.Copy(turn.Best, n.Turn.Best)
+	if n.Turn.Yielded && len(turn.Best) == len(n.Turn.Best) {
+		return false
+	}
+	d.mark(n, Mark{Turn: &turn})
+	return true
+}

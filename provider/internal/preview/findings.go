@@ -1,0 +1,164 @@
+package preview
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
+)
+
+// findings are what a preview has found out about a roll.
+type findings struct {
+	// status is nil if the cluster was not looked at.
+	status   *report.Status
+	warnings []string
+	// refusals would keep the roll from beginning, and blind is true if it is not known whether they would.
+	refusals []string
+	blind    bool
+	// brokenGates fails the preview.
+	brokenGates error
+}
+
+func (f *findings) warn(warning string) { f.warnings = append(f.warnings, warning) }
+
+func (f *findings) cannotTell(why string) { f.blind, f.warnings = true, append(f.warnings, why) }
+
+func (f *findings) refuse(when string, err error) {
+	f.warn("This would stop the roll " + when + ": " + err.Error())
+	f.refusals = append(f.refusals, err.Error())
+}
+
+// look asks AWS, the gates and the cluster side by side.
+func (p *preview) look(ctx context.Context) {
+	switch {
+	case p.Skip:
+		p.warn("drain.skip is set: " + p.Kind.Traits().Undrained + ".")
+		return
+	case !p.Surveyed || !p.Access.ClusterKnown || p.Cluster().Name == "":
+		p.cannotTell("The cluster was not looked at, because the way to reach it is not known yet.")
+		return
+	}
+	reading, cancel := context.WithTimeout(ctx, survey.PreviewBudget)
+	defer cancel()
+	var reads sync.WaitGroup
+	var quotaErr error
+	var answers []gate.Answer
+	var planned *drain.Roll
+	var template *drain.NodeTemplate
+	if !p.plan.Resumes {
+		reads.Go(func() { quotaErr = p.PreviewQuota(reading) })
+	}
+	client, err := p.Connect(reading)
+	if err != nil {
+		p.refuse("before it began", err)
+		p.blind = true
+	} else {
+		reads.Go(func() { answers = p.AskGates(ctx) })
+		planned, template = p.readCluster(reading, client)
+	}
+	reads.Wait()
+	if quotaErr != nil {
+		p.refuse("before it began", quotaErr)
+	}
+	if planned != nil {
+		planned.Gates = p.gatesThatCount(answers)
+		p.judge(ctx, client, *planned, template)
+	}
+}
+
+func (p *preview) gatesThatCount(answers []gate.Answer) (counting []gate.Answer) {
+	for _, a := range answers {
+		if a.Verdict == gate.Fail && p.reverts() {
+			p.warn(report.GateIgnored(a))
+		} else if !p.Settings.Abort {
+			counting = append(counting, a)
+		}
+	}
+	if !p.SettingsAreOutputs { // or this very run may make the alarm
+		p.brokenGates = survey.BrokenGates(counting)
+	}
+	return counting
+}
+
+// readCluster returns the roll that an update would run, but for its gates. That is nil if the cluster cannot be judged.
+func (p *preview) readCluster(ctx context.Context, client *drainer.Drainer) (*drain.Roll, *drain.NodeTemplate) {
+	if old := p.Family.Standing(); len(old.In(p.Cluster())) < len(old) {
+		p.cannotTell("clusterName changes: pods cannot follow to another cluster, so the roll stops unless they fit on other nodes of the old one.")
+		return nil, nil
+	}
+	planned, err := p.plannedRoll(ctx)
+	if err != nil {
+		p.refuse("before any pod moved", err)
+		return nil, nil
+	}
+	template, subnets := p.plan.NodeTemplate()
+	if len(subnets) > 0 {
+		// Without an answer, the zones are taken to be those of the old nodes.
+		if zones, err := p.Site.AWS.Zones(ctx, p.Region, subnets); err == nil && len(zones) > 0 {
+			template.Choices[corev1.LabelTopologyZone] = zones
+		}
+	}
+	var cni string
+	if !p.inspect(ctx, client, planned, func(cluster *snapshot.Cluster) {
+		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
+			cni = images[0]
+		}
+	}) {
+		return nil, nil
+	}
+	for _, finding := range advice.CheckCNI(p.plan.Replacement.NewGroup, cni) {
+		p.warn(finding.Property + ": " + finding.Message)
+	}
+	// The update may well run as another identity, so this is no stop.
+	if denied, _ := p.Site.MayNot(ctx, p.Route()); len(denied) > 0 {
+		p.warn("The cluster does not let this identity " + strings.Join(denied, ", ") + ", so `pulumi up` needs another, " +
+			"which is bound to the ClusterRole in eksroll's docs/permissions.md.")
+	}
+	return &planned, template
+}
+
+func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err error) {
+	planned = drain.Roll{Options: p.Settings.Options, PulumiPod: drainer.ThisPod(), Strategy: p.plan.Replacement.Strategy()}
+	old := p.Family.Standing()
+	var successor *cloud.GroupRef
+	if p.plan.Resumes {
+		old = p.older()
+		progress := p.progress()
+		if progress.Milestone == lineage.Soaking {
+			planned.Goal, planned.SoakUntil = drain.Soak, progress.Since.Add(p.Settings.Soak)
+		}
+		if !progress.Back() { // after a rollback, the roll begins anew
+			successor = &p.Live().GroupRef
+		}
+	}
+	planned.Groups, err = roll.Observe(ctx, p.Site, old, successor)
+	return planned, err
+}
+
+// judge puts the roll to the drain's own rules.
+func (p *preview) judge(ctx context.Context, client *drainer.Drainer, planned drain.Roll, template *drain.NodeTemplate) {
+	if p.inspect(ctx, client, planned, func(cluster *snapshot.Cluster) { p.status = new(drain.Preview(cluster, planned, template, time.Now())) }) {
+		p.warnings = append(p.warnings, p.status.PreviewWarnings(p.Settings.Force)...)
+	}
+}
+
+func (p *preview) inspect(ctx context.Context, client *drainer.Drainer, planned drain.Roll, look func(*snapshot.Cluster)) (ok bool) {
+	err := client.Inspect(ctx, planned.Groups, look)
+	if err != nil {
+		p.cannotTell("The cluster's pods were not looked at: " + err.Error())
+	}
+	return err == nil
+}

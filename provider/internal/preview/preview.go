@@ -1,0 +1,101 @@
+// Package preview tells how a roll would go, by asking AWS, the gates and the cluster. It writes to none of them.
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
+)
+
+// strictVariable makes a preview fail unless it expects the roll to go through.
+const strictVariable = "EKSROLL_STRICT_PREVIEW"
+
+// ErrStrict is in the error of such a preview.
+var ErrStrict = errors.New(strictVariable + " is set")
+
+// preview is that of one component's roll.
+type preview struct {
+	*survey.Component
+	plan replace.Plan
+	findings
+}
+
+// Tell says how a roll will go, if this run is the preview of one. newGroup is the engine's word, which counts before the plan's.
+func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *report.File, newGroup bool) error {
+	if !c.Preview {
+		return nil
+	}
+	plan.Resumes = plan.Resumes && !newGroup
+	p := &preview{Component: c, plan: plan}
+	if !plan.Resumes && (!newGroup || !c.Prior.HasGroup && !plan.Action.Replaces()) {
+		if c.Surveyed || c.Skip || !c.Prior.Exists() {
+			file.Edit(func(d *report.Document) { d.Outcome, d.Cause, d.Groups.Old = report.NoRoll, nil, nil })
+			return nil
+		}
+		p.blind = true // a roll may be under way
+		return p.conclude(file)
+	}
+	p.look(ctx)
+	c.Log.Info(strings.Join(p.summary(), "\n"))
+	for _, warning := range append(p.warnings, p.replacementWarnings()...) {
+		c.Log.Warning(warning)
+	}
+	return cmp.Or(p.brokenGates, p.conclude(file))
+}
+
+// conclude puts the findings in the report, and fails a strict preview that is not sure of the roll.
+func (p *preview) conclude(file *report.File) error {
+	if p.goesBack() {
+		p.refusals = append(p.refusals, "the update rolls back, and then fails")
+	}
+	outcome := report.WillRoll
+	switch {
+	case p.blind:
+		outcome = report.Unknown
+	case len(p.refusals) > 0:
+		outcome = report.WillStop
+	case p.status != nil:
+		outcome = p.status.Outcome(p.Settings.Force)
+	}
+	file.Edit(func(d *report.Document) { d.RecordPreview(outcome, p.status, p.refusals) })
+
+	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
+	case !strict, outcome == report.WillRoll, p.goesBack(): // never stand in the way of a rollback
+		return nil
+	case outcome == report.WillStop:
+		return fmt.Errorf("%w, and the roll would stop: see above", ErrStrict)
+	}
+	return fmt.Errorf("%w, and this preview cannot tell how the roll would go: see above", ErrStrict)
+}
+
+func (p *preview) goesBack() bool { return p.plan.Resumes && p.Settings.MustGoBack(p.progress()) }
+
+// reverts reports whether this run begins or resumes a roll that takes an edit back.
+func (p *preview) reverts() bool {
+	return p.plan.UndoesEdit || p.plan.Resumes && roll.Reverts(*p.Live(), p.older())
+}
+
+// pauseAfter is nil for a revert, which needs no canary.
+func (p *preview) pauseAfter() *int {
+	if p.reverts() {
+		return nil
+	}
+	return p.Settings.PauseAfter
+}
+
+// older and progress are for a roll that this run resumes.
+func (p *preview) older() lineage.Family { return p.Family.Besides(p.Live().GroupRef) }
+
+func (p *preview) progress() lineage.Progress {
+	return p.older().In(p.Live().Cluster).ProgressOnto(p.Live().Name)
+}

@@ -1,0 +1,100 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+func (p *preview) summary() (lines []string) {
+	if p.plan.Resumes {
+		lines = p.resumeSummary()
+	} else {
+		lines = p.rollSummary()
+	}
+	if !p.Skip && !p.Settings.Abort {
+		lines = append(lines, report.Safeguards(p.status, p.Settings.Soak, p.Settings.Rollback)...)
+	}
+	return lines
+}
+
+func (p *preview) rollSummary() []string {
+	reasons, r := p.plan.Reasons, p.plan.Replacement
+	if len(reasons) == 0 {
+		reasons = []string{"its replacement was asked for"}
+	}
+	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", cmp.Or(p.PriorGroup().Name, p.Name), strings.Join(reasons, ", "))}
+	if prefix := r.NamePrefix; prefix.IsString() && !prefix.Secret() {
+		lines = append(lines, "  Name: "+prefix.AsString()+"<unique>")
+	}
+	if r.StartingSize.IsNumber() && !r.StartingSize.Secret() && !r.Weighted {
+		size := value.Number(r.StartingSize)
+		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", r.OldNodes, size, r.Strategy().Peak(r.OldNodes, size)))
+	}
+	lines = append(lines, r.Strategy().Summary()...)
+	if !p.Skip {
+		lines = append(lines, report.Pace(p.Settings.Pace(r.OldNodes), p.pauseAfter(), p.status)...)
+	}
+	return lines
+}
+
+func (p *preview) resumeSummary() []string {
+	phase, next := p.resumption()
+	heading := fmt.Sprintf("The roll from %s onto %s is %s", strings.Join(p.older().Names(), " and "), p.Live().Name, phase)
+	if len(p.plan.Cause) > 0 {
+		heading += " (" + strings.Join(p.plan.Cause, ", ") + ")"
+	}
+	lines := []string{heading + "."}
+	if p.status != nil && p.status.NewGroup != "" && !p.goesBack() {
+		lines = append(lines, p.status.UnderWay()...)
+	}
+	return append(lines, "  The next `pulumi up` "+next+".")
+}
+
+// resumption says which phase a roll is in, and what the next update does.
+func (p *preview) resumption() (phase, next string) {
+	const deletes = "then deletes the old group"
+	progress := p.progress()
+	phases := map[lineage.Milestone]string{lineage.Soaking: "soaking", lineage.RollingBack: "being rolled back", lineage.RolledBack: "rolled back"}
+	phase = cmp.Or(phases[progress.Milestone], "unfinished")
+	switch {
+	case p.Skip:
+		return phase, "deletes the old group without a drain"
+	case p.Settings.Abort && progress.Milestone == lineage.RolledBack:
+		return phase, "keeps the pods on the old nodes and fails, because of drain.abort"
+	case p.Settings.Abort:
+		return phase, "moves the pods back to the old nodes and fails, because of drain.abort"
+	case p.goesBack():
+		return phase, "moves the pods back to the old nodes, then fails"
+	case progress.Back():
+		return phase, "tries the roll again"
+	case p.status == nil:
+		return phase, "goes on with it"
+	}
+	if h, ok := p.status.Holds.Find(func(h report.Hold) bool { return h.Wording.Phase != "" }); ok {
+		return h.Wording.Phase, h.Wording.Next
+	}
+	if progress.Milestone == lineage.Soaking {
+		return phase, "waits out the " + report.Brief(p.status.SoakLeft()) + " that are left of the soak, " + deletes
+	}
+	if pause := p.pauseAfter(); pause != nil && *pause < p.status.OldNodes {
+		return "in its drain", "goes on until it has drained " + report.Count(*pause, "node") + " in all, then pauses"
+	}
+	return "in its drain", "drains the nodes that are left, " + deletes
+}
+
+func (p *preview) replacementWarnings() (warnings []string) {
+	if p.plan.Replacement.RoleChanges {
+		warnings = append(warnings, "nodeRoleArn changes: pods that use the node's role get the new one's permissions as they move. "+
+			"When the old group is deleted, self-managed nodes that share its role can lose their aws-auth entry.")
+	}
+	if !p.plan.Resumes && !p.Skip && value.Plain(p.plan.Replacement.StartingSize) == 0.0 {
+		warnings = append(warnings, "The new group starts with no node, so its image is never tried: drain.pauseAfter has no canary to pause on. "+
+			"To try it first, set "+p.Shape().Desired+" to 1 for this update.")
+	}
+	return warnings
+}

@@ -1,0 +1,52 @@
+package replace
+
+import (
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// managed is the conduct of EKS's own node groups.
+type managed struct{}
+
+func managedShape() Shape {
+	return Shape{
+		Name: "nodeGroupName", NamePrefix: "nodeGroupNamePrefix",
+		Min: "scalingConfig.minSize", Desired: cloud.Managed.Traits().SizeInput, Max: "scalingConfig.maxSize", Sizes: []string{"scalingConfig"},
+		Own:       []string{"adoptFrom", "autoScalingGroupTags", "drain", "kubeconfig", rollOnVersionChange, "rotation"},
+		replacing: naming.Replacing(), versions: naming.Versions(),
+		maxTags: lineage.MaxUserTags, advised: true, conduct: managed{},
+	}
+}
+
+func (managed) ID(cluster, name string) string { return cluster + ":" + name }
+
+func (managed) parseID(_ Request, id string) (cluster, name string) {
+	cluster, name, _ = strings.Cut(id, ":")
+	return cluster, name
+}
+
+func (managed) arn(_ Request, output string) string { return output }
+
+// InCluster takes a cluster that is not known yet for any.
+func (managed) InCluster(r Request, group property.Map) bool {
+	member, _ := lineage.MemberOf(value.Text(group.Get("arn")))
+	otherRegion := r.Region != "" && member.Name != "" && member.Cluster.Region != r.Region
+	return !otherRegion && (r.Inputs.Get("clusterName").IsComputed() || value.Text(group.Get("clusterName")) == r.Cluster().Name)
+}
+
+func (managed) checkReplacement(d decision) ([]string, error) { return d.inheritanceWarnings(), nil }
+
+func (managed) word(path string) string      { return path }
+func (managed) inputName(path string) string { return path }
+
+func (managed) failedInState(d decision) bool {
+	return value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED"
+}
+func (managed) mayHaveFailed(d decision) bool { return d.live == nil }
+func (managed) failure(g cloud.Group) string  { return "is " + string(g.Status) }

@@ -1,0 +1,83 @@
+package replace
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/ami"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// NodeTemplate describes the new nodes but for their zones, which follow from the subnets. It is nil
+// while too little is known of them.
+func (p Plan) NodeTemplate() (template *drain.NodeTemplate, subnets []string) {
+	r, replacement := p.request, p.Replacement
+	template = r.Shape().nodeTemplate(r, replacement)
+	if template == nil {
+		return nil, nil
+	}
+	template.Empty = value.Plain(replacement.StartingSize) == 0.0
+	if size := replacement.StartingSize; size.IsNumber() && !size.Secret() && !replacement.Weighted {
+		template.Size = value.Number(size)
+	}
+	if size := value.At(r.Inputs, r.Shape().Max); size.IsNumber() && !size.Secret() && !replacement.Weighted {
+		template.Max = value.Number(size)
+	}
+	if declared := r.Inputs.Get(r.Kind.Traits().SubnetsInput); !declared.HasComputed() {
+		for _, subnet := range value.Items(declared) {
+			subnets = append(subnets, value.Text(subnet))
+		}
+	}
+	return template, subnets
+}
+
+// nodeTemplate takes the new nodes to be labelled like the old ones, since that is up to their user data.
+func (selfManaged) nodeTemplate(Request, Replacement) *drain.NodeTemplate {
+	return &drain.NodeTemplate{Choices: map[string][]string{}}
+}
+
+func (managed) nodeTemplate(r Request, replacement Replacement) *drain.NodeTemplate {
+	for _, key := range []string{"labels", "taints", "amiType", "instanceTypes", "capacityType"} {
+		// A preview names taints, so it is not given secret ones.
+		if v := r.Inputs.Get(key); v.HasComputed() || key == "taints" && v.HasSecrets() {
+			return nil
+		}
+	}
+	var declared struct {
+		Labels                map[string]string
+		Taints                []struct{ Key, Value, Effect string }
+		InstanceTypes         []string
+		AmiType, CapacityType string
+	}
+	if value.Decode(r.Inputs, &declared) != nil {
+		return nil
+	}
+	template := &drain.NodeTemplate{
+		Labels:   map[string]string{},
+		Dropped:  slices.Collect(value.Object(r.Prior.Group.Get("labels")).Keys()),
+		Choices:  map[string][]string{},
+		SameSize: len(declared.InstanceTypes) == 1 && !replacement.NodeSizeChanges,
+	}
+	maps.Copy(template.Labels, declared.Labels)
+	for label, v := range map[string]string{
+		corev1.LabelArchStable: ami.Arch(declared.AmiType), corev1.LabelOSStable: ami.OS(declared.AmiType),
+		"eks.amazonaws.com/capacityType": declared.CapacityType,
+	} {
+		if v != "" {
+			template.Labels[label] = v
+		}
+	}
+	effects := map[string]corev1.TaintEffect{
+		"NO_SCHEDULE": corev1.TaintEffectNoSchedule, "NO_EXECUTE": corev1.TaintEffectNoExecute, "PREFER_NO_SCHEDULE": corev1.TaintEffectPreferNoSchedule,
+	}
+	for _, t := range declared.Taints {
+		template.Taints = append(template.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: effects[t.Effect]})
+	}
+	if len(declared.InstanceTypes) > 0 {
+		template.Choices[corev1.LabelInstanceTypeStable] = declared.InstanceTypes
+	}
+	return template
+}

@@ -1,0 +1,63 @@
+package roll
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// release takes our marks off the successor, and gives one that was born small its bounds.
+func (s *handover) release(ctx context.Context) (outcome, error) {
+	if s.successor == nil {
+		return finished, nil
+	}
+	g, err := s.readmit(ctx)
+	if err != nil {
+		return finished, err
+	}
+	return finished, s.bound(ctx, g)
+}
+
+// readmit takes our marks off the successor. Whether a rollback has closed it is read off the
+// group itself, because the journal may have gone with an old group that was deleted by hand.
+func (s *handover) readmit(ctx context.Context) (cloud.Group, error) {
+	g, err := s.site.Group(ctx, *s.successor)
+	if err == nil && (slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || lineage.WasClosed(g) || s.progress().Back()) {
+		err = s.open(ctx, g.GroupRef)
+	}
+	if err != nil {
+		return g, err
+	}
+	return s.unmark(ctx, *s.successor, s.cluster.Release)
+}
+
+// unmark has the cluster take marks off a group's nodes, and returns the group as it now stands.
+func (s *handover) unmark(ctx context.Context, ref cloud.GroupRef, undo func(context.Context, snapshot.Group) error) (cloud.Group, error) {
+	g, err := s.site.Group(ctx, ref)
+	if err != nil {
+		return g, err
+	}
+	described, err := describe(ctx, s.site, g)
+	if err == nil {
+		err = undo(ctx, described)
+	}
+	if err != nil {
+		return g, fmt.Errorf("taking the roll's marks off the nodes of %s: %w", g.Name, err)
+	}
+	return g, nil
+}
+
+func (s *handover) bound(ctx context.Context, g cloud.Group) error {
+	traits := s.strategy.Traits()
+	if !traits.Resizes {
+		return nil
+	}
+	if err := s.site.Bound(ctx, g, traits.Min, traits.Max); err != nil {
+		return err
+	}
+	return s.awaitIdle(ctx, g, "at its size")
+}

@@ -1,0 +1,84 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/preview"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
+)
+
+func (r *run) report(component resource.URN) *report.File {
+	return r.reports.Of(string(component), component.Name())
+}
+
+// openReport replaces the report of an earlier run, as soon as it is known what this one is.
+func openReport(f *report.File, groups *survey.Component, plan replace.Plan) {
+	f.Edit(func(d *report.Document) {
+		d.Preview = groups.Preview
+		if !plan.Action.Replaces() && !plan.Resumes {
+			return
+		}
+		d.Outcome, d.Cause, d.Groups.Old = report.Rolling, plan.Cause, groups.Family.Standing().Names()
+		if live := groups.Live(); plan.Resumes {
+			d.Groups.Old, d.Groups.New = groups.Family.Besides(live.GroupRef).Names(), live.Name
+		}
+		if groups.Preview {
+			d.Outcome = report.Unknown
+		}
+	})
+	if err := f.Err(); err != nil {
+		groups.Log.Warning(fmt.Sprintf("%s must name a folder that can be written to, so there is no report: %v", report.FolderVariable, err))
+	}
+}
+
+// noteFailure records Construct's error, unless a child or a preview has told the reason, and passes it on.
+func noteFailure(f *report.File, dryRun bool, err error) error {
+	if err != nil && !errors.Is(err, preview.ErrStrict) {
+		f.Edit(func(d *report.Document) { d.Preview = dryRun; d.Fail(err) })
+	}
+	return err
+}
+
+// noteArrival records the end of the new Drain's work. That is the roll's too, if no old Drain is to follow.
+func noteArrival(f *report.File, a *roll.Arrival, err error) {
+	f.Edit(func(d *report.Document) {
+		if self, ok := lineage.MemberOf(a.ARN); ok && (len(a.Predecessors) > 0 || d.Outcome == report.Rolling) {
+			d.Outcome, d.Groups.New = report.Rolling, self.Name
+		}
+		if err != nil {
+			d.Fail(err)
+		} else if d.Outcome == report.Rolling && !slices.ContainsFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.DrainPending }) {
+			d.Finish()
+		}
+	})
+}
+
+// noteRetirement records the end of an old Drain's work.
+func noteRetirement(f *report.File, err error) {
+	f.Edit(func(d *report.Document) {
+		if err != nil {
+			d.Fail(err)
+		} else if d.Outcome == report.Rolling {
+			d.Finish()
+		}
+	})
+}
+
+// drainLog tells Pulumi, and keeps the report current.
+type drainLog struct {
+	p.Logger
+	*report.File
+}
+
+// logger outlasts a cancellation, so that last words are not lost.
+func logger(ctx context.Context) p.Logger { return p.GetLogger(context.WithoutCancel(ctx)) }
