@@ -2,16 +2,12 @@ package drain
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
-
-// quotaDelay lets a ResourceQuota's status catch up with a pod that has just gone.
-const quotaDelay = 2 * time.Second
 
 // surgeRule turns an eviction into a surge where the user has asked for that, and keeps the
 // surged pod until its replacement is Ready. No pod is down meanwhile, so no floor sets the pace.
@@ -70,9 +66,13 @@ func (v *view) surgeUnderWay(namespace string) bool {
 }
 
 // givesWayToQuota reports whether a pod is to be evicted, within its floor, because it holds the very quota that its replacement needs.
+// That cannot be taken back, so the pods themselves must bear out the quota's status, which lags behind one that has ended.
 func (v *view) givesWayToQuota(p *snapshot.Pod, t *tally) bool {
 	overdrawn := v.cluster.QuotaWithoutRoom(p, 0) != ""
-	return !overdrawn && len(t.going)+len(t.settling) == 0 && !t.awaitsStart() && v.due(v.memory.goingAt[p.Workload].Add(quotaDelay))
+	staying := func(other *snapshot.Pod) bool {
+		return !other.Terminating() && !v.memory.mayGo(other) && !v.moving[other]
+	}
+	return !overdrawn && len(t.going)+len(t.settling) == 0 && !t.awaitsStart() && v.cluster.FillsQuota(p, staying)
 }
 
 // canSurge is false where two copies of the pod must not, or cannot, run at once.

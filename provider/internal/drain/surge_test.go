@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -81,12 +82,35 @@ func TestASurgedPodGivesWayOnlyToAQuotaThatItFills(t *testing.T) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(2))},
 			Status: appsv1.DeploymentStatus{Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "forbidden"}}},
 		})
-		expect(t, w)
-
-		w.now = w.now.Add(quotaDelay)
 
 		require.Contains(t, strings.Join(report.Summarize(expect(t, w, moves...).Blockers), "\n"), "no replacement can be made: forbidden", used)
 	}
+}
+
+// The quota controller takes a pod off the status some time after its end, and under load that can be long.
+func TestAQuotaThatStillCountsAnEndedPodMakesNoGap(t *testing.T) {
+	w := surgingWorld()
+	w.publishQuota("3", "2")
+	expect(t, w, "surge web-0")
+	w.editPod(w.spawn(w.apps["web"]), func(p *corev1.Pod) { p.Spec.NodeName = "new-0"; ready(p) })
+	w.publishQuota("3", "3")
+	expect(t, w, "evict web-0")
+	w.remove("web-0")
+
+	w.now = w.now.Add(10 * time.Minute)
+	expect(t, w)
+
+	w.publishQuota("3", "2")
+	expect(t, w, "surge web-1")
+}
+
+func TestASurgeWaitsForTheQuotaOfAnotherWorkloadsEndingPod(t *testing.T) {
+	w := surgingWorld()
+	w.add(web.named("batch").with(cpu("1")), "new-0")
+	w.editPod("batch-0", func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{Time: w.now} })
+	w.publishQuota("3", "3")
+
+	expect(t, w)
 }
 
 func TestForceGetsPastASurgeThatIsRefused(t *testing.T) {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 // quota is a ResourceQuota.
 type quota struct {
 	metav1.ObjectMeta
-	left   Resources
-	scopes []corev1.ScopedResourceSelectorRequirement
+	hard, left Resources
+	scopes     []corev1.ScopedResourceSelectorRequirement
 }
 
 // quotaFacts are what a quota asks of a pod, besides its requests.
@@ -28,7 +29,7 @@ func quotaSources() []source {
 }
 
 func newQuota(q *corev1.ResourceQuota) *quota {
-	result := &quota{ObjectMeta: identity(q), left: resourcesOf(q.Status.Hard)}
+	result := &quota{ObjectMeta: identity(q), hard: resourcesOf(q.Status.Hard), left: resourcesOf(q.Status.Hard)}
 	result.left.Add(resourcesOf(q.Status.Used), -1)
 	for _, scope := range q.Spec.Scopes {
 		result.scopes = append(result.scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
@@ -61,6 +62,10 @@ func (f quotaFacts) inScope(scope corev1.ScopedResourceSelectorRequirement) bool
 	return false
 }
 
+func (q *quota) covers(p *Pod) bool {
+	return !slices.ContainsFunc(q.scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !p.quota.inScope(scope) })
+}
+
 // charge is how much of a quota's resource a pod uses.
 func (p *Pod) charge(name corev1.ResourceName) int64 {
 	if limited, ok := strings.CutPrefix(string(name), "limits."); ok {
@@ -73,7 +78,7 @@ func (p *Pod) charge(name corev1.ResourceName) int64 {
 // none more, that is one which is overdrawn, and would refuse even the pod's replacement.
 func (c *Cluster) QuotaWithoutRoom(p *Pod, more int) (name string) {
 	for _, q := range c.quotas[p.Namespace] {
-		if slices.ContainsFunc(q.scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !p.quota.inScope(scope) }) {
+		if !q.covers(p) {
 			continue
 		}
 		for resource, left := range q.left {
@@ -83,4 +88,28 @@ func (c *Cluster) QuotaWithoutRoom(p *Pod, more int) (name string) {
 		}
 	}
 	return name
+}
+
+// FillsQuota reports whether those of a namespace's pods that count leave a quota no room for one more like p.
+func (c *Cluster) FillsQuota(p *Pod, counts func(*Pod) bool) bool {
+	var neighbours []*Pod
+	for w, pods := range c.Workloads {
+		if w.Namespace == p.Namespace {
+			neighbours = slices.AppendSeq(neighbours, maps.Values(pods))
+		}
+	}
+	for _, q := range c.quotas[p.Namespace] {
+		for resource, left := range q.hard {
+			for _, other := range neighbours {
+				// Only the count of objects takes in the pods that have finished.
+				if counts(other) && q.covers(other) && (!other.Finished() || resource == "count/pods") {
+					left -= other.charge(resource)
+				}
+			}
+			if charge := p.charge(resource); q.covers(p) && charge > 0 && charge > left {
+				return true
+			}
+		}
+	}
+	return false
 }
