@@ -14,7 +14,9 @@ import (
 // startAWS is the simulator alone, for what needs no cluster.
 func startAWS(t *testing.T) *awssim.AWS {
 	t.Helper()
-	sim := awssim.Start(t.Context(), t.TempDir()+"/config", func(err error) { t.Error(err) })
+	endpoint := awssim.NewEndpoint()
+	t.Cleanup(endpoint.Close)
+	sim := awssim.Start(t.Context(), endpoint, t.TempDir()+"/config", func(err error) { t.Error(err) })
 	t.Cleanup(sim.Stop)
 	return sim
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -43,14 +42,11 @@ type Cluster struct {
 	template     string
 }
 
-func (l *Lab) startCluster(ctx context.Context, cancel context.CancelFunc, t T, name string) *Cluster {
+// runCluster puts the simulated half of a cluster on a control plane.
+func (l *Lab) runCluster(ctx context.Context, cancel context.CancelFunc, t T, name string, controlPlane *kube.ControlPlane) *Cluster {
 	t.Helper()
-	controlPlane, err := kube.StartControlPlane(ctx, l.tools.kubernetes, filepath.Join(l.Dir, "cluster-"+name), l.AWS.TokenWebhook(name), l.options.Controllers...)
-	must(t, err)
-	t.Cleanup(func() {
-		cancel() // First, so that nothing takes the control plane's end for a failure.
-		controlPlane.Stop()
-	})
+	t.Cleanup(cancel) // before the control plane ends, so that nothing takes that for a failure
+	var err error
 	c := &Cluster{
 		Name: name, Kube: controlPlane.Client, RESTConfig: controlPlane.Config, Kubeconfig: controlPlane.Kubeconfig,
 		t: t, ctx: ctx, cancel: cancel, controlPlane: controlPlane, aws: l.AWS,

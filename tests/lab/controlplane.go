@@ -17,7 +17,7 @@ func NewControlPlane(t T) kubernetes.Interface {
 	must(t, err)
 	noTokens := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(noTokens.Close)
-	controlPlane, err := kube.StartControlPlane(context.Background(), tools.kubernetes, scratchDir(t), noTokens.URL)
+	controlPlane, err := kube.StartControlPlane(context.Background(), kube.Config{Bin: tools.kubernetes, Dir: scratchDir(t), TokenWebhook: noTokens.URL})
 	must(t, err)
 	t.Cleanup(controlPlane.Stop)
 	return controlPlane.Client

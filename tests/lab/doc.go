@@ -3,6 +3,7 @@
 // Real: the Pulumi CLI and its YAML host, terraform-provider-aws, etcd, the API server, the
 // controller manager and the scheduler. Simulated: AWS (package awssim) and the kubelets (package
 // kube). Everything listens on loopback, and each test has a lab of its own. `make lab` fetches the tools.
+// Under Share, the control plane and the AWS provider are wiped and handed on instead of started anew.
 //
 // A test tells a story: given this cluster, make this edit, expect these floors.
 //
@@ -31,7 +32,7 @@
 // fullest zone, rebalances zones, and holds an instance for its termination hook; EKS's sizes lag it.
 //
 // Options choose the oldest supported CLI, or a stand-in for Pulumi Cloud (package pulumicloud).
-// Released gives the last release, to upgrade from. A race that a plugin reports fails the test.
+// Released gives a release, to upgrade from. A race that a plugin reports fails the test.
 //
 // Three environment variables matter. EKSROLL_CACHE is where the tools are, EKSROLL_PLUGIN_DIR is
 // where the product's plugin is, and EKSROLL_LAB_KEEP keeps each lab's logs and state when it ends.

@@ -12,6 +12,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/plugins"
 )
 
@@ -60,6 +61,7 @@ type Lab struct {
 
 	options Options
 	tools   tools
+	rig     *rig
 	env     []string
 	secrets string
 }
@@ -80,22 +82,15 @@ func NewWith(t T, options Options) *Lab {
 		options: options, tools: tools,
 	}
 	t.Cleanup(func() { reportRaces(t, l.Dir) })
+	l.rig = borrowRig(t, options)
 	ctx, cancel := context.WithCancel(context.Background())
-	l.AWS = awssim.Start(ctx, filepath.Join(l.Dir, "aws-config"), func(err error) { t.Errorf("%v", err) })
+	l.AWS = awssim.Start(ctx, l.rig.endpoint, l.rig.awsConfig(), func(err error) { t.Errorf("%v", err) })
 	t.Cleanup(l.AWS.Stop)
-	l.env = l.isolatedEnv()
-
-	l.Provider, err = plugins.StartAWS(ctx, plugins.AWSConfig{
-		Version: tools.awsVersion, Bridge: tools.bridge, Terraform: tools.terraform, SchemaCache: tools.schemaCache, Dir: l.Dir, Env: l.Env(),
-	})
-	t.Cleanup(func() {
-		cancel()
-		if l.Provider != nil {
-			l.Provider.Stop()
-		}
-	})
+	t.Cleanup(cancel)
+	l.Provider, err = l.rig.start(tools, options)
 	must(t, err)
-	l.Cluster = l.startCluster(ctx, cancel, t, ClusterName)
+	l.env = append(l.rig.isolatedEnv(l.Dir), "PATH="+l.path())
+	l.Cluster = l.runCluster(ctx, cancel, t, ClusterName, l.rig.controlPlane)
 
 	host, err := plugins.Host(ctx, plugins.Factories{
 		"aws":        l.Provider.NewProvider,
@@ -112,7 +107,10 @@ func NewWith(t T, options Options) *Lab {
 // AddCluster starts another control plane, as another EKS cluster of the same account and region.
 func (l *Lab) AddCluster(name string) *Cluster {
 	l.t.Helper()
-	return l.startCluster(l.ctx, l.cancel, l.t, name)
+	controlPlane, err := kube.StartControlPlane(l.ctx, l.rig.controlPlaneConfig(l.tools, l.options, l.Dir, name))
+	must(l.t, err)
+	l.t.Cleanup(controlPlane.Stop)
+	return l.runCluster(l.ctx, l.cancel, l.t, name, controlPlane)
 }
 
 // Env is the whole environment of a process that is to use the lab, such as an Automation API program.
@@ -123,29 +121,32 @@ func (l *Lab) PluginDir() string {
 	return cmp.Or(l.options.PluginDir, os.Getenv("EKSROLL_PLUGIN_DIR"), filepath.Join(l.Repo, "bin"))
 }
 
-// isolatedEnv is the user's environment without anything that could lead to a real account or cluster.
-func (l *Lab) isolatedEnv() []string {
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc([]string{"AWS_", "KUBE", "PULUMI_", "VAULT_", "TF_", "EKSROLL_", "OTEL_", "PATH=", "GORACE="},
-			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
-	})
+func (l *Lab) path() string {
 	path := []string{l.tools.shims, filepath.Dir(l.Pulumi), l.tools.kubernetes, os.Getenv("PATH")}
 	if !l.options.NoPluginOnPath {
 		path = slices.Insert(path, 1, l.PluginDir())
 	}
+	return strings.Join(path, string(os.PathListSeparator))
+}
+
+// isolatedEnv is the user's environment without anything that could lead to a real account or cluster. dir takes what is written.
+func (r *rig) isolatedEnv(dir string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc([]string{"AWS_", "KUBE", "PULUMI_", "VAULT_", "TF_", "EKSROLL_", "OTEL_", "PATH=", "GORACE="},
+			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	})
 	return append(env,
-		"PATH="+strings.Join(path, string(os.PathListSeparator)),
-		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(l.Dir, raceLog),
+		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(dir, raceLog),
 		"KUBECONFIG="+os.DevNull,
-		"AWS_ENDPOINT_URL="+l.AWS.URL,
+		"AWS_ENDPOINT_URL="+r.endpoint.URL(),
 		"AWS_REGION="+Region,
 		"AWS_ACCESS_KEY_ID="+awssim.Admin.AccessKey,
 		"AWS_SECRET_ACCESS_KEY="+awssim.Admin.SecretKey,
-		"AWS_CONFIG_FILE="+filepath.Join(l.Dir, "aws-config"),
+		"AWS_CONFIG_FILE="+r.awsConfig(),
 		"AWS_SHARED_CREDENTIALS_FILE="+os.DevNull,
 		"AWS_EC2_METADATA_DISABLED=true",
-		"PULUMI_HOME="+filepath.Join(l.Dir, "pulumi"),
-		"PULUMI_BACKEND_URL=file://"+l.Dir,
+		"PULUMI_HOME="+filepath.Join(dir, "pulumi"),
+		"PULUMI_BACKEND_URL=file://"+dir,
 		"PULUMI_CONFIG_PASSPHRASE=lab",
 		"PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
@@ -168,12 +169,15 @@ func reportRaces(t T, dir string) {
 	}
 }
 
+// keepVariable keeps each lab's logs and state when it ends.
+const keepVariable = "EKSROLL_LAB_KEEP"
+
 func scratchDir(t T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "eksroll-lab-")
 	must(t, err)
 	t.Cleanup(func() {
-		if os.Getenv("EKSROLL_LAB_KEEP") != "" {
+		if os.Getenv(keepVariable) != "" {
 			t.Logf("the lab's files are in %s", dir)
 		} else if err := os.RemoveAll(dir); err != nil {
 			t.Logf("removing the lab's files: %v", err)

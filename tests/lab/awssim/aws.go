@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,9 +40,9 @@ type AWS struct {
 	// URL is the value for AWS_ENDPOINT_URL.
 	URL string
 
-	ctx    context.Context
-	report func(error)
-	server *httptest.Server
+	ctx      context.Context
+	report   func(error)
+	endpoint *Endpoint
 
 	mu            sync.Mutex
 	calls         []Call
@@ -71,11 +70,11 @@ type denial struct {
 	identities []string
 }
 
-// Start serves until Stop. It keeps AWS profiles in configFile, and gives report the errors of its
+// Start serves at an endpoint until Stop. It keeps AWS profiles in configFile, and gives report the errors of its
 // background work, which ends with ctx.
-func Start(ctx context.Context, configFile string, report func(error)) *AWS {
+func Start(ctx context.Context, endpoint *Endpoint, configFile string, report func(error)) *AWS {
 	a := &AWS{
-		ctx: ctx, report: report, configFile: configFile, groupQuota: 30,
+		URL: endpoint.URL(), endpoint: endpoint, ctx: ctx, report: report, configFile: configFile, groupQuota: 30,
 		identities: map[string]Identity{Admin.AccessKey: Admin},
 		clusters:   map[string]*Cluster{},
 		parameters: map[string]ssmParameter{},
@@ -87,13 +86,15 @@ func Start(ctx context.Context, configFile string, report func(error)) *AWS {
 	a.routeCloudWatch(mux)
 	mux.HandleFunc("POST /{$}", a.serveRPC)
 	mux.HandleFunc("POST /token-review/{cluster}", a.reviewToken)
-	a.server = httptest.NewServer(mux)
-	a.URL = a.server.URL
+	endpoint.routes.Store(mux)
 	return a
 }
 
-// Stop closes the endpoint.
-func (a *AWS) Stop() { _ = a.server.Config.Close() }
+// Stop leaves the endpoint, and cuts off the calls that are under way.
+func (a *AWS) Stop() {
+	a.endpoint.routes.Store(http.NewServeMux())
+	a.endpoint.server.CloseClientConnections()
+}
 
 // Calls returns every call so far, in order.
 func (a *AWS) Calls() []Call {

@@ -87,9 +87,6 @@ func (a *AWS) IsExpired(token string) bool {
 // which EKS never does. Version 0.1.0 of the plugin signs for the simulator's URL.
 func (a *AWS) AcceptTokensForAnyEndpoint() { a.locked(func() { a.anyTokenEndpoint = true }) }
 
-// TokenWebhook is the URL at which the named cluster's API server has tokens checked.
-func (a *AWS) TokenWebhook(cluster string) string { return a.URL + "/token-review/" + cluster }
-
 func (a *AWS) getCallerIdentity(r *request) (any, error) {
 	return result("GetCallerIdentity", text("Arn", r.caller.ARN), text("UserId", r.caller.AccessKey), text("Account", Account)), nil
 }

@@ -13,11 +13,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,17 +53,30 @@ type ControlPlane struct {
 	bin, dir    string
 	certificate tls.Certificate
 	processes   []*proc.Process
+	// etcd is its URL, and emptyAt its revision before anything used the cluster.
+	etcd    string
+	emptyAt int64
 }
 
-// StartControlPlane runs the binaries in bin, with their data and logs in dir. The API server asks
-// tokenWebhook about bearer tokens that it does not know.
-// extra names controllers to run besides the usual ones.
-func StartControlPlane(ctx context.Context, bin, dir, tokenWebhook string, extra ...string) (*ControlPlane, error) {
+// Config says how to run a control plane.
+type Config struct {
+	// Bin holds the binaries, and Dir takes their data and logs.
+	Bin, Dir string
+	// TokenWebhook is asked about the bearer tokens that the API server does not know.
+	TokenWebhook string
+	// Controllers are run besides the usual ones.
+	Controllers []string
+	// Small does without the API server's watch cache, which a few hundred objects do not need. An idle control plane then uses a fifth of the CPU.
+	Small bool
+}
+
+// StartControlPlane returns once the API server answers.
+func StartControlPlane(ctx context.Context, config Config) (*ControlPlane, error) {
 	var err error
 	// Another process can take a port between its choice and its use.
 	for attempt := range 3 {
-		c := &ControlPlane{bin: bin, dir: filepath.Join(dir, fmt.Sprint(attempt))}
-		if err = c.start(ctx, tokenWebhook, extra); err == nil {
+		c := &ControlPlane{bin: config.Bin, dir: filepath.Join(config.Dir, fmt.Sprint(attempt))}
+		if err = c.start(ctx, config); err == nil {
 			return c, nil
 		}
 		c.Stop()
@@ -83,19 +98,24 @@ func (c *ControlPlane) KubeconfigFor(server, user string) ([]byte, error) {
 		&clientcmdapi.AuthInfo{Token: c.Config.BearerToken, Impersonate: user})
 }
 
-func (c *ControlPlane) start(ctx context.Context, tokenWebhook string, extra []string) error {
+func (c *ControlPlane) start(ctx context.Context, config Config) error {
 	ports, err := proc.FreePorts(3)
 	if err != nil {
 		return err
 	}
 	etcd, peer := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
-	if err := c.writeCredentials("https://127.0.0.1:"+ports[2], tokenWebhook); err != nil {
+	c.etcd = etcd
+	if err := c.writeCredentials("https://127.0.0.1:"+ports[2], config.TokenWebhook); err != nil {
 		return err
 	}
+	// This etcd cannot report progress on request, and without reports a cached watch of a quiet resource times out.
+	progress := "1s"
+	if config.Small {
+		progress = "10m"
+	}
 	if err := c.run("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--log-level=error",
-		"--heartbeat-interval=20", "--election-timeout=100",
-		// This etcd cannot report progress on request, and without reports a watch of a quiet resource times out.
-		"--experimental-watch-progress-notify-interval=1s",
+		"--heartbeat-interval=100", "--election-timeout=500",
+		"--experimental-watch-progress-notify-interval="+progress,
 		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls="+peer,
 		"--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer); err != nil {
 		return err
@@ -108,19 +128,23 @@ func (c *ControlPlane) start(ctx context.Context, tokenWebhook string, extra []s
 		"--authorization-mode=RBAC", "--token-auth-file=tokens.csv",
 		"--authentication-token-webhook-config-file=webhook.yaml", "--authentication-token-webhook-version=v1",
 		"--disable-admission-plugins=ServiceAccount", "--enable-priority-and-fairness=false",
-		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0", "--profiling=false"); err != nil {
+		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0", "--profiling=false", "--watch-cache="+strconv.FormatBool(!config.Small)); err != nil {
 		return err
 	}
 	if err := c.awaitAPIServer(ctx); err != nil {
 		return err
 	}
+	if c.emptyAt, _, err = c.keysCreatedAfter(ctx, math.MaxInt32); err != nil {
+		return err
+	}
+
 	common := []string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=2000", "--kube-api-burst=4000"}
 	if err := c.run("kube-scheduler", common...); err != nil {
 		return err
 	}
 	// The long grace period spares the kubelets their heartbeats.
-	return c.run("kube-controller-manager", append(common, "--controllers="+strings.Join(slices.Concat(controllers, extra), ","),
+	return c.run("kube-controller-manager", append(common, "--controllers="+strings.Join(slices.Concat(controllers, config.Controllers), ","),
 		"--node-monitor-grace-period=24h", "--node-startup-grace-period=24h")...)
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -49,12 +50,37 @@ type AWS struct {
 
 	// starting is held while bridges start, and guards the fields below it.
 	starting   sync.Mutex
-	idle       pulumirpc.ResourceProviderClient
-	configured map[string]pulumirpc.ResourceProviderClient
-	stops      []func()
+	idle       *bridge
+	configured map[string]*bridge
+	started    []*bridge
 
 	mu         sync.Mutex
 	operations []Operation
+}
+
+// A bridge is one process of the dynamic bridge, with its Terraform provider.
+type bridge struct {
+	pulumirpc.ResourceProviderClient
+	process *proc.Process
+	conn    *grpc.ClientConn
+	// unanswered counts the calls that are under way or were cut off. The provider may still be at work on those.
+	unanswered atomic.Int64
+}
+
+func (b *bridge) count(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	b.unanswered.Add(1)
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if ctx.Err() == nil {
+		b.unanswered.Add(-1)
+	}
+	return err
+}
+
+func (b *bridge) stop() {
+	if b.conn != nil {
+		_ = b.conn.Close()
+	}
+	b.process.Stop()
 }
 
 // An Operation is a create, update or delete that the engine asked of the AWS provider.
@@ -72,7 +98,7 @@ func StartAWS(ctx context.Context, config AWSConfig) (*AWS, error) {
 	}
 	a := &AWS{
 		config: config, ctx: ctx, engine: grpc.NewServer(), engineAddress: listener.Addr().String(),
-		configured: map[string]pulumirpc.ResourceProviderClient{},
+		configured: map[string]*bridge{},
 	}
 	pulumirpc.RegisterEngineServer(a.engine, deafEngine{})
 	healthpb.RegisterHealthServer(a.engine, health.NewServer())
@@ -89,10 +115,28 @@ func StartAWS(ctx context.Context, config AWSConfig) (*AWS, error) {
 func (a *AWS) Stop() {
 	a.starting.Lock()
 	defer a.starting.Unlock()
-	for _, stop := range a.stops {
-		stop()
+	for _, b := range a.started {
+		b.stop()
 	}
 	a.engine.Stop()
+}
+
+// defaultConfig is that of a provider which is given no settings, and so holds no credentials but the environment's.
+const defaultConfig = `{"skipMetadataApiCheck":"true"}`
+
+// Reset readies it for another lab. It keeps only the bridges that cannot carry anything over.
+func (a *AWS) Reset() {
+	a.starting.Lock()
+	defer a.starting.Unlock()
+	for config, b := range a.configured {
+		if config != defaultConfig || b.unanswered.Load() > 0 {
+			b.stop()
+			delete(a.configured, config)
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.operations = nil
 }
 
 // Operations returns every operation so far, previews aside.
@@ -117,10 +161,10 @@ func (a *AWS) bridgeFor(config object) (pulumirpc.ResourceProviderClient, error)
 	}
 	a.starting.Lock()
 	defer a.starting.Unlock()
-	if bridge := a.configured[string(key)]; bridge != nil {
+	if b := a.configured[string(key)]; b != nil {
 		// A bridge can die with a run that is killed in mid-call. A real one would start afresh too.
-		if _, err := bridge.GetPluginInfo(a.ctx, &emptypb.Empty{}); err == nil {
-			return bridge, nil
+		if _, err := b.GetPluginInfo(a.ctx, &emptypb.Empty{}); err == nil {
+			return b, nil
 		}
 	}
 	args, err := structpb.NewStruct(config)
@@ -142,7 +186,7 @@ func (a *AWS) ensureIdle() error {
 	if a.idle != nil || a.ctx.Err() != nil {
 		return a.ctx.Err()
 	}
-	log := filepath.Join(a.config.Dir, fmt.Sprintf("bridge-%d.log", len(a.stops)))
+	log := filepath.Join(a.config.Dir, fmt.Sprintf("bridge-%d.log", len(a.started)))
 	cmd := exec.Command(a.config.Bridge, a.engineAddress)
 	cmd.Dir = a.config.Dir
 	cmd.Env = append(slices.Clone(a.config.Env), "PULUMI_TF_BRIDGE_ACCURATE_PF_BRIDGE_PREVIEW=true",
@@ -155,26 +199,26 @@ func (a *AWS) ensureIdle() error {
 	if err != nil {
 		return err
 	}
-	a.stops = append(a.stops, process.Stop)
+	b := &bridge{process: process}
+	a.started = append(a.started, b)
 	port, err := bufio.NewReader(stdout).ReadString('\n')
 	if err != nil {
 		return fmt.Errorf("the bridge gave no port: %w\n%s", err, proc.Tail(log))
 	}
-	conn, err := grpc.NewClient("passthrough:///127.0.0.1:"+strings.TrimSpace(port),
+	b.conn, err = grpc.NewClient("passthrough:///127.0.0.1:"+strings.TrimSpace(port), grpc.WithUnaryInterceptor(b.count),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<28)))
 	if err != nil {
 		return err
 	}
-	a.stops = append(a.stops, func() { _ = conn.Close() })
-	bridge := pulumirpc.NewResourceProviderClient(conn)
-	if _, err := bridge.Parameterize(a.ctx, &pulumirpc.ParameterizeRequest{Parameters: &pulumirpc.ParameterizeRequest_Args{
+	b.ResourceProviderClient = pulumirpc.NewResourceProviderClient(b.conn)
+	if _, err := b.Parameterize(a.ctx, &pulumirpc.ParameterizeRequest{Parameters: &pulumirpc.ParameterizeRequest_Args{
 		Args: &pulumirpc.ParameterizeRequest_ParametersArgs{
 			Args: []string{a.config.Terraform, "--provider-name", "aws", "--include", strings.Join(terraformTypes(), ",")},
 		},
 	}}); err != nil {
 		return fmt.Errorf("bridging %s: %w\n%s", a.config.Terraform, err, proc.Tail(log))
 	}
-	a.idle = bridge
+	a.idle = b
 	return nil
 }
 
