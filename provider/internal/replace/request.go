@@ -80,6 +80,13 @@ func (p Program) RollsOnMovingVersion() bool {
 	return p.RollOnVersionChange && p.hasMovingVersion()
 }
 
+// PinVersion puts a number in the place of such a version.
+func (r *Request) PinVersion(number string) {
+	moving := value.At(r.Inputs, "launchTemplate.version")
+	r.PinnedVersion = value.Text(moving)
+	r.Inputs = r.Inputs.Set("launchTemplate", value.With(r.Inputs.Get("launchTemplate"), "version", property.WithGoValue(moving, number)))
+}
+
 func (p Program) hasMovingVersion() bool {
 	return strings.HasPrefix(value.Text(value.At(p.Inputs, "launchTemplate.version")), "$")
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
@@ -90,9 +89,7 @@ func (c *Component) pinTemplateVersion(ctx context.Context) {
 	}
 	c.readFacts(ctx)
 	if c.Facts.Template != nil {
-		moving := value.At(c.Inputs, "launchTemplate.version")
-		c.PinnedVersion = value.Text(moving)
-		c.Inputs = c.Inputs.Set("launchTemplate", value.With(c.Inputs.Get("launchTemplate"), "version", property.WithGoValue(moving, c.Facts.Template.Version)))
+		c.PinVersion(c.Facts.Template.Version)
 	}
 }
 
