@@ -4,8 +4,8 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath -buildvcs=false
 
-# How many labs run at once. Each takes about 1.2 GB.
-LABS ?= 4
+# How many labs run at once. Each takes about 1 GB.
+LABS ?= 6
 SEQUENCES ?= 100
 
 .DEFAULT_GOAL := build

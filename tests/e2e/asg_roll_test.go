@@ -170,7 +170,7 @@ func TestASGWithABadVersionIsReverted(t *testing.T) {
 	s.expectUntouched()
 
 	s.NeverReadyOnVersion("web", "2")
-	s.onVersion("2", "drain.stallTimeout", shortStall).Up().Fails("nothing moved for", "default/web")
+	s.onVersion("2", "drain.stallTimeout", shortStall).UpUntilStuck("nothing moved for", "default/web")
 	s.expectFirstStanding()
 	s.ExpectMoves("web", 1)
 	require.Contains(t, s.group(s.first).ASG.Suspended, "Launch")
@@ -250,7 +250,7 @@ func TestASGWithEverything(t *testing.T) {
 	s.edit(version, "2", "drain.maxExtraNodes", 1).Preview().Fails("drain.maxExtraNodes", "weights")
 
 	heal := s.EKS.Break(awssim.UnhealthyTargets, awssim.OnTemplateVersion("2"))
-	s.edit("drain.maxExtraNodes", nil, "drain.stallTimeout", "3s").Up().Fails("0 of 3 instances healthy in target group web")
+	s.edit("drain.maxExtraNodes", nil, "drain.stallTimeout", "3s").UpUntilStuck("0 of 3 instances healthy in target group web")
 	s.expectUntouched()
 
 	heal()
@@ -270,7 +270,7 @@ func TestASGWithAWarmPoolAndTargetsThatFollowThePods(t *testing.T) {
 	s.Mark()
 
 	heal := s.EKS.Break(awssim.UnhealthyTargets, awssim.OnTemplateVersion("2"))
-	s.onVersion("2", "drain.stallTimeout", shortStall).Up().Fails("0 of 3 instances healthy in target group ingress")
+	s.onVersion("2", "drain.stallTimeout", shortStall).UpUntilStuck("0 of 3 instances healthy in target group ingress")
 	require.Positive(t, s.podsOn(s.newest().Name, "ingress"))
 	s.expectFirstStanding()
 

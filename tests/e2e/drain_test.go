@@ -22,7 +22,7 @@ func TestPodsThatNeverGetReadyStopTheRollAfterOneStep(t *testing.T) {
 	s.NeverReadyOn("api", lab.AL2023)
 	s.Mark()
 
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("Deployment default/api: 2 of 3 pods are Ready", "(0 of 3 nodes drained)")
+	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("Deployment default/api: 2 of 3 pods are Ready", "(0 of 3 nodes drained)")
 	// A run that knows nothing of the last one must not take a second step.
 	s.edit("updateConfig.maxUnavailable", 3).Up().Fails("Deployment default/api")
 	require.Equal(t, 2, s.podsOn(s.first, "api"))
@@ -35,12 +35,14 @@ func TestPodsThatNeverGetReadyStopTheRollAfterOneStep(t *testing.T) {
 
 func TestSurgeMovesOneReplicaWithoutAGap(t *testing.T) {
 	s := rolling(t, "drain.surge", true)
-	s.Deployment("solo", 1, lab.StartsIn(2*time.Second))
-	s.Deployment("guarded", 1, lab.StartsIn(2*time.Second))
+	s.Deployment("solo", 1)
+	s.Deployment("guarded", 1)
 	s.Budget("guarded", lab.MinAvailable(1))
 	s.Mark()
 
+	starts := s.HoldStarts("solo", "guarded")
 	s.migrate().StartUp().Await("a surge", func() bool { return len(s.Pods("solo", "guarded")) > 2 }).Interrupt().Wait().Fails()
+	starts.LetAll()
 	s.stack.Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2023)
@@ -62,7 +64,7 @@ func TestBudgetsThatCannotBeMet(t *testing.T) {
 	s.awaitReadyExactly("sick", 0)
 	s.Mark()
 
-	s.migrate("drain.stallTimeout", "4s").Up().Fails(
+	s.migrate("drain.stallTimeout", "4s").UpUntilStuck(
 		"PodDisruptionBudgets default/again and default/twice overlap",
 		"PodDisruptionBudget default/sick allows no disruption", "unhealthyPodEvictionPolicy: AlwaysAllow")
 	s.ExpectMoves("twice", 0)
@@ -115,14 +117,23 @@ func TestAStatefulSetMovesOneAtATimeWhateverItsBudgetAllows(t *testing.T) {
 func TestALateEvictionSparesThePodThatHasTakenTheName(t *testing.T) {
 	s := rolling(t)
 	s.StatefulSet("db", 1)
-	s.Deployment("slow", 1, lab.StartsIn(6*time.Second)) // keeps the roll going until the request lands
-	s.API.Inject(kube.Fault{Match: func(r kube.Request) bool { return r.IsEviction() && strings.Contains(r.Path, "/db-0/") }, Delay: 4 * time.Second})
+	s.Deployment("slow", 1)
+	starts, first := s.HoldStarts("slow"), s.Pods("db")[0].UID // which keeps the roll going until the request lands
+	nameIsTaken := make(chan struct{})
+	s.API.Inject(kube.Fault{
+		Match:  func(r kube.Request) bool { return r.IsEviction() && strings.Contains(r.Path, "/db-0/") },
+		Before: func() { <-nameIsTaken }, After: starts.LetAll,
+	})
 	s.Mark()
 
 	run := s.migrate("updateConfig.maxUnavailable", 3).StartUp().Await("both evictions", func() bool { return s.evictions() >= 2 })
 	require.NoError(t, s.Kube.CoreV1().Pods("default").Delete(t.Context(), "db-0", metav1.DeleteOptions{}))
-	run.Wait().Succeeds()
+	run.Await("the next db-0", func() bool {
+		return slices.ContainsFunc(s.Pods("db"), func(p corev1.Pod) bool { return p.UID != first })
+	})
+	close(nameIsTaken)
 
+	run.Wait().Succeeds()
 	s.ExpectMoves("db", 1)
 }
 
@@ -132,7 +143,7 @@ func TestWaitsForAVolumeToDetach(t *testing.T) {
 	detach := attach(s, "data", s.Pods("db")[0].Spec.NodeName)
 	s.Mark()
 
-	s.migrate("drain.stallTimeout", "4s").Up().Fails("volume data on ip-", "it has not detached", "(0 of 3 nodes drained)")
+	s.migrate("drain.stallTimeout", "4s").UpUntilStuck("volume data on ip-", "it has not detached", "(0 of 3 nodes drained)")
 	s.expectFirstStanding()
 
 	s.edit("drain.stallTimeout", longStall)
@@ -149,7 +160,7 @@ func TestWaitsForJobsAndRefusesToLoseBarePods(t *testing.T) {
 	s.Deployment("precious", 1, lab.Annotated("karpenter.sh/do-not-disrupt", "true"))
 	s.Mark()
 
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("Job default/report is still running", "default/debug on ip-", "drain.evictBarePods", "do-not-disrupt")
+	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("Job default/report is still running", "default/debug on ip-", "drain.evictBarePods", "do-not-disrupt")
 	require.Zero(t, s.evictions())
 
 	require.NoError(t, s.Kube.AppsV1().Deployments("default").Delete(t.Context(), "precious", metav1.DeleteOptions{}))
@@ -174,7 +185,8 @@ func TestAPodThatKeepsComingBackIsLeftWithAWarning(t *testing.T) {
 
 func TestNodesThatComeAndGoInMidRoll(t *testing.T) {
 	s := rolling(t, "scalingConfig.desiredSize", 4)
-	s.Deployment("api", 4, lab.OnePerNode, lab.StartsIn(2*time.Second))
+	s.Deployment("api", 4, lab.OnePerNode)
+	starts := s.HoldStarts("api")
 	s.Mark()
 	old := s.group(s.first).Nodes
 
@@ -186,6 +198,7 @@ func TestNodesThatComeAndGoInMidRoll(t *testing.T) {
 	run.Await("the joiner's cordon", func() bool {
 		return slices.ContainsFunc(s.Nodes(s.first), func(n corev1.Node) bool { return n.Name == joiner && n.Spec.Unschedulable })
 	})
+	starts.LetAll()
 	run.Wait().Succeeds("drained "+joiner, " off "+old[1])
 
 	s.ExpectFloor("api", 1) // one step of ours, and two lost with their nodes
@@ -215,7 +228,7 @@ func TestDeadlinesHoldUnderThrottling(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Status: 429, RetryAfterSeconds: 600})
 
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("nothing moved for 3s", "the request to move it failed")
+	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("nothing moved for 3s", "the request to move it failed")
 	s.API.Inject(kube.Fault{Status: 429, RetryAfterSeconds: 600})
 	s.edit("drain.stallTimeout", longStall, "drain.timeout", "3s").Up().Fails("drain.timeout has passed")
 
@@ -224,10 +237,9 @@ func TestDeadlinesHoldUnderThrottling(t *testing.T) {
 
 func TestTwoGroupsShareOneFloor(t *testing.T) {
 	s := begin(t, lab.Options{})
-	// Whichever group waits for the other does so for longer than a stall.
-	pool := with(s.RollingNodeGroup(), "updateConfig.maxUnavailable", 3, "drain.stallTimeout", "10s", "drain.force", true)
+	pool := with(s.RollingNodeGroup(), "updateConfig.maxUnavailable", 3, "drain.stallTimeout", longStall, "drain.force", true)
 	s.stack.Set("a", pool).Set("b", pool).Up().Succeeds()
-	s.Deployment("api", 6, lab.OnePerNode, lab.StartsIn(6*time.Second))
+	s.Deployment("api", 6, lab.OnePerNode)
 	s.Mark()
 
 	s.stack.Edit("a", "amiType", lab.AL2023).Edit("b", "amiType", lab.AL2023).Up().Succeeds().Omits("drain.force overrides")
@@ -292,7 +304,7 @@ func TestAStoppedRollDoesNotCutOffAnIngress(t *testing.T) {
 		})
 	}
 
-	s.migrate("drain.stallTimeout", "3s", "drain.loadBalancerDelay", "0s").Up().Fails("PodDisruptionBudget default/ingress")
+	s.migrate("drain.stallTimeout", "3s", "drain.loadBalancerDelay", "0s").UpUntilStuck("PodDisruptionBudget default/ingress")
 	require.False(t, excluded())
 
 	s.edit("drain.surge", true, "drain.pauseAfter", 1, "drain.stallTimeout", longStall).Up().Fails("(1 of 3 nodes drained)")

@@ -53,7 +53,7 @@ func TestAFailingGateStopsEvenAForcedRoll(t *testing.T) {
 	check := s.healthCheck(s.evicting)
 	failure := "drain.gates[0] (url " + check["url"].(string) + ") fails: it answers 503 Service Unavailable"
 
-	s.migrate("drain.gates", gates(check), "drain.force", true, "drain.stallTimeout", shortStall).Up().Fails(failure, "Both groups are still running")
+	s.migrate("drain.gates", gates(check), "drain.force", true, "drain.stallTimeout", shortStall).UpUntilStuck(failure, "Both groups are still running")
 	s.ExpectMoves("web", 1)
 	require.Equal(t, "stopped", report("workers").Outcome)
 	require.Contains(t, report("workers").codes(), "gate-failed")

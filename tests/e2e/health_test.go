@@ -19,7 +19,7 @@ func TestADaemonSetThatCrashesOnTheNewNodesStopsTheRoll(t *testing.T) {
 	s.DaemonSet("legacy", lab.NodeSelector(awssim.AMITypeLabel, lab.AL2))
 	s.NeverReadyOn("ingress", lab.AL2023)
 
-	s.migrate("drain.stallTimeout", "3s", "drain.force", true).Up().Fails("no Ready pod of DaemonSet default/ingress").Omits("default/legacy")
+	s.migrate("drain.stallTimeout", "3s", "drain.force", true).UpUntilStuck("no Ready pod of DaemonSet default/ingress").Omits("default/legacy")
 	s.expectUntouched()
 
 	s.revert().Up().Succeeds()
@@ -57,7 +57,7 @@ func TestALargeSpotGroupNeedNotBePerfect(t *testing.T) {
 	s.MakeUnreachable(successor.Nodes[0])
 
 	s.EKS.SetStatus(successor.Name, "DEGRADED", awssim.NoSpotCapacity, awssim.Issue{Code: "AccessDenied"})
-	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").Up().Fails("is DEGRADED")
+	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").UpUntilStuck("is DEGRADED")
 	require.Zero(t, s.evictions())
 
 	s.EKS.SetStatus(successor.Name, "DEGRADED", awssim.NoSpotCapacity)
@@ -91,7 +91,7 @@ func TestTaintsThatTheGroupDeclares(t *testing.T) {
 }
 
 func TestLoadBalancersAndAHeldAutoscaler(t *testing.T) {
-	const delay = 15 * time.Second
+	const delay = 10 * time.Second
 	s := rolling(t, "updateConfig.maxUnavailable", 3).withWorkloads()
 	s.Deployment("cluster-autoscaler", 1, lab.InNamespace("kube-system"), lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"))
 	_, err := s.Kube.CoreV1().Services("default").Create(t.Context(), &corev1.Service{
@@ -102,7 +102,7 @@ func TestLoadBalancersAndAHeldAutoscaler(t *testing.T) {
 	s.migrate().Preview().Succeeds("have been Ready for 3m", `set drain.evictHeldPods: ["kube-system/cluster-autoscaler"]`)
 	balanced := func(n corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }
 
-	s.edit("drain", lab.Map{"evictHeldPods": []string{"kube-system/cluster-autoscaler"}, "loadBalancerDelay": delay.String(), "stallTimeout": "8s"})
+	s.edit("drain", lab.Map{"evictHeldPods": []string{"kube-system/cluster-autoscaler"}, "loadBalancerDelay": delay.String()})
 	run := s.stack.StartUp().Await("the last old node to leave", func() bool { return !slices.ContainsFunc(s.Nodes(s.first), balanced) })
 
 	readyAt := s.Nodes(s.newest().Name)[0].Status.Conditions[0].LastTransitionTime

@@ -105,7 +105,7 @@ func (s *story) revert() *lab.Stack {
 func (s *story) stall() (relax func()) {
 	s.t.Helper()
 	s.Budget("web", lab.MinAvailable(3))
-	s.migrate("drain.stallTimeout", shortStall).Up().Fails("PodDisruptionBudget default/web")
+	s.migrate("drain.stallTimeout", shortStall).UpUntilStuck("PodDisruptionBudget default/web")
 	s.edit("drain.stallTimeout", longStall)
 	return func() { s.Budget("web", lab.MinAvailable(2)) }
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 )
 
 func TestRetryAfterCreateFailedMakesAFreshAttempt(t *testing.T) {
@@ -57,10 +58,9 @@ func TestASuccessorThatSickensStopsEvenAForcedDrain(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	s.Budget("web", lab.MinAvailable(3))
 
-	run := s.migrate("drain.stallTimeout", shortStall, "drain.force", true).StartUp("--continue-on-error").AwaitOutput("pods to move")
-	s.MakeUnreachable(s.newest().Nodes[0])
+	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Times: 1, Before: func() { s.MakeUnreachable(s.newest().Nodes[0]) }})
 
-	run.Wait().Fails("has 2 of 3 nodes ready for pods")
+	s.migrate("drain.stallTimeout", shortStall, "drain.force", true).Up("--continue-on-error").Fails("has 2 of 3 nodes ready for pods")
 	s.expectFirstStanding()
 	require.Equal(t, 3, s.podsOn(s.first, "web"))
 }
@@ -95,187 +95,6 @@ func TestTargetingWhatOnlyTheOldGroupDependsOn(t *testing.T) {
 	s.ExpectFloor("web", 3)
 }
 
-func TestChangingTheClassAndTheAMITogether(t *testing.T) {
-	s := begin(t, lab.Options{})
-	s.deploy(s.NodeGroup().With("nodeGroupName", "workers")).withWorkloads()
-	s.stack.Set("workers", s.RollingNodeGroup())
-
-	s.expectNoWrites(func() { s.migrate().Up().Succeeds("The next `pulumi up` applies the change to amiType.") })
-	s.stack.Up().Succeeds()
-
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestDeleteFirstIsRefused(t *testing.T) {
-	t.Parallel()
-	t.Run("autonaming", func(t *testing.T) {
-		s := rolling(t).withWorkloads()
-		s.stack.Config = lab.Map{"pulumi:autonaming": lab.Map{"mode": "verbatim"}}
-
-		s.migrate().Preview().Fails("would be deleted before any successor exists", "pulumi:autonaming")
-		s.stack.Up().Fails("would be deleted before any successor exists")
-		s.expectUntouched()
-
-		s.stack.Config = lab.Map{"pulumi:autonaming": lab.Map{"mode": "default"}}
-		s.stack.Up().Succeeds()
-		s.expectRolledOnto(lab.AL2023)
-	})
-	t.Run("upstream", func(t *testing.T) {
-		s := begin(t, lab.Options{})
-		upstream := with(s.NodeGroup(), "nodeGroupName", "upstream", "scalingConfig.minSize", 0, "scalingConfig.desiredSize", 0)
-		s.stack.Set("upstream", upstream).Set("workers", s.RollingNodeGroup().With("nodeRoleArn", "${upstream.nodeRoleArn}")).Up().Succeeds()
-		s.first = s.newest().Name
-		s.withWorkloads()
-
-		s.stack.Edit("upstream", "amiType", lab.AL2023).Up().Fails("would be deleted before any successor exists", "replaced delete-first")
-
-		s.expectUntouched()
-	})
-}
-
-func TestRefreshDoesNotHideAnUnfinishedArrival(t *testing.T) {
-	s := rolling(t, "drain.stallTimeout", "2s").withWorkloads()
-	heal := breakAL2023(s, awssim.StayNotReady)
-	// With no Drain of its own in order, the old group has only the new one's Create between it and deletion.
-	s.migrate().Up("--target", groupURN).Fails()
-	s.stack.Up().Fails("has 0 of 3 nodes ready")
-
-	s.stack.Refresh().Succeeds()
-	s.stack.Up().Fails("has 0 of 3 nodes ready")
-	s.stack.Up("--exclude", drainURN).Fails("leaves out the drain")
-	s.expectUntouched()
-
-	heal()
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestAGenerationThatNeverGotADrain(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	release := breakAL2023(s, awssim.HoldCreating)
-	run := s.migrate().StartUp().Await("a second group", func() bool { return len(s.GroupNames()) == 2 })
-	run.Interrupt().AwaitOutput("^C received")
-	release()
-	run.Wait().Fails()
-	s.Eventually("its nodes", func() bool { return len(s.Nodes()) == 6 })
-	s.Deployment("late", 2, lab.NodeSelector("lab/ami-type", lab.AL2023))
-	s.Mark()
-
-	s.edit("instanceTypes", []string{"m5.xlarge"}).Up().Succeeds()
-
-	s.expectRolledOnto(lab.AL2023)
-	s.ExpectFloor("late", 1)
-	s.ExpectMoves("api", 3)
-}
-
-func TestAGroupThatPulumiNeverRecordedIsDrainedAndNamed(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	release := breakAL2023(s, awssim.HoldCreating)
-	s.migrate().StartUp().Await("a second group", func() bool { return len(s.GroupNames()) == 2 }).Kill().Wait()
-	s.stack.Run("cancel", "--yes").Succeeds()
-	release()
-	stray := s.newest().Name
-	s.Eventually("its nodes", func() bool { return s.group(stray).Status == "ACTIVE" })
-
-	s.revert().Up().Succeeds(stray+" is drained but still running", "aws eks delete-nodegroup")
-
-	s.expectFirstStanding()
-	require.NotEmpty(t, s.group(stray).Taints)
-	s.EKS.Delete(stray)
-	s.ExpectNoLeftovers()
-	s.stack.Up("--expect-no-changes").Succeeds().Omits(stray)
-}
-
-func TestAKillDuringTheFirstCreationOrphansNoGroup(t *testing.T) {
-	s := begin(t, lab.Options{})
-	s.stack.Set("workers", s.RollingNodeGroup())
-	killedCreation := func() (unrecorded string) {
-		release := s.EKS.Break(awssim.HoldCreating, awssim.AnyGroup)
-		s.stack.StartUp().Await("a group", func() bool { return len(s.GroupNames()) == 1 }).Kill().Wait()
-		s.stack.Run("cancel", "--yes").Succeeds()
-		release()
-		s.Eventually("its nodes", func() bool { return s.Group().Status == "ACTIVE" })
-		return s.Group().Name
-	}
-
-	unrecorded := killedCreation()
-	s.stack.Destroy().Succeeds("Deleting node group " + unrecorded)
-	require.Empty(t, s.GroupNames())
-
-	unrecorded = killedCreation()
-	s.stack.Up().Succeeds("Deleting the earlier attempt " + unrecorded)
-	s.Eventually("it to go", func() bool { return len(s.GroupNames()) == 1 })
-	s.expectNoWrites(func() { s.stack.Up("--replace", lab.URN("workers", lab.RollingType, "eksroll:index:Claim")).Succeeds() })
-	s.stack.Destroy().Succeeds()
-
-	unrecorded = killedCreation()
-	s.withWorkloads()
-	s.stack.Destroy().Succeeds(unrecorded+" is still running", "aws eks delete-nodegroup")
-	s.ExpectMoves("api", 0)
-	s.EKS.Delete(unrecorded)
-
-	unrecorded = killedCreation()
-	s.AwaitReady("web", 3)
-	s.AwaitReady("api", 3)
-	s.Mark()
-	s.stack.Up().Succeeds(unrecorded + " is drained but still running")
-	s.expectUnharmed()
-}
-
-func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
-	s := begin(t, lab.Options{})
-	s.stack.Set("other", with(s.RollingNodeGroup(), "labels.pool", "other", "drain.stallTimeout", "10s")).Up().Succeeds()
-	s.stack.Set("workers", s.RollingNodeGroup().With("labels.pool", "workers")).Up().Succeeds()
-	s.first = s.newest().Name
-	s.Deployment("stuck", 1, lab.NodeSelector("pool", "other"))
-	s.Budget("stuck", lab.MinAvailable(1))
-	s.guard("api", lab.NodeSelector("pool", "workers"))
-	s.Mark()
-	s.migrate().Edit("other", "amiType", lab.AL2023).Up().Fails("default/stuck")
-	require.Zero(t, s.podsOn(s.first, "api"))
-	require.Len(t, s.stack.Export().OfType(":Drain"), 3, "the first group's Drain has left state")
-
-	s.EKS.Scale(s.first, 4)
-	late := s.node(s.group(s.first).Nodes[3])
-	require.Contains(t, taintKeys(late.Spec.Taints), "eksroll.io/retiring")
-	s.BarePod("visitor", func(w *lab.Workload) { w.Pod.Spec.NodeName = late.Name })
-	s.Budget("stuck", lab.MinAvailable(0))
-	s.stack.Up("--target", groupURN).Fails("leaves out the drain")
-	s.edit("drain.stallTimeout", "3s").Up().Fails("default/visitor")
-	s.expectFirstStanding()
-
-	s.edit("drain.evictBarePods", true, "drain.stallTimeout", longStall).Up().Succeeds()
-	require.Len(t, s.GroupNames(), 2)
-	s.expectUnharmed()
-	s.ExpectNoLeftovers()
-}
-
-func TestAdoptingWithReplace(t *testing.T) {
-	s := begin(t, lab.Options{})
-	s.deploy(s.NodeGroup().With("nodeGroupName", "workers")).withWorkloads()
-	heal := s.EKS.Break(awssim.NeverJoin, awssim.AnyGroup)
-	s.stack.Set("workers", s.RollingNodeGroup())
-
-	// The adopted group has neither a Drain nor a tag, and now awaits deletion unseen.
-	s.stack.Up("--replace", "**:NodeGroup::workers").Fails("CREATE_FAILED")
-	s.stack.Up().Fails("CREATE_FAILED") // which discards the one group that named it
-	heal()
-	s.stack.Up().Succeeds().Omits("Pulumi will not delete it")
-
-	s.expectRolledOnto(lab.AL2)
-}
-
-func TestAFailedPlainReplacementIsNotAdopted(t *testing.T) {
-	s := begin(t, lab.Options{})
-	s.deploy(s.NodeGroup()).withWorkloads()
-	breakAL2023(s, awssim.NeverJoin)
-	s.migrate().Up().Fails("CREATE_FAILED")
-
-	s.stack.Set("workers", s.stack.Resources["workers"].As(lab.RollingType)).Up().Fails("the group to adopt", "CREATE_FAILED")
-
-	s.expectUntouched()
-}
-
 func TestTheWrongCluster(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	other := s.AddCluster("other")
@@ -308,17 +127,6 @@ func TestAKubeconfigThatShowsNoNodesIsRefused(t *testing.T) {
 	s.deploy(s.RollingNodeGroup().With("kubeconfig", string(other))).withWorkloads()
 
 	s.migrate().Up().Fails("none of the 3 nodes of " + s.first)
-
-	s.expectUntouched()
-}
-
-func TestAnAliasToThePlainGroupIsRefused(t *testing.T) {
-	s := begin(t, lab.Options{})
-	s.deploy(s.NodeGroup()).withWorkloads()
-
-	for _, alias := range []any{lab.URN("workers", groupType), lab.Map{"type": groupType}} {
-		s.stack.Set("workers", s.RollingNodeGroup().WithOption("aliases", []any{alias})).Up().Fails("aliases:", "adoptFrom")
-	}
 
 	s.expectUntouched()
 }

@@ -113,9 +113,9 @@ func TestAStopSaysWhatKubernetesKnows(t *testing.T) {
 	reasons := []string{"its container main ended at " + yesterday.UTC().Format(time.RFC3339), "leaving only proxy", "SyncFailed: ", "a whole number as minAvailable"}
 
 	s.migrate("drain.stallTimeout", shortStall).Preview().Succeeds(reasons...)
-	run := s.stack.StartUp().Await("api's replacement", func() bool { return len(s.GroupNames()) == 2 && s.podsOn(s.newest().Name, "api") == 1 })
+	s.stack.UpUntilStuck(append(reasons, "Deployment default/api")...)
 	require.NoError(t, s.Kubelets.ReportContainers(t.Context(), &s.Pods("api")[0], corev1.ContainerStatus{Name: "main", State: running}))
-	run.Wait().Fails(reasons...).Says("container main fails its readiness probe (GET /healthz on port 8080)")
+	s.stack.Up().Fails(reasons...).Says("container main fails its readiness probe (GET /healthz on port 8080)")
 
 	heal()
 	s.Budget("queue", lab.MinAvailable(0), func(b *policyv1.PodDisruptionBudget) { b.Spec.MaxUnavailable = nil })

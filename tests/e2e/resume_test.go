@@ -3,7 +3,6 @@ package e2e
 import (
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,14 +12,17 @@ import (
 
 func TestResumesAfterAnInterruption(t *testing.T) {
 	s := rolling(t)
-	s.guard("api", lab.OnePerNode, lab.StartsIn(3*time.Second))
+	s.guard("api", lab.OnePerNode)
+	starts := s.HoldStarts("api")
 	s.Mark()
 
 	s.migrate().StartUp().Await("an eviction", s.evicting).Interrupt().Wait().Fails("roll interrupted", "Both groups are still running")
 	s.expectFirstStanding()
 
+	starts.LetOne()
 	run := s.stack.StartUp().Await("a second eviction", func() bool { return s.evictions() > 1 }).Kill()
 	s.awaitPluginExit(run)
+	starts.LetOne()
 	s.AwaitReady("api", 3)
 	require.Equal(t, 2, s.evictions(), "nothing drains once the engine is gone")
 	s.stack.Run("cancel", "--yes").Succeeds()
@@ -28,6 +30,7 @@ func TestResumesAfterAnInterruption(t *testing.T) {
 	s.edit("drain.timeout", "2s").Up().Fails("roll stopped: drain.timeout has passed")
 	s.expectFirstStanding()
 
+	starts.LetAll()
 	s.edit("drain.timeout", nil).Up().Succeeds()
 	s.stack.Refresh("--clear-pending-creates").Succeeds()
 	s.expectRolledOnto(lab.AL2023)

@@ -100,7 +100,7 @@ func TestABudgetThatAllowsNothingStopsTheRollUntilForced(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	s.Budget("web", lab.MinAvailable(3))
 
-	s.migrate("drain.stallTimeout", shortStall).Up().Fails(
+	s.migrate("drain.stallTimeout", shortStall).UpUntilStuck(
 		"roll stopped: nothing moved for 6s (0 of 3 nodes drained)",
 		"default/web-", "PodDisruptionBudget default/web allows no disruption (needs 3 healthy, has 3)",
 		"Both groups are still running", "relax it rather than remove it")

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -190,19 +189,22 @@ func TestAbort(t *testing.T) {
 
 func TestAnInterruptedRollbackIsFinished(t *testing.T) {
 	s := rolling(t)
-	s.guard("api", lab.OnePerNode, lab.StartsIn(3*time.Second))
+	s.guard("api", lab.OnePerNode)
 	s.Mark()
 	var broken atomic.Bool
 	run := s.migrate("drain.gates", gates(s.healthCheck(broken.Load)), "drain.soak", longSoak, "drain.rollback", true).StartUp().AwaitOutput("soaking")
 
+	starts := s.HoldStarts("api")
 	broken.Store(true)
 	run.Await("a pod goes back", func() bool { return s.evictions() > 3 }).Interrupt().Wait().Fails("503", "rollback interrupted")
 	require.Less(t, s.podsOn(s.first, "api"), 3)
 
 	// The gate passes as soon as some pods are back, which is no reason to turn round again.
 	broken.Store(false)
+	starts.LetOne()
 	run = s.stack.StartUp().Await("a second pod goes back", func() bool { return s.evictions() > 4 }).Kill()
 	s.awaitPluginExit(run)
+	starts.LetAll()
 	s.stack.Run("cancel", "--yes").Succeeds()
 	s.stack.Up().Fails(rolledBack)
 

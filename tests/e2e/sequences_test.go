@@ -256,7 +256,7 @@ func (m *model) heal() {
 // command runs Pulumi once. It may fail in any way that keeps the promises.
 func (m *model) command() {
 	pool := pick(m, m.pools...)
-	group, drain := lab.URN(pool, m.kinds[pool].component, m.kinds[pool].group), lab.URN(pool, m.kinds[pool].component, drainType)
+	group, drain := lab.URN(pool, m.kinds[pool].component, m.kinds[pool].child), lab.URN(pool, m.kinds[pool].component, drainType)
 	flags := pick(m, nil, nil, nil, nil,
 		[]string{"--target", group}, []string{"--target", drain}, []string{"--target", group, "--target-dependents"},
 		[]string{"--exclude", group}, []string{"--exclude", drain}, []string{"--replace", group}, []string{"--replace", drain}, []string{"--refresh"})
@@ -352,7 +352,7 @@ func (m *model) expectHealthySuccessor(deleted string) {
 
 // live is the group that state holds for a pool. A run may end after it deleted a failed attempt, and before it made the next.
 func (m *model) live(pool string) awssim.Group {
-	groups := m.stack.Export().OfType(m.kinds[pool].group)
+	groups := m.stack.Export().OfType(m.kinds[pool].child)
 	i := slices.IndexFunc(groups, func(r lab.ResourceState) bool { return !r.Delete && strings.HasSuffix(r.URN, "::"+pool) })
 	if i >= 0 {
 		if name := strings.TrimPrefix(groups[i].ID, lab.ClusterName+":"); slices.Contains(m.GroupNames(), name) {

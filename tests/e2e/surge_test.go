@@ -19,7 +19,7 @@ import (
 func TestSurgeGoesAtTheDeploymentsOwnPace(t *testing.T) {
 	s := rolling(t, "drain.surge", true, "updateConfig.maxUnavailable", 3)
 	for _, name := range []string{"steady", "scaled"} {
-		s.Deployment(name, 6, lab.StartsIn(3*time.Second)) // its maxSurge of 25% is two pods
+		s.Deployment(name, 6) // its maxSurge of 25% is two pods
 		s.Budget(name, lab.MaxUnavailable(1))
 	}
 	s.Mark()
@@ -29,8 +29,10 @@ func TestSurgeGoesAtTheDeploymentsOwnPace(t *testing.T) {
 		require.NoError(t, err)
 	}
 
+	starts := s.HoldStarts("steady", "scaled")
 	run := s.migrate().StartUp().Await("two replacements at once", func() bool { return len(s.Pods("steady")) == 8 && len(s.Pods("scaled")) == 8 })
 	scale(4)
+	starts.LetAll()
 	run.Await("an eviction", s.evicting)
 	scale(7)
 	run.Wait().Succeeds()
@@ -45,7 +47,7 @@ func TestSurgeGoesAtTheDeploymentsOwnPace(t *testing.T) {
 
 func TestAResourceQuotaDoesNotStallASurge(t *testing.T) {
 	s := begin(t, lab.Options{Controllers: []string{"resourcequota"}})
-	s.deploy(with(s.RollingNodeGroup(), "drain.surge", true, "drain.stallTimeout", "30s", "updateConfig.maxUnavailable", 3))
+	s.deploy(with(s.RollingNodeGroup(), "drain.surge", true, "drain.stallTimeout", longStall, "updateConfig.maxUnavailable", 3))
 	for name, pods := range map[string]string{"full": "6", "tight": "7"} {
 		_, err := s.Kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 		require.NoError(t, err)

@@ -66,14 +66,16 @@ func TestRemovingOneGroupDrainsItGently(t *testing.T) {
 
 func TestATeardownCanBeTakenBack(t *testing.T) {
 	s := rolling(t, "drain.surge", true)
-	s.Deployment("api", 3, lab.OnePerNode, lab.StartsIn(3*time.Second))
+	s.Deployment("api", 3, lab.OnePerNode)
 	s.stack.Set("other", s.RollingNodeGroup()).Up().Succeeds()
 	workers := s.stack.Resources["workers"]
 	s.Mark()
 
+	starts := s.HoldStarts("api")
 	s.stack.Remove("workers").StartUp().Await("a surge", func() bool { return len(s.Pods("api")) == 4 }).Kill().Wait()
 	s.stack.Run("cancel", "--yes").Succeeds()
 	require.NotEmpty(t, s.Leftovers())
+	starts.LetAll()
 	s.stack.Set("workers", workers).Up().Succeeds()
 
 	s.expectFirstStanding()

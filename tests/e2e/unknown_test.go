@@ -22,7 +22,7 @@ func TestOldNodesThatLackTheirGroupsLabel(t *testing.T) {
 	s.migrate().Preview().Succeeds("6 pods will move")
 
 	allow := s.AWS.Deny(describeInstances)
-	s.edit("drain.stallTimeout", "3s").Up().Fails("may be one of the 3 nodes of "+s.first, describeInstances)
+	s.edit("drain.stallTimeout", "3s").UpUntilStuck("may be one of the 3 nodes of "+s.first, describeInstances)
 	s.expectFirstStanding()
 
 	allow()
@@ -64,7 +64,7 @@ func TestAPartitionStopsTheRoll(t *testing.T) {
 		heals = append(heals, s.MakeUnreachable(node))
 	}
 
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("most nodes of " + s.first + " are unreachable")
+	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("most nodes of " + s.first + " are unreachable")
 	s.expectFirstStanding()
 	require.Zero(t, s.evictions())
 
@@ -105,7 +105,7 @@ func TestThePermissionsOfTheFirstReleaseStillDo(t *testing.T) {
 	s.deploy(s.RollingNodeGroup()).withWorkloads()
 	s.DaemonSet("agent")
 	heal := s.NeverReadyOn("agent", lab.AL2023)
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("no Ready pod of DaemonSet default/agent")
+	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("no Ready pod of DaemonSet default/agent")
 	heal()
 
 	result := s.edit("drain.stallTimeout", longStall).Up().Succeeds()

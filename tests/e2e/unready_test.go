@@ -17,7 +17,7 @@ func TestACanaryThatFailsDuringThePause(t *testing.T) {
 	s.NeverReadyOn("api", lab.AL2023)
 	s.awaitReadyExactly("api", 2)
 
-	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").Up().Fails("Deployment default/api can spare no more: 2 of 3")
+	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").UpUntilStuck("Deployment default/api can spare no more: 2 of 3")
 	require.Equal(t, 1, s.evictions())
 
 	s.revert().Up().Succeeds()
@@ -31,7 +31,7 @@ func TestAnOrderedStatefulSetWithABrokenFirstPod(t *testing.T) {
 	s.awaitReadyExactly("db", 2)
 	s.Mark()
 
-	s.migrate("drain.stallTimeout", shortStall).Up().Fails("would not bring it back while db-0 is not Ready")
+	s.migrate("drain.stallTimeout", shortStall).UpUntilStuck("would not bring it back while db-0 is not Ready")
 	s.ExpectFloor("db", 2)
 
 	heal()
@@ -46,7 +46,7 @@ func TestARevertRecoversOneReplicaUnderABudgetOfOne(t *testing.T) {
 	s.Budget("solo", lab.MaxUnavailable(1))
 	s.NeverReadyOn("solo", lab.AL2023)
 	s.Mark()
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("Deployment default/solo: 0 of 1 pods are Ready")
+	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("Deployment default/solo: 0 of 1 pods are Ready")
 
 	s.revert().Edit("workers", "drain.stallTimeout", "30s").Up().Succeeds()
 

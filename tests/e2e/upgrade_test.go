@@ -97,7 +97,7 @@ func TestUpgradeInAPause(t *testing.T) {
 		u.expectFirstStanding()
 		if !pinned { // one process serves both Drains, so the order is as ever
 			u.needReady(3)
-			u.edit("drain.pauseAfter", nil, "drain.stallTimeout", shortStall).Up().Fails("PodDisruptionBudget default/web")
+			u.edit("drain.pauseAfter", nil, "drain.stallTimeout", shortStall).UpUntilStuck("PodDisruptionBudget default/web")
 			u.needReady(2)
 		}
 		u.edit("drain", nil).Up().Succeeds()
@@ -130,7 +130,7 @@ func TestUpgradeWithOtherSettings(t *testing.T) {
 	u.needReady(3).Up().Succeeds()
 
 	u.install()
-	u.migrate("drain.skip", nil, "drain.stallTimeout", shortStall).Up().Fails("spans an upgrade", "PodDisruptionBudget default/web")
+	u.migrate("drain.skip", nil, "drain.stallTimeout", shortStall).UpUntilStuck("spans an upgrade", "PodDisruptionBudget default/web")
 	u.expectFirstStanding()
 	u.edit("drain.force", true).Up().Succeeds("drain.force overrides")
 	u.expectRolledOnto(lab.AL2023)

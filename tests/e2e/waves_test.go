@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -135,18 +134,22 @@ func TestWavesGoOnOntoAGroupThatARollbackEmptied(t *testing.T) {
 }
 
 func TestWavesOutlastInterruptsAndAnAutoscaler(t *testing.T) {
-	s := full(t, lab.Options{TerminationHook: 3 * time.Second}, "updateConfig.maxUnavailable", 2)
+	s := full(t, lab.Options{}, "updateConfig.maxUnavailable", 2)
 	s.migrate("drain.maxExtraNodes", 2)
 
+	starts := s.HoldStarts("web")
 	run := s.stack.StartUp().Await("an eviction", s.evicting)
 	heal := s.AWS.Deny("autoscaling:TerminateInstanceInAutoScalingGroup")
+	starts.LetAll()
 	run.AwaitOutput("(2 of 8)").Interrupt().Wait().Fails("roll interrupted")
 	require.Empty(t, s.Terminations(), "it stands between a drain and a termination")
 	heal()
 
+	release := s.EKS.HoldTerminations()
 	s.stack.StartUp().Await("a termination", func() bool { return len(s.Terminations()) > 0 }).Interrupt().Wait().Fails("roll interrupted")
 	next := s.newest().Name
 	require.Equal(t, 2, s.group(next).Scaling.Desired, "it stands between a termination and the growth")
+	release()
 
 	s.edit("drain.pauseAfter", 4).Up().Fails("paused")
 	s.expectWithin(10)

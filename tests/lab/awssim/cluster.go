@@ -46,6 +46,8 @@ type Cluster struct {
 	terminations    []Termination
 	census          []headcount
 	nodeNames       int
+	// holdsTerminations is true while HoldTerminations lasts.
+	holdsTerminations bool
 }
 
 // A Deletion is one accepted call of DeleteNodegroup or DeleteAutoScalingGroup. If the maximum size was
@@ -165,6 +167,12 @@ func (c *Cluster) Break(kind Fault, match Match) (heal func()) {
 			})
 		})
 	}
+}
+
+// HoldTerminations keeps every instance that ends in its terminating state, until release is called.
+func (c *Cluster) HoldTerminations() (release func()) {
+	c.change(func() { c.holdsTerminations = true })
+	return func() { c.change(func() { c.holdsTerminations = false }) }
 }
 
 // MakePrivate has EKS report a private-only endpoint, which never answers, until heal is called.

@@ -150,6 +150,7 @@ func (c *Cluster) shutDown(g *group, victims []*instance, end ending) {
 		c.drain(nodes)
 	}
 	c.sleep(time.Until(holdEnds))
+	c.awaitNone(victims, func(*instance) bool { return c.holdsTerminations })
 	c.change(func() {
 		for _, i := range victims {
 			i.State = terminated

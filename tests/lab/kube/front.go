@@ -48,6 +48,8 @@ type Fault struct {
 	Times int
 	// Delay holds the request back first.
 	Delay time.Duration
+	// Before, if set, is called next, and After when the request has been answered.
+	Before, After func()
 	// Status, if set, is answered in the API server's place, with a Retry-After if that is set.
 	Status            int
 	RetryAfterSeconds int
@@ -142,6 +144,12 @@ func (f *Front) serve(w http.ResponseWriter, r *http.Request) {
 	case <-time.After(fault.Delay):
 	case <-r.Context().Done():
 		return
+	}
+	if fault.Before != nil {
+		fault.Before()
+	}
+	if fault.After != nil {
+		defer fault.After()
 	}
 	switch {
 	case fault.Status != 0:
