@@ -47,7 +47,7 @@ func Relabelled(before, now string) bool {
 	return len(from) == 6 && len(to) == 6 && from[0] == selfManagedScheme && from[3] != to[3] && slices.Equal(from[4:], to[4:])
 }
 
-// ClusterTag, followed by a cluster's name, is how self-managed nodes are usually marked as its own.
+// ClusterTag and a cluster's name are the key by which self-managed nodes are usually marked as its own.
 const ClusterTag = "kubernetes.io/cluster/"
 
 // Scaling is what only a self-managed group tells.

@@ -145,7 +145,7 @@ func (c *ControlPlane) start(ctx context.Context, config Config) error {
 	}
 	// The long grace period spares the kubelets their heartbeats.
 	return c.run("kube-controller-manager", append(common, "--controllers="+strings.Join(slices.Concat(controllers, config.Controllers), ","),
-		"--node-monitor-grace-period=24h", "--node-startup-grace-period=24h")...)
+		"--pvclaimbinder-sync-period=1s", "--node-monitor-grace-period=24h", "--node-startup-grace-period=24h")...)
 }
 
 func (c *ControlPlane) run(name string, args ...string) error {
