@@ -18,10 +18,7 @@ import (
 
 const asgType = "aws:autoscaling/group:Group"
 
-var (
-	asgURN      = lab.URN("workers", lab.RollingASGType, asgType)
-	asgDrainURN = lab.URN("workers", lab.RollingASGType, drainType)
-)
+var asgDrainURN = lab.URN("workers", lab.RollingASGType, drainType)
 
 // selfManaged begins with a RollingAutoScalingGroup of three nodes, and the given properties as path, value, ...
 func selfManaged(t *testing.T, properties ...any) *story {

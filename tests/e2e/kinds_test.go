@@ -125,12 +125,6 @@ func (s kindStory) breakNextImage(fault awssim.Fault) (heal func()) {
 	return s.EKS.Break(fault, s.withImage(s.nextImage()))
 }
 
-func (s kindStory) neverReadyOnNextImage(workload string) (heal func()) {
-	return s.Kubelets.KeepUnready(func(pod *corev1.Pod, node *corev1.Node) bool {
-		return pod.Labels["app"] == workload && s.hasNextImage(node)
-	})
-}
-
 // expectRolledOnto checks the promises once a roll is over.
 func (s kindStory) expectRolledOnto(image string) {
 	s.t.Helper()
