@@ -124,12 +124,7 @@ func (c *component) registerGroup(ctx context.Context, planned replace.Group, cl
 	if claim != "" {
 		request.Dependencies = append(request.Dependencies, string(claim)) // so that the Claim is deleted last
 	}
-	group, err := c.engine.register(ctx, request, planned.Inputs)
-	if err != nil {
-		// Under --continue-on-error only a failed component keeps Pulumi from deleting the old group.
-		return group, fmt.Errorf("the node group was not applied, so no older one may be deleted: %w", err)
-	}
-	return group, nil
+	return c.engine.register(ctx, request, planned.Inputs)
 }
 
 // registerDrain reports whether the engine has applied the Drain, which --target may leave out.

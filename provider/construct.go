@@ -3,12 +3,15 @@ package provider
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/preview"
@@ -37,6 +40,11 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	if plan.Refusal != nil {
 		return nil, plan.Refusal
 	}
+	if plan.WayBack != nil && !groups.Preview {
+		if plan, err = goBackFirst(ctx, run, c, groups, *plan.WayBack); err != nil {
+			return nil, err
+		}
+	}
 	// A preview checks after the engine has said that it is a roll, and only warns.
 	if plan.Action.Replaces() && !groups.Skip && !groups.Preview {
 		if err := groups.PrepareRoll(ctx, plan); err != nil {
@@ -58,8 +66,11 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	group, err := c.registerGroup(ctx, plan.Group, claim)
 	if err != nil {
-		groups.ExplainFailure(ctx, plan)
-		return nil, err
+		if errors.Is(err, errNotApplied) || status.Code(err) == codes.Unavailable || strings.Contains(err.Error(), "resource monitor shut down") {
+			err = groups.ExplainFailure(ctx, plan)
+		}
+		// Under --continue-on-error only a failed component keeps Pulumi from deleting the old group.
+		return nil, fmt.Errorf("the node group was not applied, so no older one may be deleted: %w", err)
 	}
 	arn := arnOf(groups.Request, group)
 	if err := groups.CheckAccount(ctx, value.Text(arn)); err != nil {

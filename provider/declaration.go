@@ -15,6 +15,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/input"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
@@ -60,7 +61,7 @@ func readProgram(kind groupKind, inputs property.Map, req *pulumirpc.ConstructRe
 	r := &input.Reader{Inputs: program.Inputs}
 	checkOptions(r, kind, req)
 	program.ReadInputs(r)
-	program.Skip = program.Settings.Skip || skipRequested()
+	program.Skip, program.Settings.Retry = program.Settings.Skip || skipRequested(), retryRequested()
 	return program, r.Err()
 }
 
@@ -108,7 +109,10 @@ func spellVersions(v property.Value, key string) property.Value {
 	return v
 }
 
-func skipRequested() bool {
-	skip, _ := strconv.ParseBool(os.Getenv(skipDrainVariable))
-	return skip
+func skipRequested() bool  { return isSet(skipDrainVariable) }
+func retryRequested() bool { return isSet(report.RetryVariable) }
+
+func isSet(variable string) bool {
+	set, _ := strconv.ParseBool(os.Getenv(variable))
+	return set
 }

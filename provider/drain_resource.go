@@ -187,14 +187,6 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	return err
 }
 
-// deadline counts drain.timeout from the plugin's start, since a CI job's limit covers the whole run.
-func (d drains) deadline(ctx context.Context, settings roll.Settings) (context.Context, context.CancelFunc) {
-	if settings.Timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithDeadlineCause(ctx, d.started.Add(settings.Timeout), report.ErrTimeout)
-}
-
 // explainDeadline words an error that is only the echo of a timeout or a Ctrl-C.
 // With no older groups to relieve there is no roll, and arn names the one group at stake.
 func explainDeadline(ctx context.Context, err error, arn string, older int) error {
@@ -225,6 +217,6 @@ func generationOf(inputs property.Map) (g roll.Generation, err error) {
 	if err := value.Decode(inputs, &g); err != nil {
 		return g, errors.New("the Drain's state is not in a form that this version of eksroll knows; upgrade the package")
 	}
-	g.Settings.Skip = g.Settings.Skip || skipRequested()
+	g.Settings.Skip, g.Settings.Retry = g.Settings.Skip || skipRequested(), retryRequested()
 	return g, nil
 }

@@ -98,3 +98,7 @@ func (d diagnostics) Info(message string) {
 func (d diagnostics) Warning(message string) {
 	_ = d.host.Log(context.Background(), diag.Warning, d.urn, message)
 }
+
+func (d diagnostics) InfoStatus(message string) {
+	_ = d.host.LogStatus(context.Background(), diag.Info, d.urn, message)
+}

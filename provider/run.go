@@ -25,6 +25,9 @@ type run struct {
 	sites   *site.Pool
 	rolls   map[cloud.Kind]*roll.Coordinator
 	reports report.Files
+	// interrupted ends with the first Ctrl-C. The engine cancels no Construct.
+	interrupted context.Context
+	interrupt   context.CancelFunc
 
 	mu     sync.Mutex
 	owners map[string]ownerRecord
@@ -44,6 +47,7 @@ type ownerRecord struct {
 
 func newRun(ctx context.Context) *run {
 	r := &run{started: time.Now(), sites: site.NewPool(ctx), rolls: map[cloud.Kind]*roll.Coordinator{}, owners: map[string]ownerRecord{}}
+	r.interrupted, r.interrupt = context.WithCancel(ctx)
 	for _, k := range kinds() {
 		r.rolls[k.Kind] = r.sites.Coordinator(k.Kind)
 	}
@@ -112,4 +116,12 @@ func (i instance) reference() string { return i.urn + resource.URNNameDelimiter 
 func (i instance) pluginID() string {
 	sum := sha256.Sum256([]byte(i.urn))
 	return "0.1.0-" + hex.EncodeToString(sum[:4])
+}
+
+// deadline counts drain.timeout from the plugin's start, since a CI job's limit covers the whole run.
+func (r *run) deadline(ctx context.Context, settings roll.Settings) (context.Context, context.CancelFunc) {
+	if settings.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadlineCause(ctx, r.started.Add(settings.Timeout), report.ErrTimeout)
 }

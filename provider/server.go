@@ -15,6 +15,7 @@ import (
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"k8s.io/klog/v2"
 
 	"github.com/eksroll/pulumi-eksroll/provider/schema"
@@ -64,6 +65,11 @@ func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest)
 		coordinator.Plugin = s.run.self.pluginID()
 	}
 	return s.ResourceProviderServer.Configure(ctx, req)
+}
+
+func (s *server) Cancel(ctx context.Context, req *emptypb.Empty) (*emptypb.Empty, error) {
+	s.run.interrupt()
+	return s.ResourceProviderServer.Cancel(ctx, req)
 }
 
 func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {

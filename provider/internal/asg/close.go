@@ -10,9 +10,11 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
+const healing = "ReplaceUnhealthy"
+
 // closingProcesses launch instances, or end them with no drain: a node whose pod has left may fail its load balancer's check.
 func closingProcesses() []string {
-	return []string{"Launch", "ReplaceUnhealthy", "AlarmNotification", "ScheduledActions"}
+	return []string{"Launch", healing, "AlarmNotification", "ScheduledActions"}
 }
 
 // Taint keeps a group from launching instances. Only its user data could taint those that join later.
@@ -25,14 +27,37 @@ func (f *Fleet) Taint(ctx context.Context, g cloud.Group, _ string) (busy bool, 
 	return false, nil
 }
 
-// Untaint undoes Taint.
+// Untaint undoes Taint, but for what ResumeHealing does once the pods are back.
 func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, _ string) error {
 	for _, process := range closingProcesses() {
+		if process == healing {
+			continue
+		}
 		if err := f.account.Resume(ctx, g, process); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ResumeHealing lets AWS replace unhealthy instances again, unless a load balancer has yet to pass them. AWS has
+// gone on marking the drained ones, never takes a mark back, and would end them now that they hold pods.
+func (f *Fleet) ResumeHealing(ctx context.Context, g cloud.Group) (resumed bool, err error) {
+	if g.Tags[cloud.SuspendedTag+healing] == "" {
+		return true, nil
+	}
+	if g.ChecksBalancers {
+		balancers, err := f.Balancers(ctx, g)
+		if err != nil || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy < b.Total }) {
+			return false, err
+		}
+		for _, instance := range g.Unhealthy {
+			if err := f.account.MarkHealthy(ctx, g, instance); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, f.account.Resume(ctx, g, healing)
 }
 
 // discoveryTags maps each tag by which the cluster autoscaler finds a group to the one that keeps it meanwhile.

@@ -86,6 +86,16 @@ func (f *Fleet) Remove(ctx context.Context, g cloud.Group, instance string) erro
 	return f.account.Remove(ctx, g, instance)
 }
 
+// Trim lowers a group's size to the instances that it has.
+func (f *Fleet) Trim(ctx context.Context, g cloud.Group) error {
+	return f.unlessGone(ctx, g, f.account.Trim(ctx, g))
+}
+
+// Vacate has a group end all its instances, and reports whether they are gone.
+func (f *Fleet) Vacate(ctx context.Context, g cloud.Group) (gone bool, err error) {
+	return f.account.VacateScaling(ctx, g)
+}
+
 // Bound gives a group its bounds.
 func (f *Fleet) Bound(ctx context.Context, g cloud.Group, least, most int) error {
 	return f.account.BoundScaling(ctx, g, least, most)

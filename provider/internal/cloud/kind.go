@@ -26,8 +26,6 @@ type Traits struct {
 	JoinsUnwatched bool
 	// SizeLags is true when Group.Desired can be behind an autoscaler, so that only Capacity has the live size.
 	SizeLags bool
-	// ClosingStopsLaunches is true when a group that a roll has closed replaces no instance.
-	ClosingStopsLaunches bool
 	// Undrained says what becomes of the nodes of a group that is deleted without a drain.
 	Undrained string
 
@@ -45,9 +43,9 @@ func (k Kind) Traits() Traits {
 		},
 		SelfManaged: {
 			Service: "Auto Scaling", Resource: "aws.autoscaling.Group", SizeInput: "desiredCapacity", SubnetsInput: "vpcZoneIdentifiers",
-			JoinsUnwatched: true, ClosingStopsLaunches: true,
-			Undrained:     "every old node will be terminated at once, with its pods on it",
-			deleteCommand: deleteScalingGroupCommand,
+			JoinsUnwatched: true,
+			Undrained:      "every old node will be terminated at once, with its pods on it",
+			deleteCommand:  deleteScalingGroupCommand,
 		},
 	}[k]
 }

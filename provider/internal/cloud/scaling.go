@@ -52,6 +52,11 @@ func (a *Account) Grow(ctx context.Context, g Group, size int) error {
 	if err != nil || int(aws.ToInt32(asg.DesiredCapacity)) >= size {
 		return err
 	}
+	if isSuspended(asg, launching) { // by a Trim that was cut short
+		if err := a.Resume(ctx, g, launching); err != nil {
+			return err
+		}
+	}
 	return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{
 		DesiredCapacity: new(int32(size)), MaxSize: new(max(int32(size), aws.ToInt32(asg.MaxSize))),
 	})
@@ -88,8 +93,12 @@ func (a *Account) Suspend(ctx context.Context, g Group, process string) error {
 	return a.suspend(ctx, g, asg, process)
 }
 
+func isSuspended(asg asgtypes.AutoScalingGroup, process string) bool {
+	return slices.ContainsFunc(asg.SuspendedProcesses, func(p asgtypes.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == process })
+}
+
 func (a *Account) suspend(ctx context.Context, g Group, asg asgtypes.AutoScalingGroup, process string) error {
-	if slices.ContainsFunc(asg.SuspendedProcesses, func(p asgtypes.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == process }) {
+	if isSuspended(asg, process) {
 		return nil
 	}
 	if err := a.TagAutoScalingGroups(ctx, g, map[string]string{SuspendedTag + process: "true"}, nil); err != nil {

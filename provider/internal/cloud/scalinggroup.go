@@ -58,6 +58,11 @@ type Scaling struct {
 	// Launched is the capacity that is in service or on its way there, and InService holds the ids of the former.
 	Launched  int
 	InService []string
+	// Standby counts the instances that are in that state, and Unhealthy holds those in service that AWS has marked so.
+	Standby   int
+	Unhealthy []string
+	// ChecksBalancers is true when an instance that fails its load balancer's check is marked unhealthy.
+	ChecksBalancers bool
 	// Propagated holds the keys of the tags that new instances get.
 	Propagated                  []string
 	HasWarmPool                 bool
@@ -125,6 +130,7 @@ func selfManagedGroup(asg asgtypes.AutoScalingGroup, cluster ClusterRef) Group {
 
 func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 	s := Scaling{HasWarmPool: asg.WarmPoolConfiguration != nil, TargetGroups: asg.TargetGroupARNs, LoadBalancers: asg.LoadBalancerNames}
+	s.ChecksBalancers = strings.Contains(aws.ToString(asg.HealthCheckType), "ELB")
 	for _, tag := range asg.Tags {
 		if aws.ToBool(tag.PropagateAtLaunch) {
 			s.Propagated = append(s.Propagated, aws.ToString(tag.Key))
@@ -137,8 +143,13 @@ func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 		switch {
 		case isEnding(instance):
 			s.Nodes.Ending = append(s.Nodes.Ending, id)
+		case state == asgtypes.LifecycleStateStandby, state == asgtypes.LifecycleStateEnteringStandby:
+			s.Standby++
 		case state == asgtypes.LifecycleStateInService:
 			s.InService = append(s.InService, id)
+			if strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy") {
+				s.Unhealthy = append(s.Unhealthy, id)
+			}
 			fallthrough
 		case strings.HasPrefix(string(state), "Pending"):
 			weight, _ := strconv.Atoi(aws.ToString(instance.WeightedCapacity))
@@ -175,6 +186,12 @@ func (a *Account) TagSelfManagedGroup(ctx context.Context, g Group, key, value s
 	tag := asgtypes.Tag{ResourceId: &g.Name, ResourceType: new("auto-scaling-group"), Key: &key, Value: &value, PropagateAtLaunch: &propagate}
 	_, err := a.scaling(g).CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: []asgtypes.Tag{tag}})
 	return explainScaling(err, "CreateOrUpdateTags", g)
+}
+
+// MarkHealthy takes back AWS's verdict on an instance. One that still fails its checks is marked again.
+func (a *Account) MarkHealthy(ctx context.Context, g Group, instance string) error {
+	_, err := a.scaling(g).SetInstanceHealth(ctx, &autoscaling.SetInstanceHealthInput{InstanceId: &instance, HealthStatus: new("Healthy")})
+	return explainScaling(err, "SetInstanceHealth", g)
 }
 
 // WarmInstances returns the id of every instance in a group's warm pool.

@@ -18,6 +18,7 @@ func conditions() []condition {
 		(*decision).requireGates,
 		(*decision).requireSoak,
 		(*decision).requireNoPause,
+		(*decision).requireEarlierMoves,
 		(*decision).requirePace,
 		(*decision).requireBalancers,
 	}
@@ -52,7 +53,7 @@ func (d *decision) admitted() []*snapshot.Node {
 	if d.admission.slots <= 0 {
 		return nil
 	}
-	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !n.Leaving || n == d.admission.spared })
+	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !d.mayDrain(n) || n == d.admission.spared })
 	return d.nextInTurn(waiting, d.admission.slots)
 }
 

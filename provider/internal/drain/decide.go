@@ -30,7 +30,7 @@ type decision struct {
 func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	d := &decision{view: newView(c, m, roll, now)}
 	ended := d.strategy.countEnded(roll.Groups)
-	d.plan = Plan{tallies: d.tallies, setAside: m.setAside(), successor: roll.newName(), Status: report.Status{
+	d.plan = Plan{tallies: d.tallies, setAside: m.setAside(), successor: roll.newName(), soaks: d.policy.Soaks, Status: report.Status{
 		At: now, Progress: report.Progress{OldNodes: ended + len(d.old), Cordoned: ended, Drained: ended},
 		BalancerDelay: balancerDelay(c, roll.Options), Gates: roll.Gates, Back: d.policy.Reversed,
 	}}
@@ -56,11 +56,13 @@ func (d *decision) advance() {
 	if !closed {
 		return // a pod evicted now could land on another old node
 	}
+	later := d.rescue()
 	for _, n := range d.cluster.InTurn {
 		if d.roll.retires(n) {
 			d.drain(n)
 		}
 	}
+	d.rescueIntoSpareRoom(later)
 	d.beginTurns()
 	if sized := d.strategy.resize(d); sized && d.plan.Drained == d.plan.OldNodes {
 		d.finish()
@@ -74,7 +76,10 @@ func (d *decision) finish() {
 		d.plan.Blockers = append(d.plan.Blockers, doubts...)
 		return
 	}
-	d.plan.Done = d.soaked() && !d.awaitsPulumiPod()
+	if !d.policy.BestEffort && (d.policy.Reversed || !d.isMoving(d.pulumiPod())) && !d.requireWhole(d.moved()) {
+		return
+	}
+	d.plan.Done = (!d.policy.Soaks || d.due(d.soakEnds())) && !d.awaitsPulumiPod()
 }
 
 func (d *decision) countProgress() {
@@ -100,11 +105,19 @@ func (d *decision) countProgress() {
 // isClosed reports whether an old node keeps pods away, as far as it is meant to by now. It must keep the autoscaler
 // off as well, which would drain it past our floors, and remove an empty one together with the record of its turn.
 func (v *view) isClosed(n *snapshot.Node) bool {
-	if v.strategy.isDue(v, n) {
+	if v.mustBeCordoned(n) {
 		return n.ScaleDownDisabled && n.Cordoned && n.Leaving
 	}
 	return n.ScaleDownDisabled && snapshot.HasTaint(n.Object, snapshot.WaitingTaint)
 }
+
+// mustBeCordoned is true of every node on the way back, or a rescued pod could land on one again.
+func (v *view) mustBeCordoned(n *snapshot.Node) bool {
+	return v.policy.Reversed || v.strategy.isDue(v, n)
+}
+
+// mayDrain reports whether a node is cordoned, and its strategy wants it emptied now.
+func (v *view) mayDrain(n *snapshot.Node) bool { return n.Leaving && v.strategy.isDue(v, n) }
 
 func (d *decision) closeOldNodes() {
 	for _, n := range d.old {
@@ -113,7 +126,7 @@ func (d *decision) closeOldNodes() {
 		}
 		mark := Mark{DisableScaleDown: !n.ScaleDownDisabled}
 		switch {
-		case !d.strategy.isDue(d.view, n): // under a cordon, no pod could start until the new group had room
+		case !d.mustBeCordoned(n): // under a cordon, no pod could start until the new group had room
 			mark.Waits, mark.Best = n.Object, d.bestOf(n)
 		case !n.Cordoned, !n.Leaving:
 			mark.Cordon = cordonFor(n)

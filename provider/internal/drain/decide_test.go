@@ -187,7 +187,7 @@ func TestWhatMovesFirst(t *testing.T) {
 				w.add(web, "old-0")
 				w.add(web.named("disk").with(mountsData), "old-1")
 			},
-			[]string{"surge web-0", "evict disk-0"}, "shop/web-0 on old-0: drain.surge keeps it until its replacement is Ready: 0 of 1 pods are Ready, and no replacement has appeared",
+			[]string{"surge web-0", "evict disk-0"}, "shop/web-0 on old-0: drain.surge keeps it until its replacement is Ready: 1 of 1 pods are Ready, counting 1 old pod that a surge keeps, and no replacement has appeared",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -29,7 +29,7 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	w := newWorld(1, 1)
 	w.roll.New.Trouble, w.roll.Gates = "DEGRADED", []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}}
 	all, _ := w.run()
-	for cause := report.Misfit; cause <= report.Resizing; cause++ {
+	for cause := report.Misfit; cause <= report.Restarted; cause++ {
 		all.Blockers = append(all.Blockers, report.Blocker{Cause: cause})
 	}
 	d := report.NewDocument("urn")
@@ -62,5 +62,5 @@ func TestARollbackIsToldWithItsCause(t *testing.T) {
 	assert.Equal(t, "roll stopped: a gate fails (1 of 3 nodes drained)\n"+
 		"  drain.gates[0] (alarm 5xx) fails: it is in ALARM\n"+
 		"rolled back: the pods are on the old nodes again\n"+
-		"Both groups are still running. Run `pulumi up` to try again, or revert the change to end with one group.", d.Message)
+		"Both groups are still running. Revert the change to end with one group, or set EKSROLL_RETRY=1 to try again.", d.Message)
 }

@@ -242,12 +242,12 @@ func (w *world) unlabelled() (names []string) {
 	return names
 }
 
-func TestASpreadOverHostsCostsOldNodesTheirLabelOnlyWhenItMust(t *testing.T) {
+func TestASpreadOverHostsStopsCountingEachNodeThatIsDrained(t *testing.T) {
 	w := newTopology(3, 3)
 	w.roll.New.Max = 5 // no reason to wait for an autoscaler
 	w.add(web.with(spreads(byHost)), "old-0", "old-0", "old-1", "old-1", "old-2", "old-2")
 
-	for i, unlabelled := range [][]string{nil, nil, nil, {"old-0", "old-1"}, {"old-0", "old-1"}, {"old-0", "old-1", "old-2"}} {
+	for i, unlabelled := range [][]string{nil, nil, {"old-0"}, {"old-0", "old-1"}, {"old-0", "old-1"}, {"old-0", "old-1", "old-2"}} {
 		pod := fmt.Sprint("web-", i)
 		expect(t, w, "evict "+pod)
 		require.Equal(t, unlabelled, w.unlabelled(), "as %s goes", pod)
@@ -277,7 +277,7 @@ func TestANodeKeepsItsHostNameForAPodThatDependsOnIt(t *testing.T) {
 		plan := expect(t, w)
 
 		assert.Empty(t, w.unlabelled(), name)
-		assert.Equal(t, []string{"shop/web-0 on old-0: its topology spread over kubernetes.io/hostname counts the old node old-0, " +
+		assert.Equal(t, []string{"shop/web-0 on old-0: its topology spread over kubernetes.io/hostname counts the cordoned node old-0, " +
 			"which keeps that label for shop/agent-0; give the spread nodeTaintsPolicy: Honor"}, report.Summarize(plan.Blockers), name)
 	}
 }

@@ -22,6 +22,8 @@ type Groups struct {
 type Successor struct {
 	snapshot.Group
 	Max int
+	// Standby counts the instances that somebody has taken out of service.
+	Standby int
 	// Trouble is the group's status, if that is enough to call it unhealthy.
 	Trouble string
 	// LacksCapacity is true while AWS cannot launch its instances.

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -39,7 +40,7 @@ func soaking(t *testing.T, web app, pods ...string) *world {
 	}
 	plan, _ := w.run()
 	require.True(t, plan.Done)
-	w.roll.Goal, w.roll.SoakUntil, w.memory = Soak, w.now.Add(time.Hour), NewMemory()
+	w.roll.Goal, w.roll.Soak, w.roll.SoakNoted, w.memory = Soak, time.Hour, w.now, NewMemory()
 	return w
 }
 
@@ -62,7 +63,7 @@ func TestTheSoakKeepsTheOldGroupAndIsNoStall(t *testing.T) {
 	w.now = w.now.Add(time.Minute)
 	require.True(t, stalls(), "a gate with no verdict has stallTimeout")
 
-	w.roll.Gates, w.now = nil, w.roll.SoakUntil
+	w.roll.Gates, w.now = nil, epoch.Add(time.Hour)
 	plan, _ := w.run()
 	assert.True(t, plan.Done)
 }
@@ -80,31 +81,121 @@ func TestAWorkloadThatFallsBelowItsFloorFailsTheSoak(t *testing.T) {
 	}
 }
 
-func TestASingleReplicaThatIsDownOutlastsTheSoak(t *testing.T) {
-	w := soaking(t, app{name: "web", kind: snapshot.KindDeployment}, "web-0")
+func TestASingleReplicaThatDiesFailsTheSoakAtOnce(t *testing.T) {
+	w := soaking(t, web, "web-0")
 	w.editPod("web-0", unready)
-	w.now = w.roll.SoakUntil
 
 	plan, _ := w.run()
 
-	assert.False(t, plan.Done)
-	assert.Len(t, Unready(w.cluster, w.memory, w.roll, w.now), 1)
+	assert.Equal(t, "a workload fell below its floor during the soak", plan.harm())
 }
 
-func TestARollbackKeepsTheFloorsOfTheRoll(t *testing.T) {
-	w := newWorld(1, 1)
-	w.add(app{name: "web", kind: snapshot.KindDeployment}, "old-0", "old-0", "old-0")
-	w.run()
-	w.replace("web-0", ready)
-	w.run()
-	w.replace("web-1", unready)
-	w.editNode("old-0", func(n *corev1.Node) { n.Spec.Unschedulable = false; delete(n.Annotations, snapshot.LeavingAnnotation) })
-	w.editNode("old-0", func(n *corev1.Node) {
-		n.Annotations[snapshot.TurnAnnotation] = `{"over": true, "targets": {"Deployment/shop/web": 3}}`
-	})
-	w.roll.Goal, w.roll.Old, w.roll.New.Name, w.memory = Back, named("new"), "old", NewMemory()
+func killedAt(at time.Time) podEdit {
+	return func(p *corev1.Pod) {
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{
+			Name: "app", RestartCount: 1, Ready: true,
+			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.NewTime(at)}},
+		}}
+	}
+}
 
-	_, moves := w.run()
+func TestARestartInTheSoakIsHarmUnlessItIsNoNews(t *testing.T) {
+	for name, c := range map[string]struct {
+		onOldNodes, onNewNodes time.Duration
+		harm                   bool
+	}{
+		"it never did before":    {onNewNodes: time.Minute, harm: true},
+		"it last did a week ago": {onOldNodes: -7 * 24 * time.Hour, onNewNodes: time.Minute, harm: true},
+		"it did an hour ago":     {onOldNodes: -time.Hour, onNewNodes: time.Minute},
+		"it did as it started":   {onNewNodes: -time.Second},
+	} {
+		a := web
+		if c.onOldNodes != 0 {
+			a = web.with(killedAt(epoch.Add(c.onOldNodes)))
+		}
+		w := soaking(t, a, "web-0", "web-1")
+		w.now = w.now.Add(2 * time.Minute)
+		w.editPod("web-1", killedAt(epoch.Add(c.onNewNodes)))
 
-	assert.Equal(t, []string{"evict web-1"}, moves, "web-0 waits until the broken pod is mended")
+		plan, _ := w.run()
+
+		require.Equal(t, c.harm, plan.harm() != "", name)
+		if c.harm {
+			assert.Contains(t, plan.Blockers[0].Reason, "OOMKilled", name)
+		}
+	}
+}
+
+func TestTheSoakCountsOnlyTimeInWhichTheGatesPassed(t *testing.T) {
+	w := soaking(t, web, "web-0")
+	doneAfter := func(wait time.Duration, verdict gate.Verdict) bool {
+		w.now, w.roll.Gates = w.now.Add(wait), []gate.Answer{{Verdict: verdict}}
+		plan, _ := w.run()
+		return plan.Done
+	}
+
+	require.False(t, doneAfter(0, gate.Pass))
+	require.False(t, doneAfter(10*time.Minute, gate.Pass))
+	require.False(t, doneAfter(time.Second, gate.Unknown))
+	require.False(t, doneAfter(2*time.Hour, gate.Pass))
+	require.False(t, doneAfter(49*time.Minute, gate.Pass))
+	require.True(t, doneAfter(time.Minute, gate.Pass))
+}
+
+func TestTheSoakBeginsAgainWhenAPodMoves(t *testing.T) {
+	w := soaking(t, web, "web-0")
+	w.now = w.now.Add(59 * time.Minute)
+	w.add(web.named("late"), "old-0")
+	expect(t, w, "evict late-0")
+	w.replace("late-0", ready)
+
+	w.now = w.now.Add(59 * time.Minute)
+	assert.False(t, expect(t, w).Done)
+	w.now = w.now.Add(time.Minute)
+	assert.True(t, expect(t, w).Done)
+}
+
+func TestAWorkloadThatDiesAfterItsTurnHoldsTheRoll(t *testing.T) {
+	for name, oldNodes := range map[string]int{"the next node stays": 2, "the roll does not end": 1} {
+		w := newWorld(oldNodes, 1)
+		w.add(web, "old-0")
+		if oldNodes > 1 {
+			w.add(db, "old-1")
+		}
+		w.roll.PauseAfter = new(1)
+		expect(t, w, "evict web-0")
+		w.replace("web-0", ready)
+		w.run()
+		w.editPod("web-0", unready)
+		w.roll.PauseAfter, w.memory = nil, NewMemory()
+
+		plan := expect(t, w)
+
+		require.False(t, plan.Done, name)
+		assert.Equal(t, "Deployment shop/web", plan.Blockers[0].Subject, name)
+	}
+}
+
+func TestAFloorOutlastsANodeThatIsReclaimed(t *testing.T) {
+	w := newWorld(3, 1)
+	w.add(web, "old-0", "old-1", "old-2")
+	expect(t, w, "evict web-0")
+	w.replace("web-0", unready)
+	w.removeNode(w.nodes["old-0"])
+	w.memory = NewMemory()
+
+	expect(t, w)
+}
+
+func TestAPodThatAnotherGroupSentIsOursToAnswerFor(t *testing.T) {
+	w := newWorld(0, 1)
+	w.addNode("elder-0", "elder")
+	w.add(web, "elder-0")
+	ours := w.roll
+	w.roll.Old, w.roll.Ledger = named("elder"), &Ledger{}
+	expect(t, w, "evict web-0")
+	w.replace("web-0", unready)
+	w.roll = ours
+
+	assert.False(t, expect(t, w).Done)
 }

@@ -69,7 +69,7 @@ func (d *decision) requireBalancers() {
 		return !n.Ready || metav1.HasLabel(n.Object.ObjectMeta, corev1.LabelNodeExcludeBalancers)
 	}
 	waiting := d.waiting()
-	if slices.ContainsFunc(waiting, func(n *snapshot.Node) bool { return !n.Leaving }) {
+	if slices.ContainsFunc(waiting, func(n *snapshot.Node) bool { return !d.mayDrain(n) }) {
 		return // this is not the last wave
 	}
 	going := slices.DeleteFunc(d.admitted(), unregistered)

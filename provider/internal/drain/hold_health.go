@@ -36,7 +36,7 @@ func (d *decision) requireHealthySuccessor() {
 	h := Unhealthy(d.plan.successor, reason)
 	if d.roll.New != nil && d.roll.New.Lost {
 		h.Effect, h.Wording.Stop = report.Stops, "stopped: the new group cannot become healthy"
-		d.plan.Blockers = d.ailing(d.unreadyAfterMove)
+		d.plan.Blockers = d.unready()
 		if len(d.plan.Blockers) > 0 {
 			h.Effect = report.Harms
 		}
@@ -46,7 +46,7 @@ func (d *decision) requireHealthySuccessor() {
 
 // successorTrouble counts the healthy new nodes, and says why the new group is not healthy, if it is not.
 func (d *decision) successorTrouble() string {
-	if d.roll.Unread != nil {
+	if d.roll.Unread != nil && (!d.policy.Reversed || d.strategy.Traits().Resizes) {
 		return "AWS does not say how the groups stand: " + d.roll.Unread.Error()
 	}
 	s := d.roll.New
@@ -54,7 +54,10 @@ func (d *decision) successorTrouble() string {
 		return ""
 	}
 	var example string
-	daemonSets := d.baseline.workingDaemonSets(d.cluster)
+	var daemonSets []snapshot.Workload
+	if !d.policy.Reversed { // what runs only on the new nodes is no loss
+		daemonSets = d.baseline.workingDaemonSets(d.cluster)
+	}
 	for _, n := range d.new {
 		if trouble := d.nodeTrouble(n, daemonSets); trouble != "" {
 			example = "; " + n.Name + " " + trouble
@@ -75,14 +78,15 @@ func (d *decision) successorTrouble() string {
 		example += "; " + whyMissing(s, len(d.new))
 	}
 	subject, desired := "the new group "+s.Name, s.Desired
-	if d.policy.Reversed { // one that somebody else had cordoned stays so
+	if d.policy.Reversed {
 		subject = "the old group " + s.Name
-		desired -= countFunc(d.new, func(n *snapshot.Node) bool { return n.Cordoned && !n.Leaving })
 	}
 	shortfall := fmt.Sprintf("%s has %d of %d nodes ready for pods%s", subject, d.plan.NewNodes, desired, example)
 	switch {
-	case s.Trouble != "":
+	case s.Lost, s.Trouble != "" && !d.policy.Reversed:
 		return subject + " is " + s.Trouble
+	case d.policy.Reversed && d.plan.NewNodes > 0: // the fit check says what those can take
+		return ""
 	case !Enough(d.plan.NewNodes, desired):
 		return shortfall
 	case d.plan.NewNodes == 0 && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
@@ -101,6 +105,9 @@ func (d *decision) successorTrouble() string {
 
 // whyMissing guesses why a self-managed group has so few nodes. AWS calls an instance healthy whether it joins or not.
 func whyMissing(s *Successor, nodes int) string {
+	if s.Standby > 0 {
+		return "it has " + report.Count(s.Standby, "instance") + " in Standby"
+	}
 	if s.InService <= nodes {
 		return "Auto Scaling has yet to put the rest in service, and its activity history says why"
 	}
@@ -109,7 +116,15 @@ func whyMissing(s *Successor, nodes int) string {
 
 // emptySuccessor completes a sentence on a new group that has no node.
 func (v *view) emptySuccessor() string {
-	return cmp.Or(v.strategy.whyEmpty(v), "has no node for the pods that have to move: give it a "+v.roll.kind().SizeInput+" of 1 or more")
+	const noNode = "has no node for the pods that have to move: "
+	if s := v.roll.New; s != nil && s.Standby > 0 {
+		return noNode + "take its " + report.Count(s.Standby, "instance") + " out of Standby"
+	}
+	advice := "give it a " + v.roll.kind().SizeInput + " of 1 or more"
+	if v.roll.New != nil {
+		advice += ", or raise its size in AWS if the program has that already"
+	}
+	return cmp.Or(v.strategy.whyEmpty(v), noNode+advice)
 }
 
 // nodeTrouble says why a new node is not ready for pods, if it is not.

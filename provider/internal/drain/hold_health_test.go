@@ -49,7 +49,7 @@ func TestNothingHappensForAnUnhealthySuccessor(t *testing.T) {
 		},
 		"no node at all": {
 			func(w *world) { w.roll.New = &Successor{Group: snapshot.Group{Name: "empty"}, Max: 3} },
-			"the new group empty has no node for the pods that have to move: give it a scalingConfig.desiredSize of 1 or more",
+			"the new group empty has no node for the pods that have to move: give it a scalingConfig.desiredSize of 1 or more, or raise its size in AWS if the program has that already",
 		},
 		"a start-up taint":                     {func(w *world) { w.editNode("new-0", tainted("a/agent-not-ready")) }, noNode + "still has the taint a/agent-not-ready"},
 		"a taint that the old nodes have lost": {func(w *world) { w.declare("warming") }, noNode + "still has the taint warming"},

@@ -1,39 +1,47 @@
 package drain
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-const fellInSoak report.HoldCause = "fell-in-soak"
+const harmInSoak report.HoldCause = "harm-in-soak"
 
-// requireSoak keeps the old nodes for drain.soak, and ends the roll if a moved workload falls below its floor meanwhile.
+// requireSoak keeps the old nodes for drain.soak, and ends the roll if a moved workload comes to harm meanwhile.
 func (d *decision) requireSoak() {
 	if !d.policy.Soaks {
 		return
 	}
-	if until := d.roll.SoakUntil; !d.due(until) {
+	moved := d.moved()
+	if until := d.soakEnds(); !d.due(until) {
 		stage := "soaking, " + report.Brief(roundSoak(until.Sub(d.now))) + " left"
-		d.hold(report.Hold{Cause: report.Soaking, Effect: report.Waits, Reason: "drain.soak has yet to pass", Until: until, Wording: report.Wording{Stage: stage}})
+		h := report.Hold{Cause: report.Soaking, Effect: report.Waits, Reason: "drain.soak has yet to pass", Until: until, Wording: report.Wording{Stage: stage}}
+		if !d.requireWhole(moved) { // a workload has drain.stallTimeout to recover, however long the soak is
+			h.Effect = report.Stalls
+		}
+		d.hold(h)
 	}
-	if fallen := d.ailing(d.belowFloor); len(fallen) > 0 {
+	if fallen := d.ailing(moved, d.belowFloor); len(fallen) > 0 {
 		d.plan.Blockers = fallen
-		d.hold(report.Hold{Cause: fellInSoak, Effect: report.Harms, Reason: "a workload fell below its floor during the soak"})
+		d.hold(report.Hold{Cause: harmInSoak, Effect: report.Harms, Reason: "a workload fell below its floor during the soak"})
+	} else if restarted := d.restartedSince(d.soakClock().Since, moved); len(restarted) > 0 {
+		d.plan.Blockers = restarted
+		d.hold(report.Hold{Cause: harmInSoak, Effect: report.Harms, Reason: "a pod restarted during the soak, and its workload did not on the old nodes"})
 	}
 }
 
-// soaked waits, past the soak's end, for a moved pod that is not Ready: a single replica has no floor to fall below.
-func (d *decision) soaked() bool {
-	if !d.policy.Soaks {
-		return true
+func (v *view) soakClock() *SoakClock {
+	return cmp.Or(v.roll.Ledger.Soak, &SoakClock{Since: v.roll.SoakNoted})
+}
+
+// soakEnds is when the soak does, if all stays well. With gates, only the time counts in which they were seen to pass.
+func (v *view) soakEnds() time.Time {
+	if len(v.roll.Gates) == 0 {
+		return v.soakClock().Since.Add(v.roll.Soak)
 	}
-	if !d.due(d.roll.SoakUntil) {
-		return false
-	}
-	unready := d.ailing(d.unreadyAfterMove)
-	d.plan.Blockers = append(d.plan.Blockers, unready...)
-	return len(unready) == 0
+	return v.now.Add(v.roll.Soak - v.soakClock().watchedBy(v.now))
 }
 
 // roundSoak keeps a long soak from printing a line every second.

@@ -58,3 +58,21 @@ func (d *decision) noteUnscheduledSpreads() {
 		}
 	}
 }
+
+// hostnameToShed returns the label's value, if a drained node is to lose it. The node may stay for long, in a
+// pause or after a rollback, and a strict spread that counted it would let no other node take a second pod.
+func (v *view) hostnameToShed(n *snapshot.Node) *string {
+	countsCordoned := func(s snapshot.Spread) bool { return s.TopologyKey == corev1.LabelHostname && !s.HonorsTaints }
+	for _, pods := range v.cluster.Workloads {
+		for _, p := range pods {
+			if !slices.ContainsFunc(p.Placement.Spreads, countsCordoned) {
+				break // its siblings are like it
+			}
+			if !v.unpromisedRoom().CanLoseHostname(n) {
+				return nil
+			}
+			return new(n.Object.Labels[corev1.LabelHostname])
+		}
+	}
+	return nil
+}

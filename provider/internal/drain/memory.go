@@ -29,6 +29,10 @@ type Memory struct {
 	picked map[string]bool
 	// cordoning holds the nodes that were sent a cordon, which the watch may have yet to show.
 	cordoning map[string]bool
+	// chosen holds the nodes of the wave that a rollback drains. It cordons them all, so that does not tell.
+	chosen map[string]bool
+	// rescued holds the workloads that have had a pod rescued.
+	rescued map[snapshot.Workload]bool
 	// firstMove is the snapshot's count of pods seen when a workload's first pod was moved.
 	firstMove map[snapshot.Workload]int
 	returns   map[snapshot.Workload]int
@@ -85,7 +89,8 @@ type spending struct {
 func NewMemory() *Memory {
 	return &Memory{
 		best: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
-		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{}, began: map[string]time.Time{},
+		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{},
+		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
 		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{}, abandoned: map[string]string{},
 	}
@@ -101,6 +106,7 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	for _, n := range c.NodesOf(roll.All()...) { // another group's drain may have kept this memory through our rollback
 		delete(m.cordoning, n.Name)
 		delete(m.picked, n.Name)
+		delete(m.chosen, n.Name)
 	}
 	d := newDecision(c, m, roll, now)
 	bests := map[snapshot.Workload]int{}
@@ -109,15 +115,13 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 			bests[w] = max(bests[w], best)
 		}
 	}
+	d.roll.Ledger.begin(d.view)
+	raise(d.roll.Ledger.Best)
 	for _, n := range d.old {
 		raise(d.bestOf(n))
 		raise(n.Best)
 	}
 	for _, n := range d.new {
-		raise(n.Best)
-		if n.Turn != nil { // from before a rollback
-			raise(n.Turn.Best)
-		}
 		for _, p := range n.Pods {
 			if a := m.moves[p.UID]; a != nil && (a.how == Surge || a.err != nil) {
 				delete(m.moves, p.UID) // it stays after all
@@ -163,8 +167,14 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 			m.picked[mark.Node] = !mark.Turn.Over
 		}
 	}
+	for _, name := range plan.chosen {
+		m.chosen[name] = true
+	}
 	for _, move := range plan.Moves {
 		p := move.Pod
+		if move.rescues {
+			m.rescued[p.Workload] = true
+		}
 		if m.moves[p.UID] == nil && m.cameBack(p) {
 			m.returns[p.Workload]++
 		}
@@ -198,6 +208,21 @@ func (m *Memory) Moved(move Move, err error, now time.Time) {
 			s.spent = math.MaxInt32 // our copy of the budget is out of date
 		}
 	}
+}
+
+// Surged returns the pods that a roll has taken out of their ReplicaSets, or may have, and forgets that. They are to be put back.
+func (m *Memory) Surged(c *snapshot.Cluster, roll Roll) (pods []*snapshot.Pod) {
+	for _, n := range roll.OldNodes(c) {
+		for _, p := range n.Pods {
+			a := m.moves[p.UID]
+			surging := a != nil && a.how == Surge
+			if !p.Terminating() && (surging || p.Surged && !m.accepted(p)) {
+				pods = append(pods, p)
+				delete(m.moves, p.UID)
+			}
+		}
+	}
+	return pods
 }
 
 // isDecline reports whether an error is the Eviction API's own no.

@@ -33,6 +33,7 @@ func (d *decision) move(p *snapshot.Pod) {
 	}
 	r := d.consider(p)
 	move := r.move
+	move.rescues = d.needsRescue(p)
 	d.heed(r)
 	if r.reason != "" {
 		d.block(report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: r.cause, Reason: r.reason, Workload: p.Workload.String(), Pod: p.UID})

@@ -23,6 +23,10 @@ type Plan struct {
 	// Recheck is when time alone could change the decision, or zero.
 	Recheck time.Time
 
+	// chosen are the cordoned nodes that make up the next wave.
+	chosen []string
+	// soaks is true in a soak.
+	soaks     bool
 	tallies   map[snapshot.Workload]*tally
 	successor string
 	// setAside is how many rules had been when the plan was made.
@@ -69,6 +73,8 @@ type Move struct {
 	cost int
 	// probe is true when the budget is expected to say no.
 	probe bool
+	// rescues is true for a pod that does not serve, on a group that was given up.
+	rescues bool
 }
 
 // How is a way to move a pod.

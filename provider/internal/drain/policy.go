@@ -9,7 +9,7 @@ const (
 	// Early is Empty for all but the pods that select their group by name. It is for a
 	// drain that runs before the program has updated those, and that another follows.
 	Early
-	// Soak keeps the old nodes as Empty has left them until Roll.SoakUntil, and watches what has moved.
+	// Soak keeps the old nodes as Empty has left them for Roll.Soak, and watches what has moved.
 	Soak
 	// EarlySoak is the Soak that follows Early.
 	EarlySoak
@@ -17,7 +17,7 @@ const (
 	Cordon
 	// Teardown moves the pods that have somewhere to go, and leaves the rest.
 	Teardown
-	// Back is Early with the roles swapped: New is the group that the roll began with.
+	// Back rescues the pods that do not serve, and then has the others follow. New is the group that the roll began with.
 	Back
 )
 
@@ -29,13 +29,13 @@ type Policy struct {
 	Final bool
 	// Gated, Pauses and Forcible are true where drain.gates, drain.pauseAfter and drain.force apply.
 	Gated, Pauses, Forcible bool
-	// Soaks is true when the drain lasts until Roll.SoakUntil.
+	// Soaks is true when the drain lasts for Roll.Soak.
 	Soaks bool
 	// LeavesFollowers passes over the pods that select their group by name.
 	LeavesFollowers bool
 	// BestEffort leaves the pods that cannot move, and does not stop for them.
 	BestEffort bool
-	// Reversed is true when the pods go back to where they came from.
+	// Reversed is true when the pods go back to where they came from. That asks nothing of the side that is broken.
 	Reversed bool
 	// Warns tells at the start what the drain may lose or cannot see, and NamesLeft at the end which pods stay.
 	Warns, NamesLeft bool

@@ -49,7 +49,7 @@ func (d preview) addHolds() {
 	d.plan.Holds = now.plan.Holds
 	if d.roll.New != nil {
 		d.plan.Progress = now.plan.Progress
-		d.plan.Blockers = append(d.plan.Blockers, now.ailing(now.unreadyAfterMove)...)
+		d.plan.Blockers = append(d.plan.Blockers, now.unready()...)
 	}
 }
 

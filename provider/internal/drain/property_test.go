@@ -111,7 +111,7 @@ func randomSimulation(t *rapid.T) *simulation {
 
 func (s *simulation) randomRoll(group string) Roll {
 	t, roll := s.t, s.roll
-	roll.Old, roll.MaxUnavailable = named(group), rapid.IntRange(1, 4).Draw(t, "pace")
+	roll.Old, roll.Ledger, roll.MaxUnavailable = named(group), &Ledger{}, rapid.IntRange(1, 4).Draw(t, "pace")
 	roll.Surge, roll.Settle = rapid.Bool().Draw(t, "surge"), time.Duration(rapid.IntRange(0, 2).Draw(t, "settle"))*time.Second
 	// One move fits in a stall, and two do not.
 	roll.StallTimeout, roll.Force = 18*time.Second, rapid.Bool().Draw(t, "force")
@@ -228,6 +228,7 @@ func (s *simulation) maySpawn(a *app) bool {
 func (s *simulation) decide(roll Roll) {
 	plan := Decide(s.cluster, s.memory, s.observed(roll), s.now)
 	s.memory.Sent(s.cluster, plan, s.now)
+	roll.Ledger.Record(s.cluster, plan)
 	s.resize(plan)
 	send := func(apply func() error, answer func(error)) {
 		s.requests = append(s.requests, func() {

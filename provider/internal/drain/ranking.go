@@ -16,6 +16,8 @@ type rank int
 const (
 	rankChosen  rank = iota // its mark is on the way
 	rankUntried             // no new target can be healthy before one of its pods has moved
+	rankSpent               // on the way back: it is empty, so its instance can make room at once
+	rankBroken              // on the way back: one of its pods does not serve
 	rankSuspect             // it belongs to an attempt that was given up
 	rankOrdinary
 	rankNoCanary // it is empty, and so would prove nothing before the pause
@@ -30,7 +32,7 @@ func (v *view) rank(n *snapshot.Node, room *fit.Room) rank {
 	switch {
 	case v.memory.picked[n.Name]:
 		return rankChosen
-	case room != nil && slices.ContainsFunc(v.roll.New.Balancers, lacksTargets) && v.holdsUntriedTarget(n):
+	case room != nil && !v.policy.Reversed && slices.ContainsFunc(v.roll.New.Balancers, lacksTargets) && v.holdsUntriedTarget(n):
 		return rankUntried
 	case v.holdsAPod(n):
 		return rankHeld
@@ -41,7 +43,12 @@ func (v *view) rank(n *snapshot.Node, room *fit.Room) rank {
 		if slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.Replaced() && !room.Take(p) }) {
 			return rankCramped
 		}
-		if len(pods) == 0 && v.roll.PauseAfter != nil && v.policy.Pauses {
+		switch {
+		case len(pods) == 0 && v.policy.Reversed:
+			return rankSpent
+		case slices.ContainsFunc(pods, v.needsRescue):
+			return rankBroken
+		case len(pods) == 0 && v.roll.PauseAfter != nil && v.policy.Pauses:
 			return rankNoCanary
 		}
 	}
@@ -74,7 +81,7 @@ func (v *view) nextInTurn(waiting []*snapshot.Node, count int) []*snapshot.Node 
 // nextToEnd returns up to so many of the waiting nodes, for a strategy that ends their instances.
 // Within a rank, it prefers a zone where a new node stands vacant.
 func (v *view) nextToEnd(waiting []*snapshot.Node, count int) (next []*snapshot.Node) {
-	room := fit.NewRoom(v.cluster, slices.DeleteFunc(open(v.cluster.Nodes, v.roll), v.roll.retires), fit.Growth{})
+	room := v.roomOffOldNodes()
 	vacant, ranks := map[string]int{}, map[*snapshot.Node]rank{}
 	for _, n := range v.new {
 		if n.Movable == 0 {
@@ -94,6 +101,16 @@ func (v *view) nextToEnd(waiting []*snapshot.Node, count int) (next []*snapshot.
 		next = append(next, n)
 	}
 	return next
+}
+
+func (v *view) roomOffOldNodes() *fit.Room {
+	return fit.NewRoom(v.cluster, slices.DeleteFunc(open(v.cluster.Nodes, v.roll), v.roll.retires), fit.Growth{})
+}
+
+// anyFits reports whether one of some nodes could be emptied now.
+func (v *view) anyFits(nodes []*snapshot.Node) bool {
+	room := v.roomOffOldNodes()
+	return slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return v.rank(n, room.Fresh()) < rankCramped })
 }
 
 func (v *view) holdsAPod(n *snapshot.Node) bool {

@@ -25,8 +25,12 @@ type Roll struct {
 	PulumiPod PulumiPod
 	// Gates holds the latest answer of each gate.
 	Gates []gate.Answer
-	// SoakUntil is when the soak ends, for a goal that has one.
-	SoakUntil time.Time
+	// Soak is drain.soak, and SoakNoted is when the journal says that it began. Both are for a goal that has one.
+	Soak      time.Duration
+	SoakNoted time.Time
+	// Owner is the component's id, which names the roll's Lease. Ledger is what that holds.
+	Owner  string
+	Ledger *Ledger
 	// Rollback is true when a roll that has done harm is taken back, which drain.force must then not cover up.
 	Rollback bool
 }

@@ -22,7 +22,7 @@ func (v *view) floorShortage(move Move) string {
 	p, w, t := move.Pod, move.Pod.Workload, v.tallyFor(move.Pod)
 	var spare bool
 	switch {
-	case !p.Replaced(), p.Node.Unreachable: // the workload does not have it to lose
+	case !p.Replaced(), p.Node.Unreachable, v.needsRescue(p): // the workload does not have it to lose
 		return ""
 	case move.How == Surge: // nor does it lose this one
 		return ""

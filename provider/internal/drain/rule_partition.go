@@ -14,10 +14,9 @@ const partitionSpread = 15 * time.Second
 // One node dies, but most of a group at once is more likely cut off from the control plane.
 func partitionRule(v *view, move Move) verdict {
 	host := move.Pod.Node
-	if !host.Unreachable {
+	if !host.Unreachable || v.rescues(host) {
 		return verdict{}
 	}
-	// Only the first group counts, so that a revert gets away from an attempt whose nodes all fell silent.
 	switch base := v.baseline; {
 	case countFunc(base.nodes, func(n *snapshot.Node) bool { return n.Unreachable })*2 > len(base.nodes):
 		return wait(report.Partition, "most nodes of "+base.Name+" are unreachable, so it may well be running still")

@@ -39,6 +39,11 @@ func (v *view) pulumiPod() *snapshot.Pod {
 	return nil
 }
 
+// isMoving reports whether there is such a pod, and it is about to end.
+func (v *view) isMoving(p *snapshot.Pod) bool {
+	return p != nil && (p.Terminating() || v.memory.accepted(p) && v.memory.moves[p.UID].how != Surge)
+}
+
 const runsOnOldNode report.HoldCause = "runs-on-old-node"
 
 // awaitsPulumiPod is asked when nothing else is left. The group cannot be deleted under
@@ -55,7 +60,7 @@ func (d *decision) awaitsPulumiPod() bool {
 	}
 	held, _ := heldBy(p, d.roll.Options, d.now)
 	switch {
-	case p.Terminating() || d.memory.accepted(p) && d.memory.moves[p.UID].how != Surge:
+	case d.isMoving(p):
 		stop(p.String() + ", which runs this update, is moving to a new node")
 	case !p.Replaced() || held != "":
 		stop("only " + p.String() + " is left, which runs this update and has to end first")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -106,7 +107,7 @@ func (t tally) beforeAsking(p *snapshot.Pod) *tally {
 // awaitsOperator reports whether a missing pod may be one that its operator has yet to make.
 func (v *view) awaitsOperator(w snapshot.Workload) bool {
 	began, promised := v.promisedAt[w]
-	return promised && (!v.due(began.Add(operatorDelay)) || !v.due(v.memory.goingAt[w].Add(operatorDelay)))
+	return (promised || v.memory.rescued[w]) && (!v.due(began.Add(operatorDelay)) || !v.due(v.memory.goingAt[w].Add(operatorDelay)))
 }
 
 // down reports whether the workload has lost a pod, and not merely been asked for one.
@@ -134,7 +135,10 @@ func (t *tally) unscheduled() *snapshot.Pod {
 
 // shortfall says what the workload is waiting for.
 func (t *tally) shortfall() string {
-	text := fmt.Sprintf("%d of %d pods are Ready", t.ready+len(t.settling), t.best)
+	text := fmt.Sprintf("%d of %d pods are Ready", min(t.ready+len(t.settling)+t.surged, t.best), t.best)
+	if t.surged > 0 {
+		text += ", counting " + report.Count(t.surged, "old pod") + " that a surge keeps"
+	}
 	if len(t.unready) == 0 {
 		if len(t.settling) > 0 {
 			return text + ", but not yet for " + t.awaited

@@ -14,6 +14,9 @@ import (
 // A target may be healthy only on a node with the right pod. While such pods have yet to move,
 // nothing can be asked of the new nodes. Once they have, one healthy target will do.
 func (v *view) targetTrouble() string {
+	if v.policy.Reversed {
+		return ""
+	}
 	for _, b := range v.roll.New.Balancers {
 		if Enough(b.Healthy, b.Total) || v.drawsTraffic(v.old) || b.Healthy > 0 && v.drawsTraffic(v.new) {
 			continue
@@ -28,7 +31,7 @@ func (v *view) targetTrouble() string {
 func (v *view) untargeted() string {
 	balancers := v.roll.New.Balancers
 	i := slices.IndexFunc(balancers, lacksTargets)
-	if i < 0 || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy > 0 }) && slices.ContainsFunc(v.old, v.holdsUntriedTarget) {
+	if i < 0 || v.policy.Reversed || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy > 0 }) && slices.ContainsFunc(v.old, v.holdsUntriedTarget) {
 		return ""
 	}
 	return balancers[i].Name

@@ -39,7 +39,7 @@ func (d *decision) drain(n *snapshot.Node) {
 	recovered := true
 	for _, w := range sortedWorkloads(n.Turn.Best) {
 		d.makeWayFor(w)
-		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.givenUpOn(w) && !n.Unreachable {
+		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.givenUpOn(w) && !n.Unreachable && !d.lacksOnlyRescues(t) {
 			recovered = false
 			stillGoing := func(p *snapshot.Pod) bool { return p.Workload == w && (p.Terminating() || d.memory.mayGo(p)) }
 			if t.down() && !slices.ContainsFunc(pods, stillGoing) {
@@ -54,14 +54,14 @@ func (d *decision) drain(n *snapshot.Node) {
 	if len(pods) == 0 && d.detached(n) && recovered {
 		over := *n.Turn
 		over.Over, over.Onto = true, d.plan.successor
-		d.mark(n, Mark{Turn: &over, Left: len(left)})
+		d.mark(n, Mark{Turn: &over, Left: len(left), Hostname: d.hostnameToShed(n)})
 	}
 }
 
 // updateTurn records the workloads that reached the node after its turn began, and
 // a load balancer label that had to wait. It reports whether there were any.
 func (d *decision) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
-	unrecorded := func(p *snapshot.Pod) bool { _, ok := n.Turn.Best[p.Workload]; return !ok && p.Replaced() }
+	unrecorded := func(p *snapshot.Pod) bool { _, ok := n.Turn.Best[p.Workload]; return !ok && d.answersFor(p) }
 	excluded := n.Turn.Excluded || d.leavesBalancers(n)
 	if excluded == n.Turn.Excluded && !slices.ContainsFunc(pods, unrecorded) {
 		return false
@@ -106,11 +106,19 @@ func (d *decision) detached(n *snapshot.Node) bool {
 	return len(volumes) == 0
 }
 
+// answersFor reports whether a pod's turn waits for its replacement. That of a rescued pod may need others to move first.
+func (v *view) answersFor(p *snapshot.Pod) bool { return p.Replaced() && !v.needsRescue(p) }
+
+// lacksOnlyRescues reports whether all that a workload is short of is on new nodes that have yet to be emptied.
+func (v *view) lacksOnlyRescues(t *tally) bool {
+	return v.policy.Reversed && t.ready+t.unreadyOnOld >= t.best
+}
+
 // bestOf covers the workloads on a node, and those that have left it.
 func (v *view) bestOf(n *snapshot.Node) map[snapshot.Workload]int {
 	bests := map[snapshot.Workload]int{}
 	for _, p := range n.Pods {
-		if p.Movable() && p.Replaced() {
+		if p.Movable() && v.answersFor(p) {
 			bests[p.Workload] = v.tally(p.Workload).best
 		}
 	}

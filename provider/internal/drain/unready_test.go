@@ -23,7 +23,7 @@ func TestACanaryThatFailsDuringThePauseStopsTheNextRun(t *testing.T) {
 
 	w.memory, w.roll.PauseAfter, w.now = NewMemory(), nil, w.now.Add(24*time.Hour)
 
-	require.Contains(t, report.Summarize(expect(t, w).Blockers), "shop/web-1 on old-1: Deployment shop/web can spare no more: 2 of 3 pods are Ready; web-0 on new-0 is not")
+	require.Contains(t, report.Summarize(expect(t, w).Blockers), "Deployment shop/web: 2 of 3 pods are Ready; web-0 on new-0 is not")
 }
 
 func TestAnUnreadyPodThatUsesUpTheBudgetGoesOutOfTurn(t *testing.T) {
@@ -79,8 +79,6 @@ func TestARevertMendsAnOrderedStatefulSetThatWaitsForABrokenPod(t *testing.T) {
 	w.addNode("third-0", "third")
 	w.memory, w.roll.Old, w.roll.New.Name = NewMemory(), named("old", "new"), "third"
 
-	require.Equal(t, w.now.Add(longestBlip), expect(t, w).Recheck, "it may only be electing a leader")
-	w.now = w.now.Add(longestBlip)
 	expect(t, w, "evict db-0")
 }
 

@@ -48,6 +48,9 @@ func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
 		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{},
 		moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{}, tallies: map[snapshot.Workload]*tally{},
 	}
+	if roll.Ledger == nil {
+		v.roll.Ledger = &Ledger{}
+	}
 	ended := func(n *snapshot.Node) bool { return v.strategy.ended(roll.Groups, n) }
 	v.old = slices.DeleteFunc(roll.OldNodes(c), ended)
 	if roll.New != nil {
@@ -60,6 +63,9 @@ func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
 				v.promisedAt[w] = n.Turn.Began
 			}
 		}
+	}
+	for w := range m.rescued { // their replacements need room too, although no turn waits for them
+		v.promised[w] = max(v.promised[w], m.best[w])
 	}
 	c.FoldRollouts(v.promised)
 	return v

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -52,7 +51,12 @@ func (w InWaves) countEnded(groups Groups) int {
 	return max(0, count)
 }
 
-func (InWaves) isDue(v *view, n *snapshot.Node) bool { return n.Leaving || v.memory.cordoning[n.Name] }
+func (w InWaves) isDue(v *view, n *snapshot.Node) bool {
+	if v.policy.Reversed { // which has cordoned them all
+		return n.Turn != nil || v.memory.chosen[n.Name] || v.roll.New.Desired >= w.Size
+	}
+	return n.Leaving || v.memory.cordoning[n.Name]
+}
 
 // resize does the next thing between two waves.
 func (w InWaves) resize(d *decision) (sized bool) {
@@ -60,38 +64,40 @@ func (w InWaves) resize(d *decision) (sized bool) {
 	var waiting []*snapshot.Node
 	for _, n := range d.old {
 		switch {
-		case !n.Leaving:
+		case !d.mayDrain(n):
 			waiting = append(waiting, n)
 		case n.TurnOver() && d.removable(n):
 			drained = append(drained, Removal{n.Name, n.Group, n.Instance})
 		}
 	}
 	successor := d.roll.New
-	draining := slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Leaving && (n.InTurn() || d.needsTurn(n)) })
+	draining := slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return d.mayDrain(n) && (n.InTurn() || d.needsTurn(n)) })
 	cramped := slices.ContainsFunc(d.plan.Blockers, func(b report.Blocker) bool { return b.Cause == report.Misfit })
+	// Only the way back goes on while nodes have yet to join.
+	joining := d.policy.Reversed && d.plan.NewNodes < successor.Desired
 	sized = successor.Desired >= w.Size
 	_, ending := oldInstances(d.roll.Groups)
-	switch size := w.nextSize(d.roll.Groups, cramped); {
+	switch size := w.nextSize(d.roll.Groups, cramped && !joining); {
 	case d.admission.resting, draining && !cramped:
 	case sized && !cramped && len(waiting) == 0: // the last wave stays, for the soak and a quick way back
 	case len(drained) > 0 && d.untargeted() != "":
 		d.awaitAWS("group "+successor.Name, "none of its instances is healthy in "+d.untargeted()+", so the drained ones stay")
 	case len(drained) > 0:
-		if d.handDownBest() {
-			d.plan.Remove = drained
-		}
+		d.plan.Remove = drained
 		d.awaitAWS("node "+drained[0].Node, "its instance has yet to be terminated")
 	case len(ending) > 0:
 		d.awaitAWS("instance "+ending[0], "it is still terminating, and counts against drain.maxExtraNodes")
 	case size > successor.Desired:
 		d.plan.Grow, d.plan.FinalSize = size, w.Size
 		d.awaitAWS("group "+successor.Name, "it has yet to grow to "+report.Count(size, "node"))
+	case joining && (cramped || len(waiting) > 0 && !d.anyFits(waiting)):
+		d.awaitAWS("group "+successor.Name, fmt.Sprintf("it has %d of %s ready for pods", d.plan.NewNodes, report.Count(successor.Desired, "node")))
 	case cramped:
 		d.block(report.Blocker{Subject: "group " + successor.Name, Cause: report.Misfit, Reason: fmt.Sprintf(
 			"it may not grow past %s now; if the pods need more, raise %s or drain.maxExtraNodes", report.Count(successor.Desired, "node"), d.roll.kind().SizeInput)})
 	case len(waiting) > 0:
 		for _, n := range d.nextToEnd(waiting, min(w.Extra, d.admission.quota)) {
-			d.mark(n, Mark{Cordon: cordonFor(n)})
+			d.choose(n)
 		}
 	default:
 		d.awaitAWS("group "+successor.Name, "it has no room to grow, because old instances that cannot be removed count against drain.maxExtraNodes")
@@ -150,18 +156,13 @@ func oldInstances(groups Groups) (instances int, ending []string) {
 	return instances, ending
 }
 
-// handDownBest has the new nodes record what the turns that are about to go knew, and reports whether they all have.
-func (d *decision) handDownBest() (done bool) {
-	done = true
-	for _, n := range d.new {
-		best := d.bestOf(n)
-		maps.Copy(best, n.Best)
-		if len(best) > len(n.Best) {
-			d.mark(n, Mark{Best: best})
-			done = false
-		}
+// choose puts a node in the next wave.
+func (d *decision) choose(n *snapshot.Node) {
+	if !n.Leaving {
+		d.mark(n, Mark{Cordon: cordonFor(n)})
+		return
 	}
-	return done
+	d.plan.chosen, d.recheck = append(d.plan.chosen, n.Name), d.now
 }
 
 func (d *decision) awaitAWS(subject, reason string) {

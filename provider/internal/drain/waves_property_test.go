@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
@@ -105,9 +104,4 @@ func (s *simulation) fleetActions() (actions []func()) {
 		}
 	}
 	return actions
-}
-
-func (s *simulation) removeNode(n *corev1.Node) {
-	delete(s.nodes, n.Name)
-	s.queues["*v1.Node"] = append(s.queues["*v1.Node"], func(c *snapshot.Cluster) { c.Remove(n) })
 }

@@ -63,7 +63,7 @@ func newWorld(oldNodes, newNodes int) *world {
 	w := &world{
 		now: epoch, nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, apps: map[string]*app{},
 		queues: map[string][]func(*snapshot.Cluster){}, cluster: snapshot.NewCluster(), memory: NewMemory(),
-		roll: Roll{Groups: Groups{Old: named("old"), New: &Successor{Group: snapshot.Group{Name: "new", Desired: newNodes}, Max: newNodes}}, Options: Options{StallTimeout: time.Hour}},
+		roll: Roll{Groups: Groups{Old: named("old"), New: &Successor{Group: snapshot.Group{Name: "new", Desired: newNodes}, Max: newNodes}}, Options: Options{StallTimeout: time.Hour}, Ledger: &Ledger{}},
 	}
 	for group, count := range map[string]int{"old": oldNodes, "new": newNodes} {
 		for i := range count {
@@ -341,7 +341,8 @@ func (w *world) run() (plan Plan, moves []string) {
 	for {
 		plan = Decide(w.cluster, w.memory, w.roll, w.now)
 		w.memory.Sent(w.cluster, plan, w.now)
-		if len(plan.Marks)+len(plan.Moves) == 0 {
+		w.roll.Ledger.Record(w.cluster, plan)
+		if len(plan.Marks)+len(plan.Moves)+len(plan.chosen) == 0 {
 			return plan, moves
 		}
 		for _, mark := range plan.Marks {
@@ -387,4 +388,9 @@ func (p Plan) harm() string {
 		return strings.TrimPrefix(stop.Why, "stopped: ")
 	}
 	return ""
+}
+
+func (w *world) removeNode(n *corev1.Node) {
+	delete(w.nodes, n.Name)
+	w.queues["*v1.Node"] = append(w.queues["*v1.Node"], func(c *snapshot.Cluster) { c.Remove(n) })
 }

@@ -40,7 +40,7 @@ type change struct {
 }
 
 func newAPIServer() *apiServer {
-	return &apiServer{objects: map[string]map[string]object{"nodes": {}, "pods": {}, "deployments": {}}, changed: make(chan struct{})}
+	return &apiServer{objects: map[string]map[string]object{"nodes": {}, "pods": {}, "deployments": {}, "leases": {}}, changed: make(chan struct{})}
 }
 
 // apply takes a change whose Object is left out, and a typed object for it.
@@ -74,6 +74,8 @@ func (s *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
 		return answer(http.StatusUnprocessableEntity, object{}), nil // which has a reflector list first
 	case query.Has("watch"):
 		return s.watch(r, last), nil
+	case parent == "leases":
+		return s.serveLease(r, last)
 	case r.Method == http.MethodGet:
 		return s.list(last), nil
 	case r.Method == http.MethodPatch && parent == "nodes":
@@ -144,4 +146,22 @@ func (s *apiServer) patchNode(name string, body io.Reader) (*http.Response, erro
 	}
 	s.record(change{Type: "MODIFIED", Object: node, resource: "nodes"})
 	return answer(http.StatusOK, node), nil
+}
+
+// serveLease takes a patch to be the whole object, as it is when one manager applies it.
+func (s *apiServer) serveLease(r *http.Request, name string) (*http.Response, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lease := s.objects["leases"][name]
+	if r.Method == http.MethodPatch {
+		lease = object{}
+		if err := json.NewDecoder(r.Body).Decode(&lease); err != nil {
+			return nil, err
+		}
+		s.record(change{Type: "MODIFIED", Object: lease, resource: "leases"})
+	}
+	if lease == nil {
+		return answer(http.StatusNotFound, object{}), nil
+	}
+	return answer(http.StatusOK, lease), nil
 }

@@ -74,7 +74,7 @@ func Permissions(o drain.Options) []kube.Permission {
 
 // WritePermissions lists those that a preview can do without.
 func WritePermissions(o drain.Options) []kube.Permission {
-	needed := []kube.Permission{{Verb: "patch", Resource: "nodes"}, {Verb: "create", Resource: "pods/eviction"}}
+	needed := append([]kube.Permission{{Verb: "patch", Resource: "nodes"}, {Verb: "create", Resource: "pods/eviction"}}, leasePermissions()...)
 	if o.Surge {
 		needed = append(needed, kube.Permission{Verb: "patch", Resource: "pods"})
 	}

@@ -18,6 +18,7 @@ const (
 	maxRequests, maxMoves = 32, 100
 	requestTimeout        = 30 * time.Second
 	requestGrace          = 2 * time.Second
+	tidyTimeout           = 10 * time.Second
 	statusInterval        = time.Second
 
 	// The loop rests in proportion to its work. In a large roll, where a decision takes
@@ -38,6 +39,10 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	if err := live.AwaitSync(syncing); err != nil {
 		return err
 	}
+	var err error
+	if roll.Ledger, err = d.Ledger(syncing, roll.Owner); err != nil {
+		return err
+	}
 	changed, unsubscribe := live.Subscribe()
 	defer unsubscribe()
 	var warnings []string
@@ -52,13 +57,15 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	}
 
 	r := &loop{Drainer: d, live: live, roll: roll, outside: outside, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
+	r.lease = &leaseWriter{client: d.client, live: live, owner: roll.Owner, ledger: roll.Ledger}
 	r.events = d.recordEvents(roll, log)
 	defer r.events.flush()
+	running, cancel := context.WithCancel(ctx)
+	err = r.run(running, clock, changed)
 	// Requests end before the drain does, so that none of them lands after a clean-up.
-	defer r.requests.Wait()
-	ctx, cancel = context.WithCancel(ctx)
-	defer cancel()
-	err := r.run(ctx, clock, changed)
+	cancel()
+	r.requests.Wait()
+	r.tidy(ctx, err != nil)
 	if stop := new(report.Stop); errors.As(err, &stop) {
 		stop.Groups = len(roll.Old) + 1
 		live.Read(func(c *snapshot.Cluster) {
@@ -70,6 +77,16 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 		})
 	}
 	return err
+}
+
+// tidy leaves the cluster fit to be left, also after an interrupt.
+func (r *loop) tidy(ctx context.Context, stopped bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+	defer cancel()
+	_ = r.lease.write(ctx) // the nodes' turns hold what this could add, but for some of a soak
+	if stopped {
+		r.rejoinSurged(ctx)
+	}
 }
 
 // openingWarnings are given before any pod moves.
@@ -156,6 +173,7 @@ type loop struct {
 	roll    drain.Roll
 	outside Outside
 	events  *events
+	lease   *leaseWriter
 	log     report.Log
 
 	requests sync.WaitGroup
@@ -194,7 +212,7 @@ func (r *loop) act(ctx context.Context) drain.Plan {
 			if line != "" {
 				r.log.Info(line)
 			}
-			err := send(ctx, func(ctx context.Context) error { return applyMark(ctx, r.client, mark) })
+			err := send(ctx, func(ctx context.Context) error { return r.mark(ctx, mark) })
 			r.live.Update(func(*snapshot.Cluster) { r.memory.Marked(mark, err, time.Now()) })
 			if err == nil {
 				r.events.marked(mark)
@@ -216,6 +234,16 @@ func (r *loop) act(ctx context.Context) drain.Plan {
 	return plan
 }
 
+// mark writes the ledger ahead of a turn, so that no floor is on a node alone, which may be reclaimed.
+func (r *loop) mark(ctx context.Context, mark drain.Mark) error {
+	if mark.Turn != nil {
+		if err := r.lease.write(ctx); err != nil {
+			return err
+		}
+	}
+	return applyMark(ctx, r.client, mark)
+}
+
 // decide makes a plan, and records it as sent. One that disrupts stands only if it is cleared to.
 func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 	r.live.Read(func(c *snapshot.Cluster) {
@@ -229,6 +257,7 @@ func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 		plan.Moves = plan.Moves[:min(len(plan.Moves), maxMoves-r.moves)]
 		r.moves += len(plan.Moves)
 		r.memory.Sent(c, plan, now)
+		r.roll.Ledger.Record(c, plan)
 	})
 	return plan, stands
 }

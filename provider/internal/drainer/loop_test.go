@@ -50,7 +50,7 @@ type world struct {
 func inWorld(t *testing.T, newNodes int, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{api: newAPIServer(), onEviction: func(int) {}}
-		w.api.evict, w.roll.StallTimeout = w.evict, 15*time.Minute
+		w.api.evict, w.roll.Owner, w.roll.StallTimeout = w.evict, "owner", 15*time.Minute
 		w.api.apply(change{Type: "ADDED"}, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: new(int32(3))}})
 		for i := range 3 {
 			name := fmt.Sprint("old-", i)
@@ -228,4 +228,19 @@ func TestNothingEndsWithAPodThatTheWatchHasMissed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheLeaseHoldsAFloorBeforeItsPodMoves(t *testing.T) {
+	inWorld(t, 3, func(t *testing.T, w *world) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		w.onEviction = func(int) {
+			defer interrupt()
+			ledger, err := w.drainer.Ledger(ctx, "owner")
+			if assert.NoError(t, err) {
+				assert.Equal(t, map[snapshot.Workload]int{{Kind: snapshot.KindDeployment, Namespace: "shop", Name: "web"}: 3}, ledger.Best)
+			}
+		}
+
+		require.ErrorContains(t, w.run(ctx), "roll interrupted")
+	})
 }

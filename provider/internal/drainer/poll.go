@@ -51,6 +51,9 @@ func (r *loop) poll(ctx context.Context) <-chan func() {
 	if len(r.roll.Gates) > 0 {
 		every(pollInterval, func() func() { latest := r.consult(ctx); return func() { r.heed(latest) } })
 	}
+	if r.roll.Policy().Soaks {
+		every(ledgerInterval, func() func() { _ = r.lease.write(ctx); return func() {} }) // a failure only makes a later soak longer
+	}
 	return news
 }
 

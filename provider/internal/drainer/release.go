@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -91,21 +90,4 @@ func undoing(n *corev1.Node) *patch {
 	}
 	p.restoreHostname(n)
 	return p
-}
-
-func rejoinReplicaSets(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) error {
-	pods, err := snapshot.ListPods(ctx, client, nodes)
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods {
-		if hash, ok := pod.SurgedFrom(); ok {
-			p := newPatch()
-			p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey], p.Metadata.Annotations[snapshot.SurgedAnnotation] = hash, nil
-			if err := kube.Retry(ctx, func(ctx context.Context) error { return p.toPod(ctx, client, pod) }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

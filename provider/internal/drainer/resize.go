@@ -43,6 +43,9 @@ func (r *loop) applySizes(ctx context.Context, plan drain.Plan) error {
 		r.log.Info(report.Growing(r.roll.New.Name, plan.Grow, plan.FinalSize))
 		return r.outside.Grow(ctx, plan.Grow)
 	}
+	if err := r.lease.write(ctx); err != nil { // the turns go with their nodes
+		return err
+	}
 	var uncordoned error
 	leaving := func(n *corev1.Node) bool {
 		removing := slices.ContainsFunc(plan.Remove, func(removal drain.Removal) bool { return removal.Node == n.Name })

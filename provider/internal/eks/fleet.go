@@ -83,6 +83,9 @@ func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, key string) error {
 	return f.account.Untaint(ctx, g, key)
 }
 
+// ResumeHealing has nothing to do: EKS's groups go by no load balancer.
+func (*Fleet) ResumeHealing(context.Context, cloud.Group) (resumed bool, err error) { return true, nil }
+
 // HideFromAutoscaler takes off the tags by which the cluster autoscaler finds a group.
 func (f *Fleet) HideFromAutoscaler(ctx context.Context, g cloud.Group) error {
 	if f.scalingIsOutOfReach.Load() {

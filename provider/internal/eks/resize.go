@@ -2,6 +2,7 @@ package eks
 
 import (
 	"context"
+	"errors"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
@@ -24,4 +25,27 @@ func (f *Fleet) Bound(ctx context.Context, g cloud.Group, least, most int) error
 		return f.account.BoundScaling(ctx, g, least, most)
 	}
 	return f.account.BoundNodeGroup(ctx, g, least, most)
+}
+
+// Trim lowers a group's size to the instances that it has.
+func (f *Fleet) Trim(ctx context.Context, g cloud.Group) error {
+	return ignoreNotFound(f.account.Trim(ctx, g))
+}
+
+// Vacate has a group end all its instances, and reports whether they are gone, as far as IAM lets that be seen.
+func (f *Fleet) Vacate(ctx context.Context, g cloud.Group) (gone bool, err error) {
+	switch {
+	case g.Updating():
+		return false, nil
+	case !g.Active():
+		return f.account.VacateScaling(ctx, g)
+	}
+	capacity, err := f.Capacity(ctx, g)
+	if err != nil && !errors.Is(err, cloud.ErrDenied) {
+		return false, err
+	}
+	if g.Desired > 0 || capacity.Desired > 0 {
+		return false, f.account.VacateNodeGroup(ctx, g)
+	}
+	return len(capacity.Instances) == 0, nil
 }

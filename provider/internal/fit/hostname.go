@@ -42,10 +42,10 @@ func (s *search) hostnamesInTheWay() Verdict {
 
 func (s *search) unlabel(nodes []*snapshot.Node) Verdict {
 	const counted = "its topology spread over " + corev1.LabelHostname + " counts "
-	v := Verdict{Reason: counted + "old nodes, until they have lost that label", Unlabel: nodes}
+	v := Verdict{Reason: counted + "cordoned nodes, until they have lost that label", Unlabel: nodes}
 	for _, n := range nodes {
 		for _, p := range s.room.hostnameUsers(n) {
-			held := Verdict{Reason: fmt.Sprintf("%sthe old node %s, which keeps that label for %s; give the spread nodeTaintsPolicy: Honor", counted, n.Name, p)}
+			held := Verdict{Reason: fmt.Sprintf("%sthe cordoned node %s, which keeps that label for %s; give the spread nodeTaintsPolicy: Honor", counted, n.Name, p)}
 			held.Lasting = outlastsOthers(p) || p == s.pod
 			if held.Lasting {
 				return held
@@ -94,4 +94,9 @@ func (s *site) selectsHost(p *snapshot.Pod, n, unlabelled *snapshot.Node) bool {
 	selects := func(p *snapshot.Pod) bool { return !Matches(p, unlabelled) && Matches(p, n) }
 	set := s.cluster.DaemonSets[p.Workload]
 	return selects(p) || set != nil && selects(set.Template)
+}
+
+// CanLoseHostname reports whether a node has that label, and no pod there depends on it.
+func (s *site) CanLoseHostname(n *snapshot.Node) bool {
+	return n.Object.Labels[corev1.LabelHostname] != "" && len(s.hostnameUsers(n)) == 0
 }

@@ -1,6 +1,6 @@
 // Package gate asks the user's own health checks: a CloudWatch alarm, a URL or a Prometheus query.
 //
-// A gate is one question, and keeps nothing between answers. What a roll does about an answer is
+// A gate is one question. What a roll does about an answer is
 // decided elsewhere. An Answer is safe to show: it holds no credential, and it is one line of plain text.
 package gate
 
@@ -58,7 +58,7 @@ type Reach struct {
 func New(specs []Spec, reach Reach) []Gate {
 	gates := make([]Gate, len(specs))
 	for i, spec := range specs {
-		gates[i] = listed{index: i, spec: spec, reach: reach}
+		gates[i] = &listed{index: i, spec: spec, reach: reach}
 	}
 	return gates
 }
@@ -80,6 +80,8 @@ func AskAll(ctx context.Context, gates []Gate) []Answer {
 type finding struct {
 	verdict Verdict
 	broken  bool
+	// down is true when the site of a {url} gate gave no answer at all.
+	down bool
 	// says is in our own words. quote comes from outside, so it may hold anything.
 	says, quote string
 }
@@ -89,12 +91,36 @@ type listed struct {
 	index int
 	spec  Spec
 	reach Reach
+
+	mu sync.Mutex
+	// passed is true once it has, and silences counts the tries since the last answer.
+	passed   bool
+	silences int
 }
 
-func (g listed) Ask(ctx context.Context) Answer {
+// maxSilences is how many tries in a row a site that has passed may go without answering.
+const maxSilences = 3
+
+// remember turns a site that has gone down into a failure. One that never answered may only be out of this machine's reach.
+func (g *listed) remember(found finding) finding {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.passed = g.passed || found.verdict == Pass
+	if !found.down {
+		g.silences = 0
+		return found
+	}
+	g.silences++
+	if g.passed && g.silences >= maxSilences {
+		found.verdict, found.says = Fail, fmt.Sprintf("it passed before, and for %d tries in a row %s", maxSilences, found.says)
+	}
+	return found
+}
+
+func (g *listed) Ask(ctx context.Context) Answer {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	found := g.find(ctx)
+	found := g.remember(g.find(ctx))
 	answer := Answer{Index: g.index, Gate: g.name(), Verdict: found.verdict, Detail: found.says, Broken: found.broken}
 	// What a server says of a secret alarm, URL or query can give it away in more ways than a mask could know.
 	if found.quote != "" && !g.spec.Secret {
@@ -103,7 +129,7 @@ func (g listed) Ask(ctx context.Context) Answer {
 	return answer
 }
 
-func (g listed) find(ctx context.Context) finding {
+func (g *listed) find(ctx context.Context) finding {
 	switch _, err := g.spec.Check(); {
 	case err != nil:
 		return finding{verdict: Unknown, broken: true, says: err.Error()}
@@ -116,7 +142,7 @@ func (g listed) find(ctx context.Context) finding {
 	}
 }
 
-func (g listed) name() string {
+func (g *listed) name() string {
 	kind, subject := "url", g.spec.publicURL()
 	switch {
 	case g.spec.Alarm != "":

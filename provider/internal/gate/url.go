@@ -1,12 +1,17 @@
 package gate
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // askURL fails on any status but 2xx. The body has no say, and is never quoted.
 func askURL(ctx context.Context, spec Spec, reach Reach) finding {
 	response, err := get(ctx, spec, reach, spec.url())
 	if err != nil {
-		return noAnswer("it", err)
+		found := noAnswer("it", err)
+		found.down = !spec.onCluster() && !errors.Is(err, context.Canceled) // on a cluster path, it is the API server that is silent
+		return found
 	}
 	defer response.Body.Close()
 	if isSuccess(response) {

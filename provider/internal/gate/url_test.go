@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -158,4 +159,25 @@ func TestTheClustersCredentialsStayWithTheService(t *testing.T) {
 
 	ask(t, Spec{URL: other}, reach)
 	assert.NotContains(t, abroad.saw(), "Authorization")
+}
+
+func TestASiteThatHasPassedFailsAfterThreeSilences(t *testing.T) {
+	var silent atomic.Bool
+	site := serve(t, func(http.ResponseWriter, *http.Request) {
+		if silent.Load() {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	gate := New([]Spec{{URL: site}}, Reach{})[0]
+	for i, try := range []struct {
+		silent bool
+		want   Verdict
+	}{
+		{true, Unknown}, {true, Unknown}, {true, Unknown}, // it may be out of this machine's reach
+		{false, Pass}, {true, Unknown}, {true, Unknown},
+		{false, Pass}, {true, Unknown}, {true, Unknown}, {true, Fail},
+	} {
+		silent.Store(try.silent)
+		assert.Equal(t, try.want, gate.Ask(t.Context()).Verdict, "try %d", i)
+	}
 }

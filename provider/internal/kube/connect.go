@@ -37,11 +37,15 @@ var ErrUnauthorized = errors.New("the cluster does not accept these credentials"
 // ErrForbidden says that RBAC would not allow a drain.
 var ErrForbidden = errors.New("the cluster does not let this identity")
 
-// Permission is one verb on one resource, in every namespace.
-type Permission struct{ Verb, Group, Resource string }
+// Permission is one verb on one resource, in one namespace or else in all.
+type Permission struct{ Verb, Group, Resource, Namespace string }
 
 func (p Permission) String() string {
-	return p.Verb + " " + strings.TrimSuffix(p.Resource+"."+p.Group, ".")
+	text := p.Verb + " " + strings.TrimSuffix(p.Resource+"."+p.Group, ".")
+	if p.Namespace != "" {
+		text += " in " + p.Namespace
+	}
+	return text
 }
 
 // Connect checks that the cluster answers and grants every permission needed.
@@ -120,7 +124,7 @@ func (c *Client) Denied(ctx context.Context, needed []Permission) ([]string, err
 		resource, subresource, _ := strings.Cut(permission.Resource, "/")
 		review := &authv1.SelfSubjectAccessReview{Spec: authv1.SelfSubjectAccessReviewSpec{
 			ResourceAttributes: &authv1.ResourceAttributes{
-				Verb: permission.Verb, Group: permission.Group, Resource: resource, Subresource: subresource,
+				Verb: permission.Verb, Group: permission.Group, Resource: resource, Subresource: subresource, Namespace: permission.Namespace,
 			},
 		}}
 		reviews.Go(func() error {

@@ -21,10 +21,11 @@ func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (prede
 	for _, g := range f.Besides(current) {
 		stage := StageOf(g)
 		replaced := slices.ContainsFunc(f, func(later cloud.Group) bool { return later.Tags[ReplacesTag] == g.ARN })
+		announced := slices.ContainsFunc(f, func(earlier cloud.Group) bool { return earlier.Tags[SuccessorTag] == g.ARN }) // by its own Drain
 		predecessors = append(predecessors, Predecessor{
 			ARN:          g.ARN,
 			DrainPending: stage == DrainPending || stage == "" && drain.Is(g),
-			Stray:        !replaced && !group.Is(g) && !drain.Is(g) && stage != DrainPending,
+			Stray:        !replaced && !announced && !group.Is(g) && !drain.Is(g) && stage != DrainPending,
 		})
 	}
 	return predecessors

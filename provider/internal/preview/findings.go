@@ -81,7 +81,7 @@ func (p *preview) look(ctx context.Context) {
 
 func (p *preview) gatesThatCount(answers []gate.Answer) (counting []gate.Answer) {
 	for _, a := range answers {
-		if a.Verdict == gate.Fail && p.reverts() {
+		if a.Verdict != gate.Pass && p.reverts() {
 			p.warn(report.GateIgnored(a))
 		} else if !p.Settings.Abort {
 			counting = append(counting, a)
@@ -103,6 +103,9 @@ func (p *preview) readCluster(ctx context.Context, client *drainer.Drainer) (*dr
 	if err != nil {
 		p.refuse("before any pod moved", err)
 		return nil, nil
+	}
+	if p.plan.Resumes {
+		planned.Ledger, _ = client.Ledger(ctx, p.Owner) // the nodes' marks say most of it too
 	}
 	template, subnets := p.plan.NodeTemplate()
 	if len(subnets) > 0 {
@@ -138,7 +141,7 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 		old = p.older()
 		progress := p.progress()
 		if progress.Milestone == lineage.Soaking {
-			planned.Goal, planned.SoakUntil = drain.Soak, progress.Since.Add(p.Settings.Soak)
+			planned.Goal, planned.Soak, planned.SoakNoted = drain.Soak, p.Settings.Soak, progress.Since
 		}
 		if !progress.Back() { // after a rollback, the roll begins anew
 			successor = &p.Live().GroupRef

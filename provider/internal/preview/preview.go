@@ -45,6 +45,10 @@ func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *rep
 		p.blind = true // a roll may be under way
 		return p.conclude(file)
 	}
+	if way := plan.WayBack; way.EndsRun() {
+		c.Log.Info(endsWithRollback(*way))
+		return p.conclude(file)
+	}
 	p.look(ctx)
 	c.Log.Info(strings.Join(p.summary(), "\n"))
 	for _, warning := range append(p.warnings, p.replacementWarnings()...) {
@@ -70,7 +74,7 @@ func (p *preview) conclude(file *report.File) error {
 	file.Edit(func(d *report.Document) { d.RecordPreview(outcome, p.status, p.refusals) })
 
 	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
-	case !strict, outcome == report.WillRoll, p.goesBack(): // never stand in the way of a rollback
+	case !strict, outcome == report.WillRoll, p.goesBack(), p.plan.WayBack != nil: // never stand in the way of a rollback
 		return nil
 	case outcome == report.WillStop:
 		return fmt.Errorf("%w, and the roll would stop: see above", ErrStrict)
@@ -78,7 +82,9 @@ func (p *preview) conclude(file *report.File) error {
 	return fmt.Errorf("%w, and this preview cannot tell how the roll would go: see above", ErrStrict)
 }
 
-func (p *preview) goesBack() bool { return p.plan.Resumes && p.Settings.MustGoBack(p.progress()) }
+func (p *preview) goesBack() bool {
+	return p.plan.WayBack.EndsRun() || p.plan.Resumes && p.Settings.MustGoBack(p.progress())
+}
 
 // reverts reports whether this run begins or resumes a roll that takes an edit back.
 func (p *preview) reverts() bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
@@ -28,6 +29,9 @@ func (p *preview) rollSummary() []string {
 		reasons = []string{"its replacement was asked for"}
 	}
 	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", cmp.Or(p.PriorGroup().Name, p.Name), strings.Join(reasons, ", "))}
+	if way := p.plan.WayBack; way != nil {
+		lines = append(lines, fmt.Sprintf("  First: the pods go back to %s, and %s gives up its instances.", way.To.Name, way.From.Name))
+	}
 	if prefix := r.NamePrefix; prefix.IsString() && !prefix.Secret() {
 		lines = append(lines, "  Name: "+prefix.AsString()+"<unique>")
 	}
@@ -68,6 +72,8 @@ func (p *preview) resumption() (phase, next string) {
 		return phase, "keeps the pods on the old nodes and fails, because of drain.abort"
 	case p.Settings.Abort:
 		return phase, "moves the pods back to the old nodes and fails, because of drain.abort"
+	case p.goesBack() && progress.Milestone == lineage.RolledBack:
+		return phase, "keeps the pods on the old nodes and fails, unless " + report.RetryVariable + "=1 is set"
 	case p.goesBack():
 		return phase, "moves the pods back to the old nodes, then fails"
 	case progress.Back():
@@ -97,4 +103,12 @@ func (p *preview) replacementWarnings() (warnings []string) {
 			"To try it first, set "+p.Shape().Desired+" to 1 for this update.")
 	}
 	return warnings
+}
+
+func endsWithRollback(way replace.WayBack) string {
+	because := "because of drain.abort"
+	if !way.Aborts {
+		because = "because " + way.Inexact + ". It prints the steps that keep " + way.To.Name
+	}
+	return fmt.Sprintf("The next `pulumi up` moves the pods back to %s and fails. It makes no group, %s.", way.To.Name, because)
 }

@@ -32,6 +32,8 @@ func (d decision) checkTakeover() error {
 		return fmt.Errorf("the group to adopt, %s, is not in %s. Run `pulumi refresh` first", name, d.Kind.Service())
 	case d.live.Short():
 		return fmt.Errorf("the group to adopt, %s, has launched %d of %d. Get it to its size as an aws.autoscaling.Group first. "+ifFailedReplacement, name, d.live.Launched, d.live.Desired)
+	case d.live.Working() && d.Prior.creationFailed():
+		return fmt.Errorf("the group to adopt, %s, is one whose creation Pulumi did not see through. Run `pulumi up` with it as an %s first. "+ifFailedReplacement, name, d.Kind.Traits().Resource)
 	case !d.live.Working() && !d.live.Updating():
 		return fmt.Errorf("the group to adopt, %s, is %s. Get it ACTIVE as an aws.eks.NodeGroup first. "+ifFailedReplacement, name, d.live.Condition())
 	}
@@ -82,7 +84,7 @@ func (d decision) checkAbort(action Action) error {
 		return errors.New("drain.abort: it keeps the old group, which a skipped drain would delete. Remove one of the two")
 	case d.Skip && action == Keep && d.midRoll() && d.Family.Besides(d.live.GroupRef).ProgressOnto(d.live.Name).Back():
 		return errors.New("drain.skip: the roll was rolled back, so this would delete the group that has the pods, and leave only cordoned nodes. " +
-			"Run `pulumi up` without it, or revert the change")
+			"Take it out, and revert the change or set EKSROLL_RETRY=1")
 	}
 	return nil
 }

@@ -53,6 +53,8 @@ type Plan struct {
 	Reasons []string
 	// UndoesEdit is true for a revert to the very image that ran, which ignores the gates that fail.
 	UndoesEdit bool
+	// WayBack is nil unless the roll that is under way has to be taken back first.
+	WayBack *WayBack
 	// Resumes is true when the group stays, and an older one has yet to be relieved.
 	Resumes bool
 	// Cause is the Reasons, or those of the roll that resumes.
@@ -119,6 +121,10 @@ func Decide(r Request) Plan {
 		request:         r,
 	}
 	plan.Action = d.action(plan.Reasons)
+	plan.WayBack = d.wayBack(plan.Action, plan.UndoesEdit)
+	if plan.WayBack != nil && !d.KeepsGroups { // the attempts give up their instances first
+		plan.Replacement.OldNodes = max(plan.WayBack.To.Desired, cmp.Or(plan.WayBack.Waves, &lineage.Waves{}).Before)
+	}
 	plan.Resumes, plan.Cause = plan.Action == Keep && d.midRoll(), plan.Reasons
 	if plan.Resumes {
 		plan.Cause, plan.Replacement.Waves = d.causeUnderWay(), d.wavesOfLive()
@@ -127,7 +133,9 @@ func Decide(r Request) Plan {
 		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0)
 		plan.NeedsFacts = d.Shape().advised && (plan.Action.Creates() || len(d.changed(d.Shape().versions)) > 0)
 	}
-	plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
+	if !plan.WayBack.EndsRun() { // or there is no new group to find fault with
+		plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
+	}
 	plan.Warnings = append(plan.Warnings, d.versionWarnings(plan.Action)...)
 	plan.NeedsFacts = plan.NeedsFacts || d.mayTrail(plan.Action) || plan.Action.Replaces() && d.midRoll() // a template may have been restored
 	return plan

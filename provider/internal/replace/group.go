@@ -152,6 +152,8 @@ func (d decision) failedAttempts() lineage.Family {
 		return nil
 	case !d.Prior.Exists():
 		return d.Family.Standing().FirstAttempts().In(d.Cluster())
+	case d.live != nil:
+		return slices.Concat(d.Family.FailedAttempts(), d.Family.Unrecorded(*d.live)).In(d.Cluster())
 	}
 	return d.Family.FailedAttempts().In(d.Cluster())
 }

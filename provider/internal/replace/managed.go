@@ -46,7 +46,7 @@ func (managed) word(path string) string      { return path }
 func (managed) inputName(path string) string { return path }
 
 func (managed) failedInState(d decision) bool {
-	return value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED"
+	return d.Prior.creationFailed() || value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED"
 }
 func (managed) mayHaveFailed(d decision) bool { return d.live == nil }
 func (managed) failure(g cloud.Group) string  { return "is " + string(g.Status) }

@@ -110,6 +110,9 @@ func (p Prior) Owner() string {
 	return cmp.Or(value.Text(p.Drain.Get("owner")), p.tag(lineage.OwnerTag), value.Text(p.Claim.Get("owner")))
 }
 
+// creationFailed goes by the ARN. The AWS provider fails before it reads the group back, so state then has only the inputs and the id.
+func (p Prior) creationFailed() bool { return p.HasGroup && p.Group.Get("arn").IsNull() }
+
 func (p Prior) tag(key string) string { return value.Text(Tags(p.Group).Get(key)) }
 
 // GroupOfDrain names the group that the Drain in state belongs to.

@@ -56,7 +56,7 @@ func (selfManaged) inputName(path string) string {
 
 func (selfManaged) inherited(decision) property.Map { return property.Map{} }
 
-func (selfManaged) failure(cloud.Group) string { return "could not launch its instances" }
+func (selfManaged) failure(cloud.Group) string { return "could not launch its instances in time" }
 
 func (s selfManaged) failedInState(d decision) bool { return s.mayHaveFailed(d) }
 
@@ -80,12 +80,13 @@ func (selfManaged) mayHaveFailed(d decision) bool {
 }
 
 // WithFailures returns the family, in which a self-managed group has failed if we asked for it,
-// it has had no Drain, and it is short of its size.
+// it has had no Drain, and it is short of its size. So has one that reached its size after the AWS provider gave up on it.
 func (r Request) WithFailures() lineage.Family {
 	family := slices.Clone(r.Family)
 	for i, g := range family {
 		hadDrain := g.Name == r.Prior.GroupOfDrain().Name || lineage.StageOf(g) != "" || lineage.WasTornDown(g)
-		if g.Short() && g.Tags[lineage.OwnerTag] == r.Owner && !hadDrain {
+		givenUp := g.Kind.Traits().JoinsUnwatched && r.Prior.creationFailed() && r.PriorGroup().Is(g)
+		if (g.Short() || givenUp) && g.Tags[lineage.OwnerTag] == r.Owner && !hadDrain {
 			family[i] = g.GivenUp()
 		}
 	}

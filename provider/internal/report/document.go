@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
@@ -116,11 +117,14 @@ func (d *Document) Fail(err error) {
 		return
 	}
 	d.Message = stop.Error()
+	if stop.RolledBack {
+		d.Blockers = []Obstacle{}
+	}
 	if stop.Status.NewGroup != "" || len(stop.Status.Holds.faults()) > 0 {
 		d.show(stop.Status)
 	}
-	if stop.For != nil {
-		d.Blockers = append(stop.For.Status.obstacles(), d.Blockers...)
+	if stop.RolledBack || stop.Status.Back {
+		d.showRollback(stop)
 	}
 	d.Outcome, d.RollingBack = stop.Outcome(), d.RollingBack && !stop.RolledBack
 }
@@ -131,7 +135,9 @@ func (d *Document) show(s Status) {
 	if s.NewGroup != "" && !s.Back {
 		d.Groups.Old, d.Groups.New = s.OldGroups, s.NewGroup
 	}
-	d.Nodes.Drained, d.Nodes.Left, d.Nodes.LeftNames = s.Drained, s.OldNodes-s.Drained, s.NodesLeft
+	if !s.Back {
+		d.showNodes(s)
+	}
 	d.Pods.Moved, d.Pods.Left, d.Pods.MovedNames = len(s.Moved), s.PodsLeft, s.Moved
 	d.Blockers, d.SoakSecondsLeft = s.obstacles(), int(math.Ceil(s.SoakLeft().Seconds()))
 	if len(s.Gates) > 0 {
@@ -140,6 +146,29 @@ func (d *Document) show(s Status) {
 	for _, a := range s.Gates {
 		d.Gates = append(d.Gates, GateState{a.Index, a.Gate, a.Verdict, a.Detail})
 	}
+}
+
+func (d *Document) showNodes(s Status) {
+	d.Nodes.Drained, d.Nodes.Left, d.Nodes.LeftNames = s.Drained, s.OldNodes-s.Drained, s.NodesLeft
+}
+
+// showRollback counts the nodes as the roll had left them, and advises nothing that has been done already.
+func (d *Document) showRollback(stop *Stop) {
+	undone := Status{Progress: stop.Undone}
+	if stop.For != nil {
+		undone = stop.For.Status
+	}
+	d.showNodes(undone)
+	causes := undone.obstacles()
+	for i := range causes {
+		causes[i].Remedy = "This is why the roll was taken back. Revert the change, or mend the cause and set " + RetryVariable + "=1."
+	}
+	for i, o := range d.Blockers {
+		if strings.Contains(o.Remedy, "drain.abort") || o.Code == string(UnhealthyGroup) {
+			d.Blockers[i].Remedy = "Mend what the reason names, and run the command again to finish the rollback."
+		}
+	}
+	d.Blockers = append(causes, d.Blockers...)
 }
 
 func (s Status) obstacles() []Obstacle {
@@ -181,6 +210,7 @@ func (c Cause) describe() (code, remedy string) {
 		Unanswered:  {"request-failed", "Mend what the reason names, and run the command again."},
 		Follower:    {"selects-group-name", "Feed the workload the nodeGroupName output, or select by a label of your own."},
 		Resizing:    {"group-resizing", wait},
+		Restarted:   {"pod-restarted", "Read the pod's previous logs, or set drain.abort to move it back."},
 	}[c]
 	return text[0], text[1]
 }

@@ -73,3 +73,19 @@ const SpansAnUpgrade = "This roll spans an upgrade of eksroll, so pods move befo
 // JoinChecks follows the word "check", for self-managed instances that are in service and no nodes.
 const JoinChecks = "that the node role has an access entry or an aws-auth mapping, that the user data suits the image and names this cluster, " +
 	"and that the security groups let the nodes reach its endpoint"
+
+// StillSuspended warns of a group that AWS would take instances from, with their pods.
+func StillSuspended(g cloud.Group) string {
+	return fmt.Sprintf("Some instances of %s fail their load balancer's health check, so its process ReplaceUnhealthy stays suspended. "+
+		"Resume it once they pass.", g.Name)
+}
+
+// KeepOld is the way on from a revert that can make no exact copy. command is this plugin, and component its URN, both quoted for a shell.
+func KeepOld(why, command, component string) string {
+	return "A revert makes a copy of the old group, but " + why + ". To keep the old group and delete the new one, leave the change reverted, and run:\n" +
+		"  pulumi stack export --file state.json\n" +
+		"  " + command + " keep-old " + component + " < state.json > kept.json\n" +
+		"  pulumi stack import --file kept.json\n" +
+		"  pulumi up\n" +
+		"To go onto new nodes instead, change `rotation`."
+}

@@ -63,3 +63,8 @@ const EventsRefused = "The cluster does not let this identity create events, so 
 // QuotasHidden warns of a missing RBAC permission, once it matters.
 const QuotasHidden = "The cluster does not let this identity list resourcequotas, so a surge that a quota refuses holds up the roll. " +
 	"See the ClusterRole in eksroll's docs/permissions.md"
+
+// NotRejoined warns of a surged pod that a stop has left outside its ReplicaSet.
+func NotRejoined(pod string, cause error) string {
+	return fmt.Sprintf("%s is outside its ReplicaSet until the next `pulumi up`, because it could not be put back: %v", pod, cause)
+}

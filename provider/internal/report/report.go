@@ -101,7 +101,10 @@ func (s Status) stage() string {
 	if h, ok := s.Holds.Find(func(h Hold) bool { return h.Wording.Stage != "" }); ok {
 		return h.Wording.Stage
 	}
-	if s.Cordoned < s.OldNodes {
+	switch {
+	case s.Cordoned < s.OldNodes && s.Back:
+		return "cordoning " + Count(s.OldNodes, "new node")
+	case s.Cordoned < s.OldNodes:
 		return "cordoning " + Count(s.OldNodes, "old node")
 	}
 	stage := fmt.Sprintf("%d of %s drained, %s to move", s.Drained, Count(s.OldNodes, "node"), Count(s.PodsLeft, "pod"))

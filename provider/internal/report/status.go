@@ -97,6 +97,7 @@ const (
 	Unanswered // a node could not be patched, or the cluster not read
 	Follower   // the pod selects its group by name, and the program may yet change that
 	Resizing   // a wave waits for AWS to end or launch an instance
+	Restarted  // a moved pod has restarted in the soak
 )
 
 // Passing reports whether the cause usually ends by itself.

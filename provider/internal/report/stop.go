@@ -23,7 +23,14 @@ type Stop struct {
 	For *Stop
 	// RolledBack is true when the pods are back on the old nodes, and Aborted when drain.abort keeps them there.
 	RolledBack, Aborted bool
+	// Undone is how far the roll had come that a rollback takes back.
+	Undone Progress
+	// WayOn takes the place of the usual advice.
+	WayOn string
 }
+
+// RetryVariable has a roll that was rolled back tried again.
+const RetryVariable = "EKSROLL_RETRY"
 
 // Stop returns the stop that a hold calls for at once, or nil.
 func (s Status) Stop() *Stop {
@@ -107,11 +114,13 @@ func (s *Stop) wayOn() string {
 	}
 	next := "Fix the above and run `pulumi up` to go on"
 	switch {
+	case s.WayOn != "":
+		return standing + s.WayOn
 	case s.RolledBack && s.Aborted:
-		return standing + "Remove drain.abort to try again; revert the change as well to end with one group."
+		return standing + "Remove drain.abort, and then revert the change to end with one group, or set " + RetryVariable + "=1 to try again."
 	case s.RolledBack:
-		return standing + "Run `pulumi up` to try again, or revert the change to end with one group."
-	case s.Status.Back && s.Status.OldNodes == 0:
+		return standing + "Revert the change to end with one group, or set " + RetryVariable + "=1 to try again."
+	case s.Status.Back && s.Status.OldNodes == 0 && s.Status.Holds.Has(UnhealthyGroup):
 		return "No group was deleted. Mend the old nodes and run `pulumi up`. Or revert the change, without drain.abort, to move the pods onto a fresh group; " +
 			"if the old one is gone, leave out the drain.gates that fail for that update."
 	case s.Status.Back:

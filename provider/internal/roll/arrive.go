@@ -123,9 +123,11 @@ func (s *arriving) connect(ctx context.Context) (outcome, error) {
 	switch {
 	case len(s.old) == 0:
 		return noRoll, nil
+	case s.settings.MustGoBack(s.progress()) && s.progress().Milestone == lineage.RolledBack && len(s.urgent()) == 0:
+		return drainIsPending, nil // which fails the update, once the rest of the program is applied
 	case s.settings.MustGoBack(s.progress()):
 		return goingBack, nil
-	case tornDown, s.progress().Back():
+	case tornDown, s.progress().Back(), s.own.Tags[lineage.SuccessorTag] != "": // the last is after keep-old
 		return wasClosed, nil
 	}
 	return finished, nil
@@ -136,7 +138,7 @@ func (s *arriving) reopen(ctx context.Context) (outcome, error) {
 	if _, err := s.readmit(ctx); err != nil {
 		return finished, err
 	}
-	if err := s.takeTeardownBack(ctx); err != nil || !s.progress().Back() {
+	if err := s.takeLeavingBack(ctx); err != nil || !s.progress().Back() {
 		return finished, err
 	}
 	return finished, s.note(ctx, "")
@@ -147,15 +149,21 @@ func (s *arriving) releaseAndKeep(ctx context.Context) (outcome, error) {
 	if _, err := s.release(ctx); err != nil {
 		return finished, err
 	}
-	return finished, s.takeTeardownBack(ctx)
+	return finished, s.takeLeavingBack(ctx)
 }
 
-func (s *arriving) takeTeardownBack(ctx context.Context) error {
-	if !lineage.WasTornDown(s.own) {
-		return nil
+// takeLeavingBack erases the tags which say that the Drain's own group is on its way out.
+func (s *arriving) takeLeavingBack(ctx context.Context) error {
+	for _, key := range []string{lineage.TeardownTag, lineage.ProgressTag, lineage.SuccessorTag} {
+		if s.own.Tags[key] == "" {
+			continue
+		}
+		if err := s.site.Erase(ctx, s.own, key); err != nil {
+			return err
+		}
+		delete(s.own.Tags, key)
 	}
-	delete(s.own.Tags, lineage.TeardownTag)
-	return s.site.Erase(ctx, s.own, lineage.TeardownTag)
+	return nil
 }
 
 func (s *arriving) cordon(ctx context.Context) (outcome, error) {

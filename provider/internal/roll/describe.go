@@ -60,13 +60,39 @@ func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
 	s.Max, s.Reverts, s.LacksCapacity = g.Max, Reverts(g, old), g.LacksCapacity()
+	s.Standby = g.Standby
 	if g.Weighted {
 		s.Max = g.Max * g.Nodes.Desired / max(g.Desired, 1) // in nodes of the sizes that it has
 	}
 	if s.Group, err = describe(ctx, fleet, g); err == nil {
 		s.Balancers, err = fleet.Balancers(ctx, g)
 	}
+	if err == nil && s.Reverts {
+		s.Balancers, err = withoutDeadBalancers(ctx, fleet, s.Balancers, old)
+	}
 	return s, err
+}
+
+// withoutDeadBalancers is for a revert. It leaves out the load balancers that pass no instance of any group: they are its reason.
+func withoutDeadBalancers(ctx context.Context, fleet Fleet, balancers []cloud.Balancer, old lineage.Family) ([]cloud.Balancer, error) {
+	if !slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy == 0 }) {
+		return balancers, nil
+	}
+	alive := map[string]bool{}
+	for _, g := range old {
+		latest, err := fleet.Group(ctx, g.GroupRef)
+		var theirs []cloud.Balancer
+		if err == nil {
+			theirs, err = fleet.Balancers(ctx, latest)
+		}
+		if ignoreNotFound(err) != nil {
+			return nil, err
+		}
+		for _, b := range theirs {
+			alive[b.Name] = alive[b.Name] || b.Healthy > 0
+		}
+	}
+	return slices.DeleteFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy == 0 && !alive[b.Name] }), nil
 }
 
 // copies reports whether a successor goes back to the oldest group's nodes from an attempt at others.

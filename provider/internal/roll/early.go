@@ -63,5 +63,8 @@ func (s *arriving) emptyElsewhere(ctx context.Context, g cloud.Group) (err error
 	if there.cluster, _, err = s.site.Connect(ctx, there.route); err != nil {
 		return err
 	}
-	return there.empty(ctx, lineage.Family{g}, drain.Empty)
+	if err := there.empty(ctx, lineage.Family{g}, drain.Empty); err != nil {
+		return err
+	}
+	return there.cluster.Forget(ctx, s.owner)
 }

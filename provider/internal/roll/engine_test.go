@@ -43,7 +43,7 @@ type drainState struct {
 // step is what the user and the world do before one `pulumi up`, and how that is run.
 type step struct {
 	edit, upgrade, createFails, degraded, sick, stuck, heal, latePod, leaveDrainOut, otherSettings bool
-	harmful, rollback, abort, soak                                                                 bool
+	harmful, rollback, abort, soak, retry                                                          bool
 }
 
 const owner = "owner"
@@ -109,7 +109,7 @@ func (e *engine) up(s step) error {
 	}
 	current := Generation{ARN: e.group.ARN, Owner: owner, Predecessors: family.Predecessors(e.group.GroupRef, groupBefore, drainBefore)}
 	current.Settings.StallTimeout, current.Settings.Surge = time.Hour, s.otherSettings
-	current.Settings.Rollback, current.Settings.Abort = s.rollback, s.abort
+	current.Settings.Rollback, current.Settings.Abort, current.Settings.Retry = s.rollback, s.abort, s.retry
 	if s.soak {
 		current.Settings.Soak = time.Hour
 	}

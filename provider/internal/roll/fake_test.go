@@ -176,7 +176,7 @@ func (w *world) Run(ctx context.Context, roll drain.Roll, outside drainer.Outsid
 			}
 		}
 	}
-	w.soaked = w.soaked || !roll.SoakUntil.IsZero()
+	w.soaked = w.soaked || roll.Policy().Soaks
 	return nil
 }
 
@@ -187,6 +187,12 @@ func (w *world) Untaint(_ context.Context, g cloud.Group, _ string) error {
 func (w *world) Reopen(ctx context.Context, g snapshot.Group) error { return w.Release(ctx, g) }
 
 func (w *world) ShowToAutoscaler(context.Context, cloud.Group) error { return w.write(func() {}) }
+
+func (*world) ResumeHealing(context.Context, cloud.Group) (bool, error) { return true, nil }
+
+func (w *world) Trim(context.Context, cloud.Group) error { return w.write(func() {}) }
+
+func (w *world) Forget(context.Context, string) error { return w.write(func() {}) }
 
 func stopFor(s *drain.Successor) *report.Stop {
 	if s.Lost {

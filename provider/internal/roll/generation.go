@@ -42,13 +42,15 @@ type Settings struct {
 	Rollback bool          `json:"rollback,omitempty"`
 	Abort    bool          `json:"abort,omitempty"`
 
+	// Retry is EKSROLL_RETRY.
+	Retry bool `json:"-"`
 	// MaxExtraNodes is 0 if unset. It bears only on a group's birth, so a Drain gets Generation.Waves in its place.
 	MaxExtraNodes int `json:"-"`
 }
 
-// MustGoBack reports whether the settings ask for a rollback of a roll that has come so far, or for the rest of one.
+// MustGoBack reports whether a roll that has come so far is to be rolled back, or to stay so.
 func (s Settings) MustGoBack(p lineage.Progress) bool {
-	return s.Abort || s.Rollback && p.Milestone == lineage.RollingBack
+	return s.Abort || p.Back() && !s.Retry
 }
 
 // Record is what a generation's arrival leaves for its retirement.

@@ -35,6 +35,8 @@ type handover struct {
 	strategy drain.Strategy
 	// harm is the stop that a rollback answers, if any.
 	harm *report.Stop
+	// undone is how far the roll had come when its rollback began.
+	undone report.Progress
 }
 
 // here returns the old groups that share the route's cluster.
@@ -42,7 +44,7 @@ func (s *handover) here() lineage.Family { return s.old.In(s.route.Cluster) }
 
 // newRoll leaves the groups and the gates to carryOut.
 func (s *handover) newRoll(goal drain.Goal) drain.Roll {
-	return drain.Roll{Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, PulumiPod: drainer.ThisPod()}
+	return drain.Roll{Owner: s.owner, Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, PulumiPod: drainer.ThisPod()}
 }
 
 // take has the cluster take some old groups to a goal.

@@ -54,7 +54,7 @@ func (s *handover) gates(ctx context.Context) ([]gate.Gate, error) {
 	return once.(func() ([]gate.Gate, error))()
 }
 
-// gatesThatCount leaves out, for a revert, those that fail as it begins: they are its reason.
+// gatesThatCount leaves out, for a revert, those that do not pass as it begins: they are its reason.
 func (s *handover) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 	gates, err := s.site.Gates(ctx, s.route, s.settings.Gates)
 	if err != nil || s.successor == nil {
@@ -66,7 +66,7 @@ func (s *handover) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 	}
 	var counting []gate.Gate
 	for i, answer := range gate.AskAll(ctx, gates) {
-		if answer.Verdict != gate.Fail {
+		if answer.Verdict == gate.Pass {
 			counting = append(counting, gates[i])
 		} else {
 			s.log.Warning(report.GateIgnored(answer))
@@ -75,7 +75,8 @@ func (s *handover) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 	return counting, ctx.Err()
 }
 
-// Reverts reports whether a group was made to take an edit back.
+// Reverts reports whether a group was made to take an edit back, or is the one that keep-old has kept.
 func Reverts(successor cloud.Group, old lineage.Family) bool {
-	return lineage.BirthOf(successor).Revert || copies(successor, old.ByAge())
+	kept := len(old) > 0 && successor.CreatedAt.Before(old.ByAge()[0].CreatedAt)
+	return kept || lineage.BirthOf(successor).Revert || copies(successor, old.ByAge())
 }

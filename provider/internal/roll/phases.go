@@ -40,7 +40,7 @@ const (
 	noDrainPending outcome = "it may not"
 	noSuccessor    outcome = "no successor"
 	harmDone       outcome = "harm done"
-	goingBack      outcome = "abort, or rollback unfinished"
+	goingBack      outcome = "abort, or rollback in force"
 )
 
 type row struct {
@@ -54,7 +54,7 @@ type to = map[outcome]Phase
 func (s *arriving) phases() []row {
 	return []row{
 		{Announce, s.announce, to{finished: Connect, leftAlone: Done}},
-		{Connect, s.connect, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, leftAlone: Done}},
+		{Connect, s.connect, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, leftAlone: Done, drainIsPending: Done}},
 		{Reopen, s.reopen, to{finished: Cordon}},
 		{Cordon, s.cordon, to{finished: Close, harmDone: RollBack}},
 		{Close, s.closeAndHide, to{drainIsPending: Done, noDrainPending: DrainEarly}},

@@ -39,7 +39,7 @@ func randomStep(t *rapid.T) step {
 		edit: !oneIn(3, "no edit"), upgrade: oneIn(5, "upgrade"), createFails: oneIn(6, "CREATE_FAILED"), sick: oneIn(5, "sick"),
 		stuck: oneIn(5, "stuck"), heal: oneIn(3, "heal"), latePod: oneIn(3, "late pod"), leaveDrainOut: oneIn(6, "--target"),
 		degraded: oneIn(6, "DEGRADED"), otherSettings: oneIn(3, "other settings"),
-		harmful: oneIn(3, "a gate fails"), rollback: oneIn(2, "rollback"), abort: oneIn(6, "abort"), soak: oneIn(3, "soak"),
+		harmful: oneIn(3, "a gate fails"), rollback: oneIn(2, "rollback"), abort: oneIn(6, "abort"), soak: oneIn(3, "soak"), retry: oneIn(2, "retry"),
 	}
 }
 
@@ -64,10 +64,10 @@ func play(t *rapid.T, with setup, steps []step, limits []int, victim int) (cutOf
 		}
 	}
 
-	// Promise 4: one plain `up` ends it, with every pod on one group that bears no mark.
+	// Promise 4: one `up`, with a retry if it was rolled back, ends it, with every pod on one group that bears no mark.
 	e.prepare(step{heal: true})
 	e.writesLeft = -1
-	require.NoError(t, e.up(step{}))
+	require.NoError(t, e.up(step{retry: true}))
 	require.Empty(t, e.oldGroups)
 	require.Equal(t, e.pods, e.group.pods)
 	require.True(t, e.group.Desired == size && !e.group.unbounded, "%+v", e.group)

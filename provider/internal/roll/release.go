@@ -5,21 +5,53 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // release takes our marks off the successor, and gives one that was born small its bounds.
 func (s *handover) release(ctx context.Context) (outcome, error) {
 	if s.successor == nil {
-		return finished, nil
+		return finished, s.cluster.Forget(ctx, s.owner)
 	}
 	g, err := s.readmit(ctx)
 	if err != nil {
 		return finished, err
 	}
-	return finished, s.bound(ctx, g)
+	return finished, s.putInService(ctx, g)
+}
+
+// putInService ends a roll, in either direction, for the group that has the pods now.
+func (s *handover) putInService(ctx context.Context, g cloud.Group) error {
+	if err := s.bound(ctx, g); err != nil {
+		return err
+	}
+	if err := s.resumeHealing(ctx, g); err != nil {
+		return err
+	}
+	return s.cluster.Forget(ctx, s.owner)
+}
+
+func (s *handover) resumeHealing(ctx context.Context, g cloud.Group) error {
+	if !lineage.WasClosed(g) {
+		return nil
+	}
+	err := wait.PollUntilContextTimeout(ctx, joinPoll, s.settings.StallTimeout, true, func(context.Context) (bool, error) {
+		latest, err := s.site.Group(ctx, g.GroupRef)
+		if err != nil {
+			return false, err
+		}
+		return s.site.ResumeHealing(ctx, latest)
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		s.log.Warning(report.StillSuspended(g))
+		return nil
+	}
+	return err
 }
 
 // readmit takes our marks off the successor. Whether a rollback has closed it is read off the

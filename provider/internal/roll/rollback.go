@@ -31,23 +31,45 @@ func (s *handover) afterStop(ctx context.Context, cause error) (outcome, error) 
 	return finished, cause
 }
 
+// RollBack takes a roll back from outside its Drains, before a revert makes its copy or when state has no group that could
+// take over. g is the component as it is declared now, with the attempt to leave as its ARN. The Stop says how far it got.
+func (c *Coordinator) RollBack(ctx context.Context, g Generation, route Route, log report.Log) *report.Stop {
+	attempt, _ := lineage.MemberOf(g.ARN)
+	s := &handover{
+		coordinator: c, log: log, owner: g.Owner, settings: g.Settings, strategy: drain.StrategyFor(g.Waves),
+		route: route, successor: &attempt.GroupRef, old: route.Groups.Besides(attempt.GroupRef),
+	}
+	var err error
+	if s.site, err = c.Open(ctx, g.Access.AWS); err == nil {
+		s.cluster, _, err = s.site.Connect(ctx, route)
+	}
+	if err == nil {
+		err = s.goBack(ctx)
+	}
+	return s.endOfRollback(ctx, err)
+}
+
 // rollBack always fails, since nothing else keeps Pulumi from deleting the group that the pods are back on.
 func (s *handover) rollBack(ctx context.Context) (outcome, error) {
+	return finished, s.endOfRollback(ctx, s.goBack(ctx))
+}
+
+func (s *handover) endOfRollback(ctx context.Context, err error) *report.Stop {
 	stop := &report.Stop{Why: "rolled back: the pods are on the old nodes again", RolledBack: true}
 	if s.settings.Abort {
 		stop.Why = "rolled back by drain.abort: the pods are on the old nodes again"
 	}
-	if err := s.goBack(ctx); err != nil && !errors.As(err, &stop) {
-		stop = (&report.Stop{Why: "stopped: " + err.Error()})
+	if err != nil && !errors.As(err, &stop) {
+		stop = &report.Stop{Why: "stopped: " + err.Error()}
 		if ctx.Err() != nil {
 			stop = report.Interrupted(ctx, report.Status{})
 		}
 	}
-	stop.For, stop.Aborted, stop.Groups, stop.Status.Back = s.harm, s.settings.Abort, len(s.old)+1, true
-	return finished, stop
+	stop.For, stop.Undone, stop.Aborted, stop.Groups, stop.Status.Back = s.harm, s.undone, s.settings.Abort, len(s.old)+1, true
+	return stop
 }
 
-// goBack is the handover with the roles swapped.
+// goBack reopens the group that the roll began with, has the pods go back, and closes every later one.
 func (s *handover) goBack(ctx context.Context) error {
 	original, ok := s.here().Original()
 	if !ok || s.successor == nil {
@@ -76,6 +98,9 @@ func (s *handover) goBack(ctx context.Context) error {
 	if err := s.hideFromAutoscaler(ctx, attempts); err != nil {
 		return err
 	}
+	if err := s.trim(ctx, attempts); err != nil {
+		return err
+	}
 	roll := s.newRoll(drain.Back)
 	roll.Strategy = s.strategy.Reversed()
 	if err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: attempts, successor: &original.GroupRef, reopenedAt: reopenedAt}); err != nil {
@@ -84,7 +109,7 @@ func (s *handover) goBack(ctx context.Context) error {
 	if original, err = s.unmark(ctx, original.GroupRef, s.cluster.Release); err != nil {
 		return err
 	}
-	if err := s.bound(ctx, original); err != nil {
+	if err := s.putInService(ctx, original); err != nil {
 		return err
 	}
 	if _, err := s.taint(ctx, attempts); err != nil {
@@ -93,7 +118,20 @@ func (s *handover) goBack(ctx context.Context) error {
 	return s.note(ctx, lineage.RolledBack)
 }
 
-// checkWayBack refuses, before anything is changed, to go back onto nodes that are gone or not Ready.
+// trim keeps the instances that the attempts were never given from counting against the way back, or from taking the room that it frees.
+func (s *handover) trim(ctx context.Context, attempts lineage.Family) error {
+	if !s.strategy.Traits().Resizes {
+		return nil
+	}
+	for _, g := range attempts {
+		if err := s.site.Trim(ctx, g); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkWayBack refuses, before anything is changed, to go back to a group that has no Ready node and will get none.
 // It returns the time from which drain.loadBalancerDelay counts, if every one of them has left the load balancers.
 func (s *handover) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopenedAt time.Time, err error) {
 	original, err := describeSuccessor(ctx, s.site, ref, nil)
@@ -104,19 +142,21 @@ func (s *handover) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopen
 	if err != nil {
 		return reopenedAt, err
 	}
-	ready := slices.DeleteFunc(nodes, func(n *corev1.Node) bool {
-		return snapshot.GroupOf(n, original.Group) != original.Name || original.Removed(n) || !snapshot.IsReady(n)
+	nodes = slices.DeleteFunc(nodes, func(n *corev1.Node) bool {
+		return snapshot.GroupOf(n, original.Group) != original.Name || original.Removed(n)
 	})
-	if original.Kind.Traits().ClosingStopsLaunches { // it could replace no instance while it was closed, and will once it is open
-		original.Desired = min(original.Desired, original.InService)
+	s.undone.OldNodes = len(nodes)
+	for _, n := range nodes {
+		if turn := snapshot.TurnOf(n); turn != nil && turn.Over {
+			s.undone.Drained++
+		}
 	}
+	ready, grows := slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return !snapshot.IsReady(n) }), s.strategy.Traits().Resizes
 	switch {
-	case original.Lost, original.Desired == 0 && !s.strategy.Traits().Resizes:
+	case original.Lost, original.Desired == 0 && !grows:
 		return reopenedAt, noWayBack("the old group " + original.Name + " is gone, or has no node")
-	case original.Trouble != "":
-		return reopenedAt, noWayBack("the old group " + original.Name + " is " + original.Trouble)
-	case !drain.Enough(len(ready), original.Desired):
-		return reopenedAt, noWayBack(fmt.Sprintf("the old group %s has %d of %s Ready", original.Name, len(ready), report.Count(original.Desired, "node")))
+	case len(ready) == 0 && !grows:
+		return reopenedAt, noWayBack(fmt.Sprintf("the old group %s has 0 of %s Ready", original.Name, report.Count(original.Desired, "node")))
 	case !slices.ContainsFunc(ready, func(n *corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }):
 		reopenedAt = time.Now()
 	}

@@ -33,6 +33,10 @@ type Fleet interface {
 	// Untaint and ShowToAutoscaler undo those two, for a rollback.
 	Untaint(ctx context.Context, g cloud.Group, key string) error
 	ShowToAutoscaler(context.Context, cloud.Group) error
+	// ResumeHealing lets AWS replace a reopened group's unhealthy instances again, if that is safe by now.
+	ResumeHealing(context.Context, cloud.Group) (resumed bool, err error)
+	// Trim lowers a group's size to the instances that it has.
+	Trim(context.Context, cloud.Group) error
 	// Grow raises a group's size, and never lowers it.
 	Grow(ctx context.Context, g cloud.Group, size int) error
 	// Remove terminates one instance, and shrinks its group by it. It does nothing to one that is ending already.
@@ -59,6 +63,8 @@ type Cluster interface {
 	Release(context.Context, snapshot.Group) error
 	// Reopen takes off those that keep pods away.
 	Reopen(context.Context, snapshot.Group) error
+	// Forget deletes the Lease of an owner's roll.
+	Forget(ctx context.Context, owner string) error
 	Nodes(context.Context) ([]*corev1.Node, error)
 }
 

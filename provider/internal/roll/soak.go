@@ -9,7 +9,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-// soakAt counts from the journal's time, so that a second run waits only for the rest.
+// soakAt notes its start in the journal, so that a second run waits only for the rest.
 func (s *handover) soakAt(ctx context.Context, goal drain.Goal) (outcome, error) {
 	if s.settings.Soak == 0 || s.successor == nil || len(s.here()) == 0 {
 		return finished, nil
@@ -20,7 +20,7 @@ func (s *handover) soakAt(ctx context.Context, goal drain.Goal) (outcome, error)
 		}
 	}
 	roll := s.newRoll(goal)
-	roll.SoakUntil = s.progress().Since.Add(s.settings.Soak)
+	roll.Soak, roll.SoakNoted = s.settings.Soak, s.progress().Since
 	return s.afterStop(ctx, s.carryOut(ctx, roll, &outside{fleet: s.site, old: s.here(), successor: s.successor}))
 }
 

@@ -67,7 +67,11 @@ func (s *retiring) drainGently(ctx context.Context) error {
 	}
 	roll := s.newRoll(drain.Teardown)
 	roll.Kept = s.retirement.kept()
-	return s.carryOut(ctx, roll, &outside{fleet: s.site, old: s.old})
+	err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: s.old})
+	if stop := new(report.Stop); ctx.Err() == nil && (err == nil || errors.As(err, &stop) && !stop.AwaitsKeptGroup()) {
+		_ = s.cluster.Forget(ctx, s.owner) // a Lease that is left holds up nothing
+	}
+	return err
 }
 
 func (s *retiring) connectPatiently(ctx context.Context) (err error) {

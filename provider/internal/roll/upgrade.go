@@ -39,7 +39,7 @@ func (g Generation) Digest() string {
 
 // plain leaves out what only a process that has seen the program may act on. A stored abort or gate may be long gone from that.
 func (s Settings) plain() Settings {
-	return Settings{Options: s.Options, Timeout: s.Timeout, Skip: s.Skip}
+	return Settings{Options: s.Options, Timeout: s.Timeout, Skip: s.Skip, Retry: s.Retry}
 }
 
 // oldDrainsHaveCurrentSettings reports whether the old groups' own Drains will do what this run asks.

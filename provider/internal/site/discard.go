@@ -45,6 +45,28 @@ func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner stri
 	return s.Delete(ctx, failed)
 }
 
+// GiveUpInstances shrinks an attempt to nothing, unless its nodes hold a pod that a drain would move. It returns when they are gone.
+func (s *Site) GiveUpInstances(ctx context.Context, cluster *drainer.Drainer, attempt cloud.Group) error {
+	described, err := roll.Describe(ctx, s, lineage.Family{attempt})
+	if err != nil {
+		return err
+	}
+	if err := cluster.CordonVacant(ctx, described[0], attempt.CreatedAt); err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		latest, err := s.Group(ctx, attempt.GroupRef)
+		if err != nil {
+			return false, err
+		}
+		if gone, err := s.Vacate(ctx, latest); !gone || err != nil || !described[0].ByLabel {
+			return gone, err
+		}
+		nodes, err := cluster.Nodes(ctx) // all that shows of the instances
+		return !slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return snapshot.GroupOf(n) == attempt.Name }), err
+	})
+}
+
 // AwaitGone returns once AWS has finished deleting the groups.
 func (s *Site) AwaitGone(ctx context.Context, groups lineage.Family) error {
 	for _, g := range groups {

@@ -37,6 +37,8 @@ type Fleet interface {
 	roll.Journal
 	// Delete has AWS begin to delete a group, with whatever is on it.
 	Delete(context.Context, cloud.Group) error
+	// Vacate has a group end all its instances, and reports whether they are gone. It can be repeated.
+	Vacate(context.Context, cloud.Group) (gone bool, err error)
 	// AdmitRoll takes a roll's share of any quota on a cluster's groups. Those that are leaving count as gone.
 	// certain is false when the quota could not be read.
 	AdmitRoll(ctx context.Context, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error)

@@ -96,3 +96,19 @@ func describeProbe(probe *corev1.Probe) string {
 	}
 	return "a command"
 }
+
+// Restart is the end of a container that the kubelet starts again.
+type Restart struct {
+	At time.Time
+	// Why is like "container main exited with code 137 (OOMKilled)".
+	Why string
+}
+
+func latestRestart(p *corev1.Pod) (latest *Restart) {
+	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		if exit := c.LastTerminationState.Terminated; exit != nil && (latest == nil || exit.FinishedAt.After(latest.At)) {
+			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit)}
+		}
+	}
+	return latest
+}

@@ -16,7 +16,7 @@ const (
 
 	// WaitingTaint is the PreferNoSchedule of an old node that waits for its wave.
 	WaitingTaint = "eksroll.io/waiting"
-	// BestAnnotation holds the best of each of a node's workloads, which must outlast the turns of the nodes that a wave removes.
+	// BestAnnotation holds the best of each workload on a node that waits for its wave. 0.2.0 handed it down to the new nodes too.
 	BestAnnotation = "eksroll.io/targets"
 
 	// LeavingAnnotation marks an old node. It says whether the cordon is ours to lift.

@@ -43,6 +43,8 @@ type Pod struct {
 	FailingSince  time.Time
 	// WhyUnready is the kubelet's reason, if it gives one.
 	WhyUnready string
+	// Restart is the latest of any of its containers, or nil.
+	Restart *Restart
 	// Exit is set when a pod that runs to an end has lost a container, and runs on.
 	Exit *Exit
 	// Seen orders pods by when they entered the snapshot.
@@ -128,7 +130,7 @@ func NewPod(p *corev1.Pod) *Pod {
 			pod.images = append(pod.images, c.Image)
 		}
 	} else {
-		pod.HostPaths = writableHostPaths(p)
+		pod.HostPaths, pod.Restart = writableHostPaths(p), latestRestart(p)
 	}
 	if !pod.ready && !pod.stays && !pod.Finished() {
 		pod.WhyUnready = whyUnready(p)

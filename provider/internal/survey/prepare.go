@@ -41,10 +41,8 @@ func (c *Component) PrepareRoll(ctx context.Context, plan replace.Plan) error {
 		}
 	}
 	c.discard(ctx, client, plan.FailedAttempts)
-	if plan.Replacement.Strategy().Traits().Resizes {
-		if err := c.awaitDiscarded(ctx); err != nil { // their instances may be all the room that the account has
-			return err
-		}
+	if err := c.awaitDiscarded(ctx); err != nil { // their instances may be all the room that the account has
+		return err
 	}
 	return c.reserveQuota(ctx)
 }
@@ -93,22 +91,17 @@ func (c *Component) discard(ctx context.Context, client *drainer.Drainer, attemp
 		}
 		c.Log.Info(fmt.Sprintf("Deleting the earlier attempt %s, which holds no pod.", g.Name))
 		c.Discarded = append(c.Discarded, g)
+		if !g.Failed() { // its size would count towards the next group's
+			c.Family = c.Family.Filter(func(other cloud.Group) bool { return other.ARN != g.ARN })
+		}
 	}
 }
 
-// reserveQuota waits for discarded groups to go only if the roll needs their slots.
 func (c *Component) reserveQuota(ctx context.Context) error {
-	certain, err := c.Site.AdmitRoll(ctx, c.Cluster(), c.Owner, c.Family, nil)
-	if err != nil && len(c.Discarded) > 0 {
-		if err := c.awaitDiscarded(ctx); err != nil {
-			return err
-		}
-		certain, err = c.Site.AdmitRoll(ctx, c.Cluster(), c.Owner, c.Family, c.Discarded)
+	if certain, err := c.Site.AdmitRoll(ctx, c.Cluster(), c.Owner, c.Family, c.Discarded); certain {
+		return err
 	}
-	if !certain {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // PreviewQuota takes it that the update will discard the failed attempts.
@@ -117,20 +110,29 @@ func (c *Component) PreviewQuota(ctx context.Context) error {
 	return err
 }
 
-// ExplainFailure points to waves if the new group has failed for want of room. The AWS provider's own error cannot.
-func (c *Component) ExplainFailure(ctx context.Context, plan replace.Plan) {
-	if c.Preview || c.Site == nil || !plan.Action.Replaces() || plan.Replacement.Strategy().Traits().Resizes {
-		return
+// ExplainFailure says why the AWS provider has failed to apply the group. All that reaches us of its error is the engine's end.
+func (c *Component) ExplainFailure(ctx context.Context, plan replace.Plan) error {
+	unexplained := errors.New("the AWS provider has failed, and its own error says why")
+	if c.Preview || c.Site == nil || !plan.Action.Creates() {
+		return unexplained
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviceBudget)
 	defer cancel()
 	family, _ := c.Site.Generations(ctx, c.Owner, lineage.AnyIn(c.Cluster()))
 	if len(family) == 0 {
-		return
+		return unexplained
 	}
-	if newest := family.ByAge()[len(family)-1]; newest.LacksCapacity() || newest.Short() {
+	newest := family.ByAge()[len(family)-1]
+	if (newest.LacksCapacity() || newest.Short()) && plan.Action.Replaces() && !plan.Replacement.Strategy().Traits().Resizes {
 		c.Log.Warning("AWS could not launch all the new nodes beside the old ones; " + report.TryWaves + ".")
 	}
+	switch {
+	case newest.Failed():
+		return fmt.Errorf("the new group %s is %s", newest.Name, newest.Condition())
+	case newest.Short():
+		return fmt.Errorf("the new group %s has launched %d of %d", newest.Name, newest.Launched, newest.Desired)
+	}
+	return unexplained
 }
 
 // RecordHandover notes in AWS that the Drain in state is about to be replaced.

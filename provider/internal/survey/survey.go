@@ -72,6 +72,14 @@ func Find(ctx context.Context, sites *site.Pool, program replace.Program, prior 
 	return c, nil
 }
 
+// Replan is Plan after something has changed the groups.
+func (c *Component) Replan(ctx context.Context, sites *site.Pool) (replace.Plan, error) {
+	if err := c.findFamily(ctx, sites); err != nil {
+		return replace.Plan{}, err
+	}
+	return c.Plan(ctx), nil
+}
+
 // Plan decides what the run is. A first plan says what else is worth reading.
 func (c *Component) Plan(ctx context.Context) replace.Plan {
 	plan := replace.Decide(c.Request)

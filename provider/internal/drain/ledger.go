@@ -1,0 +1,121 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// Ledger is what a roll has moved. It is kept in the roll's Lease, which outlasts any node and any run.
+// As JSON it is part of the state format.
+type Ledger struct {
+	// Best is how many Ready pods each moved workload must get back to.
+	Best map[snapshot.Workload]int `json:"best,omitempty"`
+	// Restarting holds those of them whose pods restarted on the old nodes too.
+	Restarting map[snapshot.Workload]bool `json:"restarting,omitempty"`
+	Soak       *SoakClock                 `json:"soak,omitempty"`
+
+	// Version rises with each change.
+	Version int `json:"-"`
+}
+
+// SoakClock is how far a soak has come.
+type SoakClock struct {
+	// Noted is the journal's time for the soak that this is about.
+	Noted time.Time `json:"noted"`
+	// Since is that time, or else when a pod last moved.
+	Since time.Time `json:"since"`
+	// Watched is for how long since then every gate has been seen to pass.
+	Watched time.Duration `json:"watched,omitempty"`
+	// watchedAt is the end of that, while they still pass.
+	watchedAt time.Time
+}
+
+// restartMemory is how recently a pod must have restarted on an old node for its restarts to be no news.
+const restartMemory = 24 * time.Hour
+
+func (l *Ledger) raise(bests map[snapshot.Workload]int) {
+	for w, best := range bests {
+		if before, known := l.Best[w]; !known || best > before {
+			if l.Best == nil {
+				l.Best = map[snapshot.Workload]int{}
+			}
+			l.Best[w] = best
+			l.Version++
+		}
+	}
+}
+
+// begin takes in what the nodes' marks say, which is all that a roll of an earlier release has, and starts a soak's clock.
+func (l *Ledger) begin(v *view) {
+	for _, n := range slices.Concat(v.old, v.new) {
+		if n.Turn != nil {
+			l.raise(n.Turn.Best)
+		}
+		if !snapshot.HasTaint(n.Object, snapshot.WaitingTaint) {
+			l.raise(n.Best)
+		}
+	}
+	if noted := v.roll.SoakNoted; v.policy.Soaks && (l.Soak == nil || !l.Soak.Noted.Equal(noted)) {
+		l.Soak = &SoakClock{Noted: noted, Since: noted}
+		l.Version++
+	}
+}
+
+// Record notes what a plan is about to do.
+func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
+	for _, mark := range plan.Marks {
+		if mark.Turn != nil {
+			for w := range mark.Turn.Best {
+				l.noteRestarts(c, w, plan)
+			}
+			l.raise(mark.Turn.Best)
+		}
+	}
+	for _, move := range plan.Moves {
+		if w := move.Pod.Workload; move.Pod.Replaced() {
+			l.raise(map[snapshot.Workload]int{w: plan.tallies[w].best})
+		}
+	}
+	if l.Soak != nil && l.Soak.tick(plan) {
+		l.Version++
+	}
+}
+
+// noteRestarts looks at a workload once, before its first pod moves.
+func (l *Ledger) noteRestarts(c *snapshot.Cluster, w snapshot.Workload, plan Plan) {
+	if _, moved := l.Best[w]; moved {
+		return
+	}
+	for _, p := range c.Workloads[w] {
+		if p.Restart != nil && plan.At.Sub(p.Restart.At) < restartMemory && p.Node.Group != plan.successor {
+			if l.Restarting == nil {
+				l.Restarting = map[snapshot.Workload]bool{}
+			}
+			l.Restarting[w] = true
+		}
+	}
+}
+
+func (s *SoakClock) tick(plan Plan) (changed bool) {
+	watching := plan.soaks && len(plan.Gates) > 0 && !slices.ContainsFunc(plan.Gates, func(a gate.Answer) bool { return a.Verdict != gate.Pass })
+	switch {
+	case len(plan.Moves) > 0:
+		*s = SoakClock{Noted: s.Noted, Since: plan.At}
+	case watching:
+		s.Watched, s.watchedAt = s.watchedBy(plan.At), plan.At
+	default:
+		s.watchedAt = time.Time{}
+		return false
+	}
+	return true
+}
+
+func (s *SoakClock) watchedBy(now time.Time) time.Duration {
+	if s.watchedAt.IsZero() {
+		return s.Watched
+	}
+	return s.Watched + now.Sub(s.watchedAt)
+}

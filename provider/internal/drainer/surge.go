@@ -1,0 +1,77 @@
+package drainer
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// rejoinSurged is for a stop. Outside its ReplicaSet, a pod would go on serving through any release, and outlive its Deployment.
+func (r *loop) rejoinSurged(ctx context.Context) {
+	var pods []*snapshot.Pod
+	r.live.Read(func(c *snapshot.Cluster) { pods = r.memory.Surged(c, r.roll) })
+	var requests errgroup.Group
+	requests.SetLimit(maxRequests)
+	for _, pod := range pods {
+		requests.Go(func() error {
+			if err := rejoin(ctx, r.client, pod); err != nil {
+				r.log.Warning(report.NotRejoined(pod.String(), err))
+			}
+			return nil
+		})
+	}
+	_ = requests.Wait()
+}
+
+func rejoinReplicaSets(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) error {
+	pods, err := snapshot.ListPods(ctx, client, nodes)
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods {
+		if pod.Surged && !pod.Terminating() {
+			if err := rejoin(ctx, client, pod); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// rejoin gives a pod its label back. Its ReplicaSet then adopts it, and ends the spare pod that is least ready.
+// If that is gone, nothing would adopt it, and it would have ended with the others. So it is evicted.
+func rejoin(ctx context.Context, client kubernetes.Interface, pod *snapshot.Pod) error {
+	hash, surged := pod.SurgedFrom()
+	if !surged { // the watch has yet to show it
+		hash = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	}
+	return kube.Retry(ctx, func(ctx context.Context) error {
+		named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Workload.Name+"-"+hash).String()}
+		sets, err := client.AppsV1().ReplicaSets(pod.Namespace).List(ctx, named)
+		if err != nil {
+			return err
+		}
+		if len(sets.Items) == 0 || sets.Items[0].DeletionTimestamp != nil {
+			err := applyMove(ctx, client, drain.Move{Pod: pod, How: drain.Evict})
+			if apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
+				return nil // it keeps its mark, and the next drain moves it when the budget allows
+			}
+			return err
+		}
+		p := newPatch()
+		p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey], p.Metadata.Annotations[snapshot.SurgedAnnotation] = hash, nil
+		return p.toPod(ctx, client, pod)
+	})
+}

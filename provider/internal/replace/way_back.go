@@ -1,0 +1,39 @@
+package replace
+
+import (
+	"fmt"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+)
+
+// WayBack is a rollback that has to come before anything is created. No Drain can do it: those run after the new group is made.
+type WayBack struct {
+	// From is the attempt that is left, and To the group that the roll began with.
+	From, To cloud.Group
+	// Waves is the plan of the roll, if it has one.
+	Waves *lineage.Waves
+	// Inexact says why no copy of To can be made, if none can. The run then ends with the rollback, as it does under drain.abort.
+	Inexact string
+	Aborts  bool
+}
+
+// EndsRun reports whether no group is made after the rollback.
+func (w *WayBack) EndsRun() bool { return w != nil && (w.Aborts || w.Inexact != "") }
+
+// wayBack is for a revert, and for an abort that finds no new group fit for a Drain.
+func (d decision) wayBack(action Action, undoesEdit bool) *WayBack {
+	original, rolling := d.rollingFrom()
+	attempts := d.Family.Besides(original.GroupRef).ByAge()
+	if !rolling || !action.Replaces() || !undoesEdit && !d.Settings.Abort || d.Skip || len(attempts) == 0 || len(attempts.In(d.Cluster())) < len(attempts) || original.Cluster != d.Cluster() {
+		return nil
+	}
+	way := &WayBack{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Aborts: d.Settings.Abort}
+	if d.live != nil {
+		way.From = *d.live
+	}
+	if cluster := d.Facts.ClusterVersion; undoesEdit && cluster != "" && original.Version != "" && original.Version != cluster && original.AMIType != customAMI {
+		way.Inexact = fmt.Sprintf("%s runs Kubernetes %s, and EKS now makes only groups of the cluster's %s", original.Name, original.Version, cluster)
+	}
+	return way
+}

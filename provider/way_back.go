@@ -1,0 +1,47 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
+)
+
+// goBackFirst rolls back before a revert makes its copy, and returns the plan for the rest of the run.
+func goBackFirst(ctx context.Context, run *run, c *component, groups *survey.Component, way replace.WayBack) (replace.Plan, error) {
+	ctx, cancel := run.deadline(ctx, groups.Settings)
+	defer cancel()
+	defer context.AfterFunc(run.interrupted, cancel)()
+
+	stop := groups.RollBack(ctx, run.rolls[groups.Kind], way, constructLog{diagnostics{c.engine.host, c.urn}, run.report(c.urn)})
+	switch {
+	case way.Aborts, ctx.Err() != nil:
+		return replace.Plan{}, stop
+	case way.Inexact != "" && stop.RolledBack:
+		plugin, _ := os.Executable() // it is not on the PATH
+		stop.WayOn = report.KeepOld(way.Inexact, shellQuote(cmp.Or(plugin, "pulumi-resource-eksroll")), shellQuote(string(c.urn)))
+		return replace.Plan{}, stop
+	case way.Inexact != "":
+		stop.WayOn = "A revert can make no copy of the old group, because " + way.Inexact + ". " +
+			"Fix the above and run `pulumi up` to finish the rollback, or change `rotation` to go onto new nodes."
+		return replace.Plan{}, stop
+	case !stop.RolledBack: // a fresh group may do what the old one could not
+		stop.WayOn = "The revert goes on, onto a fresh group."
+		groups.Log.Warning(stop.Error())
+	default:
+		if err := groups.MakeRoom(ctx, way); err != nil {
+			return replace.Plan{}, err
+		}
+	}
+	plan, err := groups.Replan(ctx, run.sites)
+	return plan, cmp.Or(err, plan.Refusal)
+}
+
+// constructLog is a report.Log for a drain that runs inside Construct.
+type constructLog struct {
+	diagnostics
+	*report.File
+}
