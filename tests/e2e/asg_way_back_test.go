@@ -41,3 +41,19 @@ func TestASGIsReopenedWhenTheGroupItWentBackToIsDeleted(t *testing.T) {
 	require.Empty(t, s.Group().ASG.Suspended)
 	s.ExpectNoLeftovers()
 }
+
+func TestASGKeepsTheInstancesThatItsBalancerFailedWhileTheyWereEmpty(t *testing.T) {
+	s := begin(t, lab.Options{})
+	front := s.AWS.AddTargetGroup("front")
+	s.deploy(with(s.RollingAutoScalingGroup(), "targetGroupArns", []string{front}, "healthCheckType", "ELB", "healthCheckGracePeriod", 1))
+	s.guard("web", lab.OnePerNode, lab.HostPort(443))
+	s.Mark()
+	s.onVersion("2", "healthCheckGracePeriod", 600, "drain.pauseAfter", 1).Up().Fails("paused")
+	s.AWS.CheckHostPort(front, "web")
+
+	s.edit("drain.abort", true).Up().Fails(rolledBack)
+
+	require.Empty(t, s.group(s.first).ASG.Suspended)
+	require.Empty(t, s.Terminations())
+	s.expectBack()
+}

@@ -222,3 +222,10 @@ func diagnostics(result lab.Result, text string) int {
 	_, summary, _ := strings.Cut(result.Output, "Diagnostics:")
 	return strings.Count(summary, text)
 }
+
+// retry is `pulumi up` for a roll that was rolled back.
+func (s *story) retry() lab.Result {
+	s.t.Helper()
+	defer s.stack.Setenv("EKSROLL_RETRY", "")
+	return s.stack.Setenv("EKSROLL_RETRY", "1").Up()
+}

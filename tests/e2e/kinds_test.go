@@ -138,3 +138,9 @@ func (s kindStory) expectRolledOnto(image string) {
 	s.ExpectNoLeftovers()
 	s.expectSettled()
 }
+
+func (s kindStory) neverReadyOnNextImage(workload string) (heal func()) {
+	return s.Kubelets.KeepUnready(func(pod *corev1.Pod, node *corev1.Node) bool {
+		return pod.Labels["app"] == workload && s.hasNextImage(node)
+	})
+}

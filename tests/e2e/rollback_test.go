@@ -69,13 +69,14 @@ func TestAnAlertDuringTheSoakRollsBack(t *testing.T) {
 	require.Contains(t, report("workers").codes(), "gate-failed")
 
 	// While the alert fires, another try moves nothing, and leaves the old nodes in service.
-	s.stack.Up().Fails(lab.AlertName)
+	s.retry().Fails(lab.AlertName)
 	s.expectBack()
 	s.ExpectMoves("api", 6)
 
 	// The next try has a soak of its own, though the first began longer ago than this one lasts.
 	resolve()
-	s.edit("drain.soak", "4s").Up().Succeeds("soaking")
+	s.edit("drain.soak", "4s")
+	s.retry().Succeeds("soaking")
 	require.Equal(t, tried, s.Group().Name)
 	s.expectRolledOnto(lab.AL2023)
 }
@@ -98,15 +99,16 @@ func TestPodsThatNeverBecomeReadyGoBack(t *testing.T) {
 
 		s.expectRolledOnto(lab.AL2)
 	})
-	t.Run("and a plain up tries again", func(t *testing.T) {
+	t.Run("and only a retry tries again", func(t *testing.T) {
 		s, heal := goBack(t)
 		tried := s.newest().Name
-		s.stack.Up().Fails(rolledBack)
-		s.expectBack()
-		s.ExpectMoves("web", 4)
-
 		heal()
-		s.stack.Up().Succeeds()
+		s.stack.Preview().Succeeds("EKSROLL_RETRY=1")
+		s.stack.Up().Fails(rolledBack, "EKSROLL_RETRY=1")
+		s.expectBack()
+		s.ExpectMoves("web", 2)
+
+		s.retry().Succeeds()
 
 		require.Equal(t, tried, s.Group().Name)
 		s.expectRolledOnto(lab.AL2023)
@@ -182,7 +184,8 @@ func TestAbort(t *testing.T) {
 	}
 	require.NoError(t, s.Kube.AppsV1().Deployments("default").Delete(t.Context(), "late", metav1.DeleteOptions{}))
 
-	s.edit("drain.abort", nil, "drain.pauseAfter", nil).Up().Succeeds()
+	s.edit("drain.abort", nil, "drain.pauseAfter", nil)
+	s.retry().Succeeds()
 	require.Equal(t, canary, s.Group().Name)
 	s.expectRolledOnto(lab.AL2023)
 }
@@ -249,7 +252,11 @@ func TestAGateHoldsOnlyItsOwnGroup(t *testing.T) {
 func TestNothingGoesBackToNodesThatCannotTakeIt(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*story){
-		"unhealthy": func(s *story) { s.MakeUnreachable(s.group(s.first).Nodes[0]) },
+		"unhealthy": func(s *story) {
+			for _, node := range s.group(s.first).Nodes {
+				s.MakeUnreachable(node)
+			}
+		},
 		"scaled to zero": func(s *story) {
 			s.EKS.Scale(s.first, 0)
 			s.Eventually("the old nodes to go", func() bool { return len(s.Nodes(s.first)) == 0 })

@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -44,6 +47,9 @@ func TestRandomSequences(t *testing.T) {
 					m.change()
 				}
 				m.command()
+			}
+			if seed%2 == 0 || seed%5 == 0 {
+				m.breakAndAbort()
 			}
 			m.converge()
 		})
@@ -87,6 +93,10 @@ func newModel(t *testing.T, seed uint64) *model {
 		m.stack.Set(pool, m.original[pool])
 	}
 	m.stack.Up().Succeeds()
+	if seed%4 == 3 { // room for a roll, and no more
+		m.heals = append(m.heals, m.AWS.LimitInstances((poolSize+cmp.Or(m.extra, poolSize))*len(m.pools)))
+	}
+	m.stack.Setenv("EKSROLL_RETRY", pick(m, "", "1"))
 	m.DaemonSet("agent")
 	m.Deployment("autoscaler", 1, lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"))
 	m.withWorkloads()
@@ -292,6 +302,9 @@ func (m *model) command() {
 	m.t.Logf("exit %d %s; rolled back: %t", result.ExitCode, firstError(result.Output), strings.Contains(result.Output, rolledBack))
 
 	m.expectUnharmed()
+	if result.ExitCode == 0 && m.evictions() > evictions {
+		m.expectWhole()
+	}
 	if peak, _ := m.EKS.Usage(began); limited && peak > limit {
 		m.t.Errorf("%d instances ran at once, and the limit is %d", peak, limit)
 	}
@@ -362,18 +375,61 @@ func (m *model) live(pool string) awssim.Group {
 	return awssim.Group{Status: "gone"}
 }
 
-// converge mends everything. One plain `up` must then finish, and leave nothing behind.
+func (m *model) expectWhole() {
+	m.t.Helper()
+	for _, workload := range m.guarded {
+		if ready := m.Record(workload).Ready(); ready < 3 {
+			m.t.Errorf("%s has %d of 3 pods Ready", workload, ready)
+		}
+	}
+}
+
+// breakAndAbort stops a roll somewhere, and breaks what it has moved. An abort must then make all whole on the old nodes.
+func (m *model) breakAndAbort() {
+	m.converge()
+	pool := slices.MaxFunc(m.pools, func(a, b string) int { return m.podsOn(m.live(a).Name, "web") - m.podsOn(m.live(b).Name, "web") })
+	old, site := m.live(pool), httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer site.Close()
+	running, _ := m.EKS.Usage(time.Now())
+	lift, before := m.AWS.LimitInstances(running+cmp.Or(m.extra, poolSize)), m.stack.Resources[pool]
+	drained := 1 + m.random.IntN(poolSize)
+	run := m.stack.Set(pool, with(before, "rotation", "last", "drain.soak", longSoak, "drain.gates", gates(lab.Map{"url": site.URL}))).StartUp()
+	run.AwaitOutput(fmt.Sprintf("(%d of %d)", drained, poolSize)).Interrupt().Wait().Fails()
+
+	tried, trouble := m.live(pool), pick(m, "workloads", "nodes", "gate")
+	m.t.Logf("after node %d of %s, these break: %s", drained, pool, trouble)
+	switch trouble {
+	case "workloads":
+		m.heals = append(m.heals, m.Kubelets.KeepUnready(func(_ *corev1.Pod, n *corev1.Node) bool { return slices.Contains(tried.Nodes, n.Name) }))
+	case "nodes":
+		for _, node := range tried.Nodes {
+			m.MakeUnreachable(node)
+		}
+	}
+	site.Close()
+	m.stack.Edit(pool, "drain.abort", true).Up().Fails(rolledBack)
+	m.expectWhole()
+	require.Zero(m.t, m.podsOn(tried.Name, "web")+m.podsOn(tried.Name, "api"))
+	require.Len(m.t, m.group(old.Name).Nodes, poolSize)
+
+	m.stack.Set(pool, before).Up().Succeeds()
+	m.expectWhole()
+	lift()
+	m.Mark()
+}
+
+// converge mends everything. One `up` must then finish, and leave nothing behind.
 // Only a rollback that was cut short takes an `up` of its own first.
 func (m *model) converge() {
 	m.heal()
 	for _, pool := range m.pools {
 		m.stack.Edit(pool, "drain.pauseAfter", nil).Edit(pool, "drain.stallTimeout", "45s")
 	}
-	result := m.stack.Up()
+	result := m.retry()
 	if result.ExitCode != 0 {
 		result.Says(rolledBack).Omits("roll stopped")
 		m.t.Log("a rollback was finished")
-		result = m.stack.Up()
+		result = m.retry()
 	}
 	result.Succeeds()
 	m.expectUnharmed()

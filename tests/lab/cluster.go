@@ -60,7 +60,7 @@ func (l *Lab) runCluster(ctx context.Context, cancel context.CancelFunc, t T, na
 	must(t, err)
 	c.EKS = l.AWS.AddCluster(awssim.ClusterConfig{
 		Name: name, Region: cmp.Or(l.options.Region, Region), Endpoint: c.API.URL, CA: controlPlane.CA,
-		Client: c.Kube, DeleteGrace: cmp.Or(l.options.DeleteGrace, 2*time.Second), TerminationHook: cmp.Or(l.options.TerminationHook, time.Second),
+		Client: c.Kube, Serves: c.judge.Serves, DeleteGrace: cmp.Or(l.options.DeleteGrace, 2*time.Second), TerminationHook: cmp.Or(l.options.TerminationHook, time.Second),
 	})
 	return c
 }

@@ -195,3 +195,10 @@ func newWorkload(name string, options []Option) *Workload {
 func selector(workload string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{judge.WorkloadLabel: workload}}
 }
+
+// HostPort has each pod take a port of its node.
+func HostPort(port int32) Option {
+	return func(w *Workload) {
+		w.Pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}
+	}
+}

@@ -25,6 +25,7 @@ func (a *AWS) autoScalingHandlers() map[string]handler {
 		"DeleteAutoScalingGroup":              a.onASG((*Cluster).deleteASG),
 		"SetDesiredCapacity":                  a.onASG((*Cluster).setDesiredCapacity),
 		"TerminateInstanceInAutoScalingGroup": a.terminateInstance,
+		"SetInstanceHealth":                   a.setInstanceHealth,
 		"SetInstanceProtection":               a.onASG((*Cluster).protectInstances),
 		"SuspendProcesses":                    a.onASG((*Cluster).suspendProcesses),
 		"ResumeProcesses":                     a.onASG((*Cluster).resumeProcesses),
@@ -158,7 +159,7 @@ func (g *group) describeASG(region string) xmlText {
 func (i *instance) describe() xmlText {
 	fields := []xmlText{
 		text("InstanceId", i.ID), text("InstanceType", i.Type), text("AvailabilityZone", i.Zone),
-		text("LifecycleState", i.State), text("HealthStatus", "Healthy"), text("ProtectedFromScaleIn", i.Protected),
+		text("LifecycleState", i.State), text("HealthStatus", map[bool]string{false: "Healthy", true: "Unhealthy"}[i.unhealthy]), text("ProtectedFromScaleIn", i.Protected),
 	}
 	if i.Weight > 0 {
 		fields = append(fields, text("WeightedCapacity", i.Weight))

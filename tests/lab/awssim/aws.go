@@ -57,6 +57,8 @@ type AWS struct {
 	alarms        map[string]alarm
 	configFile    string
 	balancers     []balancer
+	// backends holds the workload that answers each balancer's health check, where the node itself does not.
+	backends map[balancer]string
 	// firstCluster takes the self-managed groups that name no other.
 	firstCluster  *Cluster
 	instanceIDs   int
@@ -80,6 +82,7 @@ func Start(ctx context.Context, endpoint *Endpoint, configFile string, report fu
 		parameters: map[string]ssmParameter{},
 		images:     map[string]Image{},
 		alarms:     map[string]alarm{},
+		backends:   map[balancer]string{},
 	}
 	mux := http.NewServeMux()
 	a.routeEKS(mux)

@@ -43,6 +43,41 @@ func (a *AWS) AddLoadBalancer(name string) string {
 	return name
 }
 
+// CheckHostPort has a balancer's health check pass only on the nodes that have a Ready pod of a workload.
+func (a *AWS) CheckHostPort(name, workload string) {
+	a.locked(func() { a.backends[balancer(name)] = workload })
+}
+
+func (c *Cluster) answers(i *instance, b balancer) bool {
+	workload, hasBackend := c.aws.backends[b]
+	return i.joined && !slices.Contains(c.faults, i.sickness) && (!hasBackend || c.Serves(i.Node, workload))
+}
+
+// checkHealth marks the instances that fail a balancer's check, for good, and replaces them. Each is a process of its own.
+func (c *Cluster) checkHealth(g *group) {
+	if g.settings["HealthCheckType"] != "ELB" {
+		return
+	}
+	grace := time.Duration(g.settings.number("HealthCheckGracePeriod", 0)) * time.Second
+	for _, i := range g.instancesWhere(func(i *instance) bool { return i.State == InService && time.Since(i.inServiceAt) > grace }) {
+		failing := slices.ContainsFunc(g.balancers, func(b balancer) bool { return !c.answers(i, b) })
+		i.unhealthy = i.unhealthy || failing && g.runs("HealthCheck")
+		if i.unhealthy && g.runs("ReplaceUnhealthy") && g.runs(terminateProcess) {
+			c.terminate(g, []*instance{i}, Unhealthy)
+		}
+	}
+}
+
+func (a *AWS) setInstanceHealth(r *request) (any, error) {
+	for _, g := range a.asgs(r.region) {
+		if i := g.instance(r.FormValue("InstanceId")); i != nil {
+			r.group, i.unhealthy = g.Name, r.FormValue("HealthStatus") == "Unhealthy"
+			return r.answer()
+		}
+	}
+	return nil, invalidQuery("Instance Id not found")
+}
+
 // balancersIn collects the balancers that a request names, in any of the three ways.
 func (a *AWS) balancersIn(in parameters) ([]balancer, error) {
 	names := slices.Concat(in.list("LoadBalancerNames"), in.list("TargetGroupARNs"))
@@ -119,7 +154,7 @@ func (a *AWS) targets(region string, b balancer) map[string]string {
 				states[i.ID] = "draining"
 			case time.Since(i.inServiceAt) < firstHealthChecks:
 				states[i.ID] = "initial"
-			case !i.joined || slices.Contains(a.clusters[g.ClusterName].faults, i.sickness):
+			case !a.clusters[g.ClusterName].answers(i, b):
 				states[i.ID] = "unhealthy"
 			default:
 				states[i.ID] = "healthy"

@@ -29,6 +29,7 @@ const (
 	Refreshed    Cause = "instance refresh"
 	GroupDeleted Cause = "group deleted"
 	Vanished     Cause = "vanished"
+	Unhealthy    Cause = "unhealthy"
 )
 
 // A headcount is the number of instances from a moment on.

@@ -23,6 +23,8 @@ type ClusterConfig struct {
 	Endpoint     string
 	CA           []byte
 	Client       kubernetes.Interface
+	// Serves reports whether a node has a Ready pod of a workload.
+	Serves func(node, workload string) bool
 	// DeleteGrace stands for the five minutes that EKS gives a node to drain before it terminates it.
 	DeleteGrace time.Duration
 	// TerminationHook is how long a lifecycle hook holds an instance.

@@ -28,6 +28,8 @@ type instance struct {
 	leaving, gone bool
 	// outdated awaits an instance refresh, and unregistered was launched while AddToLoadBalancer was suspended.
 	outdated, unregistered bool
+	// unhealthy is Auto Scaling's mark, which it never takes back by itself.
+	unhealthy bool
 	// sickness is the fault that fails its load balancers' health checks until it is healed.
 	sickness *fault
 }

@@ -52,6 +52,7 @@ func (c *Cluster) reconcile(g *group) []*instance {
 	if !g.started || g.Status == "DELETING" {
 		return nil
 	}
+	c.checkHealth(g)
 	moving := slices.Concat(c.scaleOut(g), c.scaleIn(g))
 	if !slices.ContainsFunc(g.instances, (*instance).inMotion) && g.capacity() >= g.Scaling.Desired {
 		c.rebalance(g)

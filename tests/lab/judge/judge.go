@@ -122,7 +122,19 @@ func (j *Judge) Ready(workload string) int {
 	return 0
 }
 
-// Leftovers describes every mark that a roll may set on a node or a pod, and must not leave.
+// Serves reports whether a node has a Ready pod of a workload, as last seen.
+func (j *Judge) Serves(node, workload string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, pod := range j.pods {
+		if pod.Spec.NodeName == node && pod.Labels[WorkloadLabel] == workload && kube.IsServing(pod) {
+			return true
+		}
+	}
+	return false
+}
+
+// Leftovers describes every mark that a roll may set in the cluster, and must not leave.
 func (j *Judge) Leftovers(ctx context.Context) ([]string, error) {
 	nodes, err := j.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -132,7 +144,14 @@ func (j *Judge) Leftovers(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	leases, err := j.client.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=eksroll"})
+	if err != nil {
+		return nil, err
+	}
 	var found []string
+	for _, lease := range leases.Items {
+		found = append(found, "there is a Lease "+lease.Name)
+	}
 	inspect := func(kind string, meta metav1.ObjectMeta, keys ...string) {
 		for _, key := range slices.AppendSeq(slices.AppendSeq(keys, maps.Keys(meta.Labels)), maps.Keys(meta.Annotations)) {
 			if strings.Contains(key, "eksroll") || key == corev1.LabelNodeExcludeBalancers || strings.HasSuffix(key, "/scale-down-disabled") {

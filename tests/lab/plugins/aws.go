@@ -180,12 +180,9 @@ func (p *awsProvider) Create(ctx context.Context, req *pulumirpc.CreateRequest) 
 		return nil, err
 	}
 	id := t.createdAnyway.FindStringSubmatch(reason)[1]
-	read, err := p.bridge.Read(ctx, &pulumirpc.ReadRequest{Id: id, Urn: urn})
-	if err != nil {
-		return nil, fmt.Errorf("%s; then reading it: %w", reason, err)
-	}
+	// The provider returns before its read, so state has the inputs, and none of the outputs.
 	partial, err := status.New(codes.Unknown, reason).WithDetails(&pulumirpc.ErrorResourceInitFailed{
-		Id: id, Properties: t.pulumiState(read.GetProperties()), Inputs: req.GetProperties(), Reasons: []string{reason},
+		Id: id, Properties: inputs, Inputs: req.GetProperties(), Reasons: []string{reason},
 	})
 	if err != nil {
 		return nil, err

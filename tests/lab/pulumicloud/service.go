@@ -55,6 +55,7 @@ func Start(project, stack string) *Service {
 		"POST " + stacks:                      {},
 		"GET " + path:                         {"orgName": Organization, "projectName": project, "stackName": stack},
 		"POST " + path + "/{kind}":            {"updateID": "1"},
+		"GET " + update:                       {"status": "succeeded"},
 		"POST " + update + "/renew_lease":     {"token": "lease"},
 		"POST " + update + "/events/batch":    {},
 		"POST " + update + "/complete":        {},
@@ -64,6 +65,10 @@ func Start(project, stack string) *Service {
 	mux.HandleFunc("POST "+update, s.startUpdate)
 	mux.HandleFunc("PATCH "+update+"/checkpoint", s.save)
 	mux.HandleFunc("GET "+path+"/export", s.export)
+	mux.HandleFunc("POST "+path+"/import", func(w http.ResponseWriter, r *http.Request) {
+		s.save(w, r)
+		reply(w, http.StatusOK, object{"updateId": "1"})
+	})
 	mux.HandleFunc("GET /api/stacks/{owner}/{project}/{stack}", s.otherStack)
 	s.Server = httptest.NewServer(mux)
 	return s
