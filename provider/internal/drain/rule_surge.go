@@ -49,7 +49,7 @@ func (v *view) judgeSurge(p *snapshot.Pod, t *tally) verdict {
 
 // extraPods counts a surged pod from the request to surge it until its eviction has been accepted.
 func (v *view) extraPods(t *tally) int {
-	return t.surged + countFunc(t.going, func(p *snapshot.Pod) bool { return p.Serving() && (!p.Surged || !v.memory.accepted(p)) })
+	return t.surged + countFunc(t.going, func(p *snapshot.Pod) bool { return p.Serving() && (!p.Surged || v.moving[p] || !v.memory.accepted(p)) })
 }
 
 // surgeUnderWay reports whether a surge in a namespace holds quota that it will give back.

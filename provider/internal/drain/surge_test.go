@@ -123,3 +123,14 @@ func TestForceGetsPastASurgeThatIsRefused(t *testing.T) {
 
 	expect(t, w, "delete web-0")
 }
+
+func TestASurgedPodCountsAgainstMaxSurgeUntilItsEvictionIsAccepted(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.Surge = true
+	w.add(web, "old-0", "old-0")
+	expect(t, w, "surge web-0")
+	w.editPod(w.spawn(w.apps["web"]), on("new-0"))
+	w.outage = errors.New("the API server is busy")
+
+	expect(t, w, "probe web-0")
+}
