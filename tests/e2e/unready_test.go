@@ -17,7 +17,7 @@ func TestACanaryThatFailsDuringThePause(t *testing.T) {
 	s.NeverReadyOn("api", lab.AL2023)
 	s.awaitReadyExactly("api", 2)
 
-	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").UpUntilStuck("Deployment default/api can spare no more: 2 of 3")
+	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").UpUntilStuck("Deployment default/api: 2 of 3")
 	require.Equal(t, 1, s.evictions())
 
 	s.revert().Up().Succeeds()

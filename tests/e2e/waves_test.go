@@ -117,7 +117,7 @@ func TestARollbackGrowsTheOldGroupBack(t *testing.T) {
 	require.Equal(t, 16, s.podsOn(s.first, "web")+s.podsOn(s.first, "api"))
 
 	failing.Store(false)
-	s.stack.Up().Succeeds()
+	s.retry().Succeeds()
 	s.expectRolledInWaves(lab.AL2023, 8, 10)
 }
 

@@ -51,10 +51,14 @@ func (d *Drainer) Ledger(ctx context.Context, owner string) (*drain.Ledger, erro
 	return ledger, nil
 }
 
-// Forget deletes the Lease of a roll that is over.
+// Forget deletes the Lease of a roll that is over. It writes nothing if there was no roll.
 func (d *Drainer) Forget(ctx context.Context, owner string) error {
+	leases := d.client.CoordinationV1().Leases(leaseNamespace)
 	return kube.Retry(ctx, func(ctx context.Context) error {
-		return ignoreGone(d.client.CoordinationV1().Leases(leaseNamespace).Delete(ctx, leasePrefix+owner, metav1.DeleteOptions{}))
+		if _, err := leases.Get(ctx, leasePrefix+owner, metav1.GetOptions{}); err != nil {
+			return ignoreGone(err)
+		}
+		return ignoreGone(leases.Delete(ctx, leasePrefix+owner, metav1.DeleteOptions{}))
 	})
 }
 

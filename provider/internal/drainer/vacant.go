@@ -42,7 +42,11 @@ func (d *Drainer) requireVacant(ctx context.Context, nodes []*corev1.Node) error
 		return nil
 	}
 	pods, err := snapshot.ListPods(ctx, d.client, nodes)
-	if i := slices.IndexFunc(pods, (*snapshot.Pod).Movable); i >= 0 {
+	holds := func(p *snapshot.Pod) bool { // no kubelet will confirm the end of one that was evicted from a lost node
+		onLostNode := slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return n.Name == p.NodeName && !snapshot.IsReady(n) })
+		return p.Movable() && (!p.Terminating() || !onLostNode)
+	}
+	if i := slices.IndexFunc(pods, holds); i >= 0 {
 		return fmt.Errorf("%s runs on %s", pods[i], pods[i].NodeName)
 	}
 	return err

@@ -180,9 +180,9 @@ func (p *awsProvider) Create(ctx context.Context, req *pulumirpc.CreateRequest) 
 		return nil, err
 	}
 	id := t.createdAnyway.FindStringSubmatch(reason)[1]
-	// The provider returns before its read, so state has the inputs, and none of the outputs.
+	// The provider returns before its read, so state has the inputs and the id, and none of the outputs.
 	partial, err := status.New(codes.Unknown, reason).WithDetails(&pulumirpc.ErrorResourceInitFailed{
-		Id: id, Properties: inputs, Inputs: req.GetProperties(), Reasons: []string{reason},
+		Id: id, Properties: edited(inputs, map[string]*structpb.Value{"id": structpb.NewStringValue(id)}), Inputs: req.GetProperties(), Reasons: []string{reason},
 	})
 	if err != nil {
 		return nil, err
