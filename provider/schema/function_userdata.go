@@ -34,7 +34,6 @@ type GetNodeUserDataArgs struct {
 	BootstrapArgs               []string `pulumi:"bootstrapArgs,optional"`
 	NodeConfig                  string   `pulumi:"nodeConfig,optional"`
 	BottlerocketSettings        string   `pulumi:"bottlerocketSettings,optional"`
-	FormatVersion               int      `pulumi:"formatVersion,optional"`
 }
 
 // Annotate describes the inputs.
@@ -62,8 +61,6 @@ func (args *GetNodeUserDataArgs) Annotate(a infer.Annotator) {
 		"For AL2023. Default: none.")
 	a.Describe(&args.BottlerocketSettings, "Settings in TOML, under the `settings` table. For Bottlerocket. "+
 		"Default: none.")
-	a.Describe(&args.FormatVersion, "Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: "+
-		"with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.")
 }
 
 // GetNodeUserDataResult is the result of [GetNodeUserData].
@@ -103,7 +100,6 @@ func (*GetNodeUserData) Invoke(
 		BootstrapArgs:        args.BootstrapArgs,
 		NodeConfig:           args.NodeConfig,
 		BottlerocketSettings: args.BottlerocketSettings,
-		FormatVersion:        args.FormatVersion,
 	}
 	data, err := userdata.Render(spec)
 	if err != nil {

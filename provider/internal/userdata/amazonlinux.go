@@ -25,16 +25,6 @@ Type=oneshot
 ExecStartPre=/bin/sh -c '! systemctl is-failed --quiet nodeadm-config.service nodeadm-run.service'
 ExecStart=` + afterJoinPath + "\n"
 
-// afterJoinUnitV1 has that fault, and stays because other bytes would replace nodes.
-const afterJoinUnitV1 = `[Unit]
-Description=Run the afterJoin script
-Requires=nodeadm-run.service
-After=nodeadm-run.service
-
-[Service]
-Type=oneshot
-ExecStart=` + afterJoinPath + "\n"
-
 func renderAL2(s Spec) (string, error) {
 	parts := beforeJoinParts(s)
 	if s.CustomAMI {
@@ -60,13 +50,9 @@ func renderAL2023(s Spec) (string, error) {
 	}
 	parts = append(parts, beforeJoinParts(s)...)
 	if s.AfterJoin != "" {
-		unit := afterJoinUnit
-		if s.FormatVersion < 2 {
-			unit = afterJoinUnitV1
-		}
 		parts = append(parts, scriptPart(bashScript(
 			installAfterJoin(s),
-			writeFile("/etc/systemd/system/after-join.service", unit),
+			writeFile("/etc/systemd/system/after-join.service", afterJoinUnit),
 			"systemctl daemon-reload",
 			"systemctl start --no-block after-join.service",
 		)))

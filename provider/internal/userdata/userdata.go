@@ -1,8 +1,7 @@
 // Package userdata writes the user data that makes an EC2 instance an EKS node.
 //
 // The bytes are part of the interface: different user data is a new launch template version, and
-// that replaces every node. The golden files in testdata must not change in a minor release.
-// A fix that changes bytes goes behind a new Spec.FormatVersion.
+// that replaces every node. A change to a golden file in testdata needs an upgrade step in CHANGELOG.md.
 package userdata
 
 import (
@@ -19,8 +18,6 @@ import (
 // maxSize is EC2's limit on user data, before base64.
 const maxSize = 16 << 10
 
-const latestFormatVersion = 2
-
 // Spec is what a node should do when it first boots. Its fields are the properties of
 // getNodeUserData, which is how errors name them.
 type Spec struct {
@@ -33,9 +30,6 @@ type Spec struct {
 	KubeletArgs, BootstrapArgs []string
 	NodeConfig                 string
 	BottlerocketSettings       string
-
-	// FormatVersion opts in to the fixes that change bytes. Zero means 1.
-	FormatVersion int
 }
 
 // Render returns the user data for spec, not yet in base64. It is empty if spec asks for nothing.
@@ -73,9 +67,6 @@ func rendererFor(family ami.OSFamily) func(Spec) (string, error) {
 // argument, which may be a secret.
 func (s Spec) validate() error {
 	errs := []error{s.Cluster.validate(s.CustomAMI)}
-	if s.FormatVersion < 0 || s.FormatVersion > latestFormatVersion {
-		errs = append(errs, fmt.Errorf("formatVersion: must be from 1 to %d; a later one needs a later eksroll", latestFormatVersion))
-	}
 	for _, input := range []struct {
 		property string
 		values   []string

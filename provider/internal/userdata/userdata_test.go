@@ -78,7 +78,7 @@ func TestBytesNeverChange(t *testing.T) {
 		}),
 		"al2-ipv6":            withCIDR("fd00:1::/108", custom(Spec{AMIType: al2})),
 		"al2023":              {AMIType: al2023, BeforeJoin: before, AfterJoin: after, KubeletArgs: flags, NodeConfig: nodeConfig},
-		"al2023-v2":           {AMIType: al2023, BeforeJoin: before, AfterJoin: after, FormatVersion: 2},
+		"al2023-scripts":      {AMIType: al2023, BeforeJoin: before, AfterJoin: after},
 		"al2023-custom":       custom(Spec{AMIType: al2023, KubeletArgs: flags}),
 		"al2023-unicode":      {AMIType: al2023, BeforeJoin: "#!/usr/bin/env python3\nprint('" + strings.Repeat("é", 30) + "')\n"},
 		"bottlerocket":        {AMIType: bottlerocket, BottlerocketSettings: settings},

@@ -22,9 +22,5 @@ func (s Spec) Warnings() (warnings []string) {
 				"command on Linux; save it as UTF-8 without one")
 		}
 	}
-	if family == ami.AL2023 && s.BeforeJoin != "" && s.AfterJoin != "" && s.FormatVersion < 2 {
-		warnings = append(warnings, "afterJoin: it makes nodeadm write the kubelet's and containerd's configuration again, which undoes "+
-			"any change that beforeJoin made to them; set formatVersion: 2, which changes the user data and so replaces the nodes")
-	}
 	return warnings
 }

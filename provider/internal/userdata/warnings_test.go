@@ -13,13 +13,10 @@ func TestWarnings(t *testing.T) {
 		spec Spec
 		want string
 	}{
-		"CRLF before":             {Spec{AMIType: al2, BeforeJoin: crlf}, "beforeJoin: it has Windows line ends (CRLF)"},
-		"CRLF after":              {Spec{AMIType: al2023, AfterJoin: crlf}, "afterJoin: it has Windows line ends (CRLF)"},
-		"a byte order mark":       {Spec{AMIType: al2023, BeforeJoin: "\ufeff" + lf}, "beforeJoin: it starts with a byte order mark"},
-		"CRLF for Windows":        {Spec{AMIType: windows, BeforeJoin: crlf}, ""},
-		"both scripts":            {Spec{AMIType: al2023, BeforeJoin: lf, AfterJoin: lf}, "set formatVersion: 2"},
-		"both scripts, version 2": {Spec{AMIType: al2023, BeforeJoin: lf, AfterJoin: lf, FormatVersion: 2}, ""},
-		"both scripts, AL2":       {custom(Spec{AMIType: al2, BeforeJoin: lf, AfterJoin: lf}), ""},
+		"CRLF before":       {Spec{AMIType: al2, BeforeJoin: crlf}, "beforeJoin: it has Windows line ends (CRLF)"},
+		"CRLF after":        {Spec{AMIType: al2023, AfterJoin: crlf}, "afterJoin: it has Windows line ends (CRLF)"},
+		"a byte order mark": {Spec{AMIType: al2023, BeforeJoin: "\ufeff" + lf}, "beforeJoin: it starts with a byte order mark"},
+		"CRLF for Windows":  {Spec{AMIType: windows, BeforeJoin: crlf}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			warnings := tc.spec.Warnings()
@@ -35,14 +32,11 @@ func TestWarnings(t *testing.T) {
 	assert.Equal(t, []string{crlf}, parseMIME(t, render(t, Spec{AMIType: al2023, BeforeJoin: crlf}))["text/x-shellscript"], "the bytes are kept")
 }
 
-func TestFormatVersion2PullsInNoUnitOfNodeadm(t *testing.T) {
+func TestAfterJoinPullsInNoUnitOfNodeadm(t *testing.T) {
 	n := newNode(t, t.TempDir())
-	require.NoError(t, n.boot(Spec{AMIType: al2023, AfterJoin: "true", FormatVersion: 2}))
+	require.NoError(t, n.boot(Spec{AMIType: al2023, AfterJoin: "true"}))
 
 	unit := n.read("etc/systemd/system/after-join.service")
 	assert.Contains(t, unit, "\nAfter=nodeadm-run.service\n")
 	assert.NotRegexp(t, `(?m)^(Requires|Wants|BindsTo|Upholds)=`, unit)
-
-	_, err := Render(Spec{AMIType: al2023, FormatVersion: 3})
-	require.ErrorContains(t, err, "formatVersion: must be from 1 to 2")
 }
