@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,9 +16,14 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// warnOfTakeovers tells a component that is about to create its first group of those that it could take over.
-func (s *stack) warnOfTakeovers(ctx context.Context, e *engine, kind groupKind, groups *survey.Component) {
-	warnings := s.unadopted(ctx, e, kind, groups.Request)
+// checkTakeovers tells a component that is about to create its first group of those that it could take over.
+// It fails if Pulumi may be about to delete a plain one, which nothing would drain.
+func (s *stack) checkTakeovers(ctx context.Context, e *engine, kind groupKind, groups *survey.Component, dependencies []string) error {
+	warnings, refusals := s.unadopted(ctx, e, kind, groups.Request, dependencies)
+	if len(refusals) > 0 && !groups.Skip {
+		return errors.New(strings.Join(refusals, "\n") + "\nIf the program keeps that group, give this component the option dependsOn with it. " +
+			"To delete it with its pods, set " + skipDrainVariable + "=1 for this run")
+	}
 	if len(warnings) == 0 {
 		var inStack []string
 		for _, outputs := range s.ofType(kind.group) {
@@ -29,6 +36,7 @@ func (s *stack) warnOfTakeovers(ctx context.Context, e *engine, kind groupKind, 
 	for _, warning := range warnings {
 		groups.Log.Warning(warning)
 	}
+	return nil
 }
 
 const (
@@ -38,13 +46,20 @@ const (
 	declarationPoll  = 100 * time.Millisecond
 )
 
-// unadopted warns of the groups in state that a new component may have been meant to take over.
-func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, request replace.Request) (warnings []string) {
+// unadopted names the groups in state that a new component may have been meant to take over.
+func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, request replace.Request, dependencies []string) (warnings, refusals []string) {
+	var kept []string // a dependency may be in state under an alias
+	for _, urn := range dependencies {
+		if _, isGroup := kindOf(resource.URN(urn).Type()); isGroup {
+			outputs, _ := e.outputsOf(ctx, resource.URN(urn))
+			kept = append(kept, value.Text(outputs.Get("arn")))
+		}
+	}
 	var groups []resource.URN
 	for _, k := range kinds() {
 		for urn, outputs := range s.ofType(k.group) {
 			// A component of the other kind is drained when it goes.
-			if _, ours := k.componentOf(urn); k.shape().InCluster(request, outputs) && (k.Kind == kind.Kind || !ours) {
+			if _, ours := k.componentOf(urn); k.shape().InCluster(request, outputs) && (k.Kind == kind.Kind || !ours) && !slices.Contains(kept, cmp.Or(value.Text(outputs.Get("arn")), "none")) {
 				groups = append(groups, urn)
 			}
 		}
@@ -61,13 +76,13 @@ func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, reques
 		}
 	}
 	if len(strangers) > 0 {
-		warnings = append(warnings, "This component is new, and creates a group. The stack has one of another kind in this cluster that the program "+
-			"has not declared so far. If Pulumi lists that one for deletion, it goes with its pods on it, undrained. "+
+		refusals = append(refusals, "this component is new, and would create a group. The stack has one of another kind in this cluster that the program "+
+			"has not declared so far. If it has been removed, Pulumi would delete it with its pods on it, undrained. "+
 			"Adopt it with the component of its own kind, and remove that in a later update, which moves the pods:\n"+strings.Join(strangers, "\n"))
 	}
 	if len(adoptions) > 0 {
-		warnings = append(warnings, "This component is new, and creates a group. The stack has another in this cluster that the program "+
-			"has not declared so far. If Pulumi lists that one for deletion, it goes with its pods on it, undrained. "+
+		refusals = append(refusals, "this component is new, and would create a group. The stack has another in this cluster that the program "+
+			"has not declared so far. If it has been removed, Pulumi would delete it with its pods on it, undrained. "+
 			"To take it over instead, add its line to the component's inputs:\n"+strings.Join(adoptions, "\n"))
 	}
 	if len(aliases) > 0 {
@@ -75,7 +90,7 @@ func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, reques
 			"has not declared so far. If Pulumi lists that one for deletion, its group is torn down, which is no roll. "+
 			"If you have renamed or moved it, add its line to the component's options:\n"+strings.Join(aliases, "\n"))
 	}
-	return warnings
+	return warnings, refusals
 }
 
 // undeclared returns, sorted, those of the groups that the program does not declare within the grace.

@@ -145,11 +145,14 @@ func (c *component) registerDrain(ctx context.Context, group resource.URN, input
 func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, groupARN property.Value) property.Map {
 	inputs := value.Of(roll.Generation{
 		Access: c.access.Access, Settings: c.program.Settings, Retained: c.req.GetRetainOnDelete(),
-		Predecessors: handover.Predecessors, Waves: handover.Waves,
+		Predecessors: handover.Predecessors, Waves: handover.Waves, Resize: handover.Resize,
 	}).AsMap().AsMap()
 	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = groupARN, plan.Owner, plan.DeclaredSize
 	if handover.Waves != nil {
 		inputs["waves"] = inputs["waves"].WithSecret(plan.DeclaredSize.Secret())
+	}
+	if handover.Resize != nil {
+		inputs["resize"] = inputs["resize"].WithSecret(plan.DeclaredSize.Secret())
 	}
 	inputs["access"] = c.accessInput()
 	if c.program.Inputs.Get("drain").HasComputed() || c.program.Inputs.Get("updateConfig").HasComputed() {

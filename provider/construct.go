@@ -53,8 +53,13 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
 	}
 
+	if err := checkEditsInPlace(ctx, groups, plan); err != nil {
+		return nil, err
+	}
 	if !c.prior.Exists() && c.prior.claimURN == "" {
-		stack.warnOfTakeovers(ctx, e, c.kind, groups)
+		if err := stack.checkTakeovers(ctx, e, c.kind, groups, req.GetDependencies()); err != nil {
+			return nil, err
+		}
 	}
 	if err := stack.keepChildren(ctx, e, c.kind, c.urn, c.prior.groupURN, c.adoptFrom()); err != nil {
 		return nil, err
@@ -86,6 +91,19 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	run.noteConstructed(groups.Owner, value.Text(arn))
 	return c.finish(ctx, group)
+}
+
+// checkEditsInPlace refuses those that would evict pods, and a shrinking that could not end.
+func checkEditsInPlace(ctx context.Context, groups *survey.Component, plan replace.Plan) error {
+	if plan.Shrinks && !groups.Preview {
+		if err := groups.PrepareShrink(ctx); err != nil {
+			return fmt.Errorf("the group has not begun to shrink: %w", err)
+		}
+	}
+	if plan.Relabels == nil {
+		return nil
+	}
+	return groups.CheckLabels(ctx, *plan.Relabels)
 }
 
 // readPrior finds what state and AWS hold of the component, and registers it. That comes last

@@ -22,7 +22,7 @@ type drains struct{ *run }
 
 // isOneShotInput reports whether an input asks for work to be done. Its going is no change.
 func isOneShotInput(key string) bool {
-	return key == "predecessors" || key == "waves" || key == "tornDown" || key == "run"
+	return key == "predecessors" || key == "waves" || key == "resize" || key == "tornDown" || key == "run"
 }
 
 func (d drains) provider() p.Provider {
@@ -147,6 +147,9 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		if v, ok := inputs.GetOk(key); ok {
 			outputs = outputs.Set(key, v)
 		}
+	}
+	if err != nil && arrival.Resize != nil { // so that the next run sees the edit again
+		outputs = outputs.Set("declaredSize", state.Get("declaredSize"))
 	}
 	if err != nil {
 		return outputs, &p.InitializationFailed{Reasons: []string{err.Error()}}, err

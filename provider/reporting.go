@@ -25,7 +25,7 @@ func (r *run) report(component resource.URN) *report.File {
 func openReport(f *report.File, groups *survey.Component, plan replace.Plan) {
 	f.Edit(func(d *report.Document) {
 		d.Preview = groups.Preview
-		if !plan.Action.Replaces() && !plan.Resumes {
+		if !plan.Action.Replaces() && !plan.Resumes && !plan.Shrinks {
 			return
 		}
 		d.Outcome, d.Cause, d.Groups.Old = report.Rolling, plan.Cause, groups.Family.Standing().Names()
@@ -52,7 +52,7 @@ func noteFailure(f *report.File, dryRun bool, err error) error {
 // noteArrival records the end of the new Drain's work. That is the roll's too, if no old Drain is to follow.
 func noteArrival(f *report.File, a *roll.Arrival, err error) {
 	f.Edit(func(d *report.Document) {
-		if self, ok := lineage.MemberOf(a.ARN); ok && (len(a.Predecessors) > 0 || d.Outcome == report.Rolling) {
+		if self, ok := lineage.MemberOf(a.ARN); ok && a.Resize == nil && (len(a.Predecessors) > 0 || d.Outcome == report.Rolling) {
 			d.Outcome, d.Groups.New = report.Rolling, self.Name
 		}
 		if err != nil {

@@ -16,7 +16,7 @@ type GetRecommendedRelease struct{}
 // Annotate describes the function.
 func (f *GetRecommendedRelease) Annotate(a infer.Annotator) {
 	a.Describe(&f, "The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. "+
-		"Pass the result as `releaseVersion` and set `rollOnVersionChange`, and each new release rolls the group. "+
+		"Pass the result as `releaseVersion`, and each new release rolls the group. "+
 		"Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.")
 }
 

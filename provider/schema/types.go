@@ -33,14 +33,14 @@ func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d.Rollback, "When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.")
 	a.Describe(&d.Soak, "How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.")
 	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")
-	a.Describe(&d.EvictHeldPods, "Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: \"false\"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.")
+	a.Describe(&d.EvictHeldPods, "Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: \"false\"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.")
 	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.")
 	a.Describe(&d.LoadBalancerDelay, "How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.")
 	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.")
 	a.Describe(&d.Settle, "How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.")
 	a.Describe(&d.Skip, "Never contact the cluster: create the new group, then delete the old one undrained. Default: false.")
 	a.Describe(&d.StallTimeout, "Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.")
-	a.Describe(&d.Surge, "Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.")
+	a.Describe(&d.Surge, "Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.")
 	a.Describe(&d.Timeout, "Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.")
 }
 

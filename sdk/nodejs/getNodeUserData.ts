@@ -20,7 +20,6 @@ export function getNodeUserData(args: GetNodeUserDataArgs, opts?: pulumi.InvokeO
         "clusterName": args.clusterName,
         "clusterServiceCidr": args.clusterServiceCidr,
         "customAmi": args.customAmi,
-        "formatVersion": args.formatVersion,
         "kubeletArgs": args.kubeletArgs,
         "nodeConfig": args.nodeConfig,
     }, opts);
@@ -68,10 +67,6 @@ export interface GetNodeUserDataArgs {
      */
     customAmi?: boolean;
     /**
-     * Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.
-     */
-    formatVersion?: number;
-    /**
      * Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
      */
     kubeletArgs?: string[];
@@ -103,7 +98,6 @@ export function getNodeUserDataOutput(args: GetNodeUserDataOutputArgs, opts?: pu
         "clusterName": args.clusterName,
         "clusterServiceCidr": args.clusterServiceCidr,
         "customAmi": args.customAmi,
-        "formatVersion": args.formatVersion,
         "kubeletArgs": args.kubeletArgs,
         "nodeConfig": args.nodeConfig,
     }, opts);
@@ -150,10 +144,6 @@ export interface GetNodeUserDataOutputArgs {
      * Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
      */
     customAmi?: pulumi.Input<boolean | undefined>;
-    /**
-     * Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.
-     */
-    formatVersion?: pulumi.Input<number | undefined>;
     /**
      * Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
      */

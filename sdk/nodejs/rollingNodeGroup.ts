@@ -302,7 +302,7 @@ export interface RollingNodeGroupArgs {
      */
     region?: pulumi.Input<string | undefined>;
     /**
-     * The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
+     * The release of the EKS-optimized AMI. A change rolls the group, unless `rollOnVersionChange` is false. Default: the latest when the group is created; on a revert, the one that the old group ran.
      */
     releaseVersion?: pulumi.Input<string | undefined>;
     /**
@@ -310,7 +310,7 @@ export interface RollingNodeGroupArgs {
      */
     remoteAccess?: pulumi.Input<inputs.RemoteAccessArgs | undefined>;
     /**
-     * Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
+     * Roll onto a new group when `launchTemplate.version`, `releaseVersion` or `version` changes. With false, EKS updates the nodes in place, under its own rules and with no way back. Turning it on or off rolls nothing. Default: true.
      */
     rollOnVersionChange?: pulumi.Input<boolean | undefined>;
     /**
@@ -338,7 +338,7 @@ export interface RollingNodeGroupArgs {
      */
     updateConfig?: pulumi.Input<inputs.UpdateConfigArgs | undefined>;
     /**
-     * The Kubernetes version of the nodes. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the cluster's version when the group is created.
+     * The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
      */
     version?: pulumi.Input<string | undefined>;
     /**

@@ -63,6 +63,8 @@ type Scaling struct {
 	Unhealthy []string
 	// ChecksBalancers is true when an instance that fails its load balancer's check is marked unhealthy.
 	ChecksBalancers bool
+	// Suspended names the processes that are.
+	Suspended []string
 	// Propagated holds the keys of the tags that new instances get.
 	Propagated                  []string
 	HasWarmPool                 bool
@@ -135,6 +137,9 @@ func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 		if aws.ToBool(tag.PropagateAtLaunch) {
 			s.Propagated = append(s.Propagated, aws.ToString(tag.Key))
 		}
+	}
+	for _, p := range asg.SuspendedProcesses {
+		s.Suspended = append(s.Suspended, aws.ToString(p.ProcessName))
 	}
 	var weights []int
 	for _, instance := range asg.Instances {

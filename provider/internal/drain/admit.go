@@ -14,7 +14,10 @@ type condition func(*decision)
 // conditions are asked in this order, which is also that in which their holds count.
 func conditions() []condition {
 	return []condition{
+		(*decision).requireRefuge,
 		(*decision).requireHealthySuccessor,
+		(*decision).requireDaemonSets,
+		(*decision).requireNoStrandedVolume,
 		(*decision).requireGates,
 		(*decision).requireSoak,
 		(*decision).requireNoPause,

@@ -102,3 +102,25 @@ func TestAReplacementThatIsNotReadyIsNamedWithItsReason(t *testing.T) {
 		assert.Equal(t, []string{"Deployment shop/web: 0 of 1 pods are Ready; web-0 on new-0 is not: " + reason}, report.Summarize(expect(t, w).Blockers))
 	}
 }
+
+// The budget's controller counts only the workloads that have a pod, and so allows more just when one has none.
+func TestABudgetsFloorHoldsAcrossItsWorkloads(t *testing.T) {
+	w := newWorld(1, 1)
+	w.add(db.named("a").with(role("db")), "old-0")
+	w.add(db.named("b").with(role("db")), "old-0")
+	publish := func(needed, healthy, expected int) {
+		b := budgetOf("db", map[string]string{"role": "db"}, needed, healthy, expected)
+		b.Spec.MaxUnavailable = new(intstr.FromInt(1))
+		w.publish(b)
+	}
+	publish(1, 2, 2)
+	expect(t, w, "evict a-0")
+
+	w.remove("a-0")
+	publish(0, 1, 1)
+	expect(t, w)
+
+	w.editPod(w.spawn(w.apps["a"]), on("new-0"))
+	publish(1, 2, 2)
+	expect(t, w, "evict b-0")
+}

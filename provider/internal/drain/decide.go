@@ -30,7 +30,7 @@ type decision struct {
 func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	d := &decision{view: newView(c, m, roll, now)}
 	ended := d.strategy.countEnded(roll.Groups)
-	d.plan = Plan{tallies: d.tallies, setAside: m.setAside(), successor: roll.newName(), soaks: d.policy.Soaks, Status: report.Status{
+	d.plan = Plan{tallies: d.tallies, setAside: len(m.overruled), successor: roll.newName(), soaks: d.policy.Soaks, Status: report.Status{
 		At: now, Progress: report.Progress{OldNodes: ended + len(d.old), Cordoned: ended, Drained: ended},
 		BalancerDelay: balancerDelay(c, roll.Options), Gates: roll.Gates, Back: d.policy.Reversed,
 	}}
@@ -76,7 +76,7 @@ func (d *decision) finish() {
 		d.plan.Blockers = append(d.plan.Blockers, doubts...)
 		return
 	}
-	if !d.policy.BestEffort && (d.policy.Reversed || !d.isMoving(d.pulumiPod())) && !d.requireWhole(d.moved()) {
+	if (d.policy.Reversed || !d.isMoving(d.pulumiPod())) && !d.requireWhole(d.moved()) {
 		return
 	}
 	d.plan.Done = (!d.policy.Soaks || d.due(d.soakEnds())) && !d.awaitsPulumiPod()

@@ -150,6 +150,7 @@ func TestWhatMovesFirst(t *testing.T) {
 		"the autoscaler can add so many nodes and no more": {
 			func(w *world) {
 				w.roll.New.Max = 2
+				w.runAutoscaler()
 				for _, name := range []string{"a", "b", "c"} {
 					w.add(web.named(name).with(cpu("3")), "old-0")
 				}
@@ -183,11 +184,11 @@ func TestWhatMovesFirst(t *testing.T) {
 		},
 		"surge, but not for a volume that one node holds": {
 			func(w *world) {
-				w.roll.Surge = true
+				w.surgeAll()
 				w.add(web, "old-0")
 				w.add(web.named("disk").with(mountsData), "old-1")
 			},
-			[]string{"surge web-0", "evict disk-0"}, "shop/web-0 on old-0: drain.surge keeps it until its replacement is Ready: 1 of 1 pods are Ready, counting 1 old pod that a surge keeps, and no replacement has appeared",
+			[]string{"surge web-0", "evict disk-0"}, "shop/web-0 on old-0: a surge keeps it until its replacement is Ready: 1 of 1 pods are Ready, counting 1 old pod that a surge keeps, and no replacement has appeared",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -334,13 +335,13 @@ func TestForceOverridesOnlyWhatBlocks(t *testing.T) {
 
 func TestTurningSurgeOffReleasesAPodWhoseReplacementCannotStart(t *testing.T) {
 	w := newWorld(1, 1)
-	w.roll.Surge = true
+	w.surgeAll()
 	w.add(web, "old-0")
 	expect(t, w, "surge web-0")
 	w.spawn(w.apps["web"])
 	expect(t, w)
 
-	w.memory, w.roll.Surge = NewMemory(), false
+	w.memory, w.roll.Surge, w.roll.NoSurge = NewMemory(), false, true
 
 	expect(t, w, "evict web-0")
 }

@@ -29,9 +29,10 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	w := newWorld(1, 1)
 	w.roll.New.Trouble, w.roll.Gates = "DEGRADED", []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}}
 	all, _ := w.run()
-	for cause := report.Misfit; cause <= report.Restarted; cause++ {
+	for cause := report.Misfit; cause <= report.LocalData; cause++ {
 		all.Blockers = append(all.Blockers, report.Blocker{Cause: cause})
 	}
+	all.Holds = append(all.Holds, report.Hold{Cause: daemonSetLost, Remedy: "any"})
 	d := report.NewDocument("urn")
 	d.Advance(all.Status)
 

@@ -148,11 +148,11 @@ func TestWhatFits(t *testing.T) {
 		},
 		"a spread that has room only once the pod has gone, under a surge": {
 			arrange: func(w *world) {
-				w.roll.Surge = true
+				w.surgeAll()
 				w.editNode("new-1", tainted("dedicated"))
 				w.add(web.with(spreads(byZone)), "old-0")
 			},
-			says:  "the topology spread of Deployment shop/web over topology.kubernetes.io/zone (maxSkew 1)" + everyNode + "; it would fit without drain.surge",
+			says:  "the topology spread of Deployment shop/web over topology.kubernetes.io/zone (maxSkew 1)" + everyNode + "; it would fit with drain.surge: false",
 			cause: report.Misfit,
 		},
 		"an attach limit": {
@@ -181,6 +181,7 @@ func TestWhatFits(t *testing.T) {
 		"anti-affinity, and a node that an autoscaler can add": {
 			arrange: func(w *world) {
 				w.roll.New.Max = 3
+				w.runAutoscaler()
 				w.add(web.with(avoids("web", byHost)), "old-0", "new-0", "new-1")
 			},
 			moves: []string{"evict web-0"},
@@ -215,9 +216,12 @@ func TestPreviewJudgesAWorkloadsPodsTogether(t *testing.T) {
 		"rules out every node that could take it, and the new group has at most 2 nodes"}, report.Summarize(preview.Blockers))
 	assert.Empty(t, preview.Warnings)
 
+	require.NotEmpty(t, Preview(w.cluster, w.roll, &NodeTemplate{Size: 2, Max: 3}, w.now).Blockers, "nothing would add the third")
+	w.runAutoscaler()
+	w.sync()
 	preview = Preview(w.cluster, w.roll, &NodeTemplate{Size: 2, Max: 3}, w.now)
 	assert.Empty(t, preview.Blockers)
-	assert.Equal(t, []string{"The new group starts with 2 nodes. Unless an autoscaler adds more, a pod of each of these will stay Pending:\n" +
+	assert.Equal(t, []string{"The new group starts with 2 nodes. Unless more are added, a pod of each of these will stay Pending:\n" +
 		"  Deployment shop/web: it needs 3 new nodes"}, preview.Warnings)
 }
 
@@ -268,6 +272,7 @@ func TestANodeKeepsItsHostNameForAPodThatDependsOnIt(t *testing.T) {
 		"a node selector": func(w *world) {
 			w.add(agent, "old-0")
 			w.declareDaemonSet(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{byHost: "old-0"} })
+			w.roll.EvictHeldPods = []string{"shop/agent"}
 		},
 	} {
 		w := newTopology(1, 1)
@@ -306,21 +311,6 @@ func TestAReplacementThatASpreadKeepsPendingIsFreed(t *testing.T) {
 	expect(t, w)
 
 	assert.Equal(t, []string{"old-0"}, w.unlabelled())
-}
-
-func TestWhatRBACHidesIsNotJudgedAndIsNamedOnlyIfItMatters(t *testing.T) {
-	w := newTopology(1, 1)
-	w.cluster.WebhooksHidden, w.cluster.CSINodesHidden = true, true
-	w.add(web.named("api"), "old-0", "new-0")
-	w.sync()
-	assert.Empty(t, Unjudged(w.cluster, w.roll))
-
-	w.add(db.with(w.attaches(9), seeks("nobody", byHost), func(p *corev1.Pod) {
-		p.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}}
-	}), "old-0")
-	w.sync()
-	assert.Equal(t, []string{report.CSINodesHidden, report.NamespacesHidden}, Unjudged(w.cluster, w.roll))
-	expect(t, w, "evict api-0", "evict db-0")
 }
 
 // addRollout starts an Argo Rollout in the middle of a canary, with two pods of each ReplicaSet on old-0.
@@ -377,4 +367,46 @@ func TestACriticalPodGoesBeforeOneThatFollowsIt(t *testing.T) {
 	expect(t, w, "evict dns-0")
 	w.replace("dns-0", ready)
 	expect(t, w, "evict web-0")
+}
+
+// full has a new node with 1 cpu free, and room in its group for another.
+func full(edits ...podEdit) *world {
+	w := newWorld(1, 1)
+	w.roll.New.Max = 6
+	w.add(web.named("api").with(cpu("3")), "new-0")
+	w.add(web.with(append(edits, cpu("2"))...), "old-0")
+	return w
+}
+
+func TestAnAutoscalerCountsOnlyWhereOneIsSeenToRun(t *testing.T) {
+	w := full()
+	require.Equal(t, report.Misfit, expect(t, w).Blockers[0].Cause)
+
+	w.runAutoscaler()
+	w.editPod("scaler-0", unready)
+	expect(t, w)
+
+	w.editPod("scaler-0", ready)
+	expect(t, w, "evict web-0")
+}
+
+func TestAPodThatWouldPreemptWaitsForRoom(t *testing.T) {
+	w := full(priority(1000))
+	w.runAutoscaler()
+	require.Contains(t, expect(t, w).Blockers[0].Reason, "would preempt pods such as shop/api-0")
+
+	w.editPod("web-0", func(p *corev1.Pod) { p.Spec.PreemptionPolicy = new(corev1.PreemptNever) })
+	expect(t, w, "evict web-0")
+}
+
+func TestPreviewSeesThatThePodsTogetherDoNotFit(t *testing.T) {
+	w := newWorld(3, 0)
+	w.roll.New = nil
+	w.add(web.with(cpu("3")), "old-0", "old-1")
+	w.add(db.with(cpu("3")), "old-2")
+	w.sync()
+
+	preview := Preview(w.cluster, w.roll, &NodeTemplate{SameSize: true, Size: 2, Max: 6}, w.now)
+
+	assert.Equal(t, []string{"the pods that have to move: together they request 112% of the cpu that the nodes which stay have free"}, report.Summarize(preview.Blockers))
 }

@@ -75,6 +75,11 @@ func (g Groups) All() []snapshot.Group {
 	return append(slices.Clip(g.Old), g.New.Group)
 }
 
+// removed reports whether a drain has ended a node's instance.
+func (g Groups) removed(n *snapshot.Node) bool {
+	return n.Leaving && slices.ContainsFunc(g.All(), func(group snapshot.Group) bool { return group.Name == n.Group && group.Removed(n.Object) })
+}
+
 // labelDelay is far longer than EKS has been seen to take to label a node.
 const labelDelay = 5 * time.Minute
 

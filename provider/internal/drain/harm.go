@@ -41,7 +41,7 @@ func (v *view) movedAndUnready() map[snapshot.Workload]int {
 
 // requireEarlierMoves lets no more nodes go while a workload whose turn is over has broken since.
 func (d *decision) requireEarlierMoves() {
-	if !d.policy.Moves || d.policy.BestEffort || d.policy.Reversed {
+	if !d.policy.Moves || d.policy.Reversed {
 		return
 	}
 	inATurn := func(w snapshot.Workload) bool { _, promised := d.promised[w]; return promised }
@@ -93,7 +93,7 @@ func (v *view) belowFloor(w snapshot.Workload) bool {
 func (v *view) restartedSince(since time.Time, moved []snapshot.Workload) (blockers []report.Blocker) {
 	for _, w := range moved {
 		for _, p := range v.cluster.Workloads[w] {
-			if p.Restart != nil && p.Restart.At.After(since) && p.Node.Group == v.roll.newName() && !v.roll.Ledger.Restarting[w] {
+			if p.Restart != nil && p.Restart.At.After(since) && v.roll.receives(p.Node) && !v.roll.Ledger.Restarting[w] {
 				blockers = append(blockers, report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: report.Restarted, Reason: "its " + p.Restart.Why, Workload: w.String(), Pod: p.UID})
 			}
 		}

@@ -23,7 +23,7 @@ func TestANodeLeavesTheLoadBalancersUnlessThatCutsAPodOff(t *testing.T) {
 		"or of one that new nodes have, too": {local, "agent", true},
 	} {
 		w := newWorld(1, 1)
-		w.roll.Surge = true
+		w.surgeAll()
 		w.add(web, "old-0")
 		w.add(app{name: "agent", kind: "DaemonSet"}, "old-0")
 		w.publish(&corev1.Service{

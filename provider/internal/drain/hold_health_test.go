@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -74,9 +75,10 @@ func TestWhatDoesNotMakeASuccessorUnhealthy(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"a taint that the old nodes keep": func(w *world) { w.declare("batch-not-ready"); w.editNode("old-0", tainted("batch-not-ready")) },
 		"a taint that this roll adds":     func(w *world) { w.declare("startup-batch"); w.roll.Old[0].Taints = nil },
-		"a DaemonSet that belongs elsewhere": func(w *world) {
+		"a DaemonSet whose loss is accepted": func(w *world) {
 			w.add(agent, "old-0")
 			w.publishDaemonSet(map[string]string{snapshot.GroupLabel: "old"})
+			w.roll.EvictHeldPods = []string{"shop/agent"}
 		},
 		"a DaemonSet that never worked": func(w *world) {
 			w.add(agent, "old-0", "new-0")
@@ -125,4 +127,23 @@ func TestPreviewLooksPastATaintThatWillBeLifted(t *testing.T) {
 	assert.Empty(t, preview.Blockers)
 	require.Len(t, preview.Warnings, 1)
 	assert.Contains(t, preview.Warnings[0], "have lost a taint that their group declares")
+}
+
+func TestADaemonSetThatTheNewNodesWouldNotRunHoldsTheRoll(t *testing.T) {
+	const says = `DaemonSet shop/agent runs on the old nodes and would not on the new: it does not tolerate their taints (to accept that, set drain.evictHeldPods: ["shop/agent"])`
+	w := newWorld(1, 1)
+	w.add(agent, "old-0")
+	w.publishDaemonSet(nil)
+	w.add(web.with(func(p *corev1.Pod) {
+		p.Spec.Tolerations = []corev1.Toleration{{Key: "gpu", Operator: corev1.TolerationOpExists}}
+	}), "old-0")
+	w.editNode("new-0", tainted("gpu"))
+	w.roll.New.Taints = []string{"gpu"}
+
+	assert.Equal(t, says, expect(t, w).Holds.Gravest().Reason)
+
+	w.roll.New = nil
+	preview := Preview(w.cluster, w.roll, &NodeTemplate{Taints: w.nodes["new-0"].Spec.Taints}, w.now)
+	assert.Equal(t, says, preview.Holds.Gravest().Reason)
+	assert.Equal(t, report.WillStop, preview.Outcome(false))
 }

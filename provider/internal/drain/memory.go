@@ -2,6 +2,7 @@ package drain
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -53,8 +54,12 @@ type Memory struct {
 
 	// overruled holds the rules that drain.force has set aside.
 	overruled map[override]bool
-	// abandoned holds the workloads that a teardown has given up moving, with the reason.
-	abandoned map[string]string
+	// covered holds, for each budget, the workloads that have had a pod moved under it.
+	covered map[types.UID]map[snapshot.Workload]bool
+	// injectors holds a moved pod of each workload that serves a mutating webhook.
+	injectors map[snapshot.Workload]*snapshot.Pod
+	// recalled counts the pods of each workload that a recall has asked to go.
+	recalled map[snapshot.Workload]int
 }
 
 // override is one cause as it applies to one workload, or to one node's volumes.
@@ -92,7 +97,8 @@ func NewMemory() *Memory {
 		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{},
 		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
-		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{}, abandoned: map[string]string{},
+		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
+		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, recalled: map[snapshot.Workload]int{},
 	}
 }
 
@@ -175,6 +181,12 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		if move.rescues {
 			m.rescued[p.Workload] = true
 		}
+		if len(c.Injectors(p)) > 0 {
+			m.injectors[p.Workload] = p
+		}
+		if m.moves[p.UID] == nil && plan.recalls {
+			m.recalled[p.Workload]++
+		}
 		if m.moves[p.UID] == nil && m.cameBack(p) {
 			m.returns[p.Workload]++
 		}
@@ -185,6 +197,10 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		if len(move.budgets) > 0 {
 			b := move.budgets[0]
 			version = b.ResourceVersion
+			if m.covered[b.UID] == nil {
+				m.covered[b.UID] = map[snapshot.Workload]bool{}
+			}
+			m.covered[b.UID][p.Workload] = true
 			m.spending[b.UID] = &spending{version: version, spent: m.spent(b) + move.cost, askedAt: now}
 		}
 		m.moves[p.UID] = m.moves[p.UID].again(version)
@@ -212,7 +228,11 @@ func (m *Memory) Moved(move Move, err error, now time.Time) {
 
 // Surged returns the pods that a roll has taken out of their ReplicaSets, or may have, and forgets that. They are to be put back.
 func (m *Memory) Surged(c *snapshot.Cluster, roll Roll) (pods []*snapshot.Pod) {
-	for _, n := range roll.OldNodes(c) {
+	nodes := roll.OldNodes(c)
+	if roll.Traits().Recalls {
+		nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(n *snapshot.Node) bool { return n.Leaving }) // those are another roll's
+	}
+	for _, n := range nodes {
 		for _, p := range n.Pods {
 			a := m.moves[p.UID]
 			surging := a != nil && a.how == Surge

@@ -42,6 +42,9 @@ func (d *decision) move(p *snapshot.Pod) {
 		return
 	}
 	d.moving[p] = true
+	if move.How != Surge && len(d.cluster.Injectors(p)) > 0 {
+		d.injectorsMoving = append(d.injectorsMoving, p)
+	}
 	d.plan.Moves = append(d.plan.Moves, move)
 	if len(move.budgets) > 0 {
 		d.spent[move.budgets[0]] += move.cost

@@ -10,22 +10,16 @@ import (
 // SetAside overrules a stalled plan's blockers, where the roll may, and reports whether it can go on.
 // Another group's roll may have done so since the plan was made, which serves as well.
 func (m *Memory) SetAside(roll Roll, plan Plan, now time.Time) bool {
-	switch {
-	case roll.Policy().BestEffort:
-		m.abandon(plan.Blockers)
-	case roll.forced():
-		m.overrule(plan.Blockers)
-	default:
+	if !roll.forced() {
 		return false
 	}
-	if m.setAside() == plan.setAside {
+	m.overrule(plan.Blockers)
+	if len(m.overruled) == plan.setAside {
 		return false
 	}
 	m.advancedAt = now
 	return true
 }
-
-func (m *Memory) setAside() int { return len(m.overruled) + len(m.abandoned) }
 
 // overrule sets aside, for drain.force, just the rules that block.
 func (m *Memory) overrule(blockers []report.Blocker) {
@@ -42,19 +36,6 @@ func (m *Memory) overrule(blockers []report.Blocker) {
 			fallthrough
 		default:
 			m.overruled[override{cause: b.Cause, workload: b.Workload}] = true
-		}
-	}
-}
-
-// abandon has a teardown leave the workloads that will not move, and go on to the others.
-func (m *Memory) abandon(blockers []report.Blocker) {
-	for _, b := range blockers {
-		switch b.Cause {
-		case report.Unanswered, report.Unstarted:
-		case report.Volume:
-			m.overruled[override{cause: report.Volume, node: b.Node}] = true
-		default:
-			m.abandoned[b.Workload] = b.Reason
 		}
 	}
 }

@@ -11,8 +11,6 @@ import (
 const (
 	// misfitGrace lets a passing shortage pass before it counts as proof.
 	misfitGrace = time.Minute
-	// A teardown waits this long for pods on their way, and this long for anything else.
-	teardownStall, teardownGrace = 5 * time.Minute, 10 * time.Second
 )
 
 // StallClock decides when a roll has waited long enough.
@@ -28,9 +26,6 @@ type StallClock struct {
 
 // NewStallClock starts the clock.
 func NewStallClock(roll Roll, now time.Time) *StallClock {
-	if roll.Policy().BestEffort {
-		roll.StallTimeout = min(roll.StallTimeout, teardownStall)
-	}
 	return &StallClock{roll: roll, best: report.Progress{PodsLeft: math.MaxInt}, advanced: now}
 }
 
@@ -73,12 +68,13 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	if p.stuck.IsZero() {
 		p.stuck = now
 	}
-	onlyMisfits := !slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause != report.Misfit })
+	certain := func(b report.Blocker) bool { return b.Cause == report.Misfit || b.Cause == report.LocalData }
 	switch {
-	case p.roll.Policy().BestEffort:
-		return Earliest(p.StallsAt(), p.stuck.Add(teardownGrace)), "stopped: nothing more can move"
-	case onlyMisfits && !p.roll.forced():
+	case p.roll.forced() || countFunc(plan.Blockers, certain) < len(plan.Blockers):
+	case plan.Blockers[0].Cause == report.Misfit:
 		return Earliest(p.StallsAt(), p.stuck.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
+	default:
+		return p.stuck, "stopped: some pods would lose their data"
 	}
 	return p.StallsAt(), p.stalled()
 }

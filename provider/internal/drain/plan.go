@@ -25,10 +25,10 @@ type Plan struct {
 
 	// chosen are the cordoned nodes that make up the next wave.
 	chosen []string
-	// soaks is true in a soak.
-	soaks     bool
-	tallies   map[snapshot.Workload]*tally
-	successor string
+	// soaks is true in a soak, and recalls on the way back of a group that has no successor.
+	soaks, recalls bool
+	tallies        map[snapshot.Workload]*tally
+	successor      string
 	// setAside is how many rules had been when the plan was made.
 	setAside int
 	// newNodesReadyAt is when the last of the healthy new nodes became Ready.

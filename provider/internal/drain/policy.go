@@ -15,8 +15,11 @@ const (
 	EarlySoak
 	// Cordon waits for the successor and cordons the old nodes. It moves nothing.
 	Cordon
-	// Teardown moves the pods that have somewhere to go, and leaves the rest.
+	// Teardown is Empty for a group that has no successor, and TeardownSoak the Soak that follows it.
 	Teardown
+	TeardownSoak
+	// End has the instances of the nodes ended that a shrinking group has drained.
+	End
 	// Back rescues the pods that do not serve, and then has the others follow. New is the group that the roll began with.
 	Back
 )
@@ -33,23 +36,27 @@ type Policy struct {
 	Soaks bool
 	// LeavesFollowers passes over the pods that select their group by name.
 	LeavesFollowers bool
-	// BestEffort leaves the pods that cannot move, and does not stop for them.
-	BestEffort bool
+	// GivesWay ends the drain as soon as no node stays in the cluster, as in a destroy.
+	GivesWay bool
+	// Ends is true when a strategy that has kept its drained instances so far is to end them.
+	Ends bool
 	// Reversed is true when the pods go back to where they came from. That asks nothing of the side that is broken.
 	Reversed bool
-	// Warns tells at the start what the drain may lose or cannot see, and NamesLeft at the end which pods stay.
-	Warns, NamesLeft bool
+	// NamesLeft tells at the end which pods stay.
+	NamesLeft bool
 }
 
 // Policy returns the goal's row of the table.
 func (g Goal) Policy() Policy {
 	return [...]Policy{
-		Empty:     {Moves: true, Final: true, Gated: true, Pauses: true, Forcible: true, Warns: true, NamesLeft: true},
-		Early:     {Moves: true, Gated: true, Pauses: true, LeavesFollowers: true, Warns: true},
-		Soak:      {Moves: true, Final: true, Gated: true, Forcible: true, Soaks: true},
-		EarlySoak: {Moves: true, Gated: true, LeavesFollowers: true, Soaks: true},
-		Cordon:    {},
-		Teardown:  {Moves: true, Final: true, BestEffort: true, Warns: true, NamesLeft: true},
-		Back:      {Moves: true, LeavesFollowers: true, Reversed: true, NamesLeft: true},
+		Empty:        {Moves: true, Final: true, Gated: true, Pauses: true, Forcible: true, NamesLeft: true},
+		Early:        {Moves: true, Gated: true, Pauses: true, LeavesFollowers: true},
+		Soak:         {Moves: true, Final: true, Gated: true, Forcible: true, Soaks: true},
+		EarlySoak:    {Moves: true, Gated: true, LeavesFollowers: true, Soaks: true},
+		Cordon:       {},
+		Teardown:     {Moves: true, Final: true, Gated: true, Forcible: true, GivesWay: true, NamesLeft: true},
+		TeardownSoak: {Moves: true, Final: true, Gated: true, Forcible: true, GivesWay: true, Soaks: true},
+		End:          {Moves: true, Gated: true, Forcible: true, Ends: true},
+		Back:         {Moves: true, LeavesFollowers: true, Reversed: true, NamesLeft: true},
 	}[g]
 }

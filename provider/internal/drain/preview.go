@@ -14,6 +14,7 @@ import (
 // Preview says where a roll would stand if it began now, by putting each pod on the
 // old nodes to the rules that Decide applies. With no template, it does not judge fit.
 func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Time) report.Status {
+	roll = roll.On(c)
 	d := preview{newDecision(c, NewMemory(), roll, now)}
 	rooms := d.rooms(template)
 	d.plan.Blockers, d.plan.Warnings = d.unaccounted(), d.warnings(template)
@@ -23,16 +24,21 @@ func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Ti
 			d.plan.PodsLeft++
 			d.space = rooms.of(p.Workload)
 			if cause, reason := d.obstacle(p); reason != "" {
-				d.block(report.Blocker{Subject: p.String(), Cause: cause, Reason: reason})
+				d.block(report.Blocker{Subject: p.String(), Cause: cause, Reason: reason, Workload: p.Workload.String()})
+			}
+			if reason := d.gap(p); reason != "" {
+				d.plan.Gaps = append(d.plan.Gaps, report.Blocker{Subject: p.Workload.String(), Reason: reason, Workload: p.Workload.String()})
 			}
 			for _, reason := range d.harms(p) {
 				d.plan.Harms = append(d.plan.Harms, report.Blocker{Subject: p.String(), Reason: reason})
 			}
 		}
 	}
-	d.plan.Warnings = slices.Concat(d.plan.Warnings, rooms.warnings(), Unjudged(c, roll))
+	d.plan.Warnings = append(d.plan.Warnings, rooms.warnings()...)
+	d.requireTotalRoom(template)
 	d.plan.Roster = Roster(c, roll)
 	d.addHolds()
+	d.addLostDaemonSets(template)
 	if roll.New == nil && template != nil && template.Empty && d.plan.PodsLeft > 0 {
 		d.plan.Holds = slices.Insert(d.plan.Holds, 0, Unhealthy("", "the new group "+d.emptySuccessor()))
 	}
@@ -47,19 +53,26 @@ func (d preview) addHolds() {
 	now.countProgress()
 	now.admit()
 	d.plan.Holds = now.plan.Holds
-	if d.roll.New != nil {
+	if d.roll.New != nil || d.strategy.Traits().Shrinks {
 		d.plan.Progress = now.plan.Progress
 		d.plan.Blockers = append(d.plan.Blockers, now.unready()...)
 	}
+}
+
+// addLostDaemonSets judges those that run on the node which the template is modelled on. The program may update one that selects its group by name.
+func (d preview) addLostDaemonSets(template *NodeTemplate) {
+	if template == nil || d.roll.New != nil || len(d.baseline.nodes) == 0 {
+		return
+	}
+	d.plan.Holds = append(d.plan.Holds, d.lostDaemonSets(template.nodes(d.cluster, d.baseline), func(w snapshot.Workload, on *snapshot.Node) bool {
+		return on != d.baseline.nodes[0] || selectsGroupName(d.cluster.DaemonSets[w].Template, on)
+	})...)
 }
 
 // preview is a decision about a roll that has not begun.
 type preview struct{ *decision }
 
 func (d preview) warnings(template *NodeTemplate) (warnings []string) {
-	if d.cluster.WebhooksHidden {
-		warnings = append(warnings, report.WebhooksHidden)
-	}
 	if p := d.pulumiPod(); p != nil {
 		warnings = append(warnings, "Pulumi runs in "+p.String()+", on a node of this group. "+
 			"The update moves the other pods first and then stops; a second `pulumi up`, from a pod on the new nodes, finishes the roll.")
@@ -73,7 +86,7 @@ func (d preview) warnings(template *NodeTemplate) (warnings []string) {
 		warnings = append(warnings, "Karpenter may consolidate its own nodes onto the new group during the pause, which puts more pods on it than the canary's. "+
 			"To prevent that, give its NodePools a disruption budget of 0 nodes until the roll is over.")
 	}
-	if slices.ContainsFunc(d.baseline.nodes, func(n *snapshot.Node) bool { return snapshot.HasLostTaint(n.Object, d.baseline.Group) }) {
+	if !d.strategy.Traits().Shrinks && slices.ContainsFunc(d.baseline.nodes, func(n *snapshot.Node) bool { return snapshot.HasLostTaint(n.Object, d.baseline.Group) }) {
 		warnings = append(warnings, "The old nodes have lost a taint that their group declares, and to taint the group might bring it back, so eksroll does not. "+
 			"A node that joins the old group during a pause can take pods until the next `pulumi up`.")
 	}
@@ -107,25 +120,31 @@ func (d preview) obstacle(p *snapshot.Pod) (report.Cause, string) {
 	if obstacle := d.strategy.obstacle(p); obstacle != "" {
 		return report.Misfit, obstacle
 	}
-	if cause == report.Misfit && followsGroupName(p) {
+	if cause == report.Misfit && followsGroupName(p) && !d.strategy.Traits().Shrinks {
 		return report.Follower, "it selects the old group by name, and moves only if this program feeds it the `nodeGroupName` output"
 	}
 	return cause, reason
 }
 
+// gap says why a pod's workload will have no Ready pod for a while, if it will.
+func (d preview) gap(p *snapshot.Pod) string {
+	if !p.Replaced() || !p.Serving() || d.tally(p.Workload).best != 1 || p.Surged || d.dependentWebhook(p) != nil {
+		return ""
+	}
+	switch quota := d.cluster.QuotaWithoutRoom(p, 1); {
+	case !canSurge(d.cluster, p):
+		return "it is a single replica that cannot run twice"
+	case d.roll.NoSurge:
+		return "it is a single replica, and drain.surge is false"
+	case quota != "":
+		return "it is a single replica, and ResourceQuota " + quota + " has no room for a second"
+	}
+	return ""
+}
+
 func (d preview) harms(p *snapshot.Pod) (reasons []string) {
 	if p.Bare() && d.roll.EvictBarePods {
 		reasons = append(reasons, "it has no controller, and will not come back")
-	}
-	if p.Replaced() && p.Serving() && d.tally(p.Workload).best == 1 && !p.Surged && d.dependentWebhook(p) == nil {
-		if !canSurge(d.cluster, p) {
-			reasons = append(reasons, "it is a single replica, and will have a gap")
-		} else if !d.roll.Surge {
-			reasons = append(reasons, "it is a single replica, and will have a gap unless drain.surge is set")
-		}
-	}
-	if p.HasEmptyDir {
-		reasons = append(reasons, "its emptyDir data goes with it")
 	}
 	for _, notice := range notices() {
 		if reason := notice(d.view, p); reason != "" {

@@ -113,6 +113,7 @@ func (s *simulation) randomRoll(group string) Roll {
 	t, roll := s.t, s.roll
 	roll.Old, roll.Ledger, roll.MaxUnavailable = named(group), &Ledger{}, rapid.IntRange(1, 4).Draw(t, "pace")
 	roll.Surge, roll.Settle = rapid.Bool().Draw(t, "surge"), time.Duration(rapid.IntRange(0, 2).Draw(t, "settle"))*time.Second
+	roll.NoSurge = !roll.Surge && rapid.Bool().Draw(t, "no surge")
 	// One move fits in a stall, and two do not.
 	roll.StallTimeout, roll.Force = 18*time.Second, rapid.Bool().Draw(t, "force")
 	return roll
@@ -316,7 +317,7 @@ func (s *simulation) ends(roll Roll) bool {
 		return false
 	}
 	s.stopped = true
-	if roll.Goal == Teardown || roll.Goal == Empty && roll.Force {
+	if roll.forced() {
 		s.t.Fatalf("nothing gets past %v", report.Summarize(plan.Blockers))
 	}
 	return true
@@ -331,15 +332,12 @@ func (s *simulation) checkOutcome() {
 	if s.stopped {
 		return
 	}
-	mayGiveUp := func(r Roll) bool { return r.Goal == Teardown || r.Goal == Empty && r.Force }
-	if s.broken != nil && !slices.ContainsFunc(s.rolls, mayGiveUp) {
+	if s.broken != nil && !slices.ContainsFunc(s.rolls, Roll.forced) {
 		s.t.Fatalf("done, although %s never became Ready", s.broken.name)
 	}
-	tornDown := slices.ContainsFunc(s.rolls, func(r Roll) bool { return r.Goal == Teardown })
 	for _, p := range s.pods {
 		a := s.apps[p.Labels["app"]]
-		// A teardown does not wait for an ordered StatefulSet with a pod that was broken all along.
-		if a == s.broken || a.name == "follower" || tornDown && a.kind == snapshot.KindStatefulSet && !a.parallel && s.began[a.name] < a.replicas {
+		if a == s.broken || a.name == "follower" {
 			continue
 		}
 		if p.Spec.NodeName != "new-0" && p.Spec.NodeName != "" || s.serving(a) < s.began[a.name] {

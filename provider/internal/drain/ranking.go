@@ -104,7 +104,12 @@ func (v *view) nextToEnd(waiting []*snapshot.Node, count int) (next []*snapshot.
 }
 
 func (v *view) roomOffOldNodes() *fit.Room {
-	return fit.NewRoom(v.cluster, slices.DeleteFunc(open(v.cluster.Nodes, v.roll), v.roll.retires), fit.Growth{})
+	return fit.NewRoom(v.cluster, v.lastingNodes(), fit.Growth{})
+}
+
+// lastingNodes are the open nodes that are still there when the roll ends.
+func (v *view) lastingNodes() []*snapshot.Node {
+	return slices.DeleteFunc(open(v.cluster.Nodes, v.roll), v.roll.retires)
 }
 
 // anyFits reports whether one of some nodes could be emptied now.

@@ -7,10 +7,13 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// rescues reports whether a node belongs to a group that was given up. A pod there that does not
+// rescues reports whether a node belongs to a side that was given up. A pod there that does not
 // serve is moved at once, with no turn. That costs no floor, and others may be waiting for it.
 func (v *view) rescues(n *snapshot.Node) bool {
-	return n.Leaving && n.Cordoned && v.roll.retires(n) && !v.policy.BestEffort && (v.policy.Reversed || n.Group != v.roll.Old[0].Name)
+	if v.strategy.Traits().Recalls {
+		return n.Group != v.roll.New.Name
+	}
+	return n.Leaving && n.Cordoned && v.roll.retires(n) && v.roll.New != nil && (v.policy.Reversed || n.Group != v.roll.Old[0].Name)
 }
 
 func (v *view) needsRescue(p *snapshot.Pod) bool { return !p.Serving() && v.rescues(p.Node) }

@@ -134,7 +134,7 @@ func TestAnInstanceInStandbyIsNamedForWhatItIs(t *testing.T) {
 
 func TestAStoppedSurgeCountsTheOldPodThatServes(t *testing.T) {
 	w := newWorld(1, 1)
-	w.roll.Surge = true
+	w.surgeAll()
 	w.add(web, "old-0")
 	expect(t, w, "surge web-0")
 	w.editPod(w.spawn(w.apps["web"]), func(p *corev1.Pod) { p.Spec.NodeName = "new-0" })

@@ -1,6 +1,8 @@
 package drain
 
 import (
+	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -61,6 +63,20 @@ func (r Roll) OldNodes(c *snapshot.Cluster) []*snapshot.Node {
 
 func (r Roll) retires(n *snapshot.Node) bool { return r.Retires(n.Group, n.Object) }
 
+// receives reports whether a node is one that the roll moves pods to.
+func (r Roll) receives(n *snapshot.Node) bool {
+	if r.New == nil {
+		return !r.retires(n)
+	}
+	return n.Group == r.New.Name
+}
+
+// On returns the roll with what its strategy settles once, as a drain of a cluster begins.
+func (r Roll) On(c *snapshot.Cluster) Roll {
+	r.Strategy = r.strategy().on(c, r)
+	return r
+}
+
 // stays reports whether a node is open to pods, and not about to be drained.
 func (r Roll) stays(n *snapshot.Node) bool {
 	return !n.Cordoned && !n.Leaving && (r.Traits().KeepsOldNodesOpen || !r.retires(n))
@@ -70,15 +86,17 @@ func (r Roll) forced() bool { return r.Force && r.Policy().Forcible }
 
 // Options are the user's settings.
 type Options struct {
-	StallTimeout             time.Duration `json:"stallTimeout"`
-	Settle                   time.Duration `json:"settle,omitempty"`
-	Force                    bool          `json:"force,omitempty"`
-	EvictBarePods            bool          `json:"evictBarePods,omitempty"`
-	Surge                    bool          `json:"surge,omitempty"`
-	PauseAfter               *int          `json:"pauseAfter,omitempty"`
-	MaxUnavailable           int           `json:"maxUnavailable,omitempty"`
-	MaxUnavailablePercentage int           `json:"maxUnavailablePercentage,omitempty"`
-	// EvictHeldPods holds globs of namespace/workload.
+	StallTimeout  time.Duration `json:"stallTimeout"`
+	Settle        time.Duration `json:"settle,omitempty"`
+	Force         bool          `json:"force,omitempty"`
+	EvictBarePods bool          `json:"evictBarePods,omitempty"`
+	// Surge is true for drain.surge: true, and NoSurge for false. With neither, only the pods surge that could not move without.
+	Surge                    bool `json:"surge,omitempty"`
+	NoSurge                  bool `json:"noSurge,omitempty"`
+	PauseAfter               *int `json:"pauseAfter,omitempty"`
+	MaxUnavailable           int  `json:"maxUnavailable,omitempty"`
+	MaxUnavailablePercentage int  `json:"maxUnavailablePercentage,omitempty"`
+	// EvictHeldPods holds globs of namespace/name, for workloads and claims.
 	EvictHeldPods []string `json:"evictHeldPods,omitempty"`
 	// LoadBalancerDelay is nil for the default, which depends on the cluster.
 	LoadBalancerDelay *time.Duration `json:"loadBalancerDelay,omitempty"`
@@ -87,4 +105,17 @@ type Options struct {
 // Pace is how many of so many nodes drain at once.
 func (o Options) Pace(nodes int) int {
 	return max(1, min(nodes, max(o.MaxUnavailable, nodes*o.MaxUnavailablePercentage/100)))
+}
+
+// accepts reports whether drain.evictHeldPods names a workload or a claim.
+func (o Options) accepts(namespace, name string) bool {
+	return slices.ContainsFunc(o.EvictHeldPods, func(glob string) bool {
+		named, _ := path.Match(glob, namespace+"/"+name) // the input was checked
+		return named
+	})
+}
+
+// acceptingLine is the setting that would name it.
+func acceptingLine(namespace, name string) string {
+	return fmt.Sprintf("drain.evictHeldPods: [%q]", namespace+"/"+name)
 }

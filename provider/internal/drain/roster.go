@@ -15,7 +15,7 @@ func Roster(c *snapshot.Cluster, roll Roll) report.Roster {
 			roster.NodesLeft = append(roster.NodesLeft, n.Name)
 		}
 	}
-	if roll.New == nil {
+	if roll.New == nil || roll.Traits().Recalls {
 		return roster
 	}
 	roster.NewGroup = roll.New.Name

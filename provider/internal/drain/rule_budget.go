@@ -108,3 +108,23 @@ func describeBudgets(budgets []*snapshot.Budget) string {
 	}
 	return "PodDisruptionBudgets " + strings.Join(names, " and ") + " overlap, and Kubernetes evicts no pod that has more than one"
 }
+
+// sharedBudgetRule keeps the floor of a budget that covers several workloads. Its controller counts only those that have
+// a pod, so for the moment in which one has none, it would let another's go as well.
+func sharedBudgetRule(v *view, move Move) verdict {
+	p := move.Pod
+	if len(move.budgets) != 1 || !p.Serving() || p.Surged {
+		return verdict{}
+	}
+	b, own := move.budgets[0], v.tallyFor(p)
+	pods, othersDown := own.best, 0
+	for w := range v.memory.covered[b.UID] {
+		if t := v.tally(w); w != p.Workload {
+			pods, othersDown = pods+t.best, othersDown+max(0, t.best-t.ready-t.surged)
+		}
+	}
+	if othersDown > 0 && othersDown+max(0, own.best-own.ready-own.surged) >= b.Spares(max(pods, b.Expected)) {
+		return wait(report.Budget, "PodDisruptionBudget "+snapshot.Key(b)+" allows no disruption until the other workloads under it are whole")
+	}
+	return verdict{}
+}

@@ -3,6 +3,8 @@ package drain
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -29,13 +31,13 @@ func fitRule(v *view, move Move) verdict {
 
 func (v *view) whyNoPlace(move Move, place fit.Verdict, space *fit.Room) verdict {
 	p, reason := move.Pod, place.Reason
-	if v.policy.BestEffort {
+	if v.roll.New == nil {
 		if starting := v.awaitStartingNode(p); starting.wait {
 			return starting
 		}
 	}
 	if move.How == Surge && place.Lasting && space.Fresh().Take(p) {
-		reason += "; it would fit without drain.surge"
+		reason += "; it would fit with drain.surge: false"
 	}
 	if owner := v.cluster.Controllers[p.Workload]; !place.Lasting || owner != nil && owner.RollingOut { // a rollout may yet replace it with one that fits
 		return wait(report.Room, reason)
@@ -90,8 +92,8 @@ func (v *view) onTheirWay(w snapshot.Workload) []*snapshot.Pod {
 
 func roomThatStays(c *snapshot.Cluster, roll Roll) *fit.Room {
 	var growth fit.Growth
-	if s := roll.New; s != nil && s.Desired < s.Max && !roll.Traits().Resizes {
-		growth = fit.Growth{Like: open(c.Groups[s.Name], roll), Nodes: min(s.Max-s.Desired, roll.Pace(s.Desired))} // there may be no autoscaler
+	if s := roll.New; s != nil && s.Desired < s.Max && !roll.Traits().Resizes && c.HasAutoscaler() {
+		growth = fit.Growth{Like: open(c.Groups[s.Name], roll), Nodes: min(s.Max-s.Desired, roll.Pace(s.Desired))} // it may not be able to grow the group
 	}
 	return fit.NewRoom(c, open(c.Nodes, roll), growth)
 }
@@ -99,4 +101,30 @@ func roomThatStays(c *snapshot.Cluster, roll Roll) *fit.Room {
 // open returns those of some nodes that take pods, and will go on doing so.
 func open(nodes []*snapshot.Node, roll Roll) []*snapshot.Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n *snapshot.Node) bool { return !n.Ready || !roll.stays(n) })
+}
+
+// lastingPlaceRule keeps a pod that could run only on the old nodes that wait for their wave. Its
+// workload would be packed onto fewer and fewer of them. The new group may yet get a node in the pod's zone.
+func lastingPlaceRule(v *view, move Move) verdict {
+	p := move.Pod
+	if !v.strategy.Traits().KeepsOldNodesOpen || v.policy.Reversed || len(v.new) == 0 || !v.needsRoom(p) {
+		return verdict{}
+	}
+	for _, n := range v.new {
+		twin := n.Twin("a later node")
+		for alias, original := range labelAliases() {
+			if original == corev1.LabelTopologyZone {
+				twin.Object.Labels[alias], twin.Object.Labels[original] = zoneOf(p.Node), zoneOf(p.Node)
+			}
+		}
+		if fit.Holds(twin, p) {
+			return verdict{}
+		}
+	}
+	room := v.roomOffOldNodes()
+	if room.Fresh().Take(p) {
+		return verdict{}
+	}
+	reason, _ := room.Explain(p)
+	return wait(report.Misfit, reason)
 }

@@ -9,15 +9,17 @@ import (
 
 // followerExemption has an early drain pass over the pods that the program has yet to point at the new group.
 func followerExemption(v *view, p *snapshot.Pod) string {
-	if v.policy.LeavesFollowers && !p.Terminating() && followsGroupName(p) {
+	if v.policy.LeavesFollowers && p.Node.Object != nil && !p.Terminating() && followsGroupName(p) {
 		return "it selects its group by name"
 	}
 	return ""
 }
 
 // followsGroupName reports whether the pod's own node would stop suiting it under another group's name.
-func followsGroupName(p *snapshot.Pod) bool {
-	renamed := &snapshot.Node{Object: p.Node.Object.DeepCopy()}
+func followsGroupName(p *snapshot.Pod) bool { return selectsGroupName(p, p.Node) }
+
+func selectsGroupName(p *snapshot.Pod, on *snapshot.Node) bool {
+	renamed := &snapshot.Node{Object: on.Object.DeepCopy()}
 	metav1.SetMetaDataLabel(&renamed.Object.ObjectMeta, snapshot.GroupLabel, "")
 	return !fit.Matches(p, renamed)
 }

@@ -1,8 +1,6 @@
 package drain
 
 import (
-	"fmt"
-	"path"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -30,15 +28,13 @@ func holdCause(p *snapshot.Pod) report.Cause {
 }
 
 func howToRelease(p *snapshot.Pod) string {
-	return fmt.Sprintf("(to evict it, set drain.evictHeldPods: [%q])", p.Workload.Namespace+"/"+p.Workload.Name)
+	return "(to evict it, set " + acceptingLine(p.Workload.Namespace, p.Workload.Name) + ")"
 }
 
 // heldBy says why the pod should be left to end by itself, and until when if that is known.
 func heldBy(p *snapshot.Pod, options Options, now time.Time) (reason string, until time.Time) {
-	for _, glob := range options.EvictHeldPods {
-		if released, _ := path.Match(glob, p.Workload.Namespace+"/"+p.Workload.Name); released { // the input was checked
-			return "", time.Time{}
-		}
+	if options.accepts(p.Workload.Namespace, p.Workload.Name) {
+		return "", time.Time{}
 	}
 	doNotDisrupt := p.Annotations[snapshot.DoNotDisruptAnnotation]
 	if period, err := time.ParseDuration(doNotDisrupt); err == nil {

@@ -50,7 +50,7 @@ const runsOnOldNode report.HoldCause = "runs-on-old-node"
 // the update that deletes it, so this one stops, and the next starts on a new node.
 func (d *decision) awaitsPulumiPod() bool {
 	p := d.pulumiPod()
-	if p == nil || d.policy.BestEffort || d.policy.Reversed {
+	if p == nil || d.policy.Reversed {
 		return false
 	}
 	stop := func(reason string) {

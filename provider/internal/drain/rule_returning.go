@@ -20,7 +20,7 @@ func returningRule(v *view, move Move) verdict {
 }
 
 func returningExemption(v *view, p *snapshot.Pod) string {
-	if v.keepsReturning(p) && (v.policy.BestEffort || v.mayEndWithNode(p)) {
+	if v.keepsReturning(p) && v.mayEndWithNode(p) {
 		return describeReturning(p)
 	}
 	return ""

@@ -66,7 +66,7 @@ func (v *view) siblings(p *snapshot.Pod) (pods []*snapshot.Pod) {
 // atRest reports whether every move that a node's turn answers for has been made good.
 func (v *view) atRest(n *snapshot.Node) bool {
 	for w := range n.Turn.Best {
-		if v.tally(w).awaitsReplacement(n.Turn.Began) && !v.givenUpOn(w) {
+		if v.tally(w).awaitsReplacement(n.Turn.Began) && !v.overruled(report.Replacement, w) {
 			return false
 		}
 	}

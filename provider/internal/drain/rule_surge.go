@@ -9,19 +9,36 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// surgeRule turns an eviction into a surge where the user has asked for that, and keeps the
-// surged pod until its replacement is Ready. No pod is down meanwhile, so no floor sets the pace.
+// surgeRule turns an eviction into a surge where that is wanted, and keeps the surged pod
+// until its replacement is Ready. No pod is down meanwhile, so no floor sets the pace.
 func surgeRule(v *view, move Move) verdict {
 	p, w := move.Pod, move.Pod.Workload
-	if !p.Serving() || !v.roll.Surge || v.overruled(report.Replacement, w) || v.overruled(report.Refused, w) {
+	if !p.Serving() || !v.wantsSurge(move) || v.overruled(report.Replacement, w) || v.overruled(report.Refused, w) {
 		return verdict{}
 	}
-	t := v.tallyFor(p)
-	said := v.judgeSurge(p, t)
-	if t.createFailure != "" && v.cluster.QuotasHidden {
-		said.warnings = append(said.warnings, report.QuotasHidden)
+	return v.judgeSurge(p, v.tallyFor(p))
+}
+
+// wantsSurge is true by default where an eviction would leave the workload no Ready pod, or its budget can never allow one.
+func (v *view) wantsSurge(move Move) bool {
+	p, t := move.Pod, v.tallyFor(move.Pod)
+	switch {
+	case v.roll.NoSurge:
+		return false
+	case v.roll.Surge, p.Surged, t.ready+len(t.settling)+t.surged <= 1 && (t.best <= 1 || v.floorShortage(move) == "" && allowsOne(move.budgets)):
+		return true
 	}
-	return said
+	return len(move.budgets) == 1 && move.budgets[0].Expected > 0 && move.budgets[0].Needed >= move.budgets[0].Expected
+}
+
+func allowsOne(budgets []*snapshot.Budget) bool { return len(budgets) == 0 || budgets[0].Allowed > 0 }
+
+// leaderHint is for a surge that may never end.
+func leaderHint(t *tally) string {
+	if !slices.ContainsFunc(t.unready, (*snapshot.Pod).Running) || t.best > 1 {
+		return ""
+	}
+	return " (if only a leader is ever Ready, give the Deployment `strategy: Recreate`, and it moves with a gap)"
 }
 
 func (v *view) judgeSurge(p *snapshot.Pod, t *tally) verdict {
@@ -33,7 +50,7 @@ func (v *view) judgeSurge(p *snapshot.Pod, t *tally) verdict {
 		// Another workload may have taken the quota since the surge began.
 		quota = v.cluster.QuotaWithoutRoom(p, 1)
 		if quota == "" || t.createFailure == "" || !v.givesWayToQuota(p, t) {
-			return wait(report.Replacement, "drain.surge keeps it until its replacement is Ready: "+t.shortfall())
+			return wait(report.Replacement, "a surge keeps it until its replacement is Ready: "+t.shortfall()+leaderHint(t))
 		}
 	case !canSurge(v.cluster, p):
 		return verdict{}
@@ -84,7 +101,7 @@ func canSurge(c *snapshot.Cluster, p *snapshot.Pod) bool {
 			!slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 	}
 	avoidsSiblings := func(t snapshot.Term) bool { // in a way that new nodes alone do not satisfy
-		return t.TopologyKey != corev1.LabelHostname && (c.Selects(&t, p) || !c.CanJudge(&t))
+		return t.TopologyKey != corev1.LabelHostname && c.Selects(&t, p)
 	}
 	return owner != nil && owner.CanSurge && !p.Surged && !p.PerNode &&
 		!slices.ContainsFunc(p.Placement.AntiAffinity, avoidsSiblings) && !slices.ContainsFunc(p.Claims, exclusive)

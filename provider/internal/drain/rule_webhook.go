@@ -17,8 +17,8 @@ func webhookRule(v *view, move Move) verdict {
 	switch t := v.tally(p.Workload); {
 	case !p.Serving() || p.Surged || t.best > 1:
 		remedy = "another has to be Ready first"
-	case !v.roll.Surge && canSurge(v.cluster, p):
-		remedy = "set drain.surge, or add a replica"
+	case v.roll.NoSurge && canSurge(v.cluster, p):
+		remedy = "remove drain.surge: false, or add a replica"
 	}
 	return wait(report.Webhook, "it is the last pod of the webhook "+webhook.Name+", which fails closed and would have to admit its replacement ("+
 		remedy+"; or exempt the pod from the webhook)")

@@ -16,6 +16,7 @@ func rules() []rule {
 		sidecarRule,
 		heldRule,
 		bareRule,
+		dataRule,
 		returningRule,
 		perNodeRule,
 		siblingRule,
@@ -23,8 +24,11 @@ func rules() []rule {
 		floorRule,
 		switchoverRule,
 		webhookRule,
+		injectorRule,
 		availableRule,
+		sharedBudgetRule,
 		budgetRule,
+		lastingPlaceRule,
 		fitRule,
 	}
 }
@@ -37,7 +41,6 @@ func exemptions() []exemption {
 		partitionExemption,
 		pulumiPodExemption,
 		returningExemption,
-		teardownExemption,
 		stuckExemption,
 		followerExemption,
 	}
@@ -48,7 +51,6 @@ type notice func(*view, *snapshot.Pod) (reason string)
 
 func notices() []notice {
 	return []notice{
-		hostPathNotice,
 		siblingNotice,
 		availableNotice,
 	}

@@ -17,6 +17,8 @@ type Strategy interface {
 	// Summary gives its lines of a preview.
 	Summary() []string
 
+	// on returns the strategy with what it settles once, as a drain begins.
+	on(*snapshot.Cluster, Roll) Strategy
 	// retires reports whether a node of an old group is to be emptied.
 	retires(*corev1.Node) bool
 	// ended reports whether the strategy has ended a node's instance, which the Node outlasts. countEnded counts those of the old groups.
@@ -40,6 +42,8 @@ type Traits struct {
 	KeepsOldNodesOpen bool
 	// Resizes is true when the drain itself ends and adds instances. It then has to see them, and to drain all the old groups as one.
 	Resizes bool
+	// Shrinks is true when only some nodes of a group leave, and no group takes over. Recalls is true on the way back from that, or from a teardown.
+	Shrinks, Recalls bool
 	// Min and Max are the bounds that the successor gets at the end of such a drain.
 	Min, Max int
 }
@@ -67,11 +71,12 @@ func (WholeGroup) Peak(old, size int) int { return old + size }
 // Summary implements Strategy.
 func (WholeGroup) Summary() []string { return nil }
 
-func (WholeGroup) retires(*corev1.Node) bool         { return true }
-func (WholeGroup) ended(Groups, *snapshot.Node) bool { return false }
-func (WholeGroup) countEnded(Groups) int             { return 0 }
-func (WholeGroup) isDue(*view, *snapshot.Node) bool  { return true }
-func (WholeGroup) resize(*decision) bool             { return true }
-func (WholeGroup) revive(*decision)                  {}
-func (WholeGroup) whyEmpty(*view) string             { return "" }
-func (WholeGroup) obstacle(*snapshot.Pod) string     { return "" }
+func (s WholeGroup) on(*snapshot.Cluster, Roll) Strategy { return s }
+func (WholeGroup) retires(*corev1.Node) bool             { return true }
+func (WholeGroup) ended(Groups, *snapshot.Node) bool     { return false }
+func (WholeGroup) countEnded(Groups) int                 { return 0 }
+func (WholeGroup) isDue(*view, *snapshot.Node) bool      { return true }
+func (WholeGroup) resize(*decision) bool                 { return true }
+func (WholeGroup) revive(*decision)                      {}
+func (WholeGroup) whyEmpty(*view) string                 { return "" }
+func (WholeGroup) obstacle(*snapshot.Pod) string         { return "" }

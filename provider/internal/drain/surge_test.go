@@ -2,10 +2,13 @@ package drain
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +21,7 @@ import (
 
 func TestSurgeStartsAsManyAsMaxSurgeAllows(t *testing.T) {
 	w := newWorld(1, 1)
-	w.roll.Surge = true
+	w.surgeAll()
 	w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 2}.budget(4), "old-0", "old-0", "old-0", "old-0")
 	expect(t, w, "surge web-0", "surge web-1")
 
@@ -29,7 +32,8 @@ func TestSurgeStartsAsManyAsMaxSurgeAllows(t *testing.T) {
 
 func TestSurgeStartsNoMoreThanTheNewNodesHaveRoomFor(t *testing.T) {
 	w := newWorld(3, 1)
-	w.roll.Surge, w.roll.MaxUnavailable = true, 3
+	w.surgeAll()
+	w.roll.MaxUnavailable = 3
 	w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 3}.with(cpu("2")), "old-0", "old-1", "old-2")
 
 	expect(t, w, "surge web-0", "surge web-1")
@@ -38,7 +42,7 @@ func TestSurgeStartsNoMoreThanTheNewNodesHaveRoomFor(t *testing.T) {
 func TestOnlyAnAntiAffinityToItsOwnPodsKeepsAWorkloadFromSurging(t *testing.T) {
 	for avoided, move := range map[string]string{"web": "evict web-0", "batch": "surge web-0"} {
 		w := newTopology(1, 1)
-		w.roll.Surge = true
+		w.surgeAll()
 		w.add(web.with(avoids(avoided, byZone)), "old-0")
 
 		expect(t, w, move)
@@ -56,7 +60,7 @@ func (w *world) publishQuota(hard, used string, scopes ...corev1.ResourceQuotaSc
 
 func surgingWorld() *world {
 	w := newWorld(1, 1)
-	w.roll.Surge = true
+	w.surgeAll()
 	w.add(app{name: "web", kind: snapshot.KindDeployment, maxSurge: 2}.with(cpu("1")), "old-0", "old-0")
 	return w
 }
@@ -115,7 +119,8 @@ func TestASurgeWaitsForTheQuotaOfAnotherWorkloadsEndingPod(t *testing.T) {
 
 func TestForceGetsPastASurgeThatIsRefused(t *testing.T) {
 	w := newWorld(1, 1)
-	w.roll.Surge, w.roll.Force, w.outage = true, true, errors.New("a policy says no")
+	w.surgeAll()
+	w.roll.Force, w.outage = true, errors.New("a policy says no")
 	w.add(web, "old-0")
 	require.True(t, w.stall(expect(t, w, "probe web-0")))
 
@@ -126,11 +131,65 @@ func TestForceGetsPastASurgeThatIsRefused(t *testing.T) {
 
 func TestASurgedPodCountsAgainstMaxSurgeUntilItsEvictionIsAccepted(t *testing.T) {
 	w := newWorld(1, 1)
-	w.roll.Surge = true
+	w.surgeAll()
 	w.add(web, "old-0", "old-0")
 	expect(t, w, "surge web-0")
 	w.editPod(w.spawn(w.apps["web"]), on("new-0"))
 	w.outage = errors.New("the API server is busy")
 
 	expect(t, w, "probe web-0")
+}
+
+func TestWhatSurgesByDefault(t *testing.T) {
+	for name, c := range map[string]struct {
+		app   app
+		pods  int
+		first string
+	}{
+		"a single replica":              {web, 1, "surge web-0"},
+		"one under a budget":            {web.budget(1), 1, "surge web-0"},
+		"a budget that can spare none":  {web.budget(3), 3, "surge web-0"},
+		"not where a pod can be spared": {web.budget(2), 3, "evict web-0"},
+		"not a StatefulSet":             {db, 1, "evict db-0"},
+	} {
+		w := newWorld(1, 1)
+		w.roll.NoSurge = false
+		w.add(c.app, slices.Repeat([]string{"old-0"}, c.pods)...)
+
+		_, moves := w.run()
+
+		assert.Equal(t, []string{c.first}, moves, name)
+	}
+}
+
+func TestTheLastPodSurgesWhereAStepIsAllOfThem(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.NoSurge = false
+	w.add(web.inSteps(2), "old-0", "old-0")
+
+	expect(t, w, "evict web-0")
+}
+
+func TestASurgeThatOnlyALeaderCanEndSaysHowToMove(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.NoSurge = false
+	w.add(web, "old-0")
+	expect(t, w, "surge web-0")
+	w.editPod(w.spawn(w.apps["web"]), func(p *corev1.Pod) { on("new-0")(p); unready(p) })
+
+	assert.Contains(t, report.List("", expect(t, w).Blockers), "give the Deployment `strategy: Recreate`, and it moves with a gap")
+}
+
+func TestPreviewNamesEveryWorkloadWithAGap(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.NoSurge = false
+	w.add(web, "old-0")
+	for i := range 15 {
+		w.add(db.named(fmt.Sprint("db", i)), "old-0")
+	}
+
+	warning := w.preview().PreviewWarnings(false)[0]
+
+	assert.Equal(t, 15, strings.Count(warning, "\n  StatefulSet shop/db"))
+	assert.NotContains(t, warning, "shop/web")
 }

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -42,17 +43,55 @@ type rooms struct {
 func (d preview) rooms(p *NodeTemplate) rooms {
 	var growth fit.Growth
 	var size int
-	unjudged := p == nil || len(d.old) == 0
-	if !unjudged {
+	shrinks := d.strategy.Traits().Shrinks
+	unjudged := p == nil && !shrinks || len(d.old) == 0
+	if !unjudged && !shrinks {
 		growth, size = fit.Growth{Like: p.nodes(d.cluster, d.baseline), Nodes: math.MaxInt}, p.Size
 		if p.Max > 0 {
 			growth.Nodes = max(p.Max, p.Size)
 		}
+		if p.Size > 0 && !d.mayGrow() {
+			growth.Nodes = p.Size
+		}
 	}
-	empty := fit.NewRoom(d.cluster, open(d.cluster.Nodes, Roll{Groups: d.roll.Groups}), growth) // as after the last wave
+	empty := fit.NewRoom(d.cluster, d.lastingNodes(), growth)
 	empty.Preview, empty.Unjudged = true, unjudged
 	empty.Leaving = func(n *snapshot.Node) bool { return n.Leaving || d.roll.retires(n) }
 	return rooms{empty, map[snapshot.Workload]*fit.Room{}, size}
+}
+
+// mayGrow reports whether the new group can get more nodes than it starts with. Waves add some for pods that fit nowhere.
+func (d preview) mayGrow() bool { return d.cluster.HasAutoscaler() || d.strategy.Traits().Resizes }
+
+// requireTotalRoom finds the pods too many for the nodes, whichever of them the scheduler lets share one.
+func (d preview) requireTotalRoom(p *NodeTemplate) {
+	nodes := d.lastingNodes()
+	unbounded := slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
+	if !d.strategy.Traits().Shrinks {
+		if p == nil || !p.SameSize || p.Size == 0 || d.roll.New != nil || len(d.old) == 0 || d.mayGrow() {
+			return
+		}
+		nodes = append(nodes, slices.Repeat(p.nodes(d.cluster, d.baseline)[:1], p.Size)...)
+	}
+	needed, free := snapshot.Resources{}, snapshot.Resources{}
+	for _, n := range nodes {
+		free.Add(n.Allocatable, +1)
+		free.Add(n.Used, -1)
+	}
+	for _, n := range d.old {
+		pods, _ := d.podsToMove(n)
+		for _, p := range pods {
+			if p.Replaced() && p.Serving() && !p.Placeholder {
+				needed.Add(p.Requests, +1)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(needed)) {
+		if needed[name] > free[name] && !unbounded && !slices.ContainsFunc(d.plan.Blockers, func(b report.Blocker) bool { return b.Cause == report.Misfit }) {
+			d.block(report.Blocker{Subject: "the pods that have to move", Cause: report.Misfit, Reason: fmt.Sprintf(
+				"together they request %d%% of the %s that the nodes which stay have free", 100*needed[name]/max(1, free[name]), name)})
+		}
+	}
 }
 
 func (r rooms) of(w snapshot.Workload) *fit.Room {
@@ -73,7 +112,7 @@ func (r rooms) warnings() []string {
 	if len(outgrown) == 0 {
 		return nil
 	}
-	return []string{report.List("The new group starts with "+report.Count(r.size, "node")+". Unless an autoscaler adds more, a pod of each of these will stay Pending:", outgrown)}
+	return []string{report.List("The new group starts with "+report.Count(r.size, "node")+". Unless more are added, a pod of each of these will stay Pending:", outgrown)}
 }
 
 // nodes imagines one empty node that has started, for each combination of choices.

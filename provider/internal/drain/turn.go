@@ -39,7 +39,7 @@ func (d *decision) drain(n *snapshot.Node) {
 	recovered := true
 	for _, w := range sortedWorkloads(n.Turn.Best) {
 		d.makeWayFor(w)
-		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.givenUpOn(w) && !n.Unreachable && !d.lacksOnlyRescues(t) {
+		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.overruled(report.Replacement, w) && !n.Unreachable && !d.lacksOnlyRescues(t) {
 			recovered = false
 			stillGoing := func(p *snapshot.Pod) bool { return p.Workload == w && (p.Terminating() || d.memory.mayGo(p)) }
 			if t.down() && !slices.ContainsFunc(pods, stillGoing) {
@@ -91,7 +91,7 @@ func (d *decision) makeWayFor(w snapshot.Workload) {
 
 // detached reports whether the only volumes left on a node are those of pods that stay.
 func (d *decision) detached(n *snapshot.Node) bool {
-	if len(n.Attached) == 0 || n.Unreachable || (d.roll.forced() || d.policy.BestEffort) && d.memory.overruled[override{cause: report.Volume, node: n.Name}] {
+	if len(n.Attached) == 0 || n.Unreachable || d.roll.forced() && d.memory.overruled[override{cause: report.Volume, node: n.Name}] {
 		return true
 	}
 	volumes := slices.Sorted(maps.Values(n.Attached))
@@ -126,13 +126,4 @@ func (v *view) bestOf(n *snapshot.Node) map[snapshot.Workload]int {
 		maps.Copy(bests, n.Turn.Best)
 	}
 	return bests
-}
-
-// givenUpOn reports whether there is no point in waiting for a workload's replacements.
-func (v *view) givenUpOn(w snapshot.Workload) bool {
-	if v.policy.BestEffort {
-		pending := v.tally(w).unscheduled()
-		return v.memory.abandoned[w.String()] != "" || pending != nil && v.nowhereToGo(pending) != ""
-	}
-	return v.overruled(report.Replacement, w)
 }

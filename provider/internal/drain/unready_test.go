@@ -82,21 +82,6 @@ func TestARevertMendsAnOrderedStatefulSetThatWaitsForABrokenPod(t *testing.T) {
 	expect(t, w, "evict db-0")
 }
 
-func TestATeardownDoesNotWaitForABrokenPodOnANodeThatStays(t *testing.T) {
-	w := newWorld(2, 1)
-	w.roll.Goal, w.roll.New = Teardown, nil
-	w.add(db, "new-0", "old-0")
-	w.add(web, "old-1")
-	w.editPod("db-0", unready)
-
-	expect(t, w, "evict web-0")
-	w.replace("web-0", ready)
-
-	plan := expect(t, w)
-	require.True(t, plan.Done)
-	require.Equal(t, []string{"shop/db-1 on old-0: StatefulSet shop/db would not bring it back while db-0 is not Ready"}, report.Summarize(plan.Left))
-}
-
 func TestARevertRecoversOneReplicaWhoseBudgetNeedsNone(t *testing.T) {
 	w := newWorld(1, 1)
 	w.add(web.budget(0), "old-0")

@@ -31,6 +31,8 @@ type view struct {
 	// moving and spent are what the decision has asked for so far.
 	moving map[*snapshot.Pod]bool
 	spent  map[*snapshot.Budget]int
+	// injectorsMoving are those of the moving pods that a mutating webhook loses.
+	injectorsMoving []*snapshot.Pod
 
 	// recheck is when time alone could change an answer, or zero.
 	recheck time.Time
@@ -38,7 +40,7 @@ type view struct {
 	tallies   map[snapshot.Workload]*tally
 	unsettled map[*snapshot.Budget]int
 	space     *fit.Room
-	refuge    *refuge
+	starting  []startingNode
 }
 
 func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
@@ -80,7 +82,7 @@ func (v *view) due(t time.Time) bool {
 	return false
 }
 
-func sortedWorkloads(set map[snapshot.Workload]int) []snapshot.Workload {
+func sortedWorkloads[V any](set map[snapshot.Workload]V) []snapshot.Workload {
 	return slices.SortedFunc(maps.Keys(set), func(a, b snapshot.Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})

@@ -36,11 +36,11 @@ func (w InWaves) Summary() []string {
 		w.Count(), report.Count(w.Extra, "node"), strings.Join(cloud.ScalingActions(), ", "))}
 }
 
+func (w InWaves) on(*snapshot.Cluster, Roll) Strategy { return w }
+
 func (InWaves) retires(*corev1.Node) bool { return true }
 
-func (InWaves) ended(groups Groups, n *snapshot.Node) bool {
-	return n.Leaving && slices.ContainsFunc(groups.All(), func(g snapshot.Group) bool { return g.Name == n.Group && g.Removed(n.Object) })
-}
+func (InWaves) ended(groups Groups, n *snapshot.Node) bool { return groups.removed(n) }
 
 // countEnded goes by how far the old groups have shrunk. An instance that AWS never launched is none.
 func (w InWaves) countEnded(groups Groups) int {

@@ -11,6 +11,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -211,4 +212,15 @@ func TestNoOldTargetEndsBeforeANewOneIsHealthy(t *testing.T) {
 			assert.Contains(t, plan.Blockers[0].Reason, "healthy in front", name)
 		}
 	}
+}
+
+func TestWavesMoveNoPodThatOnlyOldNodesCouldTake(t *testing.T) {
+	w := inWaves()
+	w.editNode("new-0", tainted("gpu"))
+	w.roll.New.Taints = []string{"gpu"}
+
+	plan := expect(t, w)
+
+	assert.Empty(t, plan.Remove)
+	assert.Contains(t, report.List("", plan.Blockers), "gpu")
 }

@@ -63,7 +63,7 @@ func newWorld(oldNodes, newNodes int) *world {
 	w := &world{
 		now: epoch, nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, apps: map[string]*app{},
 		queues: map[string][]func(*snapshot.Cluster){}, cluster: snapshot.NewCluster(), memory: NewMemory(),
-		roll: Roll{Groups: Groups{Old: named("old"), New: &Successor{Group: snapshot.Group{Name: "new", Desired: newNodes}, Max: newNodes}}, Options: Options{StallTimeout: time.Hour}, Ledger: &Ledger{}},
+		roll: Roll{Groups: Groups{Old: named("old"), New: &Successor{Group: snapshot.Group{Name: "new", Desired: newNodes}, Max: newNodes}}, Options: Options{StallTimeout: time.Hour, NoSurge: true}, Ledger: &Ledger{}},
 	}
 	for group, count := range map[string]int{"old": oldNodes, "new": newNodes} {
 		for i := range count {
@@ -393,4 +393,14 @@ func (p Plan) harm() string {
 func (w *world) removeNode(n *corev1.Node) {
 	delete(w.nodes, n.Name)
 	w.queues["*v1.Node"] = append(w.queues["*v1.Node"], func(c *snapshot.Cluster) { c.Remove(n) })
+}
+
+// surgeAll is drain.surge: true. A world starts with false, which is the plainest way for a pod to move.
+func (w *world) surgeAll() { w.roll.Surge, w.roll.NoSurge = true, false }
+
+// runAutoscaler puts one on a node that takes no other pod.
+func (w *world) runAutoscaler() {
+	w.addNode("system-0", "system")
+	w.editNode("system-0", func(n *corev1.Node) { n.Spec.Unschedulable = true })
+	w.add(web.named("scaler").with(func(p *corev1.Pod) { p.Spec.Containers[0].Image = "autoscaling/cluster-autoscaler:v1.32.0" }), "system-0")
 }

@@ -26,9 +26,8 @@ type Drainer struct {
 type shared struct {
 	// lifetime ends the watches.
 	lifetime context.Context
-	// The snapshot's lock guards these two. warnedOfWebhooks is true once some drain has said that it cannot see them.
-	memory           *drain.Memory
-	warnedOfWebhooks bool
+	// The snapshot's lock guards memory.
+	memory *drain.Memory
 	// eventsRefused is true once RBAC has refused one.
 	eventsRefused atomic.Bool
 
@@ -75,7 +74,7 @@ func Permissions(o drain.Options) []kube.Permission {
 // WritePermissions lists those that a preview can do without.
 func WritePermissions(o drain.Options) []kube.Permission {
 	needed := append([]kube.Permission{{Verb: "patch", Resource: "nodes"}, {Verb: "create", Resource: "pods/eviction"}}, leasePermissions()...)
-	if o.Surge {
+	if !o.NoSurge {
 		needed = append(needed, kube.Permission{Verb: "patch", Resource: "pods"})
 	}
 	if o.Force {

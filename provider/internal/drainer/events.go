@@ -48,6 +48,10 @@ func (d *Drainer) recordEvents(roll drain.Roll, log report.Log) *events {
 	e.broadcaster.StartRecordingToSink(e)
 	e.recorder = e.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "eksroll"})
 	switch old := strings.Join(roll.OldNames(), " and "); {
+	case roll.Traits().Recalls:
+		e.why = "Pulumi is moving pods back to node group " + roll.New.Name
+	case roll.Traits().Shrinks:
+		e.why = "Pulumi is shrinking node group " + old
 	case roll.New == nil:
 		e.why = "Pulumi is deleting node group " + old
 	case roll.Policy().Reversed:
@@ -86,7 +90,7 @@ func (e *events) stopped(c *snapshot.Cluster, stop *report.Stop) {
 		kind, reason = corev1.EventTypeNormal, "RollPaused"
 	}
 	for _, n := range e.roll.OldNodes(c) {
-		if n.Leaving && !e.roll.Policy().BestEffort {
+		if n.Leaving && stop.Hold.Cause != report.NoNodeStays {
 			e.record(nodeReference(n.Name), kind, reason, "Stays cordoned: the roll "+stop.Why)
 		}
 	}

@@ -45,16 +45,12 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	}
 	changed, unsubscribe := live.Subscribe()
 	defer unsubscribe()
-	var warnings []string
 	live.Update(func(c *snapshot.Cluster) {
 		c.Assign(roll.All()...)
+		roll = roll.On(c)
 		d.memory.Begin(c, roll, time.Now())
-		warnings = d.openingWarnings(c, roll)
 	})
 	defer live.Update(func(*snapshot.Cluster) { d.memory.End() })
-	for _, warning := range warnings {
-		log.Warning(warning)
-	}
 
 	r := &loop{Drainer: d, live: live, roll: roll, outside: outside, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
 	r.lease = &leaseWriter{client: d.client, live: live, owner: roll.Owner, ledger: roll.Ledger}
@@ -67,11 +63,11 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	r.requests.Wait()
 	r.tidy(ctx, err != nil)
 	if stop := new(report.Stop); errors.As(err, &stop) {
-		stop.Groups = len(roll.Old) + 1
+		stop.Groups = len(roll.All())
 		live.Read(func(c *snapshot.Cluster) {
 			stop.Status.Roster = drain.Roster(c, r.roll)
-			if roll.Policy().BestEffort {
-				stop.Status.Left = append(stop.Status.Left, drain.Unmoved(c, roll, stop.Status)...)
+			if stop.Hold.Cause == report.NoNodeStays {
+				stop.Status.Left = drain.Unmoved(c, roll, stop.Hold.Reason)
 			}
 			r.events.stopped(c, stop)
 		})
@@ -87,23 +83,6 @@ func (r *loop) tidy(ctx context.Context, stopped bool) {
 	if stopped {
 		r.rejoinSurged(ctx)
 	}
-}
-
-// openingWarnings are given before any pod moves.
-func (d *Drainer) openingWarnings(c *snapshot.Cluster, roll drain.Roll) (warnings []string) {
-	if !roll.Policy().Warns {
-		return nil
-	}
-	if c.DaemonSetsHidden && roll.New != nil {
-		warnings = append(warnings, report.DaemonSetsHidden)
-	}
-	if c.WebhooksHidden && roll.New != nil && !d.warnedOfWebhooks {
-		warnings, d.warnedOfWebhooks = append(warnings, report.WebhooksHidden), true
-	}
-	if writers := drain.HostPathWriters(c, roll); len(writers) > 0 {
-		warnings = append(warnings, report.DataLoss(writers))
-	}
-	return append(warnings, drain.Unjudged(c, roll)...)
 }
 
 func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan struct{}) error {
@@ -288,7 +267,7 @@ func (r *loop) isOld(n *corev1.Node) bool {
 
 func (r *loop) overrule(plan drain.Plan) (goOn bool) {
 	r.live.Update(func(*snapshot.Cluster) { goOn = r.memory.SetAside(r.roll, plan, time.Now()) })
-	if goOn && !r.roll.Policy().BestEffort && len(plan.Blockers) > 0 {
+	if goOn && len(plan.Blockers) > 0 {
 		r.log.Warning(plan.Overridden())
 	}
 	return goOn

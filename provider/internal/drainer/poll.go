@@ -91,7 +91,7 @@ func (r *loop) learn(latest observation) {
 		r.roll.Groups = latest.groups
 		r.live.Update(func(c *snapshot.Cluster) { c.Assign(latest.groups.All()...) })
 	}
-	if !r.roll.Policy().BestEffort {
+	if !r.roll.Policy().GivesWay {
 		r.roll.Unread = latest.err
 	}
 }

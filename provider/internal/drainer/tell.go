@@ -54,9 +54,6 @@ func (r *loop) conclude(plan drain.Plan) {
 }
 
 func (r *loop) offerProgress(plan drain.Plan) {
-	if r.roll.Policy().BestEffort {
-		return
-	}
 	r.log.Progress(func() report.Status {
 		r.live.Read(func(c *snapshot.Cluster) { plan.Roster = drain.Roster(c, r.roll) })
 		return plan.Status

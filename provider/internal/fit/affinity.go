@@ -88,7 +88,7 @@ type attraction struct {
 
 func (s *search) readAffinity() {
 	c, terms := s.room.cluster, s.pod.Placement.Affinity
-	if len(terms) == 0 || slices.ContainsFunc(terms, func(t snapshot.Term) bool { return !c.CanJudge(&t) }) {
+	if len(terms) == 0 {
 		return
 	}
 	isPartner := func(p *snapshot.Pod) bool {

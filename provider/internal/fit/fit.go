@@ -124,7 +124,11 @@ func (r *Room) place(want *replacement) Verdict {
 	if hostnames.Lasting {
 		return hostnames
 	}
-	return r.refuse(want)
+	refusal := r.refuse(want)
+	if victim := r.victimOf(want.pod); victim != nil {
+		refusal.Reason += ", and its replacement would preempt pods such as " + victim.String()
+	}
+	return refusal
 }
 
 // Take holds a place for a pod's replacement, if there will be one once the pods

@@ -24,7 +24,7 @@ func (r *Room) isAdded(n *snapshot.Node) bool { return slices.Contains(r.added, 
 
 // findByGrowing returns what holds a place on a node that an autoscaler could add, or nil.
 func (r *Room) findByGrowing(want *replacement) (reserve func()) {
-	if want.local != nil {
+	if want.local != nil || !r.Preview && r.victimOf(want.pod) != nil {
 		return nil
 	}
 	if slices.ContainsFunc(r.nodes, func(n *snapshot.Node) bool {
@@ -43,6 +43,21 @@ func (r *Room) findByGrowing(want *replacement) (reserve func()) {
 		takeBack()
 		if takes {
 			return func() { r.add(n); r.promise(s, n) }
+		}
+	}
+	return nil
+}
+
+// victimOf returns a pod that the scheduler may end to make room for another. It does that at once, and waits for no autoscaler.
+func (r *Room) victimOf(p *snapshot.Pod) *snapshot.Pod {
+	for _, n := range r.nodes {
+		if !p.Preempts || !Holds(n, p) {
+			continue
+		}
+		for _, other := range snapshot.ByName(n.Pods) {
+			if other.Priority < p.Priority && other.Movable() && !other.Placeholder && !other.Terminating() {
+				return other
+			}
 		}
 	}
 	return nil

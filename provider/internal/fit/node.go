@@ -50,3 +50,13 @@ func unreachableVolume(c *snapshot.Cluster, p *snapshot.Pod, n *snapshot.Node) *
 	}
 	return nil
 }
+
+// Holds reports whether a node would take a pod if it ran nothing but its daemons.
+func Holds(n *snapshot.Node, p *snapshot.Pod) bool {
+	for name, amount := range p.Requests {
+		if n.Allocatable != nil && amount > n.Allocatable[name]-n.Daemons[name] {
+			return false
+		}
+	}
+	return Suits(p, n)
+}

@@ -47,10 +47,11 @@ func (r *Reader) gate(path string, v property.Value) (spec gate.Spec) {
 	return spec
 }
 
-// HasSecretSettings reports whether the Drain's settings are to be secret. A gate's headers are, whether or not the program says so.
+// HasSecretSettings reports whether the Drain's settings are to be secret. A gate's headers, and a URL with a user or a query string, are,
+// whether or not the program says so.
 func HasSecretSettings(inputs property.Map) bool {
 	gates := value.At(inputs, "drain.gates")
 	return inputs.Get("drain").HasSecrets() || gates.IsArray() && slices.ContainsFunc(gates.AsArray().AsSlice(), func(g property.Value) bool {
-		return !value.Object(g).Get("headers").IsNull() || strings.Contains(value.Text(value.Object(g).Get("url")), "@")
+		return !value.Object(g).Get("headers").IsNull() || strings.ContainsAny(value.Text(value.Object(g).Get("url")), "@?#")
 	})
 }

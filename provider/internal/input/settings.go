@@ -37,6 +37,7 @@ func (r *Reader) Settings() roll.Settings {
 			EvictBarePods:            r.Flag("drain.evictBarePods"),
 			EvictHeldPods:            r.workloadGlobs("drain.evictHeldPods"),
 			Surge:                    r.Flag("drain.surge"),
+			NoSurge:                  value.Plain(value.At(r.Inputs, "drain.surge")) == false,
 			MaxUnavailable:           value.Number(value.At(r.Inputs, "updateConfig.maxUnavailable")),
 			MaxUnavailablePercentage: value.Number(value.At(r.Inputs, "updateConfig.maxUnavailablePercentage")),
 		},

@@ -37,6 +37,9 @@ var ErrUnauthorized = errors.New("the cluster does not accept these credentials"
 // ErrForbidden says that RBAC would not allow a drain.
 var ErrForbidden = errors.New("the cluster does not let this identity")
 
+// ErrShutOut is ErrForbidden for an identity that may not even see the nodes.
+var ErrShutOut = fmt.Errorf("%w", ErrForbidden)
+
 // Permission is one verb on one resource, in one namespace or else in all.
 type Permission struct{ Verb, Group, Resource, Namespace string }
 
@@ -110,10 +113,15 @@ func (c *Client) check(ctx context.Context, needed []Permission) error {
 		return classify(err)
 	}
 	missing = append(missing, denied...)
-	if len(missing) > 0 {
-		return fmt.Errorf("%w %s. Bind it to the ClusterRole in eksroll's docs/permissions.md", ErrForbidden, strings.Join(missing, ", "))
+	switch {
+	case len(missing) == 0:
+		return nil
+	case slices.Contains(missing, Permission{Verb: "list", Resource: "nodes"}.String()):
+		err = ErrShutOut
+	default:
+		err = ErrForbidden
 	}
-	return nil
+	return fmt.Errorf("%w %s. Bind it to the ClusterRole in eksroll's docs/permissions.md", err, strings.Join(missing, ", "))
 }
 
 // Denied names the permissions that the identity lacks.

@@ -74,7 +74,7 @@ func (f Family) Unrecorded(recorded cloud.Group) Family {
 // FirstAttempts returns the groups that follow no other, and that no Drain is known to have had in its care.
 func (f Family) FirstAttempts() Family {
 	return f.Filter(func(g cloud.Group) bool {
-		return g.Tags[ReplacesTag] == "" && !WasTornDown(g) && (StageOf(g) == "" || StageOf(g) == Abandoned)
+		return g.Tags[ReplacesTag] == "" && g.Tags[RecordedTag] == "" && !WasTornDown(g) && (StageOf(g) == "" || StageOf(g) == Abandoned)
 	})
 }
 

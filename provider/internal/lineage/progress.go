@@ -22,6 +22,8 @@ type Milestone string
 
 // The milestones.
 const (
+	// Shrinking is for a group that is drained, whole or in part, with no successor.
+	Shrinking   Milestone = "shrinking"
 	Soaking     Milestone = "soaking"
 	RollingBack Milestone = "rolling-back"
 	RolledBack  Milestone = "rolled-back"
@@ -57,4 +59,25 @@ func (f Family) ProgressOnto(successor string) Progress {
 		return p
 	}
 	return Progress{}
+}
+
+// A group that shrinks is its own successor, at another size.
+const sizePrefix = "size="
+
+// AtSize is the Successor in the progress of such a group.
+func AtSize(size int) string { return sizePrefix + strconv.Itoa(size) }
+
+// ShrinkOf reads how far a group has come in shrinking. It is zero if that has not begun.
+func ShrinkOf(g cloud.Group) Progress {
+	if p := progressOf(g); strings.HasPrefix(p.Successor, sizePrefix) {
+		return p
+	}
+	return Progress{}
+}
+
+// Resize is a change of size that a group's Drain makes, since the AWS provider would end nodes undrained. As JSON it is one of the Drain's inputs.
+type Resize struct {
+	Size int `json:"size"`
+	Min  int `json:"min"`
+	Max  int `json:"max"`
 }

@@ -35,6 +35,8 @@ const (
 	TeardownTag = TagPrefix + "teardown"
 	// ProgressTag holds a Progress. A group has it or TeardownTag, so it takes no more room.
 	ProgressTag = TagPrefix + "progress"
+	// RecordedTag says of a first group that Pulumi has had it in state. It takes the room of ReplacesTag, which that group lacks.
+	RecordedTag = TagPrefix + "recorded"
 	// HiddenTag starts the tags that keep a self-managed group's own for the autoscaler, while it is hidden from that.
 	HiddenTag = TagPrefix + "hidden-"
 )

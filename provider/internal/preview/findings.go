@@ -58,7 +58,7 @@ func (p *preview) look(ctx context.Context) {
 	var answers []gate.Answer
 	var planned *drain.Roll
 	var template *drain.NodeTemplate
-	if !p.plan.Resumes {
+	if !p.plan.Resumes && !p.plan.Shrinks {
 		reads.Go(func() { quotaErr = p.PreviewQuota(reading) })
 	}
 	client, err := p.Connect(reading)
@@ -104,8 +104,11 @@ func (p *preview) readCluster(ctx context.Context, client *drainer.Drainer) (*dr
 		p.refuse("before any pod moved", err)
 		return nil, nil
 	}
-	if p.plan.Resumes {
+	if p.plan.Resumes || p.plan.Shrinks {
 		planned.Ledger, _ = client.Ledger(ctx, p.Owner) // the nodes' marks say most of it too
+	}
+	if p.plan.Shrinks {
+		return &planned, nil
 	}
 	template, subnets := p.plan.NodeTemplate()
 	if len(subnets) > 0 {
@@ -137,6 +140,9 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 	planned = drain.Roll{Options: p.Settings.Options, PulumiPod: drainer.ThisPod(), Strategy: p.plan.Replacement.Strategy()}
 	old := p.Family.Standing()
 	var successor *cloud.GroupRef
+	if p.plan.Shrinks {
+		planned.Strategy = drain.Shrink{Size: p.plan.Resize.Size}
+	}
 	if p.plan.Resumes {
 		old = p.older()
 		progress := p.progress()

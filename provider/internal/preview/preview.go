@@ -37,7 +37,8 @@ func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *rep
 	}
 	plan.Resumes = plan.Resumes && !newGroup
 	p := &preview{Component: c, plan: plan}
-	if !plan.Resumes && (!newGroup || !c.Prior.HasGroup && !plan.Action.Replaces()) {
+	p.plan.Shrinks = plan.Shrinks && !newGroup
+	if !plan.Resumes && !p.plan.Shrinks && (!newGroup || !c.Prior.HasGroup && !plan.Action.Replaces()) {
 		if c.Surveyed || c.Skip || !c.Prior.Exists() {
 			file.Edit(func(d *report.Document) { d.Outcome, d.Cause, d.Groups.Old = report.NoRoll, nil, nil })
 			return nil
@@ -83,6 +84,10 @@ func (p *preview) conclude(file *report.File) error {
 }
 
 func (p *preview) goesBack() bool {
+	if p.plan.Shrinks {
+		progress := lineage.ShrinkOf(*p.Live())
+		return progress.Successor == lineage.AtSize(p.plan.Resize.Size) && p.Settings.MustGoBack(progress)
+	}
 	return p.plan.WayBack.EndsRun() || p.plan.Resumes && p.Settings.MustGoBack(p.progress())
 }
 

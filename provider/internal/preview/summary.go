@@ -12,9 +12,12 @@ import (
 )
 
 func (p *preview) summary() (lines []string) {
-	if p.plan.Resumes {
+	switch {
+	case p.plan.Shrinks:
+		lines = p.shrinkSummary()
+	case p.plan.Resumes:
 		lines = p.resumeSummary()
-	} else {
+	default:
 		lines = p.rollSummary()
 	}
 	if !p.Skip && !p.Settings.Abort {
@@ -39,11 +42,25 @@ func (p *preview) rollSummary() []string {
 		size := value.Number(r.StartingSize)
 		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", r.OldNodes, size, r.Strategy().Peak(r.OldNodes, size)))
 	}
+	if r.Versions != "" {
+		lines = append(lines, "  "+r.Versions)
+	}
 	lines = append(lines, r.Strategy().Summary()...)
 	if !p.Skip {
 		lines = append(lines, report.Pace(p.Settings.Pace(r.OldNodes), p.pauseAfter(), p.status)...)
 	}
 	return lines
+}
+
+func (p *preview) shrinkSummary() []string {
+	lines := []string{fmt.Sprintf("%s will shrink: %s.", p.Live().Name, strings.Join(p.plan.Cause, ", "))}
+	if p.goesBack() {
+		return append(lines, "  The next `pulumi up` keeps its nodes and fails, because that is being taken back. "+report.RetryVariable+"=1, without drain.abort, tries again.")
+	}
+	if p.status != nil && len(p.status.NodesLeft) > 0 {
+		lines = append(lines, "  Nodes to drain and end, as the cluster stands: "+strings.Join(p.status.NodesLeft, ", ")+".")
+	}
+	return append(lines, report.Pace(p.Settings.Pace(p.Live().Desired-p.plan.Resize.Size), p.pauseAfter(), p.status)...)
 }
 
 func (p *preview) resumeSummary() []string {
@@ -98,7 +115,7 @@ func (p *preview) replacementWarnings() (warnings []string) {
 		warnings = append(warnings, "nodeRoleArn changes: pods that use the node's role get the new one's permissions as they move. "+
 			"When the old group is deleted, self-managed nodes that share its role can lose their aws-auth entry.")
 	}
-	if !p.plan.Resumes && !p.Skip && value.Plain(p.plan.Replacement.StartingSize) == 0.0 {
+	if !p.plan.Resumes && !p.plan.Shrinks && !p.Skip && value.Plain(p.plan.Replacement.StartingSize) == 0.0 {
 		warnings = append(warnings, "The new group starts with no node, so its image is never tried: drain.pauseAfter has no canary to pause on. "+
 			"To try it first, set "+p.Shape().Desired+" to 1 for this update.")
 	}

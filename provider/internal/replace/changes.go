@@ -58,7 +58,7 @@ func (d decision) replaceReason() string {
 			return input.Path + " was removed"
 		}
 	}
-	return ""
+	return d.Shape().harmfulEdit(d)
 }
 
 func (d decision) lastAttemptFailed() bool { return d.live != nil && d.live.Failed() }
@@ -197,8 +197,13 @@ func (p Program) declared() (paths []string) {
 
 // removedMidRoll reports whether the program has dropped an input of a group that is still taking over.
 func (d decision) removedMidRoll(path string) bool {
-	return d.midRoll() && slices.Contains(lineage.BirthOf(*d.live).Inputs, d.Shape().word(path)) &&
-		!slices.Contains(d.declared(), d.Shape().word(path)) && !d.ignores(path)
+	if !d.midRoll() {
+		return false
+	}
+	born := lineage.BirthOf(*d.live).Inputs
+	isVersion := slices.ContainsFunc(d.Shape().versions, func(input naming.Input) bool { return input.Path == path })
+	return slices.Contains(born, d.Shape().word(path)) && !slices.Contains(d.declared(), d.Shape().word(path)) && !d.ignores(path) &&
+		(!isVersion || slices.Contains(born, rollOnVersionChange))
 }
 
 // midRoll reports whether an older group still stands. One whose creation was interrupted is a newer one.

@@ -54,6 +54,11 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 		}
 		return warnings, nil
 	}
+	shrinkWarnings, err := d.checkShrink()
+	if err := cmp.Or(err, d.checkMovingVersion(action)); err != nil {
+		return nil, err
+	}
+	warnings = append(warnings, shrinkWarnings...)
 	var refusals []error
 	if withAdvice {
 		facts := d.Facts
@@ -63,7 +68,7 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 		}
 		for _, finding := range advice.Check(d.adviceSubject(facts.Creating), facts) {
 			if message := finding.Property + ": " + finding.Message; finding.Refused {
-				refusals = append(refusals, errors.New(message))
+				refusals = append(refusals, errors.New(message+d.inPlaceAlternative(finding.Property)))
 			} else {
 				warnings = append(warnings, message)
 			}

@@ -57,7 +57,12 @@ type Plan struct {
 	WayBack *WayBack
 	// Resumes is true when the group stays, and an older one has yet to be relieved.
 	Resumes bool
-	// Cause is the Reasons, or those of the roll that resumes.
+	// Resize is nil unless the Drain is to size the group. Shrinks is true when that ends nodes.
+	Resize  *lineage.Resize
+	Shrinks bool
+	// Relabels is nil unless the group stays, and its nodes get other labels.
+	Relabels *Relabelling
+	// Cause is the Reasons, or those of the roll that resumes or of the shrinking.
 	Cause []string
 
 	// TakeoverRefusal is why the group cannot be adopted or renamed. It rests on the
@@ -100,6 +105,8 @@ type Replacement struct {
 	// Waves is nil for a roll that has none.
 	Waves    *lineage.Waves
 	NewGroup advice.Group
+	// Versions says what the nodes run, from and to.
+	Versions string
 }
 
 // Strategy is how the roll's drain goes.
@@ -129,8 +136,12 @@ func Decide(r Request) Plan {
 	if plan.Resumes {
 		plan.Cause, plan.Replacement.Waves = d.causeUnderWay(), d.wavesOfLive()
 	}
+	plan.Resize, plan.Shrinks, plan.Relabels = d.resize(), d.shrinks(), d.relabelling()
+	if plan.Shrinks {
+		plan.Cause = d.shrinkCause()
+	}
 	if !d.defersEdits() {
-		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0)
+		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0 || d.appliesSizeEdit())
 		plan.NeedsFacts = d.Shape().advised && (plan.Action.Creates() || len(d.changed(d.Shape().versions)) > 0)
 	}
 	if !plan.WayBack.EndsRun() { // or there is no new group to find fault with
@@ -171,6 +182,7 @@ func (d decision) replacement() Replacement {
 		Weighted:        d.weighted(),
 		NamePrefix:      d.namePrefix(),
 		Waves:           d.wavesAtBirth(),
+		Versions:        d.Shape().versionChange(d),
 	}
 	for _, g := range d.Family.Standing() {
 		replacement.OldNodes += cmp.Or(g.Nodes.Desired, g.Desired)
@@ -189,6 +201,8 @@ type Handover struct {
 	MustDrain bool
 	// Waves is nil unless the group was born small.
 	Waves *lineage.Waves
+	// Resize is nil if the engine has replaced the group after all.
+	Resize *lineage.Resize
 }
 
 // Handover is for the group that the engine has kept or made, which is not known before it is registered.
@@ -199,12 +213,13 @@ func (p Plan) Handover(current cloud.GroupRef) Handover {
 	}
 	predecessors := r.Family.Predecessors(current, r.PriorGroup(), r.Prior.GroupOfDrain())
 	d := decision{r, r.Live()}
-	waves := d.wavesAtBirth()
+	waves, resize := d.wavesAtBirth(), (*lineage.Resize)(nil)
 	if d.live != nil && d.live.GroupRef == current {
-		waves = d.wavesOfLive()
+		waves, resize = d.wavesOfLive(), p.Resize
 	}
 	return Handover{
 		Waves:        waves,
+		Resize:       resize,
 		Predecessors: predecessors,
 		MustDrain:    slices.ContainsFunc(predecessors, func(p lineage.Predecessor) bool { return !p.DrainPending && !p.Stray }),
 	}

@@ -55,6 +55,8 @@ func (d decision) group() Group {
 		atBirth = append(atBirth, shape.Sizes...)
 	} else if d.wavesOfLive() != nil && !d.Skip {
 		atBirth = append(atBirth, shape.Sizes...) // the roll sizes the group, and gives it its bounds at the end
+	} else if d.resize() != nil || d.postponesShrink() {
+		atBirth = append(atBirth, shape.Sizes...) // the group is updated before its Drain
 	}
 	ignore = append(ignore, atBirth...)
 	switch {

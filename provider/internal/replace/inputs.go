@@ -38,7 +38,7 @@ func (p *Program) ReadInputs(r *input.Reader) {
 		r.Refuse(shape.Min, "must not be above maxSize")
 	}
 	shape.checkInputs(r)
-	p.RollOnVersionChange = r.Flag(rollOnVersionChange)
+	p.RollOnVersionChange = r.Flag(rollOnVersionChange) || len(shape.versions) > 0 && value.Plain(p.Inputs.Get(rollOnVersionChange)) != false
 	p.Settings = r.Settings()
 }
 

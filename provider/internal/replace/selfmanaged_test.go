@@ -85,9 +85,11 @@ func TestASelfManagedGroupKeepsItsLiveSizeUntilOneIsDeclared(t *testing.T) {
 	rolled := editPool(t, "placementGroup", `"near"`).Group
 	assert.Equal(t, property.New(5.0), rolled.Inputs.Get("desiredCapacity"))
 
-	declared := editPool(t, "desiredCapacity", `2`).Group
-	assert.Equal(t, property.New(2.0), declared.Inputs.Get("desiredCapacity"))
+	declared := editPool(t, "desiredCapacity", `6`).Group
+	assert.Equal(t, property.New(6.0), declared.Inputs.Get("desiredCapacity"))
 	assert.NotContains(t, declared.IgnoreChanges, "desiredCapacity")
+
+	assert.True(t, editPool(t, "desiredCapacity", `2`).Shrinks)
 }
 
 func TestTheSelfManagedHashIsPinned(t *testing.T) {

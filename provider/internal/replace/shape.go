@@ -52,6 +52,10 @@ type conduct interface {
 	editsTags(decision) bool
 	inherited(decision) property.Map
 	reverts(d decision, original cloud.Group) bool
+	// harmfulEdit says how an edit that the AWS provider would make in place ends nodes or evicts pods, if one does.
+	harmfulEdit(decision) string
+	// versionChange says which Kubernetes version and release a roll goes from, and to.
+	versionChange(decision) string
 	nodeTemplate(Request, Replacement) *drain.NodeTemplate
 
 	// failedInState reports whether state alone shows that its group's creation failed, and mayHaveFailed whether AWS cannot rule that out.

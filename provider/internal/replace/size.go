@@ -18,11 +18,9 @@ func (d decision) size() (size property.Value, keep bool) {
 	if w := d.wavesOfLive(); w != nil && d.Skip && least.IsNumber() && most.IsNumber() {
 		return property.New(float64(max(w.Size, d.live.Desired))), false // nothing of ours will grow it
 	}
-	if !d.Prior.Exists() || d.sizeEdited() && !d.defersEdits() && !d.ignores(d.Shape().Desired) {
-		return property.Value{}, false
-	}
 	live, found := d.liveSize()
-	if !found {
+	edited := d.appliesSizeEdit()
+	if !d.Prior.Exists() || !found || edited && !d.raisesToBelow(live) {
 		return property.Value{}, false
 	}
 	if !least.IsNumber() || !most.IsNumber() {
@@ -33,6 +31,9 @@ func (d decision) size() (size property.Value, keep bool) {
 	if !keep && d.live != nil && len(d.reasons()) == 0 {
 		live = d.live.Desired // this group stays, whatever size an older one has
 	}
+	if edited {
+		live = max(live, value.Number(declared))
+	}
 	live = min(max(live, value.Number(least)), value.Number(most))
 	// An update plan holds a run to the ignoreChanges of its preview, which may not have known sizes
 	// that come from other resources. So ignore those only where it makes a difference.
@@ -40,6 +41,17 @@ func (d decision) size() (size property.Value, keep bool) {
 		keep = false
 	}
 	return property.New(float64(live)).WithSecret(declared.Secret()), keep
+}
+
+func (d decision) appliesSizeEdit() bool {
+	return d.sizeEdited() && !d.defersEdits() && !d.ignores(d.Shape().Desired)
+}
+
+// raisesToBelow reports whether the edit raises the size, to less than an autoscaler has. To raise a number never shrinks a group.
+func (d decision) raisesToBelow(live int) bool {
+	_, declared, _ := d.sizes()
+	remembered := d.Prior.Drain.Get("declaredSize")
+	return declared.IsNumber() && remembered.IsNumber() && value.Number(remembered) < value.Number(declared) && value.Number(declared) < live
 }
 
 // sizeEdited reports whether the program asks for another size than it did. To leave the size out asks for none.
@@ -83,6 +95,8 @@ func (d decision) declaredSize() property.Value {
 	declared, remembered := value.At(d.Inputs, d.Shape().Desired), d.Prior.Drain.Get("declaredSize")
 	inState := value.At(d.Prior.Group, d.Shape().Desired)
 	switch {
+	case d.postponesShrink() && !remembered.IsNull():
+		return remembered
 	case !d.defersEdits():
 		return declared
 	case !remembered.IsNull():

@@ -34,7 +34,7 @@ func (managed) tags(d decision) (tags property.Value, atBirth []string) {
 		// Even while tags is unknown: an update plan holds a run to the ignoreChanges of its preview.
 		atBirth = append(atBirth, fmt.Sprintf("tags[%q]", key))
 	}
-	return tags, atBirth
+	return tags, append(atBirth, fmt.Sprintf("tags[%q]", lineage.RecordedTag), fmt.Sprintf("tags[%q]", lineage.ProgressTag))
 }
 
 // tags cannot, since a list has no keys. It ignores the whole list, unless the user's own

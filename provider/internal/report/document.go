@@ -33,8 +33,10 @@ type Document struct {
 		Moved      int      `json:"moved"`
 		Left       int      `json:"left"`
 		MovedNames []string `json:"movedNames,omitempty"`
+		LostNames  []string `json:"lostNames,omitempty"`
 	} `json:"pods"`
 	Blockers        []Obstacle  `json:"blockers"`
+	Gaps            []Gap       `json:"gaps,omitempty"`
 	Gates           []GateState `json:"gates,omitempty"`
 	SoakSecondsLeft int         `json:"soakSecondsLeft,omitempty"`
 	RollingBack     bool        `json:"rollingBack,omitempty"`
@@ -65,6 +67,12 @@ type Obstacle struct {
 	Remedy string `json:"remedy"`
 }
 
+// Gap is a workload that will have no Ready pod for a while.
+type Gap struct {
+	Object string `json:"object"`
+	Reason string `json:"reason"`
+}
+
 // GateState is a gate's latest answer.
 type GateState struct {
 	Index   int          `json:"index"`
@@ -81,7 +89,10 @@ func NewDocument(component string) Document {
 // Advance records where a roll stands, unless it has ended.
 func (d *Document) Advance(s Status) {
 	if d.Outcome == NoRoll || d.Outcome == Rolling {
-		d.Outcome = Rolling
+		if d.Outcome == NoRoll && s.NewGroup == "" && len(s.OldGroups) > 0 {
+			d.Cause = []string{"the group is being removed"}
+		}
+		d.Outcome, d.Message = Rolling, s.Note
 		d.show(s)
 	}
 }
@@ -120,7 +131,7 @@ func (d *Document) Fail(err error) {
 	if stop.RolledBack {
 		d.Blockers = []Obstacle{}
 	}
-	if stop.Status.NewGroup != "" || len(stop.Status.Holds.faults()) > 0 {
+	if len(stop.Status.OldGroups) > 0 || len(stop.Status.Holds.faults()) > 0 {
 		d.show(stop.Status)
 	}
 	if stop.RolledBack || stop.Status.Back {
@@ -132,13 +143,22 @@ func (d *Document) Fail(err error) {
 // show keeps the groups' roles as the program has them, also while a rollback has them swapped.
 func (d *Document) show(s Status) {
 	d.RollingBack = s.Back
-	if s.NewGroup != "" && !s.Back {
+	if len(s.OldGroups) > 0 && !s.Back {
 		d.Groups.Old, d.Groups.New = s.OldGroups, s.NewGroup
 	}
 	if !s.Back {
 		d.showNodes(s)
 	}
 	d.Pods.Moved, d.Pods.Left, d.Pods.MovedNames = len(s.Moved), s.PodsLeft, s.Moved
+	d.Pods.LostNames, d.Gaps = nil, nil
+	for _, b := range sorted(s.Left) {
+		if !s.Back {
+			d.Pods.LostNames = append(d.Pods.LostNames, b.Subject)
+		}
+	}
+	for _, b := range slices.Compact(sorted(s.Gaps)) {
+		d.Gaps = append(d.Gaps, Gap{b.Subject, b.Reason})
+	}
 	d.Blockers, d.SoakSecondsLeft = s.obstacles(), int(math.Ceil(s.SoakLeft().Seconds()))
 	if len(s.Gates) > 0 {
 		d.Gates = nil
@@ -193,7 +213,7 @@ func (c Cause) describe() (code, remedy string) {
 	const wait = "Wait, or raise drain.stallTimeout."
 	text := map[Cause][2]string{
 		Misfit:      {"fits-nowhere", "Give the new group a node that suits the pod, or relax the pod's constraints."},
-		Webhook:     {"last-webhook-pod", "Add a replica, or set drain.surge."},
+		Webhook:     {"last-webhook-pod", "Add a replica, or let the Deployment surge."},
 		Partition:   {"nodes-unreachable", "Restore the old nodes' connection to the control plane."},
 		Unstarted:   {"node-not-started", wait},
 		Returning:   {"pod-returns", "Take away the pod's toleration of a cordon."},
@@ -210,6 +230,7 @@ func (c Cause) describe() (code, remedy string) {
 		Unanswered:  {"request-failed", "Mend what the reason names, and run the command again."},
 		Follower:    {"selects-group-name", "Feed the workload the nodeGroupName output, or select by a label of your own."},
 		Resizing:    {"group-resizing", wait},
+		LocalData:   {string(LocalDataCode), "Copy the data, and name the workload in drain.evictHeldPods."},
 		Restarted:   {"pod-restarted", "Read the pod's previous logs, or set drain.abort to move it back."},
 	}[c]
 	return text[0], text[1]

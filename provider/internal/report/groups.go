@@ -60,11 +60,9 @@ func Undrained(groups lineage.Family, cause error) string {
 	return fmt.Sprintf("Deleting the group without a drain, so the pods on %s end with their nodes: %v", strings.Join(groups.Names(), " and "), cause)
 }
 
-// Keeping words the stop of a teardown that awaits a kept group.
-func (s *Stop) Keeping(groups lineage.Family) string {
-	return List(strings.Join(groups.Names(), " and ")+" is still running, because the nodes that are to take its pods have not started:", s.Status.Blockers) +
-		"\nRun `pulumi up` again once those nodes have started, or put the component back to keep the group"
-}
+// AfterTeardown is the way on from a teardown that has stopped.
+const AfterTeardown = "Other nodes stay in its cluster, so it is drained by the `drain` settings that it last had. " +
+	"Fix the above and run the command again. To change those settings, or to keep the group, put the component back and run `pulumi up`."
 
 // SpansAnUpgrade warns of a drain that cannot wait for the rest of the program.
 const SpansAnUpgrade = "This roll spans an upgrade of eksroll, so pods move before the resources that depend on the group are updated. " +

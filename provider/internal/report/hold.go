@@ -34,6 +34,8 @@ type HoldCause string
 const (
 	UnhealthyGroup HoldCause = "unhealthy-group"
 	Soaking        HoldCause = "soaking"
+	NoNodeStays    HoldCause = "no-node-stays"
+	LocalDataCode  HoldCause = "local-data"
 )
 
 // Effect is what a hold does to a roll.
@@ -45,6 +47,7 @@ const (
 	Stalls               // the roll stops if this lasts for drain.stallTimeout
 	Stops                // the roll stops now
 	Harms                // the roll stops now, and drain.rollback takes it back
+	Ends                 // the drain has nothing more to protect, whatever else holds it
 )
 
 // Wording says a hold better than its Reason alone does. Every field is optional.

@@ -40,28 +40,11 @@ func (s Status) Overridden() string {
 
 func outlastsForce(b Blocker) bool { return b.Cause == Webhook }
 
-// DataLoss warns of the pods that keep data on the old nodes.
-func DataLoss(writers []Blocker) string {
-	return List("These pods keep data on the old nodes:", writers)
-}
-
 // GoingOn warns of a successor that is only healthy enough.
 func (s Status) GoingOn() string { return "The roll goes on although " + s.Lagging }
 
-// DaemonSetsHidden warns of a missing RBAC permission.
-const DaemonSetsHidden = "The cluster does not let this identity list daemonsets.apps, so a DaemonSet whose pods are missing from the new nodes goes unnoticed. " +
-	"See the ClusterRole in eksroll's docs/permissions.md"
-
-// WebhooksHidden warns of another.
-const WebhooksHidden = "The cluster does not let this identity list webhook configurations and namespaces, " +
-	"so the last pod of a webhook that fails closed is evicted like any other. See the ClusterRole in eksroll's docs/permissions.md"
-
 // EventsRefused warns of a missing RBAC permission.
 const EventsRefused = "The cluster does not let this identity create events, so `kubectl describe` will not say why a node was cordoned or a pod moved. " +
-	"See the ClusterRole in eksroll's docs/permissions.md"
-
-// QuotasHidden warns of a missing RBAC permission, once it matters.
-const QuotasHidden = "The cluster does not let this identity list resourcequotas, so a surge that a quota refuses holds up the roll. " +
 	"See the ClusterRole in eksroll's docs/permissions.md"
 
 // NotRejoined warns of a surged pod that a stop has left outside its ReplicaSet.

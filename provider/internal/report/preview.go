@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// PreviewWarnings gives a preview's warnings.
+// PreviewWarnings gives a preview's warnings, the worst first.
 func (s Status) PreviewWarnings(force bool) []string {
-	warnings := slices.Clone(s.Warnings)
+	var warnings []string
 	for _, h := range s.Holds.faults() {
 		warnings = append(warnings, cmp.Or(h.Wording.Preview, "No pod would move now, because "+h.Reason))
 	}
@@ -22,15 +22,18 @@ func (s Status) PreviewWarnings(force bool) []string {
 		}
 	}
 	if len(lasting) > 0 {
-		warnings = append(warnings, List("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
+		warnings = append(warnings, listAll("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
 	}
 	if len(forced) > 0 {
-		warnings = append(warnings, List("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
+		warnings = append(warnings, listAll("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
+	}
+	if len(s.Gaps) > 0 {
+		warnings = append(warnings, listAll("These workloads will have no Ready pod for a while:", s.Gaps))
 	}
 	if len(s.Harms) > 0 {
 		warnings = append(warnings, List("These pods will notice the roll:", s.Harms))
 	}
-	return warnings
+	return append(warnings, s.Warnings...)
 }
 
 // Outcome is what a preview comes to. A blocker that usually ends by itself, or that the program may mend, is no stop.

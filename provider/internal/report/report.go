@@ -14,28 +14,31 @@ import (
 
 const maxLines = 10
 
-// Abandoning words a stop for a teardown, which goes on regardless.
-func (s *Stop) Abandoning() string {
-	return List("Deleting the group although some pods have not moved:", slices.Concat(s.Status.Blockers, s.Status.Left))
-}
-
-// AwaitsKeptGroup reports whether a teardown stopped for nodes that the program keeps, and that have not started.
-func (s *Stop) AwaitsKeptGroup() bool {
-	return slices.ContainsFunc(s.Status.Blockers, func(b Blocker) bool { return b.Cause == Unstarted })
-}
-
 // List puts a summary of blockers under a heading.
 func List(heading string, blockers []Blocker) string {
 	return strings.Join(append([]string{heading}, Summarize(blockers)...), "\n  ")
 }
 
+// listAll names every workload, the gravest first.
+func listAll(heading string, blockers []Blocker) string {
+	return strings.Join(append([]string{heading}, fold(blockers, func(a, b Blocker) bool { return a.Workload == b.Workload })...), "\n  ")
+}
+
 // Summarize gives one line for each reason, the gravest first.
 func Summarize(blockers []Blocker) []string {
+	lines := fold(blockers, func(first, _ Blocker) bool { return first.Subject != first.Workload })
+	if len(lines) > maxLines {
+		lines = append(lines[:maxLines], fmt.Sprintf("and %d more", len(lines)-maxLines))
+	}
+	return lines
+}
+
+// fold puts the blockers on one line that have one reason, and are alike.
+func fold(blockers []Blocker, alike func(first, other Blocker) bool) (lines []string) {
 	blockers = slices.Compact(sorted(blockers))
-	var lines []string
 	for len(blockers) > 0 {
 		first, n := blockers[0], 1
-		for n < len(blockers) && blockers[n].Reason == first.Reason && first.Subject != first.Workload {
+		for n < len(blockers) && blockers[n].Reason == first.Reason && alike(first, blockers[n]) {
 			n++
 		}
 		blockers = blockers[n:]
@@ -47,9 +50,6 @@ func Summarize(blockers []Blocker) []string {
 		default:
 			lines = append(lines, first.Subject+": "+first.Reason)
 		}
-	}
-	if len(lines) > maxLines {
-		lines = append(lines[:maxLines], fmt.Sprintf("and %d more", len(lines)-maxLines))
 	}
 	return lines
 }

@@ -27,8 +27,11 @@ type Status struct {
 	Gates []gate.Answer
 	// Back is true when the pods are going back to the old group.
 	Back bool
-	// Harms are the pods whose move somebody would notice. Only a preview looks for them.
-	Harms    []Blocker
+	// Gaps are the workloads that will have no Ready pod for a while, and Harms the other
+	// pods whose move somebody would notice. Only a preview looks for them.
+	Gaps, Harms []Blocker
+	// Note says how a teardown ended that did not drain.
+	Note     string
 	Warnings []string
 }
 
@@ -82,7 +85,7 @@ const (
 	Misfit      Cause = iota // no node that stays can run the pod
 	Webhook                  // no pod could be created without this one, not even its replacement
 	Partition                // most of the group's nodes are, so nothing is known of the pod
-	Unstarted                // the only node for the pod is in a group that the program keeps, and has not started
+	Unstarted                // the only node for the pod has not started
 	Returning                // the pod comes back to the old nodes, and cannot be left there
 	Replacement              // an earlier move has not been made good
 	Budget
@@ -98,6 +101,7 @@ const (
 	Follower   // the pod selects its group by name, and the program may yet change that
 	Resizing   // a wave waits for AWS to end or launch an instance
 	Restarted  // a moved pod has restarted in the soak
+	LocalData  // the pod keeps data on its node
 )
 
 // Passing reports whether the cause usually ends by itself.

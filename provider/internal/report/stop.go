@@ -111,11 +111,17 @@ func (s *Stop) wayOn() string {
 	standing := "Both groups are still running. "
 	if s.Groups > 2 {
 		standing = fmt.Sprintf("All %d groups are still running. ", s.Groups)
+	} else if s.Groups == 1 {
+		standing = "The group is still running. "
 	}
 	next := "Fix the above and run `pulumi up` to go on"
 	switch {
 	case s.WayOn != "":
 		return standing + s.WayOn
+	case s.Groups == 1 && s.RolledBack:
+		return standing + "Revert the change to keep its size, or set " + RetryVariable + "=1, without drain.abort, to try again."
+	case s.Groups == 1 && s.Status.Back:
+		return standing + "Run `pulumi up` to finish the rollback, or revert the change to leave the pods where they are."
 	case s.RolledBack && s.Aborted:
 		return standing + "Remove drain.abort, and then revert the change to end with one group, or set " + RetryVariable + "=1 to try again."
 	case s.RolledBack:

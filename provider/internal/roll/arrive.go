@@ -54,6 +54,12 @@ func (s *arriving) announce(ctx context.Context) (_ outcome, err error) {
 		return finished, err
 	}
 	a.Record.Tagged = s.own.Tags[lineage.OwnerTag] == a.Owner
+	if isFirst := a.Record.Tagged && a.Before.ARN == "" && s.own.Tags[lineage.ReplacesTag] == ""; isFirst {
+		// Or after `pulumi state delete`, it would pass for one whose creation was cut short, and be deleted.
+		if err := s.site.Record(ctx, s.own, lineage.Entry{lineage.RecordedTag: "true"}); err != nil {
+			return finished, err
+		}
+	}
 	for _, p := range a.Predecessors {
 		if err := s.announceTo(ctx, p); err != nil {
 			return finished, err
@@ -107,7 +113,7 @@ func (s *arriving) connect(ctx context.Context) (outcome, error) {
 	record, tornDown := &s.arrival.Record, lineage.WasTornDown(s.own)
 	cluster, id, err := s.site.Connect(ctx, s.route)
 	switch {
-	case err != nil && len(s.old) == 0 && !tornDown && ctx.Err() == nil:
+	case err != nil && len(s.old) == 0 && !tornDown && s.arrival.Resize == nil && ctx.Err() == nil:
 		s.log.Warning(report.CouldNotRoll(err))
 		return leftAlone, nil
 	case err != nil:
@@ -121,6 +127,8 @@ func (s *arriving) connect(ctx context.Context) (outcome, error) {
 	}
 	record.ClusterID, record.Marked = id, false
 	switch {
+	case len(s.old) == 0 && s.arrival.Resize != nil:
+		return otherSize, nil
 	case len(s.old) == 0:
 		return noRoll, nil
 	case s.settings.MustGoBack(s.progress()) && s.progress().Milestone == lineage.RolledBack && len(s.urgent()) == 0:

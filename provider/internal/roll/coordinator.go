@@ -3,6 +3,7 @@ package roll
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
@@ -15,6 +16,8 @@ type Coordinator struct {
 	Plugin string
 	// Open reaches the world as an identity.
 	Open func(context.Context, cloud.Identity) (Site, error)
+	// DestroyGrace is how long a teardown gives the other groups of a destroy to cordon their nodes.
+	DestroyGrace time.Duration
 
 	// shared holds a func() (outcome, error) for each sharedWork.
 	shared sync.Map

@@ -54,7 +54,7 @@ func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old
 		return s, nil
 	case err != nil:
 		return nil, err
-	case lineage.WasTornDown(g):
+	case lineage.WasTornDown(g) && !lineage.ShrinkOf(g).Back():
 		s.Trouble, s.Lost = "being torn down", true
 	case !g.Working():
 		s.Trouble, s.Lost = g.Condition(), g.Failed()

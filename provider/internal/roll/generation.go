@@ -23,6 +23,8 @@ type Generation struct {
 	Predecessors         []lineage.Predecessor `json:"predecessors,omitempty"`
 	// Waves is set while the group, born small, is taking over.
 	Waves *lineage.Waves `json:"waves,omitempty"`
+	// Resize is set when the Drain is to give the group its size.
+	Resize *lineage.Resize `json:"resize,omitempty"`
 }
 
 // Access is how to reach AWS and the cluster. It holds secrets.

@@ -33,6 +33,8 @@ type handover struct {
 	// settings and strategy are today's, if this process has seen the program.
 	settings Settings
 	strategy drain.Strategy
+	// kept names, in a teardown, the groups that the program keeps.
+	kept []string
 	// harm is the stop that a rollback answers, if any.
 	harm *report.Stop
 	// undone is how far the roll had come when its rollback began.
@@ -44,7 +46,7 @@ func (s *handover) here() lineage.Family { return s.old.In(s.route.Cluster) }
 
 // newRoll leaves the groups and the gates to carryOut.
 func (s *handover) newRoll(goal drain.Goal) drain.Roll {
-	return drain.Roll{Owner: s.owner, Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, PulumiPod: drainer.ThisPod()}
+	return drain.Roll{Owner: s.owner, Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, Kept: s.kept, PulumiPod: drainer.ThisPod()}
 }
 
 // take has the cluster take some old groups to a goal.
@@ -59,7 +61,7 @@ func (s *handover) carryOut(ctx context.Context, roll drain.Roll, world *outside
 	}
 	hidden := slices.ContainsFunc(roll.Old, func(g snapshot.Group) bool { return g.ByLabel })
 	switch {
-	case roll.New == nil:
+	case roll.New == nil && roll.Traits().Resizes:
 		roll.Strategy = drain.WholeGroup{}
 	case hidden && roll.Traits().Resizes:
 		return errors.New("a roll in waves needs the IAM permission autoscaling:DescribeAutoScalingGroups, and a route to that service")

@@ -22,8 +22,9 @@ const (
 	Drain      Phase = "Drain"      // move the pods
 	Soak       Phase = "Soak"       // keep the old group while gates and workloads are watched
 	RollBack   Phase = "RollBack"   // move the pods back, and fail
+	Resize     Phase = "Resize"     // drain and end a group's surplus nodes, or grow it
 	Release    Phase = "Release"    // take the roll's marks off the new nodes
-	TearDown   Phase = "TearDown"   // move what can move, for a group with no successor
+	TearDown   Phase = "TearDown"   // drain a group that has no successor
 	SignOff    Phase = "SignOff"    // record that the old Drain has run
 	Done       Phase = "Done"       // return to Pulumi
 )
@@ -40,6 +41,7 @@ const (
 	noDrainPending outcome = "it may not"
 	noSuccessor    outcome = "no successor"
 	harmDone       outcome = "harm done"
+	otherSize      outcome = "another size"
 	goingBack      outcome = "abort, or rollback in force"
 )
 
@@ -54,7 +56,8 @@ type to = map[outcome]Phase
 func (s *arriving) phases() []row {
 	return []row{
 		{Announce, s.announce, to{finished: Connect, leftAlone: Done}},
-		{Connect, s.connect, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, leftAlone: Done, drainIsPending: Done}},
+		{Connect, s.connect, to{finished: Cordon, wasClosed: Reopen, goingBack: RollBack, noRoll: Release, otherSize: Resize, leftAlone: Done, drainIsPending: Done}},
+		{Resize, s.resize, to{finished: Release}},
 		{Reopen, s.reopen, to{finished: Cordon}},
 		{Cordon, s.cordon, to{finished: Close, harmDone: RollBack}},
 		{Close, s.closeAndHide, to{drainIsPending: Done, noDrainPending: DrainEarly}},

@@ -23,34 +23,53 @@ var ErrTeardownCutShort = errors.New("the teardown was cut short, and the group 
 // A cluster is given this long to come back before a teardown goes on without it.
 const outageGrace, outageRetry = 20 * time.Second, 2 * time.Second
 
-// tearDown never keeps a destroy waiting. Of the other generations it touches only
+// tearDown follows a roll's rules for as long as a node stays that takes pods. With none, it goes on. Of the other generations it touches only
 // those known to be superseded: one that is not may be a successor that we were not told of.
 func (s *retiring) tearDown(ctx context.Context) (outcome, error) {
 	s.successor, s.strategy = nil, drain.WholeGroup{}
+	if s.retirement.Current == nil {
+		s.settings = s.retirement.Settings
+		s.settings.Abort = false // no edit could take it out
+	}
 	s.old = s.route.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || lineage.StageOf(g) != "" })
 	s.route.Groups = s.old
 	if len(s.old) == 0 {
 		return finished, nil
 	}
 	var stop *report.Stop
-	switch err := s.drainGently(ctx); {
+	switch err := s.drainWithNoSuccessor(ctx); {
 	case err == nil:
 	case ctx.Err() != nil:
 		return finished, ErrTeardownCutShort
-	case errors.As(err, &stop) && stop.AwaitsKeptGroup():
-		return finished, errors.New(stop.Keeping(s.old))
+	case errors.As(err, &stop) && stop.Hold.Cause == report.NoNodeStays:
+		if len(stop.Status.Left) > 0 {
+			stop.Status.Note = stop.Status.LeftBehind()
+		}
+		s.goOnUndrained(stop.Status)
 	case errors.As(err, &stop):
-		s.log.Warning(stop.Abandoning())
+		stop.Groups, stop.WayOn = 1, report.AfterTeardown
+		if stop.RolledBack {
+			stop.WayOn = "Put the component back to keep it, or set " + report.RetryVariable + "=1 to try again."
+		}
+		return finished, stop
 	case errors.Is(err, cloud.ErrNotFound), errors.Is(err, kube.ErrUnreachable), errors.Is(err, context.DeadlineExceeded),
-		errors.Is(err, kube.ErrUnauthorized), errors.Is(err, kube.ErrForbidden): // a destroy may have taken our access first
-		s.log.Warning(report.Undrained(s.old, err))
+		errors.Is(err, kube.ErrUnauthorized), errors.Is(err, kube.ErrShutOut): // a destroy may have taken our access first
+		s.goOnUndrained(report.Status{Roster: report.Roster{OldGroups: s.old.Names()}, Note: report.Undrained(s.old, err)})
 	default:
 		return finished, err
 	}
 	return finished, nil
 }
 
-func (s *retiring) drainGently(ctx context.Context) error {
+func (s *retiring) goOnUndrained(status report.Status) {
+	if status.Note != "" {
+		s.log.Warning(status.Note)
+	}
+	status.Holds = nil
+	s.log.Progress(func() report.Status { return status })
+}
+
+func (s *retiring) drainWithNoSuccessor(ctx context.Context) error {
 	if err := s.connectPatiently(ctx); err != nil {
 		return err
 	}
@@ -65,10 +84,20 @@ func (s *retiring) drainGently(ctx context.Context) error {
 	if unmanaged >= 0 && s.site.RoleLosesAccess(ctx, s.old) {
 		s.log.Warning(report.RoleLosesAccess(s.old[0], nodes[unmanaged].Name))
 	}
-	roll := s.newRoll(drain.Teardown)
-	roll.Kept = s.retirement.kept()
-	err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: s.old})
-	if stop := new(report.Stop); ctx.Err() == nil && (err == nil || errors.As(err, &stop) && !stop.AwaitsKeptGroup()) {
+	if err := s.take(ctx, s.old, drain.Cordon); err != nil {
+		return err
+	}
+	old := func(n *corev1.Node) bool { return slices.Contains(s.old.Names(), n.Labels[snapshot.GroupLabel]) }
+	if len(s.retirement.Declared) == 0 && slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return !old(n) }) {
+		select {
+		case <-time.After(s.coordinator.DestroyGrace):
+		case <-ctx.Done():
+		}
+	}
+	h := s.handover
+	h.kept, h.own = s.retirement.kept(), s.old.ByAge()[0]
+	err := departure{handover: &h, drainGoal: drain.Teardown, soakGoal: drain.TeardownSoak}.run(ctx)
+	if stop := new(report.Stop); err == nil || errors.As(err, &stop) && stop.Hold.Cause == report.NoNodeStays {
 		_ = s.cluster.Forget(ctx, s.owner) // a Lease that is left holds up nothing
 	}
 	return err

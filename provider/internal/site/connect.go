@@ -68,7 +68,7 @@ func (s *Site) Gates(ctx context.Context, route roll.Route, specs []gate.Spec) (
 }
 
 func (s *Site) connect(ctx context.Context, route roll.Route) (*connection, error) {
-	p, key := s.pool, routeKey{route.Cluster, route.Kubeconfig, route.Options.Surge, route.Options.Force, route.LooksOnly}
+	p, key := s.pool, routeKey{route.Cluster, route.Kubeconfig, !route.Options.NoSurge, route.Options.Force, route.LooksOnly}
 	p.mu.Lock()
 	c := s.connections[key]
 	p.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/asg"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -84,7 +85,7 @@ func (p *Pool) Open(ctx context.Context, id cloud.Identity, kind cloud.Kind) (*S
 
 // Coordinator returns one for the rolls of a kind of group.
 func (p *Pool) Coordinator(kind cloud.Kind) *roll.Coordinator {
-	return &roll.Coordinator{Open: func(ctx context.Context, id cloud.Identity) (roll.Site, error) {
+	return &roll.Coordinator{DestroyGrace: 2 * time.Second, Open: func(ctx context.Context, id cloud.Identity) (roll.Site, error) {
 		s, err := p.Open(ctx, id, kind)
 		return rollSite{s}, err
 	}}

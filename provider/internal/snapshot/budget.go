@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Budget is a PodDisruptionBudget.
@@ -15,6 +16,8 @@ type Budget struct {
 	anchor                             anchor
 	selector                           labels.Selector
 	Allowed, Needed, Healthy, Expected int
+	// maxUnavailable and minAvailable are as the spec has them.
+	maxUnavailable, minAvailable *intstr.IntOrString
 	// Uncounted is true while the budget's controller has yet to see an eviction.
 	Uncounted bool
 	// SyncFailure is why that controller cannot work the numbers out, if it cannot.
@@ -32,7 +35,7 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 	result := &Budget{
 		ObjectMeta: identity(b), selector: selector,
 		Needed: int(b.Status.DesiredHealthy), Healthy: int(b.Status.CurrentHealthy), Expected: int(b.Status.ExpectedPods),
-		Uncounted: len(b.Status.DisruptedPods) > 0,
+		Uncounted: len(b.Status.DisruptedPods) > 0, maxUnavailable: b.Spec.MaxUnavailable, minAvailable: b.Spec.MinAvailable,
 	}
 	result.anchor.namespace = b.Namespace
 	if b.Spec.Selector != nil {
@@ -52,4 +55,15 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 // Covers reports whether the budget selects a pod.
 func (b *Budget) Covers(p *Pod) bool {
 	return p.Namespace == b.Namespace && b.selector.Matches(labels.Set(p.Labels))
+}
+
+// Spares is how many of so many pods the budget lets be down, rounded as its controller does.
+func (b *Budget) Spares(pods int) int {
+	if most, err := intstr.GetScaledValueFromIntOrPercent(b.maxUnavailable, pods, true); err == nil {
+		return most
+	}
+	if least, err := intstr.GetScaledValueFromIntOrPercent(b.minAvailable, pods, true); err == nil {
+		return pods - least
+	}
+	return pods - b.Needed
 }

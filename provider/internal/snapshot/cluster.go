@@ -31,11 +31,15 @@ type Cluster struct {
 	budgetsAt   map[anchor]map[string]*Budget
 	Claims      map[string]*corev1.PersistentVolumeClaim
 	volumes     map[string]*corev1.PersistentVolume
+	// LocalVolumes holds those of the volumes that only one node can reach.
+	LocalVolumes map[string]*corev1.PersistentVolume
+	// autoscalers holds the pods of the cluster autoscaler.
+	autoscalers map[string]*Pod
 	// LocalServices holds, by namespace, the Services with externalTrafficPolicy: Local.
 	LocalServices map[string]map[string]*service
 	LoadBalancers map[string]bool
 	DaemonSets    map[Workload]*DaemonSet
-	// DaemonPods counts the pods of each DaemonSet, also of one that RBAC hides.
+	// DaemonPods counts the pods of each DaemonSet.
 	DaemonPods map[Workload]int
 	// groupOfInstance holds what AWS has said of the groups that are being rolled.
 	groupOfInstance map[string]string
@@ -50,8 +54,6 @@ type Cluster struct {
 
 	quotas map[string]map[string]*quota
 
-	// These are true when RBAC keeps those objects out of the snapshot.
-	DaemonSetsHidden, WebhooksHidden, QuotasHidden bool
 	// PodsSeen counts the pods that have entered the snapshot.
 	PodsSeen int
 
@@ -70,6 +72,8 @@ func NewCluster() *Cluster {
 		budgetsAt:       map[anchor]map[string]*Budget{},
 		Claims:          map[string]*corev1.PersistentVolumeClaim{},
 		volumes:         map[string]*corev1.PersistentVolume{},
+		LocalVolumes:    map[string]*corev1.PersistentVolume{},
+		autoscalers:     map[string]*Pod{},
 		LocalServices:   map[string]map[string]*service{},
 		LoadBalancers:   map[string]bool{},
 		DaemonSets:      map[Workload]*DaemonSet{},
@@ -160,7 +164,7 @@ func (c *Cluster) Put(object any, changed time.Time) {
 	case *corev1.PersistentVolumeClaim:
 		c.Claims[Key(o)] = o
 	case *corev1.PersistentVolume:
-		c.volumes[o.Name] = o
+		c.putVolume(o)
 	case *storagev1.VolumeAttachment:
 		if volume := o.Spec.Source.PersistentVolumeName; volume != nil {
 			c.node(o.Spec.NodeName).Attached[o.Name] = *volume
@@ -198,6 +202,7 @@ func (c *Cluster) Remove(object any) {
 		delete(c.Claims, Key(o))
 	case *corev1.PersistentVolume:
 		delete(c.volumes, o.Name)
+		delete(c.LocalVolumes, o.Name)
 	case *storagev1.VolumeAttachment:
 		delete(c.node(o.Spec.NodeName).Attached, o.Name)
 	default:
@@ -228,6 +233,9 @@ func (c *Cluster) putPod(p *Pod, changed time.Time) {
 	if p.Workload.Kind == KindDaemonSet {
 		c.DaemonPods[p.Workload]++
 	}
+	if p.autoscaler {
+		c.autoscalers[Key(p)] = p
+	}
 	sharePlacement(p, c.Workloads[p.Workload])
 	c.Scheduled.Add(p)
 	c.Pods[Key(p)] = p
@@ -247,6 +255,7 @@ func (c *Cluster) removePod(key string) *Pod {
 	}
 	c.Scheduled.Remove(p)
 	delete(c.Pods, key)
+	delete(c.autoscalers, key)
 	delete(c.perNode[p.Namespace], p.Name)
 	delete(c.Unready[p.Namespace], p.Name)
 	delete(c.Workloads[p.Workload], p.Name)
@@ -353,30 +362,6 @@ func (c *Cluster) BudgetsCovering(p *Pod) (budgets []*Budget) {
 	}
 	slices.SortFunc(budgets, func(a, b *Budget) int { return strings.Compare(a.Name, b.Name) })
 	return budgets
-}
-
-// VolumesOf returns the bound persistent volumes that a pod takes with it.
-func (c *Cluster) VolumesOf(p *Pod) (volumes []*corev1.PersistentVolume) {
-	for _, name := range p.Claims {
-		if claim := c.Claims[name]; claim != nil && c.volumes[claim.Spec.VolumeName] != nil {
-			volumes = append(volumes, c.volumes[claim.Spec.VolumeName])
-		}
-	}
-	return volumes
-}
-
-// LocalVolume returns a volume whose affinity names the pod's own node, under whatever label.
-func (c *Cluster) LocalVolume(p *Pod) *corev1.PersistentVolume {
-	namesHost := func(e corev1.NodeSelectorRequirement) bool {
-		return e.Operator == corev1.NodeSelectorOpIn && (e.Key == corev1.LabelHostname || slices.Contains(e.Values, p.NodeName))
-	}
-	for _, volume := range c.VolumesOf(p) {
-		if a := volume.Spec.NodeAffinity; a != nil && a.Required != nil &&
-			slices.ContainsFunc(a.Required.NodeSelectorTerms, func(t corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(t.MatchExpressions, namesHost) }) {
-			return volume
-		}
-	}
-	return nil
 }
 
 // Images returns the container images of one of a DaemonSet's pods.

@@ -9,17 +9,20 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// writableHostPaths lists the places on its node where a pod may keep data.
-func writableHostPaths(p *corev1.Pod) (paths []string) {
+// noteWrites finds the places on its node where a pod may keep data, and the claims that it only reads.
+func noteWrites(pod *Pod, p *corev1.Pod) {
 	for _, v := range p.Spec.Volumes {
 		writes := func(c corev1.Container) bool {
 			return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == v.Name && !m.ReadOnly })
 		}
-		if v.HostPath != nil && holdsData(v.HostPath) && (slices.ContainsFunc(p.Spec.Containers, writes) || slices.ContainsFunc(p.Spec.InitContainers, writes)) {
-			paths = append(paths, v.HostPath.Path)
+		written := slices.ContainsFunc(p.Spec.Containers, writes) || slices.ContainsFunc(p.Spec.InitContainers, writes)
+		if v.HostPath != nil && holdsData(v.HostPath) && written {
+			pod.hostPaths = append(pod.hostPaths, v.HostPath.Path)
+		}
+		if claim := v.PersistentVolumeClaim; claim != nil && (claim.ReadOnly || !written) {
+			pod.readOnlyClaims = append(pod.readOnlyClaims, claim.ClaimName)
 		}
 	}
-	return paths
 }
 
 // holdsData is false for sockets, devices, logs, and what every node has of its own.

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"k8s.io/client-go/kubernetes"
@@ -24,39 +23,12 @@ func Watch(ctx context.Context, client kubernetes.Interface) *Live {
 	for _, s := range sources() {
 		l.synced = append(l.synced, s.follow(ctx, client, l))
 	}
-	l.synced = append(l.synced,
-		l.followIfAllowed(ctx, client, daemonSetSources(), func(c *Cluster) { c.DaemonSetsHidden = true }),
-		l.followIfAllowed(ctx, client, attachLimitSources(), func(c *Cluster) { c.CSINodesHidden = true }),
-		l.followIfAllowed(ctx, client, webhookSources(), func(c *Cluster) { c.WebhooksHidden = true }),
-		l.followIfAllowed(ctx, client, quotaSources(), func(c *Cluster) { c.QuotasHidden = true }))
 	return l
 }
 
-// followIfAllowed follows all of some sources, or none if RBAC hides one.
-func (l *Live) followIfAllowed(ctx context.Context, client kubernetes.Interface, sources []source, hidden func(*Cluster)) <-chan struct{} {
-	synced := make(chan struct{})
-	go func() {
-		if slices.ContainsFunc(sources, func(s source) bool { return s.forbidden(ctx, client) }) {
-			l.Update(hidden)
-			close(synced)
-			return
-		}
-		var lists []<-chan struct{}
-		for _, s := range sources {
-			lists = append(lists, s.follow(ctx, client, l))
-		}
-		if awaitAll(ctx, lists) == nil {
-			close(synced)
-		}
-	}()
-	return synced
-}
-
 // AwaitSync returns once the snapshot is complete.
-func (l *Live) AwaitSync(ctx context.Context) error { return awaitAll(ctx, l.synced) }
-
-func awaitAll(ctx context.Context, lists []<-chan struct{}) error {
-	for _, synced := range lists {
+func (l *Live) AwaitSync(ctx context.Context) error {
+	for _, synced := range l.synced {
 		select {
 		case <-synced:
 		case <-ctx.Done():

@@ -176,26 +176,17 @@ func sharePlacement(p *Pod, siblings map[string]*Pod) {
 	}
 }
 
-// Selects reports whether a term selects a pod. One that cannot be judged selects none.
+// Selects reports whether a term selects a pod.
 func (c *Cluster) Selects(t *Term, p *Pod) bool {
 	return (slices.Contains(t.namespaces, p.Namespace) || c.selectsNamespace(t, p.Namespace)) && t.Selector.Matches(labels.Set(p.Labels))
 }
 
 func (c *Cluster) selectsNamespace(t *Term, name string) bool {
-	if t.namespaceSelector == nil || !c.CanJudge(t) {
+	if t.namespaceSelector == nil {
 		return false
 	}
 	if known, ok := c.namespaceLabels[name]; ok {
 		return t.namespaceSelector.Matches(known)
 	}
 	return t.namespaceSelector.Matches(labels.Set{corev1.LabelMetadataName: name})
-}
-
-// CanJudge is false for a term that needs the labels of namespaces, when RBAC hides those. They are read with the webhooks.
-func (c *Cluster) CanJudge(t *Term) bool {
-	if !c.WebhooksHidden || t.namespaceSelector == nil {
-		return true
-	}
-	requirements, _ := t.namespaceSelector.Requirements()
-	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() != corev1.LabelMetadataName })
 }

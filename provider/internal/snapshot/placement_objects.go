@@ -10,8 +10,6 @@ type placementState struct {
 	Scheduled PodIndex
 	// rollouts holds the ReplicaSets of each Argo Rollout, by name.
 	rollouts map[Workload]map[string]*rolloutSet
-	// CSINodesHidden is true when RBAC keeps them out of the snapshot.
-	CSINodesHidden bool
 }
 
 func newPlacementState() placementState {
@@ -36,8 +34,4 @@ func (c *Cluster) removeForPlacement(object metav1.Object) {
 		delete(c.rollouts[o.rollout], o.Name)
 		c.sumRollout(o.rollout)
 	}
-}
-
-func attachLimitSources() []source {
-	return []source{{group: storagev1.GroupName, resource: "csinodes", example: &storagev1.CSINode{}}}
 }

@@ -58,15 +58,19 @@ type Pod struct {
 	Surged          bool
 	quota           quotaFacts
 	CustomScheduler bool
-	HasEmptyDir     bool
+	autoscaler      bool
+	Priority        int32
+	// Preempts is true when the scheduler may end pods of lower priority to make room for this one.
+	Preempts bool
 
-	Requests    Resources
-	Affinity    nodeaffinity.RequiredNodeAffinity
-	Tolerations []corev1.Toleration
-	Placement   Placement
-	Claims      []string
-	HostPaths   []string // those that it may keep data in
-	images      []string // of DaemonSet pods only
+	Requests       Resources
+	Affinity       nodeaffinity.RequiredNodeAffinity
+	Tolerations    []corev1.Toleration
+	Placement      Placement
+	Claims         []string
+	hostPaths      []string // those that it may keep data in
+	readOnlyClaims []string
+	images         []string // of DaemonSet pods only
 }
 
 // NewPod cuts a pod down.
@@ -80,6 +84,9 @@ func NewPod(p *corev1.Pod) *Pod {
 		phase:           p.Status.Phase,
 		Critical:        schedulinghelper.PodPriority(p) >= CriticalPriority,
 		Placeholder:     schedulinghelper.PodPriority(p) < 0,
+		Priority:        schedulinghelper.PodPriority(p),
+		Preempts:        p.Spec.PreemptionPolicy == nil || *p.Spec.PreemptionPolicy != corev1.PreemptNever,
+		autoscaler:      slices.ContainsFunc(p.Spec.Containers, isAutoscaler),
 		RunsToEnd:       p.Spec.RestartPolicy == corev1.RestartPolicyNever || p.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 		Surged:          p.Annotations[SurgedAnnotation] != "",
 		CustomScheduler: p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName,
@@ -118,7 +125,6 @@ func NewPod(p *corev1.Pod) *Pod {
 		}
 	}
 	for _, v := range p.Spec.Volumes {
-		pod.HasEmptyDir = pod.HasEmptyDir || v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
 		if v.PersistentVolumeClaim != nil {
 			pod.Claims = append(pod.Claims, p.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
 		} else if v.Ephemeral != nil && pod.stays { // a pod that moves gets a new one
@@ -130,7 +136,8 @@ func NewPod(p *corev1.Pod) *Pod {
 			pod.images = append(pod.images, c.Image)
 		}
 	} else {
-		pod.HostPaths, pod.Restart = writableHostPaths(p), latestRestart(p)
+		pod.Restart = latestRestart(p)
+		noteWrites(pod, p)
 	}
 	if !pod.ready && !pod.stays && !pod.Finished() {
 		pod.WhyUnready = whyUnready(p)
@@ -199,6 +206,9 @@ func (p *Pod) String() string { return Key(p) }
 
 // Finished reports whether the pod has run to its end.
 func (p *Pod) Finished() bool { return p.phase == corev1.PodSucceeded || p.phase == corev1.PodFailed }
+
+// Running reports whether the pod's containers have been started.
+func (p *Pod) Running() bool { return p.phase == corev1.PodRunning }
 
 // Terminating reports whether the pod has been deleted, and is shutting down.
 func (p *Pod) Terminating() bool { return p.DeletionTimestamp != nil }

@@ -24,10 +24,6 @@ type quotaFacts struct {
 	bestEffort    bool
 }
 
-func quotaSources() []source {
-	return []source{{resource: "resourcequotas", example: &corev1.ResourceQuota{}}}
-}
-
 func newQuota(q *corev1.ResourceQuota) *quota {
 	result := &quota{ObjectMeta: identity(q), hard: resourcesOf(q.Status.Hard), left: resourcesOf(q.Status.Hard)}
 	result.left.Add(resourcesOf(q.Status.Used), -1)

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -50,20 +49,12 @@ func sources() []source {
 		{group: appsv1.GroupName, resource: "statefulsets", example: &appsv1.StatefulSet{}},
 		budgetSource(),
 		{group: storagev1.GroupName, resource: "volumeattachments", example: &storagev1.VolumeAttachment{}},
-	}
-}
-
-// A roll can do without the next two, since the ClusterRole of version 0.1 does not grant them.
-
-func daemonSetSources() []source {
-	return []source{{group: appsv1.GroupName, resource: "daemonsets", example: &appsv1.DaemonSet{}}}
-}
-
-func webhookSources() []source {
-	return []source{
+		{group: storagev1.GroupName, resource: "csinodes", example: &storagev1.CSINode{}},
+		{group: appsv1.GroupName, resource: "daemonsets", example: &appsv1.DaemonSet{}},
 		{group: admissionv1.GroupName, resource: "validatingwebhookconfigurations", example: &admissionv1.ValidatingWebhookConfiguration{}},
 		{group: admissionv1.GroupName, resource: "mutatingwebhookconfigurations", example: &admissionv1.MutatingWebhookConfiguration{}},
 		{resource: "namespaces", example: &corev1.Namespace{}},
+		{resource: "resourcequotas", example: &corev1.ResourceQuota{}},
 	}
 }
 
@@ -93,14 +84,6 @@ func (s source) follow(ctx context.Context, client kubernetes.Interface, l *Live
 	f := newFeed(l)
 	go cache.NewNamedReflector(s.resource, objects, s.example, f, 0).RunWithContext(ctx)
 	return f.synced
-}
-
-// forbidden reports whether RBAC keeps us from following the source.
-func (s source) forbidden(ctx context.Context, client kubernetes.Interface) bool {
-	return apierrors.IsForbidden(kube.Retry(ctx, func(ctx context.Context) error {
-		_, err := s.requests(client).ListWithContext(ctx, metav1.ListOptions{Limit: 1})
-		return err
-	}))
 }
 
 // each visits the digest of every object, as of now. It holds one page at a time, where a

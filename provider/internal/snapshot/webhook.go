@@ -10,14 +10,16 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Webhook is an admission webhook in the cluster, without whose answer some pods cannot be created.
+// Webhook is an admission webhook in the cluster that is asked when some pods are created.
 type Webhook struct {
-	Name                string
-	namespace, service  string
-	namespaces, objects labels.Selector
+	Name string
+	// failsClosed is true when no such pod can be created without its answer, and mutates when one would lack its changes.
+	failsClosed, mutates bool
+	namespace, service   string
+	namespaces, objects  labels.Selector
 }
 
-// webhookConfiguration is a mutating or a validating one, cut down to its webhooks that fail closed on pods.
+// webhookConfiguration is a mutating or a validating one, cut down to its webhooks that a new pod depends on.
 type webhookConfiguration struct {
 	metav1.ObjectMeta
 	mutating bool
@@ -55,10 +57,10 @@ func (c *webhookConfiguration) key() string {
 
 // add takes matchConditions to hold, since they are CEL and can only narrow a webhook.
 func (c *webhookConfiguration) add(w admissionv1.ValidatingWebhook) {
-	service := w.ClientConfig.Service
-	if service != nil && ptr.Deref(w.FailurePolicy, admissionv1.Fail) == admissionv1.Fail && slices.ContainsFunc(w.Rules, coversPodCreation) {
+	service, failsClosed := w.ClientConfig.Service, ptr.Deref(w.FailurePolicy, admissionv1.Fail) == admissionv1.Fail
+	if service != nil && (failsClosed || c.mutating) && slices.ContainsFunc(w.Rules, coversPodCreation) {
 		c.webhooks = append(c.webhooks, &Webhook{
-			Name: w.Name, namespace: service.Namespace, service: service.Name,
+			Name: w.Name, failsClosed: failsClosed, mutates: c.mutating, namespace: service.Namespace, service: service.Name,
 			namespaces: selectorOrAll(w.NamespaceSelector), objects: selectorOrAll(w.ObjectSelector),
 		})
 	}
@@ -94,7 +96,7 @@ func (c *Cluster) indexWebhooks() {
 // OwnWebhooks returns the webhooks that a pod serves, and that would have to admit its replacement.
 func (c *Cluster) OwnWebhooks(p *Pod) (webhooks []*Webhook) {
 	for _, w := range c.webhooksIn[p.Namespace] {
-		if c.Serves(p, w) && w.namespaces.Matches(c.namespaceLabels[p.Namespace]) && w.objects.Matches(labels.Set(p.Labels)) {
+		if w.failsClosed && c.Serves(p, w) && c.Covers(w, p) {
 			webhooks = append(webhooks, w)
 		}
 	}
@@ -105,4 +107,19 @@ func (c *Cluster) OwnWebhooks(p *Pod) (webhooks []*Webhook) {
 func (c *Cluster) Serves(p *Pod, w *Webhook) bool {
 	selector := c.serviceSelectors[w.namespace+"/"+w.service]
 	return p.Namespace == w.namespace && len(selector) > 0 && labels.ValidatedSetSelector(selector).Matches(labels.Set(p.Labels))
+}
+
+// Injectors returns the mutating webhooks that a pod serves.
+func (c *Cluster) Injectors(p *Pod) (webhooks []*Webhook) {
+	for _, w := range c.webhooksIn[p.Namespace] {
+		if w.mutates && c.Serves(p, w) {
+			webhooks = append(webhooks, w)
+		}
+	}
+	return webhooks
+}
+
+// Covers reports whether a webhook would be asked about a pod's replacement.
+func (c *Cluster) Covers(w *Webhook, p *Pod) bool {
+	return w.namespaces.Matches(c.namespaceLabels[p.Namespace]) && w.objects.Matches(labels.Set(p.Labels))
 }

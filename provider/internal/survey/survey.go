@@ -146,7 +146,7 @@ func (c *Component) readLiveSizes(ctx context.Context, needed bool) {
 		if capacity.Desired == 0 {
 			continue // as for an Auto Scaling group that is missing; to err on the large side ends no node
 		}
-		c.Family[i].Desired = capacity.Desired
+		c.Family[i].Desired, c.Family[i].Nodes = capacity.Desired, capacity
 	}
 }
 

@@ -43,8 +43,6 @@ type GetNodeUserDataArgs struct {
 	ClusterServiceCidr *string `pulumi:"clusterServiceCidr"`
 	// Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
 	CustomAmi *bool `pulumi:"customAmi"`
-	// Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.
-	FormatVersion *int `pulumi:"formatVersion"`
 	// Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
 	KubeletArgs []string `pulumi:"kubeletArgs"`
 	// A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
@@ -82,8 +80,6 @@ type GetNodeUserDataOutputArgs struct {
 	ClusterServiceCidr pulumi.StringPtrInput `pulumi:"clusterServiceCidr"`
 	// Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
 	CustomAmi pulumi.BoolPtrInput `pulumi:"customAmi"`
-	// Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.
-	FormatVersion pulumi.IntPtrInput `pulumi:"formatVersion"`
 	// Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
 	KubeletArgs pulumi.StringArrayInput `pulumi:"kubeletArgs"`
 	// A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.

@@ -65,7 +65,7 @@ type DrainOptions struct {
 	Abort *bool `pulumi:"abort"`
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods *bool `pulumi:"evictBarePods"`
-	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
 	EvictHeldPods []string `pulumi:"evictHeldPods"`
 	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
 	Force *bool `pulumi:"force"`
@@ -87,7 +87,7 @@ type DrainOptions struct {
 	Soak *string `pulumi:"soak"`
 	// Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
 	StallTimeout *string `pulumi:"stallTimeout"`
-	// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+	// Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
 	Surge *bool `pulumi:"surge"`
 	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout *string `pulumi:"timeout"`
@@ -110,7 +110,7 @@ type DrainOptionsArgs struct {
 	Abort pulumi.BoolPtrInput `pulumi:"abort"`
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods pulumi.BoolPtrInput `pulumi:"evictBarePods"`
-	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
 	EvictHeldPods pulumi.StringArrayInput `pulumi:"evictHeldPods"`
 	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
 	Force pulumi.BoolPtrInput `pulumi:"force"`
@@ -132,7 +132,7 @@ type DrainOptionsArgs struct {
 	Soak pulumi.StringPtrInput `pulumi:"soak"`
 	// Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
 	StallTimeout pulumi.StringPtrInput `pulumi:"stallTimeout"`
-	// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+	// Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
 	Surge pulumi.BoolPtrInput `pulumi:"surge"`
 	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
@@ -226,7 +226,7 @@ func (o DrainOptionsOutput) EvictBarePods() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.EvictBarePods }).(pulumi.BoolPtrOutput)
 }
 
-// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
 func (o DrainOptionsOutput) EvictHeldPods() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v DrainOptions) []string { return v.EvictHeldPods }).(pulumi.StringArrayOutput)
 }
@@ -281,7 +281,7 @@ func (o DrainOptionsOutput) StallTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.StallTimeout }).(pulumi.StringPtrOutput)
 }
 
-// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+// Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
 func (o DrainOptionsOutput) Surge() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Surge }).(pulumi.BoolPtrOutput)
 }
@@ -335,7 +335,7 @@ func (o DrainOptionsPtrOutput) EvictBarePods() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
 func (o DrainOptionsPtrOutput) EvictHeldPods() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *DrainOptions) []string {
 		if v == nil {
@@ -445,7 +445,7 @@ func (o DrainOptionsPtrOutput) StallTimeout() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+// Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
 func (o DrainOptionsPtrOutput) Surge() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *bool {
 		if v == nil {

@@ -140,11 +140,11 @@ type rollingNodeGroupArgs struct {
 	NodeRoleArn string `pulumi:"nodeRoleArn"`
 	// The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
 	Region *string `pulumi:"region"`
-	// The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
+	// The release of the EKS-optimized AMI. A change rolls the group, unless `rollOnVersionChange` is false. Default: the latest when the group is created; on a revert, the one that the old group ran.
 	ReleaseVersion *string `pulumi:"releaseVersion"`
 	// SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
 	RemoteAccess *RemoteAccess `pulumi:"remoteAccess"`
-	// Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
+	// Roll onto a new group when `launchTemplate.version`, `releaseVersion` or `version` changes. With false, EKS updates the nodes in place, under its own rules and with no way back. Turning it on or off rolls nothing. Default: true.
 	RollOnVersionChange *bool `pulumi:"rollOnVersionChange"`
 	// Any change of this string rolls the group: a month, say, for regular patching. Default: none.
 	Rotation *string `pulumi:"rotation"`
@@ -158,7 +158,7 @@ type rollingNodeGroupArgs struct {
 	Taints []Taint `pulumi:"taints"`
 	// How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
 	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
-	// The Kubernetes version of the nodes. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the cluster's version when the group is created.
+	// The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
 	Version *string `pulumi:"version"`
 	// A pool of instances prepared ahead of a scale-out. Needs a recent version 7 of the AWS provider. Default: none.
 	WarmPoolConfig *WarmPoolConfig `pulumi:"warmPoolConfig"`
@@ -200,11 +200,11 @@ type RollingNodeGroupArgs struct {
 	NodeRoleArn pulumi.StringInput
 	// The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
 	Region pulumi.StringPtrInput
-	// The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
+	// The release of the EKS-optimized AMI. A change rolls the group, unless `rollOnVersionChange` is false. Default: the latest when the group is created; on a revert, the one that the old group ran.
 	ReleaseVersion pulumi.StringPtrInput
 	// SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
 	RemoteAccess RemoteAccessPtrInput
-	// Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
+	// Roll onto a new group when `launchTemplate.version`, `releaseVersion` or `version` changes. With false, EKS updates the nodes in place, under its own rules and with no way back. Turning it on or off rolls nothing. Default: true.
 	RollOnVersionChange pulumi.BoolPtrInput
 	// Any change of this string rolls the group: a month, say, for regular patching. Default: none.
 	Rotation pulumi.StringPtrInput
@@ -218,7 +218,7 @@ type RollingNodeGroupArgs struct {
 	Taints TaintArrayInput
 	// How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
 	UpdateConfig UpdateConfigPtrInput
-	// The Kubernetes version of the nodes. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the cluster's version when the group is created.
+	// The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
 	Version pulumi.StringPtrInput
 	// A pool of instances prepared ahead of a scale-out. Needs a recent version 7 of the AWS provider. Default: none.
 	WarmPoolConfig WarmPoolConfigPtrInput

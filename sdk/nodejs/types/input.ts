@@ -18,7 +18,7 @@ export interface DrainOptionsArgs {
      */
     evictBarePods?: pulumi.Input<boolean | undefined>;
     /**
-     * Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+     * Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
      */
     evictHeldPods?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -62,7 +62,7 @@ export interface DrainOptionsArgs {
      */
     stallTimeout?: pulumi.Input<string | undefined>;
     /**
-     * Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+     * Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
      */
     surge?: pulumi.Input<boolean | undefined>;
     /**

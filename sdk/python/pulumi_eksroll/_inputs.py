@@ -99,7 +99,7 @@ class DrainOptionsArgsDict(TypedDict):
     """
     evict_held_pods: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+    Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
     """
     force: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -143,7 +143,7 @@ class DrainOptionsArgsDict(TypedDict):
     """
     surge: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+    Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
     """
     timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -173,7 +173,7 @@ class DrainOptionsArgs:
 
         :param pulumi.Input[_builtins.bool] abort: Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
         :param pulumi.Input[_builtins.bool] evict_bare_pods: Evict pods that have no controller. Nothing brings them back. Default: false.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] evict_held_pods: Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] evict_held_pods: Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
         :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
         :param pulumi.Input[Sequence[pulumi.Input['GateArgs']]] gates: Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
         :param pulumi.Input[_builtins.str] load_balancer_delay: How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
@@ -184,7 +184,7 @@ class DrainOptionsArgs:
         :param pulumi.Input[_builtins.bool] skip: Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
         :param pulumi.Input[_builtins.str] soak: How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
         :param pulumi.Input[_builtins.str] stall_timeout: Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
-        :param pulumi.Input[_builtins.bool] surge: Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+        :param pulumi.Input[_builtins.bool] surge: Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
         :param pulumi.Input[_builtins.str] timeout: Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
         """
         if abort is not None:
@@ -246,7 +246,7 @@ class DrainOptionsArgs:
     @pulumi.getter(name="evictHeldPods")
     def evict_held_pods(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. Budgets still hold. At most 100, of 512 characters each. Default: none.
+        Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
         """
         return pulumi.get(self, "evict_held_pods")
 
@@ -378,7 +378,7 @@ class DrainOptionsArgs:
     @pulumi.getter
     def surge(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Start a Deployment's replacement pod before the old one goes, so that a single replica moves without a gap. Default: false.
+        Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
         """
         return pulumi.get(self, "surge")
 

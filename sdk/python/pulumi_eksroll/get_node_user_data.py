@@ -56,7 +56,6 @@ def get_node_user_data(after_join: Optional[_builtins.str] = None,
                        cluster_name: Optional[_builtins.str] = None,
                        cluster_service_cidr: Optional[_builtins.str] = None,
                        custom_ami: Optional[_builtins.bool] = None,
-                       format_version: Optional[_builtins.int] = None,
                        kubelet_args: Optional[Sequence[_builtins.str]] = None,
                        node_config: Optional[_builtins.str] = None,
                        opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetNodeUserDataResult:
@@ -73,7 +72,6 @@ def get_node_user_data(after_join: Optional[_builtins.str] = None,
     :param _builtins.str cluster_name: The name of the cluster to join. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_service_cidr: The IPv4 or IPv6 range of the cluster's Services, from its `kubernetesNetworkConfig`. Required with `customAmi`, and refused without it.
     :param _builtins.bool custom_ami: Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
-    :param _builtins.int format_version: Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.
     :param Sequence[_builtins.str] kubelet_args: Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
     :param _builtins.str node_config: A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
     """
@@ -88,7 +86,6 @@ def get_node_user_data(after_join: Optional[_builtins.str] = None,
     __args__['clusterName'] = cluster_name
     __args__['clusterServiceCidr'] = cluster_service_cidr
     __args__['customAmi'] = custom_ami
-    __args__['formatVersion'] = format_version
     __args__['kubeletArgs'] = kubelet_args
     __args__['nodeConfig'] = node_config
     opts = pulumi.InvokeOptions.merge(_utilities.get_invoke_opts_defaults(), opts)
@@ -106,7 +103,6 @@ def get_node_user_data_output(after_join: pulumi.Input[Optional[Optional[_builti
                               cluster_name: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                               cluster_service_cidr: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                               custom_ami: pulumi.Input[Optional[Optional[_builtins.bool]]] = None,
-                              format_version: pulumi.Input[Optional[Optional[_builtins.int]]] = None,
                               kubelet_args: pulumi.Input[Optional[Optional[Sequence[_builtins.str]]]] = None,
                               node_config: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                               opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetNodeUserDataResult]:
@@ -123,7 +119,6 @@ def get_node_user_data_output(after_join: pulumi.Input[Optional[Optional[_builti
     :param _builtins.str cluster_name: The name of the cluster to join. Required with `customAmi`, and refused without it.
     :param _builtins.str cluster_service_cidr: The IPv4 or IPv6 range of the cluster's Services, from its `kubernetesNetworkConfig`. Required with `customAmi`, and refused without it.
     :param _builtins.bool custom_ami: Whether the launch template sets `imageId`. EKS then adds nothing to the user data, so it has to join the cluster by itself. Default: false.
-    :param _builtins.int format_version: Opts in to fixes that change the bytes, and so replace the nodes. Write 2 in a new program: with 1, `afterJoin` on AL2023 makes nodeadm write its configuration again, over what `beforeJoin` changed. Default: 1.
     :param Sequence[_builtins.str] kubelet_args: Flags for the kubelet, one an item, such as `--max-pods=58`. For AL2023, and for AL2 and Windows with `customAmi`. Default: none.
     :param _builtins.str node_config: A `NodeConfig` document in YAML, which the node merges over the generated one. For AL2023. Default: none.
     """
@@ -138,7 +133,6 @@ def get_node_user_data_output(after_join: pulumi.Input[Optional[Optional[_builti
     __args__['clusterName'] = cluster_name
     __args__['clusterServiceCidr'] = cluster_service_cidr
     __args__['customAmi'] = custom_ami
-    __args__['formatVersion'] = format_version
     __args__['kubeletArgs'] = kubelet_args
     __args__['nodeConfig'] = node_config
     opts = pulumi.InvokeOutputOptions.merge(_utilities.get_invoke_opts_defaults(), opts)

@@ -71,14 +71,14 @@ class RollingNodeGroupArgs:
         :param pulumi.Input[_builtins.str] node_group_name_prefix: Groups are named `<prefix>-<hash>-<unique>`, and a prefix of over 27 characters keeps its first 19 and its last 8. A change waits for the next roll. Default: the resource's logical name.
         :param pulumi.Input['NodeRepairConfigArgs'] node_repair_config: Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
         :param pulumi.Input[_builtins.str] region: The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
-        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
+        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. A change rolls the group, unless `rollOnVersionChange` is false. Default: the latest when the group is created; on a revert, the one that the old group ran.
         :param pulumi.Input['RemoteAccessArgs'] remote_access: SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
-        :param pulumi.Input[_builtins.bool] roll_on_version_change: Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
+        :param pulumi.Input[_builtins.bool] roll_on_version_change: Roll onto a new group when `launchTemplate.version`, `releaseVersion` or `version` changes. With false, EKS updates the nodes in place, under its own rules and with no way back. Turning it on or off rolls nothing. Default: true.
         :param pulumi.Input[_builtins.str] rotation: Any change of this string rolls the group: a month, say, for regular patching. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: AWS tags for the node group itself; EKS does not pass them on to instances. They change in place. Keys under `eksroll.io/` are reserved. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for every node. They change in place. Default: none.
         :param pulumi.Input['UpdateConfigArgs'] update_config: How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
-        :param pulumi.Input[_builtins.str] version: The Kubernetes version of the nodes. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the cluster's version when the group is created.
+        :param pulumi.Input[_builtins.str] version: The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
         :param pulumi.Input['WarmPoolConfigArgs'] warm_pool_config: A pool of instances prepared ahead of a scale-out. Needs a recent version 7 of the AWS provider. Default: none.
         """
         pulumi.set(__self__, "cluster_name", cluster_name)
@@ -366,7 +366,7 @@ class RollingNodeGroupArgs:
     @pulumi.getter(name="releaseVersion")
     def release_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
+        The release of the EKS-optimized AMI. A change rolls the group, unless `rollOnVersionChange` is false. Default: the latest when the group is created; on a revert, the one that the old group ran.
         """
         return pulumi.get(self, "release_version")
 
@@ -390,7 +390,7 @@ class RollingNodeGroupArgs:
     @pulumi.getter(name="rollOnVersionChange")
     def roll_on_version_change(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
+        Roll onto a new group when `launchTemplate.version`, `releaseVersion` or `version` changes. With false, EKS updates the nodes in place, under its own rules and with no way back. Turning it on or off rolls nothing. Default: true.
         """
         return pulumi.get(self, "roll_on_version_change")
 
@@ -450,7 +450,7 @@ class RollingNodeGroupArgs:
     @pulumi.getter
     def version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The Kubernetes version of the nodes. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the cluster's version when the group is created.
+        The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
         """
         return pulumi.get(self, "version")
 
@@ -528,16 +528,16 @@ class RollingNodeGroup(pulumi.ComponentResource):
         :param pulumi.Input[Union['NodeRepairConfigArgs', 'NodeRepairConfigArgsDict', 'outputs.NodeRepairConfig']] node_repair_config: Whether and how EKS repairs unhealthy nodes. It changes in place. Default: no repair.
         :param pulumi.Input[_builtins.str] node_role_arn: The IAM role that the nodes run as. A change rolls the group.
         :param pulumi.Input[_builtins.str] region: The AWS region of the cluster. Needs version 7 of the AWS provider. Default: the provider's region.
-        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the latest when the group is created; on a revert, the one that the old group ran.
+        :param pulumi.Input[_builtins.str] release_version: The release of the EKS-optimized AMI. A change rolls the group, unless `rollOnVersionChange` is false. Default: the latest when the group is created; on a revert, the one that the old group ran.
         :param pulumi.Input[Union['RemoteAccessArgs', 'RemoteAccessArgsDict', 'outputs.RemoteAccess']] remote_access: SSH access to the nodes. Not allowed beside `launchTemplate`. A change rolls the group. Default: none.
-        :param pulumi.Input[_builtins.bool] roll_on_version_change: Roll onto a new group, instead of letting EKS update in place, when `launchTemplate.version`, `releaseVersion` or `version` changes. Turning it on or off rolls nothing. Default: false.
+        :param pulumi.Input[_builtins.bool] roll_on_version_change: Roll onto a new group when `launchTemplate.version`, `releaseVersion` or `version` changes. With false, EKS updates the nodes in place, under its own rules and with no way back. Turning it on or off rolls nothing. Default: true.
         :param pulumi.Input[_builtins.str] rotation: Any change of this string rolls the group: a month, say, for regular patching. Default: none.
         :param pulumi.Input[Union['ScalingConfigArgs', 'ScalingConfigArgsDict', 'outputs.ScalingConfig']] scaling_config: How many nodes the group has. It changes in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: The subnets that nodes start in. Order does not matter; any other change rolls the group.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: AWS tags for the node group itself; EKS does not pass them on to instances. They change in place. Keys under `eksroll.io/` are reserved. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for every node. They change in place. Default: none.
         :param pulumi.Input[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']] update_config: How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
-        :param pulumi.Input[_builtins.str] version: The Kubernetes version of the nodes. EKS applies a change in place, unless `rollOnVersionChange` is set. Default: the cluster's version when the group is created.
+        :param pulumi.Input[_builtins.str] version: The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
         :param pulumi.Input[Union['WarmPoolConfigArgs', 'WarmPoolConfigArgsDict', 'outputs.WarmPoolConfig']] warm_pool_config: A pool of instances prepared ahead of a scale-out. Needs a recent version 7 of the AWS provider. Default: none.
         """
         ...

@@ -1,0 +1,70 @@
+package drain
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// dataRule keeps a pod whose data would be deleted with its node. The way back ends no node, and a local volume is the fit check's.
+func dataRule(v *view, move Move) verdict {
+	p := move.Pod
+	paths := v.cluster.HostPathsOf(p)
+	if len(paths) == 0 || v.policy.Reversed || p.Annotations[snapshot.SafeToEvictAnnotation] == "true" || v.cluster.LocalVolume(p) != nil {
+		return verdict{}
+	}
+	named := func(claim string) bool { return v.roll.accepts(p.Namespace, path.Base(claim)) }
+	if v.roll.accepts(p.Namespace, p.Workload.Name) || slices.ContainsFunc(p.Claims, named) {
+		return verdict{}
+	}
+	return wait(report.LocalData, "what it wrote to the hostPath "+strings.Join(paths, " and ")+" would be deleted with its node "+
+		"(to accept that, set "+acceptingLine(p.Namespace, p.Workload.Name)+")")
+}
+
+// requireNoStrandedVolume stops for a claim whose data is on an old node, and that no pod there speaks for.
+func (d *decision) requireNoStrandedVolume() {
+	if !d.policy.Moves || d.policy.Reversed {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.cluster.LocalVolumes)) {
+		volume := d.cluster.LocalVolumes[name]
+		ref := volume.Spec.ClaimRef
+		if ref == nil {
+			continue
+		}
+		key := ref.Namespace + "/" + ref.Name
+		claim, host := d.cluster.Claims[key], d.cluster.HostOf(volume)
+		if claim == nil || claim.DeletionTimestamp != nil || host == nil || !d.roll.retires(host) || d.roll.accepts(ref.Namespace, ref.Name) ||
+			uses(host, key) || ownedByPod(claim) {
+			continue
+		}
+		reason := "the local volume of claim " + key + " would be deleted with " + host.Name
+		d.hold(report.Hold{
+			Cause: report.LocalDataCode, Effect: report.Stops, Subject: key, Wording: report.Wording{Stop: "stopped: data would be lost"},
+			Reason: reason + " (to accept that, set " + acceptingLine(ref.Namespace, ref.Name) + ")",
+			Remedy: "Move the data and delete the claim, or name the claim in drain.evictHeldPods.",
+		})
+	}
+}
+
+func uses(n *snapshot.Node, claim string) bool {
+	for _, p := range n.Pods {
+		if !p.Finished() && slices.Contains(p.Claims, claim) {
+			return true
+		}
+	}
+	return false
+}
+
+// ownedByPod is true of an ephemeral volume's claim, which is no more of a loss than an emptyDir.
+func ownedByPod(claim *corev1.PersistentVolumeClaim) bool {
+	owner := metav1.GetControllerOfNoCopy(claim)
+	return owner != nil && owner.Kind == snapshot.KindPod
+}

@@ -1,0 +1,82 @@
+package replace
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// wantedSize is what the AWS provider would make the size of a group that stays, if this run has it send one.
+func (d decision) wantedSize() (size int, sent bool) {
+	if d.live == nil || d.Skip || d.defersEdits() || len(d.reasons()) > 0 || d.wavesOfLive() != nil {
+		return 0, false
+	}
+	least, declared, most := d.sizes()
+	wanted, _ := d.size()
+	if wanted.IsNull() {
+		wanted = declared
+	}
+	known := wanted.IsNumber() && least.IsNumber() && most.IsNumber()
+	return value.Number(wanted), known && (d.appliesSizeEdit() || len(d.changed(d.sizeBounds())) > 0)
+}
+
+// resize is the change of size that the Drain has to make, because the AWS provider would do harm or nothing. It is nil for most.
+func (d decision) resize() *lineage.Resize {
+	least, declared, most := d.sizes()
+	size, sent := d.wantedSize()
+	switch {
+	case d.live == nil || d.midRoll() || d.Skip || d.defersEdits() || len(d.reasons()) > 0 || !least.IsNumber() || !most.IsNumber():
+		return nil
+	case sent && size < d.live.Desired:
+	case sent && size > d.live.Desired && size == value.Number(value.At(d.Prior.Group, d.Shape().Desired)): // state has not seen it shrink
+	case lineage.ShrinkOf(*d.live).Milestone != "" && !lineage.WasTornDown(*d.live): // the edit was taken back
+		size = min(max(size, d.live.Desired, value.Number(declared)), value.Number(most))
+	default:
+		return nil
+	}
+	return &lineage.Resize{Size: size, Min: value.Number(least), Max: value.Number(most)}
+}
+
+// shrinks reports whether this run ends nodes of a group that stays.
+func (d decision) shrinks() bool {
+	r := d.resize()
+	return r != nil && r.Size < d.live.Desired
+}
+
+// postponesShrink is true in mid-roll, unless only instances would go that AWS has yet to launch.
+func (d decision) postponesShrink() bool {
+	size, sent := d.wantedSize()
+	if !sent || !d.midRoll() || size >= d.live.Desired {
+		return false
+	}
+	nodes := d.live.Nodes
+	return nodes.Desired == 0 || d.live.Weighted || size < len(nodes.Instances)-len(nodes.Ending)
+}
+
+func (d decision) checkShrink() (warnings []string, err error) {
+	input := d.Shape().Desired
+	switch live, _ := d.liveSize(); {
+	case d.postponesShrink():
+		return []string{input + ": a roll is under way, so the group keeps its sizes for now. The first `pulumi up` after the roll shrinks it"}, nil
+	case d.appliesSizeEdit() && d.raisesToBelow(live):
+		warnings = []string{input + ": it was raised, but to less than the group has now, so that keeps its live size. To shrink a group, lower the number"}
+	}
+	switch {
+	case !d.shrinks():
+	case d.weighted():
+		return nil, errors.New(input + ": the size of a group with weights or a desiredCapacityType does not count nodes, so there is no telling which to drain. " +
+			"Change `rotation` in the same edit, and the group rolls onto a smaller one")
+	case d.Settings.Abort && lineage.ShrinkOf(*d.live).Milestone == "":
+		return nil, errors.New("drain.abort: it is set, and this update would shrink the group. Remove drain.abort, or take that edit back")
+	}
+	return warnings, nil
+}
+
+func (d decision) shrinkCause() []string {
+	if _, declared, most := d.sizes(); declared.Secret() || most.Secret() {
+		return []string{"its size is lowered"}
+	}
+	return []string{fmt.Sprintf("its size: %d -> %d", d.live.Desired, d.resize().Size)}
+}
