@@ -131,9 +131,9 @@ func TestNodeUserDataWarns(t *testing.T) {
 	s.stack.Variables = lab.Map{"data": invoke("getNodeUserData", arguments)}
 	s.stack.Exports = lab.Map{"userData": "${data.userData}"}
 
-	s.stack.Preview().Succeeds("beforeJoin: it has Windows line ends (CRLF)", "formatVersion: 2").Omits("hunter2")
+	s.stack.Preview().Succeeds("beforeJoin: it has Windows line ends (CRLF)").Omits("hunter2")
 
-	arguments["beforeJoin"], arguments["formatVersion"] = "echo before\n", 2
+	arguments["beforeJoin"] = "echo before\n"
 	s.stack.Preview().Succeeds().Omits("warning:")
 }
 

@@ -28,7 +28,8 @@ type runReport struct {
 		New string
 	}
 	Nodes    struct{ Drained, Left int }
-	Pods     struct{ MovedNames []string }
+	Pods     struct{ MovedNames, LostNames []string }
+	Gaps     []struct{ Object string }
 	Blockers []struct{ Code, Object string }
 
 	SoakSecondsLeft int

@@ -47,6 +47,7 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 
 func TestRoomThatTheAutoscalerCanAddCounts(t *testing.T) {
 	s := rolling(t, "scalingConfig", lab.Map{"minSize": 1, "desiredSize": 3, "maxSize": 3})
+	s.Deployment("autoscaler", 2, lab.AsAutoscaler)
 	s.guard("api", lab.Requests("cpu", "1500m"))
 	s.Mark()
 

@@ -41,7 +41,7 @@ func (s *story) healthCheck(broken func() bool) lab.Map {
 // withWeb adds web alone, so that each turn moves just one pod.
 func (s *story) withWeb() *story {
 	s.t.Helper()
-	s.guard("web", lab.OnePerNode)
+	s.guard("web", lab.OnePerNode, lab.NeverSurges)
 	s.Budget("web", lab.MinAvailable(2))
 	s.Mark()
 	return s

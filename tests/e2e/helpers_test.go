@@ -73,7 +73,7 @@ func (s *story) deploy(workers lab.Resource) *story {
 // withWorkloads adds web, under a budget of 2 in 3, and api, under none. It then starts the judge.
 func (s *story) withWorkloads() *story {
 	s.t.Helper()
-	s.guard("web", lab.OnePerNode)
+	s.guard("web", lab.OnePerNode, lab.NeverSurges)
 	s.Budget("web", lab.MinAvailable(2))
 	s.guard("api")
 	s.Mark()

@@ -21,6 +21,8 @@ type kind struct {
 	// imageIn is the image that a program asks for, and imageLabel where a node shows its own.
 	imageIn    func(lab.Resource) any
 	imageLabel string
+	// desired and most are the inputs for the size and its maximum.
+	desired, most string
 	// closingAction is the IAM action with which a roll closes the old group to late nodes.
 	closingAction string
 
@@ -50,11 +52,12 @@ type editable struct {
 func managedKind() kind {
 	return kind{
 		component: lab.RollingType, child: groupType, declare: (*lab.Cluster).RollingNodeGroup,
-		image:         editable{"amiType", []any{lab.AL2023, lab.AL2023, "BOTTLEROCKET_x86_64"}},
-		replacing:     editable{"instanceTypes", []any{[]string{"m5.xlarge"}, []string{"m5.large", "m5a.large"}}},
-		inPlace:       editable{"labels.team", []any{"shop", "search"}},
-		imageIn:       func(r lab.Resource) any { return r.Properties["amiType"] },
-		imageLabel:    awssim.AMITypeLabel,
+		image:      editable{"amiType", []any{lab.AL2023, lab.AL2023, "BOTTLEROCKET_x86_64"}},
+		replacing:  editable{"instanceTypes", []any{[]string{"m5.xlarge"}, []string{"m5.large", "m5a.large"}}},
+		inPlace:    editable{"labels.team", []any{"shop", "search"}},
+		imageIn:    func(r lab.Resource) any { return r.Properties["amiType"] },
+		imageLabel: awssim.AMITypeLabel,
+		desired:    "scalingConfig.desiredSize", most: "scalingConfig.maxSize",
 		closingAction: "eks:UpdateNodegroupConfig",
 
 		plain: (*lab.Cluster).NodeGroup, nameInput: "nodeGroupName", firstImage: lab.AL2, withImage: awssim.AMI,
@@ -67,11 +70,12 @@ func managedKind() kind {
 func selfManagedKind() kind {
 	return kind{
 		component: lab.RollingASGType, child: asgType, declare: (*lab.Cluster).RollingAutoScalingGroup,
-		image:         editable{"launchTemplate.version", []any{"2", "2", "3"}},
-		replacing:     editable{"vpcZoneIdentifiers", []any{[]string{"subnet-a", "subnet-b"}, []string{"subnet-b", "subnet-c"}}},
-		inPlace:       editable{"maxSize", []any{10, 30}},
-		imageIn:       func(r lab.Resource) any { return r.Properties["launchTemplate"].(lab.Map)["version"] },
-		imageLabel:    awssim.TemplateVersionLabel,
+		image:      editable{"launchTemplate.version", []any{"2", "2", "3"}},
+		replacing:  editable{"vpcZoneIdentifiers", []any{[]string{"subnet-a", "subnet-b"}, []string{"subnet-b", "subnet-c"}}},
+		inPlace:    editable{"maxSize", []any{10, 30}},
+		imageIn:    func(r lab.Resource) any { return r.Properties["launchTemplate"].(lab.Map)["version"] },
+		imageLabel: awssim.TemplateVersionLabel,
+		desired:    "desiredCapacity", most: "maxSize",
 		closingAction: "autoscaling:SuspendProcesses",
 
 		plain: (*lab.Cluster).AutoScalingGroup, nameInput: "name", firstImage: "1", withImage: awssim.OnTemplateVersion,

@@ -28,7 +28,7 @@ func TestAReleasePublishedDuringACanaryStartsNoThirdGroup(t *testing.T) {
 	publish(40)
 	aged, canary := publish(20), publish(3)
 	ask(lab.AL2023, "minAge", "7d")
-	s.deploy(with(s.RollingNodeGroup(), "amiType", lab.AL2023, "releaseVersion", "${release.releaseVersion}", "rollOnVersionChange", true)).withWorkloads()
+	s.deploy(with(s.RollingNodeGroup(), "amiType", lab.AL2023, "releaseVersion", "${release.releaseVersion}")).withWorkloads()
 	require.Equal(t, aged, s.Group().ReleaseVersion)
 
 	ask(lab.AL2023, "asOf", daysAgo(2).Format(time.DateOnly))

@@ -182,7 +182,7 @@ func (s kindStory) expectOnlyTheFirstGroup() {
 
 func TestARevertAfterAClusterUpgradeKeepsTheOldGroup(t *testing.T) {
 	s := asManaged(begin(t, lab.Options{PulumiCloud: true}))
-	s.deploy(s.workers("amiType", lab.AL2023, "version", "1.32", "rollOnVersionChange", true)).withWorkloads()
+	s.deploy(s.workers("amiType", lab.AL2023, "version", "1.32")).withWorkloads()
 	s.EKS.SetVersion("1.33")
 	s.edit("version", "1.33", "drain.pauseAfter", 1).Up().Fails("paused")
 

@@ -21,7 +21,7 @@ func TestANewComponentNamesTheGroupThatItWouldLose(t *testing.T) {
 	inner, workers := lab.URN("inner", "kubernetes:core/v1:ConfigMap", groupType), empty.As(lab.RollingType)
 
 	s.stack.Remove("wrapper").Remove("inner").Remove("elsewhere").Set("second", workers).Set("workers", workers)
-	s.stack.Preview().Succeeds("with its pods on it", adoptFromLine(inner)).
+	s.stack.Preview().Fails("with its pods on it", adoptFromLine(inner), "dependsOn").
 		Omits(adoptFromLine(lab.URN("kept", groupType)), adoptFromLine(lab.URN("second", groupType)), adoptFromLine(lab.URN("elsewhere", groupType)))
 
 	s.edit("adoptFrom", inner).Set("brand-new", workers).Up().Succeeds().Omits("warning:")
@@ -38,7 +38,7 @@ func TestANewComponentNamesAGroupThatItCannotAdopt(t *testing.T) {
 	s := begin(t, lab.Options{})
 	s.stack.Set("kept", s.AutoScalingGroup().With("desiredCapacity", 0)).Set("workers", s.AutoScalingGroup().With("desiredCapacity", 0)).Up().Succeeds()
 
-	s.stack.Set("workers", s.RollingNodeGroup()).Preview().Succeeds("one of another kind").Omits("adoptFrom:", "::kept\n")
+	s.stack.Set("workers", s.RollingNodeGroup()).Preview().Fails("one of another kind").Omits("adoptFrom:", "::kept\n")
 }
 
 func TestTheImportOptionGetsTheCommandThatDoesItsJob(t *testing.T) {
@@ -66,4 +66,17 @@ func TestTheImportOptionGetsTheCommandThatDoesItsJob(t *testing.T) {
 	s.migrate().Up().Succeeds()
 	require.NotContains(t, s.GroupNames(), "ng-1")
 	s.expectUnharmed()
+}
+
+func TestAForgottenAdoptFromCreatesAndDeletesNothing(t *testing.T) {
+	s := begin(t, lab.Options{})
+	s.stack.Set("plain", s.NodeGroup()).Up().Succeeds()
+	plain := s.stack.Resources["plain"]
+
+	s.expectNoWrites(func() {
+		s.stack.Remove("plain").Set("workers", s.RollingNodeGroup()).Up().Fails(adoptFromLine(lab.URN("plain", groupType)))
+	})
+
+	s.stack.Set("renamed", plain.WithOption("aliases", []string{lab.URN("plain", groupType)})).EditOption("workers", "dependsOn", []string{"${renamed}"}).Up().Succeeds()
+	require.Len(t, s.GroupNames(), 2)
 }

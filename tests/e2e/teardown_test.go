@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
@@ -20,9 +19,12 @@ func TestDestroyNeverHangs(t *testing.T) {
 		flags   []string
 		says    string
 	}{
-		"with nowhere to go":    {func(*story) {}, nil, "no other node is Ready and schedulable"},
-		"running the program":   {func(*story) {}, []string{"--run-program"}, "no other node is Ready and schedulable"},
-		"with somewhere to go":  {func(s *story) { s.EKS.AddUnmanagedNode() }, nil, "PodDisruptionBudget default/web"},
+		"with nowhere to go":  {func(*story) {}, nil, "no other node is Ready and schedulable"},
+		"running the program": {func(*story) {}, []string{"--run-program"}, "no other node is Ready and schedulable"},
+		"of two groups, with an alarm": {func(s *story) {
+			s.AWS.SetAlarm("errors", awssim.Alarm, "")
+			s.edit("drain.gates", gates(lab.Map{"alarm": "errors"})).Set("other", s.stack.Resources["workers"]).Up().Succeeds()
+		}, nil, "no other node is Ready and schedulable"},
 		"in mid-roll":           {func(s *story) { s.stall(); s.edit("drain", nil) }, nil, "no other node is Ready and schedulable"},
 		"out of reach":          {func(s *story) { s.EKS.MakePrivate() }, nil, "Deleting the group without a drain"},
 		"with the cluster gone": {func(s *story) { s.EKS.MakeGone() }, nil, "deleted"},
@@ -51,17 +53,58 @@ func TestSkipDrainVariable(t *testing.T) {
 	require.Len(t, s.API.Requests(), requests)
 }
 
-func TestRemovingOneGroupDrainsItGently(t *testing.T) {
-	s := rolling(t, "labels.pool", "workers").withWorkloads()
-	s.Deployment("pinned", 1, lab.NodeSelector("pool", "workers"))
+func TestARemovalStopsRatherThanDoHarm(t *testing.T) {
+	s := rolling(t, "drain.stallTimeout", shortStall, "updateConfig.maxUnavailable", 3).withWorkloads()
+	report := s.reportsToCI()
+	s.Job("import")
 	s.stack.Set("other", s.RollingNodeGroup()).Up().Succeeds()
 
-	s.stack.Remove("workers").Up().Succeeds("These pods were not moved", "default/pinned-")
+	s.stack.Remove("workers").UpUntilStuck("Job default/import is still running", "put the component back", "EKSROLL_SKIP_DRAIN=1")
+	s.expectFirstStanding()
+	require.Equal(t, "stopped", report("workers").Outcome)
+	require.Equal(t, []string{"running-job"}, report("workers").codes())
 
-	s.ExpectFloor("web", 2)
-	s.ExpectFloor("api", 2)
-	require.Len(t, s.Deletions()[0].Pods, 1)
+	s.Finish("import")
+	s.stack.Up().Succeeds()
+
+	s.expectUnharmed()
 	s.ExpectNoLeftovers()
+	require.Equal(t, []any{"done", []string{"the group is being removed"}}, []any{report("workers").Outcome, report("workers").Cause})
+}
+
+func TestARemovalOntoBadNodesIsRolledBack(t *testing.T) {
+	s := rolling(t, "drain.stallTimeout", shortStall, "drain.rollback", true).withWorkloads()
+	report := s.reportsToCI()
+	s.NeverReadyOn("web", lab.AL2023)
+	next := with(s.RollingNodeGroup(), "amiType", lab.AL2023, "scalingConfig.desiredSize", 1)
+
+	s.stack.Remove("workers").Set("a", next).Set("b", next).Up().Fails("default/web", "rolled back: the group's nodes take pods again")
+
+	s.expectFirstStanding()
+	s.expectUnharmed()
+	require.Equal(t, 3, s.Record("web").Ready())
+	require.Equal(t, "rolled-back", report("workers").Outcome)
+}
+
+func TestTheReportOfADestroyNamesThePodsThatEnded(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	report := s.reportsToCI()
+
+	s.stack.Destroy().Succeeds()
+
+	require.Equal(t, "done", report("workers").Outcome)
+	require.Len(t, report("workers").Pods.LostNames, 6)
+}
+
+func TestAGroupThatWasTakenOutOfStateIsLeftAlone(t *testing.T) {
+	forBothKinds(t, func(t *testing.T, s kindStory) {
+		s.deploy(s.workers())
+		s.stack.Run("state", "delete", "--yes", "--target-dependents", s.groupURN).Succeeds()
+
+		s.stack.Remove("workers").Up().Succeeds()
+
+		require.Empty(t, s.Deletions())
+	})
 }
 
 func TestATeardownCanBeTakenBack(t *testing.T) {
@@ -84,27 +127,17 @@ func TestATeardownCanBeTakenBack(t *testing.T) {
 	s.stack.Preview("--expect-no-changes").Succeeds()
 }
 
-func TestATeardownDrainsWhatItCan(t *testing.T) {
-	s := rolling(t, "drain.stallTimeout", "12s")
-	s.Deployment("broken", 3, lab.OnePerNode)
-	s.Deployment("crowded", 3, lab.OnePerNode, func(w *lab.Workload) {
-		w.Pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].TopologyKey = corev1.LabelTopologyZone
-	})
-	s.withWorkloads()
+func TestATeardownDrainsAGroupThatHasLostItsOwnersTag(t *testing.T) {
+	s := rolling(t).withWorkloads()
 	for range 3 {
-		s.EKS.AddUnmanagedNode() // all in one zone, so that a pod of crowded stays Pending
+		s.EKS.AddUnmanagedNode()
 	}
-	s.NeverReadyOn("broken", lab.AL2023)
 	s.EKS.Untag(s.first, "eksroll.io/owner")
 	s.API.Inject(kube.Fault{Delay: 7 * time.Second, Times: 1})
 
-	s.stack.Destroy().Succeeds("These pods were not moved", "default/broken-", "default/crowded-")
+	s.stack.Destroy().Succeeds()
 
-	s.ExpectFloor("web", 2)
-	s.ExpectFloor("api", 2)
-	for _, pod := range s.Deletions()[0].Pods {
-		require.Regexp(t, "^default/(broken|crowded)-", pod)
-	}
+	s.expectUnharmed()
 }
 
 func TestARenameWithNoAliasWaitsForTheNewNodes(t *testing.T) {
@@ -112,8 +145,8 @@ func TestARenameWithNoAliasWaitsForTheNewNodes(t *testing.T) {
 	heal := s.EKS.Break(awssim.StartupTaint, awssim.AnyGroup)
 
 	s.stack.Set("renamed", s.stack.Resources["workers"]).Remove("workers")
-	s.stack.Up().Fails(s.first+" is still running", "still has the taint "+awssim.StartupTaintKey)
-	s.stack.Up().Fails(s.first + " is still running")
+	s.stack.Up().Fails("The group is still running", "still has the taint "+awssim.StartupTaintKey)
+	s.stack.Up().Fails("The group is still running")
 	require.Zero(t, s.evictions())
 
 	heal()

@@ -128,7 +128,8 @@ func TestWavesGoOnOntoAGroupThatARollbackEmptied(t *testing.T) {
 	s.edit("drain.abort", true).Up().Fails("rolled back")
 	require.Zero(t, s.newest().Scaling.Desired, "the last wave, which stays, is the first attempt's")
 
-	s.edit("drain", lab.Map{"maxExtraNodes": 2}).Up().Succeeds()
+	s.edit("drain", lab.Map{"maxExtraNodes": 2})
+	s.retry().Succeeds()
 
 	s.expectRolledInWaves(lab.AL2023, 8, 12)
 }

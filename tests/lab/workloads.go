@@ -202,3 +202,11 @@ func HostPort(port int32) Option {
 		w.Pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port, HostPort: port}}
 	}
 }
+
+// NeverSurges has a Deployment end a pod before it starts the next, so that a budget which can spare none blocks a drain.
+func NeverSurges(w *Workload) {
+	w.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt(0)), MaxUnavailable: new(intstr.FromInt(1))}
+}
+
+// AsAutoscaler has the pods look like the cluster autoscaler's. A test scales the groups itself.
+func AsAutoscaler(w *Workload) { w.Pod.Spec.Containers[0].Image = "cluster-autoscaler" }
