@@ -25,7 +25,5 @@ export function workers(cluster: eks.Cluster, role: aws.iam.Role, amiType = "AL2
         scalingConfig: { minSize: 1, desiredSize: 2, maxSize: 2 },
         launchTemplate: { id: template.id, version: template.latestVersion.apply(String) },
 
-        // A new Kubernetes or template version is a roll too, and no longer EKS's own update in place.
-        rollOnVersionChange: true,
     }, { dependsOn: cluster });
 }
