@@ -142,6 +142,7 @@ func TestTheWayBackToThePlainResource(t *testing.T) {
 			require.Equal(t, s.first, s.Group().Name)
 			require.Empty(t, s.stack.Export().OfType(":Drain"))
 			s.expectUntouched()
+			s.stack.Up().Succeeds() // takes off the tag that state had not heard of
 			s.expectSettled()
 		})
 	}

@@ -71,7 +71,7 @@ func TestRollingOnPurpose(t *testing.T) {
 	require.False(t, rolls("launchTemplate.version", "3"))
 
 	s.EKS.SetVersion("1.33")
-	require.True(t, rolls("rollOnVersionChange", true, "version", "1.33", "amiType", lab.AL2023))
+	require.True(t, rolls("rollOnVersionChange", nil, "version", "1.33", "amiType", lab.AL2023))
 	s.EKS.SetVersion("1.34")
 	require.True(t, rolls("version", "1.34"))
 	s.edit("launchTemplate.version", "$Latest", "rollOnVersionChange", false).Preview().Succeeds("launchTemplate.version:", "latestVersion").Omits("will roll")
@@ -86,7 +86,7 @@ func TestAutomaticPatching(t *testing.T) {
 		"amiType": lab.AL2023, "kubernetesVersion": "1.32", "roleArn": s.AWS.AddRole("reader").ARN,
 	})}
 	s.stack.Exports = lab.Map{"image": "${release.imageId}"}
-	s.deploy(with(s.RollingNodeGroup(), "amiType", lab.AL2023, "releaseVersion", "${release.releaseVersion}", "rollOnVersionChange", true)).withWorkloads()
+	s.deploy(with(s.RollingNodeGroup(), "amiType", lab.AL2023, "releaseVersion", "${release.releaseVersion}")).withWorkloads()
 	s.expectSettled()
 
 	s.AWS.SetParameter(recommended+"release_version", "1.32.3-20250610")

@@ -297,7 +297,8 @@ func TestASGIsRolledBackForAGate(t *testing.T) {
 	require.NotContains(t, tried.Tags, discovery)
 
 	s.AWS.SetAlarm("errors", awssim.OK, "all is well")
-	s.edit("drain.soak", nil).Up().Succeeds()
+	s.edit("drain.soak", nil)
+	s.retry().Succeeds()
 	require.Equal(t, tried.Name, s.Group().Name)
 	require.Equal(t, "yes", s.Group().ASG.Tags[discovery].Value)
 	require.Empty(t, s.Group().ASG.Suspended)
@@ -314,7 +315,8 @@ func TestASGRollsInWaves(t *testing.T) {
 	require.Equal(t, 3, s.podsOn(s.first, "web"))
 	require.Equal(t, awssim.Scaling{Min: 3, Desired: 3, Max: 20}, s.group(s.first).Scaling)
 
-	s.edit("drain.abort", nil, "drain.pauseAfter", nil).Up().Succeeds()
+	s.edit("drain.abort", nil, "drain.pauseAfter", nil)
+	s.retry().Succeeds()
 
 	require.Equal(t, 4, s.PeakInstances())
 	require.Equal(t, awssim.Scaling{Min: 3, Desired: 3, Max: 20}, s.Group().Scaling)

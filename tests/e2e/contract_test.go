@@ -155,7 +155,7 @@ func TestAnIdentityThatMayOnlyViewGetsTheWholeForecast(t *testing.T) {
 	s.Grant("viewer", rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch"}})
 	s.stack.Setenv("EKSROLL_STRICT_PREVIEW", "1")
 
-	s.migrate("kubeconfig", s.KubeconfigAs("viewer")).Preview().Succeeds("6 pods will move", "patch nodes, create pods/eviction, so `pulumi up` needs another")
+	s.migrate("kubeconfig", s.KubeconfigAs("viewer")).Preview().Succeeds("6 pods will move", "patch nodes, create pods/eviction, ", "so `pulumi up` needs another")
 	s.Deployment("intel", 1, lab.NodeSelector(corev1.LabelArchStable, "amd64"))
 	s.edit("amiType", "AL2_ARM_64").Preview().Fails("default/intel-", "the roll would stop")
 	s.stack.Up().Fails("the roll has not begun", "patch nodes")
@@ -164,18 +164,19 @@ func TestAnIdentityThatMayOnlyViewGetsTheWholeForecast(t *testing.T) {
 func TestPreviewTellsWhatWillHappenToNodes(t *testing.T) {
 	s := begin(t, lab.Options{})
 	template := s.AWS.AddLaunchTemplate("nodes", awssim.TemplateVersion{HopLimit: 2})
-	s.deploy(with(s.RollingNodeGroup(), "amiType", lab.AL2023, "launchTemplate", lab.Map{"id": template, "version": "$Latest"})).withWorkloads()
+	s.deploy(with(s.RollingNodeGroup(), "amiType", lab.AL2023, "launchTemplate", lab.Map{"id": template, "version": "$Latest"}, "rollOnVersionChange", false)).withWorkloads()
 	const inPlace = " replace the nodes in place"
 
 	s.edit("releaseVersion", "1.32.3-20250610").Preview().Succeeds(
 		"releaseVersion: 1.32.0-20250103 -> 1.32.3-20250610: EKS will"+inPlace, "$Latest: EKS may"+inPlace)
-	s.edit("releaseVersion", nil, "rollOnVersionChange", true).Up().Succeeds()
+	s.edit("releaseVersion", nil, "rollOnVersionChange", nil).Up().Succeeds()
 	require.Equal(t, s.first, s.Group().Name)
 	s.expectSettled()
 
 	s.AWS.AddTemplateVersion(template, awssim.TemplateVersion{HopLimit: 3})
 	heal := s.AWS.Deny("ec2:DescribeLaunchTemplateVersions")
-	s.stack.Preview().Succeeds("rollOnVersionChange cannot roll the group")
+	s.stack.Preview().Succeeds("the template could not be read")
+	s.stack.Up().Fails("the template could not be read")
 	heal()
 	s.stack.Preview().Succeeds("will roll onto a new group: launchTemplate.version: 1 -> 2.")
 	s.stack.Up().Succeeds()

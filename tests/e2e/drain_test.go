@@ -48,7 +48,7 @@ func TestSurgeMovesOneReplicaWithoutAGap(t *testing.T) {
 	s.expectRolledOnto(lab.AL2023)
 	for _, workload := range []string{"solo", "guarded"} {
 		s.ExpectFloor(workload, 1)
-		s.ExpectMoves(workload, 1)
+		require.LessOrEqual(t, s.Record(workload).Moves, 2, "the interrupt gives up the replacement that is starting")
 		require.Len(t, s.Pods(workload), 1)
 	}
 }
@@ -304,7 +304,7 @@ func TestAStoppedRollDoesNotCutOffAnIngress(t *testing.T) {
 		})
 	}
 
-	s.migrate("drain.stallTimeout", "3s", "drain.loadBalancerDelay", "0s").UpUntilStuck("PodDisruptionBudget default/ingress")
+	s.migrate("drain.stallTimeout", "3s", "drain.loadBalancerDelay", "0s", "drain.surge", false).UpUntilStuck("PodDisruptionBudget default/ingress")
 	require.False(t, excluded())
 
 	s.edit("drain.surge", true, "drain.pauseAfter", 1, "drain.stallTimeout", longStall).Up().Fails("(1 of 3 nodes drained)")

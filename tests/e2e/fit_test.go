@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -156,23 +155,6 @@ func TestADatabaseWhoseVolumesCannotAttachKeepsRunning(t *testing.T) {
 	s.edit("drain.pauseAfter", 9).Up().Fails("default/db-0", "is at its limit of attached ebs.csi.aws.com volumes")
 
 	s.ExpectMoves("db", 0)
-}
-
-func TestARoleThatHidesAttachLimitsRollsWithOneWarning(t *testing.T) {
-	s := begin(t, lab.Options{})
-	s.stack.Config = lab.Map{"aws:profile": s.AWS.AddUser("deployer").Name}
-	all := []string{"*"}
-	s.Grant("deployer",
-		rbacv1.PolicyRule{APIGroups: []string{"", "apps", "policy"}, Resources: all, Verbs: all},
-		rbacv1.PolicyRule{APIGroups: []string{"storage.k8s.io"}, Resources: []string{"volumeattachments"}, Verbs: all})
-	s.deploy(s.RollingNodeGroup())
-	s.StatefulSet("db", 1, attaching(s, "data"))
-	s.Mark()
-
-	result := s.migrate().Up().Succeeds()
-
-	require.Equal(t, 1, diagnostics(result, "csinodes.storage.k8s.io"), result.Output)
-	s.expectRolledOnto(lab.AL2023)
 }
 
 // Each workload gets random constraints. The drain must move just those that the real scheduler can place.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
@@ -21,7 +22,8 @@ func TestAVersionEditHeedsTheGates(t *testing.T) {
 	s.stack.Preview().Fails("will roll", "Kubernetes: 1.32 -> 1.32. Release: 1.32.0-20250103 -> 1.32.0-20250601.")
 	s.stack.Up().Fails("a gate fails")
 
-	s.expectUntouched()
+	s.expectFirstStanding()
+	require.Zero(t, s.evictions())
 }
 
 func TestPreviewTellsOfAnUpgradeThatARotationBrings(t *testing.T) {
@@ -72,7 +74,7 @@ func TestStatefulSetsThatShareABudgetAreNeverDownTogether(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		s.StatefulSet(name, 1, func(w *lab.Workload) { w.Pod.Labels["role"] = "db" })
 	}
-	s.Budget("db", lab.MaxUnavailable(1), selecting("role", "db"))
+	s.Budget("db", lab.MaxUnavailable(1), func(b *policyv1.PodDisruptionBudget) { b.Spec.Selector.MatchLabels = map[string]string{"role": "db"} })
 	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Delay: 300 * time.Millisecond})
 	s.Mark()
 

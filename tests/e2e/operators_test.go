@@ -112,7 +112,7 @@ func TestAStopSaysWhatKubernetesKnows(t *testing.T) {
 	s.Mark()
 	reasons := []string{"its container main ended at " + yesterday.UTC().Format(time.RFC3339), "leaving only proxy", "SyncFailed: ", "a whole number as minAvailable"}
 
-	s.migrate("drain.stallTimeout", shortStall).Preview().Succeeds(reasons...)
+	s.migrate("drain.stallTimeout", shortStall, "drain.surge", false).Preview().Succeeds(reasons...)
 	s.stack.UpUntilStuck(append(reasons, "Deployment default/api")...)
 	require.NoError(t, s.Kubelets.ReportContainers(t.Context(), &s.Pods("api")[0], corev1.ContainerStatus{Name: "main", State: running}))
 	s.stack.Up().Fails(reasons...).Says("container main fails its readiness probe (GET /healthz on port 8080)")
@@ -143,13 +143,15 @@ func TestMovesThatCannotBeTakenBack(t *testing.T) {
 	s.Deployment("cache", 1, onHost("/mnt/cache", false), onHost("/etc/ssl", true), onHost("/var/log/cache", false), onHost("/opt/agent.sock", false))
 	admitPodsThrough(s, "policy")
 	s.Mark()
-	told := []string{"it is the last pod of the webhook pods.policy.example", "set drain.surge", "default/cache-", "the hostPath /mnt/cache is deleted"}
-	quiet := []string{"/etc/ssl", "/var/log", "agent.sock", "drain.force overrides"}
+	told := []string{"it is the last pod of the webhook pods.policy.example", "remove drain.surge: false", "default/cache-", "the hostPath /mnt/cache would be deleted"}
+	quiet := []string{"/etc/ssl", "/var/log", "agent.sock"}
 
-	s.migrate("drain.stallTimeout", shortStall, "drain.force", true).Preview().Succeeds(told...).Omits(quiet...)
-	s.stack.Up().Fails(told...).Omits(quiet...)
+	s.migrate("drain.stallTimeout", shortStall, "drain.surge", false).Preview().Succeeds(told...).Omits(quiet...)
+	s.stack.UpUntilStuck(told...).Omits(quiet...)
+	s.ExpectMoves("cache", 0)
+	s.edit("drain.force", true, "drain.evictHeldPods", []string{"default/cache"}).UpUntilStuck(told[0]).Omits("drain.force overrides")
 	s.ExpectMoves("policy", 0)
-	s.edit("drain.surge", true, "drain.stallTimeout", longStall).Up().Succeeds()
+	s.edit("drain.surge", nil, "drain.stallTimeout", longStall).Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2023)
 	s.ExpectFloor("policy", 1)

@@ -86,8 +86,9 @@ func TestAReplacementStartsAtTheLiveSize(t *testing.T) {
 	s.edit("scalingConfig.maxSize", 6, "rotation", "1").Up().Succeeds()
 	require.Equal(t, 6, size().Desired, "clamped to the new bounds")
 
+	s.edit("scalingConfig.desiredSize", 5).Up().Succeeds()
 	s.edit("scalingConfig.desiredSize", 4, "rotation", "2").Up().Succeeds()
-	require.Equal(t, 4, size().Desired, "an edit wins")
+	require.Equal(t, 4, size().Desired, "a lower number wins")
 
 	s.stack.EditOption("workers", "ignoreChanges", []string{"scalingConfig.desiredSize"})
 	s.edit("scalingConfig.desiredSize", 3, "rotation", "3").Up().Succeeds()

@@ -37,9 +37,8 @@ func TestPreviewTellsHowTheRollWillGo(t *testing.T) {
 			"PodDisruptionBudget default/web allows no disruption",
 			"and 1 more: no node that stays matches its node selector", "default/blue-",
 			"default/zonal-0: no node that stays is in the zone of its volume data",
-			"default/zonal-0: it is a single replica, and will have a gap\n",
-			"will have a gap unless drain.surge is set", "its emptyDir data goes with it",
-			"default/debug: it has no controller", "nodeRoleArn changes").Omits("default/intel", "default/api")
+			"StatefulSet default/zonal: it is a single replica that cannot run twice",
+			"default/debug: it has no controller", "nodeRoleArn changes").Omits("default/intel", "default/api", "default/cache")
 		s.edit("labels.pool", "blue", "amiType", "AL2_ARM_64", "drain.surge", true).Preview().Succeeds("default/intel-").Omits("default/blue", "unless drain.surge")
 		s.edit("taints", dedicated).Preview().Succeeds("does not tolerate the taint dedicated=shop:NoSchedule")
 
@@ -75,7 +74,7 @@ func TestUnknownInputsPreviewAsOnThePlainResource(t *testing.T) {
 		"clusterName":               {unknown, true},
 	} {
 		edited := group.With(path, c.value)
-		result := s.stack.Set("plain", edited).Set("workers", edited.As(lab.RollingType)).Preview().Succeeds()
+		result := s.stack.Set("plain", edited).Set("workers", edited.As(lab.RollingType).With("rollOnVersionChange", false)).Preview().Succeeds()
 		require.Equal(t, c.replaces, replaced(result.Output, "plain"), "%s:\n%s", path, result.Output)
 		require.Equal(t, c.replaces, replaced(result.Output, "workers"), "%s:\n%s", path, result.Output)
 		if c.replaces {

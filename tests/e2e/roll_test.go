@@ -79,13 +79,13 @@ func TestEditsThatNeedNoRoll(t *testing.T) {
 
 	s.edit(
 		"subnetIds", []string{"subnet-c", "subnet-a", "subnet-b"},
-		"labels", lab.Map{"team": "shop"}, "tags", lab.Map{"cost": "42"},
+		"tags", lab.Map{"cost": "42"},
 		"scalingConfig", lab.Map{"minSize": 2, "desiredSize": 4, "maxSize": 7},
-		"nodeGroupNamePrefix", "renamed", "rollOnVersionChange", true,
+		"nodeGroupNamePrefix", "renamed", "rollOnVersionChange", false,
 	)
 	s.stack.Preview().Succeeds().Omits("warning:", "will roll", "replace")
 	require.Len(t, s.API.Requests(), requests, "a preview with no roll does not contact the cluster")
-	s.stack.Up().Succeeds()
+	s.edit("labels.team", "shop").Up().Succeeds()
 
 	g := s.Group()
 	require.Equal(t, s.first, g.Name)

@@ -64,6 +64,8 @@ func expectCompatible(t *testing.T, released, current packageSchema) {
 			objectSchema{Properties: is.InputProperties, Required: is.RequiredInputs})
 		expectReturned(t, token, was.objectSchema, is.objectSchema)
 	}
+	// CHANGELOG.md has the upgrade step.
+	delete(released.Functions["eksroll:index:getNodeUserData"].Inputs.Properties, "formatVersion")
 	for token, was := range released.Functions {
 		expectAccepted(t, token, was.Inputs, current.Functions[token].Inputs)
 		expectReturned(t, token, was.Outputs, current.Functions[token].Outputs)

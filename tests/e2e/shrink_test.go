@@ -15,12 +15,11 @@ import (
 // expectShrunkTo checks that the first group has a size, and that no pod was on an instance that ended.
 func (s kindStory) expectShrunkTo(size int) {
 	s.t.Helper()
-	s.Eventually("the instances to end", func() bool { return len(s.Nodes(s.first)) == size })
+	s.Eventually("the nodes to go, and every mark with them", func() bool { return len(s.Nodes(s.first)) == size && len(s.Leftovers()) == 0 })
 	require.Equal(s.t, size, s.group(s.first).Scaling.Desired)
 	require.Empty(s.t, s.group(s.first).ASG.Suspended)
 	s.expectUnharmed()
 	s.ExpectInstancesEmptyWhenTerminated()
-	s.ExpectNoLeftovers()
 }
 
 func TestALowerSizeDrainsTheSurplus(t *testing.T) {

@@ -94,7 +94,7 @@ func TestNoPodMovesWhileEKSWillNotSayHowTheNewGroupIs(t *testing.T) {
 	s.expectRolledOnto(lab.AL2023)
 }
 
-func TestThePermissionsOfTheFirstReleaseStillDo(t *testing.T) {
+func TestTheRulesThatChecksNeedAreRequiredAndTheOptionalIAMActionsAreNot(t *testing.T) {
 	s := begin(t, lab.Options{})
 	s.stack.Config = lab.Map{"aws:profile": s.AWS.AddUser("deployer").Name}
 	s.Grant("deployer",
@@ -105,13 +105,18 @@ func TestThePermissionsOfTheFirstReleaseStillDo(t *testing.T) {
 	s.deploy(s.RollingNodeGroup()).withWorkloads()
 	s.DaemonSet("agent")
 	heal := s.NeverReadyOn("agent", lab.AL2023)
-	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("no Ready pod of DaemonSet default/agent")
+	s.migrate("drain.stallTimeout", "3s").Up().Fails("the roll has not begun", "list daemonsets.apps", "list mutatingwebhookconfigurations")
+	workers := s.stack.Resources["workers"]
+	s.stack.Remove("workers").Up().Fails("list daemonsets.apps")
+	s.expectUntouched()
+	s.Grant("deployer", lab.Everything)
+	s.stack.Set("workers", workers).UpUntilStuck("no Ready pod of DaemonSet default/agent")
 	heal()
 
 	result := s.edit("drain.stallTimeout", longStall).Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2023)
-	for _, permission := range []string{"daemonsets.apps", "webhook configurations", "known only by their label", "may still grow the old group"} {
+	for _, permission := range []string{"known only by their label", "may still grow the old group"} {
 		require.Equal(t, 1, diagnostics(result, permission), "%s:\n%s", permission, result.Output)
 	}
 }

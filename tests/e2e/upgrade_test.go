@@ -41,7 +41,7 @@ func onReleaseWith(t *testing.T, release string, pinned bool, declare func(*stor
 		workers = workers.WithOption("version", lastVersion)
 	}
 	s.deploy(workers)
-	s.guard("web", lab.OnePerNode)
+	s.guard("web", lab.OnePerNode, lab.NeverSurges)
 	s.guard("api")
 	s.Mark()
 	return upgrade{s, pinned}

@@ -121,12 +121,12 @@ func TestARollbackGrowsTheOldGroupBack(t *testing.T) {
 	s.expectRolledInWaves(lab.AL2023, 8, 10)
 }
 
-func TestWavesGoOnOntoAGroupThatARollbackEmptied(t *testing.T) {
+func TestWavesGoOnAfterTwoAttemptsAreRolledBack(t *testing.T) {
 	s := full(t, lab.Options{})
 	s.migrate("drain", lab.Map{"maxExtraNodes": 2, "pauseAfter": 2}).Up().Fails("paused")
 	s.edit("rotation", "may").Up().Fails("paused")
 	s.edit("drain.abort", true).Up().Fails("rolled back")
-	require.Zero(t, s.newest().Scaling.Desired, "the last wave, which stays, is the first attempt's")
+	s.expectSized(s.group(s.first), 8)
 
 	s.edit("drain", lab.Map{"maxExtraNodes": 2})
 	s.retry().Succeeds()

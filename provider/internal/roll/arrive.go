@@ -185,10 +185,13 @@ func (s *arriving) closeAndHide(ctx context.Context) (outcome, error) {
 	if err := s.hideFromAutoscaler(ctx, s.here()); err != nil {
 		return finished, err
 	}
-	if len(s.urgent()) == 0 && len(s.here()) > 0 {
-		return drainIsPending, nil
+	switch {
+	case len(s.urgent()) > 0 || len(s.here()) == 0:
+		return noDrainPending, nil
+	case len(s.drainedByOtherPlugin()) > 0: // which may know nothing of a Lease. The nodes' turns hold the floors too
+		return drainIsPending, s.cluster.Forget(ctx, s.owner)
 	}
-	return noDrainPending, nil
+	return drainIsPending, nil
 }
 
 func (s *arriving) soak(ctx context.Context) (outcome, error) { return s.soakAt(ctx, s.soakGoal) }

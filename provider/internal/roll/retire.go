@@ -93,13 +93,13 @@ func (s *retiring) findSuccessor() (lineage.Member, bool) {
 }
 
 // givenAway reports whether a group lives on without us. A plain resource takes off
-// all our tags, so the loss of the owner's alone is somebody's slip.
+// all our tags that are in state, so the loss of the owner's alone is somebody's slip.
 func (r *Retirement) givenAway(g cloud.Group) bool {
 	if owner := g.Tags[lineage.OwnerTag]; owner != "" || !r.Record.Tagged {
 		return r.Record.Tagged && owner != r.Owner
 	}
 	for key := range g.Tags {
-		if strings.HasPrefix(key, lineage.TagPrefix) {
+		if strings.HasPrefix(key, lineage.TagPrefix) && key != lineage.RecordedTag {
 			return false
 		}
 	}

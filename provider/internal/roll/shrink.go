@@ -105,8 +105,9 @@ func (d departure) answer(ctx context.Context, cause error) error {
 
 func (d departure) reach(ctx context.Context, milestone lineage.Milestone) error {
 	entry := lineage.Progress{Milestone: milestone, Since: time.Now(), Successor: lineage.AtSize(d.size)}.Entry()
+	err := d.site.Record(ctx, d.own, entry)
 	maps.Copy(d.own.Tags, entry)
-	return ignoreNotFound(d.site.Record(ctx, d.own, entry))
+	return ignoreNotFound(err)
 }
 
 // recall reopens the group's nodes, and has its pods come back. It always fails.

@@ -45,9 +45,13 @@ func (s Settings) plain() Settings {
 // oldDrainsHaveCurrentSettings reports whether the old groups' own Drains will do what this run asks.
 // Another process will if it has the same inputs, has no other to share floors with, and is asked for a plain drain.
 func (s *arriving) oldDrainsHaveCurrentSettings() bool {
-	foreign := s.old.Filter(func(g cloud.Group) bool {
-		return s.arrival.predecessor(g).DrainPending && deleterOf(g).Plugin != s.coordinator.Plugin
-	})
+	foreign := s.drainedByOtherPlugin()
 	plain := s.arrival.Waves == nil && reflect.DeepEqual(s.settings, s.settings.plain())
 	return len(foreign) == 0 || plain && len(s.old) == 1 && deleterOf(foreign[0]).Inputs == s.arrival.Digest()
+}
+
+func (s *arriving) drainedByOtherPlugin() lineage.Family {
+	return s.old.Filter(func(g cloud.Group) bool {
+		return s.arrival.predecessor(g).DrainPending && deleterOf(g).Plugin != s.coordinator.Plugin
+	})
 }
