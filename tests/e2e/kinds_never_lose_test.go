@@ -204,7 +204,7 @@ func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 			"taints", []lab.Map{{"key": "other", "effect": "NO_SCHEDULE"}})).Up().Succeeds()
 		s.stack.Set("workers", s.workers()).Up().Succeeds()
 		s.first = s.newest().Name
-		s.Deployment("stuck", 1, lab.NeverSurges, lab.NodeSelector("pool", "other"), lab.TolerateEverything)
+		s.Deployment("stuck", 1, lab.Recreates, lab.NodeSelector("pool", "other"), lab.TolerateEverything)
 		s.Budget("stuck", lab.MinAvailable(1))
 		s.guard("api")
 		s.Mark()

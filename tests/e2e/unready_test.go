@@ -42,7 +42,7 @@ func TestAnOrderedStatefulSetWithABrokenFirstPod(t *testing.T) {
 
 func TestARevertRecoversOneReplicaUnderABudgetOfOne(t *testing.T) {
 	s := rolling(t)
-	s.Deployment("solo", 1, lab.NeverSurges)
+	s.Deployment("solo", 1, lab.Recreates)
 	s.Budget("solo", lab.MaxUnavailable(1))
 	s.NeverReadyOn("solo", lab.AL2023)
 	s.Mark()

@@ -208,5 +208,8 @@ func NeverSurges(w *Workload) {
 	w.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt(0)), MaxUnavailable: new(intstr.FromInt(1))}
 }
 
+// Recreates is NeverSurges for a single replica, which moves with a gap.
+func Recreates(w *Workload) { w.Strategy.Type = appsv1.RecreateDeploymentStrategyType }
+
 // AsAutoscaler has the pods look like the cluster autoscaler's. A test scales the groups itself.
 func AsAutoscaler(w *Workload) { w.Pod.Spec.Containers[0].Image = "cluster-autoscaler" }
