@@ -145,7 +145,7 @@ func (c *component) registerDrain(ctx context.Context, group resource.URN, input
 func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, groupARN property.Value) property.Map {
 	inputs := value.Of(roll.Generation{
 		Access: c.access.Access, Settings: c.program.Settings, Retained: c.req.GetRetainOnDelete(),
-		Predecessors: handover.Predecessors, Waves: handover.Waves, Resize: handover.Resize,
+		Predecessors: handover.Predecessors, Waves: handover.Waves, Resize: handover.Resize, Attachments: handover.Attachments,
 	}).AsMap().AsMap()
 	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = groupARN, plan.Owner, plan.DeclaredSize
 	if handover.Waves != nil {

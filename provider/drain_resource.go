@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -22,7 +23,7 @@ type drains struct{ *run }
 
 // isOneShotInput reports whether an input asks for work to be done. Its going is no change.
 func isOneShotInput(key string) bool {
-	return key == "predecessors" || key == "waves" || key == "resize" || key == "tornDown" || key == "run"
+	return slices.Contains([]string{"predecessors", "waves", "attachments", "resize", "tornDown", "run"}, key)
 }
 
 func (d drains) provider() p.Provider {

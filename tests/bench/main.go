@@ -18,14 +18,14 @@ import (
 )
 
 func main() {
-	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale, "waves": waves}
+	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale, "waves": waves, "traffic": traffic}
 	wanted := os.Args[1:]
 	if len(wanted) == 0 {
-		wanted = []string{"speed", "preview", "scale", "waves"}
+		wanted = []string{"speed", "preview", "scale", "waves", "traffic"}
 	}
 	for _, name := range wanted {
 		if parts[name] == nil {
-			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale] [waves]")
+			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale] [waves] [traffic]")
 			os.Exit(2)
 		}
 		parts[name]()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
+	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/judge"
 )
 
@@ -21,9 +22,11 @@ var workloads = []string{"web", "worker"}
 const introduction = `Two clusters, each with three nodes and two workloads of three pods:
   web     one pod a node, with a budget of 2 out of 3
   worker  no budget
-Each also runs a DaemonSet, and a cluster-autoscaler pod that is marked safe-to-evict: "false".
+Each workload has a load balancer, to which a client sends steady requests.
+Each cluster also runs a DaemonSet, and a cluster-autoscaler pod that is marked safe-to-evict: "false".
 Pulumi, the AWS provider and the Kubernetes control plane are real. EKS and the kubelets are
 simulated: pods start in 2 s and stop in 1 s, and EKS's five minutes of grace last 20 s.
+A load balancer's minutes last seconds, and so does drain.loadBalancerDelay.
 
 `
 
@@ -62,7 +65,8 @@ type trial struct {
 	floor     int
 	rollsBack bool
 
-	report map[string]judge.Record
+	report  map[string]judge.Record
+	traffic map[string]awssim.Traffic
 	// stop is the error that the update ended with, if any.
 	stop string
 }
@@ -84,7 +88,7 @@ func managed(badImage bool) []*trial {
 		}},
 		{title: "RollingNodeGroup", floor: replicas - 1, rollsBack: badImage, edit: edit, declare: func(l *lab.Lab) lab.Resource {
 			group := l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers").
-				With("drain.evictHeldPods", []string{heldPod})
+				With("drain.evictHeldPods", []string{heldPod}).With("drain.loadBalancerDelay", lab.BalancerDelay)
 			if badImage {
 				return group.With("drain.rollback", true).With("drain.stallTimeout", stallTimeout)
 			}
@@ -102,7 +106,7 @@ func selfManaged() []*trial {
 			return l.AutoScalingGroup().With("namePrefix", "workers-v1")
 		}},
 		{title: "RollingAutoScalingGroup", floor: replicas - 1, edit: edit, declare: func(l *lab.Lab) lab.Resource {
-			return l.RollingAutoScalingGroup().With("namePrefix", "workers-v1").With("drain.evictHeldPods", []string{heldPod})
+			return l.RollingAutoScalingGroup().With("namePrefix", "workers-v1").With("drain.evictHeldPods", []string{heldPod}).With("drain.loadBalancerDelay", lab.BalancerDelay)
 		}},
 	}
 }
@@ -143,6 +147,11 @@ func (tr *trial) run(t lab.T, badImage bool) {
 		l.NeverReadyOn("worker", lab.AL2023)
 	}
 
+	fronts := map[string]*lab.Front{}
+	for _, workload := range workloads {
+		fronts[workload] = l.Expose(workload, awssim.AnyNode).Mark()
+	}
+
 	tr.say("pulumi up")
 	l.Mark()
 	up := stack.Set("workers", tr.edit(stack.Resources["workers"])).Up()
@@ -158,7 +167,13 @@ func (tr *trial) run(t lab.T, badImage bool) {
 		l.ExpectFloor(workload, tr.floor)
 	}
 	l.AwaitReady("cluster-autoscaler", 1)
-	tr.report = l.Report()
+	tr.report, tr.traffic = l.Report(), map[string]awssim.Traffic{}
+	for workload, front := range fronts {
+		if tr.floor > 0 {
+			front.ExpectNoFailure()
+		}
+		tr.traffic[workload] = front.SoFar()
+	}
 	tr.say(fmt.Sprintf("exit %d after %.0f s", up.ExitCode, up.Took.Seconds()))
 }
 

@@ -10,7 +10,7 @@ import (
 
 const (
 	tick        = time.Second
-	labelWidth  = 14
+	labelWidth  = 15
 	columnWidth = 12
 )
 
@@ -46,6 +46,9 @@ func timeline(trials []*trial) string {
 	row("Ready at end", func(tr *trial, workload string) string { return fmt.Sprint(tr.report[workload].Ready()) })
 	row("outage", func(tr *trial, workload string) string {
 		return fmt.Sprintf("%.1f s", tr.report[workload].Outage().Seconds())
+	})
+	row("failed requests", func(tr *trial, workload string) string {
+		return fmt.Sprintf("%d/%d", tr.traffic[workload].Failed, tr.traffic[workload].Sent)
 	})
 	return out.String()
 }

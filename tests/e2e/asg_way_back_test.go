@@ -49,7 +49,7 @@ func TestASGKeepsTheInstancesThatItsBalancerFailedWhileTheyWereEmpty(t *testing.
 	s.guard("web", lab.OnePerNode, lab.HostPort(443))
 	s.Mark()
 	s.onVersion("2", "healthCheckGracePeriod", 600, "drain.pauseAfter", 1).Up().Fails("paused")
-	s.AWS.CheckHostPort(front, "web")
+	s.Route(front, awssim.HostPort, "web").Mark()
 
 	s.edit("drain.abort", true).Up().Fails(rolledBack)
 

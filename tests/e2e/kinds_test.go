@@ -23,6 +23,8 @@ type kind struct {
 	imageLabel string
 	// desired and most are the inputs for the size and its maximum.
 	desired, most string
+	// scalingGroup is the expression for the name of the component's Auto Scaling group.
+	scalingGroup string
 	// closingAction is the IAM action with which a roll closes the old group to late nodes.
 	closingAction string
 
@@ -58,6 +60,7 @@ func managedKind() kind {
 		imageIn:    func(r lab.Resource) any { return r.Properties["amiType"] },
 		imageLabel: awssim.AMITypeLabel,
 		desired:    "scalingConfig.desiredSize", most: "scalingConfig.maxSize",
+		scalingGroup:  "${workers.autoScalingGroupName}",
 		closingAction: "eks:UpdateNodegroupConfig",
 
 		plain: (*lab.Cluster).NodeGroup, nameInput: "nodeGroupName", firstImage: lab.AL2, withImage: awssim.AMI,
@@ -76,6 +79,7 @@ func selfManagedKind() kind {
 		imageIn:    func(r lab.Resource) any { return r.Properties["launchTemplate"].(lab.Map)["version"] },
 		imageLabel: awssim.TemplateVersionLabel,
 		desired:    "desiredCapacity", most: "maxSize",
+		scalingGroup:  "${workers.name}",
 		closingAction: "autoscaling:SuspendProcesses",
 
 		plain: (*lab.Cluster).AutoScalingGroup, nameInput: "name", firstImage: "1", withImage: awssim.OnTemplateVersion,

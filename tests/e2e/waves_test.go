@@ -62,9 +62,9 @@ func TestWavesFitAnAccountWithRoomForTwoMore(t *testing.T) {
 	s.edit("drain.maxExtraNodes", 0).Preview().Fails("drain.maxExtraNodes: must be a whole number of nodes, 1 or more")
 	s.edit("drain.maxExtraNodes", 8).Preview().Succeeds().Omits("Waves:")
 	s.edit("drain.maxExtraNodes", 2)
-	heal := s.AWS.Deny("autoscaling:TerminateInstanceInAutoScalingGroup")
+	heal := s.AWS.Deny("autoscaling:SuspendProcesses")
 	groups := s.GroupNames()
-	s.stack.Up().Fails("the roll has not begun", "autoscaling:TerminateInstanceInAutoScalingGroup")
+	s.stack.Up().Fails("the roll has not begun", "autoscaling:SuspendProcesses")
 	require.Equal(t, groups, s.GroupNames())
 	heal()
 

@@ -60,8 +60,9 @@ func (l *Lab) runCluster(ctx context.Context, cancel context.CancelFunc, t T, na
 	must(t, err)
 	c.EKS = l.AWS.AddCluster(awssim.ClusterConfig{
 		Name: name, Region: cmp.Or(l.options.Region, Region), Endpoint: c.API.URL, CA: controlPlane.CA,
-		Client: c.Kube, Serves: c.judge.Serves, DeleteGrace: cmp.Or(l.options.DeleteGrace, 2*time.Second), TerminationHook: cmp.Or(l.options.TerminationHook, time.Second),
+		Client: c.Kube, Pods: c.Kubelets.Pods.GetStore(), Nodes: c.Kubelets.Nodes.GetStore(), DeleteGrace: cmp.Or(l.options.DeleteGrace, 2*time.Second), TerminationHook: cmp.Or(l.options.TerminationHook, time.Second),
 	})
+	c.Kubelets.GateBy(c.EKS.IsHealthyTarget)
 	return c
 }
 

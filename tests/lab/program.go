@@ -88,6 +88,11 @@ func ASGTag(asg, key, value string) Resource {
 	}}
 }
 
+// ASGAttachment is an aws.autoscaling.Attachment of a target group to the named Auto Scaling group.
+func ASGAttachment(asg, targetGroup string) Resource {
+	return Resource{Type: "aws:autoscaling:Attachment", Properties: Map{"autoscalingGroupName": asg, "lbTargetGroupArn": targetGroup}}
+}
+
 // ASGSchedule is an aws.autoscaling.Schedule that empties the named Auto Scaling group each night.
 func ASGSchedule(asg, name string) Resource {
 	return Resource{Type: ScheduleType, Properties: Map{

@@ -10,11 +10,9 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-const healing = "ReplaceUnhealthy"
-
 // closingProcesses launch instances, or end them with no drain: a node whose pod has left may fail its load balancer's check.
 func closingProcesses() []string {
-	return []string{"Launch", healing, "AlarmNotification", "ScheduledActions"}
+	return []string{"Launch", cloud.Healing, "AlarmNotification", "ScheduledActions"}
 }
 
 // Taint keeps a group from launching instances. Only its user data could taint those that join later.
@@ -30,7 +28,7 @@ func (f *Fleet) Taint(ctx context.Context, g cloud.Group, _ string) (busy bool, 
 // Untaint undoes Taint, but for what ResumeHealing does once the pods are back.
 func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, _ string) error {
 	for _, process := range closingProcesses() {
-		if process == healing {
+		if process == cloud.Healing {
 			continue
 		}
 		if err := f.account.Resume(ctx, g, process); err != nil {
@@ -43,11 +41,11 @@ func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, _ string) error {
 // ResumeHealing lets AWS replace unhealthy instances again, unless a load balancer has yet to pass them. AWS has
 // gone on marking the drained ones, never takes a mark back, and would end them now that they hold pods.
 func (f *Fleet) ResumeHealing(ctx context.Context, g cloud.Group) (resumed bool, err error) {
-	if g.Tags[cloud.SuspendedTag+healing] == "" {
+	if g.Tags[cloud.SuspendedTag+cloud.Healing] == "" {
 		return true, nil
 	}
 	if g.ChecksBalancers {
-		balancers, err := f.Balancers(ctx, g)
+		balancers, err := f.account.Balancers(ctx, g, g.Nodes)
 		if err != nil || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy < b.Total }) {
 			return false, err
 		}
@@ -57,7 +55,7 @@ func (f *Fleet) ResumeHealing(ctx context.Context, g cloud.Group) (resumed bool,
 			}
 		}
 	}
-	return true, f.account.Resume(ctx, g, healing)
+	return true, f.account.Resume(ctx, g, cloud.Healing)
 }
 
 // discoveryTags maps each tag by which the cluster autoscaler finds a group to the one that keeps it meanwhile.

@@ -71,21 +71,6 @@ func (f *Fleet) Capacity(ctx context.Context, g cloud.Group) (cloud.Capacity, er
 	return g.Nodes, err
 }
 
-// Balancers says how the load balancers that a group is attached to judge its instances.
-func (f *Fleet) Balancers(ctx context.Context, g cloud.Group) ([]cloud.Balancer, error) {
-	return f.account.Balancers(ctx, g)
-}
-
-// Grow raises a group's size.
-func (f *Fleet) Grow(ctx context.Context, g cloud.Group, size int) error {
-	return f.account.Grow(ctx, g, size)
-}
-
-// Remove terminates one instance, and shrinks its group by it.
-func (f *Fleet) Remove(ctx context.Context, g cloud.Group, instance string) error {
-	return f.account.Remove(ctx, g, instance)
-}
-
 // Trim lowers a group's size to the instances that it has.
 func (f *Fleet) Trim(ctx context.Context, g cloud.Group) error {
 	return f.unlessGone(ctx, g, f.account.Trim(ctx, g))

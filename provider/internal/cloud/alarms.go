@@ -1,8 +1,10 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
@@ -16,24 +18,44 @@ const (
 )
 
 // Alarm is the state of a CloudWatch alarm, and CloudWatch's reason for it.
-type Alarm struct{ State, Reason string }
+type Alarm struct {
+	State, Reason string
+	// Err is why it could not be read. Expect ErrNotFound and ErrDenied.
+	Err error
+}
 
-// Alarm reads a metric or a composite alarm. Expect ErrNotFound and ErrDenied.
+// Alarms reads some alarms together, because CloudWatch answers an account only a few times a second.
 //
-// Composite alarms are shown only to an identity that may describe every alarm. They are asked
-// for second, so that a permission on one metric alarm is enough to read it.
-func (a *Account) Alarm(ctx context.Context, region, name string) (Alarm, error) {
-	client := cloudwatch.NewFromConfig(a.in(region, "cloudwatch"))
-	for _, kind := range []cwtypes.AlarmType{cwtypes.AlarmTypeMetricAlarm, cwtypes.AlarmTypeCompositeAlarm} {
-		out, err := client.DescribeAlarms(ctx, &cloudwatch.DescribeAlarmsInput{AlarmNames: []string{name}, AlarmTypes: []cwtypes.AlarmType{kind}})
-		switch {
-		case err != nil:
-			return Alarm{}, explain(err, "cloudwatch:DescribeAlarms", "the alarm")
-		case len(out.MetricAlarms) > 0:
-			return Alarm{string(out.MetricAlarms[0].StateValue), aws.ToString(out.MetricAlarms[0].StateReason)}, nil
-		case len(out.CompositeAlarms) > 0:
-			return Alarm{string(out.CompositeAlarms[0].StateValue), aws.ToString(out.CompositeAlarms[0].StateReason)}, nil
+// Composite alarms are shown only to an identity that may describe every alarm. The other
+// kinds are asked for second, so that a permission on its metric alarms is enough to read those.
+func (a *Account) Alarms(ctx context.Context, region string, names []string) map[string]Alarm {
+	client, alarms := cloudwatch.NewFromConfig(a.in(region, "cloudwatch")), map[string]Alarm{}
+	note := func(name *string, state cwtypes.StateValue, reason *string) {
+		alarms[aws.ToString(name)] = Alarm{State: string(state), Reason: aws.ToString(reason)}
+		names = slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == aws.ToString(name) })
+	}
+	var err error
+	for _, kinds := range [][]cwtypes.AlarmType{{cwtypes.AlarmTypeMetricAlarm}, {cwtypes.AlarmTypeCompositeAlarm, cwtypes.AlarmTypeLogAlarm}} {
+		pages := cloudwatch.NewDescribeAlarmsPaginator(client, &cloudwatch.DescribeAlarmsInput{AlarmNames: names, AlarmTypes: kinds})
+		for err == nil && len(names) > 0 && pages.HasMorePages() {
+			var page *cloudwatch.DescribeAlarmsOutput
+			page, err = pages.NextPage(ctx)
+			if err != nil {
+				break
+			}
+			for _, found := range page.MetricAlarms {
+				note(found.AlarmName, found.StateValue, found.StateReason)
+			}
+			for _, found := range page.CompositeAlarms {
+				note(found.AlarmName, found.StateValue, found.StateReason)
+			}
+			for _, found := range page.LogAlarms {
+				note(found.AlarmName, found.StateValue, found.StateReason)
+			}
 		}
 	}
-	return Alarm{}, fmt.Errorf("the alarm: %w", ErrNotFound)
+	for _, name := range names {
+		alarms[name] = Alarm{Err: cmp.Or(explain(err, "cloudwatch:DescribeAlarms", "the alarm"), fmt.Errorf("the alarm: %w", ErrNotFound))}
+	}
+	return alarms
 }

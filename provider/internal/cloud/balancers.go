@@ -2,11 +2,14 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 )
@@ -16,38 +19,73 @@ type Balancer struct {
 	// Name says which kind it is, too.
 	Name           string
 	Healthy, Total int
+	// Targets holds every instance that may be sent a request or be answering one, of whichever group. It is true for those that are healthy.
+	Targets map[string]bool
 }
 
-// Balancers asks each of those that a self-managed group is attached to.
-func (a *Account) Balancers(ctx context.Context, g Group) (balancers []Balancer, err error) {
-	for _, arn := range g.TargetGroups {
-		name := targetGroupName(arn)
-		out, err := elbv2.NewFromConfig(a.in(g.Cluster.Region, "elbv2")).DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &arn})
-		if err != nil {
-			return nil, explain(err, "elasticloadbalancing:DescribeTargetHealth", name)
+// attachmentsOf does not count on a traffic source to show among the target groups as well.
+func attachmentsOf(asg asgtypes.AutoScalingGroup) []string {
+	attached := slices.Concat(asg.TargetGroupARNs, asg.LoadBalancerNames)
+	for _, source := range asg.TrafficSources {
+		if kind := aws.ToString(source.Type); kind == "elb" || kind == "elbv2" {
+			attached = append(attached, aws.ToString(source.Identifier))
 		}
-		balancers = append(balancers, judgeTargets(name, out.TargetHealthDescriptions, g.InService))
 	}
-	for _, classic := range g.LoadBalancers {
-		b := Balancer{Name: "load balancer " + classic, Total: len(g.InService)}
-		out, err := elb.NewFromConfig(a.in(g.Cluster.Region, "elb")).DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: &classic})
-		if err != nil {
-			return nil, explain(err, "elasticloadbalancing:DescribeInstanceHealth", b.Name)
+	slices.Sort(attached)
+	return slices.Compact(attached)
+}
+
+func isTargetGroup(attachment string) bool { return strings.HasPrefix(attachment, "arn:") }
+
+// Balancers asks each of those that a group is attached to. It passes over one that has been deleted.
+func (a *Account) Balancers(ctx context.Context, g Group, has Capacity) (balancers []Balancer, err error) {
+	for _, attachment := range has.Attachments {
+		ask := a.classicBalancer
+		if isTargetGroup(attachment) {
+			ask = a.targetGroup
 		}
-		for _, state := range out.InstanceStates {
-			if aws.ToString(state.State) == "InService" && slices.Contains(g.InService, aws.ToString(state.InstanceId)) {
-				b.Healthy++
-			}
+		switch b, err := ask(ctx, g.Cluster.Region, attachment, has.Serving); {
+		case err == nil:
+			balancers = append(balancers, b)
+		case !isDeleted(err):
+			return nil, err
 		}
-		balancers = append(balancers, b)
 	}
 	return balancers, nil
+}
+
+func isDeleted(err error) bool {
+	return errors.As(err, new(*elbv2types.TargetGroupNotFoundException)) || errors.As(err, new(*elbtypes.AccessPointNotFoundException)) || errors.Is(err, ErrNotFound)
+}
+
+func (a *Account) targetGroup(ctx context.Context, region, arn string, instances []string) (Balancer, error) {
+	out, err := elbv2.NewFromConfig(a.in(region, "elbv2")).DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &arn})
+	if err != nil {
+		return Balancer{}, explain(err, "elasticloadbalancing:DescribeTargetHealth", targetGroupName(arn))
+	}
+	return judgeTargets(targetGroupName(arn), out.TargetHealthDescriptions, instances), nil
+}
+
+func (a *Account) classicBalancer(ctx context.Context, region, name string, instances []string) (Balancer, error) {
+	b := Balancer{Name: "load balancer " + name, Total: len(instances), Targets: map[string]bool{}}
+	out, err := elb.NewFromConfig(a.in(region, "elb")).DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: &name})
+	if err != nil {
+		return b, explain(err, "elasticloadbalancing:DescribeInstanceHealth", b.Name)
+	}
+	for _, state := range out.InstanceStates {
+		id := aws.ToString(state.InstanceId)
+		b.Targets[id] = aws.ToString(state.State) == "InService"
+		if b.Targets[id] && slices.Contains(instances, id) {
+			b.Healthy++
+		}
+	}
+	return b, nil
 }
 
 // judgeTargets leaves out a target that is not in use, because no listener has its group or the balancer
 // is not in its zone. But if that is so of all the instances and not of other targets, they would drop the traffic.
 func judgeTargets(name string, targets []elbv2types.TargetHealthDescription, instances []string) Balancer {
-	healthy, unused, inUse := map[string]bool{}, map[string]bool{}, false
+	healthy, unused, listed, inUse := map[string]bool{}, map[string]bool{}, map[string]bool{}, false
 	for _, t := range targets {
 		if t.Target == nil || t.TargetHealth == nil {
 			continue
@@ -56,8 +94,11 @@ func judgeTargets(name string, targets []elbv2types.TargetHealthDescription, ins
 		unused[id] = health.Reason == elbv2types.TargetHealthReasonEnumNotInUse
 		healthy[id] = health.State == elbv2types.TargetHealthStateEnumHealthy || health.Reason == elbv2types.TargetHealthReasonEnumHealthCheckDisabled
 		inUse = inUse || !unused[id]
+		if health.State != elbv2types.TargetHealthStateEnumUnused {
+			listed[id] = healthy[id]
+		}
 	}
-	b := Balancer{Name: name}
+	b := Balancer{Name: name, Targets: listed}
 	for _, id := range instances {
 		if !unused[id] {
 			b.Total++

@@ -27,6 +27,7 @@ func TestJudgeTargets(t *testing.T) {
 		for id, health := range c.targets {
 			targets = append(targets, types.TargetHealthDescription{Target: &types.TargetDescription{Id: &id}, TargetHealth: &health})
 		}
-		assert.Equal(t, Balancer{"web", c.healthy, c.total}, judgeTargets("web", targets, []string{"a", "b"}), name)
+		got := judgeTargets("web", targets, []string{"a", "b"})
+		assert.Equal(t, [2]int{c.healthy, c.total}, [2]int{got.Healthy, got.Total}, name)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // GroupRef names a node group.
@@ -216,7 +217,32 @@ func noSchedule(key string) []ekstypes.Taint {
 }
 
 func (a *Account) updateTaints(ctx context.Context, g Group, change ekstypes.UpdateTaintsPayload) error {
-	_, err := a.eks(g.Cluster.Region).UpdateNodegroupConfig(ctx,
-		&eks.UpdateNodegroupConfigInput{ClusterName: &g.Cluster.Name, NodegroupName: &g.Name, Taints: &change})
-	return explain(err, "eks:UpdateNodegroupConfig", "node group "+g.Name)
+	return a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{Taints: &change})
+}
+
+// updateTimeout is the AWS provider's own.
+const updateTimeout = time.Hour
+
+// updateConfig returns when EKS has made a change. One that fails leaves the group ACTIVE, so only the update itself tells.
+func (a *Account) updateConfig(ctx context.Context, g Group, change eks.UpdateNodegroupConfigInput) error {
+	client, subject := a.eks(g.Cluster.Region), "node group "+g.Name
+	change.ClusterName, change.NodegroupName = &g.Cluster.Name, &g.Name
+	begun, err := client.UpdateNodegroupConfig(ctx, &change)
+	if err != nil {
+		return explain(err, "eks:UpdateNodegroupConfig", subject)
+	}
+	return wait.PollUntilContextTimeout(ctx, time.Second, updateTimeout, true, func(ctx context.Context) (bool, error) {
+		out, err := client.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &g.Cluster.Name, NodegroupName: &g.Name, UpdateId: begun.Update.Id})
+		if err != nil {
+			return false, explain(err, "eks:DescribeUpdate", subject)
+		}
+		if status := out.Update.Status; status == ekstypes.UpdateStatusInProgress || status == ekstypes.UpdateStatusSuccessful {
+			return status == ekstypes.UpdateStatusSuccessful, nil
+		}
+		reasons := []string{string(out.Update.Status)}
+		for _, e := range out.Update.Errors {
+			reasons = append(reasons, aws.ToString(e.ErrorMessage))
+		}
+		return false, fmt.Errorf("EKS could not update %s: %s", subject, strings.Join(reasons, ": "))
+	})
 }

@@ -29,8 +29,11 @@ const SuspendedTag = "eksroll.io/suspended-"
 
 const rebalancing = "AZRebalance"
 
-func (a *Account) scalingGroup(ctx context.Context, g Group) (asgtypes.AutoScalingGroup, error) {
-	groups, err := a.scalingGroups(ctx, g)
+// Healing is the process that ends the instances which Auto Scaling has found unhealthy.
+const Healing = "ReplaceUnhealthy"
+
+func (a *Account) scalingGroup(ctx context.Context, g Group, instances detail) (asgtypes.AutoScalingGroup, error) {
+	groups, err := a.scalingGroups(ctx, g, instances)
 	if err == nil && len(groups) != 1 {
 		err = fmt.Errorf("the Auto Scaling group of %s: %w", g.Name, ErrNotFound)
 	}
@@ -46,9 +49,10 @@ func (a *Account) updateScaling(ctx context.Context, g Group, update autoscaling
 	return explainScaling(err, "UpdateAutoScalingGroup", g)
 }
 
-// Grow raises a group's size, and its maximum if need be. It never lowers it.
+// Grow raises a group's size, and its maximum if need be. It never lowers it. The minimum goes up too: the
+// cluster autoscaler may send a size from its cache, and AWS would then end nodes that hold moved pods.
 func (a *Account) Grow(ctx context.Context, g Group, size int) error {
-	asg, err := a.scalingGroup(ctx, g)
+	asg, err := a.scalingGroup(ctx, g, withoutInstances)
 	if err != nil || int(aws.ToInt32(asg.DesiredCapacity)) >= size {
 		return err
 	}
@@ -58,15 +62,17 @@ func (a *Account) Grow(ctx context.Context, g Group, size int) error {
 		}
 	}
 	return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{
-		DesiredCapacity: new(int32(size)), MaxSize: new(max(int32(size), aws.ToInt32(asg.MaxSize))),
+		MinSize: new(int32(size)), DesiredCapacity: new(int32(size)), MaxSize: new(max(int32(size), aws.ToInt32(asg.MaxSize))),
 	})
 }
 
-// Remove terminates one instance, and shrinks the group by it. To lower the size would let AWS pick the victim.
-func (a *Account) Remove(ctx context.Context, g Group, instance string) error {
-	asg, err := a.scalingGroup(ctx, g)
-	running := func(i asgtypes.Instance) bool { return aws.ToString(i.InstanceId) == instance && !isEnding(i) }
-	if err != nil || !slices.ContainsFunc(asg.Instances, running) {
+// Remove terminates some instances, and shrinks the group by them. To lower the size would let AWS pick the victims.
+func (a *Account) Remove(ctx context.Context, g Group, instances []string) error {
+	asg, err := a.scalingGroup(ctx, g, withInstances)
+	running := slices.DeleteFunc(asg.Instances, func(i asgtypes.Instance) bool {
+		return isEnding(i) || !slices.Contains(instances, aws.ToString(i.InstanceId))
+	})
+	if err != nil || len(running) == 0 {
 		return err
 	}
 	// Or AWS would answer the uneven zones by ending instances that are not drained.
@@ -78,15 +84,20 @@ func (a *Account) Remove(ctx context.Context, g Group, instance string) error {
 			return err
 		}
 	}
-	_, err = a.scaling(g).TerminateInstanceInAutoScalingGroup(ctx,
-		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instance, ShouldDecrementDesiredCapacity: new(true)},
-		func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }) // a repeat must look first, or it might decrement twice
-	return explainScaling(err, "TerminateInstanceInAutoScalingGroup", g)
+	for _, instance := range running {
+		_, err := a.scaling(g).TerminateInstanceInAutoScalingGroup(ctx,
+			&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: instance.InstanceId, ShouldDecrementDesiredCapacity: new(true)},
+			func(o *autoscaling.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 }) // a repeat must look first, or it might decrement twice
+		if err != nil {
+			return explainScaling(err, "TerminateInstanceInAutoScalingGroup", g)
+		}
+	}
+	return nil
 }
 
 // Suspend stops one of Auto Scaling's processes until Resume. One that was suspended already stays so.
 func (a *Account) Suspend(ctx context.Context, g Group, process string) error {
-	asg, err := a.scalingGroup(ctx, g)
+	asg, err := a.scalingGroup(ctx, g, withoutInstances)
 	if err != nil {
 		return err
 	}
@@ -110,7 +121,7 @@ func (a *Account) suspend(ctx context.Context, g Group, asg asgtypes.AutoScaling
 
 // Resume undoes Suspend.
 func (a *Account) Resume(ctx context.Context, g Group, process string) error {
-	asg, err := a.scalingGroup(ctx, g)
+	asg, err := a.scalingGroup(ctx, g, withoutInstances)
 	if err != nil || !slices.ContainsFunc(asg.Tags, func(t asgtypes.TagDescription) bool { return aws.ToString(t.Key) == SuspendedTag+process }) {
 		return err
 	}
@@ -131,14 +142,12 @@ func (a *Account) BoundScaling(ctx context.Context, g Group, least, most int) er
 // BoundNodeGroup is BoundScaling through EKS, which then reports the sizes at once.
 func (a *Account) BoundNodeGroup(ctx context.Context, g Group, least, most int) error {
 	return a.bound(ctx, g, least, most, func(sizes ekstypes.NodegroupScalingConfig) error {
-		_, err := a.eks(g.Cluster.Region).UpdateNodegroupConfig(ctx,
-			&eks.UpdateNodegroupConfigInput{ClusterName: &g.Cluster.Name, NodegroupName: &g.Name, ScalingConfig: &sizes})
-		return explain(err, "eks:UpdateNodegroupConfig", "node group "+g.Name)
+		return a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &sizes})
 	})
 }
 
 func (a *Account) bound(ctx context.Context, g Group, least, most int, apply func(ekstypes.NodegroupScalingConfig) error) error {
-	asg, err := a.scalingGroup(ctx, g)
+	asg, err := a.scalingGroup(ctx, g, withoutInstances)
 	if err != nil {
 		return err
 	}
@@ -150,14 +159,16 @@ func (a *Account) bound(ctx context.Context, g Group, least, most int, apply fun
 }
 
 // CheckScaling names the ScalingActions that IAM denies. Auto Scaling has no dry run, but it
-// authorizes a request before it looks at it, so each is tried in a form that changes nothing.
+// authorizes a request before it looks at it, so each is tried in a form that changes nothing. To end an instance
+// has no such form: a request for one that does not exist names no group, and a policy for this group would deny it.
 func (a *Account) CheckScaling(ctx context.Context, g Group) error {
-	asg, err := a.scalingGroup(ctx, g)
+	asg, err := a.scalingGroup(ctx, g, withoutInstances)
 	if err != nil {
 		return err
 	}
 	client, name, noProcess := a.scaling(g), asg.AutoScalingGroupName, []string{"PermissionCheck"}
-	noTag := []asgtypes.Tag{{ResourceId: name, ResourceType: new("auto-scaling-group"), Key: new(SuspendedTag + "check"), Value: new(""), PropagateAtLaunch: new(false)}}
+	// No tag may be written under the prefix aws:.
+	noTag := []asgtypes.Tag{{ResourceId: name, ResourceType: new("auto-scaling-group"), Key: new("aws:eksroll-permission-check"), Value: new(""), PropagateAtLaunch: new(false)}}
 	var denials []error
 	note := func(action string) func(any, error) {
 		return func(_ any, err error) {
@@ -171,7 +182,5 @@ func (a *Account) CheckScaling(ctx context.Context, g Group) error {
 	note("ResumeProcesses")(client.ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: name, ScalingProcesses: noProcess}))
 	note("CreateOrUpdateTags")(client.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: noTag}))
 	note("DeleteTags")(client.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: noTag}))
-	note("TerminateInstanceInAutoScalingGroup")(client.TerminateInstanceInAutoScalingGroup(ctx,
-		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: new("i-00000000000000000"), ShouldDecrementDesiredCapacity: new(false)}))
 	return errors.Join(denials...)
 }

@@ -55,9 +55,8 @@ type Scaling struct {
 	// Nodes is the group's Capacity in instances. Desired and Launched are in its own units, which differ if it is Weighted.
 	Nodes    Capacity
 	Weighted bool
-	// Launched is the capacity that is in service or on its way there, and InService holds the ids of the former.
-	Launched  int
-	InService []string
+	// Launched is the capacity that is in service or on its way there.
+	Launched int
 	// Standby counts the instances that are in that state, and Unhealthy holds those in service that AWS has marked so.
 	Standby   int
 	Unhealthy []string
@@ -66,9 +65,8 @@ type Scaling struct {
 	// Suspended names the processes that are.
 	Suspended []string
 	// Propagated holds the keys of the tags that new instances get.
-	Propagated                  []string
-	HasWarmPool                 bool
-	TargetGroups, LoadBalancers []string
+	Propagated  []string
+	HasWarmPool bool
 }
 
 // Short reports whether a self-managed group has launched less than it should have.
@@ -83,31 +81,24 @@ func (g Group) GivenUp() Group {
 // SelfManagedGroup describes an Auto Scaling group. AWS does not know its cluster, which is taken from the reference.
 func (a *Account) SelfManagedGroup(ctx context.Context, ref GroupRef) (Group, error) {
 	subject := "Auto Scaling group " + ref.Name
-	out, err := a.scaling(Group{GroupRef: ref}).DescribeAutoScalingGroups(ctx,
-		&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{ref.Name}})
+	found, err := a.describeScaling(ctx, Group{GroupRef: ref}, autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{ref.Name}})
 	if err != nil {
 		return Group{}, explain(err, "autoscaling:DescribeAutoScalingGroups", subject)
 	}
-	if len(out.AutoScalingGroups) == 0 {
+	if len(found) == 0 {
 		return Group{}, fmt.Errorf("%s: %w", subject, ErrNotFound)
 	}
-	return selfManagedGroup(out.AutoScalingGroups[0], ref.Cluster), nil
+	return selfManagedGroup(found[0], ref.Cluster), nil
 }
 
 // SelfManagedGroups describes the Auto Scaling groups of a cluster's region that have a tag.
 func (a *Account) SelfManagedGroups(ctx context.Context, cluster ClusterRef, key, value string) (groups []Group, err error) {
-	pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(a.scaling(Group{GroupRef: GroupRef{Cluster: cluster}}),
-		&autoscaling.DescribeAutoScalingGroupsInput{Filters: []asgtypes.Filter{{Name: aws.String("tag:" + key), Values: []string{value}}}})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, explain(err, "autoscaling:DescribeAutoScalingGroups", "the groups with the tag "+key)
-		}
-		for _, asg := range page.AutoScalingGroups {
-			groups = append(groups, selfManagedGroup(asg, cluster))
-		}
+	found, err := a.describeScaling(ctx, Group{GroupRef: GroupRef{Cluster: cluster}},
+		autoscaling.DescribeAutoScalingGroupsInput{Filters: []asgtypes.Filter{{Name: aws.String("tag:" + key), Values: []string{value}}}})
+	for _, asg := range found {
+		groups = append(groups, selfManagedGroup(asg, cluster))
 	}
-	return groups, nil
+	return groups, explain(err, "autoscaling:DescribeAutoScalingGroups", "the groups with the tag "+key)
 }
 
 func selfManagedGroup(asg asgtypes.AutoScalingGroup, cluster ClusterRef) Group {
@@ -131,7 +122,8 @@ func selfManagedGroup(asg asgtypes.AutoScalingGroup, cluster ClusterRef) Group {
 }
 
 func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
-	s := Scaling{HasWarmPool: asg.WarmPoolConfiguration != nil, TargetGroups: asg.TargetGroupARNs, LoadBalancers: asg.LoadBalancerNames}
+	s := Scaling{HasWarmPool: asg.WarmPoolConfiguration != nil}
+	s.Nodes.Attachments = attachmentsOf(asg)
 	s.ChecksBalancers = strings.Contains(aws.ToString(asg.HealthCheckType), "ELB")
 	for _, tag := range asg.Tags {
 		if aws.ToBool(tag.PropagateAtLaunch) {
@@ -151,7 +143,7 @@ func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 		case state == asgtypes.LifecycleStateStandby, state == asgtypes.LifecycleStateEnteringStandby:
 			s.Standby++
 		case state == asgtypes.LifecycleStateInService:
-			s.InService = append(s.InService, id)
+			s.Nodes.Serving = append(s.Nodes.Serving, id)
 			if strings.EqualFold(aws.ToString(instance.HealthStatus), "Unhealthy") {
 				s.Unhealthy = append(s.Unhealthy, id)
 			}

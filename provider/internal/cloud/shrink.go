@@ -15,7 +15,7 @@ const launching = "Launch"
 
 // Trim lowers a group's size to the instances that it has, so that it stops asking for those that AWS could not launch.
 func (a *Account) Trim(ctx context.Context, g Group) error {
-	asg, err := a.scalingGroup(ctx, g)
+	asg, err := a.scalingGroup(ctx, g, withInstances)
 	if err != nil || launched(asg) >= aws.ToInt32(asg.DesiredCapacity) {
 		return err
 	}
@@ -24,7 +24,7 @@ func (a *Account) Trim(ctx context.Context, g Group) error {
 	if err := a.suspend(ctx, g, asg, launching); err != nil {
 		return err
 	}
-	if asg, err = a.scalingGroup(ctx, g); err != nil {
+	if asg, err = a.scalingGroup(ctx, g, withInstances); err != nil {
 		return err
 	}
 	size := min(launched(asg), aws.ToInt32(asg.DesiredCapacity))
@@ -40,7 +40,7 @@ func launched(asg asgtypes.AutoScalingGroup) int32 {
 
 // VacateScaling has an Auto Scaling group end all its instances, and reports whether they are gone. It can be repeated.
 func (a *Account) VacateScaling(ctx context.Context, g Group) (gone bool, err error) {
-	asg, err := a.scalingGroup(ctx, g)
+	asg, err := a.scalingGroup(ctx, g, withInstances)
 	if err != nil {
 		return false, err
 	}
@@ -67,8 +67,5 @@ func (a *Account) VacateScaling(ctx context.Context, g Group) (gone bool, err er
 
 // VacateNodeGroup sets a managed group's size to 0 through EKS, which needs no permission in Auto Scaling.
 func (a *Account) VacateNodeGroup(ctx context.Context, g Group) error {
-	_, err := a.eks(g.Cluster.Region).UpdateNodegroupConfig(ctx, &eks.UpdateNodegroupConfigInput{
-		ClusterName: &g.Cluster.Name, NodegroupName: &g.Name, ScalingConfig: &ekstypes.NodegroupScalingConfig{MinSize: new(int32(0)), DesiredSize: new(int32(0))},
-	})
-	return explain(err, "eks:UpdateNodegroupConfig", "node group "+g.Name)
+	return a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &ekstypes.NodegroupScalingConfig{MinSize: new(int32(0)), DesiredSize: new(int32(0))}})
 }

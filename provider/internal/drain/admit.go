@@ -23,7 +23,6 @@ func conditions() []condition {
 		(*decision).requireNoPause,
 		(*decision).requireEarlierMoves,
 		(*decision).requirePace,
-		(*decision).requireBalancers,
 	}
 }
 
@@ -33,8 +32,6 @@ type admission struct {
 	slots, quota int
 	// resting is true when the roll is to stay just as it is, sizes included.
 	resting bool
-	// spared may not begin, whatever its rank.
-	spared *snapshot.Node
 }
 
 // admit is the one place that decides whether a node may go.
@@ -56,7 +53,7 @@ func (d *decision) admitted() []*snapshot.Node {
 	if d.admission.slots <= 0 {
 		return nil
 	}
-	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !d.mayDrain(n) || n == d.admission.spared })
+	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !d.mayDrain(n) })
 	return d.nextInTurn(waiting, d.admission.slots)
 }
 

@@ -13,7 +13,7 @@ func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	d := newDecision(c, m, roll, now)
 	d.advance()
 	d.liftTaints()
-	d.plan.Recheck = d.recheck
+	d.plan.Recheck, d.plan.balancersDue = d.recheck, d.fronts.due
 	return d.plan
 }
 
@@ -32,7 +32,7 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 	ended := d.strategy.countEnded(roll.Groups)
 	d.plan = Plan{tallies: d.tallies, setAside: len(m.overruled), successor: roll.newName(), soaks: d.policy.Soaks, Status: report.Status{
 		At: now, Progress: report.Progress{OldNodes: ended + len(d.old), Cordoned: ended, Drained: ended},
-		BalancerDelay: balancerDelay(c, roll.Options), Gates: roll.Gates, Back: d.policy.Reversed,
+		Gates: roll.Gates, Back: d.policy.Reversed,
 	}}
 	return d
 }
@@ -64,6 +64,7 @@ func (d *decision) advance() {
 	}
 	d.rescueIntoSpareRoom(later)
 	d.beginTurns()
+	d.leaveBalancers()
 	if sized := d.strategy.resize(d); sized && d.plan.Drained == d.plan.OldNodes {
 		d.finish()
 	}
@@ -77,6 +78,9 @@ func (d *decision) finish() {
 		return
 	}
 	if (d.policy.Reversed || !d.isMoving(d.pulumiPod())) && !d.requireWhole(d.moved()) {
+		return
+	}
+	if slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return !d.isClear(n) }) {
 		return
 	}
 	d.plan.Done = (!d.policy.Soaks || d.due(d.soakEnds())) && !d.awaitsPulumiPod()
@@ -99,6 +103,12 @@ func (d *decision) countProgress() {
 		case n.TurnOver() && pods == 0:
 			d.plan.Drained++
 		}
+	}
+	for _, g := range d.roll.Old {
+		d.plan.turnover.old += len(g.Instances)
+	}
+	if s := d.roll.New; s != nil {
+		d.plan.turnover.launched, d.plan.turnover.joined = len(s.Instances), len(d.new)
 	}
 }
 

@@ -29,7 +29,7 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	w := newWorld(1, 1)
 	w.roll.New.Trouble, w.roll.Gates = "DEGRADED", []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}}
 	all, _ := w.run()
-	for cause := report.Misfit; cause <= report.LocalData; cause++ {
+	for cause := report.Misfit; cause <= report.Balancer; cause++ {
 		all.Blockers = append(all.Blockers, report.Blocker{Cause: cause})
 	}
 	all.Holds = append(all.Holds, report.Hold{Cause: daemonSetLost, Remedy: "any"})

@@ -28,14 +28,10 @@ type Successor struct {
 	Trouble string
 	// LacksCapacity is true while AWS cannot launch its instances.
 	LacksCapacity bool
-	// Balancers are those that a self-managed group is attached to.
-	Balancers []cloud.Balancer
 	// Lost is true when the group can never become healthy.
 	Lost bool
 	// Reverts is true when it takes an edit back, and so needs no canary.
 	Reverts bool
-	// ReopenedAt is when a rollback put its nodes back into load balancers, if none had stayed in.
-	ReopenedAt time.Time
 }
 
 // OldNames names the groups that are leaving.

@@ -64,9 +64,6 @@ func (d *decision) successorTrouble() string {
 			continue
 		}
 		d.plan.NewNodes++
-		if n.ReadySince.After(d.plan.newNodesReadyAt) {
-			d.plan.newNodesReadyAt = n.ReadySince
-		}
 	}
 	if s.LacksCapacity {
 		example += "; AWS cannot launch more"

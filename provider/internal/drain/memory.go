@@ -49,8 +49,8 @@ type Memory struct {
 	advancedAt time.Time
 	// arrived is the most pods that each workload has had serving on nodes that stay.
 	arrived map[snapshot.Workload]int
-	// readyAt is when each successor's nodes had become Ready. One that joins later does not restart drain.loadBalancerDelay.
-	readyAt map[string]time.Time
+	// excluding holds the nodes that were sent an Exclusion, which the watch may have yet to show.
+	excluding map[string]bool
 
 	// overruled holds the rules that drain.force has set aside.
 	overruled map[override]bool
@@ -97,7 +97,7 @@ func NewMemory() *Memory {
 		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{},
 		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
-		arrived: map[snapshot.Workload]int{}, readyAt: map[string]time.Time{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
+		arrived: map[snapshot.Workload]int{}, excluding: map[string]bool{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
 		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, recalled: map[snapshot.Workload]int{},
 	}
 }
@@ -112,6 +112,7 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	for _, n := range c.NodesOf(roll.All()...) { // another group's drain may have kept this memory through our rollback
 		delete(m.cordoning, n.Name)
 		delete(m.picked, n.Name)
+		delete(m.excluding, n.Name)
 		delete(m.chosen, n.Name)
 	}
 	d := newDecision(c, m, roll, now)
@@ -161,13 +162,13 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 			m.arrived[w], m.advancedAt = t.arrived, now
 		}
 	}
-	if _, known := m.readyAt[plan.successor]; !known && !plan.Holds.Has(report.UnhealthyGroup) && plan.NewNodes > 0 {
-		m.readyAt[plan.successor] = plan.newNodesReadyAt
-	}
 	for _, mark := range plan.Marks {
 		m.marks[mark.Node] = m.marks[mark.Node].again(mark.version)
 		if mark.Cordon != "" {
 			m.cordoning[mark.Node] = true
+		}
+		if mark.Exclusion != nil {
+			m.excluding[mark.Node] = true
 		}
 		if mark.Turn != nil {
 			m.picked[mark.Node] = !mark.Turn.Over

@@ -17,6 +17,7 @@ const (
 type StallClock struct {
 	roll     Roll
 	best     report.Progress
+	turnover turnover
 	advanced time.Time
 	// stuck is since when nothing in the way has been of a kind that ends by itself, or zero.
 	stuck time.Time
@@ -26,7 +27,7 @@ type StallClock struct {
 
 // NewStallClock starts the clock.
 func NewStallClock(roll Roll, now time.Time) *StallClock {
-	return &StallClock{roll: roll, best: report.Progress{PodsLeft: math.MaxInt}, advanced: now}
+	return &StallClock{roll: roll, best: report.Progress{PodsLeft: math.MaxInt}, turnover: turnover{old: math.MaxInt}, advanced: now}
 }
 
 // StallsAt is when drain.stallTimeout passes, if nothing advances.
@@ -42,9 +43,14 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 		NewNodes: max(p.best.NewNodes, plan.NewNodes), Cordoned: max(p.best.Cordoned, plan.Cordoned),
 		Drained: max(p.best.Drained, plan.Drained), PodsLeft: min(p.best.PodsLeft, plan.PodsLeft),
 	}
-	if best != p.best {
-		p.best, m.advancedAt = best, now
+	seen := plan.turnover
+	turned := turnover{min(p.turnover.old, seen.old), max(p.turnover.launched, seen.launched), max(p.turnover.joined, seen.joined)}
+	if best != p.best || turned != p.turnover {
+		p.best, p.turnover, m.advancedAt = best, turned, now
 		p.Restart(now)
+	}
+	if plan.balancersDue.After(p.advanced) {
+		p.Restart(plan.balancersDue)
 	}
 	// To wait for a floor is no stall while replacements turn Ready, or another group's roll uses it.
 	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return shared(b.Cause) })

@@ -31,9 +31,13 @@ type Plan struct {
 	successor      string
 	// setAside is how many rules had been when the plan was made.
 	setAside int
-	// newNodesReadyAt is when the last of the healthy new nodes became Ready.
-	newNodesReadyAt time.Time
+	// balancersDue is when the last wait for a load balancer ends, or zero.
+	balancersDue time.Time
+	turnover     turnover
 }
+
+// turnover counts instances. Each of these steps can take minutes, and so is progress by itself.
+type turnover struct{ old, launched, joined int }
 
 // Mark is a patch to a node.
 type Mark struct {
@@ -41,6 +45,7 @@ type Mark struct {
 	Cordon           string // the value for leavingAnnotation
 	DisableScaleDown bool
 	Turn             *snapshot.Turn
+	Exclusion        *Exclusion
 	Hostname         *string // the value of the host name label, to take that label off
 	// Waits is the node as it was read, to be tainted until its wave comes. The patch fails if that is out of date.
 	Waits *corev1.Node

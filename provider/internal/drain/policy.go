@@ -15,8 +15,9 @@ const (
 	EarlySoak
 	// Cordon waits for the successor and cordons the old nodes. It moves nothing.
 	Cordon
-	// Teardown is Empty for a group that has no successor, and TeardownSoak the Soak that follows it.
+	// Teardown is Empty for a group that has no successor.
 	Teardown
+	// TeardownSoak is the Soak that follows Teardown.
 	TeardownSoak
 	// End has the instances of the nodes ended that a shrinking group has drained.
 	End

@@ -16,7 +16,9 @@ import (
 func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Time) report.Status {
 	roll = roll.On(c)
 	d := preview{newDecision(c, NewMemory(), roll, now)}
-	rooms := d.rooms(template)
+	rooms, wait := d.rooms(template), d.balancerWait()
+	attached := d.fronts.attached
+	d.fronts = fronts{} // their waits would hide what the later rules have to say
 	d.plan.Blockers, d.plan.Warnings = d.unaccounted(), d.warnings(template)
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
@@ -36,7 +38,10 @@ func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Ti
 	}
 	d.plan.Warnings = append(d.plan.Warnings, rooms.warnings()...)
 	d.requireTotalRoom(template)
-	d.plan.Roster = Roster(c, roll)
+	d.plan.Roster, d.plan.BalancerWait = Roster(c, roll), wait
+	for _, b := range attached {
+		d.plan.Attached = append(d.plan.Attached, b.Name)
+	}
 	d.addHolds()
 	d.addLostDaemonSets(template)
 	if roll.New == nil && template != nil && template.Empty && d.plan.PodsLeft > 0 {

@@ -14,7 +14,7 @@ import (
 type rank int
 
 const (
-	rankChosen  rank = iota // its mark is on the way
+	rankChosen  rank = iota // its mark is on the way, or it has left the load balancers ahead of its turn
 	rankUntried             // no new target can be healthy before one of its pods has moved
 	rankSpent               // on the way back: it is empty, so its instance can make room at once
 	rankBroken              // on the way back: one of its pods does not serve
@@ -30,7 +30,7 @@ const (
 // after its turn, and nil otherwise. An empty node is then as good as any, since it makes room soonest.
 func (v *view) rank(n *snapshot.Node, room *fit.Room) rank {
 	switch {
-	case v.memory.picked[n.Name]:
+	case v.isChosen(n):
 		return rankChosen
 	case room != nil && !v.policy.Reversed && slices.ContainsFunc(v.roll.New.Balancers, lacksTargets) && v.holdsUntriedTarget(n):
 		return rankUntried
@@ -58,11 +58,15 @@ func (v *view) rank(n *snapshot.Node, room *fit.Room) rank {
 	return rankOrdinary
 }
 
+func (v *view) isChosen(n *snapshot.Node) bool {
+	return v.memory.picked[n.Name] || (n.Exclusion != nil || v.memory.excluding[n.Name]) && v.hasServingTarget(n)
+}
+
 // nextInTurn returns up to so many of the waiting nodes. To rank a node reads its pods, so it
 // stops once it has enough ordinary ones: the chosen are put first, and the suspect come first.
 func (v *view) nextInTurn(waiting []*snapshot.Node, count int) []*snapshot.Node {
-	chosen := slices.DeleteFunc(slices.Clone(waiting), func(n *snapshot.Node) bool { return !v.memory.picked[n.Name] })
-	others := slices.DeleteFunc(slices.Clone(waiting), func(n *snapshot.Node) bool { return v.memory.picked[n.Name] })
+	chosen := slices.DeleteFunc(slices.Clone(waiting), func(n *snapshot.Node) bool { return !v.isChosen(n) })
+	others := slices.DeleteFunc(slices.Clone(waiting), v.isChosen)
 	var byRank [rankEmpty + 1][]*snapshot.Node
 	missing := count
 	for _, n := range slices.Concat(chosen, others) {

@@ -25,6 +25,8 @@ type Roll struct {
 	Kept []string
 	// PulumiPod is the pod that Pulumi runs in, if it runs in one.
 	PulumiPod PulumiPod
+	// Reopened holds when this run put each of some nodes back into the load balancers.
+	Reopened map[string]time.Time
 	// Gates holds the latest answer of each gate.
 	Gates []gate.Answer
 	// Soak is drain.soak, and SoakNoted is when the journal says that it began. Both are for a goal that has one.

@@ -25,6 +25,7 @@ func rules() []rule {
 		switchoverRule,
 		webhookRule,
 		injectorRule,
+		balancerRule,
 		availableRule,
 		sharedBudgetRule,
 		budgetRule,
@@ -51,6 +52,7 @@ type notice func(*view, *snapshot.Pod) (reason string)
 
 func notices() []notice {
 	return []notice{
+		preStopNotice,
 		siblingNotice,
 		availableNotice,
 	}

@@ -85,7 +85,7 @@ func (s Shrink) resize(d *decision) (sized bool) {
 	if !d.policy.Ends || len(d.old) == 0 {
 		return true
 	}
-	if d.plan.Drained == d.plan.OldNodes && d.requireWhole(d.moved()) {
+	if d.plan.Drained == d.plan.OldNodes && countFunc(d.old, d.isClear) == len(d.old) && d.requireWhole(d.moved()) {
 		for _, n := range d.old {
 			d.plan.Remove = append(d.plan.Remove, Removal{n.Name, n.Group, n.Instance})
 		}

@@ -18,7 +18,7 @@ func (v *view) needsTurn(n *snapshot.Node) bool {
 
 func (d *decision) beginTurns() {
 	for _, n := range d.admitted() {
-		d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Best: d.bestOf(n), Excluded: d.leavesBalancers(n)}})
+		d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Best: d.bestOf(n)}})
 	}
 }
 
@@ -58,15 +58,13 @@ func (d *decision) drain(n *snapshot.Node) {
 	}
 }
 
-// updateTurn records the workloads that reached the node after its turn began, and
-// a load balancer label that had to wait. It reports whether there were any.
+// updateTurn records the workloads that reached the node after its turn began. It reports whether there were any.
 func (d *decision) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
 	unrecorded := func(p *snapshot.Pod) bool { _, ok := n.Turn.Best[p.Workload]; return !ok && d.answersFor(p) }
-	excluded := n.Turn.Excluded || d.leavesBalancers(n)
-	if excluded == n.Turn.Excluded && !slices.ContainsFunc(pods, unrecorded) {
+	if !slices.ContainsFunc(pods, unrecorded) {
 		return false
 	}
-	d.mark(n, Mark{Turn: &snapshot.Turn{Began: n.Turn.Began, Best: d.bestOf(n), Excluded: excluded, Yielded: n.Turn.Yielded}})
+	d.mark(n, Mark{Turn: &snapshot.Turn{Began: n.Turn.Began, Best: d.bestOf(n), Excluded: n.Turn.Excluded, Yielded: n.Turn.Yielded}})
 	return true
 }
 

@@ -2,12 +2,10 @@ package drain
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -42,37 +40,6 @@ func TestAThirdGroupTakesTheSuspectPodsFirst(t *testing.T) {
 		} else {
 			require.True(t, expect(t, w).paused(), "another image gets a canary of its own")
 		}
-	}
-}
-
-func TestTheLastOldNodeStaysInTheLoadBalancers(t *testing.T) {
-	for name, c := range map[string]struct {
-		service corev1.ServiceType
-		set     *time.Duration
-		delay   time.Duration
-	}{
-		"by default":         {corev1.ServiceTypeLoadBalancer, nil, 3 * time.Minute},
-		"for as long as set": {corev1.ServiceTypeNodePort, new(time.Hour), time.Hour},
-		"unless turned off":  {corev1.ServiceTypeLoadBalancer, new(time.Duration(0)), 0},
-		"or there is none":   {corev1.ServiceTypeClusterIP, nil, 0},
-	} {
-		w := newWorld(3, 1)
-		w.roll.MaxUnavailable, w.roll.LoadBalancerDelay, w.roll.StallTimeout = 3, c.set, time.Minute
-		w.publish(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "front"}, Spec: corev1.ServiceSpec{Type: c.service}})
-		readyNow := func(n *corev1.Node) { n.Status.Conditions[0].LastTransitionTime.Time = w.now }
-		w.editNode("new-0", readyNow)
-
-		if plan := expect(t, w); c.delay > 0 {
-			require.Equal(t, 2, plan.Drained, name)
-			require.NotContains(t, w.nodes["old-2"].Labels, corev1.LabelNodeExcludeBalancers, name)
-			giveUpAt, _ := NewStallClock(w.roll, w.now).Observe(plan, w.memory, w.now)
-			require.Equal(t, w.now.Add(c.delay+time.Minute), giveUpAt, "the wait is no stall")
-		}
-
-		w.now = w.now.Add(c.delay)
-		w.addNode("new-1", "new")
-		w.editNode("new-1", readyNow)
-		require.True(t, expect(t, w).Done, name)
 	}
 }
 
@@ -111,5 +78,5 @@ func TestSomebodyElsesCordonIsRecordedAsTheirs(t *testing.T) {
 	require.True(t, expect(t, w).Done)
 
 	assert.Equal(t, snapshot.CordonedBefore, w.nodes["old-0"].Annotations[snapshot.LeavingAnnotation])
-	assert.False(t, snapshot.TurnOf(w.nodes["old-0"]).Excluded)
+	assert.Nil(t, snapshot.ExclusionOf(w.nodes["old-0"]))
 }

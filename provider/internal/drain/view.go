@@ -25,6 +25,7 @@ type view struct {
 
 	old, new []*snapshot.Node
 	baseline baseline
+	fronts   fronts
 	// promised holds each workload's best, as recorded by every turn in the cluster, whichever roll began it.
 	promised   map[snapshot.Workload]int
 	promisedAt map[snapshot.Workload]time.Time
@@ -46,7 +47,7 @@ type view struct {
 func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
 	v := &view{
 		cluster: c, memory: m, roll: roll, policy: roll.Policy(), strategy: roll.strategy(), now: now,
-		rules: rules(), exemptions: exemptions(), baseline: newBaseline(c, roll.Old),
+		rules: rules(), exemptions: exemptions(), baseline: newBaseline(c, roll.Old), fronts: newFronts(c, roll),
 		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{},
 		moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{}, tallies: map[snapshot.Workload]*tally{},
 	}

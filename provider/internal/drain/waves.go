@@ -66,12 +66,12 @@ func (w InWaves) resize(d *decision) (sized bool) {
 		switch {
 		case !d.mayDrain(n):
 			waiting = append(waiting, n)
-		case n.TurnOver() && d.removable(n):
+		case n.TurnOver() && d.removable(n) && d.isClear(n):
 			drained = append(drained, Removal{n.Name, n.Group, n.Instance})
 		}
 	}
 	successor := d.roll.New
-	draining := slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return d.mayDrain(n) && (n.InTurn() || d.needsTurn(n)) })
+	draining := slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return d.mayDrain(n) && (n.InTurn() || d.needsTurn(n) || !d.isClear(n)) })
 	cramped := slices.ContainsFunc(d.plan.Blockers, func(b report.Blocker) bool { return b.Cause == report.Misfit })
 	// Only the way back goes on while nodes have yet to join.
 	joining := d.policy.Reversed && d.plan.NewNodes < successor.Desired

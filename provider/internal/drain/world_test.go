@@ -296,9 +296,10 @@ func (w *world) applyMark(mark Mark) {
 		if mark.Turn != nil {
 			turn, _ := json.Marshal(mark.Turn)
 			n.Annotations[snapshot.TurnAnnotation] = string(turn)
-			if mark.Turn.Excluded {
-				n.Labels[corev1.LabelNodeExcludeBalancers] = "true"
-			}
+		}
+		if mark.Exclusion != nil {
+			exclusion, _ := json.Marshal(mark.Exclusion.Exclusion)
+			n.Annotations[snapshot.ExclusionAnnotation], n.Labels[corev1.LabelNodeExcludeBalancers] = string(exclusion), "true"
 		}
 	})
 }

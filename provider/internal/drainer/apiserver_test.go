@@ -99,6 +99,7 @@ func (s *apiServer) list(resource string) *http.Response {
 	list := object{"metadata": object{"resourceVersion": strconv.Itoa(len(s.history))}, "items": slices.Collect(maps.Values(s.objects[resource]))}
 	for kind := range scheme.Scheme.AllKnownTypes() {
 		plural := strings.ToLower(strings.TrimSuffix(kind.Kind, "List")) + "s"
+		plural = strings.Replace(plural, "sss", "sses", 1)
 		if strings.HasSuffix(kind.Kind, "List") && kind.Version == "v1" && plural == resource {
 			list["apiVersion"], list["kind"] = kind.ToAPIVersionAndKind()
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -36,11 +37,13 @@ type shared struct {
 	watcher kubernetes.Interface
 	unwatch context.CancelFunc
 	users   int
+	// reopened holds when each node was put back into the load balancers.
+	reopened map[string]time.Time
 }
 
 // New returns a Drainer whose watches, once started, last as long as the context.
 func New(ctx context.Context, client kubernetes.Interface) *Drainer {
-	return &Drainer{client, &shared{lifetime: ctx, memory: drain.NewMemory()}}
+	return &Drainer{client, &shared{lifetime: ctx, memory: drain.NewMemory(), reopened: map[string]time.Time{}}}
 }
 
 // As returns a Drainer that makes its requests through another client, and shares all else.
@@ -122,6 +125,8 @@ type Outside interface {
 	// AskGates returns nothing if there are none.
 	AskGates(context.Context) []gate.Answer
 	// Remove and Grow are for a roll in waves. Each can be repeated.
-	Remove(ctx context.Context, group, instance string) error
+	Remove(ctx context.Context, group string, instances []string) error
 	Grow(ctx context.Context, size int) error
+	// Deregister takes an instance out of the load balancers that its group is attached to.
+	Deregister(ctx context.Context, group, instance string) error
 }

@@ -43,6 +43,7 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	if roll.Ledger, err = d.Ledger(syncing, roll.Owner); err != nil {
 		return err
 	}
+	roll.Reopened = d.reopenedNodes()
 	changed, unsubscribe := live.Subscribe()
 	defer unsubscribe()
 	live.Update(func(c *snapshot.Cluster) {
@@ -220,7 +221,11 @@ func (r *loop) mark(ctx context.Context, mark drain.Mark) error {
 			return err
 		}
 	}
-	return applyMark(ctx, r.client, mark)
+	// The mark comes first, as what tells a rollback to register the instance again.
+	if err := applyMark(ctx, r.client, mark); err != nil || mark.Exclusion == nil || mark.Exclusion.Instance == "" {
+		return err
+	}
+	return r.outside.Deregister(ctx, mark.Exclusion.Group, mark.Exclusion.Instance)
 }
 
 // decide makes a plan, and records it as sent. One that disrupts stands only if it is cleared to.

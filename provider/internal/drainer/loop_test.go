@@ -125,10 +125,10 @@ func (w *world) AskGates(context.Context) []gate.Answer {
 	return w.gates
 }
 
-func (w *world) Remove(_ context.Context, _, instance string) error {
+func (w *world) Remove(_ context.Context, _ string, instances []string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.old, w.removed = slices.DeleteFunc(w.old, func(other string) bool { return other == instance }), append(w.removed, instance)
+	w.old, w.removed = slices.DeleteFunc(w.old, func(other string) bool { return slices.Contains(instances, other) }), append(w.removed, instances...)
 	return nil
 }
 
@@ -140,6 +140,8 @@ func (w *world) Grow(_ context.Context, size int) error {
 	}
 	return nil
 }
+
+func (*world) Deregister(context.Context, string, string) error { return nil }
 
 func (*world) InfoStatus(string)                 {}
 func (*world) Info(string)                       {}

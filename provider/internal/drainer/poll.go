@@ -58,9 +58,6 @@ func (r *loop) poll(ctx context.Context) <-chan func() {
 }
 
 func groupsInterval(roll drain.Roll) time.Duration {
-	if roll.Traits().Resizes {
-		return pollInterval // each wave waits for AWS
-	}
 	var instances int
 	for _, g := range roll.All() {
 		instances += g.Desired

@@ -3,7 +3,9 @@ package drainer
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -51,12 +53,27 @@ func (d *Drainer) undo(ctx context.Context, group snapshot.Group, undoing func(*
 	patches.SetLimit(maxRequests)
 	for _, n := range nodes {
 		if p := undoing(n); len(p.Metadata.Annotations) > 0 {
+			d.noteReopened(n)
 			patches.Go(func() error {
 				return kube.Retry(ctx, func(ctx context.Context) error { return p.toNode(ctx, client, n.Name) })
 			})
 		}
 	}
 	return patches.Wait()
+}
+
+func (d *Drainer) noteReopened(n *corev1.Node) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if snapshot.ExclusionOf(n) != nil {
+		d.reopened[n.Name] = time.Now()
+	}
+}
+
+func (d *Drainer) reopenedNodes() map[string]time.Time {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return maps.Clone(d.reopened)
 }
 
 func liftOurTaints(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) error {
@@ -74,7 +91,7 @@ func liftOurTaints(ctx context.Context, client kubernetes.Interface, nodes []*co
 
 func undoing(n *corev1.Node) *patch {
 	p := newPatch()
-	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation, snapshot.BestAnnotation} {
+	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation, snapshot.BestAnnotation, snapshot.ExclusionAnnotation} {
 		if metav1.HasAnnotation(n.ObjectMeta, key) {
 			p.Metadata.Annotations[key] = nil
 		}
@@ -85,7 +102,7 @@ func undoing(n *corev1.Node) *patch {
 	if n.Annotations[snapshot.LeavingAnnotation] == snapshot.CordonedByRoll {
 		p.Spec["unschedulable"] = nil
 	}
-	if turn := snapshot.TurnOf(n); turn != nil && turn.Excluded {
+	if exclusion := snapshot.ExclusionOf(n); exclusion != nil && exclusion.Labelled {
 		p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = nil
 	}
 	p.restoreHostname(n)

@@ -18,7 +18,7 @@ func TestMarksInStateFormat1(t *testing.T) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{
 		"eksroll.io/leaving": "cordoned", "eksroll.io/shielded": "true",
 		"eksroll.io/turn": `{"began":"2026-01-01T00:00:00Z","targets":{"Deployment/shop/web":3},"excluded":true,"over":true}`,
-	}}}
+	}, Labels: map[string]string{corev1.LabelNodeExcludeBalancers: "true"}}}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Annotations: map[string]string{"eksroll.io/surged": "web-5d4f"}}}
 	workload := snapshot.Workload{Kind: snapshot.KindDeployment, Namespace: "shop", Name: "web"}
 
@@ -30,6 +30,13 @@ func TestMarksInStateFormat1(t *testing.T) {
 		"labels": {"node.kubernetes.io/exclude-from-external-load-balancers": null},
 		"annotations": {"eksroll.io/leaving": null, "eksroll.io/shielded": null, "eksroll.io/turn": null,
 			"cluster-autoscaler.kubernetes.io/scale-down-disabled": null}}}`, string(undo))
+}
+
+func TestTheMarkOfAnExclusion(t *testing.T) {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"eksroll.io/excluded": `{"at":"2026-01-01T00:00:00Z","labelled":true}`}}}
+
+	assert.Equal(t, &snapshot.Exclusion{At: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Labelled: true}, snapshot.ExclusionOf(node))
+	assert.Contains(t, undoing(node).Metadata.Labels, corev1.LabelNodeExcludeBalancers)
 }
 
 func TestSomebodyElsesCordonStays(t *testing.T) {

@@ -85,7 +85,14 @@ func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark
 			return err
 		}
 		p.Metadata.Annotations[snapshot.TurnAnnotation] = string(turn)
-		if mark.Turn.Excluded {
+	}
+	if mark.Exclusion != nil {
+		exclusion, err := json.Marshal(mark.Exclusion.Exclusion)
+		if err != nil {
+			return err
+		}
+		p.Metadata.Annotations[snapshot.ExclusionAnnotation] = string(exclusion)
+		if mark.Exclusion.Labelled {
 			p.Metadata.Labels[corev1.LabelNodeExcludeBalancers] = "true"
 		}
 	}

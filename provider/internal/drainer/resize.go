@@ -57,10 +57,16 @@ func (r *loop) applySizes(ctx context.Context, plan drain.Plan) error {
 	if err := confirmEmpty(ctx, r.client, leaving, plan.Left); err != nil || uncordoned != nil {
 		return cmp.Or(err, uncordoned)
 	}
+	instances := map[string][]string{}
 	for _, removal := range plan.Remove {
-		if err := r.outside.Remove(ctx, removal.Group, removal.Instance); err != nil {
+		instances[removal.Group] = append(instances[removal.Group], removal.Instance)
+	}
+	for group, ids := range instances {
+		if err := r.outside.Remove(ctx, group, ids); err != nil {
 			return err
 		}
+	}
+	for _, removal := range plan.Remove {
 		r.log.Info(report.Removed(removal.Node, removal.Instance))
 	}
 	return nil

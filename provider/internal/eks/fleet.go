@@ -121,9 +121,6 @@ func (f *Fleet) RoleLosesAccess(ctx context.Context, going lineage.Family) bool 
 	return !slices.ContainsFunc(others, func(g cloud.Group) bool { return g.NodeRole == role && !g.Deleting() && !lineage.WasTornDown(g) })
 }
 
-// Balancers returns none: Kubernetes registers a managed group's nodes, and drain.loadBalancerDelay allows for that.
-func (*Fleet) Balancers(context.Context, cloud.Group) ([]cloud.Balancer, error) { return nil, nil }
-
 // Delete has EKS begin to delete a group.
 func (f *Fleet) Delete(ctx context.Context, g cloud.Group) error {
 	return ignoreNotFound(f.account.DeleteGroup(ctx, g.GroupRef))

@@ -3,21 +3,30 @@ package gate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
 
-// askAlarm fails while a CloudWatch alarm is in ALARM.
-func askAlarm(ctx context.Context, spec Spec, reach Reach) finding {
-	if reach.Alarms == nil {
-		return finding{verdict: Unknown, says: "AWS cannot be reached"}
+// readAlarms asks for those of all the gates at once.
+func readAlarms(ctx context.Context, gates []*Gate) map[string]cloud.Alarm {
+	var names []string
+	for _, g := range gates {
+		if g.spec.Alarm != "" && !slices.Contains(names, g.spec.Alarm) {
+			names = append(names, g.spec.Alarm)
+		}
 	}
-	switch alarm, err := reach.Alarms(ctx, spec.Alarm); {
+	return gates[0].reach.Alarms(ctx, names)
+}
+
+// judgeAlarm fails while a CloudWatch alarm is in ALARM.
+func judgeAlarm(alarm cloud.Alarm) finding {
+	switch err := alarm.Err; {
 	case errors.Is(err, cloud.ErrNotFound):
-		return finding{verdict: Unknown, broken: true, says: "no metric or composite alarm of that name exists in the cluster's region"}
+		return finding{verdict: Unknown, broken: true, says: "no alarm of that name exists in the cluster's region"}
 	case errors.Is(err, cloud.ErrDenied):
 		return finding{verdict: Unknown, broken: true,
-			says: "it may not be read: the AWS identity needs the IAM permission cloudwatch:DescribeAlarms, on * for a composite alarm"}
+			says: "it may not be read: the AWS identity needs the IAM permission cloudwatch:DescribeAlarms, on * for a composite or a log alarm"}
 	case err != nil:
 		return noAnswer("CloudWatch", err)
 	case alarm.State == cloud.AlarmOK:

@@ -40,37 +40,43 @@ type Answer struct {
 	Broken bool
 }
 
-// Gate is one question.
-type Gate interface {
-	Ask(context.Context) Answer
-}
-
 // Reach is the way to what lies behind the run's own credentials.
 type Reach struct {
-	// Alarms reads an alarm in the cluster's region.
-	Alarms func(ctx context.Context, name string) (cloud.Alarm, error)
+	// Alarms reads some alarms in the cluster's region.
+	Alarms func(ctx context.Context, names []string) map[string]cloud.Alarm
 	// Cluster is authenticated to the API server at ClusterURL. Without it, a path on the cluster is Unknown.
 	Cluster    *http.Client
 	ClusterURL string
 }
 
 // New returns a gate for each spec, in order.
-func New(specs []Spec, reach Reach) []Gate {
-	gates := make([]Gate, len(specs))
+func New(specs []Spec, reach Reach) []*Gate {
+	gates := make([]*Gate, len(specs))
 	for i, spec := range specs {
-		gates[i] = &listed{index: i, spec: spec, reach: reach}
+		gates[i] = &Gate{index: i, spec: spec, reach: reach}
 	}
 	return gates
 }
 
 // AskAll asks the gates side by side, and returns their answers in order, within Timeout.
-func AskAll(ctx context.Context, gates []Gate) []Answer {
+func AskAll(ctx context.Context, gates []*Gate) []Answer {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	answers := make([]Answer, len(gates))
 	var asking sync.WaitGroup
+	var alarmed []int
 	for i, gate := range gates {
-		asking.Go(func() { answers[i] = gate.Ask(ctx) })
+		if gate.spec.Alarm != "" {
+			alarmed = append(alarmed, i)
+		} else {
+			asking.Go(func() { answers[i] = gate.ask(ctx, nil) })
+		}
+	}
+	if len(alarmed) > 0 {
+		alarms := readAlarms(ctx, gates)
+		for _, i := range alarmed {
+			answers[i] = gates[i].ask(ctx, alarms)
+		}
 	}
 	asking.Wait()
 	return answers
@@ -86,8 +92,8 @@ type finding struct {
 	says, quote string
 }
 
-// listed is one entry of `drain.gates`.
-type listed struct {
+// Gate is one entry of `drain.gates`.
+type Gate struct {
 	index int
 	spec  Spec
 	reach Reach
@@ -102,7 +108,7 @@ type listed struct {
 const maxSilences = 3
 
 // remember turns a site that has gone down into a failure. One that never answered may only be out of this machine's reach.
-func (g *listed) remember(found finding) finding {
+func (g *Gate) remember(found finding) finding {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.passed = g.passed || found.verdict == Pass
@@ -117,10 +123,8 @@ func (g *listed) remember(found finding) finding {
 	return found
 }
 
-func (g *listed) Ask(ctx context.Context) Answer {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	found := g.remember(g.find(ctx))
+func (g *Gate) ask(ctx context.Context, alarms map[string]cloud.Alarm) Answer {
+	found := g.remember(g.find(ctx, alarms))
 	answer := Answer{Index: g.index, Gate: g.name(), Verdict: found.verdict, Detail: found.says, Broken: found.broken}
 	// What a server says of a secret alarm, URL or query can give it away in more ways than a mask could know.
 	if found.quote != "" && !g.spec.Secret {
@@ -129,12 +133,12 @@ func (g *listed) Ask(ctx context.Context) Answer {
 	return answer
 }
 
-func (g *listed) find(ctx context.Context) finding {
+func (g *Gate) find(ctx context.Context, alarms map[string]cloud.Alarm) finding {
 	switch _, err := g.spec.Check(); {
 	case err != nil:
 		return finding{verdict: Unknown, broken: true, says: err.Error()}
 	case g.spec.Alarm != "":
-		return askAlarm(ctx, g.spec, g.reach)
+		return judgeAlarm(alarms[g.spec.Alarm])
 	case g.spec.Query != "":
 		return askQuery(ctx, g.spec, g.reach)
 	default:
@@ -142,7 +146,7 @@ func (g *listed) find(ctx context.Context) finding {
 	}
 }
 
-func (g *listed) name() string {
+func (g *Gate) name() string {
 	kind, subject := "url", g.spec.publicURL()
 	switch {
 	case g.spec.Alarm != "":

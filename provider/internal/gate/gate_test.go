@@ -54,7 +54,10 @@ func (s *witness) saw() http.Header {
 }
 
 func alarmThat(alarm cloud.Alarm, err error) Reach {
-	return Reach{Alarms: func(context.Context, string) (cloud.Alarm, error) { return alarm, err }}
+	alarm.Err = err
+	return Reach{Alarms: func(_ context.Context, names []string) map[string]cloud.Alarm {
+		return map[string]cloud.Alarm{names[0]: alarm}
+	}}
 }
 
 func TestAnAlarm(t *testing.T) {
@@ -66,10 +69,9 @@ func TestAnAlarm(t *testing.T) {
 		"it is OK":                          {alarmThat(cloud.Alarm{State: "OK"}, nil), Pass, false},
 		"it is in ALARM: Threshold Crossed": {alarmThat(cloud.Alarm{State: "ALARM", Reason: "Threshold\nCrossed"}, nil), Fail, false},
 		"it is in INSUFFICIENT_DATA":        {alarmThat(cloud.Alarm{State: "INSUFFICIENT_DATA"}, nil), Unknown, false},
-		"no metric or composite alarm":      {alarmThat(cloud.Alarm{}, cloud.ErrNotFound), Unknown, true},
+		"no alarm of that name":             {alarmThat(cloud.Alarm{}, cloud.ErrNotFound), Unknown, true},
 		"cloudwatch:DescribeAlarms":         {alarmThat(cloud.Alarm{}, cloud.ErrDenied), Unknown, true},
 		"does not answer: Throttling":       {alarmThat(cloud.Alarm{}, errors.New("Throttling")), Unknown, false},
-		"AWS cannot be reached":             {Reach{}, Unknown, false},
 	} {
 		answer := ask(t, Spec{Alarm: "api-5xx"}, c.reach)
 		assert.Contains(t, answer.Detail, detail)
@@ -77,17 +79,18 @@ func TestAnAlarm(t *testing.T) {
 	}
 }
 
-func TestGatesAreAskedSideBySideAndAnswerInOrder(t *testing.T) {
+func TestAlarmsAreAskedForTogetherAndAnswerInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		reach := Reach{Alarms: func(ctx context.Context, name string) (cloud.Alarm, error) {
-			if name == "silent" {
-				<-ctx.Done()
-			}
-			return cloud.Alarm{State: "OK"}, ctx.Err()
+		var asked [][]string
+		reach := Reach{Alarms: func(ctx context.Context, names []string) map[string]cloud.Alarm {
+			asked = append(asked, names)
+			<-ctx.Done()
+			return map[string]cloud.Alarm{"silent": {Err: ctx.Err()}, "quick": {State: "OK"}}
 		}}
 		began := time.Now()
 		answers := AskAll(t.Context(), New([]Spec{{Alarm: "silent"}, {Alarm: "silent"}, {Alarm: "quick"}}, reach))
 		assert.Equal(t, Timeout, time.Since(began), "on the bubble's clock")
+		assert.Equal(t, [][]string{{"silent", "quick"}}, asked)
 		assert.Equal(t, Answer{1, "drain.gates[1] (alarm silent)", Unknown, "CloudWatch does not answer within 10s", false}, answers[1])
 		assert.Equal(t, Answer{2, "drain.gates[2] (alarm quick)", Pass, "it is OK", false}, answers[2])
 	})

@@ -168,7 +168,7 @@ func TestASiteThatHasPassedFailsAfterThreeSilences(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	gate := New([]Spec{{URL: site}}, Reach{})[0]
+	gates := New([]Spec{{URL: site}}, Reach{})
 	for i, try := range []struct {
 		silent bool
 		want   Verdict
@@ -178,6 +178,6 @@ func TestASiteThatHasPassedFailsAfterThreeSilences(t *testing.T) {
 		{false, Pass}, {true, Unknown}, {true, Unknown}, {true, Fail},
 	} {
 		silent.Store(try.silent)
-		assert.Equal(t, try.want, gate.Ask(t.Context()).Verdict, "try %d", i)
+		assert.Equal(t, try.want, AskAll(t.Context(), gates)[0].Verdict, "try %d", i)
 	}
 }

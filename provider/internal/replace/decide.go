@@ -15,6 +15,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 )
 
 // Action is what a run does with a component's group.
@@ -201,6 +202,8 @@ type Handover struct {
 	MustDrain bool
 	// Waves is nil unless the group was born small.
 	Waves *lineage.Waves
+	// Attachments is nil unless the group takes over, and its inputs name load balancers or have done so.
+	Attachments *roll.Attachments
 	// Resize is nil if the engine has replaced the group after all.
 	Resize *lineage.Resize
 }
@@ -217,7 +220,12 @@ func (p Plan) Handover(current cloud.GroupRef) Handover {
 	if d.live != nil && d.live.GroupRef == current {
 		waves, resize = d.wavesOfLive(), p.Resize
 	}
+	var attachments *roll.Attachments
+	if declared, before := r.attachments(r.Inputs), r.attachments(r.Prior.Group); len(predecessors) > 0 && len(declared)+len(before) > 0 {
+		attachments = &roll.Attachments{Declared: declared, Dropped: slices.DeleteFunc(before, func(name string) bool { return slices.Contains(declared, name) })}
+	}
 	return Handover{
+		Attachments:  attachments,
 		Waves:        waves,
 		Resize:       resize,
 		Predecessors: predecessors,

@@ -40,7 +40,16 @@ func (managed) InCluster(r Request, group property.Map) bool {
 	return !otherRegion && (r.Inputs.Get("clusterName").IsComputed() || value.Text(group.Get("clusterName")) == r.Cluster().Name)
 }
 
-func (managed) checkReplacement(d decision) ([]string, error) { return d.inheritanceWarnings(), nil }
+func (managed) checkReplacement(d decision) ([]string, error) {
+	hasPool := func(group property.Map) bool {
+		pool := group.Get("warmPoolConfig")
+		return !pool.IsNull() && value.Plain(value.Object(pool).Get("enabled")) != false && value.Object(pool).Len() > 0
+	}
+	if d.wavesAtBirth() != nil && (hasPool(d.Inputs) || hasPool(d.Prior.Group)) {
+		return nil, errWarmPool("warmPoolConfig")
+	}
+	return d.inheritanceWarnings(), nil
+}
 
 func (managed) word(path string) string      { return path }
 func (managed) inputName(path string) string { return path }

@@ -143,7 +143,10 @@ func (d decision) checkWaves() error {
 	case d.weighted():
 		return errors.New("drain.maxExtraNodes: waves count nodes, and the size of a group with weights or a desiredCapacityType does not. Remove it for this roll")
 	case !d.Inputs.Get("warmPool").IsNull(), slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool { return g.HasWarmPool }):
-		return errors.New("drain.maxExtraNodes: a warm pool launches instances of its own as its group shrinks, so no such limit can hold. Remove it, or remove warmPool first")
+		return errWarmPool("warmPool")
+	case retainsInstances(d.Inputs), retainsInstances(d.Prior.Group):
+		return errors.New("drain.maxExtraNodes: under an instanceLifecyclePolicy that retains, an old instance may stay until someone ends it, and its wave would wait for ever. " +
+			"Remove it, or remove the policy first")
 	}
 	for _, key := range []string{"minElbCapacity", "waitForElbCapacity"} {
 		if value.Number(d.Inputs.Get(key)) > waves.Extra {
@@ -152,4 +155,20 @@ func (d decision) checkWaves() error {
 		}
 	}
 	return nil
+}
+
+func retainsInstances(group property.Map) bool {
+	return value.Text(value.At(group, "instanceLifecyclePolicy.retentionTriggers.terminateHookAbandon")) == "retain"
+}
+
+// attachments lists the load balancers that a group's inputs or outputs name, of the inputs that the program sets.
+func (r Request) attachments(group property.Map) (names []string) {
+	for _, key := range []string{"targetGroupArns", "loadBalancers", "trafficSources"} {
+		for _, item := range value.Items(group.Get(key)) {
+			if name := cmp.Or(value.Text(item), value.Text(value.Object(item).Get("identifier"))); !r.Inputs.Get(key).IsNull() && name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }

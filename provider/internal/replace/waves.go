@@ -2,6 +2,7 @@ package replace
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
@@ -65,4 +66,8 @@ func (d decision) bounded(w lineage.Waves) *lineage.Waves {
 		w.Size = min(w.Size, w.Max)
 	}
 	return &w
+}
+
+func errWarmPool(input string) error {
+	return errors.New("drain.maxExtraNodes: a warm pool launches instances of its own as its group shrinks, so no such limit can hold. Remove it, or remove " + input + " first")
 }

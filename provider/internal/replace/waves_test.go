@@ -5,6 +5,7 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
@@ -26,6 +27,17 @@ func TestAGroupIsBornSmallOnlyAsAReplacement(t *testing.T) {
 		c.request.Settings.MaxExtraNodes = c.extra
 		assert.Equal(t, c.born, value.Number(value.At(Decide(c.request).Group.Inputs, "scalingConfig.desiredSize")), name)
 	}
+}
+
+func TestWavesAreRefusedWhereAWSLaunchesOrKeepsInstancesByItself(t *testing.T) {
+	old := generation("old")
+	pooled := stack(t, `{"amiType": "AL2023_x86_64_STANDARD", "warmPoolConfig": {"minSize": 1}}`, old, old, old)
+	require.NoError(t, Decide(pooled).Refusal)
+	pooled.Settings.MaxExtraNodes = 2
+	require.ErrorContains(t, Decide(pooled).Refusal, "remove warmPoolConfig first")
+
+	assert.True(t, retainsInstances(parse(t, `{"instanceLifecyclePolicy": {"retentionTriggers": {"terminateHookAbandon": "retain"}}}`)))
+	assert.False(t, retainsInstances(parse(t, `{"instanceLifecyclePolicy": {"retentionTriggers": {"terminateHookAbandon": "terminate"}}}`)))
 }
 
 func TestAGrowingGroupIsLeftToTheRollUnlessThatIsSkipped(t *testing.T) {

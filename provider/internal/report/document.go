@@ -230,6 +230,7 @@ func (c Cause) describe() (code, remedy string) {
 		Unanswered:  {"request-failed", "Mend what the reason names, and run the command again."},
 		Follower:    {"selects-group-name", "Feed the workload the nodeGroupName output, or select by a label of your own."},
 		Resizing:    {"group-resizing", wait},
+		Balancer:    {"load-balancer", "Wait. If it lasts, look at the health check, and at the new nodes' security groups."},
 		LocalData:   {string(LocalDataCode), "Copy the data, and name the workload in drain.evictHeldPods."},
 		Restarted:   {"pod-restarted", "Read the pod's previous logs, or set drain.abort to move it back."},
 	}[c]

@@ -60,6 +60,11 @@ func Undrained(groups lineage.Family, cause error) string {
 	return fmt.Sprintf("Deleting the group without a drain, so the pods on %s end with their nodes: %v", strings.Join(groups.Names(), " and "), cause)
 }
 
+// Attaching tells of the load balancers that a new group takes over.
+func Attaching(group, old string, attachments []string) string {
+	return fmt.Sprintf("attaching %s to the load balancers that %s has from outside this component: %s", group, old, strings.Join(attachments, ", "))
+}
+
 // AfterTeardown is the way on from a teardown that has stopped.
 const AfterTeardown = "Other nodes stay in its cluster, so it is drained by the `drain` settings that it last had. " +
 	"Fix the above and run the command again. To change those settings, or to keep the group, put the component back and run `pulumi up`."

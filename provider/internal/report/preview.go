@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -62,8 +63,11 @@ func Pace(nodes int, pauseAfter *int, preview *Status) []string {
 		pace += "; a pause after " + Count(*pauseAfter, "node")
 	}
 	lines := []string{pace + "."}
-	if preview != nil && preview.BalancerDelay > 0 {
-		lines = append(lines, "  Load balancers: the last old node stays in them until the new nodes have been Ready for "+Brief(preview.BalancerDelay)+".")
+	if preview != nil && preview.BalancerWait > 0 {
+		lines = append(lines, "  Load balancers: waiting for their targets adds about "+Brief(preview.BalancerWait)+" (drain.loadBalancerDelay).")
+	}
+	if preview != nil && len(preview.Attached) > 0 {
+		lines = append(lines, "  Attached: "+strings.Join(preview.Attached, ", ")+". Their health checks and deregistration delays are waited for.")
 	}
 	return lines
 }

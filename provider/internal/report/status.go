@@ -21,8 +21,9 @@ type Status struct {
 	Lagging string
 	// Left are the pods that will go down with their nodes.
 	Left []Blocker
-	// BalancerDelay is drain.loadBalancerDelay as it applies in this cluster.
-	BalancerDelay time.Duration
+	// BalancerWait is about what drain.loadBalancerDelay adds, and Attached names the old groups' own load balancers. Only a preview says.
+	BalancerWait time.Duration
+	Attached     []string
 	// Gates holds the latest answer of each gate that counts.
 	Gates []gate.Answer
 	// Back is true when the pods are going back to the old group.
@@ -102,9 +103,10 @@ const (
 	Resizing   // a wave waits for AWS to end or launch an instance
 	Restarted  // a moved pod has restarted in the soak
 	LocalData  // the pod keeps data on its node
+	Balancer   // a load balancer has yet to take a new target, or to let an old one go
 )
 
 // Passing reports whether the cause usually ends by itself.
 func (c Cause) Passing() bool {
-	return c == Replacement || c == Room || c == Unstarted || c == Silent || c == Terminating || c == Volume || c == Resizing
+	return c == Replacement || c == Room || c == Unstarted || c == Silent || c == Terminating || c == Volume || c == Resizing || c == Balancer
 }

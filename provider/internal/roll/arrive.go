@@ -36,6 +36,8 @@ type arriving struct {
 	arrival *Arrival
 	// soakGoal holds what the drain has reached.
 	soakGoal drain.Goal
+	// attachedFromOutside is true when an old group has a load balancer that is not among the component's inputs.
+	attachedFromOutside bool
 }
 
 func (s *arriving) announce(ctx context.Context) (_ outcome, err error) {
@@ -88,6 +90,9 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 	g, err := s.site.Group(ctx, member.GroupRef)
 	if err != nil || g.Deleting() || !member.Is(g) {
 		return ignoreNotFound(err)
+	}
+	if err := s.carryAttachments(ctx, g); err != nil {
+		return err
 	}
 	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: string(p.Stage())}
 	if g.ARN == a.FormerDrain.ARN {

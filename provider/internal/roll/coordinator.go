@@ -21,7 +21,7 @@ type Coordinator struct {
 
 	// shared holds a func() (outcome, error) for each sharedWork.
 	shared sync.Map
-	// gates holds a func() ([]gate.Gate, error) for each owner.
+	// gates holds a func() ([]*gate.Gate, error) for each owner.
 	gates sync.Map
 }
 
@@ -34,7 +34,7 @@ type sharedWork struct {
 // Arrive returns once every predecessor is either drained or sure to be before its
 // deletion. It updates a.Record even when it fails.
 func (c *Coordinator) Arrive(ctx context.Context, a *Arrival, log report.Log) error {
-	s := &arriving{handover{coordinator: c, log: log, owner: a.Owner, settings: a.Settings, strategy: drain.StrategyFor(a.Waves)}, a, drain.Soak}
+	s := &arriving{handover: handover{coordinator: c, log: log, owner: a.Owner, settings: a.Settings, strategy: drain.StrategyFor(a.Waves)}, arrival: a, soakGoal: drain.Soak}
 	return s.walk(ctx, s.phases())
 }
 

@@ -3,6 +3,7 @@ package roll
 import (
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -13,15 +14,18 @@ import (
 )
 
 // Observe says how the groups of a roll stand. successor is nil if there is none.
-func Observe(ctx context.Context, fleet Fleet, old lineage.Family, successor *cloud.GroupRef) (groups drain.Groups, err error) {
+func Observe(ctx context.Context, fleet AWS, old lineage.Family, successor *cloud.GroupRef) (groups drain.Groups, err error) {
 	if groups.Old, err = Describe(ctx, fleet, old); err == nil && successor != nil {
 		groups.New, err = describeSuccessor(ctx, fleet, *successor, old)
+	}
+	if s := groups.New; s != nil && s.Reverts { // a load balancer that passes no instance of any group is the revert's reason
+		s.Balancers = slices.DeleteFunc(s.Balancers, func(b cloud.Balancer) bool { return !slices.Contains(slices.Collect(maps.Values(b.Targets)), true) })
 	}
 	return groups, err
 }
 
 // Describe gives groups as a drain takes them: oldest first, and with their instances.
-func Describe(ctx context.Context, fleet Fleet, groups lineage.Family) ([]snapshot.Group, error) {
+func Describe(ctx context.Context, fleet AWS, groups lineage.Family) ([]snapshot.Group, error) {
 	described := make([]snapshot.Group, len(groups))
 	for i, g := range groups.ByAge() {
 		var err error
@@ -32,8 +36,8 @@ func Describe(ctx context.Context, fleet Fleet, groups lineage.Family) ([]snapsh
 	return described, nil
 }
 
-func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, error) {
-	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys, Kind: g.Kind, InService: len(g.InService)}
+func describe(ctx context.Context, fleet AWS, g cloud.Group) (snapshot.Group, error) {
+	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys, Kind: g.Kind}
 	capacity, err := fleet.Capacity(ctx, g)
 	described.Desired, described.Instances, described.Ending = capacity.Desired, capacity.Instances, capacity.Ending
 	if errors.Is(err, cloud.ErrDenied) {
@@ -42,10 +46,16 @@ func describe(ctx context.Context, fleet Fleet, g cloud.Group) (snapshot.Group, 
 			described.Desired = g.Desired
 		}
 	}
+	if g.Kind.Traits().JoinsUnwatched {
+		described.InService = len(capacity.Serving)
+	}
+	if err == nil {
+		described.Balancers, err = fleet.Balancers(ctx, g, capacity)
+	}
 	return described, err
 }
 
-func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old lineage.Family) (*drain.Successor, error) {
+func describeSuccessor(ctx context.Context, fleet AWS, ref cloud.GroupRef, old lineage.Family) (*drain.Successor, error) {
 	s := &drain.Successor{Group: snapshot.Group{Name: ref.Name, Kind: ref.Kind}}
 	g, err := fleet.Group(ctx, ref)
 	switch {
@@ -64,35 +74,8 @@ func describeSuccessor(ctx context.Context, fleet Fleet, ref cloud.GroupRef, old
 	if g.Weighted {
 		s.Max = g.Max * g.Nodes.Desired / max(g.Desired, 1) // in nodes of the sizes that it has
 	}
-	if s.Group, err = describe(ctx, fleet, g); err == nil {
-		s.Balancers, err = fleet.Balancers(ctx, g)
-	}
-	if err == nil && s.Reverts {
-		s.Balancers, err = withoutDeadBalancers(ctx, fleet, s.Balancers, old)
-	}
+	s.Group, err = describe(ctx, fleet, g)
 	return s, err
-}
-
-// withoutDeadBalancers is for a revert. It leaves out the load balancers that pass no instance of any group: they are its reason.
-func withoutDeadBalancers(ctx context.Context, fleet Fleet, balancers []cloud.Balancer, old lineage.Family) ([]cloud.Balancer, error) {
-	if !slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy == 0 }) {
-		return balancers, nil
-	}
-	alive := map[string]bool{}
-	for _, g := range old {
-		latest, err := fleet.Group(ctx, g.GroupRef)
-		var theirs []cloud.Balancer
-		if err == nil {
-			theirs, err = fleet.Balancers(ctx, latest)
-		}
-		if ignoreNotFound(err) != nil {
-			return nil, err
-		}
-		for _, b := range theirs {
-			alive[b.Name] = alive[b.Name] || b.Healthy > 0
-		}
-	}
-	return slices.DeleteFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy == 0 && !alive[b.Name] }), nil
 }
 
 // copies reports whether a successor goes back to the oldest group's nodes from an attempt at others.

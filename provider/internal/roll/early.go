@@ -10,9 +10,10 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// urgent returns the old groups that cannot wait for their own Drain.
+// urgent returns the old groups that cannot wait for their own Drain. An aws.autoscaling.Attachment
+// of theirs is deleted side by side with that Drain, and takes every old target with it.
 func (s *arriving) urgent() lineage.Family {
-	if !s.oldDrainsHaveCurrentSettings() {
+	if !s.oldDrainsHaveCurrentSettings() || s.attachedFromOutside {
 		return s.old
 	}
 	return s.old.Filter(func(g cloud.Group) bool { return !s.arrival.predecessor(g).DrainPending })

@@ -106,7 +106,12 @@ func (*world) TagScalingGroup(context.Context, cloud.Group, map[string]string, [
 	return nil
 }
 
-func (*world) Balancers(context.Context, cloud.Group) ([]cloud.Balancer, error) { return nil, nil }
+func (*world) Balancers(context.Context, cloud.Group, cloud.Capacity) ([]cloud.Balancer, error) {
+	return nil, nil
+}
+func (*world) Attach(context.Context, cloud.Group, []string) error   { return nil }
+func (*world) Deregister(context.Context, cloud.Group, string) error { return nil }
+func (*world) Register(context.Context, cloud.Group, string) error   { return nil }
 
 func (*world) RoleLosesAccess(context.Context, lineage.Family) bool { return false }
 
@@ -204,7 +209,7 @@ func stopFor(s *drain.Successor) *report.Stop {
 // wave ends a drained group's instances, and grows the group that has its pods.
 func (*world) wave(ctx context.Context, outside drainer.Outside, drained *group) error {
 	for drained.Desired > 0 {
-		if err := outside.Remove(ctx, drained.Name, "i-any"); err != nil {
+		if err := outside.Remove(ctx, drained.Name, []string{"i-any"}); err != nil {
 			return err
 		}
 	}
@@ -215,7 +220,7 @@ func (w *world) Grow(_ context.Context, grown cloud.Group, size int) error {
 	return w.write(func() { g := w.find(grown.Name); g.Desired = max(g.Desired, size) })
 }
 
-func (w *world) Remove(_ context.Context, shrunk cloud.Group, _ string) error {
+func (w *world) Remove(_ context.Context, shrunk cloud.Group, _ []string) error {
 	return w.write(func() { g := w.find(shrunk.Name); g.Desired, g.unbounded = g.Desired-1, true })
 }
 
@@ -223,7 +228,7 @@ func (w *world) Bound(_ context.Context, g cloud.Group, _, _ int) error {
 	return w.write(func() { w.find(g.Name).unbounded = false })
 }
 
-func (*world) Gates(context.Context, Route, []gate.Spec) ([]gate.Gate, error) { return nil, nil }
+func (*world) Gates(context.Context, Route, []gate.Spec) ([]*gate.Gate, error) { return nil, nil }
 
 func (*world) Progress(func() report.Status) {}
 func (*world) InfoStatus(string)             {}

@@ -23,6 +23,8 @@ type Generation struct {
 	Predecessors         []lineage.Predecessor `json:"predecessors,omitempty"`
 	// Waves is set while the group, born small, is taking over.
 	Waves *lineage.Waves `json:"waves,omitempty"`
+	// Attachments is set while a self-managed group is taking over.
+	Attachments *Attachments `json:"attachments,omitempty"`
 	// Resize is set when the Drain is to give the group its size.
 	Resize *lineage.Resize `json:"resize,omitempty"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
@@ -15,27 +14,27 @@ import (
 
 // outside is the groups and the gates of one drain.
 type outside struct {
-	fleet     Fleet
+	fleet     AWS
 	old       lineage.Family
 	successor *cloud.GroupRef
-	gates     []gate.Gate
-	// reopenedAt is for drain.Successor.
-	reopenedAt time.Time
+	gates     []*gate.Gate
 }
 
 func (o *outside) Observe(ctx context.Context) (drain.Groups, error) {
-	groups, err := Observe(ctx, o.fleet, o.old, o.successor)
-	if groups.New != nil {
-		groups.New.ReopenedAt = o.reopenedAt
-	}
-	return groups, err
+	return Observe(ctx, o.fleet, o.old, o.successor)
 }
 
 func (o *outside) AskGates(ctx context.Context) []gate.Answer { return gate.AskAll(ctx, o.gates) }
 
-func (o *outside) Remove(ctx context.Context, group, instance string) error {
-	return o.fleet.Remove(ctx, o.old[slices.Index(o.old.Names(), group)], instance)
+func (o *outside) Remove(ctx context.Context, group string, instances []string) error {
+	return o.fleet.Remove(ctx, o.named(group), instances)
 }
+
+func (o *outside) Deregister(ctx context.Context, group, instance string) error {
+	return o.fleet.Deregister(ctx, o.named(group), instance)
+}
+
+func (o *outside) named(group string) cloud.Group { return o.old[slices.Index(o.old.Names(), group)] }
 
 func (o *outside) Grow(ctx context.Context, size int) error {
 	g, err := o.fleet.Group(ctx, *o.successor)
@@ -46,16 +45,16 @@ func (o *outside) Grow(ctx context.Context, size int) error {
 }
 
 // gates returns those that count, which is settled once in a run for all the Drains of a component.
-func (s *handover) gates(ctx context.Context) ([]gate.Gate, error) {
+func (s *handover) gates(ctx context.Context) ([]*gate.Gate, error) {
 	if len(s.settings.Gates) == 0 {
 		return nil, nil
 	}
-	once, _ := s.coordinator.gates.LoadOrStore(s.owner, sync.OnceValues(func() ([]gate.Gate, error) { return s.gatesThatCount(ctx) }))
-	return once.(func() ([]gate.Gate, error))()
+	once, _ := s.coordinator.gates.LoadOrStore(s.owner, sync.OnceValues(func() ([]*gate.Gate, error) { return s.gatesThatCount(ctx) }))
+	return once.(func() ([]*gate.Gate, error))()
 }
 
 // gatesThatCount leaves out, for a revert, those that do not pass as it begins: they are its reason.
-func (s *handover) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
+func (s *handover) gatesThatCount(ctx context.Context) ([]*gate.Gate, error) {
 	gates, err := s.site.Gates(ctx, s.route, s.settings.Gates)
 	if err != nil || s.successor == nil {
 		return gates, err
@@ -64,7 +63,7 @@ func (s *handover) gatesThatCount(ctx context.Context) ([]gate.Gate, error) {
 	if err != nil || !Reverts(successor, s.here()) {
 		return gates, ignoreNotFound(err)
 	}
-	var counting []gate.Gate
+	var counting []*gate.Gate
 	for i, answer := range gate.AskAll(ctx, gates) {
 		if answer.Verdict == gate.Pass {
 			counting = append(counting, gates[i])

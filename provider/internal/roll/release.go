@@ -75,6 +75,9 @@ func (s *handover) unmark(ctx context.Context, ref cloud.GroupRef, undo func(con
 	}
 	described, err := describe(ctx, s.site, g)
 	if err == nil {
+		err = s.registerAgain(ctx, g, described)
+	}
+	if err == nil {
 		err = undo(ctx, described)
 	}
 	if err != nil {

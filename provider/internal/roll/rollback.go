@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
@@ -75,8 +73,7 @@ func (s *handover) goBack(ctx context.Context) error {
 	if !ok || s.successor == nil {
 		return noWayBack("no old group stands in the cluster of the new one")
 	}
-	reopenedAt, err := s.checkWayBack(ctx, original.GroupRef)
-	if err != nil {
+	if err := s.checkWayBack(ctx, original.GroupRef); err != nil {
 		return err
 	}
 	attempts := s.here().Besides(original.GroupRef)
@@ -103,10 +100,11 @@ func (s *handover) goBack(ctx context.Context) error {
 	}
 	roll := s.newRoll(drain.Back)
 	roll.Strategy = s.strategy.Reversed()
-	if err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: attempts, successor: &original.GroupRef, reopenedAt: reopenedAt}); err != nil {
+	if err := s.carryOut(ctx, roll, &outside{fleet: s.site, old: attempts, successor: &original.GroupRef}); err != nil {
 		return err
 	}
-	if original, err = s.unmark(ctx, original.GroupRef, s.cluster.Release); err != nil {
+	original, err := s.unmark(ctx, original.GroupRef, s.cluster.Release)
+	if err != nil {
 		return err
 	}
 	if err := s.putInService(ctx, original); err != nil {
@@ -132,15 +130,14 @@ func (s *handover) trim(ctx context.Context, attempts lineage.Family) error {
 }
 
 // checkWayBack refuses, before anything is changed, to go back to a group that has no Ready node and will get none.
-// It returns the time from which drain.loadBalancerDelay counts, if every one of them has left the load balancers.
-func (s *handover) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopenedAt time.Time, err error) {
+func (s *handover) checkWayBack(ctx context.Context, ref cloud.GroupRef) error {
 	original, err := describeSuccessor(ctx, s.site, ref, nil)
 	if err != nil {
-		return reopenedAt, err
+		return err
 	}
 	nodes, err := s.cluster.Nodes(ctx)
 	if err != nil {
-		return reopenedAt, err
+		return err
 	}
 	nodes = slices.DeleteFunc(nodes, func(n *corev1.Node) bool {
 		return snapshot.GroupOf(n, original.Group) != original.Name || original.Removed(n)
@@ -154,13 +151,11 @@ func (s *handover) checkWayBack(ctx context.Context, ref cloud.GroupRef) (reopen
 	ready, grows := slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return !snapshot.IsReady(n) }), s.strategy.Traits().Resizes
 	switch {
 	case original.Lost, original.Desired == 0 && !grows:
-		return reopenedAt, noWayBack("the old group " + original.Name + " is gone, or has no node")
+		return noWayBack("the old group " + original.Name + " is gone, or has no node")
 	case len(ready) == 0 && !grows:
-		return reopenedAt, noWayBack(fmt.Sprintf("the old group %s has 0 of %s Ready", original.Name, report.Count(original.Desired, "node")))
-	case !slices.ContainsFunc(ready, func(n *corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }):
-		reopenedAt = time.Now()
+		return noWayBack(fmt.Sprintf("the old group %s has 0 of %s Ready", original.Name, report.Count(original.Desired, "node")))
 	}
-	return reopenedAt, nil
+	return nil
 }
 
 func noWayBack(reason string) *report.Stop {

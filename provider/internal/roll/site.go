@@ -23,8 +23,6 @@ type Fleet interface {
 	Group(context.Context, cloud.GroupRef) (cloud.Group, error)
 	// Capacity gives a group's live size and its instances, or returns cloud.ErrDenied.
 	Capacity(context.Context, cloud.Group) (cloud.Capacity, error)
-	// Balancers says how the load balancers that a group is attached to judge its instances.
-	Balancers(context.Context, cloud.Group) ([]cloud.Balancer, error)
 
 	// Taint keeps pods off the nodes that join a group later. It reports busy if it cannot just now.
 	Taint(ctx context.Context, g cloud.Group, key string) (busy bool, err error)
@@ -37,16 +35,33 @@ type Fleet interface {
 	ResumeHealing(context.Context, cloud.Group) (resumed bool, err error)
 	// Trim lowers a group's size to the instances that it has.
 	Trim(context.Context, cloud.Group) error
-	// Grow raises a group's size, and never lowers it.
-	Grow(ctx context.Context, g cloud.Group, size int) error
-	// Remove terminates one instance, and shrinks its group by it. It does nothing to one that is ending already.
-	Remove(ctx context.Context, g cloud.Group, instance string) error
 	// Bound gives a group that has been grown or shrunk its bounds again, and keeps its live size.
 	Bound(ctx context.Context, g cloud.Group, least, most int) error
 	// TagScalingGroup sets and removes the user's autoScalingGroupTags.
 	TagScalingGroup(ctx context.Context, g cloud.Group, set map[string]string, remove []string) error
 	// RoleLosesAccess reports whether the groups' deletion may shut other nodes out of the cluster.
 	RoleLosesAccess(context.Context, lineage.Family) bool
+}
+
+// Scaler is what a roll asks of the Auto Scaling group behind a group of either kind.
+type Scaler interface {
+	// Grow raises a group's size, and never lowers it.
+	Grow(ctx context.Context, g cloud.Group, size int) error
+	// Remove terminates some instances, and shrinks their group by them. It does nothing to one that is ending already.
+	Remove(ctx context.Context, g cloud.Group, instances []string) error
+	// Balancers says how the load balancers that a group is attached to judge its instances.
+	Balancers(ctx context.Context, g cloud.Group, has cloud.Capacity) ([]cloud.Balancer, error)
+	// Attach adds to those.
+	Attach(ctx context.Context, g cloud.Group, attachments []string) error
+	// Deregister takes an instance out of them, and Register puts it back.
+	Deregister(ctx context.Context, g cloud.Group, instance string) error
+	Register(ctx context.Context, g cloud.Group, instance string) error
+}
+
+// AWS is the two together.
+type AWS interface {
+	Fleet
+	Scaler
 }
 
 // Journal is the record of a roll, kept on the groups. Reading a group reads its record.
@@ -70,12 +85,12 @@ type Cluster interface {
 
 // Site is the world as one AWS identity sees it.
 type Site interface {
-	Fleet
+	AWS
 	Journal
 	// Connect returns a cluster, and an id that tells it from any other.
 	Connect(context.Context, Route) (cluster Cluster, id string, err error)
 	// Gates returns the user's gates, as they are asked from beside a cluster.
-	Gates(context.Context, Route, []gate.Spec) ([]gate.Gate, error)
+	Gates(context.Context, Route, []gate.Spec) ([]*gate.Gate, error)
 }
 
 // Route is a cluster to connect to, and what is known of it.

@@ -56,15 +56,15 @@ func (s *Site) MayNot(ctx context.Context, route roll.Route) ([]string, error) {
 }
 
 // Gates returns the user's gates, as they are asked from beside a cluster.
-func (s *Site) Gates(ctx context.Context, route roll.Route, specs []gate.Spec) ([]gate.Gate, error) {
+func (s *Site) Gates(ctx context.Context, route roll.Route, specs []gate.Spec) ([]*gate.Gate, error) {
 	c, err := s.connect(ctx, route)
 	if err != nil {
 		return nil, err
 	}
-	alarm := func(ctx context.Context, name string) (cloud.Alarm, error) {
-		return s.AWS.Alarm(ctx, route.Cluster.Region, name)
+	alarms := func(ctx context.Context, names []string) map[string]cloud.Alarm {
+		return s.AWS.Alarms(ctx, route.Cluster.Region, names)
 	}
-	return gate.New(specs, gate.Reach{Alarms: alarm, Cluster: c.client.HTTP, ClusterURL: c.client.Host}), nil
+	return gate.New(specs, gate.Reach{Alarms: alarms, Cluster: c.client.HTTP, ClusterURL: c.client.Host}), nil
 }
 
 func (s *Site) connect(ctx context.Context, route roll.Route) (*connection, error) {

@@ -10,6 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,10 +36,7 @@ type Cluster struct {
 	LocalVolumes map[string]*corev1.PersistentVolume
 	// autoscalers holds the pods of the cluster autoscaler.
 	autoscalers map[string]*Pod
-	// LocalServices holds, by namespace, the Services with externalTrafficPolicy: Local.
-	LocalServices map[string]map[string]*service
-	LoadBalancers map[string]bool
-	DaemonSets    map[Workload]*DaemonSet
+	DaemonSets  map[Workload]*DaemonSet
 	// DaemonPods counts the pods of each DaemonSet.
 	DaemonPods map[Workload]int
 	// groupOfInstance holds what AWS has said of the groups that are being rolled.
@@ -50,7 +48,6 @@ type Cluster struct {
 	webhookConfigurations map[string]*webhookConfiguration
 	webhooksIn            map[string][]*Webhook
 	namespaceLabels       map[string]labels.Set
-	serviceSelectors      map[string]labels.Set
 
 	quotas map[string]map[string]*quota
 
@@ -58,6 +55,7 @@ type Cluster struct {
 	PodsSeen int
 
 	placementState
+	frontState
 }
 
 // NewCluster returns an empty snapshot.
@@ -74,8 +72,6 @@ func NewCluster() *Cluster {
 		volumes:         map[string]*corev1.PersistentVolume{},
 		LocalVolumes:    map[string]*corev1.PersistentVolume{},
 		autoscalers:     map[string]*Pod{},
-		LocalServices:   map[string]map[string]*service{},
-		LoadBalancers:   map[string]bool{},
 		DaemonSets:      map[Workload]*DaemonSet{},
 		DaemonPods:      map[Workload]int{},
 		groupOfInstance: map[string]string{},
@@ -86,10 +82,10 @@ func NewCluster() *Cluster {
 		webhookConfigurations: map[string]*webhookConfiguration{},
 		webhooksIn:            map[string][]*Webhook{},
 		namespaceLabels:       map[string]labels.Set{},
-		serviceSelectors:      map[string]labels.Set{},
 
 		quotas:         map[string]map[string]*quota{},
 		placementState: newPlacementState(),
+		frontState:     newFrontState(),
 	}
 }
 
@@ -114,6 +110,8 @@ func digest(object any) metav1.Object {
 		return newQuota(o)
 	case *corev1.Service:
 		return newService(o)
+	case *networkingv1.Ingress:
+		return newIngress(o)
 	case *admissionv1.ValidatingWebhookConfiguration:
 		return validatingConfiguration(o)
 	case *admissionv1.MutatingWebhookConfiguration:
@@ -152,15 +150,9 @@ func (c *Cluster) Put(object any, changed time.Time) {
 	case *namespace:
 		c.namespaceLabels[o.Name] = o.Labels
 	case *service:
-		c.serviceSelectors[Key(o)] = o.selector
-		delete(c.LocalServices[o.Namespace], o.Name)
-		if o.Local != nil {
-			index(c.LocalServices, o.Namespace)[o.Name] = o
-		}
-		delete(c.LoadBalancers, Key(o))
-		if o.loadBalancer {
-			c.LoadBalancers[Key(o)] = true
-		}
+		c.putService(o)
+	case *ingress:
+		index(c.ingresses, o.Namespace)[o.Name] = o
 	case *corev1.PersistentVolumeClaim:
 		c.Claims[Key(o)] = o
 	case *corev1.PersistentVolume:
@@ -195,9 +187,9 @@ func (c *Cluster) Remove(object any) {
 	case *namespace:
 		delete(c.namespaceLabels, o.Name)
 	case *service:
-		delete(c.serviceSelectors, Key(o))
-		delete(c.LocalServices[o.Namespace], o.Name)
-		delete(c.LoadBalancers, Key(o))
+		c.removeService(o)
+	case *ingress:
+		delete(c.ingresses[o.Namespace], o.Name)
 	case *corev1.PersistentVolumeClaim:
 		delete(c.Claims, Key(o))
 	case *corev1.PersistentVolume:

@@ -24,6 +24,8 @@ type Group struct {
 	Ending []string
 	// InService counts the instances that are in service, where AWS tells.
 	InService int
+	// Balancers are those that its Auto Scaling group is attached to.
+	Balancers []cloud.Balancer
 }
 
 // Removed reports whether a wave has ended a node's instance. Its Node outlasts that for a while.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // The marks that a roll sets. They are part of the state format.
@@ -25,6 +26,8 @@ const (
 	CordonedBefore    = "already-cordoned"
 	// TurnAnnotation holds a Turn.
 	TurnAnnotation = "eksroll.io/turn"
+	// ExclusionAnnotation holds an Exclusion.
+	ExclusionAnnotation = "eksroll.io/excluded"
 	// OurScaleDownAnnotation says that scaleDownAnnotation is ours to remove.
 	OurScaleDownAnnotation = "eksroll.io/shielded"
 	ScaleDownAnnotation    = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -40,7 +43,7 @@ type Turn struct {
 	Began time.Time `json:"began"`
 	// Best is how many Ready pods each of the node's workloads must get back to.
 	Best map[Workload]int `json:"targets,omitempty"`
-	// Excluded is true when the load balancer label is ours to remove.
+	// Excluded is how releases up to 0.2.0 recorded an Exclusion.
 	Excluded bool `json:"excluded,omitempty"`
 	Over     bool `json:"over,omitempty"`
 	// Yielded is true once pods on other nodes move in this one's place. Best covers their workloads too.
@@ -63,6 +66,24 @@ func bestOf(n *corev1.Node) (best map[Workload]int) {
 func TurnOf(n *corev1.Node) *Turn {
 	if turn := new(Turn); json.Unmarshal([]byte(n.Annotations[TurnAnnotation]), turn) == nil {
 		return turn
+	}
+	return nil
+}
+
+// Exclusion is the record that a node was taken out of the load balancers.
+type Exclusion struct {
+	At time.Time `json:"at"`
+	// Labelled is true when the label that does so is ours to remove.
+	Labelled bool `json:"labelled,omitempty"`
+}
+
+// ExclusionOf is nil for a node that a roll has not taken out.
+func ExclusionOf(n *corev1.Node) *Exclusion {
+	if e := new(Exclusion); json.Unmarshal([]byte(n.Annotations[ExclusionAnnotation]), e) == nil {
+		return e
+	}
+	if turn := TurnOf(n); turn != nil && turn.Excluded && metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
+		return &Exclusion{At: turn.Began, Labelled: true}
 	}
 	return nil
 }

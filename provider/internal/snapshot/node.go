@@ -47,7 +47,10 @@ type nodeFacts struct {
 	ScaleDownDisabled     bool
 	Allocatable           Resources
 	Turn                  *Turn
-	Best                  map[Workload]int
+	// Excluded is true while the node has the label that keeps it out of load balancers. Exclusion is nil unless a roll has seen to that.
+	Excluded  bool
+	Exclusion *Exclusion
+	Best      map[Workload]int
 }
 
 func factsOf(n *corev1.Node) nodeFacts {
@@ -62,6 +65,8 @@ func factsOf(n *corev1.Node) nodeFacts {
 		TaintLifted:       metav1.HasAnnotation(n.ObjectMeta, TaintLiftedAnnotation),
 		ScaleDownDisabled: metav1.HasAnnotation(n.ObjectMeta, ScaleDownAnnotation),
 		Turn:              TurnOf(n),
+		Excluded:          metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers),
+		Exclusion:         ExclusionOf(n),
 		Best:              bestOf(n),
 		Allocatable:       resourcesOf(n.Status.Allocatable),
 	}

@@ -58,8 +58,10 @@ type Pod struct {
 	Surged          bool
 	quota           quotaFacts
 	CustomScheduler bool
-	autoscaler      bool
-	Priority        int32
+	// HasTargetGate is true when the pod is Ready only once a load balancer finds it healthy.
+	HasTargetGate, HasPreStop bool
+	autoscaler                bool
+	Priority                  int32
 	// Preempts is true when the scheduler may end pods of lower priority to make room for this one.
 	Preempts bool
 
@@ -138,6 +140,7 @@ func NewPod(p *corev1.Pod) *Pod {
 	} else {
 		pod.Restart = latestRestart(p)
 		noteWrites(pod, p)
+		noteShutdown(pod, p)
 	}
 	if !pod.ready && !pod.stays && !pod.Finished() {
 		pod.WhyUnready = whyUnready(p)

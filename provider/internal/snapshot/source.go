@@ -8,6 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -53,6 +54,7 @@ func sources() []source {
 		{group: appsv1.GroupName, resource: "daemonsets", example: &appsv1.DaemonSet{}},
 		{group: admissionv1.GroupName, resource: "validatingwebhookconfigurations", example: &admissionv1.ValidatingWebhookConfiguration{}},
 		{group: admissionv1.GroupName, resource: "mutatingwebhookconfigurations", example: &admissionv1.MutatingWebhookConfiguration{}},
+		{group: networkingv1.GroupName, resource: "ingresses", example: &networkingv1.Ingress{}},
 		{resource: "namespaces", example: &corev1.Namespace{}},
 		{resource: "resourcequotas", example: &corev1.ResourceQuota{}},
 	}
@@ -112,7 +114,7 @@ func (s source) requests(client kubernetes.Interface) *cache.ListWatch {
 	api := map[string]rest.Interface{
 		corev1.GroupName: client.CoreV1().RESTClient(), appsv1.GroupName: client.AppsV1().RESTClient(),
 		policyv1.GroupName: client.PolicyV1().RESTClient(), storagev1.GroupName: client.StorageV1().RESTClient(),
-		admissionv1.GroupName: client.AdmissionregistrationV1().RESTClient(),
+		admissionv1.GroupName: client.AdmissionregistrationV1().RESTClient(), networkingv1.GroupName: client.NetworkingV1().RESTClient(),
 	}[s.group]
 	return cache.NewFilteredListWatchFromClient(api, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.selector })
 }

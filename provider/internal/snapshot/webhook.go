@@ -105,8 +105,7 @@ func (c *Cluster) OwnWebhooks(p *Pod) (webhooks []*Webhook) {
 
 // Serves reports whether a webhook's Service selects a pod.
 func (c *Cluster) Serves(p *Pod, w *Webhook) bool {
-	selector := c.serviceSelectors[w.namespace+"/"+w.service]
-	return p.Namespace == w.namespace && len(selector) > 0 && labels.ValidatedSetSelector(selector).Matches(labels.Set(p.Labels))
+	return p.Namespace == w.namespace && c.services[w.namespace+"/"+w.service].selects(p)
 }
 
 // Injectors returns the mutating webhooks that a pod serves.

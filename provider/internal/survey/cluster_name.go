@@ -56,9 +56,9 @@ func (c *Component) requireNodes(ctx context.Context, client *drainer.Drainer, g
 	case namesake >= 0:
 		return fmt.Errorf("node %s is not one of the Auto Scaling group %s, but has that name as its label %s, so a drain would take it for one. "+
 			"Replace the managed group of that name first", nodes[namesake].Name, g.Name, snapshot.GroupLabel)
-	case len(g.InService) == 0, slices.ContainsFunc(nodes, own):
+	case len(g.Nodes.Serving) == 0, slices.ContainsFunc(nodes, own):
 		return nil
 	}
 	return fmt.Errorf("clusterName: cluster %s has none of the %d instances of %s among its nodes, so a drain there would move nothing. "+
-		"Give the cluster that they have joined. To start nodes in another one, add a second component", c.Cluster().Name, len(g.InService), g.Name)
+		"Give the cluster that they have joined. To start nodes in another one, add a second component", c.Cluster().Name, len(g.Nodes.Serving), g.Name)
 }

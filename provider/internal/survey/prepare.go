@@ -56,7 +56,7 @@ func (c *Component) AskGates(ctx context.Context) []gate.Answer {
 	if err != nil {
 		return nil // the caller hears of the cluster's trouble by itself
 	}
-	var known []gate.Gate
+	var known []*gate.Gate
 	for i, spec := range c.Settings.Gates {
 		if spec.Alarm != "" || spec.URL != "" {
 			known = append(known, gates[i])

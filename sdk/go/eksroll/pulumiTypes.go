@@ -71,7 +71,7 @@ type DrainOptions struct {
 	Force *bool `pulumi:"force"`
 	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
 	Gates []Gate `pulumi:"gates"`
-	// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
 	LoadBalancerDelay *string `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes *int `pulumi:"maxExtraNodes"`
@@ -79,7 +79,7 @@ type DrainOptions struct {
 	PauseAfter *int `pulumi:"pauseAfter"`
 	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
 	Rollback *bool `pulumi:"rollback"`
-	// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
+	// How long a replacement pod must stay Ready before it counts. Default: `0s`.
 	Settle *string `pulumi:"settle"`
 	// Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
 	Skip *bool `pulumi:"skip"`
@@ -116,7 +116,7 @@ type DrainOptionsArgs struct {
 	Force pulumi.BoolPtrInput `pulumi:"force"`
 	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
 	Gates GateArrayInput `pulumi:"gates"`
-	// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
 	LoadBalancerDelay pulumi.StringPtrInput `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes pulumi.IntPtrInput `pulumi:"maxExtraNodes"`
@@ -124,7 +124,7 @@ type DrainOptionsArgs struct {
 	PauseAfter pulumi.IntPtrInput `pulumi:"pauseAfter"`
 	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
 	Rollback pulumi.BoolPtrInput `pulumi:"rollback"`
-	// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
+	// How long a replacement pod must stay Ready before it counts. Default: `0s`.
 	Settle pulumi.StringPtrInput `pulumi:"settle"`
 	// Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
 	Skip pulumi.BoolPtrInput `pulumi:"skip"`
@@ -241,7 +241,7 @@ func (o DrainOptionsOutput) Gates() GateArrayOutput {
 	return o.ApplyT(func(v DrainOptions) []Gate { return v.Gates }).(GateArrayOutput)
 }
 
-// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
 func (o DrainOptionsOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.LoadBalancerDelay }).(pulumi.StringPtrOutput)
 }
@@ -261,7 +261,7 @@ func (o DrainOptionsOutput) Rollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Rollback }).(pulumi.BoolPtrOutput)
 }
 
-// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
+// How long a replacement pod must stay Ready before it counts. Default: `0s`.
 func (o DrainOptionsOutput) Settle() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.Settle }).(pulumi.StringPtrOutput)
 }
@@ -365,7 +365,7 @@ func (o DrainOptionsPtrOutput) Gates() GateArrayOutput {
 	}).(GateArrayOutput)
 }
 
-// How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
 func (o DrainOptionsPtrOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *string {
 		if v == nil {
@@ -405,7 +405,7 @@ func (o DrainOptionsPtrOutput) Rollback() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
+// How long a replacement pod must stay Ready before it counts. Default: `0s`.
 func (o DrainOptionsPtrOutput) Settle() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *string {
 		if v == nil {

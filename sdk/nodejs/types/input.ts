@@ -30,7 +30,7 @@ export interface DrainOptionsArgs {
      */
     gates?: pulumi.Input<pulumi.Input<inputs.GateArgs>[] | undefined>;
     /**
-     * How long the new nodes must have been Ready before the last old node leaves the load balancers. Default: `3m` if the cluster has a LoadBalancer Service, otherwise `0s`.
+     * How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
      */
     loadBalancerDelay?: pulumi.Input<string | undefined>;
     /**
@@ -46,7 +46,7 @@ export interface DrainOptionsArgs {
      */
     rollback?: pulumi.Input<boolean | undefined>;
     /**
-     * How long a replacement pod must stay Ready before it counts, for load balancers that are slow to register it. Default: `0s`.
+     * How long a replacement pod must stay Ready before it counts. Default: `0s`.
      */
     settle?: pulumi.Input<string | undefined>;
     /**

@@ -33,6 +33,9 @@ func validateASGTags(tags map[string]Tag) error {
 		return refusal(http.StatusBadRequest, "LimitExceeded", "You may not have more than 50 tags on an Auto Scaling group.")
 	}
 	for key, tag := range tags {
+		if strings.HasPrefix(key, "aws:") {
+			return invalidQuery("Tag key %s uses a reserved prefix.", key)
+		}
 		if len(key) > 128 || len(tag.Value) > 256 {
 			return invalidQuery("Tag %s is too long.", key)
 		}

@@ -110,9 +110,12 @@ func (a *AWS) describeASGs(r *request) (any, error) {
 		return len(names) > 0 && !slices.Contains(names, name) || slices.ContainsFunc(filters, func(f parameters) bool { return !g.passes(f) })
 	})
 	page, next := paged(slices.Sorted(maps.Keys(groups)), in["NextToken"], min(size, pageSize))
+	if a.emptyFirstPages && in["NextToken"] == "" && !strings.Contains(r.UserAgent(), "terraform-provider-aws") {
+		page, next = nil, emptyPage
+	}
 	var members []xmlText
 	for _, name := range page {
-		members = append(members, groups[name].describeASG(r.region))
+		members = append(members, groups[name].describeASG(r.region, in["IncludeInstances"] != "false"))
 	}
 	if next == "" {
 		return r.answer(element("AutoScalingGroups", members...))
@@ -130,9 +133,9 @@ func (g *group) passes(filter parameters) bool {
 	return false
 }
 
-func (g *group) describeASG(region string) xmlText {
+func (g *group) describeASG(region string, withInstances bool) xmlText {
 	var instances, suspended, tags []xmlText
-	for _, i := range g.instancesWhere((*instance).exists) {
+	for _, i := range g.instancesWhere(func(i *instance) bool { return withInstances && i.exists() }) {
 		instances = append(instances, i.describe())
 	}
 	for _, process := range g.ASG.Suspended {
@@ -214,19 +217,34 @@ func (c *Cluster) updateASG(r *request, g *group) (any, error) {
 }
 
 func (c *Cluster) setDesiredCapacity(r *request, g *group) (any, error) {
+	if err := c.setSize(g, r.parameters().number("DesiredCapacity", -1)); err != nil {
+		return nil, err
+	}
+	return r.answer()
+}
+
+// SendStaleSize is the cluster autoscaler growing a group from the size in its cache, which may be less than the group has.
+func (c *Cluster) SendStaleSize(name string, size int) (err error) {
+	c.aws.locked(func() {
+		err = c.setSize(c.groups[slices.IndexFunc(c.groups, func(g *group) bool { return g.Name == name })], size)
+	})
+	return err
+}
+
+func (c *Cluster) setSize(g *group, size int) error {
 	scaling := g.Scaling
-	scaling.Desired = r.parameters().number("DesiredCapacity", -1)
+	scaling.Desired = size
 	switch err := g.requireNotDeleting(); {
 	case err != nil:
-		return nil, err
+		return err
 	case scaling.Desired > scaling.Max:
-		return nil, invalidQuery("New SetDesiredCapacity value %d is above max value %d for the AutoScalingGroup.", scaling.Desired, scaling.Max)
+		return invalidQuery("New SetDesiredCapacity value %d is above max value %d for the AutoScalingGroup.", scaling.Desired, scaling.Max)
 	case scaling.Desired < scaling.Min:
-		return nil, invalidQuery("New SetDesiredCapacity value %d is below min value %d for the AutoScalingGroup.", scaling.Desired, scaling.Min)
+		return invalidQuery("New SetDesiredCapacity value %d is below min value %d for the AutoScalingGroup.", scaling.Desired, scaling.Min)
 	}
 	g.resize(scaling)
 	c.reconcile(g)
-	return r.answer()
+	return nil
 }
 
 func (g *group) instance(id string) *instance {
@@ -243,6 +261,9 @@ func (a *AWS) terminateInstance(r *request) (any, error) {
 			r.group = g.Name
 			return a.clusters[g.ClusterName].terminateOnRequest(r, g, i)
 		}
+	}
+	if a.scopedToGroups { // the request names none
+		return nil, refusal(http.StatusForbidden, "AccessDeniedException", "User: %s is not authorized to perform: autoscaling:TerminateInstanceInAutoScalingGroup", r.caller.ARN)
 	}
 	return nil, invalidQuery("Instance Id not found - No managed instance found for instance ID: %s", id)
 }

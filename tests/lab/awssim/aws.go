@@ -56,9 +56,11 @@ type AWS struct {
 	images        map[string]Image
 	alarms        map[string]alarm
 	configFile    string
-	balancers     []balancer
-	// backends holds the workload that answers each balancer's health check, where the node itself does not.
-	backends map[balancer]string
+	fronts        map[balancer]*front
+	// alarmCalls are the times of the latest calls of DescribeAlarms.
+	alarmCalls []time.Time
+
+	emptyFirstPages, scopedToGroups bool
 	// firstCluster takes the self-managed groups that name no other.
 	firstCluster  *Cluster
 	instanceIDs   int
@@ -82,7 +84,7 @@ func Start(ctx context.Context, endpoint *Endpoint, configFile string, report fu
 		parameters: map[string]ssmParameter{},
 		images:     map[string]Image{},
 		alarms:     map[string]alarm{},
-		backends:   map[balancer]string{},
+		fronts:     map[balancer]*front{},
 	}
 	mux := http.NewServeMux()
 	a.routeEKS(mux)
@@ -110,6 +112,12 @@ func (a *AWS) Calls() []Call {
 func (a *AWS) Writes() []Call {
 	return slices.DeleteFunc(a.Calls(), func(c Call) bool { return !c.Write })
 }
+
+// EmptyFirstPages has each listing of Auto Scaling groups begin with an empty page, as any page may be while more follow.
+func (a *AWS) EmptyFirstPages() { a.locked(func() { a.emptyFirstPages = true }) }
+
+// ScopeToGroups refuses to end an instance that is in no group, as a policy does that names the groups.
+func (a *AWS) ScopeToGroups() { a.locked(func() { a.scopedToGroups = true }) }
 
 // Deny refuses an IAM action to the named identities, or to all if none is named, until heal is called.
 func (a *AWS) Deny(action string, identities ...string) (heal func()) {
@@ -252,16 +260,20 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 	}
 	action := service + ":" + operation
 	handle, simulated := map[string]handler{
-		"sts:GetCallerIdentity":                       a.getCallerIdentity,
-		"sts:AssumeRole":                              a.assumeRole,
-		"servicequotas:GetServiceQuota":               a.getServiceQuota,
-		"ssm:GetParameter":                            a.getParameter,
-		"ec2:DescribeLaunchTemplateVersions":          a.describeLaunchTemplateVersions,
-		"ssm:GetParametersByPath":                     a.getParametersByPath,
-		"ec2:DescribeImages":                          a.describeImages,
-		"ec2:DescribeSubnets":                         describeSubnets,
-		"elasticloadbalancing:DescribeTargetHealth":   a.describeTargetHealth,
-		"elasticloadbalancing:DescribeInstanceHealth": a.describeInstanceHealth,
+		"sts:GetCallerIdentity":                                    a.getCallerIdentity,
+		"sts:AssumeRole":                                           a.assumeRole,
+		"servicequotas:GetServiceQuota":                            a.getServiceQuota,
+		"ssm:GetParameter":                                         a.getParameter,
+		"ec2:DescribeLaunchTemplateVersions":                       a.describeLaunchTemplateVersions,
+		"ssm:GetParametersByPath":                                  a.getParametersByPath,
+		"ec2:DescribeImages":                                       a.describeImages,
+		"ec2:DescribeSubnets":                                      describeSubnets,
+		"elasticloadbalancing:DescribeTargetHealth":                a.describeTargetHealth,
+		"elasticloadbalancing:DescribeInstanceHealth":              a.describeInstanceHealth,
+		"elasticloadbalancing:RegisterTargets":                     a.register(true),
+		"elasticloadbalancing:DeregisterTargets":                   a.register(false),
+		"elasticloadbalancing:RegisterInstancesWithLoadBalancer":   a.register(true),
+		"elasticloadbalancing:DeregisterInstancesFromLoadBalancer": a.register(false),
 	}[action]
 	if service == "autoscaling" {
 		handle, simulated = a.autoScalingHandlers()[operation]
@@ -296,6 +308,9 @@ func queryCode(code string) string {
 	}
 	return code
 }
+
+// emptyPage is a token that sorts before any key.
+const emptyPage = " "
 
 // paged cuts one page out of sorted keys. A token is the last key of the page before.
 func paged(keys []string, token string, size int) (page []string, next string) {

@@ -1,16 +1,13 @@
 package awssim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 )
-
-// firstHealthChecks is how long a new target takes to turn healthy.
-const firstHealthChecks = 500 * time.Millisecond
 
 // A balancer is a target group's ARN, or a classic load balancer's name.
 type balancer string
@@ -31,51 +28,16 @@ func (b balancer) kind() string {
 // AddTargetGroup makes a target group, and returns its ARN.
 func (a *AWS) AddTargetGroup(name string) (arn string) {
 	a.locked(func() {
-		arn = fmt.Sprintf("arn:aws:elasticloadbalancing:%s:%s:targetgroup/%s/%016x", a.firstCluster.Region, Account, name, len(a.balancers)+1)
-		a.balancers = append(a.balancers, balancer(arn))
+		arn = fmt.Sprintf("arn:aws:elasticloadbalancing:%s:%s:targetgroup/%s/%016x", a.firstCluster.Region, Account, name, len(a.fronts)+1)
+		a.fronts[balancer(arn)] = newFront(a.firstCluster, Attached, "")
 	})
 	return arn
 }
 
 // AddLoadBalancer makes a classic load balancer, and returns its name.
 func (a *AWS) AddLoadBalancer(name string) string {
-	a.locked(func() { a.balancers = append(a.balancers, balancer(name)) })
+	a.locked(func() { a.fronts[balancer(name)] = newFront(a.firstCluster, Attached, "") })
 	return name
-}
-
-// CheckHostPort has a balancer's health check pass only on the nodes that have a Ready pod of a workload.
-func (a *AWS) CheckHostPort(name, workload string) {
-	a.locked(func() { a.backends[balancer(name)] = workload })
-}
-
-func (c *Cluster) answers(i *instance, b balancer) bool {
-	workload, hasBackend := c.aws.backends[b]
-	return i.joined && !slices.Contains(c.faults, i.sickness) && (!hasBackend || c.Serves(i.Node, workload))
-}
-
-// checkHealth marks the instances that fail a balancer's check, for good, and replaces them. Each is a process of its own.
-func (c *Cluster) checkHealth(g *group) {
-	if g.settings["HealthCheckType"] != "ELB" {
-		return
-	}
-	grace := time.Duration(g.settings.number("HealthCheckGracePeriod", 0)) * time.Second
-	for _, i := range g.instancesWhere(func(i *instance) bool { return i.State == InService && time.Since(i.inServiceAt) > grace }) {
-		failing := slices.ContainsFunc(g.balancers, func(b balancer) bool { return !c.answers(i, b) })
-		i.unhealthy = i.unhealthy || failing && g.runs("HealthCheck")
-		if i.unhealthy && g.runs("ReplaceUnhealthy") && g.runs(terminateProcess) {
-			c.terminate(g, []*instance{i}, Unhealthy)
-		}
-	}
-}
-
-func (a *AWS) setInstanceHealth(r *request) (any, error) {
-	for _, g := range a.asgs(r.region) {
-		if i := g.instance(r.FormValue("InstanceId")); i != nil {
-			r.group, i.unhealthy = g.Name, r.FormValue("HealthStatus") == "Unhealthy"
-			return r.answer()
-		}
-	}
-	return nil, invalidQuery("Instance Id not found")
 }
 
 // balancersIn collects the balancers that a request names, in any of the three ways.
@@ -86,7 +48,7 @@ func (a *AWS) balancersIn(in parameters) ([]balancer, error) {
 	}
 	var found []balancer
 	for _, name := range names {
-		if !slices.Contains(a.balancers, balancer(name)) {
+		if a.fronts[balancer(name)] == nil {
 			return nil, invalidQuery("Provided Load Balancers or Target Groups may not be valid. Please ensure they exist and try again: %s", name)
 		}
 		found = append(found, balancer(name))
@@ -143,27 +105,6 @@ func (g *group) describeBalancers() []xmlText {
 	}
 }
 
-// targets returns the state of each instance that is registered with a balancer, in a target group's words.
-func (a *AWS) targets(region string, b balancer) map[string]string {
-	states := map[string]string{}
-	for _, g := range a.asgs(region) {
-		for _, i := range g.instances {
-			switch {
-			case !slices.Contains(g.balancers, b) || !i.exists() || i.unregistered || i.inServiceAt.IsZero():
-			case i.isTerminating():
-				states[i.ID] = "draining"
-			case time.Since(i.inServiceAt) < firstHealthChecks:
-				states[i.ID] = "initial"
-			case !a.clusters[g.ClusterName].answers(i, b):
-				states[i.ID] = "unhealthy"
-			default:
-				states[i.ID] = "healthy"
-			}
-		}
-	}
-	return states
-}
-
 // askedFor returns the field of each member of a list, or every registered instance if the list is empty.
 func askedFor(members []parameters, field string, states map[string]string) (ids []string) {
 	for _, member := range members {
@@ -177,10 +118,10 @@ func askedFor(members []parameters, field string, states map[string]string) (ids
 
 func (a *AWS) describeTargetHealth(r *request) (any, error) {
 	b := balancer(r.FormValue("TargetGroupArn"))
-	if b.kind() != targetGroup || !slices.Contains(a.balancers, b) {
+	if b.kind() != targetGroup || a.fronts[b] == nil {
 		return nil, refusal(http.StatusBadRequest, "TargetGroupNotFound", "Target groups '%s' not found", b)
 	}
-	states := a.targets(r.region, b)
+	states := a.fronts[b].states()
 	var members []xmlText
 	for _, id := range askedFor(r.parameters().structures("Targets"), "Id", states) {
 		state, registered := states[id]
@@ -201,10 +142,10 @@ func (a *AWS) describeTargetHealth(r *request) (any, error) {
 
 func (a *AWS) describeInstanceHealth(r *request) (any, error) {
 	b := balancer(r.FormValue("LoadBalancerName"))
-	if b.kind() != classic || !slices.Contains(a.balancers, b) {
+	if b.kind() != classic || a.fronts[b] == nil {
 		return nil, refusal(http.StatusBadRequest, "LoadBalancerNotFound", "There is no ACTIVE Load Balancer named '%s'", b)
 	}
-	states := a.targets(r.region, b)
+	states := a.fronts[b].states()
 	var members []xmlText
 	for _, id := range askedFor(r.parameters().structures("Instances"), "InstanceId", states) {
 		state, reason := "OutOfService", "Instance"
@@ -219,4 +160,28 @@ func (a *AWS) describeInstanceHealth(r *request) (any, error) {
 		members = append(members, element("member", text("InstanceId", id), text("State", state), text("ReasonCode", reason)))
 	}
 	return r.answer(element("InstanceStates", members...))
+}
+
+// register serves the calls by which a client puts single instances into a balancer, or takes them out.
+func (a *AWS) register(in bool) handler {
+	return func(r *request) (any, error) {
+		b, named := balancer(cmp.Or(r.FormValue("TargetGroupArn"), r.FormValue("LoadBalancerName"))), r.parameters()
+		for _, id := range slices.Concat(askedFor(named.structures("Targets"), "Id", nil), askedFor(named.structures("Instances"), "InstanceId", nil)) {
+			for _, g := range a.asgs(r.region) {
+				if i := g.instance(id); i != nil {
+					i.deregistered[b] = !in
+				}
+			}
+		}
+		a.fronts[b].update(b)
+		return r.answer()
+	}
+}
+
+// Attach attaches a balancer to a group's Auto Scaling group, as someone at the console would.
+func (c *Cluster) Attach(name, balancerName string) {
+	c.aws.locked(func() {
+		g := c.groups[slices.IndexFunc(c.groups, func(g *group) bool { return g.Name == name })]
+		g.balancers = append(g.balancers, balancer(balancerName))
+	})
 }

@@ -22,7 +22,14 @@ const (
 const (
 	metricAlarm    = "MetricAlarm"
 	compositeAlarm = "CompositeAlarm"
+	logAlarm       = "LogAlarm"
 )
+
+// alarmRate is how many calls of DescribeAlarms an account may make in a second.
+const alarmRate = 9
+
+// alarmPage is less than the most gates that a group can have.
+const alarmPage = 10
 
 type alarm struct {
 	kind, state, reason string
@@ -39,7 +46,12 @@ func (a *AWS) SetCompositeAlarm(name, state, reason string) {
 	a.locked(func() { a.alarms[name] = alarm{compositeAlarm, state, reason, time.Now()} })
 }
 
-// DeleteAlarm removes an alarm of either kind.
+// SetLogAlarm is the same for a log alarm.
+func (a *AWS) SetLogAlarm(name, state, reason string) {
+	a.locked(func() { a.alarms[name] = alarm{logAlarm, state, reason, time.Now()} })
+}
+
+// DeleteAlarm removes an alarm of any kind.
 func (a *AWS) DeleteAlarm(name string) { a.locked(func() { delete(a.alarms, name) }) }
 
 // routeCloudWatch serves the protocol RPC v2 CBOR.
@@ -52,6 +64,10 @@ func (a *AWS) routeCloudWatch(mux *http.ServeMux) {
 }
 
 func (a *AWS) describeAlarms(r *request) (any, error) {
+	a.alarmCalls = append(slices.DeleteFunc(a.alarmCalls, func(at time.Time) bool { return time.Since(at) > time.Second }), time.Now())
+	if len(a.alarmCalls) > alarmRate {
+		return nil, refusal(http.StatusBadRequest, "Throttling", "Rate exceeded")
+	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return nil, err
@@ -71,7 +87,7 @@ func (a *AWS) describeAlarms(r *request) (any, error) {
 	after, _ := in["NextToken"].(cbor.String)
 	page, next := paged(slices.DeleteFunc(slices.Sorted(maps.Keys(a.alarms)), func(name string) bool {
 		return !slices.Contains(kinds, a.alarms[name].kind) || len(names) > 0 && !slices.Contains(names, name)
-	}), string(after), pageSize)
+	}), string(after), alarmPage)
 
 	found := map[string]cbor.List{}
 	for _, name := range page {
@@ -82,7 +98,7 @@ func (a *AWS) describeAlarms(r *request) (any, error) {
 			"StateUpdatedTimestamp": &cbor.Tag{ID: 1, Value: cbor.Float64(float64(alarm.updatedAt.UnixMilli()) / 1000)},
 		})
 	}
-	out := cbor.Map{"MetricAlarms": found[metricAlarm], "CompositeAlarms": found[compositeAlarm]}
+	out := cbor.Map{"MetricAlarms": found[metricAlarm], "CompositeAlarms": found[compositeAlarm], "LogAlarms": found[logAlarm]}
 	if next != "" {
 		out["NextToken"] = cbor.String(next)
 	}

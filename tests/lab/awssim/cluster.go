@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab/internal/proc"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
@@ -23,8 +24,8 @@ type ClusterConfig struct {
 	Endpoint     string
 	CA           []byte
 	Client       kubernetes.Interface
-	// Serves reports whether a node has a Ready pod of a workload.
-	Serves func(node, workload string) bool
+	// Pods and Nodes are the cluster's, as a watch has them.
+	Pods, Nodes cache.Store
 	// DeleteGrace stands for the five minutes that EKS gives a node to drain before it terminates it.
 	DeleteGrace time.Duration
 	// TerminationHook is how long a lifecycle hook holds an instance.
@@ -50,6 +51,8 @@ type Cluster struct {
 	nodeNames       int
 	// holdsTerminations is true while HoldTerminations lasts.
 	holdsTerminations bool
+	// failsUpdates is true while FailUpdates lasts.
+	failsUpdates bool
 }
 
 // A Deletion is one accepted call of DeleteNodegroup or DeleteAutoScalingGroup. If the maximum size was
@@ -121,6 +124,7 @@ func (a *AWS) AddCluster(config ClusterConfig) *Cluster {
 	context.AfterFunc(a.ctx, func() { a.locked(c.changed.Broadcast) })
 	a.locked(func() { a.clusters[c.Name], a.firstCluster = c, cmp.Or(a.firstCluster, c) })
 	go c.runScaler()
+	go c.runFronts()
 	return c
 }
 

@@ -222,6 +222,11 @@ func (c *Cluster) updateConfig(r *request, g *group) (any, error) {
 	if err := cmp.Or(g.requireActive(), validateLabels(in.Labels.AddOrUpdateLabels)); err != nil {
 		return nil, err
 	}
+	if c.failsUpdates {
+		u := &update{ID: uuid.NewString(), Status: "Failed", Type: "ConfigUpdate"}
+		c.updates[u.ID] = u
+		return object{"update": update{ID: u.ID, Status: "InProgress", Type: u.Type}}, nil
+	}
 	before := g.snapshot()
 	g.UpdateConfig, g.RepairConfig, g.WarmPoolConfig = in.UpdateConfig, in.NodeRepairConfig, in.WarmPoolConfig
 	maps.Copy(g.Labels, in.Labels.AddOrUpdateLabels)
@@ -242,6 +247,12 @@ func (c *Cluster) updateConfig(r *request, g *group) (any, error) {
 		c.relabel(g, before)
 		c.settle(moving)
 	}), nil
+}
+
+// FailUpdates has EKS accept each change of a group's configuration and then fail it, which leaves the group ACTIVE.
+func (c *Cluster) FailUpdates() (heal func()) {
+	c.aws.locked(func() { c.failsUpdates = true })
+	return func() { c.aws.locked(func() { c.failsUpdates = false }) }
 }
 
 func (c *Cluster) updateVersion(r *request, g *group) (any, error) {

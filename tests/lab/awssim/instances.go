@@ -28,6 +28,8 @@ type instance struct {
 	leaving, gone bool
 	// outdated awaits an instance refresh, and unregistered was launched while AddToLoadBalancer was suspended.
 	outdated, unregistered bool
+	// deregistered holds the balancers that a client has taken it out of.
+	deregistered map[balancer]bool
 	// unhealthy is Auto Scaling's mark, which it never takes back by itself.
 	unhealthy bool
 	// sickness is the fault that fails its load balancers' health checks until it is healed.
@@ -63,7 +65,7 @@ func (c *Cluster) launch(g *group) *instance {
 }
 
 func (c *Cluster) newInstance(g *group) *instance {
-	i := &instance{Instance: Instance{ID: c.aws.newInstanceID()}}
+	i := &instance{Instance: Instance{ID: c.aws.newInstanceID()}, deregistered: map[balancer]bool{}}
 	if g.SelfManaged {
 		c.equip(g, i)
 		return i

@@ -122,18 +122,6 @@ func (j *Judge) Ready(workload string) int {
 	return 0
 }
 
-// Serves reports whether a node has a Ready pod of a workload, as last seen.
-func (j *Judge) Serves(node, workload string) bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, pod := range j.pods {
-		if pod.Spec.NodeName == node && pod.Labels[WorkloadLabel] == workload && kube.IsServing(pod) {
-			return true
-		}
-	}
-	return false
-}
-
 // Leftovers describes every mark that a roll may set in the cluster, and must not leave.
 func (j *Judge) Leftovers(ctx context.Context) ([]string, error) {
 	nodes, err := j.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})

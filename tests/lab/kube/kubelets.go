@@ -30,16 +30,16 @@ const (
 
 // Kubelets plays the kubelet of every node: it runs no container, and reports as if it did.
 type Kubelets struct {
-	// Pods is the informer of every pod, for others to share.
-	Pods cache.SharedIndexInformer
+	// Pods and Nodes are informers, for others to share.
+	Pods, Nodes cache.SharedIndexInformer
 
 	client kubernetes.Interface
-	nodes  cache.SharedIndexInformer
 	queue  workqueue.TypedRateLimitingInterface[string]
 
 	mu                    sync.Mutex
 	startDelay, stopDelay time.Duration
 	deadlines             map[transition]time.Time
+	gate                  func(*corev1.Pod) bool
 	unready               []*func(*corev1.Pod, *corev1.Node) bool
 }
 
@@ -55,7 +55,7 @@ func StartKubelets(ctx context.Context, client kubernetes.Interface, startDelay,
 		client: client, startDelay: startDelay, stopDelay: stopDelay,
 		deadlines: map[transition]time.Time{},
 		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, time.Second)),
-		nodes:     coreinformers.NewNodeInformer(client, 0, nil),
+		Nodes:     coreinformers.NewNodeInformer(client, 0, nil),
 		Pods: coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{
 			byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
 		}),
@@ -67,7 +67,7 @@ func StartKubelets(ctx context.Context, client kubernetes.Interface, startDelay,
 	}); err != nil {
 		return nil, err
 	}
-	if _, err := k.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	if _, err := k.Nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    k.enqueuePodsOn,
 		UpdateFunc: func(_, node any) { k.enqueuePodsOn(node) },
 		DeleteFunc: k.enqueuePodsOn,
@@ -75,7 +75,7 @@ func StartKubelets(ctx context.Context, client kubernetes.Interface, startDelay,
 		return nil, err
 	}
 	go k.Pods.RunWithContext(ctx)
-	go k.nodes.RunWithContext(ctx)
+	go k.Nodes.RunWithContext(ctx)
 	for range kubeletWorkers {
 		go k.work(ctx)
 	}
@@ -101,6 +101,32 @@ func (k *Kubelets) KeepUnready(match func(*corev1.Pod, *corev1.Node) bool) (heal
 		k.unready = slices.DeleteFunc(k.unready, func(rule *func(*corev1.Pod, *corev1.Node) bool) bool { return rule == &match })
 		k.enqueueAll()
 	}
+}
+
+// GateBy says when a pod's readiness gates are met.
+func (k *Kubelets) GateBy(met func(*corev1.Pod) bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.gate = met
+}
+
+// meetsGates comes back to a pod that does not, since no change of the cluster tells when it will.
+func (k *Kubelets) meetsGates(pod *corev1.Pod) bool {
+	k.mu.Lock()
+	gate := k.gate
+	k.mu.Unlock()
+	if len(pod.Spec.ReadinessGates) == 0 || gate == nil || gate(pod) {
+		return true
+	}
+	k.queue.AddAfter(cache.MetaObjectToName(pod).String(), 100*time.Millisecond)
+	return false
+}
+
+// ContainersReady is IsReady but for the readiness gates.
+func ContainersReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.ContainersReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // Finish ends the pod's containers with success.
@@ -185,7 +211,7 @@ func (k *Kubelets) sync(ctx context.Context, key string) error {
 
 // node asks the API server about a node that the cache lacks, which may be new rather than gone.
 func (k *Kubelets) node(ctx context.Context, name string) (*corev1.Node, error) {
-	if node, exists, err := k.nodes.GetStore().GetByKey(name); err == nil && exists {
+	if node, exists, err := k.Nodes.GetStore().GetByKey(name); err == nil && exists {
 		return node.(*corev1.Node), nil
 	}
 	return k.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
@@ -230,19 +256,20 @@ func (k *Kubelets) remove(ctx context.Context, pod *corev1.Pod) error {
 }
 
 func (k *Kubelets) report(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase, ready bool) error {
-	if pod.Status.Phase == phase && IsReady(pod) == ready {
+	met := map[corev1.PodConditionType]bool{corev1.ContainersReady: ready, corev1.PodReady: ready && k.meetsGates(pod)}
+	if pod.Status.Phase == phase && ContainersReady(pod) == ready && IsReady(pod) == met[corev1.PodReady] {
 		return nil
 	}
-	pod = pod.DeepCopy()
-	now, status := metav1.Now(), corev1.ConditionFalse
-	if ready {
-		status = corev1.ConditionTrue
-	}
+	pod, now := pod.DeepCopy(), metav1.Now()
 	pod.Status.Phase = phase
 	if pod.Status.StartTime == nil {
 		pod.Status.StartTime = &now
 	}
 	for _, kind := range []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady} {
+		status := corev1.ConditionFalse
+		if met[kind] {
+			status = corev1.ConditionTrue
+		}
 		pod.Status.Conditions = append(
 			slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }),
 			corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: now})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,9 @@ import (
 
 // defaultsKey lists the inputs that the provider filled in itself.
 const defaultsKey = "__defaults"
+
+// mapKey finds where pulumi-aws spells a key of a diff as tags.["k"].
+var mapKey = regexp.MustCompile(`(\w)\[(?:")`)
 
 // awsProvider forwards to a bridge, and adds the rules that pulumi-aws has and the dynamic bridge lacks:
 // defaults, auto-naming, delete-before-replace under a static name, and partial state on a failed create.
@@ -156,6 +160,12 @@ func (p *awsProvider) Diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pu
 	isBridges := func(key string) bool { return key == t.bridgedID() }
 	response.Diffs, response.Replaces = slices.DeleteFunc(response.Diffs, isBridges), slices.DeleteFunc(response.Replaces, isBridges)
 	delete(response.DetailedDiff, t.bridgedID())
+	for _, key := range slices.Collect(maps.Keys(response.GetDetailedDiff())) {
+		if respelt := mapKey.ReplaceAllString(key, `$1.["`); respelt != key {
+			response.DetailedDiff[respelt] = response.GetDetailedDiff()[key]
+			delete(response.DetailedDiff, key)
+		}
+	}
 	response.HasDetailedDiff = len(response.GetDetailedDiff()) > 0
 	response.DeleteBeforeReplace = len(response.GetReplaces()) > 0 && isSet(req.GetNews(), t.name) && !t.isAutoNamed(req.GetNews())
 	return response, nil

@@ -13,6 +13,7 @@ const (
 	NodeGroupToken        = "aws:eks/nodeGroup:NodeGroup"
 	AutoScalingGroupToken = "aws:autoscaling/group:Group"
 	TagToken              = "aws:autoscaling/tag:Tag"
+	AttachmentToken       = "aws:autoscaling/attachment:Attachment"
 	ScheduleToken         = "aws:autoscaling/schedule:Schedule"
 )
 
@@ -42,6 +43,7 @@ var awsTypes = []awsType{
 		createdAnyway: regexp.MustCompile(`(?:(?:waiting for|setting|suspending|enabling|reading) Auto Scaling Group|creating Auto Scaling Warm Pool) \((\S+)\)`),
 	},
 	{token: TagToken, terraform: "aws_autoscaling_group_tag"},
+	{token: AttachmentToken, terraform: "aws_autoscaling_attachment"},
 	{token: ScheduleToken, terraform: "aws_autoscaling_schedule"},
 }
 
