@@ -123,7 +123,7 @@ func TestInstancesThatNeverLaunchedDoNotStallAnAbort(t *testing.T) {
 }
 
 func TestARevertNeedsNoMoreRoomThanItsRollAndNoGate(t *testing.T) {
-	forBothKinds(t, func(t *testing.T, s kindStory) {
+	forBothKinds(t, func(_ *testing.T, s kindStory) {
 		s.deploy(s.workers()).withWorkloads()
 		s.AWS.LimitInstances(6)
 		site := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
