@@ -89,7 +89,7 @@ func TestAnAutoScalingGroupWithEverything(t *testing.T) {
 		}
 		o.Eventually("unhealthy targets", func() bool { return slices.Equal(health(), []string{"unhealthy", "OutOfService"}) })
 		heal()
-		require.Equal(t, []string{"healthy", "InService"}, health())
+		o.Eventually("healthy targets", func() bool { return slices.Equal(health(), []string{"healthy", "InService"}) })
 
 		weighted := o.group("weighted")
 		o.setDesired(weighted, 8)
