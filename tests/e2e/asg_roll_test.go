@@ -267,8 +267,8 @@ func TestASGWithAWarmPoolAndTargetsThatFollowThePods(t *testing.T) {
 	s.Mark()
 
 	heal := s.EKS.Break(awssim.UnhealthyTargets, awssim.OnTemplateVersion("2"))
-	s.onVersion("2", "drain.stallTimeout", shortStall).UpUntilStuck("0 of 3 instances healthy in target group ingress")
-	require.Positive(t, s.podsOn(s.newest().Name, "ingress"))
+	s.onVersion("2", "drain.stallTimeout", shortStall).UpUntilStuck("other pods of Deployment default/ingress are healthy in target group ingress")
+	require.Equal(t, 1, s.podsOn(s.newest().Name, "ingress"))
 	s.expectFirstStanding()
 
 	heal()

@@ -83,8 +83,8 @@ func TestAlarms(t *testing.T) {
 	s.migrate("drain.gates", gates(lab.Map{"alarm": "api-5xx"}, lab.Map{"alarm": "shop"}), "drain.force", true, "drain.stallTimeout", shortStall)
 
 	s.expectNoWrites(func() {
-		s.stack.Preview().Fails(composite, "no metric or composite alarm of that name")
-		s.stack.Up().Fails(composite, "no metric or composite alarm of that name")
+		s.stack.Preview().Fails(composite, "no alarm of that name")
+		s.stack.Up().Fails(composite, "no alarm of that name")
 
 		s.AWS.SetCompositeAlarm("shop", "OK", "")
 		allow := s.AWS.Deny("cloudwatch:DescribeAlarms")

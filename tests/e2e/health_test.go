@@ -99,7 +99,7 @@ func TestLoadBalancersAndAHeldAutoscaler(t *testing.T) {
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 443}}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	s.migrate().Preview().Succeeds("have been Ready for 3m", `set drain.evictHeldPods: ["kube-system/cluster-autoscaler"]`)
+	s.migrate().Preview().Succeeds("waiting for their targets adds about 6m", `set drain.evictHeldPods: ["kube-system/cluster-autoscaler"]`)
 	balanced := func(n corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }
 
 	s.edit("drain", lab.Map{"evictHeldPods": []string{"kube-system/cluster-autoscaler"}, "loadBalancerDelay": delay.String()})

@@ -150,16 +150,21 @@ func (v *view) whyNeeded(n *snapshot.Node) string {
 	if !n.Ready {
 		return ""
 	}
+	serve := "take traffic"
 	for _, b := range v.fronts.attached {
-		if b.Targets[n.Instance] && !v.hasOtherTarget(b, n) {
+		if !b.Targets[n.Instance] {
+			continue
+		}
+		if !v.hasOtherTarget(b, n) {
 			return "another instance is healthy in " + b.Name
 		}
+		serve = "are healthy in " + b.Name
 	}
 	for _, p := range snapshot.ByName(n.Pods) {
 		elsewhere := func(other *snapshot.Pod) bool { return other.Node != n && v.takesTraffic(other) }
 		lost := !p.Movable() && v.roll.accepts(p.Namespace, p.Workload.Name)
 		if p.Serving() && !lost && v.servesThroughNode(p) && !v.hasSiblings(p, max(1, v.toKeep(p)), elsewhere) {
-			return "enough other pods of " + p.Workload.String() + " take traffic"
+			return "enough other pods of " + p.Workload.String() + " " + serve
 		}
 	}
 	if v.fronts.nodeDelay == 0 {
