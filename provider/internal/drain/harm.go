@@ -74,7 +74,7 @@ func (v *view) unreadyAfterMove(w snapshot.Workload) bool {
 
 // belowFloor passes over a workload in a rollout of its own, which its strategy may take lower. No floor is as low as no pod.
 func (v *view) belowFloor(w snapshot.Workload) bool {
-	if owner := v.cluster.Controllers[w]; !v.unreadyAfterMove(w) || owner != nil && owner.RollingOut {
+	if owner := v.cluster.Controllers[w]; !v.unreadyAfterMove(w) || owner != nil && owner.RollingOut || v.anotherDrainMoves(w) {
 		return false
 	}
 	t := v.tally(w)
@@ -87,6 +87,12 @@ func (v *view) belowFloor(w snapshot.Workload) bool {
 		}
 	}
 	return t.ready+len(t.settling) < t.best-t.step
+}
+
+// anotherDrainMoves reports whether a workload may be in a gap that another group's drain has made, and answers for.
+func (v *view) anotherDrainMoves(w snapshot.Workload) bool {
+	group := v.memory.movedOff[w]
+	return v.memory.drains > 1 && group != "" && !slices.ContainsFunc(v.roll.Old, func(g snapshot.Group) bool { return g.Name == group })
 }
 
 // restartedSince lists the moved pods that have restarted on the new nodes, of workloads that did not on the old.

@@ -90,6 +90,20 @@ func TestASingleReplicaThatDiesFailsTheSoakAtOnce(t *testing.T) {
 	assert.Equal(t, "a workload fell below its floor during the soak", plan.harm())
 }
 
+func TestAGapThatAnotherDrainMakesDoesNotFailTheSoak(t *testing.T) {
+	w := soaking(t, web, "web-0")
+	w.editPod("web-0", unready)
+	w.memory.drains = 2
+	w.memory.movedOff[snapshot.Workload{Kind: snapshot.KindDeployment, Namespace: "shop", Name: "web"}] = "another"
+
+	plan, _ := w.run()
+	assert.Empty(t, plan.harm())
+
+	w.memory.drains = 0
+	plan, _ = w.run()
+	assert.NotEmpty(t, plan.harm(), "that drain has ended")
+}
+
 func killedAt(at time.Time) podEdit {
 	return func(p *corev1.Pod) {
 		p.Status.ContainerStatuses = []corev1.ContainerStatus{{

@@ -41,6 +41,9 @@ type Memory struct {
 	// goingAt is when a workload was last seen to have a pod on its way out.
 	goingAt map[snapshot.Workload]time.Time
 
+	// movedOff is the group that a workload's pod was last moved off.
+	movedOff map[snapshot.Workload]string
+
 	// began is when each old group's drain did.
 	began map[string]time.Time
 
@@ -96,7 +99,7 @@ func NewMemory() *Memory {
 		best: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{},
 		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
-		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{},
+		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{}, movedOff: map[snapshot.Workload]string{},
 		arrived: map[snapshot.Workload]int{}, excluding: map[string]bool{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
 		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, recalled: map[snapshot.Workload]int{},
 	}
@@ -179,6 +182,7 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	}
 	for _, move := range plan.Moves {
 		p := move.Pod
+		m.movedOff[p.Workload] = p.Node.Group
 		if move.rescues {
 			m.rescued[p.Workload] = true
 		}

@@ -117,7 +117,8 @@ func (w InWaves) revive(d *decision) {
 		return
 	}
 	least := 0
-	if d.policy.Reversed { // the way back does not wait for room
+	// The way back does not wait for room. Nor would any come while an earlier attempt holds it, which only a new node can drain.
+	if d.policy.Reversed || len(d.roll.Old) > 1 {
 		least = 1
 	}
 	d.plan.Grow, d.plan.FinalSize = max(least, w.nextSize(d.roll.Groups, false)), w.Size

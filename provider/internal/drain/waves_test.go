@@ -118,10 +118,11 @@ func TestAGroupThatARollbackEmptiedGrowsAgain(t *testing.T) {
 		arrange func(*world)
 		grow    int
 	}{
-		"within the peak":     {func(*world) {}, 1},
-		"with no room":        {func(w *world) { w.roll.Old[0].Desired++ }, 0},
-		"while a gate fails":  {func(w *world) { w.roll.Gates = []gate.Answer{{Verdict: gate.Fail}} }, 0},
-		"while it is unsound": {func(w *world) { w.roll.New.Trouble = "DEGRADED" }, 0},
+		"within the peak":                       {func(*world) {}, 1},
+		"with no room":                          {func(w *world) { w.roll.Old[0].Desired++ }, 0},
+		"while an earlier attempt has the room": {func(w *world) { w.roll.Old = append(w.roll.Old, snapshot.Group{Name: "attempt", Desired: 2}) }, 1},
+		"while a gate fails":                    {func(w *world) { w.roll.Gates = []gate.Answer{{Verdict: gate.Fail}} }, 0},
+		"while it is unsound":                   {func(w *world) { w.roll.New.Trouble = "DEGRADED" }, 0},
 	} {
 		w := inWaves()
 		w.roll.New = &Successor{Group: snapshot.Group{Name: "emptied"}, Max: 9}
