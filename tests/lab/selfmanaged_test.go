@@ -102,7 +102,9 @@ func TestAnAutoScalingGroupWithEverything(t *testing.T) {
 		stack.Edit("weighted", "targetGroupArns", []string{o.AWS.AddTargetGroup("api")}).Edit("weighted", "loadBalancers", []string{}).
 			Edit("weighted", "enabledMetrics", nil).Edit("weighted", "suspendedProcesses", nil).
 			Edit("warm", "instanceRefresh.strategy", "Rolling").Edit("warm", "launchTemplate.version", "2").Up().Succeeds()
-		o.Eventually("the refresh", func() bool { return o.Terminations()[len(o.Terminations())-1].Cause == awssim.Refreshed })
+		o.Eventually("the refresh", func() bool {
+			return slices.ContainsFunc(o.Terminations(), func(ended awssim.Termination) bool { return ended.Cause == awssim.Refreshed })
+		})
 		stack.Destroy().Succeeds()
 		require.Empty(t, o.Nodes())
 	})

@@ -62,8 +62,12 @@ async function program(): Promise<void> {
 
 async function main(): Promise<void> {
     const stack = await pulumi.automation.LocalWorkspace.createOrSelectStack({ projectName: "shop", stackName: "test", program }, { workDir: "." });
-    const result = await stack[stage.command]({ color: "never" });
-    console.log(result.stdout);
+    const run = stack[stage.command]({ color: "never" });
+    if (stage.side === "careless") {
+        console.log(await run.then(() => "it was not refused", String));
+        return;
+    }
+    console.log((await run).stdout);
 }
 
 main().catch((error: unknown) => {
