@@ -36,7 +36,7 @@ func TestShapesOfRealPrograms(t *testing.T) {
 	t.Parallel()
 	s := newShapes(t)
 	s.expect("succeeded", workers(), stage{"plain": true})
-	s.Deployment("web", 3, lab.OnePerNode)
+	s.Deployment("web", 3, lab.OnePerNode, lab.NeverSurges)
 	s.importOption()
 	s.adoptionWithChildren()
 	s.renameWithNoAlias()
