@@ -48,7 +48,7 @@ linters:
           files: ["**/internal/lineage/*.go"]
           deny: [*preview, *survey, *replace, *input, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, &asg {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/asg$}]
         leaves:
-          files: ["**/internal/gate/*.go", "**/internal/kube/*.go", "**/internal/cloud/*.go", "**/internal/naming/*.go", "**/internal/ami/*.go", "**/internal/advice/*.go", "**/internal/userdata/*.go", "**/internal/value/*.go"]
+          files: ["**/internal/gate/*.go", "**/internal/kube/*.go", "**/internal/cloud/*.go", "**/internal/naming/*.go", "**/internal/ami/*.go", "**/internal/advice/*.go", "**/internal/userdata/*.go", "**/internal/value/*.go", "**/internal/window/*.go"]
           deny: [*preview, *survey, *replace, *input, *site, *roll, *drainer, *drain, *fit, *snapshot, *report, *eks, *asg, &lineage {pkg: github.com/eksroll/pulumi-eksroll/provider/internal/lineage$}]
         pulumi:
           files: ["**/provider/internal/**", "!**/internal/replace/*.go", "!**/internal/input/*.go", "!**/internal/value/*.go"]

@@ -13,7 +13,7 @@ include tests/tools/tools.mk
 include tests/tools/operators.mk
 include tools/sdk.mk
 
-.PHONY: build demo test test-unit test-e2e test-race soak bench lint lint-go generate schema check-schema help
+.PHONY: build demo test test-unit test-e2e test-race soak bench lint lint-go lint-workflows generate schema check-schema help
 
 build: ## Build the plugin into bin/
 	@command -v go >/dev/null || { echo "Cannot build the plugin: install Go." >&2; exit 1; }
@@ -46,10 +46,13 @@ soak: build lab ## Drive SEQUENCES random sequences of edits and faults through 
 bench: build lab peers ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves or traffic picks one
 	@go -C tests run ./bench $(PART)
 
-lint: lint-go lint-sdk ## Run the linters and type checkers
+lint: lint-go lint-workflows lint-sdk ## Run the linters and type checkers
 
 lint-go: $(LINT)
 	for module in . tests tools; do (cd $$module && "$(LINT)" run --config "$(CURDIR)/.golangci.yml" ./...) || exit 1; done
+
+lint-workflows: $(STAMPS)/actionlint-$(ACTIONLINT_VERSION)
+	PATH="$(CACHE)/actionlint/bin:$$PATH" actionlint examples/ci/nightly.yml $(wildcard .github/workflows/*.yml)
 
 generate: schema ## Regenerate schema.json, the SDKs and docs/reference.md
 	$(MAKE) sdks

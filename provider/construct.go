@@ -22,6 +22,7 @@ import (
 
 // construct is one component in one run: decode, read state and AWS, decide, check, register.
 func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
+	self := run.follow(siblingURN(req, req.GetType()), req.GetDependencies())
 	declared, err := decode(ctx, e, req)
 	if err != nil {
 		return nil, err
@@ -32,17 +33,21 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		return nil, err
 	}
 
-	plan, file := groups.Plan(ctx), run.report(c.urn)
-	for _, warning := range plan.Warnings {
-		groups.Log.Warning(warning)
+	wanted, err := decide(ctx, run, c, groups)
+	if err != nil {
+		return nil, err
 	}
-	openReport(file, groups, plan)
-	if plan.Refusal != nil {
-		return nil, plan.Refusal
-	}
-	if plan.WayBack != nil && !groups.Preview {
-		if plan, err = goBackFirst(ctx, run, c, groups, *plan.WayBack); err != nil {
-			return nil, err
+	plan, file := wanted, run.report(c.urn)
+	wait, err := awaitTurn(ctx, run, c, groups, plan)
+	switch {
+	case err != nil:
+		return nil, err
+	case wait.why != "":
+		groups.Request, self.postponed = groups.Postponed(), len(wanted.NodeEdits) > 0
+		plan = replace.Decide(groups.Request)
+	case !groups.Preview && self.hasWaited(): // an autoscaler may have resized the group meanwhile
+		if plan, err = groups.Replan(ctx, run.sites); cmp.Or(err, plan.Refusal) != nil {
+			return nil, cmp.Or(err, plan.Refusal)
 		}
 	}
 	// A preview checks after the engine has said that it is a roll, and only warns.
@@ -85,12 +90,31 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		// An update goes on: by now the new group exists, and the old one needs its drain.
 		return nil, errNotAdopted(c.kind, groups.PriorGroup().Name)
 	}
-	verdict := preview.Tell(ctx, groups, plan, file, group.id == "")
+	var verdict error
+	if self.postponed && group.id != "" {
+		_, verdict = preview.Tell(ctx, groups, wanted, file, preview.Run{NewGroup: wanted.Action.Replaces(), Postponed: true})
+		notePostponed(file, groups, wanted.NodeEdits, wait)
+	} else {
+		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, preview.Run{NewGroup: group.id == "", Earlier: self.steps()})
+	}
 	if err := cmp.Or(handOver(ctx, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err
 	}
 	run.noteConstructed(groups.Owner, value.Text(arn))
 	return c.finish(ctx, group)
+}
+
+// decide says what the program asks for. A revert has been rolled back by the time that it returns.
+func decide(ctx context.Context, run *run, c *component, groups *survey.Component) (replace.Plan, error) {
+	plan := groups.Plan(ctx)
+	for _, warning := range plan.Warnings {
+		groups.Log.Warning(warning)
+	}
+	openReport(run.report(c.urn), groups, plan)
+	if plan.Refusal == nil && plan.WayBack != nil && !groups.Preview {
+		return goBackFirst(ctx, run, c, groups, *plan.WayBack)
+	}
+	return plan, plan.Refusal
 }
 
 // checkEditsInPlace refuses those that would evict pods, and a shrinking that could not end.

@@ -142,6 +142,9 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		file := d.report(namesakeParent(urn))
 		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, drainLog{logger(ctx), file}), arrival.ARN, len(arrival.Predecessors))
 		noteArrival(file, arrival, err)
+		if err == nil && len(arrival.Predecessors) > 0 {
+			d.link(namesakeParent(urn)).arrival = arrival
+		}
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
 	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
@@ -182,7 +185,9 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	ctx, cancel := d.deadline(ctx, old.Settings)
 	defer cancel()
 	file := d.report(namesakeParent(req.Urn))
-	err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, drainLog{logger(ctx), file}), retirement.ARN, olderGroups(retirement.Current))
+	if err = d.link(namesakeParent(req.Urn)).verdict(); err == nil {
+		err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, drainLog{logger(ctx), file}), retirement.ARN, olderGroups(retirement.Current))
+	}
 	noteRetirement(file, err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {
 		// No edit of the program can reach this Drain, whose credentials may have expired.

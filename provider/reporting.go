@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -24,7 +25,7 @@ func (r *run) report(component resource.URN) *report.File {
 // openReport replaces the report of an earlier run, as soon as it is known what this one is.
 func openReport(f *report.File, groups *survey.Component, plan replace.Plan) {
 	f.Edit(func(d *report.Document) {
-		d.Preview = groups.Preview
+		d.Preview, d.Outcome, d.Message = groups.Preview, report.NoRoll, ""
 		if !plan.Action.Replaces() && !plan.Resumes && !plan.Shrinks {
 			return
 		}
@@ -43,10 +44,32 @@ func openReport(f *report.File, groups *survey.Component, plan replace.Plan) {
 
 // noteFailure records Construct's error, unless a child or a preview has told the reason, and passes it on.
 func noteFailure(f *report.File, dryRun bool, err error) error {
-	if err != nil && !errors.Is(err, preview.ErrStrict) {
+	if errors.Is(err, errWaits) {
+		f.Edit(func(d *report.Document) { d.Postpone(report.Waiting, d.Cause, err.Error()) })
+	} else if err != nil && !errors.Is(err, preview.ErrStrict) {
 		f.Edit(func(d *report.Document) { d.Preview = dryRun; d.Fail(err) })
 	}
 	return err
+}
+
+// noteUnreached speaks for the components that a failure may keep the update from. One that is reached after all writes its own report.
+func (s *server) noteUnreached(failed resource.URN) {
+	for _, kind := range kinds() {
+		for urn := range s.stack.ofType(kind.component) {
+			s.run.report(urn).Edit(func(d *report.Document) {
+				if _, reached := s.run.links.Load(urn); !reached {
+					d.Postpone(report.Waiting, nil, "the update stopped at "+failed.Name()+", before it came to this component")
+				}
+			})
+		}
+	}
+}
+
+// notePostponed tells why edits are left to a later update.
+func notePostponed(f *report.File, groups *survey.Component, edits []string, wait postponement) {
+	message := fmt.Sprintf("%s keeps its nodes for now, because %s. A later `pulumi up` applies this: %s.", groups.PriorGroup().Name, wait.why, strings.Join(edits, ", "))
+	groups.Log.Warning(message)
+	f.Edit(func(d *report.Document) { d.Postpone(wait.outcome, edits, message) })
 }
 
 // noteArrival records the end of the new Drain's work. That is the roll's too, if no old Drain is to follow.

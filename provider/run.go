@@ -1,16 +1,22 @@
 package provider
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/ciutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
@@ -25,6 +31,8 @@ type run struct {
 	sites   *site.Pool
 	rolls   map[cloud.Kind]*roll.Coordinator
 	reports report.Files
+	// links holds a *link for each component's URN.
+	links sync.Map
 	// interrupted ends with the first Ctrl-C. The engine cancels no Construct.
 	interrupted context.Context
 	interrupt   context.CancelFunc
@@ -116,6 +124,23 @@ func (i instance) reference() string { return i.urn + resource.URNNameDelimiter 
 func (i instance) pluginID() string {
 	sum := sha256.Sum256([]byte(i.urn))
 	return "0.1.0-" + hex.EncodeToString(sum[:4])
+}
+
+// interruptible is deadline for work inside Construct.
+func (r *run) interruptible(ctx context.Context, settings roll.Settings) (context.Context, context.CancelFunc) {
+	ctx, cancel := r.deadline(ctx, settings)
+	stop := context.AfterFunc(r.interrupted, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// describeRun is what a cluster is told of the run that a provider belongs to.
+func describeRun(provider resource.URN) drainer.Run {
+	host, _ := os.Hostname()
+	run := drainer.Run{Origin: cmp.Or(ciutil.DetectVars().BuildURL, host), ID: strings.ToLower(rand.Text()[:8])}
+	if provider.IsValid() {
+		run.Stack = string(provider.Project()) + "/" + string(provider.Stack())
+	}
+	return run
 }
 
 // deadline counts drain.timeout from the plugin's start, since a CI job's limit covers the whole run.

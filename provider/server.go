@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumiprovider "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
@@ -61,6 +62,7 @@ type server struct {
 
 func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
 	s.run.self = instance{urn: req.GetUrn(), id: req.GetId()}
+	s.run.sites.Run = describeRun(resource.URN(req.GetUrn()))
 	for _, coordinator := range s.run.rolls {
 		coordinator.Plugin = s.run.self.pluginID()
 	}
@@ -94,6 +96,9 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
 	}
 	res, err := construct(ctx, s.run, engine, &s.stack, req)
+	if err != nil && !req.GetDryRun() {
+		s.noteUnreached(siblingURN(req, req.GetType()))
+	}
 	return res, noteFailure(s.run.report(siblingURN(req, req.GetType())), req.GetDryRun(), err)
 }
 

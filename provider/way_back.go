@@ -12,9 +12,8 @@ import (
 
 // goBackFirst rolls back before a revert makes its copy, and returns the plan for the rest of the run.
 func goBackFirst(ctx context.Context, run *run, c *component, groups *survey.Component, way replace.WayBack) (replace.Plan, error) {
-	ctx, cancel := run.deadline(ctx, groups.Settings)
+	ctx, cancel := run.interruptible(ctx, groups.Settings)
 	defer cancel()
-	defer context.AfterFunc(run.interrupted, cancel)()
 
 	stop := groups.RollBack(ctx, run.rolls[groups.Kind], way, constructLog{diagnostics{c.engine.host, c.urn}, run.report(c.urn)})
 	switch {

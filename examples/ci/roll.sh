@@ -7,7 +7,7 @@
 #
 # Further arguments, such as --stack, go to pulumi. The program must take drain.pauseAfter
 # from the configuration key pauseAfter. On success, standard output is one word: ready,
-# paused or done. Reports are kept under REPORTS (default eksroll-reports).
+# paused, postponed or done. Reports are kept under REPORTS (default eksroll-reports).
 set -eu
 
 stage=${1:-}
@@ -40,7 +40,7 @@ paused() {
 	query --exit-status '
 		all(.formatVersion == 1)
 		and any(.outcome == "paused")
-		and all(.outcome | IN("none", "rolling", "done", "paused"))' >/dev/null
+		and all(.outcome | IN("none", "deferred", "waiting", "rolling", "done", "paused"))' >/dev/null
 }
 
 summarize() {
@@ -66,6 +66,9 @@ run_pulumi preview "$@" || fail "The preview failed, so nothing was changed."
 if [ "$stage" = preview ]; then
 	succeed ready
 elif run_pulumi up --yes --skip-preview "$@"; then
+	if query --exit-status 'any(.outcome | IN("deferred", "waiting"))' >/dev/null; then
+		succeed postponed
+	fi
 	succeed "done"
 elif [ "$stage" = canary ] && paused; then
 	succeed paused

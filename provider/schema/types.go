@@ -8,6 +8,7 @@ import "github.com/pulumi/pulumi-go-provider/infer"
 // DrainOptions is the `drain` input.
 type DrainOptions struct {
 	Abort             *bool    `pulumi:"abort,optional"`
+	ByZone            *bool    `pulumi:"byZone,optional"`
 	EvictBarePods     *bool    `pulumi:"evictBarePods,optional"`
 	EvictHeldPods     []string `pulumi:"evictHeldPods,optional"`
 	Force             *bool    `pulumi:"force,optional"`
@@ -22,12 +23,15 @@ type DrainOptions struct {
 	StallTimeout      *string  `pulumi:"stallTimeout,optional"`
 	Surge             *bool    `pulumi:"surge,optional"`
 	Timeout           *string  `pulumi:"timeout,optional"`
+	Windows           []Window `pulumi:"windows,optional"`
 }
 
 // Annotate describes the type.
 func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d, "How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.")
 	a.Describe(&d.Abort, "Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.")
+	a.Describe(&d.ByZone, "Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.")
+	a.Describe(&d.Windows, "When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.")
 	a.Describe(&d.Gates, "Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.")
 	a.Describe(&d.MaxExtraNodes, "Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.")
 	a.Describe(&d.Rollback, "When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.")
@@ -59,6 +63,23 @@ func (g *Gate) Annotate(a infer.Annotator) {
 	a.Describe(&g.Headers, "HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.")
 	a.Describe(&g.Query, "A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.")
 	a.Describe(&g.URL, "An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.")
+}
+
+// Window is one of `drain.windows`.
+type Window struct {
+	Days     []string `pulumi:"days,optional"`
+	End      string   `pulumi:"end"`
+	Start    string   `pulumi:"start"`
+	TimeZone *string  `pulumi:"timeZone,optional"`
+}
+
+// Annotate describes the type.
+func (w *Window) Annotate(a infer.Annotator) {
+	a.Describe(&w, "A span of the week in which nodes may be drained.")
+	a.Describe(&w.Days, "The days on which the window starts, such as `Mon` or `Monday`. Default: every day.")
+	a.Describe(&w.End, "The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.")
+	a.Describe(&w.Start, "The time of day at which it opens, such as `22:00`.")
+	a.Describe(&w.TimeZone, "An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.")
 }
 
 // LaunchTemplate is the `launchTemplate` input.

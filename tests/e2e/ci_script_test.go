@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,5 +71,52 @@ func TestTheCIScriptRollsACanaryAndFinishes(t *testing.T) {
 
 	s.ciStage("finish", "done")
 	s.stack.Config[lab.ProjectName+":pauseAfter"] = 1000000 // as the script left it, in a file that the lab writes anew
+	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestTheNightlyWorkflowRollsAndSummarizes(t *testing.T) {
+	s := rolling(t).withWeb()
+	text, err := os.ReadFile(filepath.Join(s.Repo, "examples", "ci", "nightly.yml"))
+	require.NoError(t, err)
+	var workflow struct {
+		Jobs struct {
+			Roll struct{ Steps []struct{ Name, Run string } }
+		}
+	}
+	require.NoError(t, yaml.Unmarshal(text, &workflow))
+	role := s.AWS.AddRole("nightly")
+	s.Grant(role.Name, lab.Everything)
+	tokens := s.serve(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "Bearer job" && r.FormValue("audience") == "sts.amazonaws.com" {
+			_, _ = w.Write([]byte(`{"value": "token"}`))
+		}
+	})
+	night := func() (summary string, failure error) {
+		s.stack.Run("version").Succeeds() // writes the program out
+		temp := t.TempDir()
+		for _, step := range workflow.Jobs.Roll.Steps {
+			shell := exec.CommandContext(t.Context(), "bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step.Run)
+			shell.Dir, shell.Env = s.stack.Dir, append(s.stack.Env(), "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_ROLE_ARN="+role.ARN, "STACK="+lab.StackName,
+				"ACTIONS_ID_TOKEN_REQUEST_URL="+tokens+"/?v=2", "ACTIONS_ID_TOKEN_REQUEST_TOKEN=job", "RUNNER_TEMP="+temp, "GITHUB_STEP_SUMMARY="+temp+"/summary")
+			if output, err := shell.CombinedOutput(); err != nil {
+				failure = fmt.Errorf("%s: %w\n%s", step.Name, err, output)
+			}
+		}
+		written, err := os.ReadFile(temp + "/summary")
+		require.NoError(t, err)
+		return string(written), failure
+	}
+
+	s.migrate()
+	s.Budget("web", lab.MinAvailable(3))
+	summary, err := night()
+	require.ErrorContains(t, err, "Roll: ")
+	require.Contains(t, summary, "- `disruption-budget` default/web", err)
+
+	s.Budget("web", lab.MinAvailable(2))
+	summary, err = night()
+	require.NoError(t, err)
+	require.Contains(t, summary, "### workers: done\n3 nodes drained, 0 left.")
+	require.True(t, slices.ContainsFunc(s.AWS.Writes(), func(c awssim.Call) bool { return c.Identity == role.Name }))
 	s.expectRolledOnto(lab.AL2023)
 }

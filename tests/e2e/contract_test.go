@@ -114,9 +114,9 @@ func TestARollCanBeRunWithoutReadingItsLog(t *testing.T) {
 	require.Len(t, paused.Pods.MovedNames, s.podsOn(next, "web")+s.podsOn(next, "api"))
 	s.stack.Up().Fails("the new group "+next+" runs", paused.Pods.MovedNames[0])
 
-	why := "Pulumi is replacing node group " + s.first + " with " + next + "."
+	why := `Pulumi \(stack lab/dev, from \S+\) is replacing node group ` + s.first + " with " + next + `\.$`
 	for _, node := range s.Nodes(s.first) {
-		require.Equal(t, "Cordoned by eksroll. "+why, s.events("Cordoned")["Node/"+node.Name])
+		require.Regexp(t, "^Cordoned by eksroll. "+why, s.events("Cordoned")["Node/"+node.Name])
 		require.Contains(t, s.events("RollPaused"), "Node/"+node.Name)
 	}
 	require.Len(t, s.events("Drained"), 1)
@@ -135,7 +135,7 @@ func TestARollCanBeRunWithoutReadingItsLog(t *testing.T) {
 	s.stack.Up().Fails("nothing moved")
 	require.Equal(t, "stopped", report("workers").Outcome)
 	require.Contains(t, report("workers").codes(), "disruption-budget")
-	require.Contains(t, s.events("RollStopped")["Node/"+s.group(s.first).Nodes[0]], "nothing moved")
+	require.Contains(t, s.events("RollStopped")["Node/"+s.group(s.first).Nodes[0]], "PodDisruptionBudget default/web")
 	require.Equal(t, cause, report("workers").Cause)
 
 	s.Budget("web", lab.MinAvailable(2))

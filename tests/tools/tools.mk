@@ -13,6 +13,7 @@ KUBERNETES_VERSION := 1.34
 AWS_V6_VERSION     := 5.100.0
 AWS_V7_VERSION     := 6.46.0
 LINT_VERSION       := 2.12.2
+ACTIONLINT_VERSION := 1.7.12
 PROMETHEUS_VERSION := 2.34.0
 # The commits of eksroll 0.1.0 and 0.2.0, which the tests upgrade from.
 RELEASED_COMMITS   := 0857e8371b8b7d04b81ad7017652892930abe7c9 66d9c15c0f26fddf9dbb9572ed4cc610a522db15
@@ -75,6 +76,9 @@ $(STAMPS)/prometheus-%:
 
 $(STAMPS)/lint-$(LINT_VERSION):
 	$(call conda-env,lint,golangci-lint=$(LINT_VERSION),20 s)
+
+$(STAMPS)/actionlint-%:
+	$(call conda-env,actionlint,actionlint=$* shellcheck,20 s)
 
 $(LINT): | $(STAMPS)/lint-$(LINT_VERSION)
 	@test -x "$@"

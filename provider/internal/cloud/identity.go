@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
@@ -207,12 +208,18 @@ var ErrNotFound = errors.New("not found")
 // ErrDenied says that IAM refused a call.
 var ErrDenied = errors.New("the AWS identity needs the IAM permission")
 
+// ErrExpired says that the identity's credentials have expired, and that the SDK has no way to renew them.
+var ErrExpired = errors.New("the AWS credentials have expired")
+
 // explain words the outcome of an API call. action is its name in IAM.
 func explain(err error, action, subject string) error {
 	var api smithy.APIError
 	switch {
 	case err == nil:
 		return nil
+	case errors.As(err, new(*ssocreds.InvalidTokenError)),
+		errors.As(err, &api) && slices.Contains([]string{"ExpiredToken", "ExpiredTokenException", "RequestExpired"}, api.ErrorCode()):
+		return fmt.Errorf("%w: %s on %s: %w", ErrExpired, action, subject, err)
 	case !errors.As(err, &api):
 		return fmt.Errorf("%s on %s: %w", action, subject, err)
 	case api.ErrorCode() == "ResourceNotFoundException", api.ErrorCode() == "NotFoundException":

@@ -15,13 +15,18 @@ type condition func(*decision)
 func conditions() []condition {
 	return []condition{
 		(*decision).requireRefuge,
+		(*decision).requireCredentials,
+		(*decision).requireNoRequest,
+		(*decision).requireLock,
 		(*decision).requireHealthySuccessor,
 		(*decision).requireDaemonSets,
 		(*decision).requireNoStrandedVolume,
 		(*decision).requireGates,
 		(*decision).requireSoak,
 		(*decision).requireNoPause,
+		(*decision).requireOpenWindow,
 		(*decision).requireEarlierMoves,
+		(*decision).requireOneZone,
 		(*decision).requirePace,
 	}
 }
@@ -53,7 +58,7 @@ func (d *decision) admitted() []*snapshot.Node {
 	if d.admission.slots <= 0 {
 		return nil
 	}
-	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !d.mayDrain(n) })
+	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !d.mayDrain(n) || !d.inZone(n) })
 	return d.nextInTurn(waiting, d.admission.slots)
 }
 

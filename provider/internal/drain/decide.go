@@ -42,9 +42,7 @@ func (d *decision) advance() {
 	d.countProgress()
 	d.admit()
 	if d.plan.Holds.Halt() {
-		if !slices.ContainsFunc(d.plan.Holds, func(h report.Hold) bool { return h.Effect > report.Waits && h.Cause != report.UnhealthyGroup }) {
-			d.strategy.revive(d)
-		}
+		d.whileHalted()
 		return
 	}
 	protected, closed := d.disableScaleDown(), d.plan.Cordoned == d.plan.OldNodes
@@ -69,6 +67,19 @@ func (d *decision) advance() {
 		d.finish()
 	}
 	d.clearHostnames()
+}
+
+// whileHalted does what can only help: it gives an empty successor a node, or rescues the pods that do not serve, which costs no floor.
+func (d *decision) whileHalted() {
+	switch {
+	case d.plan.Holds.HaltOnlyFor(report.UnhealthyGroup):
+		d.strategy.revive(d)
+	case d.plan.Holds.HaltOnlyFor(otherRun) && d.policy.Reversed:
+		d.closeOldNodes()
+		if d.plan.Cordoned == d.plan.OldNodes {
+			d.rescue()
+		}
+	}
 }
 
 // finish ends a roll whose known nodes are all drained, unless there is more to it than those.

@@ -32,7 +32,10 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	for cause := report.Misfit; cause <= report.Balancer; cause++ {
 		all.Blockers = append(all.Blockers, report.Blocker{Cause: cause})
 	}
-	all.Holds = append(all.Holds, report.Hold{Cause: daemonSetLost, Remedy: "any"})
+	for _, cause := range []report.HoldCause{daemonSetLost, onHold, aborted, otherRun, lockRefused, "cannot-spare"} {
+		all.Holds = append(all.Holds, report.Hold{Cause: cause, Remedy: "any"})
+	}
+	all.Holds = append(all.Holds, report.CredentialsExpired(assert.AnError))
 	d := report.NewDocument("urn")
 	d.Advance(all.Status)
 

@@ -31,7 +31,7 @@ func (d *decision) leaveBalancers() {
 		case d.fronts.nodeDelay == 0 && len(d.fronts.attached) == 0:
 		case d.policy.Reversed && !d.hasServingTarget(n):
 			d.exclude(n)
-		case d.mayDrain(n) && d.hasServingTarget(n) && !d.holdsAPod(n):
+		case d.mayDrain(n) && d.inZone(n) && d.hasServingTarget(n) && !d.holdsAPod(n):
 			next = append(next, n)
 		}
 	}

@@ -16,6 +16,8 @@ type Ledger struct {
 	// Restarting holds those of them whose pods restarted on the old nodes too.
 	Restarting map[snapshot.Workload]bool `json:"restarting,omitempty"`
 	Soak       *SoakClock                 `json:"soak,omitempty"`
+	// Zone is the one that drain.byZone has the roll in. In waves, no node may be left to show that it has been begun.
+	Zone string `json:"zone,omitempty"`
 
 	// Version rises with each change.
 	Version int `json:"-"`
@@ -78,6 +80,10 @@ func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
 		if w := move.Pod.Workload; move.Pod.Replaced() {
 			l.raise(map[snapshot.Workload]int{w: plan.tallies[w].best})
 		}
+	}
+	if plan.zone != nil && *plan.zone != l.Zone {
+		l.Zone = *plan.zone
+		l.Version++
 	}
 	if l.Soak != nil && l.Soak.tick(plan) {
 		l.Version++

@@ -57,6 +57,11 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	if sharing && !plan.Holds.Halt() && m.advancedAt.After(p.advanced) {
 		p.Restart(m.advancedAt)
 	}
+	if _, frozen := plan.Holds.Freeze(); frozen {
+		p.Restart(now)
+		p.waiting = true
+		return p.StallsAt(), p.stalled()
+	}
 	// Such a wait counts as progress for as long as all is well.
 	until := plan.Holds.WaitsUntil()
 	waiting := !until.IsZero() && !plan.Holds.Halt() && plan.Draining == 0 && plan.Cordoned == plan.OldNodes
@@ -67,7 +72,7 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	if waiting {
 		return until.Add(p.roll.StallTimeout), p.stalled()
 	}
-	if len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause.Passing() }) {
+	if len(plan.Blockers) == 0 || plan.beginning || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause.Passing() }) {
 		p.stuck = time.Time{}
 		return p.StallsAt(), p.stalled()
 	}

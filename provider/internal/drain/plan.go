@@ -25,6 +25,10 @@ type Plan struct {
 
 	// chosen are the cordoned nodes that make up the next wave.
 	chosen []string
+	// zone is the one that drain.byZone has the roll in, or nil.
+	zone *string
+	// beginning is true while a turn has yet to show, so that what blocks it is not known.
+	beginning bool
 	// soaks is true in a soak, and recalls on the way back of a group that has no successor.
 	soaks, recalls bool
 	tallies        map[snapshot.Workload]*tally

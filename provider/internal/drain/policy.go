@@ -27,11 +27,13 @@ const (
 
 // Policy is what a drain does for its goal.
 type Policy struct {
+	// Phase is its name on the roll's Lease.
+	Phase string
 	// Moves is false for a drain that only closes the old nodes.
 	Moves bool
 	// Final is true when the old groups may be deleted next, so that their emptiness is checked once more.
 	Final bool
-	// Gated, Pauses and Forcible are true where drain.gates, drain.pauseAfter and drain.force apply.
+	// Gated, Pauses and Forcible are true where drain.gates, drain.pauseAfter with drain.windows, and drain.force apply.
 	Gated, Pauses, Forcible bool
 	// Soaks is true when the drain lasts for Roll.Soak.
 	Soaks bool
@@ -50,14 +52,14 @@ type Policy struct {
 // Policy returns the goal's row of the table.
 func (g Goal) Policy() Policy {
 	return [...]Policy{
-		Empty:        {Moves: true, Final: true, Gated: true, Pauses: true, Forcible: true, NamesLeft: true},
-		Early:        {Moves: true, Gated: true, Pauses: true, LeavesFollowers: true},
-		Soak:         {Moves: true, Final: true, Gated: true, Forcible: true, Soaks: true},
-		EarlySoak:    {Moves: true, Gated: true, LeavesFollowers: true, Soaks: true},
-		Cordon:       {},
-		Teardown:     {Moves: true, Final: true, Gated: true, Forcible: true, GivesWay: true, NamesLeft: true},
-		TeardownSoak: {Moves: true, Final: true, Gated: true, Forcible: true, GivesWay: true, Soaks: true},
-		End:          {Moves: true, Gated: true, Forcible: true, Ends: true},
-		Back:         {Moves: true, LeavesFollowers: true, Reversed: true, NamesLeft: true},
+		Empty:        {Phase: "draining", Moves: true, Final: true, Gated: true, Pauses: true, Forcible: true, NamesLeft: true},
+		Early:        {Phase: "draining", Moves: true, Gated: true, Pauses: true, LeavesFollowers: true},
+		Soak:         {Phase: "soaking", Moves: true, Final: true, Gated: true, Forcible: true, Soaks: true},
+		EarlySoak:    {Phase: "soaking", Moves: true, Gated: true, LeavesFollowers: true, Soaks: true},
+		Cordon:       {Phase: "cordoning"},
+		Teardown:     {Phase: "draining", Moves: true, Final: true, Gated: true, Forcible: true, GivesWay: true, NamesLeft: true},
+		TeardownSoak: {Phase: "soaking", Moves: true, Final: true, Gated: true, Forcible: true, GivesWay: true, Soaks: true},
+		End:          {Phase: "terminating", Moves: true, Gated: true, Forcible: true, Ends: true},
+		Back:         {Phase: "rolling-back", Moves: true, LeavesFollowers: true, Reversed: true, NamesLeft: true},
 	}[g]
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/window"
 )
 
 // Roll says which nodes to empty, and how.
@@ -21,6 +22,11 @@ type Roll struct {
 	Options
 	// Unread is AWS's last error, while Groups may be out of date.
 	Unread error
+	// Expired is the error by which AWS or the cluster has said that the run's credentials have.
+	Expired error
+	Lock    Lock
+	// Windows is drain.windows.
+	Windows window.Schedule
 	// Kept names the groups that the program keeps, when a teardown is part of an update.
 	Kept []string
 	// PulumiPod is the pod that Pulumi runs in, if it runs in one.
@@ -92,6 +98,7 @@ type Options struct {
 	Settle        time.Duration `json:"settle,omitempty"`
 	Force         bool          `json:"force,omitempty"`
 	EvictBarePods bool          `json:"evictBarePods,omitempty"`
+	ByZone        bool          `json:"byZone,omitempty"`
 	// Surge is true for drain.surge: true, and NoSurge for false. With neither, only the pods surge that could not move without.
 	Surge                    bool `json:"surge,omitempty"`
 	NoSurge                  bool `json:"noSurge,omitempty"`

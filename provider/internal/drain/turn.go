@@ -18,6 +18,7 @@ func (v *view) needsTurn(n *snapshot.Node) bool {
 
 func (d *decision) beginTurns() {
 	for _, n := range d.admitted() {
+		d.plan.beginning = true
 		d.mark(n, Mark{begins: true, Turn: &snapshot.Turn{Began: d.now, Best: d.bestOf(n)}})
 	}
 }

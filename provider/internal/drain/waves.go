@@ -96,6 +96,7 @@ func (w InWaves) resize(d *decision) (sized bool) {
 		d.block(report.Blocker{Subject: "group " + successor.Name, Cause: report.Misfit, Reason: fmt.Sprintf(
 			"it may not grow past %s now; if the pods need more, raise %s or drain.maxExtraNodes", report.Count(successor.Desired, "node"), d.roll.kind().SizeInput)})
 	case len(waiting) > 0:
+		waiting = slices.DeleteFunc(waiting, func(n *snapshot.Node) bool { return !d.inZone(n) })
 		for _, n := range d.nextToEnd(waiting, min(w.Extra, d.admission.quota)) {
 			d.choose(n)
 		}

@@ -29,6 +29,8 @@ type apiServer struct {
 	// history holds every change. An object's resourceVersion is its place in it.
 	history []change
 	changed chan struct{}
+	// leaseAnswer is the status code for every request about a Lease, if set.
+	leaseAnswer int
 }
 
 type change struct {
@@ -74,7 +76,7 @@ func (s *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
 		return answer(http.StatusUnprocessableEntity, object{}), nil // which has a reflector list first
 	case query.Has("watch"):
 		return s.watch(r, last), nil
-	case parent == "leases":
+	case parent == "leases", last == "leases":
 		return s.serveLease(r, last)
 	case r.Method == http.MethodGet:
 		return s.list(last), nil
@@ -149,20 +151,44 @@ func (s *apiServer) patchNode(name string, body io.Reader) (*http.Response, erro
 	return answer(http.StatusOK, node), nil
 }
 
-// serveLease takes a patch to be the whole object, as it is when one manager applies it.
+// serveLease merges the annotations of a patch, as it is when several managers apply theirs, and checks the version of an update.
 func (s *apiServer) serveLease(r *http.Request, name string) (*http.Response, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lease := s.objects["leases"][name]
-	if r.Method == http.MethodPatch {
-		lease = object{}
-		if err := json.NewDecoder(r.Body).Decode(&lease); err != nil {
+	if s.leaseAnswer != 0 {
+		return answer(s.leaseAnswer, object{}), nil
+	}
+	sent := object{}
+	if r.Method != http.MethodGet && r.Method != http.MethodDelete {
+		if err := json.NewDecoder(r.Body).Decode(&sent); err != nil {
 			return nil, err
 		}
-		s.record(change{Type: "MODIFIED", Object: lease, resource: "leases"})
+		name = sent["metadata"].(object)["name"].(string)
 	}
-	if lease == nil {
+	lease := s.objects["leases"][name]
+	switch {
+	case r.Method == http.MethodPatch && lease != nil:
+		annotations := maps.Clone(lease["metadata"].(object)["annotations"].(object))
+		maps.Copy(annotations, sent["metadata"].(object)["annotations"].(object))
+		sent["metadata"].(object)["annotations"] = annotations
+	case r.Method == http.MethodPost && lease != nil,
+		r.Method == http.MethodPut && lease != nil && lease["metadata"].(object)["resourceVersion"] != sent["metadata"].(object)["resourceVersion"]:
+		return answer(http.StatusConflict, object{}), nil
+	case r.Method == http.MethodPatch, r.Method == http.MethodPost:
+	case lease == nil:
 		return answer(http.StatusNotFound, object{}), nil
+	case r.Method == http.MethodDelete:
+		delete(s.objects["leases"], name)
+		fallthrough
+	case r.Method == http.MethodGet:
+		return answer(http.StatusOK, lease), nil
 	}
-	return answer(http.StatusOK, lease), nil
+	s.record(change{Type: "MODIFIED", Object: sent, resource: "leases"})
+	return answer(http.StatusOK, sent), nil
+}
+
+func (s *apiServer) refuseLeases(code int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.leaseAnswer = code
 }

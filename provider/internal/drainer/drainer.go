@@ -27,6 +27,7 @@ type Drainer struct {
 type shared struct {
 	// lifetime ends the watches.
 	lifetime context.Context
+	run      Run
 	// The snapshot's lock guards memory.
 	memory *drain.Memory
 	// eventsRefused is true once RBAC has refused one.
@@ -39,11 +40,17 @@ type shared struct {
 	users   int
 	// reopened holds when each node was put back into the load balancers.
 	reopened map[string]time.Time
+	// heartbeats holds one for each owner whose roll is under way.
+	heartbeats map[string]*heartbeat
+
+	locking   sync.Mutex
+	lock      *clusterLock
+	lockUsers int
 }
 
 // New returns a Drainer whose watches, once started, last as long as the context.
-func New(ctx context.Context, client kubernetes.Interface) *Drainer {
-	return &Drainer{client, &shared{lifetime: ctx, memory: drain.NewMemory(), reopened: map[string]time.Time{}}}
+func New(ctx context.Context, client kubernetes.Interface, run Run) *Drainer {
+	return &Drainer{client, &shared{lifetime: ctx, run: run, memory: drain.NewMemory(), reopened: map[string]time.Time{}, heartbeats: map[string]*heartbeat{}}}
 }
 
 // As returns a Drainer that makes its requests through another client, and shares all else.

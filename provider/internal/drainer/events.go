@@ -9,6 +9,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,7 +34,8 @@ type events struct {
 	// why ends every message.
 	why  string
 	roll drain.Roll
-	log  report.Log
+	// log is nil outside a drain.
+	log report.Log
 
 	unsent  atomic.Int64
 	refused *atomic.Bool
@@ -47,19 +49,47 @@ func (d *Drainer) recordEvents(roll drain.Roll, log report.Log) *events {
 	}
 	e.broadcaster.StartRecordingToSink(e)
 	e.recorder = e.broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "eksroll"})
-	switch old := strings.Join(roll.OldNames(), " and "); {
-	case roll.Traits().Recalls:
-		e.why = "Pulumi is moving pods back to node group " + roll.New.Name
-	case roll.Traits().Shrinks:
-		e.why = "Pulumi is shrinking node group " + old
-	case roll.New == nil:
-		e.why = "Pulumi is deleting node group " + old
-	case roll.Policy().Reversed:
-		e.why = fmt.Sprintf("Pulumi is rolling back from node group %s to %s", old, roll.New.Name)
-	default:
-		e.why = fmt.Sprintf("Pulumi is replacing node group %s with %s", old, roll.New.Name)
+	e.why = "Pulumi (" + d.run.String() + ")"
+	if len(roll.All()) > 0 {
+		e.why += " is " + describe(roll)
 	}
 	return e
+}
+
+func describe(roll drain.Roll) string {
+	switch old := strings.Join(roll.OldNames(), " and "); {
+	case roll.Traits().Recalls:
+		return "moving pods back to node group " + roll.New.Name
+	case roll.Traits().Shrinks:
+		return "shrinking node group " + old
+	case roll.New == nil:
+		return "deleting node group " + old
+	case roll.Policy().Reversed:
+		return fmt.Sprintf("rolling back from node group %s to %s", old, roll.New.Name)
+	default:
+		return fmt.Sprintf("replacing node group %s with %s", old, roll.New.Name)
+	}
+}
+
+// began and ended tell the roll's Lease.
+func (e *events) began() {
+	if e.roll.Policy().Reversed {
+		e.record(e.lease(), corev1.EventTypeWarning, "RollbackStarted", "The pods go back")
+	} else {
+		e.record(e.lease(), corev1.EventTypeNormal, "RollStarted", "The roll begins, or goes on")
+	}
+}
+
+func (e *events) ended() {
+	if e.roll.Policy().Reversed {
+		e.record(e.lease(), corev1.EventTypeWarning, "RolledBack", "The pods are back")
+	} else {
+		e.record(e.lease(), corev1.EventTypeNormal, "RollFinished", "The old nodes are drained")
+	}
+}
+
+func (e *events) lease() *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Namespace: leaseNamespace, Name: leasePrefix + e.roll.Owner}
 }
 
 func (e *events) marked(mark drain.Mark) {
@@ -89,9 +119,14 @@ func (e *events) stopped(c *snapshot.Cluster, stop *report.Stop) {
 	if stop.Outcome() == report.Paused {
 		kind, reason = corev1.EventTypeNormal, "RollPaused"
 	}
+	if stop.Hold.Cause == report.NoNodeStays {
+		return
+	}
+	why := strings.TrimSuffix(stop.Why+"; "+stop.Blocker(), "; ")
+	e.record(e.lease(), kind, reason, "The roll "+why)
 	for _, n := range e.roll.OldNodes(c) {
-		if n.Leaving && stop.Hold.Cause != report.NoNodeStays {
-			e.record(nodeReference(n.Name), kind, reason, "Stays cordoned: the roll "+stop.Why)
+		if n.Leaving {
+			e.record(nodeReference(n.Name), kind, reason, "Stays cordoned: the roll "+why)
 		}
 	}
 }
@@ -119,7 +154,7 @@ func (e *events) Patch(event *corev1.Event, change []byte) (*corev1.Event, error
 func (e *events) send(request func() (*corev1.Event, error)) (*corev1.Event, error) {
 	defer e.unsent.Add(-1)
 	event, err := request()
-	if apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && !e.refused.Swap(true) {
+	if apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && e.log != nil && !e.refused.Swap(true) {
 		e.log.Warning(report.EventsRefused)
 	}
 	return event, err

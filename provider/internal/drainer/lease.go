@@ -29,10 +29,15 @@ const (
 const ledgerInterval = 30 * time.Second
 
 func leasePermissions() (needed []kube.Permission) {
-	for _, verb := range []string{"get", "create", "patch", "delete"} {
+	for _, verb := range []string{"get", "create", "update", "patch", "delete"} {
 		needed = append(needed, kube.Permission{Verb: verb, Group: coordinationv1.GroupName, Resource: "leases", Namespace: leaseNamespace})
 	}
 	return needed
+}
+
+// rollLease is to be applied, which creates the Lease if there is none.
+func rollLease(owner string) *coordinationapply.LeaseApplyConfiguration {
+	return coordinationapply.Lease(leasePrefix+owner, leaseNamespace).WithLabels(map[string]string{managedByLabel: "eksroll"})
 }
 
 // Ledger reads what a component's roll has moved so far. It is empty if there is no roll.
@@ -53,6 +58,11 @@ func (d *Drainer) Ledger(ctx context.Context, owner string) (*drain.Ledger, erro
 
 // Forget deletes the Lease of a roll that is over. It writes nothing if there was no roll.
 func (d *Drainer) Forget(ctx context.Context, owner string) error {
+	if h := d.silence(owner); h != nil && h.roll.Policy().Moves {
+		events := d.recordEvents(h.roll, nil)
+		defer events.flush()
+		events.ended()
+	}
 	leases := d.client.CoordinationV1().Leases(leaseNamespace)
 	return kube.Retry(ctx, func(ctx context.Context) error {
 		if _, err := leases.Get(ctx, leasePrefix+owner, metav1.GetOptions{}); err != nil {
@@ -89,9 +99,7 @@ func (w *leaseWriter) write(ctx context.Context) (err error) {
 	if text == nil {
 		return err
 	}
-	// To apply creates the Lease if there is none.
-	lease := coordinationapply.Lease(leasePrefix+w.owner, leaseNamespace).
-		WithLabels(map[string]string{managedByLabel: "eksroll"}).WithAnnotations(map[string]string{ledgerAnnotation: string(text)})
+	lease := rollLease(w.owner).WithAnnotations(map[string]string{ledgerAnnotation: string(text)})
 	if _, err := w.client.CoordinationV1().Leases(leaseNamespace).Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "eksroll", Force: true}); err != nil {
 		return fmt.Errorf("writing the Lease %s/%s: %w", leaseNamespace, *lease.Name, err)
 	}

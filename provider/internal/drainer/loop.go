@@ -1,6 +1,7 @@
 package drainer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -57,13 +58,25 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	r.lease = &leaseWriter{client: d.client, live: live, owner: roll.Owner, ledger: roll.Ledger}
 	r.events = d.recordEvents(roll, log)
 	defer r.events.flush()
+	if roll.Policy().Moves {
+		var unlock func()
+		r.lock, unlock = d.shareLock()
+		defer unlock()
+		r.lock.awaitAnswer(syncing)
+	}
+	var started bool
+	if r.heartbeat, started = d.beat(roll); started {
+		r.events.began()
+	}
 	running, cancel := context.WithCancel(ctx)
 	err = r.run(running, clock, changed)
 	// Requests end before the drain does, so that none of them lands after a clean-up.
 	cancel()
 	r.requests.Wait()
-	r.tidy(ctx, err != nil)
-	if stop := new(report.Stop); errors.As(err, &stop) {
+	var stop *report.Stop
+	errors.As(err, &stop)
+	r.tidy(ctx, stop)
+	if stop != nil {
 		stop.Groups = len(roll.All())
 		live.Read(func(c *snapshot.Cluster) {
 			stop.Status.Roster = drain.Roster(c, r.roll)
@@ -77,12 +90,14 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 }
 
 // tidy leaves the cluster fit to be left, also after an interrupt.
-func (r *loop) tidy(ctx context.Context, stopped bool) {
+func (r *loop) tidy(ctx context.Context, stop *report.Stop) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
 	_ = r.lease.write(ctx) // the nodes' turns hold what this could add, but for some of a soak
-	if stopped {
+	if stop != nil {
 		r.rejoinSurged(ctx)
+		r.silence(r.roll.Owner)
+		r.heartbeat.signOff(ctx, stop)
 	}
 }
 
@@ -119,6 +134,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		}
 		select {
 		case <-changed:
+		case <-r.lockNews:
 		case apply := <-news:
 			apply()
 		case <-time.After(time.Until(drain.Earliest(giveUpAt, plan.Recheck, r.statusDue))):
@@ -155,6 +171,11 @@ type loop struct {
 	events  *events
 	lease   *leaseWriter
 	log     report.Log
+
+	heartbeat *heartbeat
+	// lock is nil for a drain that moves no pod.
+	lock     *clusterLock
+	lockNews <-chan struct{}
 
 	requests sync.WaitGroup
 	patches  chan struct{}
@@ -230,6 +251,10 @@ func (r *loop) mark(ctx context.Context, mark drain.Mark) error {
 
 // decide makes a plan, and records it as sent. One that disrupts stands only if it is cleared to.
 func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
+	r.roll.Expired = cmp.Or(r.roll.Expired, r.heartbeat.credentialsErr())
+	if r.lock != nil {
+		r.roll.Lock, r.lockNews = r.lock.state()
+	}
 	r.live.Read(func(c *snapshot.Cluster) {
 		now := time.Now()
 		plan = drain.Decide(c, r.memory, r.roll, now)

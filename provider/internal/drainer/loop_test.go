@@ -41,6 +41,7 @@ type world struct {
 	old       []string // instances
 	newSize   int
 	gates     []gate.Answer
+	awsErr    error
 	evictedAt []time.Time
 	removed   []string
 	// onEviction is called with the number of evictions so far.
@@ -63,7 +64,7 @@ func inWorld(t *testing.T, newNodes int, test func(*testing.T, *world)) {
 			Host: "http://127.0.0.1", Transport: w.api, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"},
 		})
 		require.NoError(t, err)
-		w.drainer = New(t.Context(), client)
+		w.drainer = New(t.Context(), client, Run{Stack: "shop/prod", Origin: "a laptop", ID: "1"})
 		test(t, w)
 		time.Sleep(time.Minute) // for the pods that are starting
 	})
@@ -116,7 +117,7 @@ func (w *world) Observe(context.Context) (drain.Groups, error) {
 	return drain.Groups{
 		Old: []snapshot.Group{{Name: "old", Desired: len(w.old), Instances: slices.Clone(w.old)}},
 		New: &drain.Successor{Group: snapshot.Group{Name: "new", Desired: w.newSize}, Max: 3},
-	}, nil
+	}, w.awsErr
 }
 
 func (w *world) AskGates(context.Context) []gate.Answer {

@@ -2,8 +2,10 @@ package drainer
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -88,7 +90,9 @@ func (r *loop) learn(latest observation) {
 		r.roll.Groups = latest.groups
 		r.live.Update(func(c *snapshot.Cluster) { c.Assign(latest.groups.All()...) })
 	}
-	if !r.roll.Policy().GivesWay {
+	if errors.Is(latest.err, cloud.ErrExpired) {
+		r.roll.Expired = latest.err
+	} else if !r.roll.Policy().GivesWay {
 		r.roll.Unread = latest.err
 	}
 }

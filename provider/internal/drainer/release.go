@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -49,13 +50,20 @@ func (d *Drainer) undo(ctx context.Context, group snapshot.Group, undoing func(*
 			return err
 		}
 	}
+	events := d.recordEvents(drain.Roll{}, nil)
+	defer events.flush()
+	events.why += " keeps node group " + group.Name
 	var patches errgroup.Group
 	patches.SetLimit(maxRequests)
 	for _, n := range nodes {
 		if p := undoing(n); len(p.Metadata.Annotations) > 0 {
 			d.noteReopened(n)
 			patches.Go(func() error {
-				return kube.Retry(ctx, func(ctx context.Context) error { return p.toNode(ctx, client, n.Name) })
+				err := kube.Retry(ctx, func(ctx context.Context) error { return p.toNode(ctx, client, n.Name) })
+				if err == nil && n.Annotations[snapshot.LeavingAnnotation] == snapshot.CordonedByRoll {
+					events.record(nodeReference(n.Name), corev1.EventTypeNormal, "Uncordoned", "Takes pods again")
+				}
+				return err
 			})
 		}
 	}

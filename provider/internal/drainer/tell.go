@@ -19,6 +19,7 @@ func (r *loop) announcement(plan drain.Plan, mark drain.Mark) string {
 
 // tell updates the status line, at most once a second because CI logs print every one.
 func (r *loop) tell(plan drain.Plan) {
+	r.heartbeat.show(plan.Status)
 	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Policy().Moves {
 		r.warnedOfLag = true
 		r.log.Warning(plan.GoingOn())

@@ -30,7 +30,9 @@ func (r *Reader) Settings() roll.Settings {
 		Soak:     r.duration("drain.soak", 0, 0),
 		Rollback: r.Flag("drain.rollback"),
 		Abort:    r.Flag("drain.abort"),
+		Windows:  r.windows("drain.windows"),
 		Options: drain.Options{
+			ByZone:                   r.Flag("drain.byZone"),
 			StallTimeout:             r.duration("drain.stallTimeout", defaultStallTimeout, time.Nanosecond),
 			Settle:                   r.duration("drain.settle", 0, 0),
 			Force:                    r.Flag("drain.force"),
@@ -61,7 +63,7 @@ func (r *Reader) Settings() roll.Settings {
 		if !slices.Contains(r.read, "drain."+key) {
 			r.Refuse("drain."+key, "there is no such option. The options are "+
 				"stallTimeout, timeout, force, evictBarePods, evictHeldPods, surge, settle, loadBalancerDelay, pauseAfter, "+
-				"gates, soak, rollback, abort, maxExtraNodes and skip")
+				"gates, soak, rollback, abort, maxExtraNodes, byZone, windows and skip")
 		}
 	}
 	return s

@@ -44,7 +44,7 @@ func (f Family) Find(m Member) (cloud.Group, bool) {
 
 // Besides returns the groups other than one that still have a part in a roll.
 func (f Family) Besides(current cloud.GroupRef) Family {
-	return f.Filter(func(g cloud.Group) bool { return g.GroupRef != current && StageOf(g) != Abandoned })
+	return f.Filter(func(g cloud.Group) bool { return g.GroupRef != current && StageOf(g) != Abandoned && !IsRelieved(g) })
 }
 
 // Standing returns the groups that still have a part in a roll.

@@ -56,12 +56,17 @@ const (
 	DrainPending Stage = "guarded"
 	// NoDrainPending means that Pulumi may delete the group without running anything of ours.
 	NoDrainPending Stage = "unguarded"
+	// Relieved means that the group is drained and has given up its instances, and that only its deletion is left.
+	Relieved Stage = "relieved"
 	// Abandoned means that the group is drained, and Pulumi will never delete it.
 	Abandoned Stage = "abandoned"
 )
 
 // StageOf reads a group's stage.
 func StageOf(g cloud.Group) Stage { return Stage(g.Tags[StageTag]) }
+
+// IsRelieved reports whether a group is, and has not been grown again since.
+func IsRelieved(g cloud.Group) bool { return StageOf(g) == Relieved && g.Desired == 0 }
 
 // Entry records the stage.
 func (s Stage) Entry() Entry { return Entry{StageTag: string(s)} }

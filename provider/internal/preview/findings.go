@@ -23,8 +23,9 @@ import (
 // findings are what a preview has found out about a roll.
 type findings struct {
 	// status is nil if the cluster was not looked at.
-	status   *report.Status
-	warnings []string
+	status       *report.Status
+	clusterNodes int
+	warnings     []string
 	// refusals would keep the roll from beginning, and blind is true if it is not known whether they would.
 	refusals []string
 	blind    bool
@@ -144,7 +145,7 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 		planned.Strategy = drain.Shrink{Size: p.plan.Resize.Size}
 	}
 	if p.plan.Resumes {
-		old = p.older()
+		old, planned.Windows = p.older(), p.Settings.Windows
 		progress := p.progress()
 		if progress.Milestone == lineage.Soaking {
 			planned.Goal, planned.Soak, planned.SoakNoted = drain.Soak, p.Settings.Soak, progress.Since
@@ -159,7 +160,9 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 
 // judge puts the roll to the drain's own rules.
 func (p *preview) judge(ctx context.Context, client *drainer.Drainer, planned drain.Roll, template *drain.NodeTemplate) {
-	if p.inspect(ctx, client, planned, func(cluster *snapshot.Cluster) { p.status = new(drain.Preview(cluster, planned, template, time.Now())) }) {
+	if p.inspect(ctx, client, planned, func(cluster *snapshot.Cluster) {
+		p.status, p.clusterNodes = new(drain.Preview(cluster, planned, template, time.Now())), len(cluster.Nodes)
+	}) {
 		p.warnings = append(p.warnings, p.status.PreviewWarnings(p.Settings.Force)...)
 	}
 }

@@ -26,36 +26,46 @@ var ErrStrict = errors.New(strictVariable + " is set")
 // preview is that of one component's roll.
 type preview struct {
 	*survey.Component
+	Run
 	plan replace.Plan
 	findings
 }
 
-// Tell says how a roll will go, if this run is the preview of one. newGroup is the engine's word, which counts before the plan's.
-func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *report.File, newGroup bool) error {
+// Run is what a preview is told beside the plan.
+type Run struct {
+	// NewGroup is the engine's word, which counts before the plan's.
+	NewGroup bool
+	// Postponed is true when the plan is for a later update. Its forecast then fails no strict preview.
+	Postponed bool
+	// Earlier are the rolls that come first.
+	Earlier []*Step
+}
+
+// Tell says how a roll will go, if this run is the preview of one. The Step is nil if it is not.
+func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *report.File, run Run) (*Step, error) {
 	if !c.Preview {
-		return nil
+		return nil, nil
 	}
-	plan.Resumes = plan.Resumes && !newGroup
-	p := &preview{Component: c, plan: plan}
-	p.plan.Shrinks = plan.Shrinks && !newGroup
-	if !plan.Resumes && !p.plan.Shrinks && (!newGroup || !c.Prior.HasGroup && !plan.Action.Replaces()) {
+	plan.Resumes, plan.Shrinks = plan.Resumes && !run.NewGroup, plan.Shrinks && !run.NewGroup
+	p := &preview{Component: c, Run: run, plan: plan}
+	if !plan.Resumes && !plan.Shrinks && (!run.NewGroup || !c.Prior.HasGroup && !plan.Action.Replaces()) {
 		if c.Surveyed || c.Skip || !c.Prior.Exists() {
 			file.Edit(func(d *report.Document) { d.Outcome, d.Cause, d.Groups.Old = report.NoRoll, nil, nil })
-			return nil
+			return nil, nil
 		}
 		p.blind = true // a roll may be under way
-		return p.conclude(file)
+		return nil, p.conclude(file)
 	}
 	if way := plan.WayBack; way.EndsRun() {
 		c.Log.Info(endsWithRollback(*way))
-		return p.conclude(file)
+		return nil, p.conclude(file)
 	}
 	p.look(ctx)
 	c.Log.Info(strings.Join(p.summary(), "\n"))
 	for _, warning := range append(p.warnings, p.replacementWarnings()...) {
 		c.Log.Warning(warning)
 	}
-	return cmp.Or(p.brokenGates, p.conclude(file))
+	return p.step(), cmp.Or(p.brokenGates, p.conclude(file))
 }
 
 // conclude puts the findings in the report, and fails a strict preview that is not sure of the roll.
@@ -75,7 +85,7 @@ func (p *preview) conclude(file *report.File) error {
 	file.Edit(func(d *report.Document) { d.RecordPreview(outcome, p.status, p.refusals) })
 
 	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
-	case !strict, outcome == report.WillRoll, p.goesBack(), p.plan.WayBack != nil: // never stand in the way of a rollback
+	case !strict, p.Postponed, outcome == report.WillRoll, p.goesBack(), p.plan.WayBack != nil: // never stand in the way of a rollback
 		return nil
 	case outcome == report.WillStop:
 		return fmt.Errorf("%w, and the roll would stop: see above", ErrStrict)

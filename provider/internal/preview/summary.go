@@ -23,7 +23,7 @@ func (p *preview) summary() (lines []string) {
 	if !p.Skip && !p.Settings.Abort {
 		lines = append(lines, report.Safeguards(p.status, p.Settings.Soak, p.Settings.Rollback)...)
 	}
-	return lines
+	return append(lines, p.orderSummary()...)
 }
 
 func (p *preview) rollSummary() []string {

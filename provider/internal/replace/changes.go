@@ -58,7 +58,8 @@ func (d decision) replaceReason() string {
 			return input.Path + " was removed"
 		}
 	}
-	return d.Shape().harmfulEdit(d)
+	input, harm := d.Shape().harmfulEdit(d)
+	return strings.TrimSpace(input + " " + harm)
 }
 
 func (d decision) lastAttemptFailed() bool { return d.live != nil && d.live.Failed() }

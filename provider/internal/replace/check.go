@@ -18,7 +18,7 @@ const ifFailedReplacement = "If it is a failed replacement, the group before it 
 
 // checkTakeover refuses a rename or an adoption that could lose a group.
 func (d decision) checkTakeover() error {
-	if others := d.Family.Besides(d.PriorGroup().GroupRef); len(others) > 0 && d.Prior.Renamed {
+	if others := append(d.Family.Besides(d.PriorGroup().GroupRef), d.Family.Filter(lineage.IsRelieved)...); len(others) > 0 && d.Prior.Renamed {
 		return fmt.Errorf("aliases: a roll is under way (%s still stands), and Pulumi cannot rename a component that has a group awaiting deletion. "+
 			"Restore the old name and parent, finish the roll with `pulumi up`, then rename", others[0].Name)
 	}

@@ -66,6 +66,11 @@ type Plan struct {
 	// Cause is the Reasons, or those of the roll that resumes or of the shrinking.
 	Cause []string
 
+	// NodeEdits are the edits that need nodes: the Cause of a roll or a shrinking, or those that have EKS update the nodes in place.
+	NodeEdits []string
+	// MayPostpone is true when a later run could make them just as well. A roll that is under way cannot be left out.
+	MayPostpone bool
+
 	// TakeoverRefusal is why the group cannot be adopted or renamed. It rests on the
 	// survey alone, so it can be heeded before the engine hears of a rename.
 	TakeoverRefusal error
@@ -141,6 +146,7 @@ func Decide(r Request) Plan {
 	if plan.Shrinks {
 		plan.Cause = d.shrinkCause()
 	}
+	plan.NodeEdits, plan.MayPostpone = d.nodeEdits(plan), d.mayPostpone()
 	if !d.defersEdits() {
 		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0 || d.appliesSizeEdit())
 		plan.NeedsFacts = d.Shape().advised && (plan.Action.Creates() || len(d.changed(d.Shape().versions)) > 0)

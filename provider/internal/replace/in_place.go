@@ -15,18 +15,18 @@ import (
 // These are the edits that the AWS provider would make in place, and that end nodes or evict pods all the same.
 
 // harmfulEdit takes any change of the taints for one, since EKS may put a NoExecute taint back that an agent has lifted.
-func (managed) harmfulEdit(d decision) string {
+func (managed) harmfulEdit(d decision) (input, harm string) {
 	declared := d.Inputs.Get("taints")
 	field := func(taint property.Value, key string) string { return value.Text(value.Object(taint).Get(key)) }
 	before := slices.DeleteFunc(value.Items(d.Prior.Group.Get("taints")), func(t property.Value) bool { return field(t, "key") == snapshot.RetiringTaint })
 	evicts := slices.ContainsFunc(value.Items(declared), func(t property.Value) bool { return field(t, "effect") == "NO_EXECUTE" })
 	if evicts && !d.ignores("taints") && !sameObjects(declared, property.New(before), true) {
-		return "taints changed, and one that is NO_EXECUTE would evict pods in place"
+		return "taints", "changed, and one that is NO_EXECUTE would evict pods in place"
 	}
-	return ""
+	return "", ""
 }
 
-func (selfManaged) harmfulEdit(d decision) string {
+func (selfManaged) harmfulEdit(d decision) (input, harm string) {
 	now := func(path string) property.Value {
 		if d.ignores(path) {
 			return d.Prior.Group.Get(path)
@@ -35,15 +35,15 @@ func (selfManaged) harmfulEdit(d decision) string {
 	}
 	before := d.Prior.Group.Get
 	if lifetime, was := value.Number(now("maxInstanceLifetime")), value.Number(before("maxInstanceLifetime")); lifetime > 0 && (was == 0 || lifetime < was) {
-		return "maxInstanceLifetime is shorter, which would end older instances in place"
+		return "maxInstanceLifetime", "is shorter, which would end older instances in place"
 	}
 	if unit := now("desiredCapacityType"); unit.IsString() && unit.AsString() != cmp.Or(value.Text(before("desiredCapacityType")), "units") {
-		return "desiredCapacityType changed, which would resize the group in place"
+		return "desiredCapacityType", "changed, which would resize the group in place"
 	}
 	if checks := value.Text(now("healthCheckType")); checks != "" && checks != "EC2" {
 		for _, path := range []string{"healthCheckType", "targetGroupArns", "loadBalancers", "trafficSources"} {
 			if v := now(path); !v.IsNull() && !v.HasComputed() && !isPartOf(v, before(path)) {
-				return path + " adds a health check, which would end the instances that fail it in place"
+				return path, "adds a health check, which would end the instances that fail it in place"
 			}
 		}
 	}
@@ -51,10 +51,10 @@ func (selfManaged) harmfulEdit(d decision) string {
 		name := property.New([]property.Value{property.New(process)})
 		resumed := !now("suspendedProcesses").HasComputed() && isPartOf(name, before("suspendedProcesses")) && !isPartOf(name, now("suspendedProcesses"))
 		if resumed && d.live != nil && slices.Contains(d.live.Suspended, process) && d.live.Tags[cloud.SuspendedTag+process] == "" {
-			return "suspendedProcesses lets " + process + " run again, which may end instances in place"
+			return "suspendedProcesses", "lets " + process + " run again, which may end instances in place"
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // isPartOf reports whether state has a declared value, or each item of a declared list.

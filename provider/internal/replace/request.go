@@ -20,6 +20,8 @@ type Request struct {
 	Observed
 	// Owner is the prior owner id, or a fresh one if there is none.
 	Owner string
+	// Postpones is true when the edits that need nodes are left to a later run.
+	Postpones bool
 }
 
 // Program is what the program asks of one component, and how it is run.

@@ -52,8 +52,8 @@ type conduct interface {
 	editsTags(decision) bool
 	inherited(decision) property.Map
 	reverts(d decision, original cloud.Group) bool
-	// harmfulEdit says how an edit that the AWS provider would make in place ends nodes or evicts pods, if one does.
-	harmfulEdit(decision) string
+	// harmfulEdit names an input whose edit the AWS provider would make in place, and completes a sentence on how that ends nodes or evicts pods.
+	harmfulEdit(decision) (input, harm string)
 	// versionChange says which Kubernetes version and release a roll goes from, and to.
 	versionChange(decision) string
 	nodeTemplate(Request, Replacement) *drain.NodeTemplate

@@ -29,6 +29,8 @@ func (d decision) resize() *lineage.Resize {
 	switch {
 	case d.live == nil || d.midRoll() || d.Skip || d.defersEdits() || len(d.reasons()) > 0 || !least.IsNumber() || !most.IsNumber():
 		return nil
+	case d.postponesShrink():
+		return nil
 	case sent && size < d.live.Desired:
 	case sent && size > d.live.Desired && size == value.Number(value.At(d.Prior.Group, d.Shape().Desired)): // state has not seen it shrink
 	case lineage.ShrinkOf(*d.live).Milestone != "" && !lineage.WasTornDown(*d.live): // the edit was taken back
@@ -45,19 +47,21 @@ func (d decision) shrinks() bool {
 	return r != nil && r.Size < d.live.Desired
 }
 
-// postponesShrink is true in mid-roll, unless only instances would go that AWS has yet to launch.
+// postponesShrink is true where all such edits are, and in mid-roll, unless only instances would go that AWS has yet to launch.
 func (d decision) postponesShrink() bool {
 	size, sent := d.wantedSize()
-	if !sent || !d.midRoll() || size >= d.live.Desired {
+	if !sent || size >= d.live.Desired || !d.midRoll() && !d.Postpones {
 		return false
 	}
 	nodes := d.live.Nodes
-	return nodes.Desired == 0 || d.live.Weighted || size < len(nodes.Instances)-len(nodes.Ending)
+	return d.Postpones || nodes.Desired == 0 || d.live.Weighted || size < len(nodes.Instances)-len(nodes.Ending)
 }
 
 func (d decision) checkShrink() (warnings []string, err error) {
 	input := d.Shape().Desired
 	switch live, _ := d.liveSize(); {
+	case d.Postpones:
+		return nil, nil
 	case d.postponesShrink():
 		return []string{input + ": a roll is under way, so the group keeps its sizes for now. The first `pulumi up` after the roll shrinks it"}, nil
 	case d.appliesSizeEdit() && d.raisesToBelow(live):

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 )
 
@@ -40,14 +41,18 @@ type Document struct {
 	Gates           []GateState `json:"gates,omitempty"`
 	SoakSecondsLeft int         `json:"soakSecondsLeft,omitempty"`
 	RollingBack     bool        `json:"rollingBack,omitempty"`
+
+	failed bool
 }
 
 // Outcome is what a run has come to, or what a preview expects of it.
 type Outcome string
 
-// The outcomes. A preview has one of the first four.
+// The outcomes. A preview has one of the first six, and an update one of the first three or the last five.
 const (
 	NoRoll     Outcome = "none"
+	Deferred   Outcome = "deferred"
+	Waiting    Outcome = "waiting"
 	WillRoll   Outcome = "will-roll"
 	WillStop   Outcome = "will-stop"
 	Unknown    Outcome = "unknown"
@@ -88,11 +93,14 @@ func NewDocument(component string) Document {
 
 // Advance records where a roll stands, unless it has ended.
 func (d *Document) Advance(s Status) {
-	if d.Outcome == NoRoll || d.Outcome == Rolling {
+	if !d.failed && (d.Outcome == NoRoll || d.Outcome == Rolling || d.Outcome == Waiting) {
 		if d.Outcome == NoRoll && s.NewGroup == "" && len(s.OldGroups) > 0 {
 			d.Cause = []string{"the group is being removed"}
 		}
 		d.Outcome, d.Message = Rolling, s.Note
+		if h, _ := s.Holds.Freeze(); h.Outcome == Waiting {
+			d.Outcome = Waiting
+		}
 		d.show(s)
 	}
 }
@@ -108,6 +116,11 @@ func (d *Document) RecordPreview(outcome Outcome, s *Status, refusals []string) 
 	}
 }
 
+// Postpone records that the edits which need nodes are left to a later run.
+func (d *Document) Postpone(outcome Outcome, cause []string, message string) {
+	d.Outcome, d.Cause, d.Message = outcome, cause, message
+}
+
 // Finish records that the old groups are ready to be deleted.
 func (d *Document) Finish() {
 	d.Outcome, d.Blockers, d.SoakSecondsLeft = Done, []Obstacle{}, 0
@@ -115,13 +128,18 @@ func (d *Document) Finish() {
 
 // Fail records the first error of a run. Later ones are its echoes.
 func (d *Document) Fail(err error) {
-	if d.Message != "" {
+	if d.failed {
 		return
 	}
+	d.failed = true
 	d.Outcome, d.Message = Stopped, err.Error()
 	stop := new(Stop)
 	if !errors.As(err, &stop) {
-		d.Blockers = append(d.Blockers, ErrorObstacle(d.Component, err.Error()))
+		obstacles := []Obstacle{ErrorObstacle(d.Component, err.Error())}
+		if errors.Is(err, cloud.ErrExpired) {
+			obstacles = Status{Holds: Holds{CredentialsExpired(err)}}.obstacles()
+		}
+		d.Blockers = append(d.Blockers, obstacles...)
 		if d.Preview {
 			d.Outcome = WillStop
 		}
@@ -181,6 +199,9 @@ func (d *Document) showRollback(stop *Stop) {
 	d.showNodes(undone)
 	causes := undone.obstacles()
 	for i := range causes {
+		if undone.Holds.Gravest().Effect == Aborts {
+			break
+		}
 		causes[i].Remedy = "This is why the roll was taken back. Revert the change, or mend the cause and set " + RetryVariable + "=1."
 	}
 	for i, o := range d.Blockers {

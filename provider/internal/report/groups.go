@@ -65,6 +65,11 @@ func Attaching(group, old string, attachments []string) string {
 	return fmt.Sprintf("attaching %s to the load balancers that %s has from outside this component: %s", group, old, strings.Join(attachments, ", "))
 }
 
+// KeepsInstances warns of an old group that adds to the peak of the rolls after it.
+func KeepsInstances(g cloud.Group, cause error) string {
+	return fmt.Sprintf("%s keeps its instances until the end of this update: %v", g.Name, cause)
+}
+
 // AfterTeardown is the way on from a teardown that has stopped.
 const AfterTeardown = "Other nodes stay in its cluster, so it is drained by the `drain` settings that it last had. " +
 	"Fix the above and run the command again. To change those settings, or to keep the group, put the component back and run `pulumi up`."

@@ -43,11 +43,13 @@ type Effect int
 
 // The effects, the mildest first. Under any but the first, no node is marked and no pod moves.
 const (
-	Waits  Effect = iota // the roll means to wait, so that is no stall
-	Stalls               // the roll stops if this lasts for drain.stallTimeout
-	Stops                // the roll stops now
-	Harms                // the roll stops now, and drain.rollback takes it back
-	Ends                 // the drain has nothing more to protect, whatever else holds it
+	Waits   Effect = iota // the roll means to wait, so that is no stall
+	Freezes               // the same, and nothing is a stall until this ends
+	Stalls                // the roll stops if this lasts for drain.stallTimeout
+	Stops                 // the roll stops now
+	Harms                 // the roll stops now, and drain.rollback takes it back
+	Aborts                // the roll is taken back now
+	Ends                  // the drain has nothing more to protect, whatever else holds it
 )
 
 // Wording says a hold better than its Reason alone does. Every field is optional.
@@ -60,6 +62,15 @@ type Wording struct {
 	Preview string
 	// Phase completes "The roll is ", and Next "The next `pulumi up` ", in a preview of a roll that is under way.
 	Phase, Next string
+}
+
+// CredentialsExpired is the hold for a run that AWS or the cluster no longer lets in.
+func CredentialsExpired(cause error) Hold {
+	return Hold{
+		Cause: "credentials-expired", Effect: Stops, Subject: "the run's credentials", Reason: cause.Error(),
+		Remedy:  "Renew them, and run the command again. For a long roll, use credentials that renew themselves.",
+		Wording: Wording{Stop: "stopped: its credentials have expired", WayOn: "Renew them and run `pulumi up` to go on"},
+	}
 }
 
 func (h Hold) isFault() bool { return h.Remedy != "" }
@@ -92,6 +103,16 @@ func (holds Holds) Gravest() (gravest Hold) {
 
 // Halt reports whether the roll must do nothing at all.
 func (holds Holds) Halt() bool { return holds.Gravest().Effect > Waits }
+
+// HaltOnlyFor reports whether no hold with another cause halts the roll.
+func (holds Holds) HaltOnlyFor(cause HoldCause) bool {
+	return !slices.ContainsFunc(holds, func(h Hold) bool { return h.Effect > Waits && h.Cause != cause })
+}
+
+// Freeze returns the first that freezes the roll.
+func (holds Holds) Freeze() (Hold, bool) {
+	return holds.Find(func(h Hold) bool { return h.Effect == Freezes })
+}
 
 // WaitsUntil is when the last wait ends, or zero.
 func (holds Holds) WaitsUntil() (until time.Time) {

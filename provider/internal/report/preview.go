@@ -92,7 +92,7 @@ func (s Status) UnderWay() []string {
 		fmt.Sprintf("  Nodes: %d drained, %d left, with %s to move.", s.Drained, s.OldNodes-s.Drained, Count(s.PodsLeft, "pod")),
 		"  So far, " + s.canary() + ".",
 	}
-	if len(s.troubles()) == 0 {
+	if len(s.Troubles()) == 0 {
 		lines = append(lines, "  Nothing blocks it now.")
 	}
 	return lines

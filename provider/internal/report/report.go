@@ -107,11 +107,16 @@ func (s Status) stage() string {
 	case s.Cordoned < s.OldNodes:
 		return "cordoning " + Count(s.OldNodes, "old node")
 	}
-	stage := fmt.Sprintf("%d of %s drained, %s to move", s.Drained, Count(s.OldNodes, "node"), Count(s.PodsLeft, "pod"))
+	stage := s.Counts()
 	if lines := Summarize(s.Blockers); len(lines) > 0 {
 		stage += "; waiting for " + lines[0]
 	}
 	return stage
+}
+
+// Counts says how far the roll has come.
+func (p Progress) Counts() string {
+	return fmt.Sprintf("%d of %s drained, %s to move", p.Drained, Count(p.OldNodes, "node"), Count(p.PodsLeft, "pod"))
 }
 
 // Count writes "1 node" or "3 nodes".
@@ -141,6 +146,9 @@ var ErrTimeout = errors.New("drain.timeout has passed")
 func Interrupted(ctx context.Context, status Status) *Stop {
 	status.Blockers = slices.DeleteFunc(status.Blockers, func(b Blocker) bool { return b.Cause.Passing() })
 	if errors.Is(context.Cause(ctx), ErrTimeout) {
+		if h, frozen := status.Holds.Freeze(); frozen {
+			return &Stop{Why: h.Wording.Stop + ", and " + ErrTimeout.Error(), Status: status, Hold: h}
+		}
 		return &Stop{Why: "stopped: " + ErrTimeout.Error(), Status: status}
 	}
 	return &Stop{Why: "interrupted", Status: status}

@@ -38,11 +38,19 @@ func (s Status) Stop() *Stop {
 	if h.Effect < Stops {
 		return nil
 	}
-	return &Stop{Why: cmp.Or(h.Wording.Stop, "stopped: "+h.Reason), Status: s, Hold: h, Harmful: h.Effect == Harms}
+	return &Stop{Why: cmp.Or(h.Wording.Stop, "stopped: "+h.Reason), Status: s, Hold: h, Harmful: h.Effect == Harms || h.Effect == Aborts}
 }
 
 // SuccessorLost reports whether the new group can never take over.
 func (s *Stop) SuccessorLost() bool { return s.Hold.Cause == UnhealthyGroup }
+
+// CallsForRollback reports whether the roll is to be taken back, given drain.rollback.
+func (s *Stop) CallsForRollback(rollback bool) bool {
+	return s.Harmful && rollback || s.Hold.Effect == Aborts
+}
+
+// Blocker is one line on the first thing in the way, or "".
+func (s *Stop) Blocker() string { return append(s.Status.Troubles(), "")[0] }
 
 // Outcome is what the run has come to.
 func (s *Stop) Outcome() Outcome {
@@ -77,7 +85,7 @@ func (s *Stop) account() []string {
 		heading += fmt.Sprintf(" (%d of %s drained)", s.Status.Drained, Count(s.Status.OldNodes, "node"))
 	}
 	lines := []string{heading}
-	for _, line := range s.Status.troubles() {
+	for _, line := range s.Status.Troubles() {
 		lines = append(lines, "  "+line)
 	}
 	if s.Outcome() == Paused && s.Status.NewGroup != "" {
@@ -86,8 +94,8 @@ func (s *Stop) account() []string {
 	return lines
 }
 
-// troubles gives a line for each thing in the way.
-func (s Status) troubles() (lines []string) {
+// Troubles gives a line for each thing in the way.
+func (s Status) Troubles() (lines []string) {
 	for _, h := range s.Holds.faults() {
 		lines = append(lines, h.Reason)
 	}
@@ -118,6 +126,8 @@ func (s *Stop) wayOn() string {
 	switch {
 	case s.WayOn != "":
 		return standing + s.WayOn
+	case s.RolledBack && s.For != nil && s.For.Hold.Effect == Aborts:
+		return standing + "Revert the change, or set " + RetryVariable + "=1 to try again, once the request is gone. " + s.For.Hold.Remedy
 	case s.Groups == 1 && s.RolledBack:
 		return standing + "Revert the change to keep its size, or set " + RetryVariable + "=1, without drain.abort, to try again."
 	case s.Groups == 1 && s.Status.Back:
@@ -133,7 +143,7 @@ func (s *Stop) wayOn() string {
 		return standing + "Run `pulumi up` to finish the rollback, or revert the change, without drain.abort, to move the pods onto a fresh group."
 	case s.Hold.Wording.WayOn != "":
 		next = s.Hold.Wording.WayOn
-	case len(s.Status.troubles()) == 0:
+	case len(s.Status.Troubles()) == 0:
 		next = "Run `pulumi up` to go on"
 	}
 	return standing + next + ", or revert the change to roll back."

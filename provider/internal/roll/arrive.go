@@ -24,6 +24,11 @@ type Arrival struct {
 		ARN string
 		Deleter
 	}
+
+	// awaited is true once another group waits for this roll to end, and drained once this run has drained and soaked the old groups.
+	awaited, drained bool
+	// mayRetry is true when each old group's own Drain will run in this process, and so can have another try.
+	mayRetry bool
 }
 
 func (a *Arrival) predecessor(g cloud.Group) lineage.Predecessor {
@@ -68,6 +73,7 @@ func (s *arriving) announce(ctx context.Context) (_ outcome, err error) {
 		}
 	}
 	s.successor = &self.GroupRef
+	a.mayRetry = len(s.drainedByOtherPlugin()) == 0 && !slices.ContainsFunc(s.old, func(g cloud.Group) bool { return !a.predecessor(g).DrainPending })
 	s.route = Route{
 		Cluster: self.Cluster, Kubeconfig: a.Access.Kubernetes, KnownID: a.Record.ClusterID,
 		Groups: append(s.old.In(self.Cluster), s.own), Options: a.Settings.Options,
@@ -140,6 +146,8 @@ func (s *arriving) connect(ctx context.Context) (outcome, error) {
 		return drainIsPending, nil // which fails the update, once the rest of the program is applied
 	case s.settings.MustGoBack(s.progress()):
 		return goingBack, nil
+	case s.arrival.drained:
+		return noRoll, nil
 	case tornDown, s.progress().Back(), s.own.Tags[lineage.SuccessorTag] != "": // the last is after keep-old
 		return wasClosed, nil
 	}
@@ -161,6 +169,10 @@ func (s *arriving) reopen(ctx context.Context) (outcome, error) {
 func (s *arriving) releaseAndKeep(ctx context.Context) (outcome, error) {
 	if _, err := s.release(ctx); err != nil {
 		return finished, err
+	}
+	s.arrival.drained = true
+	if s.arrival.awaited {
+		return othersWait, s.takeLeavingBack(ctx)
 	}
 	return finished, s.takeLeavingBack(ctx)
 }

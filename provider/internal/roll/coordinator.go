@@ -38,6 +38,15 @@ func (c *Coordinator) Arrive(ctx context.Context, a *Arrival, log report.Log) er
 	return s.walk(ctx, s.phases())
 }
 
+// Finish takes a roll that has arrived in this run to its end, and ends the old instances, so that the next group can begin.
+// After an error, mayRetry is true if the run can go on: the old groups' own Drains then keep them from being deleted.
+func (c *Coordinator) Finish(ctx context.Context, a *Arrival, log report.Log) (mayRetry bool, err error) {
+	a.Before, a.awaited, a.Resize = a.Generation, true, nil
+	a.Settings.Retry = false // the arrival has seen to that
+	err = c.Arrive(ctx, a, log)
+	return a.mayRetry, err
+}
+
 // Retire drains a group for its successor, or gently if it has none. When it succeeds, Pulumi deletes the group.
 func (c *Coordinator) Retire(ctx context.Context, retirement *Retirement, log report.Log) error {
 	s := &retiring{handover{coordinator: c, log: log, owner: retirement.Owner, strategy: drain.WholeGroup{}}, retirement}

@@ -10,10 +10,11 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// urgent returns the old groups that cannot wait for their own Drain. An aws.autoscaling.Attachment
-// of theirs is deleted side by side with that Drain, and takes every old target with it.
+// urgent returns the old groups that cannot wait for their own Drain. Pulumi runs those after every other group
+// is made, and in reverse order. An aws.autoscaling.Attachment of theirs is deleted side by side with
+// that Drain, and takes every old target with it.
 func (s *arriving) urgent() lineage.Family {
-	if !s.oldDrainsHaveCurrentSettings() || s.attachedFromOutside {
+	if !s.oldDrainsHaveCurrentSettings() || s.attachedFromOutside || s.arrival.awaited {
 		return s.old
 	}
 	return s.old.Filter(func(g cloud.Group) bool { return !s.arrival.predecessor(g).DrainPending })
@@ -59,7 +60,7 @@ func (s *arriving) drainEarly(ctx context.Context) (outcome, error) {
 
 // emptyElsewhere drains a group in the cluster that the component has left.
 func (s *arriving) emptyElsewhere(ctx context.Context, g cloud.Group) (err error) {
-	there := &handover{coordinator: s.coordinator, log: s.log, owner: s.owner, settings: s.settings, strategy: drain.WholeGroup{}, site: s.site}
+	there := &handover{coordinator: s.coordinator, log: s.log, owner: s.owner, locks: s.locks, settings: s.settings, strategy: drain.WholeGroup{}, site: s.site}
 	there.route = Route{Cluster: g.Cluster, Options: s.route.Options}
 	if there.cluster, _, err = s.site.Connect(ctx, there.route); err != nil {
 		return err

@@ -228,6 +228,15 @@ func (w *world) Bound(_ context.Context, g cloud.Group, _, _ int) error {
 	return w.write(func() { w.find(g.Name).unbounded = false })
 }
 
+func (*world) Lock() func() { return func() {} }
+
+func (w *world) GiveUpInstances(_ context.Context, _ Cluster, g cloud.Group) error {
+	if w.find(g.Name).pods > 0 {
+		return errors.New("it has pods")
+	}
+	return w.write(func() { w.find(g.Name).Desired = 0 })
+}
+
 func (*world) Gates(context.Context, Route, []gate.Spec) ([]*gate.Gate, error) { return nil, nil }
 
 func (*world) Progress(func() report.Status) {}

@@ -8,6 +8,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/window"
 )
 
 // Generation is one group, with the settings of the run that last declared it.
@@ -41,10 +42,11 @@ type Settings struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 	Skip    bool          `json:"skip,omitempty"`
 
-	Gates    []gate.Spec   `json:"gates,omitempty"`
-	Soak     time.Duration `json:"soak,omitempty"`
-	Rollback bool          `json:"rollback,omitempty"`
-	Abort    bool          `json:"abort,omitempty"`
+	Gates    []gate.Spec     `json:"gates,omitempty"`
+	Soak     time.Duration   `json:"soak,omitempty"`
+	Rollback bool            `json:"rollback,omitempty"`
+	Abort    bool            `json:"abort,omitempty"`
+	Windows  window.Schedule `json:"windows,omitempty"`
 
 	// Retry is EKSROLL_RETRY.
 	Retry bool `json:"-"`

@@ -18,6 +18,7 @@ type handover struct {
 	coordinator *Coordinator
 	log         report.Log
 	owner       string
+	locks       *locks
 
 	// The first phase sets these.
 	site  Site
@@ -41,12 +42,24 @@ type handover struct {
 	undone report.Progress
 }
 
+// locks holds the clusters' locks until a Drain returns, so that no other run comes between a drain, its soak and its rollback.
+type locks []func()
+
+func (l *locks) release() {
+	for _, unlock := range *l {
+		unlock()
+	}
+}
+
 // here returns the old groups that share the route's cluster.
 func (s *handover) here() lineage.Family { return s.old.In(s.route.Cluster) }
 
 // newRoll leaves the groups and the gates to carryOut.
 func (s *handover) newRoll(goal drain.Goal) drain.Roll {
-	return drain.Roll{Owner: s.owner, Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, Kept: s.kept, PulumiPod: drainer.ThisPod()}
+	return drain.Roll{
+		Owner: s.owner, Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, Windows: s.settings.Windows,
+		Kept: s.kept, PulumiPod: drainer.ThisPod(),
+	}
 }
 
 // take has the cluster take some old groups to a goal.
@@ -74,6 +87,9 @@ func (s *handover) carryOut(ctx context.Context, roll drain.Roll, world *outside
 			return err
 		}
 		roll.Gates = world.AskGates(ctx)
+	}
+	if roll.Policy().Moves {
+		*s.locks = append(*s.locks, s.cluster.Lock())
 	}
 	return s.cluster.Run(ctx, roll, world, s.log)
 }

@@ -24,6 +24,7 @@ const (
 	RollBack   Phase = "RollBack"   // move the pods back, and fail
 	Resize     Phase = "Resize"     // drain and end a group's surplus nodes, or grow it
 	Release    Phase = "Release"    // take the roll's marks off the new nodes
+	Relieve    Phase = "Relieve"    // end the old instances, for a group that waits its turn
 	TearDown   Phase = "TearDown"   // drain a group that has no successor
 	SignOff    Phase = "SignOff"    // record that the old Drain has run
 	Done       Phase = "Done"       // return to Pulumi
@@ -42,6 +43,7 @@ const (
 	noSuccessor    outcome = "no successor"
 	harmDone       outcome = "harm done"
 	otherSize      outcome = "another size"
+	othersWait     outcome = "another group waits"
 	goingBack      outcome = "abort, or rollback in force"
 )
 
@@ -64,7 +66,8 @@ func (s *arriving) phases() []row {
 		{DrainEarly, s.drainEarly, to{finished: Soak, drainIsPending: Done, harmDone: RollBack}},
 		{Soak, s.soak, to{finished: Release, harmDone: RollBack}},
 		{RollBack, s.rollBack, to{}},
-		{Release, s.releaseAndKeep, to{finished: Done}},
+		{Release, s.releaseAndKeep, to{finished: Done, othersWait: Relieve}},
+		{Relieve, s.relieve, to{finished: Done}},
 	}
 }
 
@@ -85,6 +88,8 @@ func (s *retiring) phases() []row {
 
 // walk goes through a table from its first row.
 func (s *handover) walk(ctx context.Context, table []row) error {
+	s.locks = &locks{}
+	defer s.locks.release()
 	for phase := table[0].phase; phase != Done; {
 		current := table[slices.IndexFunc(table, func(r row) bool { return r.phase == phase })]
 		result, err := current.work(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -24,6 +25,32 @@ func (s *handover) release(ctx context.Context) (outcome, error) {
 	}
 	return finished, s.putInService(ctx, g)
 }
+
+// relieve ends the instances of the old groups, which Pulumi deletes only at the end of the update.
+// One that still has a pod, such as one that selects it by name, is left to its own Drain.
+func (s *arriving) relieve(ctx context.Context) (outcome, error) {
+	if s.arrival.Retained {
+		return finished, nil
+	}
+	for _, g := range s.here().Filter(func(g cloud.Group) bool { return !g.Failed() && !s.arrival.predecessor(g).Stray }) {
+		s.log.InfoStatus("ending the instances of " + g.Name)
+		waiting, cancel := context.WithTimeout(ctx, vacateBudget)
+		err := s.site.GiveUpInstances(waiting, s.cluster, g)
+		cancel()
+		if err == nil {
+			err = s.site.Record(ctx, g, lineage.Relieved.Entry())
+		}
+		if ctx.Err() != nil {
+			return finished, ctx.Err()
+		} else if err != nil {
+			s.log.Warning(report.KeepsInstances(g, err))
+		}
+	}
+	return finished, nil
+}
+
+// EKS's lifecycle hook has been seen to hold an instance for 17 minutes.
+const vacateBudget = 20 * time.Minute
 
 // putInService ends a roll, in either direction, for the group that has the pods now.
 func (s *handover) putInService(ctx context.Context, g cloud.Group) error {

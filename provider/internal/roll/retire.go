@@ -53,6 +53,9 @@ func (s *retiring) survey(ctx context.Context) (_ outcome, err error) {
 	}
 	s.route = Route{Cluster: self.Cluster, Kubeconfig: access.Kubernetes, Groups: family.In(self.Cluster), Options: settings.Options}
 	own, exists := family.Find(self)
+	if lineage.IsRelieved(own) {
+		return leftAlone, nil
+	}
 	s.own = own
 	if exists { // or else the cluster itself may have been made anew
 		s.route.KnownID = r.Record.ClusterID

@@ -17,13 +17,14 @@ import (
 
 // afterStop passes an error on, as the cause of a rollback if it is one.
 func (s *handover) afterStop(ctx context.Context, cause error) (outcome, error) {
-	if stop := new(report.Stop); !errors.As(cause, &stop) || !stop.Harmful {
+	stop := new(report.Stop)
+	if !errors.As(cause, &stop) || !stop.Harmful {
 		return finished, cause
 	}
 	if s.progress().Milestone == lineage.Soaking { // a soak that has failed begins anew
 		cause = errors.Join(cause, s.note(ctx, ""))
 	}
-	if s.settings.Rollback {
+	if stop.CallsForRollback(s.settings.Rollback) {
 		return harmDone, cause
 	}
 	return finished, cause
@@ -34,9 +35,10 @@ func (s *handover) afterStop(ctx context.Context, cause error) (outcome, error) 
 func (c *Coordinator) RollBack(ctx context.Context, g Generation, route Route, log report.Log) *report.Stop {
 	attempt, _ := lineage.MemberOf(g.ARN)
 	s := &handover{
-		coordinator: c, log: log, owner: g.Owner, settings: g.Settings, strategy: drain.StrategyFor(g.Waves),
+		coordinator: c, log: log, owner: g.Owner, locks: &locks{}, settings: g.Settings, strategy: drain.StrategyFor(g.Waves),
 		route: route, successor: &attempt.GroupRef, old: route.Groups.Besides(attempt.GroupRef),
 	}
+	defer s.locks.release()
 	var err error
 	if s.site, err = c.Open(ctx, g.Access.AWS); err == nil {
 		s.cluster, _, err = s.site.Connect(ctx, route)

@@ -96,7 +96,7 @@ func (d departure) answer(ctx context.Context, cause error) error {
 	switch {
 	case !errors.As(cause, &stop) || !stop.Harmful:
 		return cause
-	case d.settings.Rollback:
+	case stop.CallsForRollback(d.settings.Rollback):
 		d.harm = stop
 		return d.recall(ctx)
 	}

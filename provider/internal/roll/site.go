@@ -74,6 +74,8 @@ type Journal interface {
 type Cluster interface {
 	// Run takes the old nodes to the roll's goal, or returns a *report.Stop.
 	Run(context.Context, drain.Roll, drainer.Outside, report.Log) error
+	// Lock keeps the cluster's lock, which Run takes, from one Run to the next.
+	Lock() (unlock func())
 	// Release takes a roll's marks off a group's nodes.
 	Release(context.Context, snapshot.Group) error
 	// Reopen takes off those that keep pods away.
@@ -89,6 +91,8 @@ type Site interface {
 	Journal
 	// Connect returns a cluster, and an id that tells it from any other.
 	Connect(context.Context, Route) (cluster Cluster, id string, err error)
+	// GiveUpInstances shrinks a group to nothing, unless its nodes hold a pod that a drain would move.
+	GiveUpInstances(context.Context, Cluster, cloud.Group) error
 	// Gates returns the user's gates, as they are asked from beside a cluster.
 	Gates(context.Context, Route, []gate.Spec) ([]*gate.Gate, error)
 }

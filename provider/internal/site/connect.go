@@ -86,7 +86,7 @@ func (s *Site) connect(ctx context.Context, route roll.Route) (*connection, erro
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.drainers[client.ID] == nil {
-		p.drainers[client.ID] = drainer.New(p.lifetime, client)
+		p.drainers[client.ID] = drainer.New(p.lifetime, client, p.Run)
 	}
 	c = &connection{Drainer: p.drainers[client.ID].As(client), client: client}
 	c.proven.Store(route.Kubeconfig.Source == "") // the endpoint is EKS's own word

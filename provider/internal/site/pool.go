@@ -20,6 +20,8 @@ type Pool struct {
 	// lifetime ends the watches.
 	lifetime context.Context
 	quota    eks.Quota
+	// Run is what the clusters are told of this run. Set it before the first connection.
+	Run drainer.Run
 
 	mu         sync.Mutex
 	identities map[string]*identity
@@ -50,6 +52,8 @@ type Fleet interface {
 // Site is one kind of group, and the clusters that it is in, as one identity sees them.
 type Site struct {
 	Fleet
+	// Scaler is the same for both kinds: it acts on the Auto Scaling group behind a group, as the cluster autoscaler does.
+	roll.Scaler
 	*identity
 }
 
@@ -80,7 +84,7 @@ func (p *Pool) Open(ctx context.Context, id cloud.Identity, kind cloud.Kind) (*S
 		shared = &identity{AWS: account, fleets: fleets, pool: p, connections: map[routeKey]*connection{}}
 		p.identities[string(key)] = shared
 	}
-	return &Site{shared.fleets[kind], shared}, nil
+	return &Site{shared.fleets[kind], shared.AWS, shared}, nil
 }
 
 // Coordinator returns one for the rolls of a kind of group.
@@ -92,6 +96,10 @@ func (p *Pool) Coordinator(kind cloud.Kind) *roll.Coordinator {
 }
 
 type rollSite struct{ *Site }
+
+func (s rollSite) GiveUpInstances(ctx context.Context, cluster roll.Cluster, g cloud.Group) error {
+	return s.Site.GiveUpInstances(ctx, cluster.(*drainer.Drainer), g) // Connect has made it
+}
 
 func (s rollSite) Connect(ctx context.Context, route roll.Route) (roll.Cluster, string, error) {
 	return s.Site.Connect(ctx, route)

@@ -32,6 +32,10 @@ const (
 	OurScaleDownAnnotation = "eksroll.io/shielded"
 	ScaleDownAnnotation    = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
+	// RequestAnnotation is for people to set: HoldRequest or AbortRequest.
+	RequestAnnotation         = "eksroll.io/request"
+	HoldRequest, AbortRequest = "hold", "abort"
+
 	// SurgedAnnotation marks a pod that was taken out of its ReplicaSet, and names that ReplicaSet.
 	SurgedAnnotation = "eksroll.io/surged"
 )

@@ -51,6 +51,8 @@ type nodeFacts struct {
 	Excluded  bool
 	Exclusion *Exclusion
 	Best      map[Workload]int
+	// Request is nil unless the node has RequestAnnotation.
+	Request *string
 }
 
 func factsOf(n *corev1.Node) nodeFacts {
@@ -69,6 +71,9 @@ func factsOf(n *corev1.Node) nodeFacts {
 		Exclusion:         ExclusionOf(n),
 		Best:              bestOf(n),
 		Allocatable:       resourcesOf(n.Status.Allocatable),
+	}
+	if request, ok := n.Annotations[RequestAnnotation]; ok {
+		facts.Request = &request
 	}
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady {

@@ -4,15 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // EKS takes up to ten minutes to delete a group.
@@ -28,6 +33,9 @@ func (c *Component) PrepareRoll(ctx context.Context, plan replace.Plan) error {
 		if err := c.requireNodes(ctx, client, *live); err != nil {
 			return err
 		}
+	}
+	if err := c.checkNoAbort(ctx, client); err != nil {
+		return err
 	}
 	if !plan.UndoesEdit {
 		if err := BrokenGates(c.AskGates(ctx)); err != nil {
@@ -45,6 +53,23 @@ func (c *Component) PrepareRoll(ctx context.Context, plan replace.Plan) error {
 		return err
 	}
 	return c.reserveQuota(ctx)
+}
+
+// checkNoAbort refuses, as drain.abort does, to make a group that would be given up at once.
+func (c *Component) checkNoAbort(ctx context.Context, client *drainer.Drainer) error {
+	nodes, err := client.Nodes(ctx)
+	nodes = slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return n.Annotations[snapshot.RequestAnnotation] != snapshot.AbortRequest })
+	if len(nodes) == 0 {
+		return err
+	}
+	groups, err := roll.Describe(ctx, c.Site, c.Family.Standing())
+	for _, n := range nodes {
+		if slices.ContainsFunc(groups, func(g snapshot.Group) bool { return snapshot.GroupOf(n, g) == g.Name && !g.Removed(n) }) {
+			request := drain.AbortRequested(n.Name)
+			return errors.New(request.Reason + ". " + request.Remedy)
+		}
+	}
+	return err
 }
 
 // AskGates passes over those that a preview does not know yet.

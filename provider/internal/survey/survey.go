@@ -41,6 +41,7 @@ type Access struct {
 // Log shows messages under the component.
 type Log interface {
 	Info(string)
+	InfoStatus(string)
 	Warning(string)
 }
 

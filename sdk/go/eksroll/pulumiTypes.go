@@ -63,6 +63,8 @@ func (o AutoscalingGroupArrayOutput) Index(i pulumi.IntInput) AutoscalingGroupOu
 type DrainOptions struct {
 	// Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
 	Abort *bool `pulumi:"abort"`
+	// Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
+	ByZone *bool `pulumi:"byZone"`
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods *bool `pulumi:"evictBarePods"`
 	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
@@ -91,6 +93,8 @@ type DrainOptions struct {
 	Surge *bool `pulumi:"surge"`
 	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout *string `pulumi:"timeout"`
+	// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+	Windows []Window `pulumi:"windows"`
 }
 
 // DrainOptionsInput is an input type that accepts DrainOptionsArgs and DrainOptionsOutput values.
@@ -108,6 +112,8 @@ type DrainOptionsInput interface {
 type DrainOptionsArgs struct {
 	// Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
 	Abort pulumi.BoolPtrInput `pulumi:"abort"`
+	// Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
+	ByZone pulumi.BoolPtrInput `pulumi:"byZone"`
 	// Evict pods that have no controller. Nothing brings them back. Default: false.
 	EvictBarePods pulumi.BoolPtrInput `pulumi:"evictBarePods"`
 	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
@@ -136,6 +142,8 @@ type DrainOptionsArgs struct {
 	Surge pulumi.BoolPtrInput `pulumi:"surge"`
 	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
+	// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+	Windows WindowArrayInput `pulumi:"windows"`
 }
 
 func (DrainOptionsArgs) ElementType() reflect.Type {
@@ -221,6 +229,11 @@ func (o DrainOptionsOutput) Abort() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Abort }).(pulumi.BoolPtrOutput)
 }
 
+// Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
+func (o DrainOptionsOutput) ByZone() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v DrainOptions) *bool { return v.ByZone }).(pulumi.BoolPtrOutput)
+}
+
 // Evict pods that have no controller. Nothing brings them back. Default: false.
 func (o DrainOptionsOutput) EvictBarePods() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.EvictBarePods }).(pulumi.BoolPtrOutput)
@@ -291,6 +304,11 @@ func (o DrainOptionsOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.Timeout }).(pulumi.StringPtrOutput)
 }
 
+// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+func (o DrainOptionsOutput) Windows() WindowArrayOutput {
+	return o.ApplyT(func(v DrainOptions) []Window { return v.Windows }).(WindowArrayOutput)
+}
+
 type DrainOptionsPtrOutput struct{ *pulumi.OutputState }
 
 func (DrainOptionsPtrOutput) ElementType() reflect.Type {
@@ -322,6 +340,16 @@ func (o DrainOptionsPtrOutput) Abort() pulumi.BoolPtrOutput {
 			return nil
 		}
 		return v.Abort
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
+func (o DrainOptionsPtrOutput) ByZone() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *DrainOptions) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.ByZone
 	}).(pulumi.BoolPtrOutput)
 }
 
@@ -463,6 +491,16 @@ func (o DrainOptionsPtrOutput) Timeout() pulumi.StringPtrOutput {
 		}
 		return v.Timeout
 	}).(pulumi.StringPtrOutput)
+}
+
+// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+func (o DrainOptionsPtrOutput) Windows() WindowArrayOutput {
+	return o.ApplyT(func(v *DrainOptions) []Window {
+		if v == nil {
+			return nil
+		}
+		return v.Windows
+	}).(WindowArrayOutput)
 }
 
 // One health check: an `alarm`, a `url`, or a `url` with a `query`.
@@ -6248,6 +6286,133 @@ func (o WarmPoolConfigPtrOutput) ReuseOnScaleIn() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
+// A span of the week in which nodes may be drained.
+type Window struct {
+	// The days on which the window starts, such as `Mon` or `Monday`. Default: every day.
+	Days []string `pulumi:"days"`
+	// The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.
+	End string `pulumi:"end"`
+	// The time of day at which it opens, such as `22:00`.
+	Start string `pulumi:"start"`
+	// An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.
+	TimeZone *string `pulumi:"timeZone"`
+}
+
+// WindowInput is an input type that accepts WindowArgs and WindowOutput values.
+// You can construct a concrete instance of `WindowInput` via:
+//
+//	WindowArgs{...}
+type WindowInput interface {
+	pulumi.Input
+
+	ToWindowOutput() WindowOutput
+	ToWindowOutputWithContext(context.Context) WindowOutput
+}
+
+// A span of the week in which nodes may be drained.
+type WindowArgs struct {
+	// The days on which the window starts, such as `Mon` or `Monday`. Default: every day.
+	Days pulumi.StringArrayInput `pulumi:"days"`
+	// The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.
+	End pulumi.StringInput `pulumi:"end"`
+	// The time of day at which it opens, such as `22:00`.
+	Start pulumi.StringInput `pulumi:"start"`
+	// An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.
+	TimeZone pulumi.StringPtrInput `pulumi:"timeZone"`
+}
+
+func (WindowArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Window)(nil)).Elem()
+}
+
+func (i WindowArgs) ToWindowOutput() WindowOutput {
+	return i.ToWindowOutputWithContext(context.Background())
+}
+
+func (i WindowArgs) ToWindowOutputWithContext(ctx context.Context) WindowOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(WindowOutput)
+}
+
+// WindowArrayInput is an input type that accepts WindowArray and WindowArrayOutput values.
+// You can construct a concrete instance of `WindowArrayInput` via:
+//
+//	WindowArray{ WindowArgs{...} }
+type WindowArrayInput interface {
+	pulumi.Input
+
+	ToWindowArrayOutput() WindowArrayOutput
+	ToWindowArrayOutputWithContext(context.Context) WindowArrayOutput
+}
+
+type WindowArray []WindowInput
+
+func (WindowArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Window)(nil)).Elem()
+}
+
+func (i WindowArray) ToWindowArrayOutput() WindowArrayOutput {
+	return i.ToWindowArrayOutputWithContext(context.Background())
+}
+
+func (i WindowArray) ToWindowArrayOutputWithContext(ctx context.Context) WindowArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(WindowArrayOutput)
+}
+
+// A span of the week in which nodes may be drained.
+type WindowOutput struct{ *pulumi.OutputState }
+
+func (WindowOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Window)(nil)).Elem()
+}
+
+func (o WindowOutput) ToWindowOutput() WindowOutput {
+	return o
+}
+
+func (o WindowOutput) ToWindowOutputWithContext(ctx context.Context) WindowOutput {
+	return o
+}
+
+// The days on which the window starts, such as `Mon` or `Monday`. Default: every day.
+func (o WindowOutput) Days() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Window) []string { return v.Days }).(pulumi.StringArrayOutput)
+}
+
+// The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.
+func (o WindowOutput) End() pulumi.StringOutput {
+	return o.ApplyT(func(v Window) string { return v.End }).(pulumi.StringOutput)
+}
+
+// The time of day at which it opens, such as `22:00`.
+func (o WindowOutput) Start() pulumi.StringOutput {
+	return o.ApplyT(func(v Window) string { return v.Start }).(pulumi.StringOutput)
+}
+
+// An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.
+func (o WindowOutput) TimeZone() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Window) *string { return v.TimeZone }).(pulumi.StringPtrOutput)
+}
+
+type WindowArrayOutput struct{ *pulumi.OutputState }
+
+func (WindowArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Window)(nil)).Elem()
+}
+
+func (o WindowArrayOutput) ToWindowArrayOutput() WindowArrayOutput {
+	return o
+}
+
+func (o WindowArrayOutput) ToWindowArrayOutputWithContext(ctx context.Context) WindowArrayOutput {
+	return o
+}
+
+func (o WindowArrayOutput) Index(i pulumi.IntInput) WindowOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Window {
+		return vs[0].([]Window)[vs[1].(int)]
+	}).(WindowOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainOptionsInput)(nil)).Elem(), DrainOptionsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainOptionsPtrInput)(nil)).Elem(), DrainOptionsArgs{})
@@ -6316,6 +6481,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*UpdateConfigPtrInput)(nil)).Elem(), UpdateConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*WarmPoolConfigInput)(nil)).Elem(), WarmPoolConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*WarmPoolConfigPtrInput)(nil)).Elem(), WarmPoolConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*WindowInput)(nil)).Elem(), WindowArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*WindowArrayInput)(nil)).Elem(), WindowArray{})
 	pulumi.RegisterOutputType(AutoscalingGroupOutput{})
 	pulumi.RegisterOutputType(AutoscalingGroupArrayOutput{})
 	pulumi.RegisterOutputType(DrainOptionsOutput{})
@@ -6387,4 +6554,6 @@ func init() {
 	pulumi.RegisterOutputType(UpdateConfigPtrOutput{})
 	pulumi.RegisterOutputType(WarmPoolConfigOutput{})
 	pulumi.RegisterOutputType(WarmPoolConfigPtrOutput{})
+	pulumi.RegisterOutputType(WindowOutput{})
+	pulumi.RegisterOutputType(WindowArrayOutput{})
 }

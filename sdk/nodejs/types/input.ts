@@ -14,6 +14,10 @@ export interface DrainOptionsArgs {
      */
     abort?: pulumi.Input<boolean | undefined>;
     /**
+     * Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
+     */
+    byZone?: pulumi.Input<boolean | undefined>;
+    /**
      * Evict pods that have no controller. Nothing brings them back. Default: false.
      */
     evictBarePods?: pulumi.Input<boolean | undefined>;
@@ -69,6 +73,10 @@ export interface DrainOptionsArgs {
      * Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
      */
     timeout?: pulumi.Input<string | undefined>;
+    /**
+     * When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+     */
+    windows?: pulumi.Input<pulumi.Input<inputs.WindowArgs>[] | undefined>;
 }
 
 /**
@@ -755,4 +763,26 @@ export interface WarmPoolConfigArgs {
      * Return instances to the pool on a scale-in. Default: false.
      */
     reuseOnScaleIn?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * A span of the week in which nodes may be drained.
+ */
+export interface WindowArgs {
+    /**
+     * The days on which the window starts, such as `Mon` or `Monday`. Default: every day.
+     */
+    days?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.
+     */
+    end: pulumi.Input<string>;
+    /**
+     * The time of day at which it opens, such as `22:00`.
+     */
+    start: pulumi.Input<string>;
+    /**
+     * An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.
+     */
+    timeZone?: pulumi.Input<string | undefined>;
 }

@@ -83,6 +83,8 @@ __all__ = [
     'UpdateConfigArgsDict',
     'WarmPoolConfigArgs',
     'WarmPoolConfigArgsDict',
+    'WindowArgs',
+    'WindowArgsDict',
 ]
 
 class DrainOptionsArgsDict(TypedDict):
@@ -92,6 +94,10 @@ class DrainOptionsArgsDict(TypedDict):
     abort: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+    """
+    by_zone: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
     """
     evict_bare_pods: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -149,11 +155,16 @@ class DrainOptionsArgsDict(TypedDict):
     """
     Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
     """
+    windows: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['WindowArgsDict']]]]]
+    """
+    When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+    """
 
 @pulumi.input_type
 class DrainOptionsArgs:
     def __init__(__self__, *,
                  abort: pulumi.Input[Optional[_builtins.bool]] = None,
+                 by_zone: pulumi.Input[Optional[_builtins.bool]] = None,
                  evict_bare_pods: pulumi.Input[Optional[_builtins.bool]] = None,
                  evict_held_pods: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  force: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -167,11 +178,13 @@ class DrainOptionsArgs:
                  soak: pulumi.Input[Optional[_builtins.str]] = None,
                  stall_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  surge: pulumi.Input[Optional[_builtins.bool]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None):
+                 timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 windows: pulumi.Input[Optional[Sequence[pulumi.Input['WindowArgs']]]] = None):
         """
         How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.
 
         :param pulumi.Input[_builtins.bool] abort: Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.
+        :param pulumi.Input[_builtins.bool] by_zone: Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
         :param pulumi.Input[_builtins.bool] evict_bare_pods: Evict pods that have no controller. Nothing brings them back. Default: false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] evict_held_pods: Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
         :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
@@ -186,9 +199,12 @@ class DrainOptionsArgs:
         :param pulumi.Input[_builtins.str] stall_timeout: Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
         :param pulumi.Input[_builtins.bool] surge: Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
         :param pulumi.Input[_builtins.str] timeout: Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input['WindowArgs']]] windows: When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
         """
         if abort is not None:
             pulumi.set(__self__, "abort", abort)
+        if by_zone is not None:
+            pulumi.set(__self__, "by_zone", by_zone)
         if evict_bare_pods is not None:
             pulumi.set(__self__, "evict_bare_pods", evict_bare_pods)
         if evict_held_pods is not None:
@@ -217,6 +233,8 @@ class DrainOptionsArgs:
             pulumi.set(__self__, "surge", surge)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
+        if windows is not None:
+            pulumi.set(__self__, "windows", windows)
 
     @_builtins.property
     @pulumi.getter
@@ -229,6 +247,18 @@ class DrainOptionsArgs:
     @abort.setter
     def abort(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "abort", value)
+
+    @_builtins.property
+    @pulumi.getter(name="byZone")
+    def by_zone(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
+        """
+        return pulumi.get(self, "by_zone")
+
+    @by_zone.setter
+    def by_zone(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "by_zone", value)
 
     @_builtins.property
     @pulumi.getter(name="evictBarePods")
@@ -397,6 +427,18 @@ class DrainOptionsArgs:
     @timeout.setter
     def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "timeout", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def windows(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['WindowArgs']]]]:
+        """
+        When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+        """
+        return pulumi.get(self, "windows")
+
+    @windows.setter
+    def windows(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['WindowArgs']]]]):
+        pulumi.set(self, "windows", value)
 
 
 class GateArgsDict(TypedDict):
@@ -3278,5 +3320,97 @@ class WarmPoolConfigArgs:
     @reuse_on_scale_in.setter
     def reuse_on_scale_in(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "reuse_on_scale_in", value)
+
+
+class WindowArgsDict(TypedDict):
+    """
+    A span of the week in which nodes may be drained.
+    """
+    end: pulumi.Input[_builtins.str]
+    """
+    The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.
+    """
+    start: pulumi.Input[_builtins.str]
+    """
+    The time of day at which it opens, such as `22:00`.
+    """
+    days: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The days on which the window starts, such as `Mon` or `Monday`. Default: every day.
+    """
+    time_zone: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.
+    """
+
+@pulumi.input_type
+class WindowArgs:
+    def __init__(__self__, *,
+                 end: pulumi.Input[_builtins.str],
+                 start: pulumi.Input[_builtins.str],
+                 days: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 time_zone: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A span of the week in which nodes may be drained.
+
+        :param pulumi.Input[_builtins.str] end: The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.
+        :param pulumi.Input[_builtins.str] start: The time of day at which it opens, such as `22:00`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] days: The days on which the window starts, such as `Mon` or `Monday`. Default: every day.
+        :param pulumi.Input[_builtins.str] time_zone: An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.
+        """
+        pulumi.set(__self__, "end", end)
+        pulumi.set(__self__, "start", start)
+        if days is not None:
+            pulumi.set(__self__, "days", days)
+        if time_zone is not None:
+            pulumi.set(__self__, "time_zone", time_zone)
+
+    @_builtins.property
+    @pulumi.getter
+    def end(self) -> pulumi.Input[_builtins.str]:
+        """
+        The time of day at which it closes, such as `05:00`. An `end` that is not after `start` is on the next day.
+        """
+        return pulumi.get(self, "end")
+
+    @end.setter
+    def end(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "end", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def start(self) -> pulumi.Input[_builtins.str]:
+        """
+        The time of day at which it opens, such as `22:00`.
+        """
+        return pulumi.get(self, "start")
+
+    @start.setter
+    def start(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "start", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def days(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The days on which the window starts, such as `Mon` or `Monday`. Default: every day.
+        """
+        return pulumi.get(self, "days")
+
+    @days.setter
+    def days(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "days", value)
+
+    @_builtins.property
+    @pulumi.getter(name="timeZone")
+    def time_zone(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An IANA time zone, such as `Europe/Berlin`. Default: `UTC`.
+        """
+        return pulumi.get(self, "time_zone")
+
+    @time_zone.setter
+    def time_zone(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "time_zone", value)
 
 

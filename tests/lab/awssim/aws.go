@@ -4,6 +4,7 @@
 package awssim
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"encoding/xml"
@@ -49,14 +50,16 @@ type AWS struct {
 	denials       []*denial
 	identities    map[string]Identity // by access key
 	tokensNotFrom time.Time
-	clusters      map[string]*Cluster
-	groupQuota    int
-	templates     []LaunchTemplate
-	parameters    map[string]ssmParameter
-	images        map[string]Image
-	alarms        map[string]alarm
-	configFile    string
-	fronts        map[balancer]*front
+	// expired is true while ExpireCredentials lasts.
+	expired    bool
+	clusters   map[string]*Cluster
+	groupQuota int
+	templates  []LaunchTemplate
+	parameters map[string]ssmParameter
+	images     map[string]Image
+	alarms     map[string]alarm
+	configFile string
+	fronts     map[balancer]*front
 	// alarmCalls are the times of the latest calls of DescribeAlarms.
 	alarmCalls []time.Time
 
@@ -230,7 +233,11 @@ func (a *AWS) dispatch(r *request, action string, handle handler) ([]byte, error
 			Write: !readOnlyAction.MatchString(action), ByProvider: strings.Contains(r.UserAgent(), "terraform-provider-aws"),
 		})
 	}()
-	if !known {
+	switch {
+	case action == assumeWithWebIdentity: // which is not signed
+	case a.expired:
+		return nil, refusal(http.StatusForbidden, "ExpiredTokenException", "The security token included in the request is expired")
+	case !known:
 		return nil, refusal(http.StatusForbidden, "UnrecognizedClientException", "The security token included in the request is invalid.")
 	}
 	for _, d := range a.denials {
@@ -258,10 +265,11 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 	if !isJSON {
 		operation = r.FormValue("Action")
 	}
-	action := service + ":" + operation
+	action := cmp.Or(service, "sts") + ":" + operation
 	handle, simulated := map[string]handler{
 		"sts:GetCallerIdentity":                                    a.getCallerIdentity,
 		"sts:AssumeRole":                                           a.assumeRole,
+		assumeWithWebIdentity:                                      a.assumeRole,
 		"servicequotas:GetServiceQuota":                            a.getServiceQuota,
 		"ssm:GetParameter":                                         a.getParameter,
 		"ec2:DescribeLaunchTemplateVersions":                       a.describeLaunchTemplateVersions,
@@ -303,8 +311,8 @@ func errorBody(action string, e *apiError) []byte {
 
 // queryCode spells an error's code as the services do that speak, or once spoke, the query protocol.
 func queryCode(code string) string {
-	if code == "AccessDeniedException" {
-		return "AccessDenied"
+	if code == "AccessDeniedException" || code == "ExpiredTokenException" {
+		return strings.TrimSuffix(code, "Exception")
 	}
 	return code
 }

@@ -75,6 +75,12 @@ func (a *AWS) ExpireTokens() {
 	a.locked(func() { a.tokensNotFrom = turn })
 }
 
+// ExpireCredentials has AWS answer as it does when a session is over, until renew is called.
+func (a *AWS) ExpireCredentials() (renew func()) {
+	a.locked(func() { a.expired = true })
+	return func() { a.locked(func() { a.expired = false }) }
+}
+
 // IsExpired reports whether token is an EKS token whose time is up.
 func (a *AWS) IsExpired(token string) bool {
 	_, signedAt, err := parseToken(token)
@@ -91,11 +97,13 @@ func (a *AWS) getCallerIdentity(r *request) (any, error) {
 	return result("GetCallerIdentity", text("Arn", r.caller.ARN), text("UserId", r.caller.AccessKey), text("Account", Account)), nil
 }
 
+const assumeWithWebIdentity = "sts:AssumeRoleWithWebIdentity"
+
 func (a *AWS) assumeRole(r *request) (any, error) {
 	arn := r.FormValue("RoleArn")
 	for _, role := range a.identities {
 		if role.ARN == arn && strings.Contains(arn, ":role/") {
-			return result("AssumeRole",
+			return result(r.FormValue("Action"),
 				element("Credentials", text("AccessKeyId", role.AccessKey), text("SecretAccessKey", role.SecretKey),
 					text("SessionToken", "session-of-"+role.Name), text("Expiration", time.Now().Add(time.Hour).UTC().Format(time.RFC3339))),
 				element("AssumedRoleUser", text("Arn", arn), text("AssumedRoleId", role.AccessKey))), nil

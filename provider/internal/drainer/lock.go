@@ -1,0 +1,171 @@
+package drainer
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
+)
+
+// lockName is the Lease that one run at a time holds. It is part of the state format.
+const lockName = "eksroll"
+
+// These are the timings of Kubernetes' own controllers. A run stops moving pods after renewDeadline, and is taken for dead after leaseDuration.
+const leaseDuration, renewDeadline, retryPeriod = 15 * time.Second, 10 * time.Second, 2 * time.Second
+
+var errLockLapsed = errors.New("the cluster has not answered in time")
+
+// Lock has the run take the cluster's lock as soon as it can, and keep it until every caller has unlocked. It does not wait.
+func (d *Drainer) Lock() (unlock func()) {
+	_, unlock = d.shareLock()
+	return unlock
+}
+
+func (d *Drainer) shareLock() (lock *clusterLock, unlock func()) {
+	d.locking.Lock()
+	defer d.locking.Unlock()
+	if d.lockUsers == 0 {
+		d.lock = campaign(d.lifetime, d.client, d.run.holder())
+	}
+	d.lockUsers++
+	return d.lock, func() {
+		d.locking.Lock()
+		defer d.locking.Unlock()
+		d.lockUsers--
+		if d.lockUsers == 0 {
+			d.lock.resign()
+		}
+	}
+}
+
+// clusterLock is client-go's leader election. That tells neither why it fails nor how long ago it last succeeded, so this listens in on its requests.
+type clusterLock struct {
+	resourcelock.Interface
+	client kubernetes.Interface
+	stop   context.CancelFunc
+	ended  chan struct{}
+
+	mu sync.Mutex
+	// renewed is when the last write that succeeded was sent, by the wall clock, which goes on while a laptop sleeps.
+	renewed time.Time
+	holder  string
+	err     error
+	// news is closed by the first answer that settles anything, and by each change after it.
+	news     chan struct{}
+	answered bool
+}
+
+func campaign(ctx context.Context, client kubernetes.Interface, identity string) *clusterLock {
+	l := &clusterLock{client: client, ended: make(chan struct{}), news: make(chan struct{}), Interface: &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: leaseNamespace, Name: lockName}, Labels: map[string]string{managedByLabel: "eksroll"},
+		Client: client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+	}}
+	ctx, l.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(l.ended)
+		for ctx.Err() == nil { // a lock that was lost is taken again
+			leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
+				Lock: l, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+				Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
+			})
+		}
+	}()
+	return l
+}
+
+// state returns how the run stands, and a channel that is closed when there is news.
+func (l *clusterLock) state() (drain.Lock, <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stateLocked(), l.news
+}
+
+func (l *clusterLock) stateLocked() drain.Lock {
+	switch {
+	case l.holder == "" && time.Since(l.renewed) < renewDeadline:
+		return drain.Lock{}
+	case l.holder == "" && l.err == nil:
+		return drain.Lock{Err: errLockLapsed}
+	}
+	return drain.Lock{Holder: l.holder, Err: l.err}
+}
+
+// awaitAnswer keeps a drain from reporting a lock that has yet to be asked for.
+func (l *clusterLock) awaitAnswer(ctx context.Context) {
+	l.mu.Lock()
+	answered, news := l.answered, l.news
+	l.mu.Unlock()
+	if !answered {
+		select {
+		case <-news:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *clusterLock) note(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := l.stateLocked()
+	change()
+	if after := l.stateLocked(); !l.answered || after.Holder != before.Holder || (after.Err == nil) != (before.Err == nil) {
+		close(l.news)
+		l.news, l.answered = make(chan struct{}), true
+	}
+}
+
+func (l *clusterLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
+	defer cancel()
+	record, raw, err := l.Interface.Get(ctx)
+	switch {
+	case err == nil && record.HolderIdentity != "" && record.HolderIdentity != l.Identity():
+		l.note(func() { l.holder, l.err = record.HolderIdentity, nil })
+	case err != nil && !apierrors.IsNotFound(err):
+		l.note(func() { l.err = err })
+	}
+	return record, raw, err
+}
+
+func (l *clusterLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Create)
+}
+
+func (l *clusterLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Update)
+}
+
+func (l *clusterLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, request func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	sent := time.Now().Round(0)
+	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
+	defer cancel()
+	err := request(ctx, record)
+	switch {
+	case err == nil:
+		l.note(func() { l.renewed, l.holder, l.err = sent, "", nil })
+	case !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err): // who won that race, the next Get tells
+		l.note(func() { l.err = err })
+	}
+	return err
+}
+
+// resign deletes the Lease, so that the next run need not wait for it to expire.
+func (l *clusterLock) resign() {
+	l.stop()
+	<-l.ended
+	ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
+	defer cancel()
+	leases := l.client.CoordinationV1().Leases(leaseNamespace)
+	lease, err := leases.Get(ctx, lockName, metav1.GetOptions{})
+	if err == nil && lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity == l.Identity() {
+		_ = leases.Delete(ctx, lockName, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}})
+	}
+}

@@ -1,0 +1,59 @@
+package replace
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
+)
+
+// Postponed returns the request with the edits that need nodes left to a later run. The others still apply.
+//
+// It ignores the same inputs whether or not they are edited, because an update plan holds a run to the ignoreChanges of its preview.
+func (r Request) Postponed() Request {
+	held := []string{"rotation"}
+	for _, input := range slices.Concat(r.Shape().replacing, r.Shape().versions) {
+		held = append(held, input.Path)
+	}
+	for _, path := range r.comparablePaths() {
+		if value.Covers(r.ReplaceOnChanges, path) {
+			held = append(held, path)
+		}
+	}
+	for i, path := range held { // the engine cannot ignore a field of an object that comes or goes
+		held[i], _, _ = strings.Cut(path, ".")
+	}
+	slices.Sort(held)
+	r.Postpones, r.IgnoreChanges, r.ReplaceOnChanges = true, slices.Concat(r.IgnoreChanges, slices.Compact(held)), nil
+	for {
+		input, _ := r.Shape().harmfulEdit(decision{r, r.Live()})
+		if input == "" || r.ignores(input) {
+			return r
+		}
+		r.IgnoreChanges = append(r.IgnoreChanges, input)
+		if input == "desiredCapacityType" { // the sizes are in its unit
+			r.IgnoreChanges = append(r.IgnoreChanges, r.Shape().Sizes...)
+		}
+	}
+}
+
+func (d decision) nodeEdits(plan Plan) []string {
+	if d.defersEdits() || !d.Prior.Exists() {
+		return nil
+	}
+	edits := plan.Cause
+	if plan.Action == Keep && !plan.Resumes {
+		for _, path := range d.changed(d.Shape().versions) {
+			edits = append(edits, describeChange(path, value.At(d.Prior.Group, path), value.At(d.Inputs, path)))
+		}
+	}
+	return edits
+}
+
+func (d decision) mayPostpone() bool {
+	if !d.Prior.HasGroup || d.defersEdits() || d.midRoll() || d.lastAttemptFailed() || d.lastAttemptGone() {
+		return false
+	}
+	return d.live == nil || lineage.ShrinkOf(*d.live).Milestone == ""
+}
