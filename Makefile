@@ -43,7 +43,7 @@ soak: build lab ## Drive SEQUENCES random sequences of edits and faults through 
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)
 	go -C tests test -count=1 -timeout=0 -v -run TestTheFitCheckOnRandomClusters ./e2e -placements 2000 -seed $(or $(SEED),1)
 
-bench: build lab peers ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves or traffic picks one
+bench: build lab peers ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves, traffic, components or crowd picks one
 	@go -C tests run ./bench $(PART)
 
 lint: lint-go lint-workflows lint-sdk ## Run the linters and type checkers

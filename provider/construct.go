@@ -58,6 +58,9 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
 	}
 
+	if plan.Replacement.Strategy().Traits().EndsFirst && !groups.Preview {
+		run.rolls[groups.Kind].Expect(groups.Owner, groups.NodeTemplate(ctx, plan))
+	}
 	if err := checkEditsInPlace(ctx, groups, plan); err != nil {
 		return nil, err
 	}

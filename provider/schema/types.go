@@ -33,7 +33,7 @@ func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d.ByZone, "Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.")
 	a.Describe(&d.Windows, "When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.")
 	a.Describe(&d.Gates, "Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.")
-	a.Describe(&d.MaxExtraNodes, "Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.")
+	a.Describe(&d.MaxExtraNodes, "Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.")
 	a.Describe(&d.Rollback, "When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.")
 	a.Describe(&d.Soak, "How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.")
 	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")

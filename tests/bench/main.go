@@ -18,14 +18,14 @@ import (
 )
 
 func main() {
-	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale, "waves": waves, "traffic": traffic}
+	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale, "waves": waves, "traffic": traffic, "components": components, "crowd": crowd}
 	wanted := os.Args[1:]
 	if len(wanted) == 0 {
-		wanted = []string{"speed", "preview", "scale", "waves", "traffic"}
+		wanted = []string{"speed", "preview", "scale", "waves", "traffic", "components", "crowd"}
 	}
 	for _, name := range wanted {
 		if parts[name] == nil {
-			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale] [waves] [traffic]")
+			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale] [waves] [traffic] [components] [crowd]")
 			os.Exit(2)
 		}
 		parts[name]()

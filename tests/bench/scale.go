@@ -72,31 +72,37 @@ func measureRoll(nodes, pods int, updateConfig lab.Map) (u usage) {
 		before := len(l.API.Requests())
 
 		run := stack.Edit("workers", "amiType", lab.AL2023).StartUp()
-		run.Timeout = time.Hour
-		processes := map[string]*usage{}
-		for tick := 0; !run.Exited(); tick++ {
-			if tick%10 == 0 {
-				findPlugins(stack.Dir, processes)
-			}
-			for process, used := range processes {
-				used.sample(process)
-			}
-			time.Sleep(20 * time.Millisecond)
-		}
-		run.Wait().Succeeds()
-
-		for _, process := range processes {
-			if process.cpu > u.cpu {
-				u = *process // the one that drained
-			}
-		}
+		u = watchPlugin(t, stack, run)
 		u.calls = len(l.API.Requests()) - before
-		if u.peakMB == 0 {
-			t.Errorf("the plugin's process was not found; this part needs Linux's /proc")
-		}
 		expectUnharmed(l, t, names, replicas-1)
 		l.ExpectGroupsEmptyWhenDeleted()
 	})
+	return u
+}
+
+// watchPlugin waits for a command to succeed, and returns what its plugin has used.
+func watchPlugin(t lab.T, stack *lab.Stack, run *lab.Run) (u usage) {
+	run.Timeout = time.Hour
+	processes := map[string]*usage{}
+	for tick := 0; !run.Exited(); tick++ {
+		if tick%10 == 0 {
+			findPlugins(stack.Dir, processes)
+		}
+		for process, used := range processes {
+			used.sample(process)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	run.Wait().Succeeds()
+
+	for _, process := range processes {
+		if process.cpu > u.cpu {
+			u = *process // the one that drained
+		}
+	}
+	if u.peakMB == 0 {
+		t.Errorf("the plugin's process was not found; this part needs Linux's /proc")
+	}
 	return u
 }
 

@@ -89,7 +89,7 @@ func TestAClusterIsUpgradedInOrder(t *testing.T) {
 	for _, workload := range []string{"dns", "web", "db-a", "db-b"} {
 		timeline := s.Record(workload).Timeline
 		require.Greater(t, timeline[1].At.Sub(lastMove), time.Second, "%s moved before the soak of the group before it was over", workload)
-		lastMove = timeline[len(timeline)-1].At
+		lastMove = timeline[len(timeline)-2].At // the last sample is the report's
 	}
 	require.Len(t, s.GroupNames(), 4)
 	for _, g := range s.EKS.Groups() {

@@ -59,7 +59,7 @@ func TestWavesFitAnAccountWithRoomForTwoMore(t *testing.T) {
 	s.migrate().Up().Fails("CREATE_FAILED", "drain.maxExtraNodes")
 	s.expectUntouched()
 
-	s.edit("drain.maxExtraNodes", 0).Preview().Fails("drain.maxExtraNodes: must be a whole number of nodes, 1 or more")
+	s.edit("drain.maxExtraNodes", -1).Preview().Fails("drain.maxExtraNodes: must be a whole number of nodes, 0 or more")
 	s.edit("drain.maxExtraNodes", 8).Preview().Succeeds().Omits("Waves:")
 	s.edit("drain.maxExtraNodes", 2)
 	heal := s.AWS.Deny("autoscaling:SuspendProcesses")

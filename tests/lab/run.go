@@ -88,6 +88,12 @@ func (r *Run) Kill() *Run {
 	return r
 }
 
+// Lose is kill -9 of the CLI and its plugins at once, as when a CI runner is lost.
+func (r *Run) Lose() *Run {
+	r.process.Crash()
+	return r
+}
+
 // Orphans waits for the command to end, and returns the ids of its plugins that are still alive.
 func (r *Run) Orphans() []int { return r.process.Orphans() }
 

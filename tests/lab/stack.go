@@ -46,7 +46,8 @@ func (l *Lab) Stack() *Stack {
 		Resources: map[string]Resource{}, Variables: Map{}, Exports: Map{}, Config: Map{}, Project: Map{},
 		Dir: dir, t: l.t, pulumi: l.Pulumi,
 		// Short runs gain little from collecting garbage.
-		env: append(l.Env(), "PULUMI_BACKEND_URL=file://"+dir, "GOGC=400"),
+		// A request for any host but loopback goes to the proxy, which is the simulator, and fails there.
+		env: append(l.Env(), "PULUMI_BACKEND_URL=file://"+dir, "GOGC=400", "HTTPS_PROXY="+l.AWS.URL, "NO_PROXY=127.0.0.1,localhost"),
 	}
 	name := StackName
 	if l.options.PulumiCloud {

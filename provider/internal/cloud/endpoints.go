@@ -64,6 +64,13 @@ func (a *Account) sts(region string) *sts.Client {
 	return sts.NewFromConfig(a.in(region, "sts"), a.identity.routeSTS)
 }
 
+// useAmbientEndpoint is for the clients that the SDK makes for credentials, before it has read AWS_ENDPOINT_URL.
+func useAmbientEndpoint(o *sts.Options) {
+	if env, err := config.NewEnvConfig(); err == nil && !aws.ToBool(env.IgnoreConfiguredEndpoints) {
+		o.BaseEndpoint = cmp.Or(o.BaseEndpoint, optional(env.BaseEndpoint))
+	}
+}
+
 // routeSTS applies `stsRegion` and `endpoints` to a client, whoever made it.
 func (id Identity) routeSTS(o *sts.Options) {
 	o.Region = cmp.Or(id.STSRegion, o.Region)

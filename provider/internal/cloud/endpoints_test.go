@@ -180,6 +180,21 @@ func TestRolesAreAssumedAsTheProviderDoes(t *testing.T) {
 	}
 }
 
+func TestATokenFileGoesToTheAmbientEndpoint(t *testing.T) {
+	fake, endpoint := startFakeAWS(t)
+	id := isolated(t, "eks", endpoint)
+	id.AccessKey, id.SecretKey, id.HTTPSProxy = "", "", endpoint // so that a request for AWS's own host ends here
+	for key, value := range map[string]string{
+		"AWS_ACCESS_KEY_ID": "", "AWS_ENDPOINT_URL": endpoint, "AWS_ROLE_ARN": "ci", "AWS_WEB_IDENTITY_TOKEN_FILE": os.ExpandEnv(inVariable(t, "-jwt")),
+	} {
+		t.Setenv(key, value)
+	}
+
+	describeAs(t, id)
+
+	assert.Contains(t, fake.scopes, "role-jwt eu-west-1 eks")
+}
+
 func TestTrustsWhatTheProviderTrusts(t *testing.T) {
 	server := httptest.NewTLSServer(&fakeAWS{})
 	defer server.Close()

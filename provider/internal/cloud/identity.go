@@ -116,12 +116,12 @@ func (id Identity) loadOptions() []func(*config.LoadOptions) error {
 		// A profile can assume a role too, with a client that the SDK makes.
 		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
 			if client, ok := o.Client.(*sts.Client); ok {
-				o.Client = sts.New(client.Options(), id.routeSTS)
+				o.Client = sts.New(client.Options(), useAmbientEndpoint, id.routeSTS)
 			}
 		}),
 		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
 			if client, ok := o.Client.(*sts.Client); ok {
-				o.Client = sts.New(client.Options(), id.routeSTS)
+				o.Client = sts.New(client.Options(), useAmbientEndpoint, id.routeSTS)
 			}
 		}),
 	}

@@ -41,10 +41,10 @@ type Group struct {
 	Issues    []Issue
 	CreatedAt time.Time
 	// Desired lags the Auto Scaling group's own figure, which Capacity has.
-	Desired, Max      int
-	Tags              map[string]string
-	TaintKeys         []string
-	AutoScalingGroups []string
+	Desired, Max         int
+	Tags                 map[string]string
+	TaintKeys, LabelKeys []string
+	AutoScalingGroups    []string
 	Blueprint
 	Scaling
 }
@@ -138,6 +138,7 @@ func (a *Account) Group(ctx context.Context, ref GroupRef) (Group, error) {
 			g.Issues = append(g.Issues, Issue{issue.Code, aws.ToString(issue.Message)})
 		}
 	}
+	g.LabelKeys = slices.Sorted(maps.Keys(ng.Labels))
 	for _, taint := range ng.Taints {
 		g.TaintKeys = append(g.TaintKeys, aws.ToString(taint.Key))
 	}

@@ -72,10 +72,11 @@ func (a *Account) TagAutoScalingGroups(ctx context.Context, g Group, set map[str
 
 // LaunchTemplate is the part of a launch template version that decides whether nodes join.
 type LaunchTemplate struct {
-	UserData []byte
-	ImageID  string
-	HopLimit int
-	Version  string
+	UserData     []byte
+	ImageID      string
+	InstanceType string
+	HopLimit     int
+	Version      string
 	// Contents is equal for two versions that launch the same instances.
 	Contents string
 }
@@ -94,7 +95,7 @@ func (a *Account) LaunchTemplate(ctx context.Context, region, id, name, version 
 		return LaunchTemplate{}, fmt.Errorf("that version of the launch template: %w", ErrNotFound)
 	}
 	data := out.LaunchTemplateVersions[0].LaunchTemplateData
-	template := LaunchTemplate{ImageID: aws.ToString(data.ImageId), Version: fmt.Sprint(aws.ToInt64(out.LaunchTemplateVersions[0].VersionNumber))}
+	template := LaunchTemplate{InstanceType: string(data.InstanceType), ImageID: aws.ToString(data.ImageId), Version: fmt.Sprint(aws.ToInt64(out.LaunchTemplateVersions[0].VersionNumber))}
 	contents, _ := json.Marshal(data) // it was read from XML
 	template.Contents = string(contents)
 	if data.MetadataOptions != nil {

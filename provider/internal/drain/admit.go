@@ -25,6 +25,7 @@ func conditions() []condition {
 		(*decision).requireSoak,
 		(*decision).requireNoPause,
 		(*decision).requireOpenWindow,
+		(*decision).requireSparePods,
 		(*decision).requireEarlierMoves,
 		(*decision).requireOneZone,
 		(*decision).requirePace,

@@ -32,7 +32,7 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	for cause := report.Misfit; cause <= report.Balancer; cause++ {
 		all.Blockers = append(all.Blockers, report.Blocker{Cause: cause})
 	}
-	for _, cause := range []report.HoldCause{daemonSetLost, onHold, aborted, otherRun, lockRefused, "cannot-spare"} {
+	for _, cause := range []report.HoldCause{daemonSetLost, onHold, aborted, otherRun, lockRefused, cannotSpare} {
 		all.Holds = append(all.Holds, report.Hold{Cause: cause, Remedy: "any"})
 	}
 	all.Holds = append(all.Holds, report.CredentialsExpired(assert.AnError))

@@ -84,10 +84,7 @@ func (d *decision) exclude(n *snapshot.Node) bool {
 
 // balancerWait is about how long the delays add to a roll.
 func (d preview) balancerWait() time.Duration {
-	waves := 1
-	if w, ok := d.strategy.(InWaves); ok {
-		waves = w.Count()
-	}
+	waves := d.strategy.rounds(d.roll.Pace(len(d.old)))
 	total := d.fronts.nodeDelay * time.Duration(1+waves) // for the first new node to come in, and each wave to go out
 	for _, n := range d.old {
 		for _, p := range n.Pods {

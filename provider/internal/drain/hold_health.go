@@ -79,11 +79,13 @@ func (d *decision) successorTrouble() string {
 		subject = "the old group " + s.Name
 	}
 	shortfall := fmt.Sprintf("%s has %d of %d nodes ready for pods%s", subject, d.plan.NewNodes, desired, example)
-	switch {
+	switch starting := d.startingNewNodes(); {
 	case s.Lost, s.Trouble != "" && !d.policy.Reversed:
 		return subject + " is " + s.Trouble
 	case d.policy.Reversed && d.plan.NewNodes > 0: // the fit check says what those can take
 		return ""
+	case Enough(d.plan.NewNodes, desired-starting) && d.strategy.goesOnWhileStarting(d, starting):
+		desired -= starting
 	case !Enough(d.plan.NewNodes, desired):
 		return shortfall
 	case d.plan.NewNodes == 0 && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
@@ -98,6 +100,18 @@ func (d *decision) successorTrouble() string {
 		d.plan.Lagging = shortfall
 	}
 	return ""
+}
+
+// startingNewNodes counts those that are not ready for pods, and have shown no fault. It needs the count of the healthy.
+func (d *decision) startingNewNodes() int {
+	missing := d.roll.New.Desired - d.plan.NewNodes
+	if missing <= 0 {
+		return 0
+	}
+	daemonSets := d.baseline.workingDaemonSets(d.cluster)
+	return max(0, missing-countFunc(d.new, func(n *snapshot.Node) bool {
+		return n.Cordoned || !n.Ready && n.Movable > 0 || d.now.Sub(n.Object.CreationTimestamp.Time) > joinTime && d.nodeTrouble(n, daemonSets) != ""
+	}))
 }
 
 // whyMissing guesses why a self-managed group has so few nodes. AWS calls an instance healthy whether it joins or not.

@@ -45,7 +45,8 @@ func (d *decision) allowOnly(nodes int) (atRest bool) {
 	progress, a := d.plan.Progress, &d.admission
 	a.quota = min(a.quota, nodes)
 	a.slots = min(a.slots, a.quota)
-	return nodes <= 0 && progress.Draining == 0 && progress.Drained < progress.OldNodes && progress.Cordoned == progress.OldNodes
+	return nodes <= 0 && progress.Draining == 0 && progress.Drained < progress.OldNodes && progress.Cordoned == progress.OldNodes &&
+		(d.roll.New == nil || d.strategy.mayRest(d))
 }
 
 func (d *decision) pause(h report.Hold) {

@@ -64,7 +64,7 @@ type Mark struct {
 	begins bool
 }
 
-// Removal is a drained node, with its instance.
+// Removal is a drained node, with its instance. Node is empty for an instance that never joined.
 type Removal struct{ Node, Group, Instance string }
 
 // Disrupts reports whether the plan moves a pod, or gives a node its turn.

@@ -15,11 +15,12 @@ import (
 // old nodes to the rules that Decide applies. With no template, it does not judge fit.
 func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Time) report.Status {
 	roll = roll.On(c)
+	roll.Coming = template
 	d := preview{newDecision(c, NewMemory(), roll, now)}
 	rooms, wait := d.rooms(template), d.balancerWait()
 	attached := d.fronts.attached
 	d.fronts = fronts{} // their waits would hide what the later rules have to say
-	d.plan.Blockers, d.plan.Warnings = d.unaccounted(), d.warnings(template)
+	d.plan.Blockers, d.plan.Warnings = d.unaccounted(), append(d.warnings(template), d.shortWarnings()...)
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
 		for _, p := range pods {

@@ -25,6 +25,8 @@ type Roll struct {
 	// Expired is the error by which AWS or the cluster has said that the run's credentials have.
 	Expired error
 	Lock    Lock
+	// Coming describes the nodes that the new group is to have, for a strategy that cannot wait to see one. It may be nil.
+	Coming *NodeTemplate
 	// Windows is drain.windows.
 	Windows window.Schedule
 	// Kept names the groups that the program keeps, when a teardown is part of an update.

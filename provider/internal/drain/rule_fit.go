@@ -24,6 +24,9 @@ func fitRule(v *view, move Move) verdict {
 	if place.Fits() {
 		return verdict{place: place}
 	}
+	if place.Lasting && move.How != Surge && v.mayRunShort(p) {
+		return verdict{}
+	}
 	said := v.whyNoPlace(move, place, space)
 	said.place = place
 	return said

@@ -23,7 +23,7 @@ func surgeRule(v *view, move Move) verdict {
 func (v *view) wantsSurge(move Move) bool {
 	p, t := move.Pod, v.tallyFor(move.Pod)
 	switch {
-	case v.roll.NoSurge:
+	case v.roll.NoSurge, !p.Surged && v.mayRunShort(p) && !v.unpromisedRoom().Place(p, true).Fits():
 		return false
 	case v.roll.Surge, p.Surged, t.ready+len(t.settling)+t.surged <= 1 && (t.best <= 1 || v.floorShortage(move) == "" && allowsOne(move.budgets)):
 		return true

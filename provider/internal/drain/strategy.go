@@ -28,6 +28,12 @@ type Strategy interface {
 	isDue(*view, *snapshot.Node) bool
 	// resize chooses the nodes that are due next, and has instances ended or added. It reports whether the groups have their final sizes.
 	resize(*decision) (sized bool)
+	// goesOnWhileStarting reports whether the roll need not wait for so many new nodes that are on their way.
+	goesOnWhileStarting(d *decision, starting int) bool
+	// mayRest reports whether a pause would leave the cluster whole, once no turn is under way.
+	mayRest(*decision) bool
+	// rounds is how many times old nodes have to leave the load balancers, one time after another.
+	rounds(pace int) int
 	// revive adds nodes to a successor that has none, if that is all that it lacks and the strategy can.
 	revive(*decision)
 	// whyEmpty says what becomes of such a successor, or "" if only the user can give it nodes.
@@ -42,6 +48,8 @@ type Traits struct {
 	KeepsOldNodesOpen bool
 	// Resizes is true when the drain itself ends and adds instances. It then has to see them, and to drain all the old groups as one.
 	Resizes bool
+	// EndsFirst is true when an old instance ends before its replacement is launched, so that pods may have to wait for that.
+	EndsFirst bool
 	// Shrinks is true when only some nodes of a group leave, and no group takes over. Recalls is true on the way back from that, or from a teardown.
 	Shrinks, Recalls bool
 	// Min and Max are the bounds that the successor gets at the end of such a drain.
@@ -50,8 +58,11 @@ type Traits struct {
 
 // StrategyFor returns the one that a group was born for. waves is nil if it has had all its nodes from the start.
 func StrategyFor(waves *lineage.Waves) Strategy {
-	if waves == nil {
+	switch {
+	case waves == nil:
 		return WholeGroup{}
+	case waves.Extra == 0:
+		return NoSpare{InWaves{*waves}}
 	}
 	return InWaves{*waves}
 }
@@ -71,12 +82,15 @@ func (WholeGroup) Peak(old, size int) int { return old + size }
 // Summary implements Strategy.
 func (WholeGroup) Summary() []string { return nil }
 
-func (s WholeGroup) on(*snapshot.Cluster, Roll) Strategy { return s }
-func (WholeGroup) retires(*corev1.Node) bool             { return true }
-func (WholeGroup) ended(Groups, *snapshot.Node) bool     { return false }
-func (WholeGroup) countEnded(Groups) int                 { return 0 }
-func (WholeGroup) isDue(*view, *snapshot.Node) bool      { return true }
-func (WholeGroup) resize(*decision) bool                 { return true }
-func (WholeGroup) revive(*decision)                      {}
-func (WholeGroup) whyEmpty(*view) string                 { return "" }
-func (WholeGroup) obstacle(*snapshot.Pod) string         { return "" }
+func (s WholeGroup) on(*snapshot.Cluster, Roll) Strategy   { return s }
+func (WholeGroup) retires(*corev1.Node) bool               { return true }
+func (WholeGroup) ended(Groups, *snapshot.Node) bool       { return false }
+func (WholeGroup) countEnded(Groups) int                   { return 0 }
+func (WholeGroup) isDue(*view, *snapshot.Node) bool        { return true }
+func (WholeGroup) resize(*decision) bool                   { return true }
+func (WholeGroup) goesOnWhileStarting(*decision, int) bool { return false }
+func (WholeGroup) mayRest(*decision) bool                  { return true }
+func (WholeGroup) rounds(int) int                          { return 1 }
+func (WholeGroup) revive(*decision)                        {}
+func (WholeGroup) whyEmpty(*view) string                   { return "" }
+func (WholeGroup) obstacle(*snapshot.Pod) string           { return "" }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -24,6 +25,8 @@ type NodeTemplate struct {
 	Choices map[string][]string
 	// SameSize is true when new nodes will be as large as the old ones.
 	SameSize bool
+	// AtMost bounds their size otherwise, unless it is zero.
+	AtMost cloud.InstanceSize
 	// Empty is true when the new group will start with no node.
 	Empty bool
 	// Size is how many nodes it will start with, and Max how many it may grow to. Each is 0 if unknown.
@@ -157,6 +160,14 @@ func (p *NodeTemplate) nodes(c *snapshot.Cluster, before baseline) []*snapshot.N
 		n := snapshot.Imagine(labels, taints, nil)
 		if p.SameSize {
 			n.Allocatable, n.AttachLimits = like.Allocatable, like.AttachLimits
+		} else if size := p.AtMost; size.CPUs > 0 {
+			n.Allocatable = maps.Clone(like.Allocatable)
+			n.Allocatable[corev1.ResourceCPU], n.Allocatable[corev1.ResourceMemory] = size.CPUs*1000, size.MemoryMiB<<20*1000
+			if size.NvidiaGPUs == 0 { // how many a node offers of those that it has is up to its device plugin
+				delete(n.Allocatable, "nvidia.com/gpu")
+			} else {
+				n.Allocatable["nvidia.com/gpu"] = max(n.Allocatable["nvidia.com/gpu"], size.NvidiaGPUs*1000)
+			}
 		}
 		n.CopyDaemons(like, func(daemon *snapshot.Pod) bool {
 			set := c.DaemonSets[daemon.Workload]

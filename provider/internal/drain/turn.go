@@ -40,7 +40,7 @@ func (d *decision) drain(n *snapshot.Node) {
 	recovered := true
 	for _, w := range sortedWorkloads(n.Turn.Best) {
 		d.makeWayFor(w)
-		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.overruled(report.Replacement, w) && !n.Unreachable && !d.lacksOnlyRescues(t) {
+		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.overruled(report.Replacement, w) && !n.Unreachable && !d.lacksOnlyRescues(t) && !d.awaitsComingNode(t) {
 			recovered = false
 			stillGoing := func(p *snapshot.Pod) bool { return p.Workload == w && (p.Terminating() || d.memory.mayGo(p)) }
 			if t.down() && !slices.ContainsFunc(pods, stillGoing) {

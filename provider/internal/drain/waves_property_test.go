@@ -14,7 +14,7 @@ import (
 )
 
 // Under the same turbulence, in waves: no instance ends with a pod on it or while a workload
-// is broken, the peak holds, no floor breaks, and the new group reaches its size.
+// that it had is broken, the peak holds, no floor breaks, and the new group reaches its size.
 func TestWavesEndOnlyEmptyInstancesWithinThePeak(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := randomWaves(t)
@@ -32,6 +32,8 @@ type fleet struct {
 	old, ending []string
 	// newSize is the new group's desired size, of which joined are nodes.
 	newSize, joined int
+	// hosted holds the apps that each old node began with.
+	hosted map[[2]string]bool
 }
 
 func randomWaves(t *rapid.T) *simulation {
@@ -49,6 +51,10 @@ func randomWaves(t *rapid.T) *simulation {
 	roll.Strategy, roll.Force = InWaves{s.fleet.plan}, false
 	s.rolls = []Roll{roll}
 	s.addRandomApps(old, false)
+	s.fleet.hosted = map[[2]string]bool{}
+	for _, p := range s.pods {
+		s.fleet.hosted[[2]string{p.Spec.NodeName, p.Labels["app"]}] = true
+	}
 	s.begin()
 	return s
 }
@@ -73,7 +79,7 @@ func (s *simulation) resize(plan Plan) {
 			if p.Spec.NodeName == removal.Node {
 				s.t.Fatalf("%s ends with %s on it", removal.Node, p.Name)
 			}
-			if a := s.apps[p.Labels["app"]]; a == s.broken && strings.HasPrefix(p.Spec.NodeName, "new") && s.serving(a) < s.began[a.name] {
+			if a := s.apps[p.Labels["app"]]; a == s.broken && f.hosted[[2]string{removal.Node, a.name}] && strings.HasPrefix(p.Spec.NodeName, "new") && s.serving(a) < s.began[a.name] {
 				s.t.Fatalf("%s ends although %s is broken", removal.Node, p.Name)
 			}
 		}

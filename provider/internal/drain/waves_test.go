@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -224,4 +225,36 @@ func TestWavesMoveNoPodThatOnlyOldNodesCouldTake(t *testing.T) {
 
 	assert.Empty(t, plan.Remove)
 	assert.Contains(t, report.List("", plan.Blockers), "gpu")
+}
+
+func TestNoSlotWaitsForAnother(t *testing.T) {
+	w := newWorld(6, 2)
+	w.roll.Strategy, w.roll.MaxUnavailable = InWaves{lineage.Waves{Size: 6, Before: 6, Old: 6, Extra: 2, Max: 9}}, 2
+	for i := range 6 {
+		node := fmt.Sprint("old-", i)
+		w.roll.Old[0].Instances, w.roll.Old[0].Desired = append(w.roll.Old[0].Instances, "i-"+node), i+1
+		w.add(web.named(fmt.Sprint("app", i)), node)
+	}
+	w.run()
+	w.replace("app1-0", ready)
+	plan, _ := w.run()
+	require.Equal(t, []Removal{{"old-1", "old", "i-old-1"}}, plan.Remove, "old-0 is still draining")
+	w.terminate("old-1")
+	plan, _ = w.run()
+	require.Equal(t, 3, plan.Grow)
+
+	w.roll.New.Desired = 3
+	w.replace("app0-0", ready)
+	plan, moves := w.run()
+	require.Len(t, plan.Remove, 1, "the third new node has yet to join")
+	require.Empty(t, moves)
+
+	w.addNode("new-2", "new")
+	_, moves = w.run()
+	assert.Equal(t, []string{"evict app2-0"}, moves)
+
+	w.editNode("new-0", readiness(corev1.ConditionFalse))
+	plan, _ = w.run()
+	assert.Empty(t, plan.Remove)
+	assert.Contains(t, plan.unhealthy(), "2 of 3 nodes", "a node that breaks is not one that is starting")
 }

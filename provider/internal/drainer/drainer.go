@@ -93,11 +93,11 @@ func WritePermissions(o drain.Options) []kube.Permission {
 	return needed
 }
 
-// Inspect shows the snapshot to a caller that only looks.
-func (d *Drainer) Inspect(ctx context.Context, groups drain.Groups, look func(*snapshot.Cluster)) error {
+// Inspect shows the snapshot to a caller that only looks. It gives up on a cluster that is silent for longer than patience.
+func (d *Drainer) Inspect(ctx context.Context, groups drain.Groups, patience time.Duration, look func(*snapshot.Cluster)) error {
 	live, done := d.watch()
 	defer done()
-	if err := live.AwaitSync(ctx); err != nil {
+	if err := live.AwaitSync(ctx, patience); err != nil {
 		return err
 	}
 	live.Read(func(c *snapshot.Cluster) {

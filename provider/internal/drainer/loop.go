@@ -37,7 +37,7 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	defer done()
 	syncing, cancel := context.WithDeadline(ctx, clock.StallsAt())
 	defer cancel()
-	if err := live.AwaitSync(syncing); err != nil {
+	if err := live.AwaitSync(syncing, roll.StallTimeout); err != nil {
 		return err
 	}
 	var err error
@@ -104,6 +104,7 @@ func (r *loop) tidy(ctx context.Context, stop *report.Stop) {
 func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan struct{}) error {
 	news := r.poll(ctx)
 	for {
+		r.noticeEndedNodes(ctx)
 		plan := r.act(ctx)
 		rested := time.Now().Add(restAfter(plan))
 		r.tell(plan)
@@ -193,8 +194,11 @@ type loop struct {
 	confirmAt time.Time
 
 	learntAt, gatesAskedAt time.Time
-	// resizeErr is why the last request to AWS failed, which is repeated at resizeAt.
+	// signs are those of an instance's end that AWS has been asked about.
+	signs []string
+	// resized is the last request to AWS, and resizeErr why it failed. It is not repeated before resizeAt.
 	resizeErr error
+	resized   string
 	resizeAt  time.Time
 }
 

@@ -3,6 +3,7 @@ package drainer
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -101,6 +102,30 @@ func (r *loop) heed(latest verdicts) {
 	if !latest.askedAt.Before(r.gatesAskedAt) {
 		r.roll.Gates, r.gatesAskedAt = latest.gates, latest.askedAt
 	}
+}
+
+// noticeEndedNodes asks AWS as soon as the node of an ending instance falls silent or goes, since its slot may be free by then.
+func (r *loop) noticeEndedNodes(ctx context.Context) {
+	if !r.roll.Traits().Resizes {
+		return
+	}
+	var signs []string
+	r.live.Read(func(c *snapshot.Cluster) {
+		for _, g := range r.roll.Old {
+			for _, instance := range g.Ending {
+				nodes := c.NodesOf(g)
+				if i := slices.IndexFunc(nodes, func(n *snapshot.Node) bool { return n.Instance == instance }); i < 0 {
+					signs = append(signs, instance+" gone")
+				} else if !nodes[i].Ready {
+					signs = append(signs, instance+" silent")
+				}
+			}
+		}
+	})
+	if slices.ContainsFunc(signs, func(sign string) bool { return !slices.Contains(r.signs, sign) }) {
+		r.learn(r.observe(ctx))
+	}
+	r.signs = signs
 }
 
 // refresh asks AWS and the gates now.

@@ -11,19 +11,23 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // resize removes and adds the instances that a plan asks for, and reports whether it has. It
 // decides anew on fresh answers first, since a termination cannot be taken back.
 func (r *loop) resize(ctx context.Context, plan *drain.Plan) bool {
 	wanted := func() bool { return len(plan.Remove) > 0 || plan.Grow > 0 }
-	if wanted() && !time.Now().Before(r.resizeAt) {
+	request := func() string { return fmt.Sprint(plan.Remove, plan.Grow) }
+	// One that has failed, or that AWS has yet to show, is not repeated at once.
+	if wanted() && (!time.Now().Before(r.resizeAt) || r.resizeErr == nil && request() != r.resized) {
 		r.refresh(ctx)
 		*plan = r.act(ctx)
 		if !wanted() {
 			return false
 		}
 		r.resizeErr, r.resizeAt = r.applySizes(ctx, *plan), time.Now().Add(confirmInterval)
+		r.resized = request()
 		r.learn(r.observe(ctx))
 		if r.resizeErr == nil {
 			return true
@@ -48,9 +52,9 @@ func (r *loop) applySizes(ctx context.Context, plan drain.Plan) error {
 	}
 	var uncordoned error
 	leaving := func(n *corev1.Node) bool {
-		removing := slices.ContainsFunc(plan.Remove, func(removal drain.Removal) bool { return removal.Node == n.Name })
+		removing := slices.ContainsFunc(plan.Remove, func(removal drain.Removal) bool { return removal.Instance == snapshot.InstanceOf(n) })
 		if removing && !n.Spec.Unschedulable {
-			uncordoned = fmt.Errorf("%s has been uncordoned", n.Name)
+			uncordoned = fmt.Errorf("%s is not cordoned", n.Name)
 		}
 		return removing
 	}

@@ -25,6 +25,8 @@ type Fleet struct {
 	// owners remembers whose each cloud.GroupRef is, so that a program with many
 	// components describes each of a cluster's groups once, not once for each.
 	owners sync.Map
+	// census has the components, which are constructed side by side, find that out one at a time.
+	census sync.Mutex
 	// scalingAnswers is true once Auto Scaling has answered, and scalingIsOutOfReach if it did not when first asked.
 	scalingAnswers, scalingIsOutOfReach atomic.Bool
 }

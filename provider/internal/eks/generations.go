@@ -21,10 +21,19 @@ func (f *Fleet) describeCandidates(ctx context.Context, cluster cloud.ClusterRef
 	if err != nil {
 		return nil, ignoreNotFound(err)
 	}
-	return f.describeGroups(ctx, cluster, slices.DeleteFunc(names, func(name string) bool {
-		other, ok := f.owners.Load(cloud.GroupRef{Cluster: cluster, Name: name})
-		return ok && other != owner
+	ownerOf := func(name string) (any, bool) { return f.owners.Load(cloud.GroupRef{Cluster: cluster, Name: name}) }
+	f.census.Lock()
+	unknown := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, known := ownerOf(name); return known })
+	described, err := f.describeGroups(ctx, cluster, unknown)
+	f.census.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	owned, err := f.describeGroups(ctx, cluster, slices.DeleteFunc(names, func(name string) bool {
+		other, known := ownerOf(name)
+		return known && other != owner || slices.Contains(unknown, name)
 	}))
+	return append(described, owned...), err
 }
 
 // describeGroups leaves a zero Group for one that is gone, or that IAM hides.
@@ -39,6 +48,7 @@ func (f *Fleet) describeGroups(ctx context.Context, cluster cloud.ClusterRef, na
 				f.owners.Store(ref, groups[i].Tags[lineage.OwnerTag])
 			}
 			if errors.Is(err, cloud.ErrDenied) {
+				f.owners.Store(ref, nil)
 				return nil // not ours, or the IAM policy would cover it
 			}
 			return ignoreNotFound(err)

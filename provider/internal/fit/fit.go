@@ -125,7 +125,7 @@ func (r *Room) place(want *replacement) Verdict {
 		return hostnames
 	}
 	refusal := r.refuse(want)
-	if victim := r.victimOf(want.pod); victim != nil {
+	if victim := r.Victim(want.pod); victim != nil {
 		refusal.Reason += ", and its replacement would preempt pods such as " + victim.String()
 	}
 	return refusal

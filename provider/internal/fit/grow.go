@@ -24,7 +24,7 @@ func (r *Room) isAdded(n *snapshot.Node) bool { return slices.Contains(r.added, 
 
 // findByGrowing returns what holds a place on a node that an autoscaler could add, or nil.
 func (r *Room) findByGrowing(want *replacement) (reserve func()) {
-	if want.local != nil || !r.Preview && r.victimOf(want.pod) != nil {
+	if want.local != nil || !r.Preview && r.Victim(want.pod) != nil {
 		return nil
 	}
 	if slices.ContainsFunc(r.nodes, func(n *snapshot.Node) bool {
@@ -48,8 +48,8 @@ func (r *Room) findByGrowing(want *replacement) (reserve func()) {
 	return nil
 }
 
-// victimOf returns a pod that the scheduler may end to make room for another. It does that at once, and waits for no autoscaler.
-func (r *Room) victimOf(p *snapshot.Pod) *snapshot.Pod {
+// Victim returns a pod that the scheduler may end to make room for another. It does that at once, and waits for no autoscaler.
+func (r *Room) Victim(p *snapshot.Pod) *snapshot.Pod {
 	for _, n := range r.nodes {
 		if !p.Preempts || !Holds(n, p) {
 			continue

@@ -44,15 +44,7 @@ func (r *Reader) Settings() roll.Settings {
 			MaxUnavailablePercentage: value.Number(value.At(r.Inputs, "updateConfig.maxUnavailablePercentage")),
 		},
 	}
-	whole := func(v property.Value) bool {
-		return v.IsNumber() && v.AsNumber() >= 0 && v.AsNumber() == math.Trunc(v.AsNumber())
-	}
-	if v, ok := r.Expect("drain.pauseAfter", whole, "must be a whole number of nodes, 0 or more"); ok {
-		s.PauseAfter = new(int(min(v.AsNumber(), math.MaxInt32)))
-	}
-	extra, _ := r.Expect("drain.maxExtraNodes", func(v property.Value) bool { return whole(v) && v.AsNumber() >= 1 && v.AsNumber() <= math.MaxInt32 },
-		"must be a whole number of nodes, 1 or more: with no spare node, an old one would have to go before its pods had anywhere to run")
-	s.MaxExtraNodes = value.Number(extra)
+	s.PauseAfter, s.MaxExtraNodes = r.nodeCount("drain.pauseAfter"), r.nodeCount("drain.maxExtraNodes")
 	if delay := r.duration("drain.loadBalancerDelay", -1, 0); delay >= 0 {
 		s.LoadBalancerDelay = &delay
 	}
@@ -67,6 +59,17 @@ func (r *Reader) Settings() roll.Settings {
 		}
 	}
 	return s
+}
+
+// nodeCount is nil for one that is unset.
+func (r *Reader) nodeCount(path string) *int {
+	whole := func(v property.Value) bool {
+		return v.IsNumber() && v.AsNumber() >= 0 && v.AsNumber() == math.Trunc(v.AsNumber())
+	}
+	if v, ok := r.Expect(path, whole, "must be a whole number of nodes, 0 or more"); ok {
+		return new(int(min(v.AsNumber(), math.MaxInt32)))
+	}
+	return nil
 }
 
 // workloadGlobs reads a list of namespace/workload patterns, and leaves out those that are not yet known.

@@ -20,6 +20,3 @@ type Waves struct {
 func (w Waves) Peak() int {
 	return max(w.Size, w.Before, w.Old) + w.Extra
 }
-
-// Count is how many waves it takes.
-func (w Waves) Count() int { return (w.Old + w.Extra - 1) / w.Extra }

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
@@ -111,24 +109,7 @@ func (p *preview) readCluster(ctx context.Context, client *drainer.Drainer) (*dr
 	if p.plan.Shrinks {
 		return &planned, nil
 	}
-	template, subnets := p.plan.NodeTemplate()
-	if len(subnets) > 0 {
-		// Without an answer, the zones are taken to be those of the old nodes.
-		if zones, err := p.Site.AWS.Zones(ctx, p.Region, subnets); err == nil && len(zones) > 0 {
-			template.Choices[corev1.LabelTopologyZone] = zones
-		}
-	}
-	var cni string
-	if !p.inspect(ctx, client, planned, func(cluster *snapshot.Cluster) {
-		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 {
-			cni = images[0]
-		}
-	}) {
-		return nil, nil
-	}
-	for _, finding := range advice.CheckCNI(p.plan.Replacement.NewGroup, cni) {
-		p.warn(finding.Property + ": " + finding.Message)
-	}
+	template := p.NodeTemplate(ctx, p.plan)
 	// The update may well run as another identity, so this is no stop.
 	if denied, _ := p.Site.MayNot(ctx, p.Route()); len(denied) > 0 {
 		p.warn("The cluster does not let this identity " + strings.Join(denied, ", ") + ", so `pulumi up` needs another, " +
@@ -160,17 +141,19 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 
 // judge puts the roll to the drain's own rules.
 func (p *preview) judge(ctx context.Context, client *drainer.Drainer, planned drain.Roll, template *drain.NodeTemplate) {
-	if p.inspect(ctx, client, planned, func(cluster *snapshot.Cluster) {
+	var cni string
+	err := client.Inspect(ctx, planned.Groups, survey.PreviewBudget, func(cluster *snapshot.Cluster) {
 		p.status, p.clusterNodes = new(drain.Preview(cluster, planned, template, time.Now())), len(cluster.Nodes)
-	}) {
-		p.warnings = append(p.warnings, p.status.PreviewWarnings(p.Settings.Force)...)
-	}
-}
-
-func (p *preview) inspect(ctx context.Context, client *drainer.Drainer, planned drain.Roll, look func(*snapshot.Cluster)) (ok bool) {
-	err := client.Inspect(ctx, planned.Groups, look)
+		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 && !p.plan.Shrinks {
+			cni = images[0]
+		}
+	})
 	if err != nil {
 		p.cannotTell("The cluster's pods were not looked at: " + err.Error())
+		return
 	}
-	return err == nil
+	for _, finding := range advice.CheckCNI(p.plan.Replacement.NewGroup, cni) {
+		p.warn(finding.Property + ": " + finding.Message)
+	}
+	p.warnings = append(p.warnings, p.status.PreviewWarnings(p.Settings.Force)...)
 }

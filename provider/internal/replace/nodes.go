@@ -34,6 +34,18 @@ func (p Plan) NodeTemplate() (template *drain.NodeTemplate, subnets []string) {
 	return template, subnets
 }
 
+// InstanceTypes are those that the program names outside a launch template.
+func (p Plan) InstanceTypes() (types []string) {
+	inputs := p.request.Inputs
+	for _, v := range value.Items(inputs.Get("instanceTypes")) {
+		types = append(types, value.Text(v))
+	}
+	for _, override := range value.Items(value.At(inputs, "mixedInstancesPolicy.launchTemplate.overrides")) {
+		types = append(types, value.Text(value.Object(override).Get("instanceType")))
+	}
+	return slices.DeleteFunc(types, func(name string) bool { return name == "" })
+}
+
 // nodeTemplate takes the new nodes to be labelled like the old ones, since that is up to their user data.
 func (selfManaged) nodeTemplate(Request, Replacement) *drain.NodeTemplate {
 	return &drain.NodeTemplate{Choices: map[string][]string{}}
@@ -60,6 +72,10 @@ func (managed) nodeTemplate(r Request, replacement Replacement) *drain.NodeTempl
 		Dropped:  slices.Collect(value.Object(r.Prior.Group.Get("labels")).Keys()),
 		Choices:  map[string][]string{},
 		SameSize: len(declared.InstanceTypes) == 1 && !replacement.NodeSizeChanges,
+	}
+	if original, rolling := (decision{r, r.Live()}).rollingFrom(); rolling { // state has the new group by now
+		template.Dropped = append(template.Dropped, original.LabelKeys...)
+		template.SameSize = template.SameSize && slices.Equal(declared.InstanceTypes, original.InstanceTypes)
 	}
 	maps.Copy(template.Labels, declared.Labels)
 	for label, v := range map[string]string{

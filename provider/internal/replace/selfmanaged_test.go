@@ -99,10 +99,10 @@ func TestTheSelfManagedHashIsPinned(t *testing.T) {
 func TestWavesRefuseAWaitThatASmallGroupCannotEnd(t *testing.T) {
 	for _, key := range []string{"minElbCapacity", "waitForElbCapacity"} {
 		r := editedPool(t, "mixedInstancesPolicy.launchTemplate.overrides", `[{"instanceType": "m6i.large"}]`)
-		r.Inputs, r.Settings.MaxExtraNodes = r.Inputs.Set(key, property.New(2.0)), 2
+		r.Inputs, r.Settings.MaxExtraNodes = r.Inputs.Set(key, property.New(2.0)), new(2)
 		assert.NoError(t, Decide(r).Refusal)
 
-		r.Settings.MaxExtraNodes = 1
+		r.Settings.MaxExtraNodes = new(1)
 		assert.ErrorContains(t, Decide(r).Refusal, key+": ")
 	}
 }

@@ -21,7 +21,7 @@ func (d decision) wavesUnderWay() *lineage.Waves {
 			w.Size = value.Number(declared)
 		}
 		// To revert a commit may well take drain.maxExtraNodes out too, and the quota is what it was.
-		w.Extra = cmp.Or(d.Settings.MaxExtraNodes, w.Extra)
+		w.Extra = *cmp.Or(d.Settings.MaxExtraNodes, &w.Extra)
 		return d.bounded(*w)
 	}
 	return nil
@@ -33,7 +33,8 @@ func (d decision) wavesAtBirth() *lineage.Waves {
 	if d.Skip || d.defersEdits() || len(d.reasons()) == 0 || !size.IsNumber() {
 		return nil
 	}
-	w := lineage.Waves{Size: value.Number(size), Extra: d.Settings.MaxExtraNodes}
+	w := lineage.Waves{Size: value.Number(size)}
+	w.Extra = *cmp.Or(d.Settings.MaxExtraNodes, &w.Size)
 	if earlier := d.wavesUnderWay(); earlier != nil {
 		w.Before, w.Extra = earlier.Before, earlier.Extra
 	} else if original, ok := d.Family.In(d.Cluster()).Original(); ok {
@@ -44,7 +45,7 @@ func (d decision) wavesAtBirth() *lineage.Waves {
 			w.Old += g.Desired
 		}
 	}
-	if w.Extra == 0 || w.Extra >= w.Size || w.Before == 0 {
+	if w.Extra >= w.Size || w.Before == 0 {
 		return nil
 	}
 	return d.bounded(w)

@@ -18,13 +18,14 @@ func TestAGroupIsBornSmallOnlyAsAReplacement(t *testing.T) {
 		extra, born int
 	}{
 		"a roll":           {stack(t, al2023, old, old, old), 2, 2},
+		"no spare node":    {stack(t, al2023, old, old, old), 0, 0},
 		"a limit of none":  {stack(t, al2023, old, old, old), 5, 5},
 		"a first group":    {declare(parse(t, workers)), 2, 3},
 		"no edit":          {stack(t, `{}`, old, old, old), 2, 5},
 		"an adoption":      {adopting(t, al2023, old), 2, 5},
 		"a group now gone": {stack(t, al2023, old, old), 2, 3},
 	} {
-		c.request.Settings.MaxExtraNodes = c.extra
+		c.request.Settings.MaxExtraNodes = &c.extra
 		assert.Equal(t, c.born, value.Number(value.At(Decide(c.request).Group.Inputs, "scalingConfig.desiredSize")), name)
 	}
 }
@@ -33,7 +34,7 @@ func TestWavesAreRefusedWhereAWSLaunchesOrKeepsInstancesByItself(t *testing.T) {
 	old := generation("old")
 	pooled := stack(t, `{"amiType": "AL2023_x86_64_STANDARD", "warmPoolConfig": {"minSize": 1}}`, old, old, old)
 	require.NoError(t, Decide(pooled).Refusal)
-	pooled.Settings.MaxExtraNodes = 2
+	pooled.Settings.MaxExtraNodes = new(2)
 	require.ErrorContains(t, Decide(pooled).Refusal, "remove warmPoolConfig first")
 
 	assert.True(t, retainsInstances(parse(t, `{"instanceLifecyclePolicy": {"retentionTriggers": {"terminateHookAbandon": "retain"}}}`)))

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,7 +19,9 @@ func Drained(node string, left int, took time.Duration, nth, of int) string {
 func GoingBack(group string) string { return "rolling back onto " + group }
 
 // Removed is the line that the end of a drained node leaves.
-func Removed(node, instance string) string { return fmt.Sprintf("terminating %s (%s)", node, instance) }
+func Removed(node, instance string) string {
+	return fmt.Sprintf("terminating %s (%s)", cmp.Or(node, "an instance that never joined"), instance)
+}
 
 // Growing is the line that begins a wave.
 func Growing(group string, size, of int) string {

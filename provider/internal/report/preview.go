@@ -23,13 +23,13 @@ func (s Status) PreviewWarnings(force bool) []string {
 		}
 	}
 	if len(lasting) > 0 {
-		warnings = append(warnings, listAll("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
+		warnings = append(warnings, ListAll("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
 	}
 	if len(forced) > 0 {
-		warnings = append(warnings, listAll("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
+		warnings = append(warnings, ListAll("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
 	}
 	if len(s.Gaps) > 0 {
-		warnings = append(warnings, listAll("These workloads will have no Ready pod for a while:", s.Gaps))
+		warnings = append(warnings, ListAll("These workloads will have no Ready pod for a while:", s.Gaps))
 	}
 	if len(s.Harms) > 0 {
 		warnings = append(warnings, List("These pods will notice the roll:", s.Harms))

@@ -19,8 +19,8 @@ func List(heading string, blockers []Blocker) string {
 	return strings.Join(append([]string{heading}, Summarize(blockers)...), "\n  ")
 }
 
-// listAll names every workload, the gravest first.
-func listAll(heading string, blockers []Blocker) string {
+// ListAll names every workload, the gravest first.
+func ListAll(heading string, blockers []Blocker) string {
 	return strings.Join(append([]string{heading}, fold(blockers, func(a, b Blocker) bool { return a.Workload == b.Workload })...), "\n  ")
 }
 

@@ -23,7 +23,12 @@ type Coordinator struct {
 	shared sync.Map
 	// gates holds a func() ([]*gate.Gate, error) for each owner.
 	gates sync.Map
+	// coming holds a *drain.NodeTemplate for each owner whose roll has no spare node.
+	coming sync.Map
 }
+
+// Expect tells the Drains of an owner what its new nodes will be like.
+func (c *Coordinator) Expect(owner string, nodes *drain.NodeTemplate) { c.coming.Store(owner, nodes) }
 
 type sharedWork struct {
 	owner   string

@@ -50,8 +50,8 @@ type Settings struct {
 
 	// Retry is EKSROLL_RETRY.
 	Retry bool `json:"-"`
-	// MaxExtraNodes is 0 if unset. It bears only on a group's birth, so a Drain gets Generation.Waves in its place.
-	MaxExtraNodes int `json:"-"`
+	// MaxExtraNodes is nil if unset. It bears only on a group's birth, so a Drain gets Generation.Waves in its place.
+	MaxExtraNodes *int `json:"-"`
 }
 
 // MustGoBack reports whether a roll that has come so far is to be rolled back, or to stay so.

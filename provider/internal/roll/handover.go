@@ -56,9 +56,11 @@ func (s *handover) here() lineage.Family { return s.old.In(s.route.Cluster) }
 
 // newRoll leaves the groups and the gates to carryOut.
 func (s *handover) newRoll(goal drain.Goal) drain.Roll {
+	expected, _ := s.coordinator.coming.Load(s.owner)
+	coming, _ := expected.(*drain.NodeTemplate)
 	return drain.Roll{
 		Owner: s.owner, Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, Windows: s.settings.Windows,
-		Kept: s.kept, PulumiPod: drainer.ThisPod(),
+		Coming: coming, Kept: s.kept, PulumiPod: drainer.ThisPod(),
 	}
 }
 

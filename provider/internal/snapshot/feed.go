@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ type feed struct {
 	// held is nil until the first list.
 	held   map[string]metav1.Object
 	synced chan struct{}
+	listed atomic.Int64
 }
 
 var _ cache.TransformingStore = (*feed)(nil)
@@ -66,6 +68,19 @@ func (f *feed) Replace(objects []any, _ string) error {
 func (*feed) Resync() error { return nil }
 
 // Transformer keeps a streamed list small while the reflector gathers it.
-func (*feed) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) { return digest(object), nil }
+func (f *feed) Transformer() cache.TransformFunc {
+	return func(object any) (any, error) {
+		f.noteListed()
+		return digest(object), nil
+	}
 }
+
+// noteListed counts an object of the first list. One that fails and starts again, for ever, is no progress for long.
+func (f *feed) noteListed() {
+	if f.listed.Add(1) < maxObjects {
+		f.live.listed.Add(1)
+	}
+}
+
+// maxObjects is several times the pods that Kubernetes supports in a cluster.
+const maxObjects = 1_000_000

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,5 +73,25 @@ func TestAWorkloadIsWatchedOnlyIfItsControllerIs(t *testing.T) {
 		}
 		assert.Equal(t, c.want, workloadOf(pod).String())
 		assert.Equal(t, c.watched, workloadOf(pod).Watched(), c.want)
+	}
+}
+
+func TestOnlyASilentClusterIsGivenUpOn(t *testing.T) {
+	for gap, answers := range map[time.Duration]bool{5 * time.Second: true, 9 * time.Second: false} {
+		synctest.Test(t, func(t *testing.T) {
+			live := &Live{cluster: NewCluster()}
+			f := newFeed(live)
+			live.synced = append(live.synced, f.synced)
+			go func() {
+				for range 10 {
+					time.Sleep(gap)
+					_, _ = f.Transformer()(&corev1.Node{})
+				}
+				_ = f.Replace(nil, "")
+			}()
+
+			assert.Equal(t, answers, live.AwaitSync(t.Context(), 7*time.Second) == nil)
+			<-f.synced
+		})
 	}
 }

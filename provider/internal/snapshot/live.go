@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 )
@@ -11,6 +13,8 @@ import (
 // Live is a snapshot that watches keep current.
 type Live struct {
 	synced []<-chan struct{}
+	// listed counts the objects that lists have brought.
+	listed atomic.Int64
 
 	mu          sync.Mutex
 	cluster     *Cluster
@@ -26,13 +30,21 @@ func Watch(ctx context.Context, client kubernetes.Interface) *Live {
 	return l
 }
 
-// AwaitSync returns once the snapshot is complete.
-func (l *Live) AwaitSync(ctx context.Context) error {
-	for _, synced := range l.synced {
+// AwaitSync returns once the snapshot is complete. A large cluster may take its time, but not fall silent for longer than patience.
+func (l *Live) AwaitSync(ctx context.Context, patience time.Duration) error {
+	heard, heardAt := l.listed.Load(), time.Now()
+	for pending := l.synced; len(pending) > 0; {
 		select {
-		case <-synced:
+		case <-pending[0]:
+			pending = pending[1:]
 		case <-ctx.Done():
 			return fmt.Errorf("reading the cluster's nodes and pods: %w", context.Cause(ctx))
+		case <-time.After(min(patience, time.Second) / 4):
+			if listed := l.listed.Load(); listed > heard {
+				heard, heardAt = listed, time.Now()
+			} else if time.Since(heardAt) >= patience {
+				return fmt.Errorf("reading the cluster's nodes and pods: nothing came for %s", patience)
+			}
 		}
 	}
 	return nil

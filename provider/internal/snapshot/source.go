@@ -27,7 +27,8 @@ import (
 type source struct {
 	group, resource string
 	example         runtime.Object
-	selector        string
+	// selector is one of labels.
+	selector, fields string
 }
 
 func nodeSource() source { return source{resource: "nodes", example: &corev1.Node{}} }
@@ -74,16 +75,19 @@ const pageTimeout = 30 * time.Second
 
 // follow feeds a snapshot until the context ends. The channel closes after the first full list.
 func (s source) follow(ctx context.Context, client kubernetes.Interface, l *Live) <-chan struct{} {
+	f := newFeed(l)
 	objects := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			list := &internalversion.List{}
 			var err error
-			list.ResourceVersion, err = s.each(ctx, client, func(o metav1.Object) { list.Items = append(list.Items, digested{o}) })
+			list.ResourceVersion, err = s.each(ctx, client, func(o metav1.Object) {
+				list.Items = append(list.Items, digested{o})
+				f.noteListed()
+			})
 			return list, err
 		},
 		WatchFuncWithContext: s.requests(client).WatchWithContext,
 	}
-	f := newFeed(l)
 	go cache.NewNamedReflector(s.resource, objects, s.example, f, 0).RunWithContext(ctx)
 	return f.synced
 }
@@ -116,7 +120,7 @@ func (s source) requests(client kubernetes.Interface) *cache.ListWatch {
 		policyv1.GroupName: client.PolicyV1().RESTClient(), storagev1.GroupName: client.StorageV1().RESTClient(),
 		admissionv1.GroupName: client.AdmissionregistrationV1().RESTClient(), networkingv1.GroupName: client.NetworkingV1().RESTClient(),
 	}[s.group]
-	return cache.NewFilteredListWatchFromClient(api, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = s.selector })
+	return cache.NewFilteredListWatchFromClient(api, s.resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector, o.FieldSelector = s.selector, s.fields })
 }
 
 // digested lets a digest pass through a reflector, which never copies it.

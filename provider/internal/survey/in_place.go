@@ -29,18 +29,18 @@ func (c *Component) CheckLabels(ctx context.Context, edit replace.Relabelling) e
 	if c.Preview {
 		budget = PreviewBudget
 	}
-	ctx, cancel := context.WithTimeout(ctx, budget)
+	reaching, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	route := c.Route()
 	route.LooksOnly = true
 	var lost []report.Blocker
 	var groups drain.Groups
-	cluster, _, err := c.Site.Connect(ctx, route)
+	cluster, _, err := c.Site.Connect(reaching, route)
 	if err == nil {
-		groups, err = roll.Observe(ctx, c.Site, lineage.Family{*c.Live()}, nil)
+		groups, err = roll.Observe(reaching, c.Site, lineage.Family{*c.Live()}, nil)
 	}
 	if err == nil {
-		err = cluster.Inspect(ctx, groups, func(s *snapshot.Cluster) {
+		err = cluster.Inspect(ctx, groups, budget, func(s *snapshot.Cluster) {
 			lost = drain.EvictedByLabels(s, groups.Old[0], c.Settings.Options, edit.Set, edit.Dropped)
 		})
 	}

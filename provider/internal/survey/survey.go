@@ -28,7 +28,7 @@ const (
 	adviceBudget = 2 * time.Second
 	// optionalReadBudget bounds a read that a run can do without. A private network may have no route to the service.
 	optionalReadBudget = 5 * time.Second
-	// PreviewBudget bounds what a preview waits for a cluster that does not answer.
+	// PreviewBudget bounds what a preview waits for a cluster that does not answer. One that keeps sending may take longer.
 	PreviewBudget = 7 * time.Second
 )
 

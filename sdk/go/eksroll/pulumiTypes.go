@@ -75,7 +75,7 @@ type DrainOptions struct {
 	Gates []Gate `pulumi:"gates"`
 	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
 	LoadBalancerDelay *string `pulumi:"loadBalancerDelay"`
-	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+	// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes *int `pulumi:"maxExtraNodes"`
 	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 	PauseAfter *int `pulumi:"pauseAfter"`
@@ -124,7 +124,7 @@ type DrainOptionsArgs struct {
 	Gates GateArrayInput `pulumi:"gates"`
 	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
 	LoadBalancerDelay pulumi.StringPtrInput `pulumi:"loadBalancerDelay"`
-	// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+	// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes pulumi.IntPtrInput `pulumi:"maxExtraNodes"`
 	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 	PauseAfter pulumi.IntPtrInput `pulumi:"pauseAfter"`
@@ -259,7 +259,7 @@ func (o DrainOptionsOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.LoadBalancerDelay }).(pulumi.StringPtrOutput)
 }
 
-// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 func (o DrainOptionsOutput) MaxExtraNodes() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *int { return v.MaxExtraNodes }).(pulumi.IntPtrOutput)
 }
@@ -403,7 +403,7 @@ func (o DrainOptionsPtrOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 func (o DrainOptionsPtrOutput) MaxExtraNodes() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *int {
 		if v == nil {

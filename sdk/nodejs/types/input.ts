@@ -38,7 +38,7 @@ export interface DrainOptionsArgs {
      */
     loadBalancerDelay?: pulumi.Input<string | undefined>;
     /**
-     * Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+     * Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
      */
     maxExtraNodes?: pulumi.Input<number | undefined>;
     /**

@@ -121,7 +121,7 @@ class DrainOptionsArgsDict(TypedDict):
     """
     max_extra_nodes: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+    Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
     """
     pause_after: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -190,7 +190,7 @@ class DrainOptionsArgs:
         :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
         :param pulumi.Input[Sequence[pulumi.Input['GateArgs']]] gates: Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
         :param pulumi.Input[_builtins.str] load_balancer_delay: How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
-        :param pulumi.Input[_builtins.int] max_extra_nodes: Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+        :param pulumi.Input[_builtins.int] max_extra_nodes: Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
         :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
         :param pulumi.Input[_builtins.bool] rollback: When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
         :param pulumi.Input[_builtins.str] settle: How long a replacement pod must stay Ready before it counts. Default: `0s`.
@@ -324,7 +324,7 @@ class DrainOptionsArgs:
     @pulumi.getter(name="maxExtraNodes")
     def max_extra_nodes(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Roll in waves, with at most this many nodes beyond the group's size. At least 1. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
+        Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
         """
         return pulumi.get(self, "max_extra_nodes")
 

@@ -275,6 +275,7 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 		"ec2:DescribeLaunchTemplateVersions":                       a.describeLaunchTemplateVersions,
 		"ssm:GetParametersByPath":                                  a.getParametersByPath,
 		"ec2:DescribeImages":                                       a.describeImages,
+		"ec2:DescribeInstanceTypes":                                describeInstanceTypes,
 		"ec2:DescribeSubnets":                                      describeSubnets,
 		"elasticloadbalancing:DescribeTargetHealth":                a.describeTargetHealth,
 		"elasticloadbalancing:DescribeInstanceHealth":              a.describeInstanceHealth,

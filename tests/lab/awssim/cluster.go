@@ -51,6 +51,8 @@ type Cluster struct {
 	nodeNames       int
 	// holdsTerminations is true while HoldTerminations lasts.
 	holdsTerminations bool
+	// delays is nil unless Delay has been called.
+	delays *Delays
 	// failsUpdates is true while FailUpdates lasts.
 	failsUpdates bool
 }
@@ -174,6 +176,12 @@ func (c *Cluster) Break(kind Fault, match Match) (heal func()) {
 		})
 	}
 }
+
+// Delays give the time that each instance takes from now on. They are called under the simulator's lock.
+type Delays struct{ Launch, End func() time.Duration }
+
+// Delay has instances take their time, each its own.
+func (c *Cluster) Delay(delays Delays) { c.aws.locked(func() { c.delays = &delays }) }
 
 // HoldTerminations keeps every instance that ends in its terminating state, until release is called.
 func (c *Cluster) HoldTerminations() (release func()) {

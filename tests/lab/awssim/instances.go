@@ -82,6 +82,16 @@ func (c *Cluster) newInstance(g *group) *instance {
 
 // start brings instances into service in the background, and has them join unless a fault forbids it.
 func (c *Cluster) start(g *group, instances []*instance) {
+	if c.delays == nil {
+		c.boot(g, instances, 0)
+		return
+	}
+	for _, i := range instances {
+		c.boot(g, []*instance{i}, c.delays.Launch())
+	}
+}
+
+func (c *Cluster) boot(g *group, instances []*instance, delay time.Duration) {
 	if len(instances) == 0 {
 		return
 	}
@@ -98,6 +108,7 @@ func (c *Cluster) start(g *group, instances []*instance) {
 		}
 	}
 	go func() {
+		c.sleep(delay)
 		c.each(names, func(name string) error { return c.register(nodes[name]) })
 		c.sleep(hook)
 		c.change(func() {
@@ -123,7 +134,14 @@ func (c *Cluster) terminate(g *group, victims []*instance, cause Cause) {
 		i.State, i.leaving = end.state, true
 		c.terminations = append(c.terminations, Termination{time.Now(), g.Name, i.Instance, cause, pods[i.Node]})
 	}
-	go c.shutDown(g, victims, end)
+	if c.delays == nil || cause != Requested {
+		go c.shutDown(g, victims, end)
+		return
+	}
+	for _, i := range victims {
+		end.hold = c.delays.End()
+		go c.shutDown(g, []*instance{i}, end)
+	}
 }
 
 // An ending is how an instance goes.

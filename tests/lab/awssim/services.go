@@ -138,5 +138,15 @@ func describeSubnets(r *request) (any, error) {
 	return element("DescribeSubnetsResponse", element("subnetSet", items...)), nil
 }
 
+func describeInstanceTypes(r *request) (any, error) {
+	var items []xmlText
+	for _, name := range r.list("InstanceType.%d") {
+		capacity, _ := instanceSize(name)
+		items = append(items, element("item", text("instanceType", name),
+			element("vCpuInfo", text("defaultVCpus", capacity.Cpu().Value())), element("memoryInfo", text("sizeInMiB", capacity.Memory().Value()>>20))))
+	}
+	return element("DescribeInstanceTypesResponse", element("instanceTypeSet", items...)), nil
+}
+
 // zoneOf is the zone that a subnet's last letter names: subnet-b is in us-west-2b.
 func zoneOf(region, subnet string) string { return region + subnet[len(subnet)-1:] }

@@ -112,6 +112,14 @@ func (p *Process) Stop() {
 	}
 }
 
+// Crash is Stop for processes that are frozen first, so that none of them can act on another's end.
+func (p *Process) Crash() {
+	for _, pid := range p.inSession(allProcesses()) {
+		_ = syscall.Kill(pid, syscall.SIGSTOP)
+	}
+	p.Stop()
+}
+
 func (p *Process) inSession(pids []int) []int {
 	var members []int
 	for _, pid := range pids {
