@@ -16,6 +16,8 @@ type feed struct {
 	held   map[string]metav1.Object
 	synced chan struct{}
 	listed atomic.Int64
+	// lastListed is usually a sibling of the next pod, as lists are in order of name.
+	lastListed atomic.Pointer[Pod]
 }
 
 var _ cache.TransformingStore = (*feed)(nil)
@@ -70,13 +72,18 @@ func (*feed) Resync() error { return nil }
 // Transformer keeps a streamed list small while the reflector gathers it.
 func (f *feed) Transformer() cache.TransformFunc {
 	return func(object any) (any, error) {
-		f.noteListed()
-		return digest(object), nil
+		o := digest(object)
+		f.noteListed(o)
+		return o, nil
 	}
 }
 
-// noteListed counts an object of the first list. One that fails and starts again, for ever, is no progress for long.
-func (f *feed) noteListed() {
+// noteListed takes each object of a list, before the snapshot does.
+func (f *feed) noteListed(o metav1.Object) {
+	if p, ok := o.(*Pod); ok {
+		p.shareWith(f.lastListed.Swap(p))
+	}
+	// A list that fails and starts again, for ever, is no progress for long.
 	if f.listed.Add(1) < maxObjects {
 		f.live.listed.Add(1)
 	}

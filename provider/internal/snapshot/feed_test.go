@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -94,4 +95,18 @@ func TestOnlyASilentClusterIsGivenUpOn(t *testing.T) {
 			<-f.synced
 		})
 	}
+}
+
+func TestListedPodsShareOnlyWhatIsEqual(t *testing.T) {
+	list := newFeed(&Live{}).Transformer()
+	listed := func(app string) *Pod {
+		p, err := list(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app}}})
+		require.NoError(t, err)
+		return p.(*Pod)
+	}
+
+	first, sibling, stranger := listed("web"), listed("web"), listed("db")
+
+	assert.Equal(t, reflect.ValueOf(first.Labels).Pointer(), reflect.ValueOf(sibling.Labels).Pointer())
+	assert.Equal(t, map[string]string{"app": "db"}, stranger.Labels)
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -146,6 +147,24 @@ func NewPod(p *corev1.Pod) *Pod {
 		pod.WhyUnready = whyUnready(p)
 	}
 	return pod
+}
+
+// shareWith drops what another pod holds an equal of. Those parts are most of a pod's size, and are never written to.
+func (p *Pod) shareWith(other *Pod) {
+	if other == nil {
+		return
+	}
+	share(&p.Labels, other.Labels)
+	share(&p.Requests, other.Requests)
+	share(&p.quota.limits, other.quota.limits)
+	share(&p.Tolerations, other.Tolerations)
+	share(&p.Affinity, other.Affinity)
+}
+
+func share[T any](own *T, other T) {
+	if reflect.DeepEqual(*own, other) {
+		*own = other
+	}
 }
 
 // FailingSince is when a pod that cannot start last made headway, or zero for any other.

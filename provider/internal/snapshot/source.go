@@ -82,7 +82,7 @@ func (s source) follow(ctx context.Context, client kubernetes.Interface, l *Live
 			var err error
 			list.ResourceVersion, err = s.each(ctx, client, func(o metav1.Object) {
 				list.Items = append(list.Items, digested{o})
-				f.noteListed()
+				f.noteListed(o)
 			})
 			return list, err
 		},
