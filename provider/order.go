@@ -83,7 +83,7 @@ func awaitTurn(ctx context.Context, run *run, c *component, groups *survey.Compo
 		case l.unfinished != nil && (!l.mayRetry || !plan.MayPostpone):
 			run.report(l.urn).Edit(func(d *report.Document) { d.Fail(l.unfinished) })
 			return waiting, fmt.Errorf("%w for %s: %w", errWaits, l.urn.Name(), l.unfinished)
-		case plan.MayPostpone && (l.unfinished != nil || l.postponed):
+		case plan.MayPostpone && !l.isOver():
 			return waiting, nil
 		}
 	}
@@ -92,6 +92,8 @@ func awaitTurn(ctx context.Context, run *run, c *component, groups *survey.Compo
 
 // errWaits is in the error of a component that is held up by another's.
 var errWaits = errors.New("this group waits")
+
+func (l *link) isOver() bool { return l.unfinished == nil && !l.postponed }
 
 // finish runs once, however many components wait for it.
 func (l *link) finish(ctx context.Context, run *run, e *engine) {

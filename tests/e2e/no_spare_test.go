@@ -90,7 +90,7 @@ func TestABadImageCostsOneNodeWhereNoneIsSpare(t *testing.T) {
 }
 
 func TestAnAbortAndARevertNeedNoSpareNode(t *testing.T) {
-	forBothKinds(t, func(t *testing.T, s kindStory) {
+	forBothKinds(t, func(_ *testing.T, s kindStory) {
 		s.reserved()
 		s.migrate("drain.pauseAfter", 2).Up().Fails("paused")
 

@@ -33,8 +33,9 @@ const (
 	ScaleDownAnnotation    = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 	// RequestAnnotation is for people to set: HoldRequest or AbortRequest.
-	RequestAnnotation         = "eksroll.io/request"
-	HoldRequest, AbortRequest = "hold", "abort"
+	RequestAnnotation = "eksroll.io/request"
+	HoldRequest       = "hold"
+	AbortRequest      = "abort"
 
 	// SurgedAnnotation marks a pod that was taken out of its ReplicaSet, and names that ReplicaSet.
 	SurgedAnnotation = "eksroll.io/surged"
