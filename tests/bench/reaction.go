@@ -54,3 +54,28 @@ func reactions(name string, opened []time.Time, requests []kube.Request) (total 
 	}
 	return total
 }
+
+// surgeReactions follows the last pod back to the start. A surge can begin when the one maxSurge before it has
+// ended: its replacement is Ready, the budget allows the eviction, and the API server has answered that.
+func surgeReactions(name string, readied, opened []time.Time, requests []kube.Request) (total time.Duration) {
+	var surges, evictions []kube.Request
+	for _, r := range requests {
+		if own := strings.Contains(r.Path, "/pods/"+name+"-"); own && r.IsEviction() {
+			evictions = append(evictions, r)
+		} else if own {
+			surges = append(surges, r)
+		}
+	}
+	slices.SortFunc(evictions, func(a, b kube.Request) int { return a.Answered.Compare(b.Answered) })
+	i := len(surges) - 1
+	for ; i >= maxSurge; i -= maxSurge {
+		eviction, possible := evictions[i-maxSurge], readied[i-maxSurge]
+		for _, at := range opened {
+			if at.After(possible) && at.Before(eviction.At) {
+				possible = at
+			}
+		}
+		total += max(0, eviction.At.Sub(possible)) + max(0, surges[i].At.Sub(eviction.Answered))
+	}
+	return total + surges[i].At.Sub(requests[0].At)
+}

@@ -13,6 +13,8 @@ import (
 const (
 	speedNodes, speedDeployments = 12, 12
 	podStart, podStop            = 2 * time.Second, time.Second
+	// maxSurge is a Deployment's default of 25%, rounded up.
+	maxSurge = (replicas + 3) / 4
 )
 
 // A mover empties a group of speedNodes onto a new one, so many nodes at once.
@@ -24,6 +26,8 @@ type mover struct {
 	floor int
 }
 
+func (m mover) surges() bool { return m.floor == replicas }
+
 var (
 	evicting = mover{"eksroll", (*lab.Lab).RollingNodeGroup, rollWith(false), replicas - 1}
 	surging  = mover{"eksroll with `drain.surge`", (*lab.Lab).RollingNodeGroup, rollWith(true), replicas}
@@ -31,13 +35,13 @@ var (
 	eksctl   = mover{"eksctl's drain", (*lab.Lab).NodeGroup, drainWithEksctl, replicas - 1}
 )
 
-// timing is one trial's result. limit is what a drain by eviction cannot beat, and
-// reacting the part of took that passed between a budget's opening and the next eviction.
+// timing is one trial's result. limit is what no drain of its kind can beat, and
+// reacting the part of took that passed between a move's becoming possible and the request for it.
 type timing struct{ took, limit, reacting time.Duration }
 
 func speed() {
 	fmt.Println("From the first request about a pod to the last pod Ready:")
-	fmt.Println("| Nodes at once | Drained by | Time | Against the limit | Against kubectl | Time to react to budgets |\n|---|---|---|---|---|---|")
+	fmt.Println("| Nodes at once | Drained by | Time | Against the limit | Against kubectl | Time to react |\n|---|---|---|---|---|---|")
 	for _, c := range []struct {
 		pace   int
 		movers []mover
@@ -48,7 +52,7 @@ func speed() {
 			if i == 0 {
 				peer = result
 			}
-			if c.pace == speedNodes && m.floor < replicas {
+			if c.pace == speedNodes {
 				reacting = fmt.Sprintf("%.2f s", result.reacting.Seconds())
 			}
 			fmt.Printf("| %d | %s | %.1f s | %.2fx of %.0f s | %.2fx as fast | %s |\n", c.pace, m.title, result.took.Seconds(),
@@ -63,6 +67,9 @@ func timeMove(m mover, pace int) (result timing) {
 		stack.Up().Succeeds()
 		names := deploy(t, l, speedDeployments)
 		result.limit = time.Duration(steps(l, pace)) * podStart
+		if m.surges() {
+			result.limit /= maxSurge
+		}
 		l.Mark()
 		stopWatching := watchBudgets(t, l)
 
@@ -70,17 +77,25 @@ func timeMove(m mover, pace int) (result timing) {
 
 		var last time.Time
 		var slowest string
+		readied := map[string][]time.Time{}
 		for _, name := range names {
 			l.AwaitReady(name, replicas)
 			timeline := l.Record(name).Timeline
 			for i := 1; i < len(timeline); i++ {
-				if timeline[i].Ready > timeline[i-1].Ready && timeline[i].At.After(last) {
-					last, slowest = timeline[i].At, name
+				if timeline[i].Ready > timeline[i-1].Ready {
+					readied[name] = append(readied[name], timeline[i].At)
 				}
+			}
+			if at := readied[name][len(readied[name])-1]; at.After(last) {
+				last, slowest = at, name
 			}
 		}
 		requests := slices.DeleteFunc(l.API.Requests(), func(r kube.Request) bool { return !r.IsWrite() || !strings.Contains(r.Path, "/pods/") })
-		result.took, result.reacting = last.Sub(requests[0].At), reactions(slowest, stopWatching()[slowest], requests)
+		opened := stopWatching()[slowest]
+		result.took, result.reacting = last.Sub(requests[0].At), reactions(slowest, opened, requests)
+		if m.surges() {
+			result.reacting = surgeReactions(slowest, readied[slowest], opened, requests)
+		}
 		expectUnharmed(l, t, names, m.floor)
 	})
 	return result

@@ -24,7 +24,7 @@ import (
 
 // A Request is one call that came through the Front.
 type Request struct {
-	At           time.Time
+	At, Answered time.Time
 	Method, Path string
 	Query        url.Values
 }
@@ -64,7 +64,7 @@ type Front struct {
 	isExpired func(token string) bool
 
 	mu          sync.Mutex
-	requests    []Request
+	requests    []*Request
 	faults      []*Fault
 	services    map[string]http.Handler // by proxy path
 	watches     context.Context
@@ -101,10 +101,13 @@ func StartFront(c *ControlPlane, isExpired func(token string) bool) (*Front, err
 func (f *Front) Stop() { _ = f.server.Config.Close() }
 
 // Requests returns every request so far, in order.
-func (f *Front) Requests() []Request {
+func (f *Front) Requests() (requests []Request) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clone(f.requests)
+	for _, r := range f.requests {
+		requests = append(requests, *r)
+	}
+	return requests
 }
 
 // Count returns how many requests so far match.
@@ -134,7 +137,12 @@ func (f *Front) DropWatches() {
 
 func (f *Front) serve(w http.ResponseWriter, r *http.Request) {
 	request := Request{At: time.Now(), Method: r.Method, Path: r.URL.Path, Query: r.URL.Query()}
-	fault, watches := f.admit(request)
+	fault, watches := f.admit(&request)
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		request.Answered = time.Now()
+	}()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	if request.IsWatch() {
@@ -203,12 +211,12 @@ func (f *Front) handlerFor(path string) http.Handler {
 }
 
 // admit records the request, and returns its fault and the context that ends today's watches.
-func (f *Front) admit(request Request) (Fault, context.Context) {
+func (f *Front) admit(request *Request) (Fault, context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.requests = append(f.requests, request)
 	for i, fault := range f.faults {
-		if fault.Match != nil && !fault.Match(request) {
+		if fault.Match != nil && !fault.Match(*request) {
 			continue
 		}
 		fault.Times--
