@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -52,6 +51,9 @@ func TestRandomSequences(t *testing.T) {
 				m.breakAndAbort()
 			}
 			m.converge()
+			if seed%6 == 0 {
+				m.rollBesideAnotherStack()
+			}
 		})
 	}
 }
@@ -62,13 +64,18 @@ type model struct {
 	random *rand.Rand
 	pools  []string
 	kinds  map[string]kind
-	// extra is every pool's drain.maxExtraNodes, or 0 in a sequence without waves.
-	extra int
+	// extra is how many nodes a pool's roll may add. inWaves is true if drain.maxExtraNodes says so.
+	extra   int
+	inWaves bool
+	// chained is true if b depends on a.
+	chained bool
 	// original holds each pool as it was first declared.
 	original map[string]lab.Resource
 	heals    []func()
 	// killed is true once Pulumi may have missed a group's creation.
 	killed bool
+	// held is true while a node may have a request, which only drain.timeout ends.
+	held bool
 	// alarm is the state of the alarm that is every pool's gate.
 	alarm string
 }
@@ -77,24 +84,31 @@ func newModel(t *testing.T, seed uint64) *model {
 	m := &model{story: begin(t, lab.Options{}), random: rand.New(rand.NewPCG(seed, 0)), kinds: map[string]kind{}, original: map[string]lab.Resource{}}
 	m.setAlarm("OK")
 	m.pools = []string{"a", "b"}[:1+seed%2]
-	if seed%3 != 1 {
+	m.extra, m.inWaves, m.chained = poolSize, seed%3 != 1, seed%8 == 1 || seed%8 == 7
+	if m.inWaves {
 		m.extra = pick(m, 1, 2)
+	}
+	if m.inWaves && seed%7 >= 5 {
+		m.extra = 0
 	}
 	for i, pool := range m.pools {
 		// Seeds 1 to 4 roll each kind both with waves and without. From 5 on, two pools may be of one kind.
 		m.kinds[pool] = []kind{managedKind(), selfManagedKind()}[(seed/2+uint64(i)*(1+seed/4))%2]
-		t.Logf("%s is a %s, with maxExtraNodes %d", pool, m.kinds[pool].component, m.extra)
+		t.Logf("%s is a %s, with room for %d more nodes", pool, m.kinds[pool].component, m.extra)
 		m.original[pool] = with(m.kinds[pool].declare(m.Cluster), "drain.stallTimeout", "3s", "drain.surge", m.random.IntN(4) == 0, "updateConfig.maxUnavailable", 1+m.random.IntN(3),
 			"drain.evictHeldPods", []string{"default/autoscaler"},
 			"drain.gates", gates(lab.Map{"alarm": "shop"}), "drain.soak", pick(m, "0s", "2s"), "drain.rollback", m.random.IntN(2) == 0)
-		if m.extra > 0 {
+		if m.inWaves {
 			m.original[pool] = m.original[pool].With("drain.maxExtraNodes", m.extra)
+		}
+		if m.chained && i > 0 {
+			m.original[pool] = m.original[pool].WithOption("dependsOn", []string{"${a}"})
 		}
 		m.stack.Set(pool, m.original[pool])
 	}
 	m.stack.Up().Succeeds()
 	if seed%4 == 3 { // room for a roll, and no more
-		m.heals = append(m.heals, m.AWS.LimitInstances((poolSize+cmp.Or(m.extra, poolSize))*len(m.pools)))
+		m.heals = append(m.heals, m.AWS.LimitInstances((poolSize+m.extra)*len(m.pools)))
 	}
 	m.stack.Setenv("EKSROLL_RETRY", pick(m, "", "1"))
 	m.DaemonSet("agent")
@@ -118,7 +132,7 @@ func (m *model) change() {
 		m.t.Log("fault:", what)
 		m.heals = append(m.heals, heal)
 	}
-	switch m.random.IntN(26) {
+	switch m.random.IntN(30) {
 	case 0, 1, 2:
 		edit(kind.image.path, kind.image.values...)
 	case 3:
@@ -176,6 +190,13 @@ func (m *model) change() {
 		}
 		edit("drain.abort", true)
 		fault("the roll is aborted", func() { m.stack.Edit(pool, "drain.abort", nil) })
+	case 22, 23:
+		edit("drain.windows", windowIn(10*time.Hour))
+		fault("the window is closed", func() { m.stack.Edit(pool, "drain.windows", nil) })
+	case 24, 25:
+		if g, request := m.live(pool), pick(m, "hold", "abort"); len(g.Nodes) > 0 {
+			fault("someone on call asks for "+request, m.requestUntilHealed(g.Nodes[0], request))
+		}
 	default:
 		m.heal()
 	}
@@ -237,6 +258,17 @@ func (m *model) unlabel(g awssim.Group) (heal func()) {
 	})
 }
 
+func (m *model) requestUntilHealed(node, request string) (heal func()) {
+	m.request(node, request)
+	m.held = true
+	return func() {
+		m.held = false
+		if slices.ContainsFunc(m.Nodes(), func(n corev1.Node) bool { return n.Name == node }) {
+			m.request(node, "")
+		}
+	}
+}
+
 // editUntilHealed mends only the nodes that no roll has taken meanwhile. On the others, a cordon becomes the roll's to lift.
 func (m *model) editUntilHealed(nodes []string, edit func(n *corev1.Node, broken bool)) (heal func()) {
 	for _, node := range nodes {
@@ -284,6 +316,9 @@ func (m *model) command() {
 	gated, evictions := m.isGated(), m.evictions()
 	limit, limited := m.instanceLimit(flags)
 	failed, began := m.failedAttempts(), time.Now()
+	for _, pool := range m.pools {
+		m.stack.Edit(pool, "drain.timeout", map[bool]any{true: "12s"}[m.held])
+	}
 	run := m.stack.StartUp(flags...)
 	for ending != "" && !run.Exited() && m.activity() < activity+1+after {
 		time.Sleep(5 * time.Millisecond)
@@ -312,7 +347,8 @@ func (m *model) command() {
 		m.t.Errorf("pods were evicted while the alarm was in %s", m.alarm)
 	}
 	for _, deletion := range m.Deletions()[deletions:] {
-		if deletion.Status != "CREATE_FAILED" && !slices.Contains(failed, deletion.Group) { // a failed attempt need only be empty
+		relieved := m.chained && deletion.Group[:1] == "a"                                               // it may have been drained, and given up its instances, in an earlier run
+		if deletion.Status != "CREATE_FAILED" && !slices.Contains(failed, deletion.Group) && !relieved { // a failed attempt need only be empty
 			m.expectHealthySuccessor(deletion.Group)
 		}
 	}
@@ -332,7 +368,7 @@ func (m *model) expectUnharmed() {
 func (m *model) instanceLimit(flags []string) (limit int, known bool) {
 	running, _ := m.EKS.Usage(time.Now())
 	atRest := len(m.GroupNames()) == len(m.pools) && running == poolSize*len(m.pools)
-	return (poolSize + m.extra) * len(m.pools), m.extra > 0 && atRest && !slices.Contains(flags, "--replace")
+	return (poolSize + m.extra) * len(m.pools), m.inWaves && atRest && !slices.Contains(flags, "--replace")
 }
 
 // failedAttempts are the self-managed groups that have never had an instance. AWS has no status for that.
@@ -391,7 +427,7 @@ func (m *model) breakAndAbort() {
 	old, site := m.live(pool), httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer site.Close()
 	running, _ := m.EKS.Usage(time.Now())
-	lift, before := m.AWS.LimitInstances(running+cmp.Or(m.extra, poolSize)), m.stack.Resources[pool]
+	lift, before := m.AWS.LimitInstances(running+m.extra), m.stack.Resources[pool]
 	drained := 1 + m.random.IntN(poolSize)
 	run := m.stack.Set(pool, with(before, "rotation", "last", "drain.soak", longSoak, "drain.gates", gates(lab.Map{"url": site.URL}))).StartUp()
 	run.AwaitOutput(fmt.Sprintf("(%d of %d)", drained, poolSize)).Interrupt().Wait().Fails()
@@ -418,12 +454,33 @@ func (m *model) breakAndAbort() {
 	m.Mark()
 }
 
+// rollBesideAnotherStack rolls a group in each of two stacks at once, and may lose the other's runner.
+func (m *model) rollBesideAnotherStack() {
+	other := m.Stack().Set("other", pick(m, managedKind(), selfManagedKind()).declare(m.Cluster).With("updateConfig.maxUnavailable", poolSize))
+	other.Up().Succeeds()
+	m.StatefulSet("spread", 2*poolSize, lab.OnePerNode)
+	m.Mark()
+	m.stack.Edit(m.pools[0], "rotation", "beside")
+	evictions, ours, theirs := m.evictions()+1+m.random.IntN(3), m.stack.StartUp(), other.Edit("other", "rotation", "beside").StartUp()
+	if m.random.IntN(2) == 0 {
+		m.t.Log("the other stack's runner is lost")
+		m.Eventually("some evictions", func() bool { return m.evictions() >= evictions })
+		theirs.Lose().Wait()
+		other.Run("cancel", "--yes").Succeeds()
+		theirs = other.StartUp()
+	}
+	ours.Wait().Succeeds()
+	theirs.Wait().Succeeds()
+	m.expectUnharmed()
+	m.ExpectFloor("spread", 2*poolSize-1)
+}
+
 // converge mends everything. One `up` must then finish, and leave nothing behind.
 // Only a rollback that was cut short takes an `up` of its own first.
 func (m *model) converge() {
 	m.heal()
 	for _, pool := range m.pools {
-		m.stack.Edit(pool, "drain.pauseAfter", nil).Edit(pool, "drain.stallTimeout", "45s")
+		m.stack.Edit(pool, "drain.pauseAfter", nil).Edit(pool, "drain.stallTimeout", "45s").Edit(pool, "drain.timeout", nil)
 	}
 	result := m.retry()
 	if result.ExitCode != 0 {
@@ -455,7 +512,7 @@ func (m *model) converge() {
 	m.ExpectNoLeftovers()
 	m.AwaitReady("web", 3)
 	m.AwaitReady("api", 3)
-	if m.extra > 0 { // state learns the size that waves gave a group from a refresh
+	if m.inWaves { // state learns the size that waves gave a group from a refresh
 		m.stack.Refresh().Succeeds()
 	}
 	m.stack.Preview("--expect-no-changes").Succeeds()
