@@ -59,11 +59,13 @@ type Lab struct {
 	// Dir is the lab's scratch folder, Repo the repository's root, and Pulumi and Kubectl are binaries.
 	Dir, Repo, Pulumi, Kubectl string
 
+	// SecretsProvider is far quicker than a passphrase.
+	SecretsProvider string
+
 	options Options
 	tools   tools
 	rig     *rig
 	env     []string
-	secrets string
 }
 
 // New starts a lab that ends with the test.
@@ -99,7 +101,7 @@ func NewWith(t T, options Options) *Lab {
 	must(t, err)
 	vault := startVault()
 	t.Cleanup(vault.Close)
-	l.secrets = "hashivault://lab"
+	l.SecretsProvider = "hashivault://lab"
 	l.env = append(l.env, "EKSROLL_LAB_PLUGINS="+host, "VAULT_SERVER_URL="+vault.URL, "VAULT_SERVER_TOKEN=lab")
 	return l
 }
@@ -138,6 +140,8 @@ func (r *rig) isolatedEnv(dir string) []string {
 	return append(env,
 		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(dir, raceLog),
 		"KUBECONFIG="+os.DevNull,
+		// A request for any host but loopback goes to the proxy, which is the simulator, and fails there.
+		"HTTPS_PROXY="+r.endpoint.URL(), "NO_PROXY=127.0.0.1,localhost",
 		"AWS_ENDPOINT_URL="+r.endpoint.URL(),
 		"AWS_REGION="+Region,
 		"AWS_ACCESS_KEY_ID="+awssim.Admin.AccessKey,

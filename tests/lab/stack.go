@@ -46,8 +46,7 @@ func (l *Lab) Stack() *Stack {
 		Resources: map[string]Resource{}, Variables: Map{}, Exports: Map{}, Config: Map{}, Project: Map{},
 		Dir: dir, t: l.t, pulumi: l.Pulumi,
 		// Short runs gain little from collecting garbage.
-		// A request for any host but loopback goes to the proxy, which is the simulator, and fails there.
-		env: append(l.Env(), "PULUMI_BACKEND_URL=file://"+dir, "GOGC=400", "HTTPS_PROXY="+l.AWS.URL, "NO_PROXY=127.0.0.1,localhost"),
+		env: append(l.Env(), "PULUMI_BACKEND_URL=file://"+dir, "GOGC=400"),
 	}
 	name := StackName
 	if l.options.PulumiCloud {
@@ -56,7 +55,7 @@ func (l *Lab) Stack() *Stack {
 		s.Setenv("PULUMI_BACKEND_URL", s.Cloud.URL).Setenv("PULUMI_ACCESS_TOKEN", "lab")
 		name = pulumicloud.Organization + "/" + StackName
 	}
-	s.Run("stack", "init", name, "--secrets-provider", l.secrets).Succeeds()
+	s.Run("stack", "init", name, "--secrets-provider", l.SecretsProvider).Succeeds()
 	settings, err := os.ReadFile(s.settingsFile())
 	must(l.t, err)
 	must(l.t, yaml.Unmarshal(settings, &s.settings))

@@ -247,15 +247,13 @@ func (c *Cluster) SetStatus(name, status string, issues ...Issue) {
 	c.withGroup(name, func(g *group) { c.aws.locked(func() { g.Status, g.Health.Issues = status, issues }) })
 }
 
-// Untag removes tags from a group, as someone at the console would.
+// Untag removes tags from a group and its Auto Scaling group, as someone at the console would.
 func (c *Cluster) Untag(name string, keys ...string) {
 	c.withGroup(name, func(g *group) {
 		c.aws.locked(func() {
 			for _, key := range keys {
 				delete(g.Tags, key)
-				if g.SelfManaged {
-					delete(g.ASG.Tags, key)
-				}
+				delete(g.ASG.Tags, key)
 			}
 		})
 	})
