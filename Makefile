@@ -13,7 +13,7 @@ include tests/tools/tools.mk
 include tests/tools/operators.mk
 include tools/sdk.mk
 
-.PHONY: build demo test test-unit test-e2e test-race soak bench lint lint-go lint-workflows generate schema check-schema help
+.PHONY: build demo trial stamp test test-unit test-e2e test-race soak bench lint lint-go lint-workflows generate schema check-schema help
 
 build: ## Build the plugin into bin/
 	@command -v go >/dev/null || { echo "Cannot build the plugin: install Go." >&2; exit 1; }
@@ -22,6 +22,10 @@ build: ## Build the plugin into bin/
 
 demo: build lab ## Make the same edit on aws.eks.NodeGroup and on RollingNodeGroup, with no AWS account
 	@go -C tests run ./demo
+
+trial: build ## Check eksroll's assumptions on the real EKS cluster CLUSTER. It says what it will create, and asks first
+	@go -C tests build -o ../bin/trial ./trial/cmd
+	@PATH="$(CURDIR)/bin:$$PATH" bin/trial -cluster "$$CLUSTER" -image "$${IMAGE:-nginx:1.27}"
 
 test: test-unit check-schema check-sdks test-e2e test-sdk ## Run every test
 
@@ -56,6 +60,11 @@ lint-workflows: $(STAMPS)/actionlint-$(ACTIONLINT_VERSION)
 
 generate: schema ## Regenerate schema.json, the SDKs and docs/reference.md
 	$(MAKE) sdks
+
+stamp: ## For a release: have the plugin and the SDKs name REPOSITORY, the URL that Pulumi fetches the plugin from
+	@test -n "$$REPOSITORY" || { echo "Give the repository's URL: make stamp REPOSITORY=https://..." >&2; exit 1; }
+	printf '%s\n' "$$REPOSITORY" > provider/schema/REPOSITORY
+	$(MAKE) generate
 
 schema:
 	go run ./provider/cmd/schema > schema.json.new && mv schema.json.new schema.json

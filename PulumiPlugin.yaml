@@ -1,1 +1,2 @@
 runtime: go
+requiredPulumiVersion: ">=3.252.0"

@@ -41,7 +41,7 @@ func Serve(ctx context.Context) error {
 		}
 		run := newRun(ctx)
 		drains := drains{run}
-		inner, err := p.RawServer(schema.PackageName, Version(), schema.Wrap(drains.withClaims(drains.provider())))(host)
+		inner, err := p.RawServer(schema.PackageName, Version(), schema.Wrap(drains.withClaims(drains.provider()), Version()))(host)
 		if err != nil {
 			return nil, err
 		}

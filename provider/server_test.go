@@ -4,8 +4,10 @@ import (
 	"context"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/workspace"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -36,4 +38,10 @@ func TestOnlyAnOldCLIIsCalledOld(t *testing.T) {
 // The id is in state and in tags. This one is what 0.1.0 wrote.
 func TestThePluginIDOutlastsAnUpgrade(t *testing.T) {
 	assert.Equal(t, "0.1.0-8bbc60e9", instance{urn: "urn:pulumi:dev::lab::pulumi:providers:eksroll::default", id: "any"}.pluginID())
+}
+
+func TestThePluginFileNamesTheOldestCLI(t *testing.T) {
+	plugin, err := workspace.LoadPluginProject("../PulumiPlugin.yaml")
+	require.NoError(t, err)
+	require.Equal(t, ">="+oldestCLI, plugin.RequiredPulumiVersion)
 }

@@ -86,7 +86,7 @@ samples:
 	rm -rf $(SDK_BUILD)/typescript $(SDK_BUILD)/python $(SDK_BUILD)/go
 	mkdir -p $(SDK_BUILD)/typescript $(SDK_BUILD)/python $(SDK_BUILD)/go
 	go -C tools build -o $(SDK_BUILD)/samples ./samples
-	$(SDK_BUILD)/samples $(SCHEMA) $(SDK_BUILD) $(wildcard README.md) docs/*.md examples/README.md examples/yaml/Pulumi.yaml examples/ci/Pulumi.yaml examples/self-managed/Pulumi.yaml
+	$(SDK_BUILD)/samples $(SCHEMA) $(SDK_BUILD) $(wildcard README.md) docs/*.md docs/maintainers/*.md provider/schema/examples/*.md examples/README.md examples/yaml/Pulumi.yaml examples/ci/Pulumi.yaml examples/self-managed/Pulumi.yaml
 
 lint-typescript: samples npm-package
 	cp tools/node/eslint.config.mjs $(SDK_BUILD)
@@ -114,6 +114,6 @@ sdk-test-tools: $(NODE_TOOLS)/installed $(PYTHON_TOOLS)/installed $(NODE_RUNTIME
 	@echo PYTHON_TOOLS=$(PYTHON_TOOLS)
 	@echo NODE_RUNTIME=$(NODE_RUNTIME)
 
-test-sdk: lab sdk-test-tools ## Install the plugin and each SDK from its package, and migrate a group with it
+test-sdk: lab released sdk-test-tools ## Install the plugin and each SDK from its package, and migrate a group with it
 	go -C tools test ./...
 	go -C tests test -count=1 -timeout=30m -parallel=2 ./sdk

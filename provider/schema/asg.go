@@ -172,7 +172,7 @@ type RollingAutoScalingGroup struct {
 // Annotate holds the text that users see in their editor.
 func (r *RollingAutoScalingGroup) Annotate(a infer.Annotator) {
 	a.Describe(&r, "An Auto Scaling group of self-managed EKS nodes that is replaced without an outage. It takes the inputs of `aws.autoscaling.Group`. "+
-		"When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.")
+		"When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.\n\n"+autoScalingGroupExamples)
 	for field, output := range reflect.ValueOf(r).Elem().Fields() {
 		if !field.Anonymous {
 			a.Describe(output.Addr().Interface(), "The input of this name, as the current group has it.")

@@ -109,7 +109,7 @@ type RollingNodeGroup struct {
 // Annotate holds the text that users see in their editor.
 func (r *RollingNodeGroup) Annotate(a infer.Annotator) {
 	a.Describe(&r, "An EKS managed node group that is replaced without an outage. It takes the inputs of `aws.eks.NodeGroup`. "+
-		"When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.")
+		"When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.\n\n"+nodeGroupExamples)
 	a.Describe(&r.AmiType, "The operating system and architecture of the nodes.")
 	a.Describe(&r.Arn, "The ARN of the current group.")
 	a.Describe(&r.CapacityType, "How the instances are bought.")

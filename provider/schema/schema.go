@@ -17,7 +17,7 @@ const PackageName = "eksroll"
 
 // JSON returns the contents of schema.json.
 func JSON(ctx context.Context, version string) ([]byte, error) {
-	spec, err := p.GetSchema(ctx, PackageName, version, Wrap(p.Provider{}))
+	spec, err := p.GetSchema(ctx, PackageName, version, Wrap(p.Provider{}, version))
 	if err != nil {
 		return nil, err
 	}
@@ -27,17 +27,16 @@ func JSON(ctx context.Context, version string) ([]byte, error) {
 
 // Wrap adds the schema and the functions to inner. The Drain is not
 // in the schema, because no program should declare one.
-func Wrap(inner p.Provider) p.Provider {
+func Wrap(inner p.Provider, version string) p.Provider {
 	return infer.Wrap(inner, infer.Options{
-		Metadata: middleware.Metadata{
+		Metadata: stamped(middleware.Metadata{
 			DisplayName: "eksroll",
 			Description: "Replace Amazon EKS node groups, managed or not, without an outage.",
 			Keywords:    []string{"pulumi", "aws", "eks", "kubernetes", "category/cloud", "kind/component"},
 			Publisher:   "eksroll",
 			License:     "Apache-2.0",
-			Repository:  "https://github.com/eksroll/pulumi-eksroll",
 			LanguageMap: languages(),
-		},
+		}, version),
 		ModuleMap: map[tokens.ModuleName]tokens.ModuleName{"schema": "index"},
 		Components: []infer.InferredComponent{
 			// There is no constructor here: server.Construct takes the call before infer would.

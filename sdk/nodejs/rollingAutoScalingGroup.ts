@@ -8,6 +8,22 @@ import * as utilities from "./utilities";
 
 /**
  * An Auto Scaling group of self-managed EKS nodes that is replaced without an outage. It takes the inputs of `aws.autoscaling.Group`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
+ *
+ * ## Example Usage
+ * ### A group on version 2 of a launch template
+ *
+ * ```typescript
+ * import * as eksroll from "@eksroll/pulumi-eksroll";
+ *
+ * new eksroll.RollingAutoScalingGroup("workers", {
+ *     clusterName: "shop",
+ *     launchTemplate: { id: "lt-0a1b2c3d", version: "2" },
+ *     vpcZoneIdentifiers: ["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
+ *     minSize: 1,
+ *     desiredCapacity: 3,
+ *     maxSize: 6,
+ * });
+ * ```
  */
 export class RollingAutoScalingGroup extends pulumi.ComponentResource {
     /** @internal */

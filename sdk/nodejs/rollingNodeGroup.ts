@@ -8,6 +8,21 @@ import * as utilities from "./utilities";
 
 /**
  * An EKS managed node group that is replaced without an outage. It takes the inputs of `aws.eks.NodeGroup`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
+ *
+ * ## Example Usage
+ * ### A group of three nodes
+ *
+ * ```typescript
+ * import * as eksroll from "@eksroll/pulumi-eksroll";
+ *
+ * new eksroll.RollingNodeGroup("workers", {
+ *     clusterName: "shop",
+ *     nodeRoleArn: "arn:aws:iam::123456789012:role/nodes",
+ *     subnetIds: ["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
+ *     scalingConfig: { minSize: 1, desiredSize: 3, maxSize: 6 },
+ *     amiType: "AL2023_x86_64_STANDARD",
+ * });
+ * ```
  */
 export class RollingNodeGroup extends pulumi.ComponentResource {
     /** @internal */

@@ -94,3 +94,52 @@ func expectMigrated(t *testing.T, l *lab.Lab) {
 	l.ExpectGroupsEmptyWhenDeleted()
 	l.ExpectNoLeftovers()
 }
+
+// fetching is the environment of a machine that has no Go, and may download a plugin.
+func fetching(t *testing.T, l *lab.Lab) []string {
+	path := []string{filepath.Join(l.Repo, "bin", "lab"), filepath.Dir(l.Pulumi)}
+	for _, dir := range path {
+		require.NoFileExists(t, filepath.Join(dir, "go"))
+	}
+	return []string{"PATH=" + strings.Join(path, string(os.PathListSeparator)), "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=false"}
+}
+
+func TestAProgramFetchesThePluginFromTheRelease(t *testing.T) {
+	t.Parallel()
+	l, p := lab.NewWith(t, lab.Options{AWSv7: true, NoPluginOnPath: true}), typeScriptProgram(t, "migrate", "carryOver")
+	p.env = fetching(t, l)
+	p.up(t, l, stage{})
+	l.Deployment("web", 3)
+
+	l.Mark()
+	p.up(t, l, migration())
+
+	expectMigrated(t, l)
+	assert.DirExists(t, filepath.Join(l.Dir, "pulumi", "plugins", "resource-eksroll-v"+version))
+}
+
+func TestAStackFromTheLastReleaseMovesToTheFetchedPlugin(t *testing.T) {
+	t.Parallel()
+	var schema struct{ PluginDownloadURL string }
+	require.NoError(t, yaml.Unmarshal([]byte(read(t, source, "schema.json")), &schema))
+	l := lab.NewWith(t, lab.Options{NoPluginOnPath: true})
+	l.InstallPlugin("0.2.0", lab.Released(t, "0.2.0").PluginDir)
+	stack := l.Stack().Set("workers", l.RollingNodeGroup().WithOption("version", "0.2.0"))
+	stack.Up().Succeeds()
+	l.Deployment("web", 3)
+	l.Budget("web", lab.MinAvailable(2))
+	l.Mark()
+	for _, variable := range fetching(t, l) {
+		name, value, _ := strings.Cut(variable, "=")
+		stack.Setenv(name, value)
+	}
+	before, writes := l.Group(), len(l.AWS.Writes())
+
+	stack.EditOption("workers", "version", version).EditOption("workers", "pluginDownloadURL", schema.PluginDownloadURL).Up().Succeeds()
+
+	assert.Equal(t, before.Nodes, l.Group().Nodes)
+	assert.Len(t, l.AWS.Writes(), writes)
+	assert.Contains(t, stack.Export().OfType(":Drain")[0].Provider, "default_"+strings.ReplaceAll(version, ".", "_"))
+	stack.Edit("workers", "amiType", lab.AL2023).Up().Succeeds()
+	expectMigrated(t, l)
+}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,7 +29,7 @@ const (
 
 // What TestMain prepares for every test.
 var (
-	// source is a copy of the work tree, and dist is what `make dist` built in it.
+	// source is a copy of the work tree, stamped as a release is, and dist is what `make dist` built in it.
 	source, dist string
 	version      string
 	// tools are the folders that `make sdk-test-tools` names.
@@ -71,7 +73,19 @@ func prepare(scratch string) error {
 	if err := copyWorkTree(repo, source); err != nil {
 		return err
 	}
+	if _, err := output(source, nil, "make", "stamp", "REPOSITORY="+serveRelease()); err != nil {
+		return err
+	}
 	return makeDist(source)
+}
+
+// serveRelease answers as GitHub does for a release's files, and returns the repository's URL.
+func serveRelease() string {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /shop/eksroll/releases/download/v"+version+"/{file}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFile(w, r, filepath.Join(dist, r.PathValue("file")))
+	})
+	return httptest.NewServer(mux).URL + "/shop/eksroll" // it ends with the process
 }
 
 func makeDist(dir string) error {

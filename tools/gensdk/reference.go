@@ -67,6 +67,7 @@ type page struct {
 
 func (p *page) section(level, token, description string) {
 	fmt.Fprintf(&p.text, "\n%s %s\n", level, nameOf(token))
+	description, _, _ = strings.Cut(description, "{{% examples %}}") // those are for the Pulumi Registry
 	if description != "" {
 		fmt.Fprintf(&p.text, "\n%s\n", strings.TrimSpace(description))
 	}

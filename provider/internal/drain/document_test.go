@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,6 +47,16 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	}
 
 	assert.ElementsMatch(t, schema.Properties.Blockers.Items.Properties.Code.Enum, codes)
+	runbook, err := os.ReadFile("../../../docs/runbook.md")
+	require.NoError(t, err)
+	var sections []string
+	for _, heading := range regexp.MustCompile("(?m)^### `(.*)`$").FindAllStringSubmatch(string(runbook), -1) {
+		sections = append(sections, heading[1])
+	}
+	assert.ElementsMatch(t, codes, sections, "the runbook has a section for each code, and no other")
+	for _, code := range codes[:len(codes)-1] { // the last is for errors that are no stop
+		assert.Contains(t, (&report.Stop{Status: all.Status}).Error(), "["+code+"]")
+	}
 }
 
 func TestARollbackIsToldWithItsCause(t *testing.T) {
@@ -66,5 +77,6 @@ func TestARollbackIsToldWithItsCause(t *testing.T) {
 	assert.Equal(t, "roll stopped: a gate fails (1 of 3 nodes drained)\n"+
 		"  drain.gates[0] (alarm 5xx) fails: it is in ALARM\n"+
 		"rolled back: the pods are on the old nodes again\n"+
+		"  See [gate-failed] in eksroll's docs/runbook.md\n"+
 		"Both groups are still running. Revert the change to end with one group, or set EKSROLL_RETRY=1 to try again.", d.Message)
 }

@@ -65,11 +65,28 @@ func (s *Stop) Error() string {
 	if s.For != nil {
 		lines = s.For.account()
 	}
-	lines = append(append(lines, s.account()...), s.wayOn())
+	lines = append(lines, s.account()...)
+	if codes := s.codes(); len(codes) > 0 {
+		lines = append(lines, "  See "+strings.Join(codes, ", ")+" in eksroll's docs/runbook.md")
+	}
+	lines = append(lines, s.wayOn())
 	if slices.ContainsFunc(s.Status.Blockers, func(b Blocker) bool { return b.Cause == Budget }) {
 		lines = append(lines, "If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// codes are those of everything in the way, and of what a rollback answers.
+func (s *Stop) codes() (codes []string) {
+	if s.For != nil {
+		codes = s.For.codes()
+	}
+	for _, o := range s.Status.obstacles() {
+		if code := "[" + o.Code + "]"; !slices.Contains(codes, code) {
+			codes = append(codes, code)
+		}
+	}
+	return codes
 }
 
 // account says what happened, and who is in the way.

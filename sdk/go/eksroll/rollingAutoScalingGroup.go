@@ -13,6 +13,34 @@ import (
 )
 
 // An Auto Scaling group of self-managed EKS nodes that is replaced without an outage. It takes the inputs of `aws.autoscaling.Group`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
+//
+// ## Example Usage
+// ### A group on version 2 of a launch template
+// ```go
+// package main
+//
+// import (
+//
+//	"github.com/eksroll/pulumi-eksroll/sdk/go/eksroll"
+//	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+//
+// )
+//
+//	func main() {
+//		pulumi.Run(func(ctx *pulumi.Context) error {
+//			_, err := eksroll.NewRollingAutoScalingGroup(ctx, "workers", &eksroll.RollingAutoScalingGroupArgs{
+//				ClusterName:        pulumi.String("shop"),
+//				LaunchTemplate:     eksroll.GroupLaunchTemplateArgs{Id: pulumi.String("lt-0a1b2c3d"), Version: pulumi.String("2")},
+//				VpcZoneIdentifiers: pulumi.ToStringArray([]string{"subnet-0a1b2c3d", "subnet-4e5f6a7b"}),
+//				MinSize:            pulumi.Int(1),
+//				DesiredCapacity:    pulumi.Int(3),
+//				MaxSize:            pulumi.Int(6),
+//			})
+//			return err
+//		})
+//	}
+//
+// ```
 type RollingAutoScalingGroup struct {
 	pulumi.ResourceState
 

@@ -13,6 +13,33 @@ import (
 )
 
 // An EKS managed node group that is replaced without an outage. It takes the inputs of `aws.eks.NodeGroup`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
+//
+// ## Example Usage
+// ### A group of three nodes
+// ```go
+// package main
+//
+// import (
+//
+//	"github.com/eksroll/pulumi-eksroll/sdk/go/eksroll"
+//	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+//
+// )
+//
+//	func main() {
+//		pulumi.Run(func(ctx *pulumi.Context) error {
+//			_, err := eksroll.NewRollingNodeGroup(ctx, "workers", &eksroll.RollingNodeGroupArgs{
+//				ClusterName:   pulumi.String("shop"),
+//				NodeRoleArn:   pulumi.String("arn:aws:iam::123456789012:role/nodes"),
+//				SubnetIds:     pulumi.ToStringArray([]string{"subnet-0a1b2c3d", "subnet-4e5f6a7b"}),
+//				ScalingConfig: eksroll.ScalingConfigArgs{MinSize: pulumi.Int(1), DesiredSize: pulumi.Int(3), MaxSize: pulumi.Int(6)},
+//				AmiType:       pulumi.String("AL2023_x86_64_STANDARD"),
+//			})
+//			return err
+//		})
+//	}
+//
+// ```
 type RollingNodeGroup struct {
 	pulumi.ResourceState
 

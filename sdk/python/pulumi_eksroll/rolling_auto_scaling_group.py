@@ -867,6 +867,23 @@ class RollingAutoScalingGroup(pulumi.ComponentResource):
         """
         An Auto Scaling group of self-managed EKS nodes that is replaced without an outage. It takes the inputs of `aws.autoscaling.Group`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
 
+        ## Example Usage
+        ### A group on version 2 of a launch template
+        ```python
+        import pulumi_eksroll as eksroll
+
+        eksroll.RollingAutoScalingGroup(
+            "workers",
+            cluster_name="shop",
+            launch_template={"id": "lt-0a1b2c3d", "version": "2"},
+            vpc_zone_identifiers=["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
+            min_size=1,
+            desired_capacity=3,
+            max_size=6,
+        )
+        ```
+
+
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] adopt_from: The URN of the `aws.autoscaling.Group` to take over. Default: the one with the same logical name and parent, if there is one.
@@ -927,6 +944,23 @@ class RollingAutoScalingGroup(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         An Auto Scaling group of self-managed EKS nodes that is replaced without an outage. It takes the inputs of `aws.autoscaling.Group`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
+
+        ## Example Usage
+        ### A group on version 2 of a launch template
+        ```python
+        import pulumi_eksroll as eksroll
+
+        eksroll.RollingAutoScalingGroup(
+            "workers",
+            cluster_name="shop",
+            launch_template={"id": "lt-0a1b2c3d", "version": "2"},
+            vpc_zone_identifiers=["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
+            min_size=1,
+            desired_capacity=3,
+            max_size=6,
+        )
+        ```
+
 
         :param str resource_name: The name of the resource.
         :param RollingAutoScalingGroupArgs args: The arguments to use to populate this resource's properties.

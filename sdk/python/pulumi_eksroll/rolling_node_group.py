@@ -509,6 +509,22 @@ class RollingNodeGroup(pulumi.ComponentResource):
         """
         An EKS managed node group that is replaced without an outage. It takes the inputs of `aws.eks.NodeGroup`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
 
+        ## Example Usage
+        ### A group of three nodes
+        ```python
+        import pulumi_eksroll as eksroll
+
+        eksroll.RollingNodeGroup(
+            "workers",
+            cluster_name="shop",
+            node_role_arn="arn:aws:iam::123456789012:role/nodes",
+            subnet_ids=["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
+            scaling_config={"min_size": 1, "desired_size": 3, "max_size": 6},
+            ami_type="AL2023_x86_64_STANDARD",
+        )
+        ```
+
+
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] adopt_from: The URN of the `aws.eks.NodeGroup` to take over. Default: the one with the same logical name and parent, if there is one.
@@ -548,6 +564,22 @@ class RollingNodeGroup(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         An EKS managed node group that is replaced without an outage. It takes the inputs of `aws.eks.NodeGroup`. When an edit needs new nodes, it starts a second group, moves the pods over within their disruption budgets, and only then deletes the old group.
+
+        ## Example Usage
+        ### A group of three nodes
+        ```python
+        import pulumi_eksroll as eksroll
+
+        eksroll.RollingNodeGroup(
+            "workers",
+            cluster_name="shop",
+            node_role_arn="arn:aws:iam::123456789012:role/nodes",
+            subnet_ids=["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
+            scaling_config={"min_size": 1, "desired_size": 3, "max_size": 6},
+            ami_type="AL2023_x86_64_STANDARD",
+        )
+        ```
+
 
         :param str resource_name: The name of the resource.
         :param RollingNodeGroupArgs args: The arguments to use to populate this resource's properties.

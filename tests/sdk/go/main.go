@@ -8,11 +8,12 @@ import (
 	"log"
 	"os"
 
-	"github.com/eksroll/pulumi-eksroll/sdk/go/eksroll"
 	"github.com/pulumi/pulumi-aws/sdk/v7/go/aws/eks"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/eksroll/pulumi-eksroll/sdk/go/eksroll"
 )
 
 type stage struct {
@@ -76,7 +77,7 @@ func (s stage) plainGroup(ctx *pulumi.Context) error {
 	return s.budget(ctx, group.NodeGroupName)
 }
 
-// rollingGroup is plainGroup with the renames that docs/install.md lists.
+// rollingGroup is plainGroup with the renames that docs/adopting.md lists.
 func (s stage) rollingGroup(ctx *pulumi.Context) error {
 	group, err := eksroll.NewRollingNodeGroup(ctx, "workers", &eksroll.RollingNodeGroupArgs{
 		ClusterName:   pulumi.String(s.ClusterName),
