@@ -129,3 +129,19 @@ func TestNeitherAPauseNorTheNextWaveComesWhileAPodWaits(t *testing.T) {
 		assert.Equal(t, pauseAfter != nil, len(moves) == 0)
 	}
 }
+
+func TestNoWaveBeginsBeforeTheLastOnesPodExists(t *testing.T) {
+	w := withNoSpare()
+	w.add(web.with(cpu("4")).budget(1), everyNode...)
+	w.run()
+	w.remove("web-0")
+	w.run()
+	w.terminate("old-0")
+	w.roll.New.Desired = 1
+	w.addNode("new-0", "new")
+
+	_, moves := w.run()
+
+	assert.Empty(t, moves)
+	assert.False(t, w.nodes["old-1"].Spec.Unschedulable)
+}
