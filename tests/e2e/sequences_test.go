@@ -371,11 +371,11 @@ func (m *model) instanceLimit(flags []string) (limit int, known bool) {
 	return (poolSize + m.extra) * len(m.pools), m.inWaves && atRest && !slices.Contains(flags, "--replace")
 }
 
-// failedAttempts are the self-managed groups that have never had an instance. AWS has no status for that.
+// failedAttempts are the groups that have never had an instance: self-managed ones that launch nothing, and any that had no spare node.
 func (m *model) failedAttempts() (names []string) {
 	ended := m.EKS.Terminations()
 	for _, g := range m.EKS.Groups() {
-		if g.SelfManaged && len(g.ASG.Instances) == 0 && !slices.ContainsFunc(ended, func(t awssim.Termination) bool { return t.Group == g.Name }) {
+		if len(g.ASG.Instances) == 0 && !slices.ContainsFunc(ended, func(t awssim.Termination) bool { return t.Group == g.Name }) {
 			names = append(names, g.Name)
 		}
 	}

@@ -46,7 +46,8 @@ func (l *Lab) Stack() *Stack {
 		Resources: map[string]Resource{}, Variables: Map{}, Exports: Map{}, Config: Map{}, Project: Map{},
 		Dir: dir, t: l.t, pulumi: l.Pulumi,
 		// Short runs gain little from collecting garbage.
-		env: append(l.Env(), "PULUMI_BACKEND_URL=file://"+dir, "GOGC=400"),
+		// The backend writes a file's metadata in place, so a kill -9 could leave a stack that cannot be read.
+		env: append(l.Env(), "PULUMI_BACKEND_URL=file://"+dir+"?metadata=skip", "GOGC=400"),
 	}
 	name := StackName
 	if l.options.PulumiCloud {
