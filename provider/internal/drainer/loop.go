@@ -127,7 +127,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		var why string
 		r.live.Read(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
 		if !time.Now().Before(giveUpAt) {
-			if stop := r.assess(&report.Stop{Why: why, Status: plan.Status}); stop.Harmful && r.roll.Rollback || !r.overrule(plan) {
+			if stop := r.assess(&report.Stop{Why: why, Status: plan.Status}); stop.CallsForRollback(r.roll.Rollback) || !r.overrule(plan) {
 				return stop
 			}
 			clock.Restart(time.Now())

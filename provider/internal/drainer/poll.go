@@ -112,8 +112,11 @@ func (r *loop) noticeEndedNodes(ctx context.Context) {
 	var signs []string
 	r.live.Read(func(c *snapshot.Cluster) {
 		for _, g := range r.roll.Old {
+			if len(g.Ending) == 0 {
+				continue
+			}
+			nodes := c.NodesOf(g)
 			for _, instance := range g.Ending {
-				nodes := c.NodesOf(g)
 				if i := slices.IndexFunc(nodes, func(n *snapshot.Node) bool { return n.Instance == instance }); i < 0 {
 					signs = append(signs, instance+" gone")
 				} else if !nodes[i].Ready {

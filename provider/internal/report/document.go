@@ -198,11 +198,10 @@ func (d *Document) showRollback(stop *Stop) {
 	}
 	d.showNodes(undone)
 	causes := undone.obstacles()
-	for i := range causes {
-		if undone.Holds.Gravest().Effect == Aborts {
-			break
+	if undone.Holds.Gravest().Effect != Aborts {
+		for i := range causes {
+			causes[i].Remedy = "This is why the roll was taken back. Revert the change, or mend the cause and set " + RetryVariable + "=1."
 		}
-		causes[i].Remedy = "This is why the roll was taken back. Revert the change, or mend the cause and set " + RetryVariable + "=1."
 	}
 	for i, o := range d.Blockers {
 		if strings.Contains(o.Remedy, "drain.abort") || o.Code == string(UnhealthyGroup) {
