@@ -69,8 +69,8 @@ func (d drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
 		return nil
 	}
 	old.Skip = old.Skip || skipRequested()
-	if err := old.DiscardUnrecorded(ctx, d.sites, logger(ctx)); err != nil && !old.Skip {
-		logger(ctx).Warning(fmt.Sprintf("Cluster %s may still have a node group with the tag %s=%s, if its creation was cut short: %v",
+	if err := old.DiscardUnrecorded(ctx, d.sites, d.log(req.Urn)); err != nil && !old.Skip {
+		d.log(req.Urn).Warning(fmt.Sprintf("Cluster %s may still have a node group with the tag %s=%s, if its creation was cut short: %v",
 			old.ClusterName, lineage.OwnerTag, old.Owner, err))
 	}
 	return ctx.Err()

@@ -146,7 +146,7 @@ func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*surv
 		}
 	}
 	stack.take(c.prior.groupURN)
-	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, c.access, diagnostics{c.engine.host, c.urn})
+	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, c.access, run.log(c.urn))
 	if err != nil {
 		return nil, err
 	}

@@ -140,7 +140,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
 		file := d.report(namesakeParent(urn))
-		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, drainLog{logger(ctx), file}), arrival.ARN, len(arrival.Predecessors))
+		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, drainLog{d.log(urn), file}), arrival.ARN, len(arrival.Predecessors))
 		noteArrival(file, arrival, err)
 		if err == nil && len(arrival.Predecessors) > 0 {
 			d.link(namesakeParent(urn)).arrival = arrival
@@ -186,7 +186,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	defer cancel()
 	file := d.report(namesakeParent(req.Urn))
 	if err = d.link(namesakeParent(req.Urn)).verdict(); err == nil {
-		err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, drainLog{logger(ctx), file}), retirement.ARN, olderGroups(retirement.Current))
+		err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, drainLog{d.log(req.Urn), file}), retirement.ARN, olderGroups(retirement.Current))
 	}
 	noteRetirement(file, err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {

@@ -3,39 +3,23 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumiprovider "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 // engine is the Pulumi engine as Construct sees it.
 type engine struct {
-	conn    *grpc.ClientConn
 	monitor pulumirpc.ResourceMonitorClient
-	host    *pulumiprovider.HostClient
 	// self is what the engine knows this process as.
 	self instance
 }
-
-func dialEngine(monitorAddress string, host *pulumiprovider.HostClient, self instance) (*engine, error) {
-	conn, err := grpc.NewClient(monitorAddress, grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions())
-	if err != nil {
-		return nil, fmt.Errorf("connecting to the engine: %w", err)
-	}
-	return &engine{conn: conn, monitor: pulumirpc.NewResourceMonitorClient(conn), host: host, self: self}, nil
-}
-
-func (e *engine) close() { _ = e.conn.Close() }
 
 // registered is a resource that the engine has finished with.
 type registered struct {
@@ -86,19 +70,25 @@ func (e *engine) outputsOf(ctx context.Context, urn resource.URN) (property.Map,
 	return value.Object(result.Get("state")), err
 }
 
+// Console is where the engine shows messages.
+type Console interface {
+	Log(context.Context, diag.Severity, resource.URN, string) error
+	LogStatus(context.Context, diag.Severity, resource.URN, string) error
+}
+
 // diagnostics shows messages under one resource. It ignores failure: there is nowhere else to report it.
 type diagnostics struct {
-	host *pulumiprovider.HostClient
-	urn  resource.URN
+	console Console
+	urn     resource.URN
 }
 
 func (d diagnostics) Info(message string) {
-	_ = d.host.Log(context.Background(), diag.Info, d.urn, message)
+	_ = d.console.Log(context.Background(), diag.Info, d.urn, message)
 }
 func (d diagnostics) Warning(message string) {
-	_ = d.host.Log(context.Background(), diag.Warning, d.urn, message)
+	_ = d.console.Log(context.Background(), diag.Warning, d.urn, message)
 }
 
 func (d diagnostics) InfoStatus(message string) {
-	_ = d.host.LogStatus(context.Background(), diag.Info, d.urn, message)
+	_ = d.console.LogStatus(context.Background(), diag.Info, d.urn, message)
 }

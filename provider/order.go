@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/preview"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -32,7 +32,7 @@ type link struct {
 	// arrival is nil unless its new Drain has left a roll for the old one to finish.
 	arrival *roll.Arrival
 
-	once sync.Once
+	once blocking.Once
 	// unfinished is why the roll could not be finished early. mayRetry is true if the update can go on nevertheless.
 	unfinished error
 	mayRetry   bool
@@ -76,7 +76,7 @@ func awaitTurn(ctx context.Context, run *run, c *component, groups *survey.Compo
 	for _, l := range run.link(c.urn).earlier {
 		if l.arrival != nil {
 			groups.Log.InfoStatus("waiting for the roll of " + l.urn.Name())
-			l.finish(ctx, run, c.engine)
+			l.finish(ctx, run)
 		}
 		waiting := postponement{report.Waiting, "the roll of " + l.urn.Name() + " comes first, and has not finished"}
 		switch {
@@ -96,12 +96,12 @@ var errWaits = errors.New("this group waits")
 func (l *link) isOver() bool { return l.unfinished == nil && !l.postponed }
 
 // finish runs once, however many components wait for it.
-func (l *link) finish(ctx context.Context, run *run, e *engine) {
+func (l *link) finish(ctx context.Context, run *run) {
 	l.once.Do(func() {
 		ctx, cancel := run.interruptible(ctx, l.arrival.Settings)
 		defer cancel()
 		file := run.report(l.urn)
-		mayRetry, err := run.coordinator(l.arrival.ARN).Finish(ctx, l.arrival, constructLog{diagnostics{e.host, l.urn}, file})
+		mayRetry, err := run.coordinator(l.arrival.ARN).Finish(ctx, l.arrival, drainLog{run.log(l.urn), file})
 		l.unfinished, l.mayRetry = explainDeadline(ctx, err, l.arrival.ARN, len(l.arrival.Predecessors)), mayRetry && ctx.Err() == nil
 		if err == nil {
 			noteRetirement(file, nil)

@@ -1,13 +1,11 @@
 package provider
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
@@ -53,11 +51,11 @@ func noteFailure(f *report.File, dryRun bool, err error) error {
 }
 
 // noteUnreached speaks for the components that a failure may keep the update from. One that is reached after all writes its own report.
-func (s *server) noteUnreached(failed resource.URN) {
+func (pl *Plugin) noteUnreached(failed resource.URN) {
 	for _, kind := range kinds() {
-		for urn := range s.stack.ofType(kind.component) {
-			s.run.report(urn).Edit(func(d *report.Document) {
-				if _, reached := s.run.links.Load(urn); !reached {
+		for urn := range pl.stack.ofType(kind.component) {
+			pl.run.report(urn).Edit(func(d *report.Document) {
+				if _, reached := pl.run.links.Load(urn); !reached {
 					d.Postpone(report.Waiting, nil, "the update stopped at "+failed.Name()+", before it came to this component")
 				}
 			})
@@ -99,9 +97,9 @@ func noteRetirement(f *report.File, err error) {
 
 // drainLog tells Pulumi, and keeps the report current.
 type drainLog struct {
-	p.Logger
+	diagnostics
 	*report.File
 }
 
-// logger outlasts a cancellation, so that last words are not lost.
-func logger(ctx context.Context) p.Logger { return p.GetLogger(context.WithoutCancel(ctx)) }
+// log shows messages under a resource.
+func (r *run) log(urn resource.URN) diagnostics { return diagnostics{r.console, urn} }

@@ -23,9 +23,10 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
 )
 
-// run is all that the calls of one Pulumi run share. Serve makes the only one.
+// run is all that the calls of one Pulumi run share.
 type run struct {
 	started time.Time
+	console Console
 	// self is set by Configure, which comes before any other call.
 	self    instance
 	sites   *site.Pool
@@ -53,8 +54,11 @@ type ownerRecord struct {
 	priorInputs property.Map
 }
 
-func newRun(ctx context.Context) *run {
-	r := &run{started: time.Now(), sites: site.NewPool(ctx), rolls: map[cloud.Kind]*roll.Coordinator{}, owners: map[string]ownerRecord{}}
+func newRun(ctx context.Context, console Console, network Network) *run {
+	r := &run{
+		started: time.Now(), console: console, sites: site.NewPool(ctx, network),
+		rolls: map[cloud.Kind]*roll.Coordinator{}, owners: map[string]ownerRecord{},
+	}
 	r.interrupted, r.interrupt = context.WithCancel(ctx)
 	for _, k := range kinds() {
 		r.rolls[k.Kind] = r.sites.Coordinator(k.Kind)

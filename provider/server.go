@@ -4,17 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	p "github.com/pulumi/pulumi-go-provider"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumiprovider "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"k8s.io/klog/v2"
@@ -39,38 +39,29 @@ func Serve(ctx context.Context) error {
 				return nil, err
 			}
 		}
-		run := newRun(ctx)
-		drains := drains{run}
-		inner, err := p.RawServer(schema.PackageName, Version(), schema.Wrap(drains.withClaims(drains.provider()), Version()))(host)
+		plugin := NewPlugin(ctx, host, Network{})
+		inner, err := p.RawServer(schema.PackageName, Version(), schema.Wrap(plugin.Children(), Version()))(host)
 		if err != nil {
 			return nil, err
 		}
-		return &server{ResourceProviderServer: inner, host: host, run: run}, nil
+		return &server{ResourceProviderServer: inner, host: host, plugin: plugin}, nil
 	})
 }
 
 // server takes the calls whose requests pulumi-go-provider does not pass on whole.
 type server struct {
 	pulumirpc.ResourceProviderServer
-	host *pulumiprovider.HostClient
-	run  *run
-
-	stateOnce sync.Once
-	stack     stack
-	stateErr  error
+	host   *pulumiprovider.HostClient
+	plugin *Plugin
 }
 
 func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest) (*pulumirpc.ConfigureResponse, error) {
-	s.run.self = instance{urn: req.GetUrn(), id: req.GetId()}
-	s.run.sites.Run = describeRun(resource.URN(req.GetUrn()))
-	for _, coordinator := range s.run.rolls {
-		coordinator.Plugin = s.run.self.pluginID()
-	}
+	s.plugin.Configure(req.GetUrn(), req.GetId())
 	return s.ResourceProviderServer.Configure(ctx, req)
 }
 
 func (s *server) Cancel(ctx context.Context, req *emptypb.Empty) (*emptypb.Empty, error) {
-	s.run.interrupt()
+	s.plugin.Interrupt()
 	return s.ResourceProviderServer.Cancel(ctx, req)
 }
 
@@ -84,22 +75,12 @@ func (s *server) Construct(ctx context.Context, req *pulumirpc.ConstructRequest)
 	if err := requireCLI(ctx, pulumirpc.NewEngineClient(s.host.EngineConn())); err != nil {
 		return nil, err
 	}
-	engine, err := dialEngine(req.GetMonitorEndpoint(), s.host, s.run.self)
+	conn, err := grpc.NewClient(req.GetMonitorEndpoint(), grpc.WithTransportCredentials(insecure.NewCredentials()), rpcutil.GrpcChannelOptions())
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("connecting to the engine: %w", err)
 	}
-	defer engine.close()
-
-	// Each read decrypts the whole checkpoint, and a later one would show this run's own changes.
-	s.stateOnce.Do(func() { s.stack.stackState, s.stateErr = readStackState(ctx, engine, req) })
-	if s.stateErr != nil {
-		return nil, fmt.Errorf("reading the stack's state, without which no group is safe to replace: %w", s.stateErr)
-	}
-	res, err := construct(ctx, s.run, engine, &s.stack, req)
-	if err != nil && !req.GetDryRun() {
-		s.noteUnreached(siblingURN(req, req.GetType()))
-	}
-	return res, noteFailure(s.run.report(siblingURN(req, req.GetType())), req.GetDryRun(), err)
+	defer conn.Close()
+	return s.plugin.Construct(ctx, pulumirpc.NewResourceMonitorClient(conn), req)
 }
 
 func requireCLI(ctx context.Context, engine pulumirpc.EngineClient) error {

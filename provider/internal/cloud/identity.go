@@ -102,6 +102,9 @@ func Open(ctx context.Context, id Identity) (*Account, error) {
 	return a, nil
 }
 
+// NewAccount returns the account that a finished configuration reaches.
+func NewAccount(cfg aws.Config) *Account { return &Account{config: cfg} }
+
 // Region is where the account's calls go unless they name another.
 func (a *Account) Region() string { return a.config.Region }
 

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
@@ -43,7 +44,7 @@ type shared struct {
 	// heartbeats holds one for each owner whose roll is under way.
 	heartbeats map[string]*heartbeat
 
-	locking   sync.Mutex
+	locking   blocking.Mutex
 	lock      *clusterLock
 	lockUsers int
 }

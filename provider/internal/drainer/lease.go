@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -12,6 +11,7 @@ import (
 	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -79,7 +79,7 @@ type leaseWriter struct {
 	owner  string
 	ledger *drain.Ledger
 
-	mu sync.Mutex
+	mu blocking.Mutex
 	// written is the version of the ledger that the Lease holds.
 	written int
 }

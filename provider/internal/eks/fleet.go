@@ -14,6 +14,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
@@ -26,7 +27,7 @@ type Fleet struct {
 	// components describes each of a cluster's groups once, not once for each.
 	owners sync.Map
 	// census has the components, which are constructed side by side, find that out one at a time.
-	census sync.Mutex
+	census blocking.Mutex
 	// scalingAnswers is true once Auto Scaling has answered, and scalingIsOutOfReach if it did not when first asked.
 	scalingAnswers, scalingIsOutOfReach atomic.Bool
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
@@ -16,7 +16,7 @@ const slotsPerRoll = 3
 
 // Quota shares out the node group quota among the rolls of one run. The zero value is ready for use.
 type Quota struct {
-	mu sync.Mutex
+	mu blocking.Mutex
 	// admitted holds the groups that each roll of this run began with. EKS may not show these rolls yet.
 	admitted map[cloud.ClusterRef]rolls
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -62,7 +63,7 @@ func (c *Coordinator) Retire(ctx context.Context, retirement *Retirement, log re
 func (s *retiring) shared(r row) row {
 	work := r.work
 	r.work = func(ctx context.Context) (outcome, error) {
-		once, begun := s.coordinator.shared.LoadOrStore(sharedWork{s.owner, s.route.Cluster, r.phase}, sync.OnceValues(func() (outcome, error) { return work(ctx) }))
+		once, begun := s.coordinator.shared.LoadOrStore(sharedWork{s.owner, s.route.Cluster, r.phase}, blocking.OnceValues(func() (outcome, error) { return work(ctx) }))
 		result, err := once.(func() (outcome, error))()
 		if err != nil && begun {
 			err = echo{err}

@@ -3,8 +3,8 @@ package roll
 import (
 	"context"
 	"slices"
-	"sync"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
@@ -49,7 +49,7 @@ func (s *handover) gates(ctx context.Context) ([]*gate.Gate, error) {
 	if len(s.settings.Gates) == 0 {
 		return nil, nil
 	}
-	once, _ := s.coordinator.gates.LoadOrStore(s.owner, sync.OnceValues(func() ([]*gate.Gate, error) { return s.gatesThatCount(ctx) }))
+	once, _ := s.coordinator.gates.LoadOrStore(s.owner, blocking.OnceValues(func() ([]*gate.Gate, error) { return s.gatesThatCount(ctx) }))
 	return once.(func() ([]*gate.Gate, error))()
 }
 

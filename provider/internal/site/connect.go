@@ -115,7 +115,9 @@ func (s *Site) dial(ctx context.Context, ref cloud.ClusterRef, kubeconfig kube.K
 		return nil, err
 	}
 	sign := func(ctx context.Context) (string, error) { return s.AWS.Token(ctx, ref) }
-	client, err := kube.Connect(ctx, kube.Signed(cluster.Endpoint, cluster.CA, sign), needed)
+	config := kube.Signed(cluster.Endpoint, cluster.CA, sign)
+	config.Transport = s.pool.network.Kubernetes
+	client, err := kube.Connect(ctx, config, needed)
 	switch {
 	case errors.Is(err, kube.ErrUnreachable) && cluster.PrivateOnly:
 		err = fmt.Errorf("its endpoint is private, and %w", err)

@@ -19,6 +19,7 @@ import (
 type Pool struct {
 	// lifetime ends the watches.
 	lifetime context.Context
+	network  Network
 	quota    eks.Quota
 	// Run is what the clusters are told of this run. Set it before the first connection.
 	Run drainer.Run
@@ -30,8 +31,8 @@ type Pool struct {
 }
 
 // NewPool returns a pool whose connections last as long as the context.
-func NewPool(lifetime context.Context) *Pool {
-	return &Pool{lifetime: lifetime, identities: map[string]*identity{}, drainers: map[string]*drainer.Drainer{}}
+func NewPool(lifetime context.Context, network Network) *Pool {
+	return &Pool{lifetime: lifetime, network: network, identities: map[string]*identity{}, drainers: map[string]*drainer.Drainer{}}
 }
 
 // Fleet is the groups of one kind, and their record.
@@ -76,7 +77,7 @@ func (p *Pool) Open(ctx context.Context, id cloud.Identity, kind cloud.Kind) (*S
 	defer p.mu.Unlock()
 	shared := p.identities[string(key)]
 	if shared == nil {
-		account, err := cloud.Open(ctx, id)
+		account, err := p.network.account(ctx, id)
 		if err != nil {
 			return nil, err
 		}

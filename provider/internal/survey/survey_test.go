@@ -20,7 +20,7 @@ func TestAGroupInAnotherAccountIsRefused(t *testing.T) {
 	defer sts.Close()
 	c := &Component{}
 	var err error
-	c.Site, err = site.NewPool(t.Context()).Open(t.Context(), cloud.Identity{
+	c.Site, err = site.NewPool(t.Context(), site.Network{}).Open(t.Context(), cloud.Identity{
 		Region: "eu-west-1", AccessKey: "test", SecretKey: "test", Endpoints: []map[string]string{{"sts": sts.URL}},
 	}, cloud.Managed)
 	require.NoError(t, err)
