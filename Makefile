@@ -7,13 +7,15 @@ export GOFLAGS := -trimpath -buildvcs=false
 # How many labs run at once. Each takes about 1 GB.
 LABS ?= 6
 SEQUENCES ?= 100
+STORIES ?= 10000
+CORES ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .DEFAULT_GOAL := build
 include tests/tools/tools.mk
 include tests/tools/operators.mk
 include tools/sdk.mk
 
-.PHONY: build demo trial stamp test test-unit test-e2e test-race soak bench lint lint-go lint-workflows generate schema check-schema help
+.PHONY: build demo trial stamp test test-unit test-e2e test-race sim soak bench lint lint-go lint-workflows generate schema check-schema help
 
 build: ## Build the plugin into bin/
 	@command -v go >/dev/null || { echo "Cannot build the plugin: install Go." >&2; exit 1; }
@@ -42,6 +44,11 @@ test-e2e: build lab released oldest-cli prometheus ## Run the end-to-end tests; 
 test-race: ## Run the end-to-end tests against a plugin built with the race detector; RUN=regexp picks some
 	CGO_ENABLED=1 go build -race -o bin/race/pulumi-resource-eksroll .
 	EKSROLL_PLUGIN_DIR="$(CURDIR)/bin/race" $(MAKE) test-e2e
+
+sim: ## Play STORIES random stories in the simulation, from SEED; WITH=a,b adds features to each, and FEATURES=a,b replaces its own
+	go test -c -o bin/sim.test ./sim
+	seq 0 $$(($(CORES) - 1)) | xargs -P $(CORES) -I {} bin/sim.test -test.run TestRandomStories -shards $(CORES) -shard {} \
+		-stories $(STORIES) -seed $(or $(SEED),1) -with '$(WITH)' -features '$(or $(FEATURES),-)'
 
 soak: build lab ## Drive SEQUENCES random sequences of edits and faults through the engine, from SEED
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)

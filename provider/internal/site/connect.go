@@ -119,6 +119,8 @@ func (s *Site) dial(ctx context.Context, ref cloud.ClusterRef, kubeconfig kube.K
 	config.Transport = s.pool.network.Kubernetes
 	client, err := kube.Connect(ctx, config, needed)
 	switch {
+	case err == nil && s.pool.network.Client != nil:
+		client.Interface = s.pool.network.Client(client.Interface)
 	case errors.Is(err, kube.ErrUnreachable) && cluster.PrivateOnly:
 		err = fmt.Errorf("its endpoint is private, and %w", err)
 	case errors.Is(err, kube.ErrUnauthorized):

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 )
@@ -15,6 +16,8 @@ type Network struct {
 	AWS *aws.Config
 	// Kubernetes carries the requests to the endpoints that EKS gives.
 	Kubernetes http.RoundTripper
+	// Client wraps the client that makes them.
+	Client func(kubernetes.Interface) kubernetes.Interface
 }
 
 func (n Network) account(ctx context.Context, id cloud.Identity) (*cloud.Account, error) {

@@ -1,0 +1,157 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// The judge is told of every event, and holds it against the promises. It goes by what is so in the models, and by
+// the program. Of the product's own words it heeds only the line with which a rollback begins.
+type judge struct {
+	*World
+	faults []Fault
+	// lastAccident is when a node last ended by no stack's doing.
+	lastAccident time.Time
+	// doomed is true once a stack has begun to remove the cluster's last nodes, after which no pod can be saved.
+	doomed bool
+}
+
+// verdicts is what the judge keeps of a run.
+type verdicts struct {
+	goingBack, created bool
+	// lastWord is when the product last returned to Pulumi.
+	lastWord time.Time
+}
+
+const (
+	// lag is how long the product may take to learn of something: a watch, a poll and a request.
+	lag = 10 * time.Second
+	// recovery is how long an accident may go on costing requests.
+	recovery = 20 * time.Minute
+	// detailsTold is how many single events a fault's timeline ends with.
+	detailsTold = 12
+)
+
+func (j *judge) fault(breach Breach, format string, args ...any) {
+	if !slices.ContainsFunc(j.faults, func(f Fault) bool { return f.Breach == breach }) {
+		j.tell("FAULT %s: %s", breach, fmt.Sprintf(format, args...))
+		j.faults = append(j.faults, Fault{breach, time.Since(j.began), retell(j.timeline, detailsTold)})
+	}
+}
+
+// look checks what must hold at every moment, also between runs.
+func (j *judge) look() {
+	for _, s := range j.stacks {
+		if r := s.running(); r != nil && !j.doomed && r.removes() && !slices.ContainsFunc(j.nodes, r.keeps) {
+			j.doomed = true
+		}
+	}
+	for _, wl := range j.workloads {
+		if wl.started && !wl.deleted {
+			j.lookAtWorkload(wl)
+		}
+	}
+}
+
+func (s *Stack) running() *Run {
+	if n := len(s.runs); n > 0 && !s.runs[n-1].over() {
+		return s.runs[n-1]
+	}
+	return nil
+}
+
+// declares returns a component as this run's program has it, or nil.
+func (r *Run) declares(c *Component) *Component {
+	if i := slices.IndexFunc(r.program, func(declared *Component) bool { return declared.self == c }); i >= 0 {
+		return r.program[i]
+	}
+	return nil
+}
+
+// removes reports whether the run takes a whole component away.
+func (r *Run) removes() bool {
+	return slices.ContainsFunc(r.stack.state, func(s *stored) bool { return r.declares(s.component.self) == nil })
+}
+
+// keeps reports whether a node takes pods, and is no part of what the run removes.
+func (r *Run) keeps(n *node) bool {
+	removed := n.group != nil && n.group.component.stack == r.stack && r.declares(n.group.component) == nil
+	return !removed && n.ready() && !n.Spec.Unschedulable
+}
+
+// settingsOf returns a component as it counts in the stack's latest run: as declared, or else as it last was.
+func settingsOf(c *Component) *Component {
+	for _, r := range slices.Backward(c.stack.runs) {
+		if declared := r.declares(c); declared != nil && r.command == "up" {
+			return declared
+		}
+	}
+	return c
+}
+
+func (j *judge) runBegins(r *Run) { r.lastWord = time.Now() }
+
+func (j *judge) runEnds(r *Run) {
+	if r.preview() && r.writes > 0 {
+		j.fault(NeedlessWrite, "a preview made %d changes", r.writes)
+	}
+	if r.result.Err != nil || r.preview() || r.command == "refresh" || j.doomed {
+		return
+	}
+	for _, wl := range j.workloads {
+		// What fails after the product's last word, it cannot know.
+		if wl.owed > 0 && wl.movedBy == r.stack && wl.movedAt.After(wl.settledAt) && wl.owedSince.Add(lag).Before(r.lastWord) && !j.excused(wl) {
+			j.fault(FalseSuccess, "%s succeeded, and %s has %d of %d pods Ready", r, wl, count(wl.pods, (*pod).ready), wl.strength())
+		}
+		if wl.movedBy == r.stack && !slices.ContainsFunc(r.program, j.isRolling) {
+			wl.settledAt = time.Now()
+		}
+	}
+}
+
+func (j *judge) isRolling(c *Component) bool { return len(j.groupsOf(c.self)) > 1 }
+
+// atRest checks that a stack whose last update succeeded is what its program says, with no trace of a roll.
+func (j *judge) atRest(s *Stack) {
+	last := s.runs[len(s.runs)-1]
+	for _, g := range filter(j.groups, func(g *group) bool { return g.component.stack == s && !g.deleting }) {
+		if c := last.declares(g.component); c == nil || len(j.groupsOf(g.component)) > 1 {
+			j.leftBehind(g)
+		} else {
+			j.lookAtGroup(g, c)
+		}
+	}
+}
+
+// leftBehind excuses a group that Pulumi never recorded, if the user has been told to delete it.
+func (j *judge) leftBehind(g *group) {
+	inState := slices.ContainsFunc(g.component.stack.state, func(s *stored) bool { return nameOf(s.id) == g.name })
+	told := slices.ContainsFunc(g.component.stack.runs, func(r *Run) bool { return r.result.names(g.name, "To delete it") })
+	if !inState && !told {
+		j.fault(Leftovers, "%s still stands, and nobody was told", g)
+	}
+}
+
+func (j *judge) lookAtGroup(g *group, c *Component) {
+	ready := count(g.running(), func(i *instance) bool { return i.node != nil && i.node.ready() })
+	switch {
+	case g.image != c.Image || g.managed != nil && g.role != c.roleARN():
+		j.fault(EditLost, "%s has image %d and the role %q, and the program asks for others", g, g.image, g.role)
+	case g.min != c.Min || g.max != c.Max:
+		j.fault(EditLost, "%s has the bounds %d and %d, and the program says %d and %d", g, g.min, g.max, c.Min, c.Max)
+	case !c.autoscaled && ready != c.Size:
+		j.fault(EditLost, "%s has %d Ready nodes, and the program says %d", g, ready, c.Size)
+	case len(g.suspended) > 0:
+		j.fault(Leftovers, "%s has %v suspended", g, g.suspended)
+	case g.tags[discoveryTag] == "":
+		j.fault(Leftovers, "%s is hidden from the autoscaler", g)
+	case g.managed != nil && len(g.managed.taints) > 0:
+		j.fault(Leftovers, "%s has the taint %s", g, g.managed.taints[0].Key)
+	}
+	for _, i := range g.running() {
+		if mark := markOn(i.node); mark != "" {
+			j.fault(Leftovers, "%s has %s", i, mark)
+		}
+	}
+}

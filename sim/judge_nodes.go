@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// movable reports whether a pod is one that a drain has to get off its node.
+func (p *pod) movable() bool {
+	return p.workload.Kind != DaemonSet && !p.finished() && !p.workload.deleted && p.node.alive
+}
+
+// accident notes the end of an instance that no stack has asked for.
+func (j *judge) accident(i *instance) {
+	j.lastAccident = time.Now()
+	if i.node != nil {
+		for _, p := range i.node.pods {
+			p.workload.unluckyAt = time.Now()
+		}
+	}
+}
+
+// ending judges the end of an instance that a stack has brought about.
+func (j *judge) ending(i *instance, why string) {
+	if i.node == nil || j.doomed {
+		return
+	}
+	c := settingsOf(i.group.component)
+	for _, p := range filter(i.node.pods, (*pod).movable) {
+		if c.Drain["force"] == nil && c.Drain["skip"] == nil {
+			j.fault(EndedWithPods, "%s ends with %s on it, because %s", i, p.Name, why)
+		}
+		j.lost(p)
+	}
+	// In waves only the last nodes are kept for the soak.
+	shrinks := !j.isRolling(c) && !i.group.deleting && c.Drain["maxExtraNodes"] == nil
+	if soak := c.duration("soak"); shrinks && time.Since(i.movedAt) < soak-lag {
+		j.fault(SoakSkipped, "%s ends %s after its last pod moved, and drain.soak is %s", i, time.Since(i.movedAt).Round(time.Second), soak)
+	}
+}
+
+// deleting judges the deletion of a group.
+func (j *judge) deleting(g *group) {
+	c := settingsOf(g.component)
+	groups := j.groupsOf(g.component)
+	if soak := c.duration("soak"); g == groups[0] && !j.doomed && time.Since(g.lastMove) < soak-lag {
+		j.fault(SoakSkipped, "%s is deleted %s after its last pod moved, and drain.soak is %s", g, time.Since(g.lastMove).Round(time.Second), soak)
+	}
+}
+
+// shuttingDown gives a log shipper its grace period to send what the node's last pod wrote.
+func (j *judge) shuttingDown(i *instance) {
+	if i.node == nil || j.doomed {
+		return
+	}
+	for _, p := range i.node.pods {
+		if wl, since := p.workload, time.Since(i.node.lastOutput); wl.shipsLogs() && since < wl.gracePeriod()-lag {
+			j.fault(LogsLost, "%s is shut down %s after its last pod ended, with the buffer of %s on it", i, since.Round(time.Second), wl)
+		}
+	}
+}
+
+func (wl *Workload) shipsLogs() bool { return wl.Kind == DaemonSet && wl.HostPath == "/var/log" }
+
+func (j *judge) roleDeleted(arn string) {
+	for _, g := range filter(j.groups, func(g *group) bool { return g.role == arn && !g.deleting && g.component.stack.has(g) }) {
+		j.fault(RoleDeleted, "Pulumi deletes the role that %s has", g)
+	}
+}
+
+func (s *Stack) has(g *group) bool {
+	return slices.ContainsFunc(s.state, func(r *stored) bool { return nameOf(r.id) == g.name })
+}
+
+// launched holds a roll in waves, and its way back, to drain.maxExtraNodes.
+func (j *judge) launched(g *group) {
+	c := settingsOf(g.component)
+	extra, inWaves := c.Drain["maxExtraNodes"].(int)
+	groups := j.groupsOf(g.component)
+	// A third group begins with the extra nodes of two attempts, and Auto Scaling launches by itself to even out or to replace.
+	if !inWaves || len(groups) != 2 || c.autoscaled || !g.rebalanceAt.IsZero() || !j.lastAccident.IsZero() {
+		return
+	}
+	var size int
+	for _, r := range c.stack.runs {
+		if declared := r.declares(c.self); declared != nil {
+			size = max(size, declared.Size)
+		}
+	}
+	if instances := len(groups[0].instances) + len(groups[1].instances); instances > size+extra {
+		j.fault(OverPeak, "%s has %d instances, with a size of %d and drain.maxExtraNodes: %d", c.Name, instances, size, extra)
+	}
+}
+
+// markOn names something that a roll has left on a node.
+func markOn(n *node) string {
+	if n == nil {
+		return ""
+	}
+	if _, excluded := n.Labels[corev1.LabelNodeExcludeBalancers]; excluded {
+		return "the label that keeps it out of load balancers"
+	}
+	if n.Spec.Unschedulable {
+		return "a cordon"
+	}
+	keys := slices.Sorted(maps.Keys(n.Annotations))
+	for _, t := range n.Spec.Taints {
+		keys = append(keys, t.Key)
+	}
+	for _, key := range keys {
+		if strings.HasPrefix(key, "eksroll.io/") || strings.HasPrefix(key, "cluster-autoscaler") {
+			return key
+		}
+	}
+	return ""
+}

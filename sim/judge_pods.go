@@ -1,0 +1,209 @@
+package sim
+
+import (
+	"path"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// record is what the judge keeps of a workload.
+type record struct {
+	// owed is how many Ready pods it lacks by a roll's doing, since owedSince.
+	owed      int
+	owedSince time.Time
+	// fewest is the fewest Ready that it has had, and moves how many of its pods the product has taken.
+	fewest, moves int
+	movedBy       *Stack
+	// movedAt is when the last was, and settledAt when a roll that moved some last ended.
+	movedAt, settledAt time.Time
+	// crashedAt is when a pod last crashed, and unluckyAt when one last lost its node or its user changed it.
+	crashedAt, unluckyAt time.Time
+	// usedZones are those in which its load balancer had a target to begin with.
+	usedZones map[string]bool
+}
+
+func (j *judge) begin(wl *Workload) {
+	wl.fewest, wl.usedZones = count(wl.pods, (*pod).ready), map[string]bool{}
+	if wl.balancer != nil {
+		for _, t := range wl.balancer.targets {
+			wl.usedZones[t.zone] = wl.usedZones[t.zone] || t.healthy
+		}
+	}
+}
+
+// strength is how many of its pods can be Ready at once.
+func (wl *Workload) strength() int { return max(0, wl.Replicas-wl.Broken) }
+
+// counts is true of a Ready pod, unless it is one that served nobody before the roll and is only Ready for a moment.
+func (p *pod) counts() bool { return p.ready() && p.slot >= p.workload.Broken }
+
+func (wl *Workload) replaced() bool { return wl.Kind != DaemonSet && wl.Kind != Job && wl.Kind != Bare }
+
+// excused reports whether a workload may be short by no stack's doing.
+func (j *judge) excused(wl *Workload) bool { return j.doomed || time.Since(wl.unluckyAt) < recovery }
+
+func (j *judge) lookAtWorkload(wl *Workload) {
+	ready := count(wl.pods, (*pod).counts)
+	wl.fewest, wl.owed = min(wl.fewest, ready), max(0, min(wl.owed, wl.strength()-ready))
+	if wl.Kind == Deployment {
+		j.lookAtDeployment(wl)
+	}
+	if wl.balancer == nil || j.excused(wl) || time.Since(j.lastAccident) < recovery || !wl.crashedAt.IsZero() {
+		return
+	}
+	if why := wl.balancer.failure(wl.usedZones); why != "" {
+		j.fault(RequestsLost, "the load balancer of %s, by %s: %s", wl, wl.balancer.Route, why)
+	}
+}
+
+func (j *judge) lookAtDeployment(wl *Workload) {
+	if (wl.Recreate || wl.NoSurge) && count(wl.pods, (*pod).active) > wl.Replicas && !j.excused(wl) {
+		j.fault(RanTwice, "%s runs more than its %d pods, which its strategy forbids", wl, wl.Replicas)
+	}
+	for _, p := range wl.pods {
+		if len(p.OwnerReferences) == 0 && p.active() {
+			j.fault(Ownerless, "%s has no owner, so a clean-up policy would delete it, and its Deployment's end would not", p)
+		}
+	}
+}
+
+// lost notes that a workload is about to lose a pod by a roll's doing, and holds it to its floor.
+func (j *judge) lost(p *pod) {
+	wl := p.workload
+	if !p.counts() || !p.node.alive || !wl.replaced() {
+		return
+	}
+	left := count(wl.pods, (*pod).counts) - 1
+	if wl.owed == 0 {
+		wl.owedSince = time.Now()
+	}
+	wl.owed = max(0, min(wl.owed+1, wl.strength()-left))
+	forced := p.node.group != nil && settingsOf(p.node.group.component).Drain["force"] != nil
+	if wl.owed > wl.spare() && !forced && !j.doomed && time.Since(wl.crashedAt) > lag {
+		j.fault(BelowFloor, "%s falls to %d of %d Ready pods, and can spare %d", wl, left, wl.strength(), wl.spare())
+	}
+}
+
+// spare is how many pods a workload may lack: what its budget allows, or else a step.
+func (wl *Workload) spare() int {
+	spare := max(1, wl.Step)
+	switch {
+	case wl.MinAvailable > 0:
+		spare = wl.strength() - wl.MinAvailable
+	case wl.MaxUnavailable > 0:
+		spare = wl.MaxUnavailable
+	}
+	return max(0, spare)
+}
+
+// crashed makes the roll answer for a pod that fails on the nodes that it was moved to.
+func (j *judge) crashed(p *pod) {
+	wl := p.workload
+	if wl.crashedAt = time.Now(); p.counts() && wl.moves > 0 && wl.replaced() {
+		if wl.owed == 0 {
+			wl.owedSince = time.Now()
+		}
+		wl.owed++
+	}
+}
+
+func (j *judge) surged(p *pod, r *Run) {
+	j.note("surges %s", p)
+	j.moveBegins(p, r)
+}
+
+// taken judges an eviction or a deletion that is about to take effect.
+func (j *judge) taken(p *pod, r *Run) {
+	wl := p.workload
+	if p.node == nil || p.finished() {
+		return
+	}
+	if wl.Kind != Deployment || p.inReplicaSet() {
+		j.moveBegins(p, r)
+	}
+	wl.moves++
+	wl.movedBy, wl.movedAt = r.stack, time.Now()
+	if g := p.node.group; g != nil && !r.goingBack {
+		g.lastMove, p.node.instance.movedAt = time.Now(), time.Now()
+	}
+	if p.node.group != nil && p.node.alive {
+		j.judgeLoss(p, settingsOf(p.node.group.component))
+	}
+	j.lost(p)
+}
+
+// judgeLoss asks whether a pod may be taken at all.
+func (j *judge) judgeLoss(p *pod, c *Component) {
+	wl := p.workload
+	globs, _ := c.Drain["evictHeldPods"].([]string)
+	accepted := slices.ContainsFunc(globs, func(glob string) bool { return must(path.Match(glob, wl.Namespace+"/"+wl.Name)) })
+	v := wl.volumes[p.slot]
+	switch {
+	case c.Drain["force"] != nil:
+	case wl.Kind == Bare && c.Drain["evictBarePods"] == nil:
+		j.fault(CannotComeBack, "%s has no controller", p)
+	case j.isRestricted(wl.Namespace) && p.ready():
+		j.fault(CannotComeBack, "Pod Security will refuse the replacement of %s", p)
+	case accepted:
+	case v != nil && (wl.Local || v.claim.DeletionTimestamp != nil), wl.HostPath == "/data" && p.node.image == c.firstImage():
+		j.fault(CannotComeBack, "%s loses its data", p)
+	case wl.Kind == Job && p.up:
+		j.fault(ProtectedPod, "%s had yet to finish its work", p)
+	case wl.Annotations["karpenter.sh/do-not-disrupt"] == "true" && p.up:
+		j.fault(ProtectedPod, "%s asks not to be disturbed", p)
+	case wl.Webhook && p.ready() && count(wl.pods, (*pod).ready) == 1:
+		j.fault(CannotComeBack, "%s is the last pod of the webhook that must admit its replacement", p)
+	}
+	canSurge := wl.Kind == Deployment && !wl.Recreate && !wl.NoSurge && !wl.Volume && !wl.RefusesSurge && c.Drain["surge"] != false
+	if canSurge && !accepted && wl.strength() == 1 && p.counts() && count(wl.pods, (*pod).ready) == 1 && time.Since(wl.crashedAt) > lag && !j.doomed {
+		j.fault(NeedlessGap, "%s was the only Ready pod of %s, which can surge", p, wl)
+	}
+}
+
+func (c *Component) firstImage() int { return c.stack.runs[0].declares(c.self).Image }
+
+// moveBegins judges the first request about a pod. The way back answers to no gate, window or pause.
+func (j *judge) moveBegins(p *pod, r *Run) {
+	if p.node == nil || p.node.group == nil || !p.ready() || r.goingBack {
+		return
+	}
+	g := p.node.group
+	c, groups := settingsOf(g.component), j.groupsOf(g.component)
+	if len(groups) == 0 || g != groups[0] || g.component.stack != r.stack {
+		return
+	}
+	newest, declared := groups[len(groups)-1], r.declares(g.component) != nil
+	reverts := len(groups) > 2 && newest.image == g.image
+	before := time.Now().Add(-lag)
+	switch {
+	case c.asked == "hold" && c.askedAt.Before(before):
+		j.fault(UnderHold, "%s moves, %s after the hold was set", p, time.Since(c.askedAt).Round(time.Second))
+	case !declared:
+		j.judgeRemoval(p, r)
+	case reverts:
+	case c.Drain["gates"] != nil && !j.alarmSince.IsZero() && j.alarmSince.Before(before):
+		j.fault(PastGate, "%s moves, and the alarm has fired for %s", p, time.Since(j.alarmSince).Round(time.Second))
+	case !c.Window.isOpen(time.Now()) && !c.Window.isOpen(before):
+		j.fault(OutsideWindow, "%s moves outside drain.windows", p)
+	}
+	if declared && newest != g && c.Drain["maxExtraNodes"] != 0 && j.lastAccident.IsZero() && !slices.ContainsFunc(newest.instances, (*instance).isReady) {
+		j.fault(UnhealthySuccessor, "%s moves, and %s has no Ready node", p, newest)
+	}
+}
+
+func (i *instance) isReady() bool { return i.node != nil && i.node.condition() == corev1.ConditionTrue }
+
+// judgeRemoval keeps the pods of a component that is removed from going past the canary of one that it came after.
+func (j *judge) judgeRemoval(p *pod, r *Run) {
+	if earlier := r.declares(settingsOf(p.node.group.component).DependsOn); earlier != nil && earlier.Drain["pauseAfter"] != nil {
+		if groups := j.groupsOf(earlier.self); len(groups) == 2 && groups[0].image != groups[1].image && slices.ContainsFunc(groups[0].instances, (*instance).isBusy) {
+			j.fault(PastPause, "%s moves, although %s is paused at its canary", p, earlier.Name)
+		}
+	}
+}
+
+func (i *instance) isBusy() bool {
+	return i.node != nil && slices.ContainsFunc(i.node.pods, (*pod).movable)
+}

@@ -1,0 +1,296 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A Plot is all that decides a random story.
+type Plot struct {
+	Seed     uint64
+	Features []string
+}
+
+func (p Plot) has(feature string) bool { return slices.Contains(p.Features, feature) }
+
+// PlotOf gives a seed a random subset of the features. Some seeds get few and some many, so that rare pairs meet often.
+func PlotOf(seed uint64) Plot {
+	plot, dice := Plot{Seed: seed}, &World{seed: seed}
+	share := []float64{0.05, 0.08, 0.12}[dice.chance("share", 0)%3]
+	for _, f := range features() {
+		if float64(dice.chance("has "+f.name, 0)%10000)/10000 < share*f.odds {
+			plot.Features = append(plot.Features, f.name)
+		}
+	}
+	return plot
+}
+
+// story is a plot as it is played. What a feature leaves to chance depends on the seed alone, so that others can be cut around it.
+type story struct {
+	*World
+	Plot
+	t        *testing.T
+	features []feature
+
+	stacks           []*Stack
+	stack            *Stack
+	workers, another *Component
+	deployed         []*Workload
+	// certainStops are the workloads that no wait can move.
+	certainStops []*Workload
+	// afterStart is done once the workloads run, relax before an update with no edit, and cures before the last update.
+	afterStart, cures []func()
+	relax             func()
+	destroyed         bool
+	// commands counts those that the edits have run.
+	commands int
+}
+
+// Play runs a plot, and returns its faults and its whole timeline.
+func (p Plot) Play(t *testing.T) (faults []Fault, timeline string) {
+	w := play(t, p.Seed, func(t *testing.T, w *World) {
+		s := &story{World: w, Plot: p, t: t, relax: func() {}, features: filter(features(), func(f feature) bool { return p.has(f.name) })}
+		s.setUp()
+		s.edit()
+		s.heal()
+	})
+	return w.judge.faults, retell(w.timeline, len(w.timeline))
+}
+
+// Shrink drops features for as long as the story still has a breach, and returns that with the fault.
+func (p Plot) Shrink(t *testing.T, fault Fault) (Plot, Fault) {
+	for shrunk := true; shrunk; {
+		shrunk = false
+		for _, feature := range p.Features {
+			smaller := Plot{p.Seed, without(p.Features, feature)}
+			faults, _ := smaller.Play(t)
+			if i := slices.IndexFunc(faults, func(f Fault) bool { return f.Breach == fault.Breach }); i >= 0 {
+				p, fault, shrunk = smaller, faults[i], true
+			}
+		}
+	}
+	return p, fault
+}
+
+func (s *story) pick(subject string, among int) int { return int(s.chance(subject, 0) % uint64(among)) }
+
+func (s *story) say(format string, args ...any) { s.read(func() { s.tell(format, args...) }) }
+
+func (s *story) components() (all []*Component) {
+	for _, stack := range s.stacks {
+		all = append(all, stack.Components...)
+	}
+	return all
+}
+
+func (s *story) each(apply func(*Component)) {
+	for _, c := range s.components() {
+		apply(c)
+	}
+}
+
+func (s *story) any(subject string) *Component {
+	return s.components()[s.pick(subject, len(s.components()))]
+}
+
+// second is the stack's other component.
+func (s *story) second() *Component {
+	if s.another == nil {
+		s.another = s.stack.Add(&Component{Name: "batch"})
+	}
+	return s.another
+}
+
+func (s *story) declared(name string, wl Workload) *Workload {
+	wl.Name = name
+	s.deployed = append(s.deployed, &wl)
+	return &wl
+}
+
+func (s *story) run(name string, wl Workload) *Workload { return s.Run(s.declared(name, wl)) }
+
+func (s *story) setUp() {
+	s.stack = s.NewStack("prod")
+	s.stacks, s.workers = []*Stack{s.stack}, s.stack.Add(&Component{Name: "workers"})
+	if s.has("retire") || s.has("remove") {
+		s.second()
+	}
+	for _, f := range s.features {
+		if f.shape != nil {
+			f.shape(s)
+		}
+	}
+	if s.has("alarm") {
+		s.each(func(c *Component) { c.Drain["gates"] = []any{map[string]any{"alarm": AlarmName}} })
+	}
+	for _, stack := range s.stacks {
+		stack.Up().Succeeds(s.t)
+	}
+	s.together(func() {
+		s.run("web", Workload{Replicas: 3})
+		for _, f := range s.features {
+			if f.deploy != nil {
+				f.deploy(s)
+			}
+		}
+	})
+	for _, then := range s.afterStart {
+		then()
+	}
+	if s.has("never-restarts") { // a removal goes by the settings in state
+		s.stack.Up().Succeeds(s.t)
+	}
+	s.read(func() { s.timeline, s.began = nil, time.Now() })
+	s.say("the cluster has %s", s.describe())
+}
+
+func (s *story) describe() string {
+	var parts []string
+	s.read(func() {
+		for _, g := range s.groups {
+			parts = append(parts, g.describe())
+		}
+	})
+	return strings.Join(parts, "; ")
+}
+
+// edit makes the story's edits one after another. A destroy is the last.
+func (s *story) edit() {
+	edits := filter(s.features, func(f feature) bool { return f.edit != nil })
+	order := func(f feature) int {
+		return s.pick("order of "+f.name, 100) + map[string]int{"roll": -60, "revert": 50, "abort": 50, "up-again": 50, "destroy": 1000}[f.name]
+	}
+	slices.SortFunc(edits, func(a, b feature) int { return order(a) - order(b) })
+	needsARoll := func(f feature) bool {
+		return slices.Contains([]string{"revert", "abort", "up-again", "lower-min"}, f.name)
+	}
+	if len(edits) == 0 || needsARoll(edits[0]) {
+		s.roll()
+	}
+	for _, f := range edits {
+		time.Sleep(time.Duration(s.pick("wait before "+f.name, 600)) * time.Second)
+		f.edit(s)
+	}
+}
+
+// up runs the command that the program calls for on every stack at once, with whatever is to befall this one.
+func (s *story) up() (first Result) {
+	s.commands++
+	if s.has("window") {
+		s.setWindows()
+	}
+	if s.has("refresh") && s.commands > 1 {
+		s.stack.Refresh()
+	}
+	certain := s.mustStop()
+	var runs []*Run
+	for _, stack := range s.stacks {
+		runs = append(runs, stack.Start(s.command(stack)))
+	}
+	for _, f := range s.features {
+		if f.befall == nil || s.commands != 1+s.pick("command of "+f.name, 5)/3 {
+			continue
+		}
+		// A write of 0 is the command's start.
+		write, delay := max(0, s.pick("write of "+f.name, 36)-6), time.Duration(s.pick("delay of "+f.name, 2)*s.pick("wait of "+f.name, 90_000))
+		runs[0].AtWrite(write, delay*time.Millisecond, func() { f.befall(s, runs[0]) })
+	}
+	for _, r := range runs {
+		if result := r.Wait(); result.Err != nil && s.calm() {
+			s.do(func() { s.judge.fault(NeedlessStop, "nothing is wrong, and %s has failed", r) })
+		}
+	}
+	if certain && runs[0].created && runs[0].result.Err != nil {
+		s.do(func() {
+			s.judge.fault(LateRefusal, "%s could never move, and a group was created all the same", s.certainStops[0])
+		})
+	}
+	return runs[0].result
+}
+
+func (s *story) command(stack *Stack) string {
+	if s.destroyed && stack == s.stack {
+		return "destroy"
+	}
+	return "up"
+}
+
+// setWindows has the window be closed as a command begins, or close some minutes into it.
+func (s *story) setWindows() {
+	closes := time.Now().Truncate(time.Minute).Add(time.Duration(s.chance("window", int64(s.commands))%16-4) * time.Minute)
+	s.each(func(c *Component) { c.Window = &Window{From: closes.Add(-4 * time.Hour), To: closes} })
+	s.say("drain.windows closes in %s", time.Until(closes).Round(time.Second))
+}
+
+// mustStop reports whether the first roll of the one group there is has a pod that can never move.
+func (s *story) mustStop() bool {
+	return len(s.certainStops) > 0 && s.commands == 1 && len(s.components()) == 1 && !s.has("karpenter-nodes")
+}
+
+// calm reports whether nothing in the story gives a command a good reason to fail.
+func (s *story) calm() bool {
+	return !slices.ContainsFunc(s.features, func(f feature) bool { return f.stops }) && !slices.ContainsFunc(s.deployed, s.mayLackRoom)
+}
+
+// mayLackRoom reports whether an edit of the story may leave a workload's pod with nowhere to go, which is a good reason to stop.
+func (s *story) mayLackRoom(wl *Workload) bool {
+	hasAny := func(features ...string) bool { return slices.ContainsFunc(features, s.has) }
+	fewerNodes := hasAny("shrink", "max-and-back", "grow-and-back", "retire", "remove", "one-node", "autoscaler", "marked-autoscaler")
+	beside := s.has("destroy") && hasAny("karpenter-nodes", "second-stack")
+	switch {
+	case !wl.replaced():
+		return false
+	case s.has("no-spare") && fewerNodes: // any pod may have to wait for the next node
+		return true
+	case wl.Volume:
+		return fewerNodes || beside || hasAny("no-spare", "waves")
+	case wl.OnePerNode || wl.HostPort > 0:
+		return hasAny("shrink", "max-and-back", "retire", "no-spare") || beside || wl.HostPort > 0 && fewerNodes
+	case wl.Selects != nil:
+		return hasAny("retire", "remove") || beside
+	}
+	return false
+}
+
+// finish runs the one command that a stack may still need, and one more for a shrink that has had to wait for a roll.
+func (s *story) finish(stack *Stack) bool {
+	last := stack.runs[len(stack.runs)-1]
+	waits := func() bool { return last.result.names("keeps its sizes for now") }
+	for again := last.result.Err != nil || s.has("window") || s.has("canary") || waits(); again; again = waits() {
+		if last = stack.Start(s.command(stack)); last.Wait().Err != nil || len(stack.runs) > 2*s.commands+5 {
+			s.do(func() { s.judge.fault(NoProgress, "all is mended, and %s has not finished", last) })
+			return false
+		}
+	}
+	return true
+}
+
+// heal ends all that is wrong. One update must then finish whatever is left, and leave the stacks as their programs say.
+func (s *story) heal() {
+	time.Sleep(10 * time.Minute) // for the outages and the holds
+	s.say("all that was wrong is mended")
+	for _, cure := range s.cures {
+		cure()
+	}
+	for _, wl := range filter(s.deployed, s.mayLackRoom) {
+		s.Delete(wl)
+	}
+	s.Alarm(false)
+	s.NeverJoin(false)
+	s.NoCapacity(false)
+	s.Withdraw()
+	s.each(func(c *Component) { c.Window = nil; delete(c.Drain, "abort"); delete(c.Drain, "pauseAfter") })
+	s.t.Setenv("EKSROLL_RETRY", "1")
+	time.Sleep(recovery)
+	for _, stack := range s.stacks {
+		if !s.finish(stack) {
+			return
+		}
+	}
+	time.Sleep(recovery) // for Auto Scaling to even the zones out
+	for _, stack := range s.stacks {
+		stack.ExpectAtRest()
+	}
+}
