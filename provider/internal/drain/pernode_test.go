@@ -39,7 +39,7 @@ func TestWhichPodsBelongToTheirNode(t *testing.T) {
 		"not a Deployment's":         {web.with(requiresOld0), misfit},
 		"not one with a claim":       {operated.with(requiresOld0, mountsData), misfit},
 		"not a Job's":                {app{name: "job", kind: "Job"}.with(requiresOld0, runsOnce), "is still running"},
-		"not one that was scheduled": {operated.with(runsOnce), "is still running"},
+		"not one that was scheduled": {operated.with(runsOnce), "may never end"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(1, 0)

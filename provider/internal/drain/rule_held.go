@@ -7,8 +7,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// startGrace is how long a Job's pod may fail to start before it is taken to have no work to lose.
-const startGrace = 10 * time.Minute
+// A pod that has not started for so long has no work to lose. One in which the kubelet finds no fault may be pulling a large image.
+const startGrace, creationGrace = 10 * time.Minute, time.Hour
 
 // heldRule waits for a pod that runs to an end, or asks not to be disturbed.
 func heldRule(v *view, move Move) verdict {
@@ -36,6 +36,21 @@ func heldBy(p *snapshot.Pod, options Options, now time.Time) (reason string, unt
 	if options.accepts(p.Workload.Namespace, p.Workload.Name) {
 		return "", time.Time{}
 	}
+	reason, until = whyWaitedFor(p, now)
+	if reason == "" || p.FailingSince.IsZero() {
+		return reason, until
+	}
+	givenUp := p.FailingSince.Add(startGrace)
+	if p.Creating {
+		givenUp = p.FailingSince.Add(creationGrace)
+	}
+	if now.Before(givenUp) {
+		return p.Workload.String() + " may yet start", Earliest(givenUp, until)
+	}
+	return "", time.Time{}
+}
+
+func whyWaitedFor(p *snapshot.Pod, now time.Time) (reason string, until time.Time) {
 	doNotDisrupt := p.Annotations[snapshot.DoNotDisruptAnnotation]
 	if period, err := time.ParseDuration(doNotDisrupt); err == nil {
 		until = p.Started.Add(period)
@@ -45,11 +60,11 @@ func heldBy(p *snapshot.Pod, options Options, now time.Time) (reason string, unt
 		return "it is marked " + snapshot.SafeToEvictAnnotation + `: "false"`, time.Time{}
 	case doNotDisrupt == "true" || now.Before(until):
 		return "it is marked " + snapshot.DoNotDisruptAnnotation, until
-	case !p.RunsToEnd || p.Bare() || p.Annotations[snapshot.SafeToEvictAnnotation] == "true":
-	case p.FailingSince.IsZero():
+	case p.Bare() || p.Annotations[snapshot.SafeToEvictAnnotation] == "true":
+	case p.RunsToEnd:
 		return p.Workload.String() + " is still running", time.Time{}
-	case now.Before(p.FailingSince.Add(startGrace)):
-		return p.Workload.String() + " may yet start", p.FailingSince.Add(startGrace)
+	case p.MayEnd:
+		return "its restartPolicy lets it end, so it is waited for, but a pod of " + p.Workload.String() + " may never end", time.Time{}
 	}
 	return "", time.Time{}
 }

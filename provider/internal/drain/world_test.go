@@ -319,6 +319,7 @@ func (w *world) applyMove(move Move) error {
 	w.editPod(p.Name, func(p *corev1.Pod) {
 		if move.How == Surge {
 			p.OwnerReferences, p.Annotations[snapshot.SurgedAnnotation] = nil, a.name+"-5d4f"
+			delete(p.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 		} else {
 			p.DeletionTimestamp = &metav1.Time{Time: w.now}
 		}

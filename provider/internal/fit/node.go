@@ -35,11 +35,6 @@ func untolerated(p *snapshot.Pod, n *snapshot.Node) *corev1.Taint {
 	return &taint
 }
 
-func toleratesCordon(p *snapshot.Pod) bool {
-	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	return schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, p.Tolerations, &cordon, true)
-}
-
 func unreachableVolume(c *snapshot.Cluster, p *snapshot.Pod, n *snapshot.Node) *corev1.PersistentVolume {
 	for _, volume := range c.VolumesOf(p) {
 		zone, nodeZone := volume.Labels[corev1.LabelTopologyZone], n.Object.Labels[corev1.LabelTopologyZone]

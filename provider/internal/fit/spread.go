@@ -88,7 +88,7 @@ func (s *search) counts(spread *snapshot.Spread, n *snapshot.Node) bool {
 			return false
 		}
 	}
-	if spread.HonorsTaints && (untolerated(s.pod, n) != nil || s.room.Leaving(n) && !toleratesCordon(s.pod)) {
+	if spread.HonorsTaints && (untolerated(s.pod, n) != nil || s.room.Leaving(n) && !s.pod.ToleratesCordon) {
 		return false
 	}
 	return !spread.HonorsAffinity || Matches(s.pod, n)

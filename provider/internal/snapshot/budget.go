@@ -40,7 +40,9 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 	result.anchor.namespace = b.Namespace
 	if b.Spec.Selector != nil {
 		for label, value := range b.Spec.Selector.MatchLabels {
-			result.anchor.label, result.anchor.value = label, value
+			if label > result.anchor.label {
+				result.anchor.label, result.anchor.value = label, value
+			}
 		}
 	}
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
@@ -66,4 +68,9 @@ func (b *Budget) Spares(pods int) int {
 		return pods - least
 	}
 	return pods - b.Needed
+}
+
+// AsksOwners reports whether Expected is what the pods' owners want, and no mere count of the pods.
+func (b *Budget) AsksOwners() bool {
+	return b.SyncFailure == "" && (b.maxUnavailable != nil || b.minAvailable != nil && b.minAvailable.Type == intstr.String)
 }

@@ -39,6 +39,11 @@ type Cluster struct {
 	DaemonSets  map[Workload]*DaemonSet
 	// DaemonPods counts the pods of each DaemonSet.
 	DaemonPods map[Workload]int
+	// ReadyPods counts the pods of each workload that say they are Ready, and are not ending.
+	ReadyPods map[Workload]int
+	// NodePools are Karpenter's. NodePoolsUnread is the API server's answer if it would not list them.
+	NodePools       []*NodePool
+	NodePoolsUnread error
 	// groupOfInstance holds what AWS has said of the groups that are being rolled.
 	groupOfInstance map[string]string
 	// Unready holds, by namespace, the pods that are neither Ready nor finished, and perNode the per-node ones.
@@ -74,6 +79,7 @@ func NewCluster() *Cluster {
 		autoscalers:     map[string]*Pod{},
 		DaemonSets:      map[Workload]*DaemonSet{},
 		DaemonPods:      map[Workload]int{},
+		ReadyPods:       map[Workload]int{},
 		groupOfInstance: map[string]string{},
 		Unready:         map[string]map[string]*Pod{},
 		perNode:         map[string]map[string]*Pod{},
@@ -235,6 +241,16 @@ func (c *Cluster) putPod(p *Pod, changed time.Time) {
 	p.Node = c.node(p.NodeName)
 	p.Node.Pods[Key(p)] = p
 	p.Node.count(p, +1)
+	c.countReady(p, +1)
+}
+
+func (c *Cluster) countReady(p *Pod, sign int) {
+	if !p.ready || p.Terminating() || p.Finished() {
+		return
+	}
+	if c.ReadyPods[p.Workload] += sign; c.ReadyPods[p.Workload] == 0 {
+		delete(c.ReadyPods, p.Workload)
+	}
 }
 
 func (c *Cluster) removePod(key string) *Pod {
@@ -256,6 +272,7 @@ func (c *Cluster) removePod(key string) *Pod {
 	}
 	delete(p.Node.Pods, key)
 	p.Node.count(p, -1)
+	c.countReady(p, -1)
 	return p
 }
 

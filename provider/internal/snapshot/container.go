@@ -102,13 +102,49 @@ type Restart struct {
 	At time.Time
 	// Why is like "container main exited with code 137 (OOMKilled)".
 	Why string
+	// Looping is true when that container crashes again and again, each time within a minute.
+	Looping bool
 }
+
+// CrashLooping reports whether the pod has been in a crash loop. It may have come out of it since.
+func (p *Pod) CrashLooping() bool { return p.Restart != nil && p.Restart.Looping }
 
 func latestRestart(p *corev1.Pod) (latest *Restart) {
 	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if exit := c.LastTerminationState.Terminated; exit != nil && (latest == nil || exit.FinishedAt.After(latest.At)) {
-			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit)}
+			repeated := c.RestartCount >= 2 || c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
+			brief := exit.StartedAt.IsZero() || exit.FinishedAt.Sub(exit.StartedAt.Time) <= time.Minute
+			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit), repeated && brief}
 		}
 	}
 	return latest
+}
+
+// failingSince is when a pod that cannot start last made headway, or zero for any other.
+// creating is true if the kubelet names no fault, as while it pulls an image or cannot mount a volume.
+func failingSince(p *corev1.Pod) (since time.Time, creating bool) {
+	if p.Status.Phase != corev1.PodPending || p.Status.StartTime == nil {
+		return time.Time{}, false
+	}
+	containers := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
+	if !slices.ContainsFunc(containers, failsToStart) {
+		creating = len(containers) > 0 && !slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return c.State.Running != nil })
+		if !creating {
+			return time.Time{}, false
+		}
+	}
+	since = p.Status.StartTime.Time
+	for _, c := range p.Status.InitContainerStatuses {
+		if done := c.State.Terminated; done != nil && done.FinishedAt.After(since) {
+			since = done.FinishedAt.Time
+		}
+	}
+	return since, creating
+}
+
+// failsToStart knows the faults that a kubelet retries for ever, even in a pod that runs once.
+func failsToStart(c corev1.ContainerStatus) bool {
+	return c.State.Waiting != nil && slices.Contains([]string{
+		"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError",
+	}, c.State.Waiting.Reason)
 }

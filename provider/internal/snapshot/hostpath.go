@@ -32,6 +32,10 @@ func holdsData(v *corev1.HostPathVolumeSource) bool {
 		return false
 	}
 	return kind == corev1.HostPathBlockDev || !slices.ContainsFunc([]string{
-		"/var/log", "/var/lib/docker/containers", "/run", "/var/run", "/var/lib/kubelet", "/dev", "/proc", "/sys", "/lib/modules", "/etc/localtime",
+		"/var/log", "/var/lib/docker/containers", "/run", "/var/run", "/var/lib/kubelet", "/dev", "/proc", "/sys",
+		// These come with the node's image.
+		"/etc/localtime", "/etc/timezone", "/etc/ssl/certs", "/etc/pki", "/etc/os-release", "/etc/machine-id", "/etc/hostname", "/etc/hosts",
+		"/etc/resolv.conf", "/etc/passwd", "/etc/group", "/boot", "/bin", "/sbin", "/lib", "/lib64",
+		"/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/src", "/usr/share/zoneinfo", "/usr/share/ca-certificates",
 	}, func(dir string) bool { return strings.HasPrefix(name+"/", dir+"/") })
 }

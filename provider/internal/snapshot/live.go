@@ -27,6 +27,7 @@ func Watch(ctx context.Context, client kubernetes.Interface) *Live {
 	for _, s := range sources() {
 		l.synced = append(l.synced, s.follow(ctx, client, l))
 	}
+	l.synced = append(l.synced, followNodePools(ctx, client, l))
 	return l
 }
 

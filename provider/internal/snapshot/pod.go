@@ -13,6 +13,8 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -41,7 +43,11 @@ type Pod struct {
 	Started      time.Time
 	// Unschedulable is the scheduler's reason for giving the pod no node.
 	Unschedulable string
-	FailingSince  time.Time
+	// FailingSince is when a pod that cannot start last made headway. Creating is true if the kubelet names no fault.
+	FailingSince time.Time
+	Creating     bool
+	// Grace is its terminationGracePeriodSeconds.
+	Grace time.Duration
 	// WhyUnready is the kubelet's reason, if it gives one.
 	WhyUnready string
 	// Restart is the latest of any of its containers, or nil.
@@ -55,7 +61,9 @@ type Pod struct {
 	PerNode         bool // it belongs to its node, although no DaemonSet runs it
 	Critical        bool
 	Placeholder     bool // of negative priority: the scheduler takes its room for any other pod
-	RunsToEnd       bool
+	RunsToEnd       bool // its owner is one that finishes
+	MayEnd          bool // its restartPolicy lets it end, which is all that is known
+	ToleratesCordon bool
 	Surged          bool
 	quota           quotaFacts
 	CustomScheduler bool
@@ -90,29 +98,33 @@ func NewPod(p *corev1.Pod) *Pod {
 		Priority:        schedulinghelper.PodPriority(p),
 		Preempts:        p.Spec.PreemptionPolicy == nil || *p.Spec.PreemptionPolicy != corev1.PreemptNever,
 		autoscaler:      slices.ContainsFunc(p.Spec.Containers, isAutoscaler),
-		RunsToEnd:       p.Spec.RestartPolicy == corev1.RestartPolicyNever || p.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
-		Surged:          p.Annotations[SurgedAnnotation] != "",
+		ToleratesCordon: tolerates(p.Spec.Tolerations, corev1.TaintNodeUnschedulable, corev1.TaintEffectNoSchedule),
+		Surged:          isSurged(p),
+		Grace:           time.Duration(ptr.Deref(p.Spec.TerminationGracePeriodSeconds, 0)) * time.Second,
 		CustomScheduler: p.Spec.SchedulerName != "" && p.Spec.SchedulerName != corev1.DefaultSchedulerName,
 		Requests:        resourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})),
 		Affinity:        nodeaffinity.GetRequiredNodeAffinity(p),
 		Tolerations:     p.Spec.Tolerations,
 		quota:           quotaFactsOf(p),
 		Placement:       placementOf(p),
-		FailingSince:    failingSince(p),
 	}
+	pod.FailingSince, pod.Creating = failingSince(p)
 	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
 	pod.Requests[corev1.ResourcePods] = 1000
 	pod.stays = mirror || pod.Workload.Kind == KindDaemonSet
 	if !pod.stays && isPerNode(p, pod.Workload) {
-		pod.PerNode, pod.stays, pod.RunsToEnd = true, true, false
+		pod.PerNode, pod.stays = true, true
 	}
-	if pod.RunsToEnd {
-		pod.Exit = partialExit(p)
+	if policy := p.Spec.RestartPolicy; !pod.stays && (policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure) {
+		pod.RunsToEnd, pod.MayEnd, pod.Exit = pod.Workload.finishes(), !pod.Workload.finishes(), partialExit(p)
 	}
 	for _, key := range []string{SurgedAnnotation, SafeToEvictAnnotation, DoNotDisruptAnnotation} {
 		if value, ok := p.Annotations[key]; ok {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 		}
+	}
+	if pod.autoscaler && pod.Annotations[SafeToEvictAnnotation] == "false" {
+		delete(pod.Annotations, SafeToEvictAnnotation) // it only keeps the autoscaler from evicting itself
 	}
 	if p.Status.StartTime != nil {
 		pod.Started = p.Status.StartTime.Time
@@ -167,26 +179,18 @@ func share[T any](own *T, other T) {
 	}
 }
 
-// FailingSince is when a pod that cannot start last made headway, or zero for any other.
-func failingSince(p *corev1.Pod) (since time.Time) {
-	if p.Status.Phase != corev1.PodPending || p.Status.StartTime == nil ||
-		!slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), failsToStart) {
-		return time.Time{}
-	}
-	since = p.Status.StartTime.Time
-	for _, c := range p.Status.InitContainerStatuses {
-		if done := c.State.Terminated; done != nil && done.FinishedAt.After(since) {
-			since = done.FinishedAt.Time
-		}
-	}
-	return since
+// isSurged is false once somebody has put the pod's label back, since its ReplicaSet then takes it in again.
+func isSurged(p *corev1.Pod) bool {
+	return p.Annotations[SurgedAnnotation] != "" && p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] == ""
 }
 
-// failsToStart knows the faults that a kubelet retries for ever, even in a pod that runs once.
-func failsToStart(c corev1.ContainerStatus) bool {
-	return c.State.Waiting != nil && slices.Contains([]string{
-		"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError",
-	}, c.State.Waiting.Reason)
+func tolerates(tolerations []corev1.Toleration, key string, effect corev1.TaintEffect) bool {
+	return schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, tolerations, &corev1.Taint{Key: key, Effect: effect}, true)
+}
+
+// ToleratesWaitingTaint reports whether not even that taint steers the pod away from a node.
+func (p *Pod) ToleratesWaitingTaint() bool {
+	return tolerates(p.Tolerations, WaitingTaint, corev1.TaintEffectPreferNoSchedule)
 }
 
 // workloadOf needs only the pod, so it gives the same answer whichever watch is ahead.
@@ -209,7 +213,9 @@ func workloadOf(p *corev1.Pod) Workload {
 	group, _, _ := strings.Cut(owner.APIVersion, "/")
 	_, hashed := p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	// Some operators reuse the built-in kinds' names, and some ReplicaSets a Deployment's label. We watch neither.
-	if kind != KindDaemonSet && strings.Contains(group, ".") || kind == KindReplicaSet && hashed {
+	reusesName := kind != KindDaemonSet && strings.Contains(group, ".") || kind == KindReplicaSet && hashed
+	// A pod that a Deployment controls directly is none of its replicas.
+	if reusesName || kind == KindDeployment {
 		kind += "." + group
 	}
 	return Workload{kind, p.Namespace, owner.Name}
@@ -258,4 +264,18 @@ func hostnameOf(podName string) string {
 func (p *Pod) SurgedFrom() (hash string, ok bool) {
 	_, hash, ok = cutHash(p.Annotations[SurgedAnnotation])
 	return hash, ok
+}
+
+// ReplicaSet names the one that makes the pod's replacement, if one does.
+func (p *Pod) ReplicaSet() string {
+	switch w := p.Workload; w.Kind {
+	case KindDeployment:
+		surgedFrom, _ := p.SurgedFrom()
+		return w.Name + "-" + cmp.Or(p.Labels[appsv1.DefaultDeploymentUniqueLabelKey], surgedFrom)
+	case KindRollout:
+		return w.Name + "-" + p.Labels[rolloutHashLabel]
+	case KindReplicaSet, KindReplicaSet + "." + appsv1.GroupName:
+		return w.Name
+	}
+	return ""
 }

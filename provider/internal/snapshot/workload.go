@@ -23,6 +23,8 @@ const (
 	KindReplicaSet  = "ReplicaSet"
 	KindStatefulSet = "StatefulSet"
 	KindPod         = "Pod"
+	// KindBudget is that of a pool: the pods under one budget, of which each has an owner of its own.
+	KindBudget = "PodDisruptionBudget"
 )
 
 // Workload is a set of pods that stand in for each other: those of one
@@ -59,6 +61,26 @@ func (w Workload) builtIn() bool {
 	}
 	return false
 }
+
+// finishes reports whether the workload's owner is of a kind that does some work and ends.
+func (w Workload) finishes() bool {
+	kind, _, _ := strings.Cut(w.Kind, ".")
+	// As in PyTorchJob, TaskRun, CronWorkflow, and the runners of CI.
+	return kind == KindPod || slices.ContainsFunc(
+		[]string{"Job", "Run", "Workflow", "Build", "Backup", "Restore", "SparkApplication", "EphemeralRunner"},
+		func(suffix string) bool { return strings.HasSuffix(kind, suffix) })
+}
+
+// Leader returns the pod that owns a workload's controller, or nil.
+func (c *Cluster) Leader(w Workload) *Pod {
+	if owner := c.Controllers[w]; owner != nil && owner.leader != "" {
+		return c.Pods[w.Namespace+"/"+owner.leader]
+	}
+	return nil
+}
+
+// Led lists the workloads whose controllers a pod owns, in no order.
+func (c *Cluster) Led(p *Pod) []Workload { return slices.Collect(maps.Values(c.ownedBy[p.UID])) }
 
 // Related lists a workload, and the others that an operator has made for the same object.
 func (c *Cluster) Related(w Workload) []Workload {
@@ -112,19 +134,24 @@ type controllerFacts struct {
 	MinReady time.Duration
 	// owner is the object that an operator made the controller for.
 	owner types.UID
+	// leader is that object's name, if it is a pod.
+	leader string
 }
 
 func (c *controller) workload() Workload { return Workload{c.kind, c.Namespace, c.Name} }
 
 func (c *controller) sameAs(other any) bool {
 	o, ok := other.(*controller)
-	return ok && o.controllerFacts == c.controllerFacts
+	return ok && o.UID == c.UID && o.controllerFacts == c.controllerFacts
 }
 
 func newController(object metav1.Object, kind string, replicas *int32, template *corev1.PodTemplateSpec) *controller {
 	facts := controllerFacts{kind: kind, Replicas: int(ptr.Deref(replicas, 1)), Step: 1, MaxSurge: 1, NodeName: template.Spec.NodeName}
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 		facts.owner = owner.UID
+		if owner.Kind == KindPod {
+			facts.leader = owner.Name
+		}
 	}
 	return &controller{ObjectMeta: identity(object), controllerFacts: facts}
 }
@@ -146,8 +173,7 @@ func deploymentController(d *appsv1.Deployment) *controller {
 		c.Step = max(1, step)
 		surge, err := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, c.Replicas, true)
 		c.MaxSurge = max(1, surge)
-		// Several replicas that may never overlap usually have no room to.
-		if err == nil && surge == 0 && c.Replicas > 1 {
+		if err == nil && surge == 0 {
 			c.CanSurge = false
 		}
 	}
