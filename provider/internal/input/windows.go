@@ -19,7 +19,7 @@ func (r *Reader) windows(list string) (schedule window.Schedule) {
 	}
 	for i, item := range v.AsArray().All {
 		if !item.HasComputed() {
-			schedule = append(schedule, r.window(fmt.Sprintf("%s[%d]", list, i), item))
+			schedule = append(schedule, r.window(fmt.Sprintf("%s[%d]", list, i), item.WithSecret(item.Secret() || v.Secret())))
 		}
 	}
 	if v.HasComputed() {
@@ -43,10 +43,14 @@ func (r *Reader) window(path string, v property.Value) (w window.Window) {
 		minutes, ok := window.ParseClock(value.Text(fields.Get(key)))
 		if !ok {
 			r.Refuse(path+"."+key, `must be a time of day in quotes, such as "9:00" or "22:30"`)
+			return -1
 		}
 		return minutes
 	}
-	w.Start, w.End = clock("start"), clock("end")
+	w.Start, w.End, w.Secret = clock("start"), clock("end"), v.HasSecrets()
+	if w.IsEmpty() {
+		r.Refuse(path, `ends as it starts, so it never opens. For a whole day, write start: "00:00" and end: "24:00"`)
+	}
 	days := fields.Get("days")
 	if !days.IsNull() && len(value.Items(days)) == 0 { // an empty list may well mean never
 		r.Refuse(path+".days", "must be a list of one or more days, such as [Mon, Tue]. Leave it out for every day")
@@ -60,7 +64,8 @@ func (r *Reader) window(path string, v property.Value) (w window.Window) {
 			w.Days = append(w.Days, day)
 		}
 	}
-	if zone := fields.Get("timeZone"); !zone.IsNull() && (!zone.IsString() || w.Zone.UnmarshalText([]byte(zone.AsString())) != nil) {
+	zone, known := fields.Get("timeZone"), false
+	if w.Zone, known = window.ParseZone(value.Text(zone)); !known || !zone.IsNull() && !zone.IsString() {
 		r.Refuse(path+".timeZone", "must be the IANA name of a time zone, such as Europe/Berlin, America/New_York or UTC")
 	}
 	return w

@@ -3,6 +3,7 @@ package value
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 
@@ -41,10 +42,10 @@ func Text(v property.Value) string {
 	return s
 }
 
-// Number is 0 for a value that is absent or unknown.
+// Number is 0 for a value that is absent or unknown. It keeps to 32 bits, so that it can be stored as a float64 and read again.
 func Number(v property.Value) int {
 	n, _ := Plain(v).(float64)
-	return int(n)
+	return int(min(max(n, math.MinInt32), math.MaxInt32))
 }
 
 // Plain is the value as encoding/json would hold it, with nil for what is unknown.

@@ -1,7 +1,6 @@
 package window
 
 import (
-	"errors"
 	"strings"
 	"time"
 )
@@ -21,7 +20,7 @@ func ParseDay(text string) (time.Weekday, bool) {
 func ParseClock(text string) (minutes int, ok bool) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if text == "24:00" {
-		return 24 * 60, true
+		return minutesInADay, true
 	}
 	for _, layout := range []string{"15:04", "15:04:05", "3:04pm", "3pm"} {
 		if t, err := time.Parse(layout, text); err == nil && t.Second() == 0 {
@@ -29,26 +28,4 @@ func ParseClock(text string) (minutes int, ok bool) {
 		}
 	}
 	return 0, false
-}
-
-// Zone is a time zone that is written as its IANA name. The zero value is UTC.
-type Zone struct{ loaded *time.Location }
-
-func (z Zone) location() *time.Location {
-	if z.loaded == nil {
-		return time.UTC
-	}
-	return z.loaded
-}
-
-// MarshalText implements encoding.TextMarshaler.
-func (z Zone) MarshalText() ([]byte, error) { return []byte(z.location().String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (z *Zone) UnmarshalText(name []byte) (err error) {
-	if string(name) == "Local" {
-		return errors.New("the local zone differs from one machine to the next")
-	}
-	z.loaded, err = time.LoadLocation(string(name))
-	return err
 }

@@ -4,11 +4,12 @@ package window
 import (
 	"slices"
 	"time"
-	_ "time/tzdata" // a CI image, or Windows, may have no zone data
 )
 
 // MaxWindows is far more than a week has use for.
 const MaxWindows = 50
+
+const minutesInADay = 24 * 60
 
 // Window is a span of the wall clock. As JSON it is part of the state format.
 type Window struct {
@@ -18,7 +19,12 @@ type Window struct {
 	Start int  `json:"start"`
 	End   int  `json:"end"`
 	Zone  Zone `json:"timeZone"`
+	// Secret is true when no message may tell its times.
+	Secret bool `json:"secret,omitempty"`
 }
+
+// IsEmpty is true from 24:00 to 00:00, which are the same moment.
+func (w Window) IsEmpty() bool { return w.Start == minutesInADay && w.End == 0 }
 
 // contains goes by what the clock reads, so a change of the clock makes a night an hour shorter or longer.
 func (w Window) contains(t time.Time) bool {
@@ -54,7 +60,10 @@ func (s Schedule) NextOpening(after time.Time) time.Time {
 	return time.Time{}
 }
 
-// WhyClosed says, of a schedule that is closed, when it opens.
+// WhyClosed says, of a schedule that is closed, when it opens, unless that is a secret.
 func (s Schedule) WhyClosed(now time.Time) string {
+	if slices.ContainsFunc(s, func(w Window) bool { return w.Secret }) {
+		return "drain.windows is closed"
+	}
 	return "drain.windows is closed until " + s.NextOpening(now).Format("Mon 2006-01-02 15:04 MST")
 }

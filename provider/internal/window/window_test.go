@@ -1,6 +1,10 @@
 package window
 
 import (
+	"archive/zip"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,4 +89,31 @@ func TestDaysAndTimesAsPeopleTypeThem(t *testing.T) {
 		_, ok := ParseClock(text)
 		assert.False(t, ok, text)
 	}
+}
+
+func TestAZoneReadsAlikeOnEveryMachine(t *testing.T) {
+	for text, want := range map[string]string{"Europe/Berlin": "Europe/Berlin", "europe/berlin": "Europe/Berlin", "utc": "UTC", "": "UTC"} {
+		zone, ok := ParseZone(text)
+		require.True(t, ok, text)
+		assert.Equal(t, want, zone.location().String())
+	}
+	for _, text := range []string{"Local", "localtime", "posixrules", "posix/Europe/Berlin", "right/UTC", "Europe//Berlin", "./UTC", "Berlin"} {
+		_, ok := ParseZone(text)
+		assert.False(t, ok, text)
+	}
+}
+
+// When a new release of Go fails this, copy the names from the message into zones.txt.
+func TestTheZonesAreThoseThatGoEmbeds(t *testing.T) {
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	require.NoError(t, err)
+	archive, err := zip.OpenReader(filepath.Join(strings.TrimSpace(string(root)), "lib", "time", "zoneinfo.zip"))
+	require.NoError(t, err)
+	defer archive.Close()
+	var embedded []string
+	for _, file := range archive.File {
+		embedded = append(embedded, file.Name)
+	}
+
+	assert.ElementsMatch(t, embedded, strings.Fields(zoneNames))
 }
