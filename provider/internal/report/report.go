@@ -144,7 +144,7 @@ var ErrTimeout = errors.New("drain.timeout has passed")
 
 // Interrupted is the stop of a roll whose context has ended.
 func Interrupted(ctx context.Context, status Status) *Stop {
-	status.Blockers = slices.DeleteFunc(status.Blockers, func(b Blocker) bool { return b.Cause.Passing() })
+	status.Blockers = slices.DeleteFunc(slices.Clone(status.Blockers), func(b Blocker) bool { return b.Cause.Passing() })
 	if errors.Is(context.Cause(ctx), ErrTimeout) {
 		if h, frozen := status.Holds.Freeze(); frozen {
 			return &Stop{Why: h.Wording.Stop + ", and " + ErrTimeout.Error(), Status: status, Hold: h}
