@@ -148,6 +148,9 @@ func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, gr
 		Predecessors: handover.Predecessors, Waves: handover.Waves, Resize: handover.Resize, Attachments: handover.Attachments,
 	}).AsMap().AsMap()
 	inputs["groupArn"], inputs["owner"], inputs["declaredSize"] = groupARN, plan.Owner, plan.DeclaredSize
+	if !plan.DeclaredBounds.IsNull() {
+		inputs[replace.BoundsKey] = plan.DeclaredBounds
+	}
 	if handover.Waves != nil {
 		inputs["waves"] = inputs["waves"].WithSecret(plan.DeclaredSize.Secret())
 	}

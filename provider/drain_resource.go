@@ -12,6 +12,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
@@ -67,6 +68,9 @@ func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, erro
 		}
 	}
 	delete(changes, "plugin") // an upgrade is no change
+	if req.State.Get(replace.BoundsKey).IsNull() {
+		delete(changes, replace.BoundsKey) // nor is it for a Drain from before this input, which learns it when it next runs
+	}
 	if hasUnfinishedWork(req) {
 		changes["finished"] = p.PropertyDiff{Kind: p.Update}
 	}
@@ -147,13 +151,13 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		}
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
-	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
+	for _, key := range []string{"groupArn", "owner", "declaredSize", replace.BoundsKey, "run"} {
 		if v, ok := inputs.GetOk(key); ok {
 			outputs = outputs.Set(key, v)
 		}
 	}
 	if err != nil && arrival.Resize != nil { // so that the next run sees the edit again
-		outputs = outputs.Set("declaredSize", state.Get("declaredSize"))
+		outputs = outputs.Set("declaredSize", state.Get("declaredSize")).Set(replace.BoundsKey, replace.UnsettledBounds())
 	}
 	if err != nil {
 		return outputs, &p.InitializationFailed{Reasons: []string{err.Error()}}, err

@@ -12,10 +12,14 @@ import (
 // Capacity is what a group's Auto Scaling group has now.
 type Capacity struct {
 	Desired int
+	// Min and Max are its bounds. Only Account.Capacity fills them in.
+	Min, Max int
 	// Instances holds the id of every instance, whatever its lifecycle state.
 	Instances []string
 	// Ending holds those that are being terminated, and Serving those that are in service.
 	Ending, Serving []string
+	// Zones holds the availability zone of each, by its id. Those of a warm pool are not in it.
+	Zones map[string]string
 	// Attachments are the ARNs of its target groups, and the names of its classic load balancers.
 	Attachments []string
 }
@@ -23,10 +27,13 @@ type Capacity struct {
 // Capacity reads a node group's Auto Scaling groups. The permission is optional, so expect ErrDenied.
 func (a *Account) Capacity(ctx context.Context, g Group) (capacity Capacity, err error) {
 	groups, err := a.scalingGroups(ctx, g, withInstances)
+	capacity.Zones = map[string]string{}
 	for _, asg := range groups {
 		capacity.Desired += int(aws.ToInt32(asg.DesiredCapacity))
+		capacity.Min, capacity.Max = capacity.Min+int(aws.ToInt32(asg.MinSize)), capacity.Max+int(aws.ToInt32(asg.MaxSize))
 		for _, instance := range asg.Instances {
 			capacity.Instances = append(capacity.Instances, aws.ToString(instance.InstanceId))
+			capacity.Zones[aws.ToString(instance.InstanceId)] = aws.ToString(instance.AvailabilityZone)
 			if isEnding(instance) {
 				capacity.Ending = append(capacity.Ending, aws.ToString(instance.InstanceId))
 			} else if instance.LifecycleState == asgtypes.LifecycleStateInService {

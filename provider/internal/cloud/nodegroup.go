@@ -41,7 +41,7 @@ type Group struct {
 	Issues    []Issue
 	CreatedAt time.Time
 	// Desired lags the Auto Scaling group's own figure, which Capacity has.
-	Desired, Max         int
+	Desired, Min, Max    int
 	Tags                 map[string]string
 	TaintKeys, LabelKeys []string
 	AutoScalingGroups    []string
@@ -131,7 +131,7 @@ func (a *Account) Group(ctx context.Context, ref GroupRef) (Group, error) {
 	}
 	maps.Copy(g.Tags, ng.Tags)
 	if s := ng.ScalingConfig; s != nil {
-		g.Desired, g.Max = int(aws.ToInt32(s.DesiredSize)), int(aws.ToInt32(s.MaxSize))
+		g.Desired, g.Min, g.Max = int(aws.ToInt32(s.DesiredSize)), int(aws.ToInt32(s.MinSize)), int(aws.ToInt32(s.MaxSize))
 	}
 	if ng.Health != nil {
 		for _, issue := range ng.Health.Issues {

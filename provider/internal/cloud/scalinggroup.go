@@ -107,7 +107,7 @@ func selfManagedGroup(asg asgtypes.AutoScalingGroup, cluster ClusterRef) Group {
 		GroupRef: GroupRef{Cluster: cluster, Name: name, Kind: SelfManaged},
 		ARN:      SelfManagedARN(aws.ToString(asg.AutoScalingGroupARN), cluster.Name),
 		Status:   ekstypes.NodegroupStatusActive, CreatedAt: aws.ToTime(asg.CreatedTime),
-		Desired: int(aws.ToInt32(asg.DesiredCapacity)), Max: int(aws.ToInt32(asg.MaxSize)),
+		Desired: int(aws.ToInt32(asg.DesiredCapacity)), Min: int(aws.ToInt32(asg.MinSize)), Max: int(aws.ToInt32(asg.MaxSize)),
 		Tags: map[string]string{}, AutoScalingGroups: []string{name},
 		Blueprint: selfManagedBlueprint(asg),
 		Scaling:   scalingOf(asg),
@@ -123,7 +123,7 @@ func selfManagedGroup(asg asgtypes.AutoScalingGroup, cluster ClusterRef) Group {
 
 func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 	s := Scaling{HasWarmPool: asg.WarmPoolConfiguration != nil}
-	s.Nodes.Attachments = attachmentsOf(asg)
+	s.Nodes.Attachments, s.Nodes.Zones = attachmentsOf(asg), map[string]string{}
 	s.ChecksBalancers = strings.Contains(aws.ToString(asg.HealthCheckType), "ELB")
 	for _, tag := range asg.Tags {
 		if aws.ToBool(tag.PropagateAtLaunch) {
@@ -137,6 +137,7 @@ func scalingOf(asg asgtypes.AutoScalingGroup) Scaling {
 	for _, instance := range asg.Instances {
 		id, state := aws.ToString(instance.InstanceId), instance.LifecycleState
 		s.Nodes.Instances = append(s.Nodes.Instances, id)
+		s.Nodes.Zones[id] = aws.ToString(instance.AvailabilityZone)
 		switch {
 		case isEnding(instance):
 			s.Nodes.Ending = append(s.Nodes.Ending, id)

@@ -170,7 +170,7 @@ func (d decision) edits(path string) bool {
 }
 
 func (d decision) editsValue(path string) bool {
-	return !d.ignores(path) && !value.ReflectedIn(value.At(d.Inputs, path), value.At(d.Prior.Group, path))
+	return !d.ignores(path) && !value.ReflectedIn(value.At(d.Inputs, path), value.At(d.Prior.Group, path)) && !d.onlyStateLags(path)
 }
 
 // unedited reports whether the program still asks for the group that state names.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/advice"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
@@ -14,12 +16,15 @@ import (
 )
 
 // The working group is then where we cannot see it.
-const ifFailedReplacement = "If it is a failed replacement, the group before it awaits deletion, and the next `pulumi up` of the plain resource deletes that one undrained"
+const ifFailedReplacement = "If it is a failed replacement, the group before it awaits deletion, " +
+	"and the next `pulumi up` of the plain resource deletes that one undrained"
 
 // checkTakeover refuses a rename or an adoption that could lose a group.
 func (d decision) checkTakeover() error {
-	if others := append(d.Family.Besides(d.PriorGroup().GroupRef), d.Family.Filter(lineage.IsRelieved)...); len(others) > 0 && d.Prior.Renamed {
-		return fmt.Errorf("aliases: a roll is under way (%s still stands), and Pulumi cannot rename a component that has a group awaiting deletion. "+
+	others := append(d.Family.Besides(d.PriorGroup().GroupRef), d.Family.Filter(lineage.IsRelieved)...)
+	if len(others) > 0 && d.Prior.Renamed {
+		return fmt.Errorf("aliases: a roll is under way (%s still stands), "+
+			"and Pulumi cannot rename a component that has a group awaiting deletion. "+
 			"Restore the old name and parent, finish the roll with `pulumi up`, then rename", others[0].Name)
 	}
 	name := d.PriorGroup().Name
@@ -31,11 +36,14 @@ func (d decision) checkTakeover() error {
 	case d.live == nil:
 		return fmt.Errorf("the group to adopt, %s, is not in %s. Run `pulumi refresh` first", name, d.Kind.Service())
 	case d.live.Short():
-		return fmt.Errorf("the group to adopt, %s, has launched %d of %d. Get it to its size as an aws.autoscaling.Group first. "+ifFailedReplacement, name, d.live.Launched, d.live.Desired)
+		return fmt.Errorf("the group to adopt, %s, has launched %d of %d. Get it to its size as an aws.autoscaling.Group first. "+
+			ifFailedReplacement, name, d.live.Launched, d.live.Desired)
 	case d.live.Working() && d.Prior.creationFailed():
-		return fmt.Errorf("the group to adopt, %s, is one whose creation Pulumi did not see through. Run `pulumi up` with it as an %s first. "+ifFailedReplacement, name, d.Kind.Traits().Resource)
+		return fmt.Errorf("the group to adopt, %s, is one whose creation Pulumi did not see through. "+
+			"Run `pulumi up` with it as an %s first. "+ifFailedReplacement, name, d.Kind.Traits().Resource)
 	case !d.live.Working() && !d.live.Updating():
-		return fmt.Errorf("the group to adopt, %s, is %s. Get it ACTIVE as an aws.eks.NodeGroup first. "+ifFailedReplacement, name, d.live.Condition())
+		return fmt.Errorf("the group to adopt, %s, is %s. Get it ACTIVE as an aws.eks.NodeGroup first. "+
+			ifFailedReplacement, name, d.live.Condition())
 	}
 	return nil
 }
@@ -50,7 +58,8 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 	}
 	if d.defersEdits() {
 		if edits := d.deferredEdits(); len(edits) > 0 {
-			warnings = append(warnings, "This run only takes the group over, and touches no node. The next `pulumi up` applies the change to "+strings.Join(edits, ", ")+".")
+			warnings = append(warnings, "This run only takes the group over, and touches no node. "+
+				"The next `pulumi up` applies the change to "+strings.Join(edits, ", ")+".")
 		}
 		return warnings, nil
 	}
@@ -84,12 +93,13 @@ func (d decision) check(action Action, withAdvice bool) (warnings []string, err 
 func (d decision) checkAbort(action Action) error {
 	switch {
 	case d.Settings.Abort && action.Replaces():
-		return fmt.Errorf("drain.abort: it is set, and this update would start a new group (%s). Remove drain.abort, or take that edit back", strings.Join(d.reasons(), ", "))
+		return fmt.Errorf("drain.abort: it is set, and this update would start a new group (%s). Remove drain.abort, or take that edit back",
+			strings.Join(d.reasons(), ", "))
 	case d.Settings.Abort && d.Skip && (d.midRoll() || !d.Surveyed):
 		return errors.New("drain.abort: it keeps the old group, which a skipped drain would delete. Remove one of the two")
 	case d.Skip && action == Keep && d.midRoll() && d.Family.Besides(d.live.GroupRef).ProgressOnto(d.live.Name).Back():
-		return errors.New("drain.skip: the roll was rolled back, so this would delete the group that has the pods, and leave only cordoned nodes. " +
-			"Take it out, and revert the change or set EKSROLL_RETRY=1")
+		return errors.New("drain.skip: the roll was rolled back, so this would delete the group that has the pods, " +
+			"and leave only cordoned nodes. Take it out, and revert the change or set EKSROLL_RETRY=1")
 	}
 	return nil
 }
@@ -97,15 +107,16 @@ func (d decision) checkAbort(action Action) error {
 // checkDesiredSize refuses a size that AWS would. While the live size stands in for it, it does no harm.
 func (d decision) checkDesiredSize() (warnings []string, err error) {
 	least, desired, most := d.sizes()
-	outside := desired.IsNumber() && (least.IsNumber() && value.Number(desired) < value.Number(least) || most.IsNumber() && value.Number(desired) > value.Number(most))
+	isBelow := func(a, b property.Value) bool { return a.IsNumber() && b.IsNumber() && a.AsNumber() < b.AsNumber() }
+	outside := isBelow(desired, least) || isBelow(most, desired)
 	if !outside || d.Prior.Exists() && d.ignores(d.Shape().Desired) {
 		return nil, nil
 	}
 	if size, _ := d.size(); size.IsNull() {
 		return nil, errors.New(d.Shape().Desired + ": must be from minSize to maxSize. Change it, or the bounds")
 	}
-	return []string{d.Shape().Desired + ": it is outside minSize and maxSize. The group keeps its live size, within the bounds, " +
-		"but could not be created from this program. Bring it within them"}, nil
+	return []string{d.Shape().Desired + ": it is outside minSize and maxSize, so the group could not be created from this program. " +
+		"Bring it within them. Until then, only the bounds change the group's size"}, nil
 }
 
 // deferredEdits names the edits that an adoption or a rename leaves to the next run.
@@ -159,11 +170,14 @@ func (d decision) inheritanceWarnings() (warnings []string) {
 		{Path: "launchTemplate.id", Sticky: true}, {Path: "launchTemplate.name", Sticky: true}, {Path: "launchTemplate.version", Sticky: true},
 	}
 	if kept := d.keptAMIType(); kept != "" && d.Facts.Template == nil && len(d.changed(template)) > 0 {
-		warnings = append(warnings, fmt.Sprintf("amiType: it is unset, so the new group keeps %s. If the launch template sets imageId, set amiType to %s", kept, customAMI))
+		warnings = append(warnings, fmt.Sprintf("amiType: it is unset, so the new group keeps %s. "+
+			"If the launch template sets imageId, set amiType to %s", kept, customAMI))
 	}
 	original, ok := d.rollingFrom()
-	if ok && d.reverting(original) && original.AMIType != customAMI && d.Inputs.Get("releaseVersion").IsNull() && d.keptRelease(original) == "" {
-		warnings = append(warnings, fmt.Sprintf("releaseVersion: %s runs %s, but a new group must run Kubernetes %s, so this revert gets the latest release",
+	leavesReleaseToEKS := original.AMIType != customAMI && d.Inputs.Get("releaseVersion").IsNull()
+	if ok && d.reverting(original) && leavesReleaseToEKS && d.keptRelease(original) == "" {
+		warnings = append(warnings, fmt.Sprintf("releaseVersion: %s runs %s, but a new group must run Kubernetes %s, "+
+			"so this revert gets the latest release",
 			original.Name, original.ReleaseVersion, cmp.Or(d.newVersion(), "as its cluster does")))
 	}
 	return warnings

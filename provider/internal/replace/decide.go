@@ -90,6 +90,8 @@ type Plan struct {
 	Owner property.Value
 	// DeclaredSize is the desiredSize for the Drain to remember.
 	DeclaredSize property.Value
+	// DeclaredBounds are minSize and maxSize for it to remember, or null.
+	DeclaredBounds property.Value
 	// UndoTeardown is true when a teardown may have left the group cordoned.
 	UndoTeardown bool
 	Replacement  Replacement
@@ -129,6 +131,7 @@ func Decide(r Request) Plan {
 		Group:           d.group(),
 		Owner:           d.ownerValue(),
 		DeclaredSize:    d.declaredSize(),
+		DeclaredBounds:  d.declaredBounds(),
 		UndoTeardown:    d.live != nil && lineage.WasTornDown(*d.live) && !d.Skip,
 		Replacement:     d.replacement(),
 		request:         r,
@@ -148,7 +151,7 @@ func Decide(r Request) Plan {
 	}
 	plan.NodeEdits, plan.MayPostpone = d.nodeEdits(plan), d.mayPostpone()
 	if !d.defersEdits() {
-		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0 || d.appliesSizeEdit())
+		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || d.editsBounds() || d.appliesSizeEdit())
 		plan.NeedsFacts = d.Shape().advised && (plan.Action.Creates() || len(d.changed(d.Shape().versions)) > 0)
 	}
 	if !plan.WayBack.EndsRun() { // or there is no new group to find fault with
@@ -228,7 +231,8 @@ func (p Plan) Handover(current cloud.GroupRef) Handover {
 	}
 	var attachments *roll.Attachments
 	if declared, before := r.attachments(r.Inputs), r.attachments(r.Prior.Group); len(predecessors) > 0 && len(declared)+len(before) > 0 {
-		attachments = &roll.Attachments{Declared: declared, Dropped: slices.DeleteFunc(before, func(name string) bool { return slices.Contains(declared, name) })}
+		dropped := slices.DeleteFunc(before, func(name string) bool { return slices.Contains(declared, name) })
+		attachments = &roll.Attachments{Declared: declared, Dropped: dropped}
 	}
 	return Handover{
 		Attachments:  attachments,

@@ -129,7 +129,7 @@ func TestWaysToLoseTheOldGroup(t *testing.T) {
 			r := adopting(t, al2023, old)
 			plan := Decide(r)
 			assert.Equal(t, Adopt, plan.Action)
-			assert.Equal(t, r.GroupInputs, plan.Group.IgnoreChanges)
+			assert.Equal(t, append(r.GroupInputs, "tagsAll"), plan.Group.IgnoreChanges)
 			assert.Empty(t, plan.Group.ReplaceOnChanges)
 			assert.Equal(t, []string{"This run only takes the group over, and touches no node. The next `pulumi up` applies the change to amiType."}, plan.Warnings)
 		},

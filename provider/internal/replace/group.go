@@ -35,6 +35,11 @@ func (d decision) group() Group {
 
 	tags, tagsAtBirth := shape.tags(d)
 	inputs, atBirth = inputs.Set("tags", tags), append(atBirth, tagsAtBirth...)
+	deferred := d.GroupInputs
+	if shape.hasTagsAll {
+		// The provider overwrites this input. Without it, the engine would complain of every ignored path below it.
+		inputs, deferred = inputs.Set("tagsAll", property.New(property.Map{})), slices.Concat(deferred, []string{"tagsAll"})
+	}
 
 	ignore, replaceOn := slices.Clone(d.IgnoreChanges), slices.Clone(d.ReplaceOnChanges)
 	if size, keep := d.size(); !size.IsNull() {
@@ -57,11 +62,13 @@ func (d decision) group() Group {
 		atBirth = append(atBirth, shape.Sizes...) // the roll sizes the group, and gives it its bounds at the end
 	} else if d.resize() != nil || d.postponesShrink() {
 		atBirth = append(atBirth, shape.Sizes...) // the group is updated before its Drain
+	} else if d.keepsStaleBounds() {
+		atBirth = append(atBirth, shape.Min, shape.Max)
 	}
 	ignore = append(ignore, atBirth...)
 	switch {
 	case d.defersEdits():
-		return Group{Inputs: inputs, IgnoreChanges: d.GroupInputs}
+		return Group{Inputs: inputs, IgnoreChanges: deferred}
 	case d.replaceReason() != "":
 		// No input differs to the provider, except a tag that names the group being replaced.
 		ignore, replaceOn = nil, []string{"tags"}

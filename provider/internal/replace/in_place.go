@@ -18,7 +18,8 @@ import (
 func (managed) harmfulEdit(d decision) (input, harm string) {
 	declared := d.Inputs.Get("taints")
 	field := func(taint property.Value, key string) string { return value.Text(value.Object(taint).Get(key)) }
-	before := slices.DeleteFunc(value.Items(d.Prior.Group.Get("taints")), func(t property.Value) bool { return field(t, "key") == snapshot.RetiringTaint })
+	isOurs := func(taint property.Value) bool { return field(taint, "key") == snapshot.RetiringTaint }
+	before := slices.DeleteFunc(value.Items(d.Prior.Group.Get("taints")), isOurs)
 	evicts := slices.ContainsFunc(value.Items(declared), func(t property.Value) bool { return field(t, "effect") == "NO_EXECUTE" })
 	if evicts && !d.ignores("taints") && !sameObjects(declared, property.New(before), true) {
 		return "taints", "changed, and one that is NO_EXECUTE would evict pods in place"
@@ -34,7 +35,8 @@ func (selfManaged) harmfulEdit(d decision) (input, harm string) {
 		return d.Inputs.Get(path)
 	}
 	before := d.Prior.Group.Get
-	if lifetime, was := value.Number(now("maxInstanceLifetime")), value.Number(before("maxInstanceLifetime")); lifetime > 0 && (was == 0 || lifetime < was) {
+	lifetime, was := value.Number(now("maxInstanceLifetime")), value.Number(before("maxInstanceLifetime"))
+	if lifetime > 0 && (was == 0 || lifetime < was) {
 		return "maxInstanceLifetime", "is shorter, which would end older instances in place"
 	}
 	if unit := now("desiredCapacityType"); unit.IsString() && unit.AsString() != cmp.Or(value.Text(before("desiredCapacityType")), "units") {
@@ -49,7 +51,8 @@ func (selfManaged) harmfulEdit(d decision) (input, harm string) {
 	}
 	for _, process := range []string{"AZRebalance", "HealthCheck", "ReplaceUnhealthy", "Terminate"} {
 		name := property.New([]property.Value{property.New(process)})
-		resumed := !now("suspendedProcesses").HasComputed() && isPartOf(name, before("suspendedProcesses")) && !isPartOf(name, now("suspendedProcesses"))
+		suspended := now("suspendedProcesses")
+		resumed := !suspended.HasComputed() && isPartOf(name, before("suspendedProcesses")) && !isPartOf(name, suspended)
 		if resumed && d.live != nil && slices.Contains(d.live.Suspended, process) && d.live.Tags[cloud.SuspendedTag+process] == "" {
 			return "suspendedProcesses", "lets " + process + " run again, which may end instances in place"
 		}
@@ -75,7 +78,7 @@ type Relabelling struct {
 
 func (d decision) relabelling() *Relabelling {
 	declared := d.Inputs.Get("labels")
-	if d.live == nil || d.Skip || d.defersEdits() || len(d.reasons()) > 0 || declared.HasComputed() || d.ignores("labels") {
+	if !d.editsInPlace() || declared.HasComputed() || d.ignores("labels") {
 		return nil
 	}
 	edit, before := &Relabelling{Set: map[string]string{}}, value.Object(d.Prior.Group.Get("labels"))

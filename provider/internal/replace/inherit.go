@@ -121,7 +121,8 @@ func (d decision) hasRotationOf(g cloud.Group) bool {
 // asInputs spells what a group runs as a program would.
 func asInputs(g cloud.Group) property.Map {
 	return value.Of(map[string]any{
-		"amiType": g.AMIType, "capacityType": g.CapacityType, "clusterName": g.Cluster.Name, "releaseVersion": g.ReleaseVersion, "version": g.Version,
+		"amiType": g.AMIType, "capacityType": g.CapacityType, "clusterName": g.Cluster.Name,
+		"releaseVersion": g.ReleaseVersion, "version": g.Version,
 		"diskSize": g.DiskSize, "instanceTypes": g.InstanceTypes, "nodeRoleArn": g.NodeRole, g.Kind.Traits().SubnetsInput: g.Subnets,
 		"launchTemplate": map[string]string{"id": g.TemplateID, "name": g.TemplateName, "version": g.TemplateVersion},
 	}).AsMap()

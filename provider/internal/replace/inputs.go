@@ -33,13 +33,33 @@ func (p *Program) ReadInputs(r *input.Reader) {
 	if p.Inputs.Get("adoptFrom").IsComputed() {
 		r.Refuse("adoptFrom", "must be known in preview. Write the URN as a plain string")
 	}
-	// AWS would refuse this, but a live size passed in the place of the desired one would hide the mistake.
-	if least, most := value.At(p.Inputs, shape.Min), value.At(p.Inputs, shape.Max); least.IsNumber() && most.IsNumber() && value.Number(least) > value.Number(most) {
-		r.Refuse(shape.Min, "must not be above maxSize")
-	}
+	p.checkSizes(r)
 	shape.checkInputs(r)
 	p.RollOnVersionChange = r.Flag(rollOnVersionChange) || len(shape.versions) > 0 && value.Plain(p.Inputs.Get(rollOnVersionChange)) != false
 	p.Settings = r.Settings()
+}
+
+// checkSizes does the AWS provider's work, which does not see the sizes that a Drain applies.
+func (p *Program) checkSizes(r *input.Reader) {
+	shape := p.Shape()
+	expect := func(path string, least int, fix string) (property.Value, bool) {
+		valid := func(v property.Value) bool { return isWholeNumber(v, least, math.MaxInt32) }
+		return r.Expect(path, valid, fmt.Sprintf("must be a whole number, %d or more%s", least, fix))
+	}
+	toEmpty := ""
+	if shape.leastMax > 0 {
+		toEmpty = ". To empty the group, set minSize and desiredSize to 0"
+	}
+	least, hasLeast := expect(shape.Min, 0, "")
+	expect(shape.Desired, 0, "")
+	most, hasMost := expect(shape.Max, shape.leastMax, toEmpty)
+	if hasLeast && hasMost && value.Number(least) > value.Number(most) {
+		r.Refuse(shape.Min, "must not be above maxSize")
+	}
+}
+
+func isWholeNumber(v property.Value, least, most int) bool {
+	return v.IsNumber() && v.AsNumber() == math.Trunc(v.AsNumber()) && float64(least) <= v.AsNumber() && v.AsNumber() <= float64(most)
 }
 
 func (managed) checkInputs(r *input.Reader) {
@@ -81,24 +101,24 @@ func (selfManaged) checkInputs(r *input.Reader) {
 	checkVersion(r, "launchTemplate", r.Inputs.Get("launchTemplate"))
 	checkVersion(r, mixed+"launchTemplateSpecification", value.At(r.Inputs, mixed+"launchTemplateSpecification"))
 	for i, override := range value.Items(value.At(r.Inputs, mixed+"overrides")) {
-		checkVersion(r, fmt.Sprintf("%soverrides[%d].launchTemplateSpecification", mixed, i), value.Object(override).Get("launchTemplateSpecification"))
+		path := fmt.Sprintf("%soverrides[%d].launchTemplateSpecification", mixed, i)
+		checkVersion(r, path, value.Object(override).Get("launchTemplateSpecification"))
 	}
 	checkPace(r)
 }
 
 func checkVersion(r *input.Reader, path string, template property.Value) {
-	if version := value.Object(template).Get("version"); template.IsMap() && !version.IsComputed() && !versionNumber.MatchString(value.Text(version)) {
-		r.Refuse(path+".version", "must be a version number. Under $Latest, $Default or no version, Pulumi sees no change, and the nodes would never roll. "+
-			"Write the template's latestVersion or defaultVersion output")
+	version := value.Object(template).Get("version")
+	if template.IsMap() && !version.IsComputed() && !versionNumber.MatchString(value.Text(version)) {
+		r.Refuse(path+".version", "must be a version number. Under $Latest, $Default or no version, Pulumi sees no change, "+
+			"and the nodes would never roll. Write the template's latestVersion or defaultVersion output")
 	}
 }
 
 // checkPace does for updateConfig what the AWS provider does for a managed group's.
 func checkPace(r *input.Reader) {
 	r.Expect("updateConfig", property.Value.IsMap, "must be an object")
-	inRange := func(v property.Value) bool {
-		return v.IsNumber() && v.AsNumber() >= 1 && v.AsNumber() <= 100 && v.AsNumber() == math.Trunc(v.AsNumber())
-	}
+	inRange := func(v property.Value) bool { return isWholeNumber(v, 1, 100) }
 	given := 0
 	for key, v := range value.Object(r.Inputs.Get("updateConfig")).AllStable {
 		if key != "maxUnavailable" && key != "maxUnavailablePercentage" {

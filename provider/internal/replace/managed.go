@@ -11,7 +11,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// managed is the conduct of EKS's own node groups.
+// managed holds the rules for EKS's own node groups.
 type managed struct{}
 
 func managedShape() Shape {
@@ -20,7 +20,7 @@ func managedShape() Shape {
 		Min: "scalingConfig.minSize", Desired: cloud.Managed.Traits().SizeInput, Max: "scalingConfig.maxSize", Sizes: []string{"scalingConfig"},
 		Own:       []string{"adoptFrom", "autoScalingGroupTags", "drain", "kubeconfig", rollOnVersionChange, "rotation"},
 		replacing: naming.Replacing(), versions: naming.Versions(),
-		maxTags: lineage.MaxUserTags, advised: true, conduct: managed{},
+		maxTags: lineage.MaxUserTags, advised: true, leastMax: 1, hasTagsAll: true, kindRules: managed{},
 	}
 }
 

@@ -87,7 +87,8 @@ func (managed) nodeTemplate(r Request, replacement Replacement) *drain.NodeTempl
 		}
 	}
 	effects := map[string]corev1.TaintEffect{
-		"NO_SCHEDULE": corev1.TaintEffectNoSchedule, "NO_EXECUTE": corev1.TaintEffectNoExecute, "PREFER_NO_SCHEDULE": corev1.TaintEffectPreferNoSchedule,
+		"NO_SCHEDULE": corev1.TaintEffectNoSchedule, "NO_EXECUTE": corev1.TaintEffectNoExecute,
+		"PREFER_NO_SCHEDULE": corev1.TaintEffectPreferNoSchedule,
 	}
 	for _, t := range declared.Taints {
 		template.Taints = append(template.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: effects[t.Effect]})

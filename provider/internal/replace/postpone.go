@@ -12,20 +12,20 @@ import (
 //
 // It ignores the same inputs whether or not they are edited, because an update plan holds a run to the ignoreChanges of its preview.
 func (r Request) Postponed() Request {
-	held := []string{"rotation"}
+	postponed := []string{"rotation"}
 	for _, input := range slices.Concat(r.Shape().replacing, r.Shape().versions) {
-		held = append(held, input.Path)
+		postponed = append(postponed, input.Path)
 	}
-	for _, path := range r.comparablePaths() {
+	for _, path := range append(r.comparablePaths(), r.Shape().Desired) {
 		if value.Covers(r.ReplaceOnChanges, path) {
-			held = append(held, path)
+			postponed = append(postponed, path)
 		}
 	}
-	for i, path := range held { // the engine cannot ignore a field of an object that comes or goes
-		held[i], _, _ = strings.Cut(path, ".")
+	for i, path := range postponed { // the engine cannot ignore a field of an object that comes or goes
+		postponed[i], _, _ = strings.Cut(path, ".")
 	}
-	slices.Sort(held)
-	r.Postpones, r.IgnoreChanges, r.ReplaceOnChanges = true, slices.Concat(r.IgnoreChanges, slices.Compact(held)), nil
+	slices.Sort(postponed)
+	r.Postpones, r.IgnoreChanges, r.ReplaceOnChanges = true, slices.Concat(r.IgnoreChanges, slices.Compact(postponed)), nil
 	for {
 		input, _ := r.Shape().harmfulEdit(decision{r, r.Live()})
 		if input == "" || r.ignores(input) {
@@ -47,12 +47,16 @@ func (d decision) nodeEdits(plan Plan) []string {
 		for _, path := range d.changed(d.Shape().versions) {
 			edits = append(edits, describeChange(path, value.At(d.Prior.Group, path), value.At(d.Inputs, path)))
 		}
+		if size := d.Shape().Desired; !plan.Shrinks && d.appliesSizeEdit() && value.Covers(d.ReplaceOnChanges, size) {
+			edits = append(edits, describeChange(size, d.Prior.Drain.Get("declaredSize"), value.At(d.Inputs, size)))
+		}
 	}
 	return edits
 }
 
 func (d decision) mayPostpone() bool {
-	if !d.Prior.HasGroup || d.defersEdits() || d.midRoll() || d.lastAttemptFailed() || d.lastAttemptGone() {
+	rolling := d.midRoll() || d.lastAttemptFailed() || d.lastAttemptGone()
+	if !d.Prior.HasGroup || d.defersEdits() || rolling {
 		return false
 	}
 	return d.live == nil || lineage.ShrinkOf(*d.live).Milestone == ""

@@ -14,7 +14,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// selfManaged is the conduct of plain Auto Scaling groups. AWS knows neither which
+// selfManaged holds the rules for plain Auto Scaling groups. AWS knows neither which
 // cluster one is in, nor whether its creation failed, and this makes up for both.
 type selfManaged struct{}
 
@@ -24,8 +24,10 @@ func selfManagedShape() Shape {
 		Min: "minSize", Desired: cloud.SelfManaged.Traits().SizeInput, Max: "maxSize", Sizes: []string{"minSize", "desiredCapacity", "maxSize"},
 		Own:       []string{"adoptFrom", "clusterName", "drain", "kubeconfig", "rotation", "updateConfig"},
 		replacing: naming.SelfManaged(),
-		forced:    []string{"availabilityZones", "launchConfiguration", "launchTemplate", "mixedInstancesPolicy", "placementGroup", "vpcZoneIdentifiers"},
-		maxTags:   lineage.MaxSelfManagedUserTags, sizeIsOptional: true, conduct: selfManaged{},
+		forced: []string{
+			"availabilityZones", "launchConfiguration", "launchTemplate", "mixedInstancesPolicy", "placementGroup", "vpcZoneIdentifiers",
+		},
+		maxTags: lineage.MaxSelfManagedUserTags, sizeIsOptional: true, kindRules: selfManaged{},
 	}
 }
 
@@ -75,7 +77,8 @@ func (r Request) Relabelled() bool {
 // Drain all the same: a run whose --target leaves a failed group out discards it, and yet gives it one.
 func (selfManaged) mayHaveFailed(d decision) bool {
 	drain := d.Prior.Drain
-	foundNothing := value.Plain(drain.Get("finished")) == false && value.Plain(drain.Get("tagged")) != true && d.Prior.tag(lineage.OwnerTag) != ""
+	failedUntagged := value.Plain(drain.Get("finished")) == false && value.Plain(drain.Get("tagged")) != true
+	foundNothing := failedUntagged && d.Prior.tag(lineage.OwnerTag) != ""
 	return d.Prior.HasGroup && !d.defersEdits() && (d.Prior.GroupOfDrain().Name != d.PriorGroup().Name || foundNothing)
 }
 
@@ -116,9 +119,10 @@ func (selfManaged) reverts(d decision, original cloud.Group) bool {
 		return false
 	}
 	id, name, version := d.Template()
-	asksForOriginal := (id != "" && id == original.TemplateID || name != "" && name == original.TemplateName) &&
-		(version == original.TemplateVersion || d.TemplateRestored) &&
-		value.ReflectedIn(d.Inputs.Get("vpcZoneIdentifiers"), value.Of(original.Subnets)) && d.hasRotationOf(original)
+	sameTemplate := id != "" && id == original.TemplateID || name != "" && name == original.TemplateName
+	sameVersion := version == original.TemplateVersion || d.TemplateRestored
+	sameSubnets := value.ReflectedIn(d.Inputs.Get("vpcZoneIdentifiers"), value.Of(original.Subnets))
+	asksForOriginal := sameTemplate && sameVersion && sameSubnets && d.hasRotationOf(original)
 	return asksForOriginal && slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool {
 		return !value.Same(property.New(asInputs(g)), property.New(asInputs(original))) || !d.hasRotationOf(g)
 	})
@@ -141,12 +145,13 @@ func (d decision) checkWaves() error {
 	case waves == nil:
 		return nil
 	case d.weighted():
-		return errors.New("drain.maxExtraNodes: waves count nodes, and the size of a group with weights or a desiredCapacityType does not. Remove it for this roll")
+		return errors.New("drain.maxExtraNodes: waves count nodes, and the size of a group with weights or a desiredCapacityType does not. " +
+			"Remove it for this roll")
 	case !d.Inputs.Get("warmPool").IsNull(), slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool { return g.HasWarmPool }):
 		return errWarmPool("warmPool")
 	case retainsInstances(d.Inputs), retainsInstances(d.Prior.Group):
-		return errors.New("drain.maxExtraNodes: under an instanceLifecyclePolicy that retains, an old instance may stay until someone ends it, and its wave would wait for ever. " +
-			"Remove it, or remove the policy first")
+		return errors.New("drain.maxExtraNodes: under an instanceLifecyclePolicy that retains, an old instance may stay until someone ends it, " +
+			"and its wave would wait for ever. Remove it, or remove the policy first")
 	}
 	for _, key := range []string{"minElbCapacity", "waitForElbCapacity"} {
 		if value.Number(d.Inputs.Get(key)) > waves.Extra {

@@ -36,7 +36,10 @@ func editPool(t *testing.T, path, to string) Plan { return Decide(editedPool(t, 
 
 func editedPool(t *testing.T, path, to string) Request {
 	member, _ := lineage.MemberOf(poolARN)
-	live := cloud.Group{GroupRef: member.GroupRef, ARN: poolARN, Status: "ACTIVE", Desired: 5, Tags: map[string]string{lineage.OwnerTag: "abc"}}
+	live := cloud.Group{
+		GroupRef: member.GroupRef, ARN: poolARN, Status: "ACTIVE", Desired: 5,
+		Tags: map[string]string{lineage.OwnerTag: "abc", lineage.ReplacesTag: "pool-0", lineage.RecordedTag: "true"},
+	}
 	inputs := value.Put(parse(t, pool), path, parse(t, `{"to": `+to+`}`).Get("to"))
 	return Request{
 		Owner:    "abc",
@@ -78,6 +81,7 @@ func TestOurTagsInAListApplyOnlyAtABirth(t *testing.T) {
 
 	edited := editPool(t, "tags", `[{"key": "team", "value": "shop", "propagateAtLaunch": false}]`)
 	assert.NotContains(t, edited.Group.IgnoreChanges, "tags")
+	assert.False(t, Tags(edited.Group.Inputs).Get(lineage.RecordedTag).IsNull(), "a refresh in this run may tell state of it")
 	assert.Equal(t, "pool-0", replaces(edited))
 }
 

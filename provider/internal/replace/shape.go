@@ -27,12 +27,16 @@ type Shape struct {
 	advised bool
 	// sizeIsOptional is true when a program may leave Desired out.
 	sizeIsOptional bool
+	// leastMax is the lowest Max that AWS takes.
+	leastMax int
+	// hasTagsAll is true when the AWS provider writes tags by its own tagsAll, which adds the defaultTags to the input.
+	hasTagsAll bool
 
-	conduct
+	kindRules
 }
 
-// conduct is what a kind of group does in its own way.
-type conduct interface {
+// kindRules are the decisions that each kind of group makes in its own way.
+type kindRules interface {
 	// ID is the AWS provider's id for a group, which parseID reads.
 	ID(cluster, name string) string
 	parseID(r Request, id string) (cluster, name string)
@@ -52,7 +56,8 @@ type conduct interface {
 	editsTags(decision) bool
 	inherited(decision) property.Map
 	reverts(d decision, original cloud.Group) bool
-	// harmfulEdit names an input whose edit the AWS provider would make in place, and completes a sentence on how that ends nodes or evicts pods.
+	// harmfulEdit names an input whose edit the AWS provider would make in place.
+	// harm completes a sentence on how that ends nodes or evicts pods.
 	harmfulEdit(decision) (input, harm string)
 	// versionChange says which Kubernetes version and release a roll goes from, and to.
 	versionChange(decision) string

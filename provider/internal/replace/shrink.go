@@ -8,9 +8,14 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
+// editsInPlace reports whether the group stays, takes this run's edits, and may be drained for them.
+func (d decision) editsInPlace() bool {
+	return d.live != nil && !d.Skip && !d.defersEdits() && len(d.reasons()) == 0
+}
+
 // wantedSize is what the AWS provider would make the size of a group that stays, if this run has it send one.
 func (d decision) wantedSize() (size int, sent bool) {
-	if d.live == nil || d.Skip || d.defersEdits() || len(d.reasons()) > 0 || d.wavesOfLive() != nil {
+	if !d.editsInPlace() || d.wavesOfLive() != nil {
 		return 0, false
 	}
 	least, declared, most := d.sizes()
@@ -19,7 +24,7 @@ func (d decision) wantedSize() (size int, sent bool) {
 		wanted = declared
 	}
 	known := wanted.IsNumber() && least.IsNumber() && most.IsNumber()
-	return value.Number(wanted), known && (d.appliesSizeEdit() || len(d.changed(d.sizeBounds())) > 0)
+	return value.Number(wanted), known && (d.appliesSizeEdit() || d.editsBounds())
 }
 
 // resize is the change of size that the Drain has to make, because the AWS provider would do harm or nothing. It is nil for most.
@@ -27,17 +32,17 @@ func (d decision) resize() *lineage.Resize {
 	least, declared, most := d.sizes()
 	size, sent := d.wantedSize()
 	switch {
-	case d.live == nil || d.midRoll() || d.Skip || d.defersEdits() || len(d.reasons()) > 0 || !least.IsNumber() || !most.IsNumber():
-		return nil
-	case d.postponesShrink():
+	case !d.editsInPlace(), d.midRoll(), d.postponesShrink(), !least.IsNumber(), !most.IsNumber():
 		return nil
 	case sent && size < d.live.Desired:
+	case sent && d.hidesBoundsEdit():
 	case sent && size > d.live.Desired && size == value.Number(value.At(d.Prior.Group, d.Shape().Desired)): // state has not seen it shrink
 	case lineage.ShrinkOf(*d.live).Milestone != "" && !lineage.WasTornDown(*d.live): // the edit was taken back
 		size = min(max(size, d.live.Desired, value.Number(declared)), value.Number(most))
 	default:
 		return nil
 	}
+	least, most = d.boundsInPlace()
 	return &lineage.Resize{Size: size, Min: value.Number(least), Max: value.Number(most)}
 }
 
@@ -63,15 +68,17 @@ func (d decision) checkShrink() (warnings []string, err error) {
 	case d.Postpones:
 		return nil, nil
 	case d.postponesShrink():
-		return []string{input + ": a roll is under way, so the group keeps its sizes for now. The first `pulumi up` after the roll shrinks it"}, nil
+		return []string{input + ": a roll is under way, so the group keeps its sizes for now. " +
+			"The first `pulumi up` after the roll shrinks it"}, nil
 	case d.appliesSizeEdit() && d.raisesToBelow(live):
-		warnings = []string{input + ": it was raised, but to less than the group has now, so that keeps its live size. To shrink a group, lower the number"}
+		warnings = []string{input + ": it was raised, but to less than the group has now, so that keeps its live size. " +
+			"To shrink a group, lower the number"}
 	}
 	switch {
 	case !d.shrinks():
 	case d.weighted():
-		return nil, errors.New(input + ": the size of a group with weights or a desiredCapacityType does not count nodes, so there is no telling which to drain. " +
-			"Change `rotation` in the same edit, and the group rolls onto a smaller one")
+		return nil, errors.New(input + ": the size of a group with weights or a desiredCapacityType does not count nodes, " +
+			"so there is no telling which to drain. Change `rotation` in the same edit, and the group rolls onto a smaller one")
 	case d.Settings.Abort && lineage.ShrinkOf(*d.live).Milestone == "":
 		return nil, errors.New("drain.abort: it is set, and this update would shrink the group. Remove drain.abort, or take that edit back")
 	}

@@ -3,13 +3,8 @@ package replace
 import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
-
-func (p Program) sizeBounds() []naming.Input {
-	return []naming.Input{{Path: p.Shape().Min}, {Path: p.Shape().Max}}
-}
 
 // size is the desiredSize to pass on, or null for the program's own. With keep,
 // it applies only to a replacement.
@@ -27,9 +22,10 @@ func (d decision) size() (size property.Value, keep bool) {
 		return value.Unknown(), false
 	}
 	// The provider sends all three sizes when one changes, and the one in state is stale.
-	keep = len(d.changed(d.sizeBounds())) == 0
+	keep = !d.editsBounds()
 	if !keep && d.live != nil && len(d.reasons()) == 0 {
 		live = d.live.Desired // this group stays, whatever size an older one has
+		least, most = d.boundsInPlace()
 	}
 	if edited {
 		live = max(live, value.Number(declared))
@@ -90,12 +86,17 @@ func (d decision) liveSize() (size int, found bool) {
 	return size, found
 }
 
+// postponesSize reports whether an edit of the size is left to a later run.
+func (d decision) postponesSize() bool {
+	return d.postponesShrink() || d.Postpones && d.ignores(d.Shape().Desired)
+}
+
 // declaredSize is what the next run compares desiredSize with, to tell an edit from an autoscaler's work.
 func (d decision) declaredSize() property.Value {
 	declared, remembered := value.At(d.Inputs, d.Shape().Desired), d.Prior.Drain.Get("declaredSize")
 	inState := value.At(d.Prior.Group, d.Shape().Desired)
 	switch {
-	case d.postponesShrink() && !remembered.IsNull():
+	case d.postponesSize() && !remembered.IsNull():
 		return remembered
 	case !d.defersEdits():
 		return declared

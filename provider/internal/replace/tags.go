@@ -32,9 +32,15 @@ func (managed) tags(d decision) (tags property.Value, atBirth []string) {
 			tags = value.With(tags, key, v)
 		}
 		// Even while tags is unknown: an update plan holds a run to the ignoreChanges of its preview.
-		atBirth = append(atBirth, fmt.Sprintf("tags[%q]", key))
+		atBirth = append(atBirth, tagPaths(key)...)
 	}
-	return tags, append(atBirth, fmt.Sprintf("tags[%q]", lineage.RecordedTag), fmt.Sprintf("tags[%q]", lineage.ProgressTag))
+	return tags, slices.Concat(atBirth, tagPaths(lineage.RecordedTag), tagPaths(lineage.ProgressTag))
+}
+
+// tagPaths keep a tag that was written behind Pulumi, and that state has since learnt of. The engine's
+// ignoreChanges covers only inputs. The AWS provider's compares paths as text, in this odd spelling.
+func tagPaths(key string) []string {
+	return []string{fmt.Sprintf("tags.[%q]", key), fmt.Sprintf("tagsAll.[%q]", key)}
 }
 
 // tags cannot, since a list has no keys. It ignores the whole list, unless the user's own
@@ -42,7 +48,7 @@ func (managed) tags(d decision) (tags property.Value, atBirth []string) {
 func (selfManaged) tags(d decision) (tags property.Value, atBirth []string) {
 	ours, atBirth := d.birthTags(), []string{"tags"}
 	if d.Prior.HasGroup && !d.defersEdits() && len(d.reasons()) == 0 && d.edits("tags") {
-		ours, atBirth = d.tagsInState(), nil
+		ours, atBirth = d.ourTagsNow(), nil
 	}
 	declared := d.Inputs.Get("tags")
 	if !declared.IsNull() && !declared.IsArray() {
@@ -51,16 +57,21 @@ func (selfManaged) tags(d decision) (tags property.Value, atBirth []string) {
 	list := value.Items(declared)
 	for key, v := range ours.AllStable {
 		if !v.IsNull() {
-			list = append(list, property.New(map[string]property.Value{"key": property.New(key), "value": v, "propagateAtLaunch": property.New(false)}))
+			tag := map[string]property.Value{"key": property.New(key), "value": v, "propagateAtLaunch": property.New(false)}
+			list = append(list, property.New(tag))
 		}
 	}
 	return property.WithGoValue(declared, list), atBirth
 }
 
-// tagsInState are ours as state has them. An unforeseen replacement, as by --replace, would be born
-// with these. So they name the owner, and do not tell of a roll that is over.
-func (d decision) tagsInState() property.Map {
-	ours := Tags(d.Prior.Group).Set(lineage.OwnerTag, d.ownerValue())
+// ourTagsNow go by AWS, since a refresh may yet bring state up to that. An unforeseen replacement, as
+// by --replace, would be born with these. So they name the owner, and do not tell of a roll that is over.
+func (d decision) ourTagsNow() property.Map {
+	ours := Tags(d.Prior.Group)
+	if d.live != nil {
+		ours = value.Object(value.Of(d.live.Tags))
+	}
+	ours = ours.Set(lineage.OwnerTag, d.ownerValue())
 	for key := range ours.Keys() {
 		if !strings.HasPrefix(key, lineage.TagPrefix) || key == lineage.DeclaredTag && d.Surveyed && !d.midRoll() {
 			ours = ours.Delete(key)

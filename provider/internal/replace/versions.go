@@ -23,7 +23,8 @@ func (d decision) versionWarnings(action Action) (warnings []string) {
 		}
 	}
 	if d.mayTrail(action) && advice.Older(d.live.Version, d.Facts.ClusterVersion) {
-		warnings = append(warnings, fmt.Sprintf("version: the nodes run Kubernetes %s and the cluster %s, and nothing in the program moves them. "+
+		warnings = append(warnings, fmt.Sprintf("version: the nodes run Kubernetes %s and the cluster %s, "+
+			"and nothing in the program moves them. "+
 			"Set version to the cluster's version output", d.live.Version, d.Facts.ClusterVersion))
 	}
 	return warnings
@@ -48,8 +49,8 @@ func (d decision) mayTrail(action Action) bool {
 		d.Inputs.Get("version").IsNull() && d.Inputs.Get("releaseVersion").IsNull()
 }
 
-const unreadTemplate = "launchTemplate.version: the template could not be read, so there is no telling whether its version has moved, and an update stops " +
-	"rather than let EKS replace the nodes in place. Allow ec2:DescribeLaunchTemplateVersions, or write a version number"
+const unreadTemplate = "launchTemplate.version: the template could not be read, so there is no telling whether its version has moved, " +
+	"and an update stops rather than let EKS replace the nodes in place. Allow ec2:DescribeLaunchTemplateVersions, or write a version number"
 
 // checkMovingVersion leaves a preview to warn, which may only have been short of time.
 func (d decision) checkMovingVersion(action Action) error {
@@ -92,8 +93,10 @@ func (managed) versionChange(d decision) string {
 
 func (selfManaged) versionChange(d decision) string {
 	from, ok := d.Family.Original()
-	if _, _, version := d.Template(); ok && from.TemplateVersion != "" && !d.Inputs.Get("launchTemplate").HasSecrets() && !d.Inputs.Get("mixedInstancesPolicy").HasSecrets() {
-		return fmt.Sprintf("Template version: %s -> %s. Its image decides the Kubernetes version and the release.", from.TemplateVersion, cmp.Or(version, "(not known yet)"))
+	secret := d.Inputs.Get("launchTemplate").HasSecrets() || d.Inputs.Get("mixedInstancesPolicy").HasSecrets()
+	if _, _, version := d.Template(); ok && from.TemplateVersion != "" && !secret {
+		return fmt.Sprintf("Template version: %s -> %s. Its image decides the Kubernetes version and the release.",
+			from.TemplateVersion, cmp.Or(version, "(not known yet)"))
 	}
 	return ""
 }

@@ -70,5 +70,6 @@ func (d decision) bounded(w lineage.Waves) *lineage.Waves {
 }
 
 func errWarmPool(input string) error {
-	return errors.New("drain.maxExtraNodes: a warm pool launches instances of its own as its group shrinks, so no such limit can hold. Remove it, or remove " + input + " first")
+	return errors.New("drain.maxExtraNodes: a warm pool launches instances of its own as its group shrinks, so no such limit can hold. " +
+		"Remove it, or remove " + input + " first")
 }

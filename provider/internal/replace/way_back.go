@@ -25,15 +25,20 @@ func (w *WayBack) EndsRun() bool { return w != nil && (w.Aborts || w.Inexact != 
 func (d decision) wayBack(action Action, undoesEdit bool) *WayBack {
 	original, rolling := d.rollingFrom()
 	attempts := d.Family.Besides(original.GroupRef).ByAge()
-	if !rolling || !action.Replaces() || !undoesEdit && !d.Settings.Abort || d.Skip || len(attempts) == 0 || len(attempts.In(d.Cluster())) < len(attempts) || original.Cluster != d.Cluster() {
+	wanted := action.Replaces() && !d.Skip && (undoesEdit || d.Settings.Abort)
+	inOneCluster := original.Cluster == d.Cluster() && len(attempts.In(d.Cluster())) == len(attempts)
+	if !rolling || len(attempts) == 0 || !wanted || !inOneCluster {
 		return nil
 	}
 	way := &WayBack{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Aborts: d.Settings.Abort}
 	if d.live != nil {
 		way.From = *d.live
 	}
-	if cluster := d.Facts.ClusterVersion; undoesEdit && cluster != "" && original.Version != "" && original.Version != cluster && original.AMIType != customAMI {
-		way.Inexact = fmt.Sprintf("%s runs Kubernetes %s, and EKS now makes only groups of the cluster's %s", original.Name, original.Version, cluster)
+	cluster := d.Facts.ClusterVersion
+	otherVersion := cluster != "" && original.Version != "" && original.Version != cluster
+	if undoesEdit && otherVersion && original.AMIType != customAMI {
+		way.Inexact = fmt.Sprintf("%s runs Kubernetes %s, and EKS now makes only groups of the cluster's %s",
+			original.Name, original.Version, cluster)
 	}
 	return way
 }

@@ -148,6 +148,7 @@ func (c *Component) readLiveSizes(ctx context.Context, needed bool) {
 			continue // as for an Auto Scaling group that is missing; to err on the large side ends no node
 		}
 		c.Family[i].Desired, c.Family[i].Nodes = capacity.Desired, capacity
+		c.Family[i].Min, c.Family[i].Max = capacity.Min, capacity.Max
 	}
 }
 

@@ -109,6 +109,7 @@ func (p *awsProvider) Check(ctx context.Context, req *pulumirpc.CheckRequest) (*
 		filled.Values = append(filled.Values, structpb.NewStringValue(key))
 	}
 	response.Inputs = edited(edited(response.GetInputs(), unnamed), map[string]*structpb.Value{defaultsKey: structpb.NewListValue(filled)})
+	response.Inputs = t.withTagsAll(response.GetInputs())
 	return response, nil
 }
 
@@ -152,7 +153,8 @@ func (p *awsProvider) Diff(ctx context.Context, req *pulumirpc.DiffRequest) (*pu
 	}
 	response, err := p.bridge.Diff(ctx, &pulumirpc.DiffRequest{
 		Id: req.GetId(), Urn: t.bridgedURN(req.GetUrn()), Olds: t.bridgedState(req.GetOlds(), req.GetId()),
-		OldInputs: bridgedInputs(req.GetOldInputs()), News: bridgedInputs(req.GetNews()), IgnoreChanges: req.GetIgnoreChanges(),
+		OldInputs: bridgedInputs(req.GetOldInputs()), News: bridgedInputs(req.GetNews()),
+		IgnoreChanges: t.heeded(req.GetIgnoreChanges(), req.GetOlds(), req.GetNews()),
 	})
 	if err != nil {
 		return nil, err
@@ -214,6 +216,7 @@ func (p *awsProvider) Read(ctx context.Context, req *pulumirpc.ReadRequest) (*pu
 	}
 	response.Properties = t.pulumiState(response.GetProperties())
 	response.Inputs = edited(response.GetInputs(), map[string]*structpb.Value{t.bridgedID(): nil, defaultsKey: req.GetInputs().GetFields()[defaultsKey]})
+	response.Inputs = t.withTagsAll(response.GetInputs())
 	return response, nil
 }
 
@@ -228,7 +231,7 @@ func (p *awsProvider) Update(ctx context.Context, req *pulumirpc.UpdateRequest) 
 	response, err := p.bridge.Update(ctx, &pulumirpc.UpdateRequest{
 		Id: req.GetId(), Urn: t.bridgedURN(req.GetUrn()), Olds: t.bridgedState(req.GetOlds(), req.GetId()),
 		OldInputs: bridgedInputs(req.GetOldInputs()), News: bridgedInputs(req.GetNews()),
-		IgnoreChanges: req.GetIgnoreChanges(), Preview: req.GetPreview(),
+		IgnoreChanges: t.heeded(req.GetIgnoreChanges(), req.GetOlds(), req.GetNews()), Preview: req.GetPreview(),
 	})
 	if err != nil {
 		return nil, err
@@ -258,5 +261,5 @@ func (t awsType) isAutoNamed(inputs *structpb.Struct) bool {
 }
 
 func bridgedInputs(inputs *structpb.Struct) *structpb.Struct {
-	return edited(inputs, map[string]*structpb.Value{defaultsKey: nil})
+	return edited(inputs, map[string]*structpb.Value{defaultsKey: nil, tagsAll: nil})
 }

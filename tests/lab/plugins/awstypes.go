@@ -24,6 +24,8 @@ type awsType struct {
 	name, namePrefix string
 	// defaults are Terraform's, which pulumi-aws writes into the inputs.
 	defaults object
+	// hasTagsAll is true of a type whose tags are a map, to which the provider's defaultTags are added.
+	hasTagsAll bool
 	// createdAnyway finds the id in the errors that come only after AWS has made the resource.
 	createdAnyway *regexp.Regexp
 }
@@ -31,7 +33,7 @@ type awsType struct {
 // awsTypes is all that the stand-in serves.
 var awsTypes = []awsType{
 	{
-		token: NodeGroupToken, terraform: "aws_eks_node_group", name: "nodeGroupName", namePrefix: "nodeGroupNamePrefix",
+		token: NodeGroupToken, terraform: "aws_eks_node_group", name: "nodeGroupName", namePrefix: "nodeGroupNamePrefix", hasTagsAll: true,
 		createdAnyway: regexp.MustCompile(`waiting for EKS Node Group \((\S+)\) create`),
 	},
 	{
