@@ -114,8 +114,15 @@ func (p *Process) Stop() {
 
 // Crash is Stop for processes that are frozen first, so that none of them can act on another's end.
 func (p *Process) Crash() {
-	for _, pid := range p.inSession(allProcesses()) {
+	members := p.inSession(allProcesses())
+	for _, pid := range members {
 		_ = syscall.Kill(pid, syscall.SIGSTOP)
+	}
+	// The leader goes last. Its end orphans its children's process groups, and the kernel thaws those with SIGHUP and SIGCONT.
+	for _, pid := range members {
+		if pid != p.cmd.Process.Pid {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
 	}
 	p.Stop()
 }
