@@ -5,14 +5,61 @@ import (
 	"errors"
 	"os"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
+
+// holdsOfEveryFault gives a world each fault in turn, and returns the holds that the drain answers with.
+func holdsOfEveryFault(t *testing.T) (holds report.Holds) {
+	t.Helper()
+	request := func(value string) func(*world) {
+		return func(w *world) {
+			w.editNode("old-0", func(n *corev1.Node) { n.Annotations[snapshot.RequestAnnotation] = value })
+		}
+	}
+	for i, fault := range []func(*world){
+		func(w *world) { w.roll.New.Trouble = "DEGRADED" },
+		func(w *world) { w.roll.Gates = []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}} },
+		func(w *world) { w.roll.Expired = assert.AnError },
+		func(w *world) { w.roll.Lock.Holder = "stack shop/prod" },
+		func(w *world) { w.roll.Lock.Err = assert.AnError },
+		request(snapshot.HoldRequest),
+		request(snapshot.AbortRequest),
+		func(w *world) {
+			w.add(agent, "old-0")
+			w.publishDaemonSet(nil)
+			w.editNode("new-0", tainted("gpu"))
+			w.roll.New.Taints = []string{"gpu"}
+		},
+		func(w *world) {
+			host := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{"old-0"}}
+			onHost := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{host}}}}
+			w.claimVolume(corev1.PersistentVolumeSpec{NodeAffinity: &corev1.VolumeNodeAffinity{Required: onHost}})
+		},
+		func(w *world) {
+			*w = *withNoSpare()
+			w.add(web.with(cpu("4")).budget(4), everyNode...)
+		},
+	} {
+		w := newWorld(1, 1)
+		fault(w)
+		plan, _ := w.run()
+		require.NotEmpty(t, plan.Holds, "fault %d", i)
+		for _, h := range plan.Holds {
+			assert.NotEmpty(t, h.Remedy, h.Cause)
+		}
+		holds = append(holds, plan.Holds...)
+	}
+	return holds
+}
 
 func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	text, err := os.ReadFile("../../../docs/report.schema.json")
@@ -27,23 +74,19 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal(text, &schema))
-	w := newWorld(1, 1)
-	w.roll.New.Trouble, w.roll.Gates = "DEGRADED", []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}}
-	all, _ := w.run()
+	all := report.Status{Holds: holdsOfEveryFault(t)}
 	for cause := report.Misfit; cause <= report.Balancer; cause++ {
 		all.Blockers = append(all.Blockers, report.Blocker{Cause: cause})
 	}
-	for _, cause := range []report.HoldCause{daemonSetLost, onHold, aborted, otherRun, lockRefused, cannotSpare} {
-		all.Holds = append(all.Holds, report.Hold{Cause: cause, Remedy: "any"})
-	}
-	all.Holds = append(all.Holds, report.CredentialsExpired(assert.AnError))
 	d := report.NewDocument("urn")
-	d.Advance(all.Status)
+	d.Advance(all)
 
 	var codes []string
 	for _, o := range append(d.Blockers, report.ErrorObstacle("", "")) {
 		assert.NotEmpty(t, o.Remedy, o.Code)
-		codes = append(codes, o.Code)
+		if !slices.Contains(codes, o.Code) { // local-data is the code of a hold and of a pod's blocker
+			codes = append(codes, o.Code)
+		}
 	}
 
 	assert.ElementsMatch(t, schema.Properties.Blockers.Items.Properties.Code.Enum, codes)
@@ -55,7 +98,7 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 	}
 	assert.ElementsMatch(t, codes, sections, "the runbook has a section for each code, and no other")
 	for _, code := range codes[:len(codes)-1] { // the last is for errors that are no stop
-		assert.Contains(t, (&report.Stop{Status: all.Status}).Error(), "["+code+"]")
+		assert.Contains(t, (&report.Stop{Status: all}).Error(), "["+code+"]")
 	}
 }
 
