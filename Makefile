@@ -37,7 +37,7 @@ test-unit: ## Run the unit tests, and those of concurrent code under the race de
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
 
 test-e2e: build lab released oldest-cli prometheus ## Run the end-to-end tests; RUN=regexp picks some
-	go -C tests test -count=1 -timeout=60m -p 1 -parallel $(LABS) -run '$(RUN)' ./lab/... ./e2e
+	go -C tests test -count=1 -timeout=60m -p 1 -parallel $(LABS) -run '$(RUN)' ./lab/... ./bench ./e2e
 
 test-race: ## Run the end-to-end tests against a plugin built with the race detector; RUN=regexp picks some
 	CGO_ENABLED=1 go build -race -o bin/race/pulumi-resource-eksroll .
@@ -47,8 +47,8 @@ soak: build lab ## Drive SEQUENCES random sequences of edits and faults through 
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)
 	go -C tests test -count=1 -timeout=0 -v -run TestTheFitCheckOnRandomClusters ./e2e -placements 2000 -seed $(or $(SEED),1)
 
-bench: build lab peers ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves, traffic, components or crowd picks one
-	@go -C tests run ./bench $(PART)
+bench: build lab $(if $(filter addons,$(PART)),,peers) ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves, traffic, components or crowd picks one, and PART=addons MANIFESTS=folder rolls those
+	@go -C tests run ./bench $(if $(MANIFESTS),-manifests "$$(cd "$(MANIFESTS)" && pwd)" -without "$(WITHOUT)" -rolls $(or $(ROLLS),1)) $(PART)
 
 lint: lint-go lint-workflows lint-sdk ## Run the linters and type checkers
 

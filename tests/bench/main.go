@@ -1,13 +1,16 @@
 // Command bench measures a roll in the lab: its speed beside kubectl and eksctl, what it
 // adds to a preview, what the plugin uses at EKS's largest group size, and what waves cost. Name a
-// part to run it alone. Trials run one after another, and want an otherwise idle machine.
+// part to run it alone. The part addons, which rolls a folder of manifests, runs only if it is named.
+// Trials run one after another, and want an otherwise idle machine.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,18 +21,29 @@ import (
 )
 
 func main() {
-	parts := map[string]func(){"speed": speed, "preview": preview, "scale": scale, "waves": waves, "traffic": traffic, "components": components, "crowd": crowd}
-	wanted := os.Args[1:]
+	folder := flag.String("manifests", "", "for addons, the folder of manifests to roll")
+	without := flag.String("without", "", "for addons, the names of files to leave out, with spaces between")
+	rolls := flag.Int("rolls", 1, "for addons, how many rolls in a row")
+	flag.Parse()
+	parts := map[string]func(){
+		"speed": speed, "preview": preview, "scale": scale, "waves": waves, "traffic": traffic, "components": components, "crowd": crowd,
+		"addons": func() { addons(*folder, strings.Fields(*without), *rolls) },
+	}
+	wanted := flag.Args()
 	if len(wanted) == 0 {
 		wanted = []string{"speed", "preview", "scale", "waves", "traffic", "components", "crowd"}
 	}
 	for _, name := range wanted {
 		if parts[name] == nil {
-			fmt.Fprintln(os.Stderr, "usage: bench [speed] [preview] [scale] [waves] [traffic] [components] [crowd]")
-			os.Exit(2)
+			refuse("usage: bench [speed] [preview] [scale] [waves] [traffic] [components] [crowd] [addons]")
 		}
 		parts[name]()
 	}
+}
+
+func refuse(reason any) {
+	fmt.Fprintln(os.Stderr, reason)
+	os.Exit(2)
 }
 
 // trial runs in a lab of its own, and ends the program if it fails.

@@ -2,6 +2,7 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,6 +24,9 @@ import (
 
 // WorkloadLabel is the pod label that names a workload.
 const WorkloadLabel = "app"
+
+// WorkloadAnnotation takes its place on pods whose labels are not the lab's to choose.
+const WorkloadAnnotation = "lab/workload"
 
 // A Sample is a workload's number of Ready pods from a moment on. A terminating pod is not Ready.
 type Sample struct {
@@ -198,7 +202,7 @@ func (j *Judge) observe(before, after *corev1.Pod) {
 }
 
 func (j *Judge) recordOf(pod *corev1.Pod) *Record {
-	workload := pod.Labels[WorkloadLabel]
+	workload := cmp.Or(pod.Annotations[WorkloadAnnotation], pod.Labels[WorkloadLabel])
 	if j.records[workload] == nil {
 		j.records[workload] = &Record{Timeline: []Sample{{At: time.Now()}}}
 	}

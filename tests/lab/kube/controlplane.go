@@ -127,7 +127,7 @@ func (c *ControlPlane) start(ctx context.Context, config Config) error {
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.100.0.0/16",
 		"--authorization-mode=RBAC", "--token-auth-file=tokens.csv",
 		"--authentication-token-webhook-config-file=webhook.yaml", "--authentication-token-webhook-version=v1",
-		"--disable-admission-plugins=ServiceAccount", "--enable-priority-and-fairness=false",
+		"--allow-privileged", "--disable-admission-plugins=ServiceAccount", "--enable-priority-and-fairness=false",
 		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0", "--profiling=false", "--watch-cache="+strconv.FormatBool(!config.Small)); err != nil {
 		return err
 	}
