@@ -82,12 +82,12 @@ type diagnostics struct {
 }
 
 func (d diagnostics) Info(message string) {
-	_ = d.console.Log(context.Background(), diag.Info, d.urn, message)
+	_ = d.console.Log(context.Background(), diag.Info, d.urn, asText(message))
 }
 func (d diagnostics) Warning(message string) {
-	_ = d.console.Log(context.Background(), diag.Warning, d.urn, message)
+	_ = d.console.Log(context.Background(), diag.Warning, d.urn, asText(message))
 }
 
 func (d diagnostics) InfoStatus(message string) {
-	_ = d.console.LogStatus(context.Background(), diag.Info, d.urn, message)
+	_ = d.console.LogStatus(context.Background(), diag.Info, d.urn, asText(message))
 }

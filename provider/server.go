@@ -44,7 +44,7 @@ func Serve(ctx context.Context) error {
 		if err != nil {
 			return nil, err
 		}
-		return &server{ResourceProviderServer: inner, host: host, plugin: plugin}, nil
+		return textErrors{&server{ResourceProviderServer: inner, host: host, plugin: plugin}}, nil
 	})
 }
 
