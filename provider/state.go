@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -17,7 +18,8 @@ import (
 )
 
 // stackState holds the stack's resources when the run began, with the outputs of its node
-// groups, Drains and Claims. Those that await deletion are not in it.
+// groups, Drains and Claims, and the identifiers of its other AWS resources.
+// Those that await deletion are not in it.
 type stackState map[resource.URN]property.Map
 
 // selfManaged is the organization that every backend but Pulumi Cloud reports.
@@ -39,10 +41,11 @@ func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequ
 	}
 	state := stackState{}
 	for urn, entry := range value.Object(result.Get("outputs")).All {
-		state[resource.URN(urn)] = property.Map{}
-		if kind := value.Text(value.Object(entry).Get("type")); kind == nodeGroupType || kind == asgType || kind == drainType || kind == claimType {
-			state[resource.URN(urn)] = value.Object(value.Object(entry).Get("outputs"))
+		outputs := value.Object(value.Object(entry).Get("outputs"))
+		if kind := value.Text(value.Object(entry).Get("type")); !slices.Contains([]string{nodeGroupType, asgType, drainType, claimType}, kind) {
+			outputs = identifiers(kind, outputs)
 		}
+		state[resource.URN(urn)] = outputs
 	}
 	return state, nil
 }

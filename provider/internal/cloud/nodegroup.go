@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,8 +76,14 @@ func (g Group) Active() bool { return g.Status == ekstypes.NodegroupStatusActive
 // Working reports whether EKS finds nothing wrong with the nodes that the group has. One
 // that cannot launch more is DEGRADED until a launch succeeds, which on Spot may be never.
 func (g Group) Working() bool {
-	return g.Active() || g.Status == ekstypes.NodegroupStatusDegraded && g.LacksCapacity()
+	return g.Active() || g.Degraded() && g.LacksCapacity()
 }
+
+// Degraded reports whether EKS has found something wrong with a group that it once made. That can last for ever.
+func (g Group) Degraded() bool { return g.Status == ekstypes.NodegroupStatusDegraded }
+
+// ErrDegraded says that EKS has not taken a change to a DEGRADED group. No source says whether it ever does.
+var ErrDegraded = errors.New("EKS takes no change to it while it is DEGRADED")
 
 // LacksCapacity reports whether all that is wrong with a group is that it cannot launch instances.
 func (g Group) LacksCapacity() bool {
@@ -224,8 +231,18 @@ func (a *Account) updateTaints(ctx context.Context, g Group, change ekstypes.Upd
 // updateTimeout is the AWS provider's own.
 const updateTimeout = time.Hour
 
-// updateConfig returns when EKS has made a change. One that fails leaves the group ACTIVE, so only the update itself tells.
+// updateConfig returns when EKS has made a change. Expect ErrDegraded for such a group.
 func (a *Account) updateConfig(ctx context.Context, g Group, change eks.UpdateNodegroupConfigInput) error {
+	err := a.awaitUpdate(ctx, g, change)
+	hasOtherCause := ctx.Err() != nil || errors.Is(err, ErrDenied) || errors.Is(err, ErrExpired) || errors.Is(err, ErrNotFound)
+	if err != nil && g.Degraded() && !hasOtherCause {
+		return fmt.Errorf("%w: %w", ErrDegraded, err)
+	}
+	return err
+}
+
+// awaitUpdate asks about the update itself, because one that fails leaves the group's status as it was.
+func (a *Account) awaitUpdate(ctx context.Context, g Group, change eks.UpdateNodegroupConfigInput) error {
 	client, subject := a.eks(g.Cluster.Region), "node group "+g.Name
 	change.ClusterName, change.NodegroupName = &g.Cluster.Name, &g.Name
 	begun, err := client.UpdateNodegroupConfig(ctx, &change)

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 )
@@ -79,6 +80,8 @@ type LaunchTemplate struct {
 	Version      string
 	// Contents is equal for two versions that launch the same instances.
 	Contents string
+	// References holds the ids, ARNs or names of the resources that an instance needs, by what each is to it.
+	References map[string][]string
 }
 
 // LaunchTemplate reads one version of a template, given its id or its name.
@@ -97,12 +100,43 @@ func (a *Account) LaunchTemplate(ctx context.Context, region, id, name, version 
 	data := out.LaunchTemplateVersions[0].LaunchTemplateData
 	template := LaunchTemplate{InstanceType: string(data.InstanceType), ImageID: aws.ToString(data.ImageId), Version: fmt.Sprint(aws.ToInt64(out.LaunchTemplateVersions[0].VersionNumber))}
 	contents, _ := json.Marshal(data) // it was read from XML
-	template.Contents = string(contents)
+	template.Contents, template.References = string(contents), referencesOf(data)
 	if data.MetadataOptions != nil {
 		template.HopLimit = int(aws.ToInt32(data.MetadataOptions.HttpPutResponseHopLimit))
 	}
 	template.UserData, err = base64.StdEncoding.DecodeString(aws.ToString(data.UserData))
 	return template, err
+}
+
+func referencesOf(data *ec2types.ResponseLaunchTemplateData) map[string][]string {
+	references := map[string][]string{}
+	add := func(kind string, ids ...string) {
+		for _, id := range ids {
+			if id != "" {
+				references[kind] = append(references[kind], id)
+			}
+		}
+	}
+	add("image", aws.ToString(data.ImageId))
+	add("key pair", aws.ToString(data.KeyName))
+	add("security group", data.SecurityGroupIds...)
+	for _, nic := range data.NetworkInterfaces {
+		add("security group", nic.Groups...)
+		add("subnet", aws.ToString(nic.SubnetId))
+	}
+	for _, device := range data.BlockDeviceMappings {
+		if device.Ebs != nil {
+			add("KMS key", aws.ToString(device.Ebs.KmsKeyId))
+			add("snapshot", aws.ToString(device.Ebs.SnapshotId))
+		}
+	}
+	if profile := data.IamInstanceProfile; profile != nil {
+		add("instance profile", aws.ToString(profile.Arn), aws.ToString(profile.Name))
+	}
+	if placement := data.Placement; placement != nil {
+		add("placement group", aws.ToString(placement.GroupName))
+	}
+	return references
 }
 
 // Zones returns the availability zone of each subnet.

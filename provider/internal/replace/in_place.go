@@ -43,7 +43,7 @@ func (selfManaged) harmfulEdit(d decision) (input, harm string) {
 		return "desiredCapacityType", "changed, which would resize the group in place"
 	}
 	if checks := value.Text(now("healthCheckType")); checks != "" && checks != "EC2" {
-		for _, path := range []string{"healthCheckType", "targetGroupArns", "loadBalancers", "trafficSources"} {
+		for _, path := range append([]string{"healthCheckType"}, attachmentInputs()...) {
 			if v := now(path); !v.IsNull() && !v.HasComputed() && !isPartOf(v, before(path)) {
 				return path, "adds a health check, which would end the instances that fail it in place"
 			}

@@ -166,9 +166,13 @@ func retainsInstances(group property.Map) bool {
 	return value.Text(value.At(group, "instanceLifecyclePolicy.retentionTriggers.terminateHookAbandon")) == "retain"
 }
 
+func attachmentInputs() []string {
+	return []string{"targetGroupArns", "loadBalancers", "trafficSources"}
+}
+
 // attachments lists the load balancers that a group's inputs or outputs name, of the inputs that the program sets.
 func (r Request) attachments(group property.Map) (names []string) {
-	for _, key := range []string{"targetGroupArns", "loadBalancers", "trafficSources"} {
+	for _, key := range attachmentInputs() {
 		for _, item := range value.Items(group.Get(key)) {
 			if name := cmp.Or(value.Text(item), value.Text(value.Object(item).Get("identifier"))); !r.Inputs.Get(key).IsNull() && name != "" {
 				names = append(names, name)

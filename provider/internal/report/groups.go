@@ -42,6 +42,12 @@ func NotTainted(g cloud.Group) string {
 	return fmt.Sprintf("EKS is changing %s, so it was not tainted: a node that joins it between updates can take pods", g.Name)
 }
 
+// StillTainted warns that a group which is to take pods again is closed to its late nodes.
+func StillTainted(g cloud.Group, cause error) string {
+	return fmt.Sprintf("%s keeps the taint eksroll.io/retiring, so a node that joins it later takes no pods. "+
+		"Every `pulumi up` tries again to lift it. The group is %s. %v", g.Name, g.Condition(), cause)
+}
+
 // TryWaves is the remedy for an account that has no room for a second group.
 const TryWaves = "a group that is created under drain.maxExtraNodes grows in waves, with only so many nodes to spare"
 

@@ -21,6 +21,7 @@ type TemplateVersion struct {
 	UserData              string
 	ImageID, InstanceType string
 	HopLimit              int
+	SecurityGroup         string
 	// NodeLabels and NodeTaints stand for the kubelet's flags in the user data, and are not described.
 	NodeLabels map[string]string
 	NodeTaints []Taint
@@ -100,6 +101,9 @@ func (v TemplateVersion) describe() xmlText {
 		if value != "" {
 			fields = append(fields, text(name, value))
 		}
+	}
+	if v.SecurityGroup != "" {
+		fields = append(fields, element("securityGroupIdSet", text("item", v.SecurityGroup)))
 	}
 	if v.HopLimit != 0 {
 		fields = append(fields, element("metadataOptions", text("httpPutResponseHopLimit", v.HopLimit)))

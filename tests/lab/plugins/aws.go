@@ -33,7 +33,7 @@ type awsProvider struct {
 
 // NewProvider returns an instance that is yet to be configured.
 func (a *AWS) NewProvider() pulumirpc.ResourceProviderServer {
-	return &awsProvider{base: base{version: a.config.Version}, aws: a}
+	return withInertTypes{&awsProvider{base: base{version: a.config.Version}, aws: a}}
 }
 
 func (p *awsProvider) GetSchema(context.Context, *pulumirpc.GetSchemaRequest) (*pulumirpc.GetSchemaResponse, error) {

@@ -27,7 +27,7 @@ func (a *AWS) Schema() ([]byte, error) {
 	maps.DeleteFunc(spec.Types, func(token string, _ any) bool {
 		return strings.HasPrefix(token, "aws:index/") || strings.HasSuffix(token, "Timeouts")
 	})
-	resources := object{}
+	resources := inertSchema()
 	for _, t := range awsTypes {
 		resource := spec.Resources[t.bridgedToken()]
 		if resource == nil {
