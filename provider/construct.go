@@ -58,8 +58,8 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
 	}
 
-	if plan.Replacement.Strategy().Traits().EndsFirst && !groups.Preview {
-		run.rolls[groups.Kind].Expect(groups.Owner, groups.NodeTemplate(ctx, plan))
+	if plan.Replacement.Course().HasNoSpare() && !groups.Preview {
+		run.rolls.Expect(groups.Owner, groups.NodeTemplate(ctx, plan))
 	}
 	if err := checkEditsInPlace(ctx, groups, plan); err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*surv
 		}
 	}
 	stack.take(c.prior.groupURN)
-	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, c.access, run.log(c.urn))
+	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, run.ownerOf(c.prior.Prior, stack.stackState), c.access, run.log(c.urn))
 	if err != nil {
 		return nil, err
 	}

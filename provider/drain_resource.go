@@ -44,7 +44,8 @@ func (d drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, e
 			"Give the component itself an alias with its old URN")
 	}
 	d.noteChecked(&current, req.State)
-	return p.CheckResponse{Inputs: req.Inputs.Set("plugin", property.New(d.self.pluginID()))}, nil
+	inputs := req.Inputs.Set("plugin", property.New(d.self.pluginID())).Set("stack", value.Of(d.knownComponents()).WithSecret(true))
+	return p.CheckResponse{Inputs: inputs}, nil
 }
 
 func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
@@ -68,6 +69,7 @@ func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, erro
 		}
 	}
 	delete(changes, "plugin") // an upgrade is no change
+	delete(changes, "stack")  // nor is another component, and the engine stores the new inputs all the same
 	if req.State.Get(replace.BoundsKey).IsNull() {
 		delete(changes, replace.BoundsKey) // nor is it for a Drain from before this input, which learns it when it next runs
 	}
@@ -135,8 +137,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 	if relabels(oldInputs, inputs) {
 		arrival.Record.ClusterID = ""
 	}
-	arrival.FormerDrain.ARN = former.ARN
-	arrival.FormerDrain.Deleter = roll.Deleter{Plugin: value.Text(formerInputs.Get("plugin")), Inputs: former.Digest()}
+	arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = former.ARN, value.Text(formerInputs.Get("plugin"))
 	if !dryRun {
 		if _, ok := lineage.MemberOf(arrival.ARN); !ok {
 			return property.Map{}, nil, errors.New("the node group was not created; run `pulumi up` without --target or --exclude")
@@ -144,7 +145,8 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
 		file := d.report(namesakeParent(urn))
-		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, drainLog{d.log(urn), file}), arrival.ARN, len(arrival.Predecessors))
+		arrival.Failed = func(err error) { noteRetirement(file, err) }
+		err = explainDeadline(ctx, d.rolls.Arrive(ctx, arrival, drainLog{d.log(urn), file}), arrival.ARN, len(arrival.Predecessors))
 		noteArrival(file, arrival, err)
 		if err == nil && len(arrival.Predecessors) > 0 {
 			d.link(namesakeParent(urn)).arrival = arrival
@@ -190,7 +192,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	defer cancel()
 	file := d.report(namesakeParent(req.Urn))
 	if err = d.link(namesakeParent(req.Urn)).verdict(); err == nil {
-		err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, drainLog{d.log(req.Urn), file}), retirement.ARN, olderGroups(retirement.Current))
+		err = explainDeadline(ctx, d.rolls.Retire(ctx, retirement, drainLog{d.log(req.Urn), file}), retirement.ARN, olderGroups(retirement.Current))
 	}
 	noteRetirement(file, err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {

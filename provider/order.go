@@ -101,7 +101,7 @@ func (l *link) finish(ctx context.Context, run *run) {
 		ctx, cancel := run.interruptible(ctx, l.arrival.Settings)
 		defer cancel()
 		file := run.report(l.urn)
-		mayRetry, err := run.coordinator(l.arrival.ARN).Finish(ctx, l.arrival, drainLog{run.log(l.urn), file})
+		mayRetry, err := run.rolls.Finish(ctx, l.arrival, drainLog{run.log(l.urn), file})
 		l.unfinished, l.mayRetry = explainDeadline(ctx, err, l.arrival.ARN, len(l.arrival.Predecessors)), mayRetry && ctx.Err() == nil
 		if err == nil {
 			noteRetirement(file, nil)

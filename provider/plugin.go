@@ -33,9 +33,7 @@ func NewPlugin(ctx context.Context, console Console, network Network) *Plugin {
 func (pl *Plugin) Configure(urn, id string) {
 	pl.run.self = instance{urn: urn, id: id}
 	pl.run.sites.Run = describeRun(resource.URN(urn))
-	for _, coordinator := range pl.run.rolls {
-		coordinator.Plugin = pl.run.self.pluginID()
-	}
+	pl.run.rolls.Plugin = pl.run.self.pluginID()
 }
 
 // Interrupt is the first Ctrl-C, for the work inside Construct.

@@ -12,15 +12,17 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/ciutil"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
 // run is all that the calls of one Pulumi run share.
@@ -30,7 +32,7 @@ type run struct {
 	// self is set by Configure, which comes before any other call.
 	self    instance
 	sites   *site.Pool
-	rolls   map[cloud.Kind]*roll.Coordinator
+	rolls   *roll.Coordinator
 	reports report.Files
 	// links holds a *link for each component's URN.
 	links sync.Map
@@ -40,6 +42,8 @@ type run struct {
 
 	mu     sync.Mutex
 	owners map[string]ownerRecord
+	// components are those of the stack that state has, or the run has come to.
+	components lineage.Stack
 }
 
 // ownerRecord is what the run has seen of one component, by its owner id. Delete is given
@@ -55,21 +59,10 @@ type ownerRecord struct {
 }
 
 func newRun(ctx context.Context, console Console, network Network) *run {
-	r := &run{
-		started: time.Now(), console: console, sites: site.NewPool(ctx, network),
-		rolls: map[cloud.Kind]*roll.Coordinator{}, owners: map[string]ownerRecord{},
-	}
+	r := &run{started: time.Now(), console: console, sites: site.NewPool(ctx, network), owners: map[string]ownerRecord{}}
+	r.rolls = r.sites.Coordinator()
 	r.interrupted, r.interrupt = context.WithCancel(ctx)
-	for _, k := range kinds() {
-		r.rolls[k.Kind] = r.sites.Coordinator(k.Kind)
-	}
 	return r
-}
-
-// coordinator is the one for a group's kind.
-func (r *run) coordinator(groupARN string) *roll.Coordinator {
-	group, _ := lineage.MemberOf(groupARN)
-	return r.rolls[group.Kind]
 }
 
 func (r *run) record(owner string) ownerRecord {
@@ -95,6 +88,28 @@ func (r *run) noteChecked(declared *roll.Generation, priorInputs property.Map) {
 	}
 	record.declared = declared
 	r.owners[declared.Owner] = record
+}
+
+// ownerOf returns a component's owner id, which is a new one if state has none.
+func (r *run) ownerOf(prior replace.Prior, state stackState) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.components.Owners) == 0 {
+		for _, kind := range []tokens.Type{drainType, claimType} {
+			for _, outputs := range state.ofType(kind) {
+				r.components = r.components.With(value.Text(outputs.Get("owner")), value.Text(outputs.Get("groupArn")))
+			}
+		}
+	}
+	owner := cmp.Or(prior.Owner(), r.components.NewOwner())
+	r.components = r.components.With(owner, value.Text(prior.Group.Get("arn")))
+	return owner
+}
+
+func (r *run) knownComponents() lineage.Stack {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.components
 }
 
 // declaredGroups lists the ARN of every group whose Drain has been checked.

@@ -15,7 +15,7 @@ func goBackFirst(ctx context.Context, run *run, c *component, groups *survey.Com
 	ctx, cancel := run.interruptible(ctx, groups.Settings)
 	defer cancel()
 
-	stop := groups.RollBack(ctx, run.rolls[groups.Kind], way, drainLog{run.log(c.urn), run.report(c.urn)})
+	stop := groups.RollBack(ctx, run.rolls, way, drainLog{run.log(c.urn), run.report(c.urn)})
 	switch {
 	case way.Aborts, ctx.Err() != nil:
 		return replace.Plan{}, stop

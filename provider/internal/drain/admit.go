@@ -11,14 +11,21 @@ import (
 // A condition is one reason for which a roll may have to wait. It adds holds to the plan, or narrows the admission.
 type condition func(*decision)
 
-// conditions are asked in this order, which is also that in which their holds count.
-func conditions() []condition {
-	return []condition{
-		(*decision).requireRefuge,
+// conditions are asked in this order, which is also that in which their holds count. A rollback has its own in direction.go.
+func conditions(stage Stage) []condition {
+	toClose := []condition{
 		(*decision).requireCredentials,
-		(*decision).requireNoRequest,
+		(*decision).requireNoAbort,
+		(*decision).requireNoHold,
 		(*decision).requireLock,
 		(*decision).requireHealthySuccessor,
+		(*decision).requireSoundRemainder,
+	}
+	if !stage.Moves() {
+		return toClose
+	}
+	return append(toClose,
+		(*decision).requireRemainingNode,
 		(*decision).requireDaemonSets,
 		(*decision).requireNoStrandedVolume,
 		(*decision).requireGates,
@@ -29,7 +36,7 @@ func conditions() []condition {
 		(*decision).requireEarlierMoves,
 		(*decision).requireOneZone,
 		(*decision).requirePace,
-	}
+	)
 }
 
 // admission says which nodes may begin their turn, unless a hold halts the roll.
@@ -38,13 +45,17 @@ type admission struct {
 	slots, quota int
 	// resting is true when the roll is to stay just as it is, sizes included.
 	resting bool
+	// finishesOnly is true when no pod may begin to move, even on a node that has its turn.
+	finishesOnly bool
 }
 
 // admit is the one place that decides whether a node may go.
 func (d *decision) admit() {
 	d.admission = admission{slots: math.MaxInt, quota: math.MaxInt}
-	for _, require := range conditions() {
+	for _, require := range d.conditions {
+		before := len(d.plan.Holds)
 		require(d)
+		d.noteHolds(d.plan.Holds[before:], require)
 	}
 }
 

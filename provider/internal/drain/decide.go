@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"slices"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -13,6 +12,7 @@ func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	d := newDecision(c, m, roll, now)
 	d.advance()
 	d.liftTaints()
+	d.noteNodes()
 	d.plan.Recheck, d.plan.balancersDue = d.recheck, d.fronts.due
 	return d.plan
 }
@@ -29,15 +29,15 @@ type decision struct {
 
 func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	d := &decision{view: newView(c, m, roll, now)}
-	ended := d.strategy.countEnded(roll.Groups)
-	d.plan = Plan{tallies: d.tallies, setAside: len(m.overruled), successor: roll.newName(), soaks: d.policy.Soaks, Status: report.Status{
+	ended := roll.countEnded(roll.Old)
+	d.plan = Plan{tallies: d.tallies, setAside: len(m.overruled), successor: roll.newName(), soaks: roll.Stage == Soak, Status: report.Status{
 		At: now, Progress: report.Progress{OldNodes: ended + len(d.old), Cordoned: ended, Drained: ended},
-		Gates: roll.Gates, Back: d.policy.Reversed,
+		Gates: roll.Gates, Back: roll.Back,
 	}}
 	return d
 }
 
-// advance takes the roll as far towards its goal as it can go now.
+// advance takes the roll as far through its stage as it can go now.
 func (d *decision) advance() {
 	d.countProgress()
 	d.admit()
@@ -47,7 +47,7 @@ func (d *decision) advance() {
 	}
 	protected, closed := d.disableScaleDown(), d.plan.Cordoned == d.plan.OldNodes
 	d.closeOldNodes()
-	if !d.policy.Moves {
+	if !d.roll.Stage.Moves() {
 		d.plan.Done = protected && closed
 		return
 	}
@@ -63,38 +63,24 @@ func (d *decision) advance() {
 	d.rescueIntoSpareRoom(later)
 	d.beginTurns()
 	d.leaveBalancers()
-	if sized := d.strategy.resize(d); sized && d.plan.Drained == d.plan.OldNodes {
-		d.finish()
-	}
+	sized := d.advanceWave()
+	d.plan.Done = sized && d.plan.Drained == d.plan.OldNodes && d.mayEnd()
 	d.clearHostnames()
 }
 
-// whileHalted does what can only help: it gives an empty successor a node, or rescues the pods that do not serve, which costs no floor.
+// whileHalted does what can only help, and costs no floor.
 func (d *decision) whileHalted() {
-	switch {
-	case d.plan.Holds.HaltOnlyFor(report.UnhealthyGroup):
-		d.strategy.revive(d)
-	case d.plan.Holds.HaltOnlyFor(otherRun) && d.policy.Reversed:
+	switch holds := d.plan.Holds; {
+	case holds.HaltOnlyFor(report.UnhealthyGroup):
+		d.refillSuccessor()
+	case holds.HaltOnlyFor(otherRun):
 		d.closeOldNodes()
-		if d.plan.Cordoned == d.plan.OldNodes {
+		if d.plan.Cordoned == d.plan.OldNodes && !d.admission.finishesOnly {
 			d.rescue()
 		}
+	case holds.HaltOnlyFor(onHold, lockYielded) && d.plan.OnHold() && d.roll.Stage.Moves():
+		d.finishSurges()
 	}
-}
-
-// finish ends a roll whose known nodes are all drained, unless there is more to it than those.
-func (d *decision) finish() {
-	if doubts := d.unaccounted(); len(doubts) > 0 {
-		d.plan.Blockers = append(d.plan.Blockers, doubts...)
-		return
-	}
-	if (d.policy.Reversed || !d.isMoving(d.pulumiPod())) && !d.requireWhole(d.moved()) {
-		return
-	}
-	if slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return !d.isClear(n) }) {
-		return
-	}
-	d.plan.Done = (!d.policy.Soaks || d.due(d.soakEnds())) && !d.awaitsPulumiPod()
 }
 
 func (d *decision) countProgress() {
@@ -132,13 +118,11 @@ func (v *view) isClosed(n *snapshot.Node) bool {
 	return n.ScaleDownDisabled && snapshot.HasTaint(n.Object, snapshot.WaitingTaint)
 }
 
-// mustBeCordoned is true of every node on the way back, or a rescued pod could land on one again.
-func (v *view) mustBeCordoned(n *snapshot.Node) bool {
-	return v.policy.Reversed || v.strategy.isDue(v, n)
-}
+// mustBeCordoned is true of every node that was given up, or a rescued pod could land on one again.
+func (v *view) mustBeCordoned(n *snapshot.Node) bool { return v.givenUp(n) || v.isDue(n) }
 
-// mayDrain reports whether a node is cordoned, and its strategy wants it emptied now.
-func (v *view) mayDrain(n *snapshot.Node) bool { return n.Leaving && v.strategy.isDue(v, n) }
+// mayDrain reports whether a node is cordoned, and is to be emptied now.
+func (v *view) mayDrain(n *snapshot.Node) bool { return n.Leaving && v.isDue(n) }
 
 func (d *decision) closeOldNodes() {
 	for _, n := range d.old {

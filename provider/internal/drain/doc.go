@@ -4,8 +4,9 @@
 // to mark, which pods to move, and what is in the way. [Preview] asks the same rules about
 // nodes that do not exist yet. The rules are listed in rules.go.
 //
-// Whether a node may go at all is decided in admit.go, by one list of conditions. Which nodes go,
-// and how the groups are resized, a [Strategy] says, and how far the drain goes, a [Policy].
+// Whether a node may go at all is decided in admit.go, by one list of conditions, and whether a stage
+// is over in ending.go. A [Course] says which nodes leave and how the groups are resized, and a [Stage]
+// how far to go. What differs in a rollback is in direction.go, and nowhere else.
 //
 // What a later run must know is written on the nodes, before the first eviction
 // that depends on it. [Memory] holds only what may be lost: requests that the

@@ -29,9 +29,9 @@ func (d *decision) leaveBalancers() {
 				d.block(report.Blocker{Subject: "node " + n.Name, Cause: report.Balancer, Reason: "it is drained, but " + d.whyStillATarget(n)})
 			}
 		case d.fronts.nodeDelay == 0 && len(d.fronts.attached) == 0:
-		case d.policy.Reversed && !d.hasServingTarget(n):
+		case d.givenUp(n) && !d.hasServingTarget(n):
 			d.exclude(n)
-		case d.mayDrain(n) && d.inZone(n) && d.hasServingTarget(n) && !d.holdsAPod(n):
+		case d.mayDrain(n) && d.inZone(n) && d.hasServingTarget(n) && !d.hasPodToAwait(n):
 			next = append(next, n)
 		}
 	}
@@ -46,7 +46,7 @@ func (d *decision) leaveBalancers() {
 // isClear reports whether the load balancers no longer keep a node's instance from ending.
 func (v *view) isClear(n *snapshot.Node) bool {
 	unfronted := v.fronts.nodeDelay == 0 && len(v.fronts.attached) == 0
-	return unfronted || v.roll.forced() && v.memory.overruled[override{cause: report.Balancer}] || v.hasLeftBalancers(n)
+	return unfronted || v.roll.Force && v.memory.overruled[override{cause: report.Balancer}] || v.hasLeftBalancers(n)
 }
 
 func (v *view) hasServingTarget(n *snapshot.Node) bool {
@@ -84,7 +84,7 @@ func (d *decision) exclude(n *snapshot.Node) bool {
 
 // balancerWait is about how long the delays add to a roll.
 func (d preview) balancerWait() time.Duration {
-	waves := d.strategy.rounds(d.roll.Pace(len(d.old)))
+	waves := d.roll.Waves(d.roll.Pace(len(d.old)))
 	total := d.fronts.nodeDelay * time.Duration(1+waves) // for the first new node to come in, and each wave to go out
 	for _, n := range d.old {
 		for _, p := range n.Pods {

@@ -41,9 +41,6 @@ func (v *view) movedAndUnready() map[snapshot.Workload]int {
 
 // requireEarlierMoves lets no more nodes go while a workload whose turn is over has broken since.
 func (d *decision) requireEarlierMoves() {
-	if !d.policy.Moves || d.policy.Reversed {
-		return
-	}
 	inATurn := func(w snapshot.Workload) bool { _, promised := d.promised[w]; return promised }
 	if !d.requireWhole(slices.DeleteFunc(sortedWorkloads(d.movedAndUnready()), inATurn)) {
 		d.admission.slots, d.admission.resting = 0, true
@@ -57,10 +54,10 @@ func (d *decision) requireWhole(workloads []snapshot.Workload) bool {
 	return len(short) == 0
 }
 
-// isShort excuses a pod that only the end of its unreachable node can free. The way back does not end that node.
+// isShort excuses a pod that only the end of its unreachable node can free.
 func (v *view) isShort(w snapshot.Workload) bool {
 	t, stranded := v.tally(w), 0
-	if w.Kind != snapshot.KindDeployment && !v.policy.Reversed {
+	if w.Kind != snapshot.KindDeployment && v.freesStranded {
 		stranded = countFunc(t.going, func(p *snapshot.Pod) bool { return p.Node.Unreachable && v.roll.retires(p.Node) })
 	}
 	return t.ready+len(t.settling)+stranded < t.best

@@ -40,7 +40,7 @@ func soaking(t *testing.T, web app, pods ...string) *world {
 	}
 	plan, _ := w.run()
 	require.True(t, plan.Done)
-	w.roll.Goal, w.roll.Soak, w.roll.SoakNoted, w.memory = Soak, time.Hour, w.now, NewMemory()
+	w.roll.Stage, w.roll.Soak, w.roll.SoakNoted, w.memory = Soak, time.Hour, w.now, NewMemory()
 	return w
 }
 

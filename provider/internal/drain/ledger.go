@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -18,6 +19,10 @@ type Ledger struct {
 	Soak       *SoakClock                 `json:"soak,omitempty"`
 	// Zone is the one that drain.byZone has the roll in. In waves, no node may be left to show that it has been begun.
 	Zone string `json:"zone,omitempty"`
+	// Course is that of a shrink, whose surplus nothing else records.
+	Course Course `json:"course,omitzero"`
+	// Hold is the one that was last seen, which outlasts its node.
+	Hold Request `json:"hold,omitzero"`
 
 	// Version rises with each change.
 	Version int `json:"-"`
@@ -60,7 +65,11 @@ func (l *Ledger) begin(v *view) {
 			l.raise(n.Best)
 		}
 	}
-	if noted := v.roll.SoakNoted; v.policy.Soaks && (l.Soak == nil || !l.Soak.Noted.Equal(noted)) {
+	if course := v.roll.Course; course.Shrinks && !reflect.DeepEqual(course, l.Course) {
+		l.Course = course
+		l.Version++
+	}
+	if noted := v.roll.SoakNoted; v.roll.Stage == Soak && (l.Soak == nil || !l.Soak.Noted.Equal(noted)) {
 		l.Soak = &SoakClock{Noted: noted, Since: noted}
 		l.Version++
 	}
@@ -85,6 +94,10 @@ func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
 		l.Zone = *plan.zone
 		l.Version++
 	}
+	if plan.hold != l.Hold {
+		l.Hold = plan.hold
+		l.Version++
+	}
 	if l.Soak != nil && l.Soak.tick(plan) {
 		l.Version++
 	}
@@ -96,7 +109,8 @@ func (l *Ledger) noteRestarts(c *snapshot.Cluster, w snapshot.Workload, plan Pla
 		return
 	}
 	for _, p := range c.Workloads[w] {
-		if p.Restart != nil && plan.At.Sub(p.Restart.At) < restartMemory && p.Node.Group != plan.successor {
+		onSuccessor := plan.successor != "" && p.Node.Group == plan.successor
+		if p.Restart != nil && plan.At.Sub(p.Restart.At) < restartMemory && !onSuccessor {
 			if l.Restarting == nil {
 				l.Restarting = map[snapshot.Workload]bool{}
 			}
@@ -124,4 +138,29 @@ func (s *SoakClock) watchedBy(now time.Time) time.Duration {
 		return s.Watched
 	}
 	return s.Watched + now.Sub(s.watchedAt)
+}
+
+// Page returns what the ledger has on some of its workloads. A large one is stored as several pages.
+func (l *Ledger) Page(workloads []snapshot.Workload) *Ledger {
+	return &Ledger{Best: subset(l.Best, workloads), Restarting: subset(l.Restarting, workloads)}
+}
+
+// Head is Page together with all that is about the roll as a whole.
+func (l *Ledger) Head(workloads []snapshot.Workload) *Ledger {
+	head := l.Page(workloads)
+	head.Soak, head.Zone, head.Course, head.Hold = l.Soak, l.Zone, l.Course, l.Hold
+	return head
+}
+
+// Workloads lists, by name, those that the roll has begun to move.
+func (l *Ledger) Workloads() []snapshot.Workload { return sortedWorkloads(l.Best) }
+
+func subset[V any](all map[snapshot.Workload]V, workloads []snapshot.Workload) map[snapshot.Workload]V {
+	some := map[snapshot.Workload]V{}
+	for _, w := range workloads {
+		if v, ok := all[w]; ok {
+			some[w] = v
+		}
+	}
+	return some
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// dataRule keeps a pod whose data would be deleted with its node. The way back ends no node, and a local volume is the fit check's.
+// dataRule keeps a pod whose data would be deleted with its node. A local volume is the fit check's.
 func dataRule(v *view, move Move) verdict {
 	p := move.Pod
 	paths := v.cluster.HostPathsOf(p)
-	if len(paths) == 0 || v.policy.Reversed || p.Annotations[snapshot.SafeToEvictAnnotation] == "true" || v.cluster.LocalVolume(p) != nil {
+	if len(paths) == 0 || p.Annotations[snapshot.SafeToEvictAnnotation] == "true" || v.cluster.LocalVolume(p) != nil {
 		return verdict{}
 	}
 	named := func(claim string) bool { return v.roll.accepts(p.Namespace, path.Base(claim)) }
@@ -30,9 +30,6 @@ func dataRule(v *view, move Move) verdict {
 
 // requireNoStrandedVolume stops for a claim whose data is on an old node, and that no pod there speaks for.
 func (d *decision) requireNoStrandedVolume() {
-	if !d.policy.Moves || d.policy.Reversed {
-		return
-	}
 	for _, name := range slices.Sorted(maps.Keys(d.cluster.LocalVolumes)) {
 		volume := d.cluster.LocalVolumes[name]
 		ref := volume.Spec.ClaimRef

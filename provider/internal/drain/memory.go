@@ -30,7 +30,7 @@ type Memory struct {
 	picked map[string]bool
 	// cordoning holds the nodes that were sent a cordon, which the watch may have yet to show.
 	cordoning map[string]bool
-	// chosen holds the nodes of the wave that a rollback drains. It cordons them all, so that does not tell.
+	// chosen holds the nodes of a wave that were given up. Those are all cordoned, so that does not tell.
 	chosen map[string]bool
 	// rescued holds the workloads that have had a pod rescued.
 	rescued map[snapshot.Workload]bool
@@ -61,8 +61,8 @@ type Memory struct {
 	covered map[types.UID]map[snapshot.Workload]bool
 	// injectors holds a moved pod of each workload that serves a mutating webhook.
 	injectors map[snapshot.Workload]*snapshot.Pod
-	// recalled counts the pods of each workload that a recall has asked to go.
-	recalled map[snapshot.Workload]int
+	// strayTries counts the pods of each workload that straysAreBack has asked to go.
+	strayTries map[snapshot.Workload]int
 }
 
 // override is one cause as it applies to one workload, or to one node's volumes.
@@ -101,7 +101,7 @@ func NewMemory() *Memory {
 		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{}, movedOff: map[snapshot.Workload]string{},
 		arrived: map[snapshot.Workload]int{}, excluding: map[string]bool{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
-		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, recalled: map[snapshot.Workload]int{},
+		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, strayTries: map[snapshot.Workload]int{},
 	}
 }
 
@@ -140,6 +140,13 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	}
 	m.Sent(c, d.plan, now)
 	for w, best := range bests {
+		m.best[w] = max(m.best[w], best)
+	}
+}
+
+// Learn takes in the floors of another roll's ledger. That roll may have left a workload short, and ended the node that said so.
+func (m *Memory) Learn(other *Ledger) {
+	for w, best := range other.Best {
 		m.best[w] = max(m.best[w], best)
 	}
 }
@@ -189,8 +196,8 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		if len(c.Injectors(p)) > 0 {
 			m.injectors[p.Workload] = p
 		}
-		if m.moves[p.UID] == nil && plan.recalls {
-			m.recalled[p.Workload]++
+		if m.moves[p.UID] == nil && plan.movesStrays {
+			m.strayTries[p.Workload]++
 		}
 		if m.moves[p.UID] == nil && m.cameBack(p) {
 			m.returns[p.Workload]++
@@ -234,7 +241,7 @@ func (m *Memory) Moved(move Move, err error, now time.Time) {
 // Surged returns the pods that a roll has taken out of their ReplicaSets, or may have, and forgets that. They are to be put back.
 func (m *Memory) Surged(c *snapshot.Cluster, roll Roll) (pods []*snapshot.Pod) {
 	nodes := roll.OldNodes(c)
-	if roll.Traits().Recalls {
+	if len(roll.Old) == 0 { // its strays may be on any node
 		nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(n *snapshot.Node) bool { return n.Leaving }) // those are another roll's
 	}
 	for _, n := range nodes {

@@ -23,18 +23,19 @@ func (v *view) podsToMove(n *snapshot.Node) (pods []*snapshot.Pod, left []report
 
 // overruled asks this roll's own setting too, because another group's roll shares the memory.
 func (v *view) overruled(cause report.Cause, w snapshot.Workload) bool {
-	return v.roll.forced() && v.memory.overruled[override{cause: cause, workload: w.String()}]
+	return v.roll.Force && v.memory.overruled[override{cause: cause, workload: w.String()}]
 }
 
 // move asks a pod to go if every rule allows it, and otherwise says which does not.
 func (d *decision) move(p *snapshot.Pod) {
-	if d.moving[p] {
+	if d.moving[p] || d.admission.finishesOnly && !d.hasBegunToMove(p) {
 		return
 	}
 	r := d.consider(p)
 	move := r.move
 	move.rescues = d.needsRescue(p)
 	d.heed(r)
+	d.noteRuling(p, r)
 	if r.reason != "" {
 		d.block(report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: r.cause, Reason: r.reason, Workload: p.Workload.String(), Pod: p.UID})
 	}
@@ -61,6 +62,10 @@ func (d *decision) move(p *snapshot.Pod) {
 			t.asked++
 		}
 	}
+}
+
+func (v *view) hasBegunToMove(p *snapshot.Pod) bool {
+	return p.Surged || p.Terminating() || v.memory.mayGo(p)
 }
 
 // heed does what the rules have left to the decision.

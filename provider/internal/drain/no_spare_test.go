@@ -15,7 +15,7 @@ import (
 // withNoSpare has four old nodes of 4 CPUs, and a new group with none.
 func withNoSpare() *world {
 	w := newWorld(4, 0)
-	w.roll.Strategy, w.roll.NoSurge = StrategyFor(&lineage.Waves{Size: 4, Before: 4, Old: 4, Max: 4}), false
+	w.roll.Course, w.roll.NoSurge = CourseOnto(&lineage.Waves{Size: 4, Before: 4, Old: 4, Max: 4}), false
 	w.roll.Coming = &NodeTemplate{SameSize: true}
 	for i := range 4 {
 		w.roll.Old[0].Instances, w.roll.Old[0].Desired = append(w.roll.Old[0].Instances, fmt.Sprint("i-old-", i)), i+1

@@ -10,7 +10,7 @@ import (
 // SetAside overrules a stalled plan's blockers, where the roll may, and reports whether it can go on.
 // Another group's roll may have done so since the plan was made, which serves as well.
 func (m *Memory) SetAside(roll Roll, plan Plan, now time.Time) bool {
-	if !roll.forced() {
+	if !roll.Force {
 		return false
 	}
 	m.overrule(plan.Blockers)

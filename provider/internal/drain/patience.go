@@ -81,7 +81,7 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	}
 	certain := func(b report.Blocker) bool { return b.Cause == report.Misfit || b.Cause == report.LocalData }
 	switch {
-	case p.roll.forced() || countFunc(plan.Blockers, certain) < len(plan.Blockers):
+	case p.roll.Force || countFunc(plan.Blockers, certain) < len(plan.Blockers):
 	case plan.Blockers[0].Cause == report.Misfit:
 		return Earliest(p.StallsAt(), p.stuck.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
 	default:

@@ -17,22 +17,26 @@ type Plan struct {
 
 	report.Status
 	Done bool
-	// Remove holds the drained nodes whose instances are to end, and Grow the size to give the new group, or 0, on its way to FinalSize.
-	Remove          []Removal
-	Grow, FinalSize int
+	// Remove holds the drained nodes whose instances are to end, and Grow the size to give the new group, or 0.
+	Remove []Removal
+	Grow   int
 	// Recheck is when time alone could change the decision, or zero.
 	Recheck time.Time
+	// Notes is empty without Roll.Debug.
+	Notes []Note
 
 	// chosen are the cordoned nodes that make up the next wave.
 	chosen []string
 	// zone is the one that drain.byZone has the roll in, or nil.
 	zone *string
+	// hold is zero unless a node asks for one.
+	hold Request
 	// beginning is true while a turn has yet to show, so that what blocks it is not known.
 	beginning bool
-	// soaks is true in a soak, and recalls on the way back of a group that has no successor.
-	soaks, recalls bool
-	tallies        map[snapshot.Workload]*tally
-	successor      string
+	// soaks is true in a soak, and movesStrays when straysAreBack does.
+	soaks, movesStrays bool
+	tallies            map[snapshot.Workload]*tally
+	successor          string
 	// setAside is how many rules had been when the plan was made.
 	setAside int
 	// balancersDue is when the last wait for a load balancer ends, or zero.
@@ -48,6 +52,7 @@ type Mark struct {
 	Node             string
 	Cordon           string // the value for leavingAnnotation
 	DisableScaleDown bool
+	Hold             bool // takes over the hold of a node that is gone
 	Turn             *snapshot.Turn
 	Exclusion        *Exclusion
 	Hostname         *string // the value of the host name label, to take that label off

@@ -14,8 +14,7 @@ import (
 // Preview says where a roll would stand if it began now, by putting each pod on the
 // old nodes to the rules that Decide applies. With no template, it does not judge fit.
 func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Time) report.Status {
-	roll = roll.On(c)
-	roll.Coming = template
+	roll.Surplus, roll.Coming = roll.ChooseSurplus(c, now), template
 	d := preview{newDecision(c, NewMemory(), roll, now)}
 	rooms, wait := d.rooms(template), d.balancerWait()
 	attached := d.fronts.attached
@@ -59,7 +58,7 @@ func (d preview) addHolds() {
 	now.countProgress()
 	now.admit()
 	d.plan.Holds = now.plan.Holds
-	if d.roll.New != nil || d.strategy.Traits().Shrinks {
+	if d.roll.New != nil || d.roll.Shrinks {
 		d.plan.Progress = now.plan.Progress
 		d.plan.Blockers = append(d.plan.Blockers, now.unready()...)
 	}
@@ -92,7 +91,7 @@ func (d preview) warnings(template *NodeTemplate) (warnings []string) {
 		warnings = append(warnings, "Karpenter may consolidate its own nodes onto the new group during the pause, which puts more pods on it than the canary's. "+
 			"To prevent that, give its NodePools a disruption budget of 0 nodes until the roll is over.")
 	}
-	if !d.strategy.Traits().Shrinks && slices.ContainsFunc(d.baseline.nodes, func(n *snapshot.Node) bool { return snapshot.HasLostTaint(n.Object, d.baseline.Group) }) {
+	if !d.roll.Shrinks && slices.ContainsFunc(d.baseline.nodes, func(n *snapshot.Node) bool { return snapshot.HasLostTaint(n.Object, d.baseline.Group) }) {
 		warnings = append(warnings, "The old nodes have lost a taint that their group declares, and to taint the group might bring it back, so eksroll does not. "+
 			"A node that joins the old group during a pause can take pods until the next `pulumi up`.")
 	}
@@ -123,10 +122,11 @@ func (d preview) obstacle(p *snapshot.Pod) (report.Cause, string) {
 	if budgets := d.cluster.BudgetsOf(p); reason == "" && len(budgets) > 1 {
 		return report.Budget, describeBudgets(budgets) // a surge gets as far as the eviction
 	}
-	if obstacle := d.strategy.obstacle(p); obstacle != "" {
-		return report.Misfit, obstacle
+	if d.roll.InWaves() && followsGroupName(p) {
+		return report.Misfit, "it selects its group by name, so it cannot roll in waves: all its pods would need the new group at once. " +
+			"Select by a label of your own, or remove drain.maxExtraNodes"
 	}
-	if cause == report.Misfit && followsGroupName(p) && !d.strategy.Traits().Shrinks {
+	if cause == report.Misfit && followsGroupName(p) && !d.roll.Shrinks {
 		return report.Follower, "it selects the old group by name, and moves only if this program feeds it the `nodeGroupName` output"
 	}
 	return cause, reason

@@ -94,14 +94,16 @@ func randomSimulation(t *rapid.T) *simulation {
 			s.addNode(old[len(old)-1], group)
 		}
 		roll := s.randomRoll(group)
-		roll.Goal = rapid.SampledFrom([]Goal{Empty, Empty, Early, Teardown}).Draw(t, "goal")
-		if roll.Goal == Teardown {
-			roll.New = nil
+		switch rapid.SampledFrom([]string{"whole", "whole", "early", "teardown"}).Draw(t, "course") {
+		case "early":
+			roll.Early, roll.Force = true, false
+		case "teardown":
+			roll.Teardown, roll.New = &Teardown{}, nil
 		}
 		s.rolls = append(s.rolls, roll)
 	}
 	s.addRandomApps(old, true)
-	if s.rolls[0].Goal == Early {
+	if s.rolls[0].Early {
 		s.add(web.named("follower").with(pinned), "old-0")
 		s.began["follower"] = 1
 	}
@@ -159,7 +161,7 @@ func (s *simulation) begin() {
 	// Every old group is cordoned when its successor arrives, before any is drained.
 	for _, roll := range s.rolls {
 		s.roll = s.observed(roll)
-		s.roll.Goal = Cordon
+		s.roll.Stage = Close
 		s.run()
 	}
 	s.restart()
@@ -317,7 +319,7 @@ func (s *simulation) ends(roll Roll) bool {
 		return false
 	}
 	s.stopped = true
-	if roll.forced() {
+	if roll.Force {
 		s.t.Fatalf("nothing gets past %v", report.Summarize(plan.Blockers))
 	}
 	return true
@@ -332,7 +334,7 @@ func (s *simulation) checkOutcome() {
 	if s.stopped {
 		return
 	}
-	if s.broken != nil && !slices.ContainsFunc(s.rolls, Roll.forced) {
+	if s.broken != nil && !slices.ContainsFunc(s.rolls, func(r Roll) bool { return r.Force }) {
 		s.t.Fatalf("done, although %s never became Ready", s.broken.name)
 	}
 	for _, p := range s.pods {

@@ -16,8 +16,8 @@ type rank int
 const (
 	rankChosen  rank = iota // its mark is on the way, or it has left the load balancers ahead of its turn
 	rankUntried             // no new target can be healthy before one of its pods has moved
-	rankSpent               // on the way back: it is empty, so its instance can make room at once
-	rankBroken              // on the way back: one of its pods does not serve
+	rankSpent               // given up and empty, so its instance can make room at once
+	rankBroken              // given up, and one of its pods does not serve
 	rankSuspect             // it belongs to an attempt that was given up
 	rankOrdinary
 	rankNoCanary // it is empty, and so would prove nothing before the pause
@@ -32,9 +32,9 @@ func (v *view) rank(n *snapshot.Node, room *fit.Room) rank {
 	switch {
 	case v.isChosen(n):
 		return rankChosen
-	case room != nil && !v.policy.Reversed && slices.ContainsFunc(v.roll.New.Balancers, lacksTargets) && v.holdsUntriedTarget(n):
+	case room != nil && slices.ContainsFunc(v.unproven, lacksTargets) && v.hasUntriedTarget(n):
 		return rankUntried
-	case v.holdsAPod(n):
+	case v.hasPodToAwait(n):
 		return rankHeld
 	case room == nil && n.Movable == 0:
 		return rankEmpty
@@ -44,15 +44,15 @@ func (v *view) rank(n *snapshot.Node, room *fit.Room) rank {
 			return rankCramped
 		}
 		switch {
-		case len(pods) == 0 && v.policy.Reversed:
+		case len(pods) == 0 && v.givenUp(n):
 			return rankSpent
 		case slices.ContainsFunc(pods, v.needsRescue):
 			return rankBroken
-		case len(pods) == 0 && v.roll.PauseAfter != nil && v.policy.Pauses:
+		case len(pods) == 0 && v.roll.PauseAfter != nil:
 			return rankNoCanary
 		}
 	}
-	if n.Group != v.roll.Old[0].Name {
+	if v.givenUp(n) {
 		return rankSuspect
 	}
 	return rankOrdinary
@@ -82,7 +82,7 @@ func (v *view) nextInTurn(waiting []*snapshot.Node, count int) []*snapshot.Node 
 	return slices.Concat(byRank[:]...)[:min(count, len(waiting))]
 }
 
-// nextToEnd returns up to so many of the waiting nodes, for a strategy that ends their instances.
+// nextToEnd returns up to so many of the waiting nodes, whose instances are to end.
 // Within a rank, it prefers a zone where a new node stands vacant.
 func (v *view) nextToEnd(waiting []*snapshot.Node, count int) (next []*snapshot.Node) {
 	room := v.roomOffOldNodes()
@@ -116,13 +116,17 @@ func (v *view) lastingNodes() []*snapshot.Node {
 	return slices.DeleteFunc(open(v.cluster.Nodes, v.roll), v.roll.retires)
 }
 
-// anyFits reports whether one of some nodes could be emptied now.
-func (v *view) anyFits(nodes []*snapshot.Node) bool {
+// canRescueANode reports whether one of some nodes was given up, and could be emptied now.
+func (v *view) canRescueANode(nodes []*snapshot.Node) bool {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *snapshot.Node) bool { return !v.givenUp(n) })
+	if len(nodes) == 0 {
+		return false
+	}
 	room := v.roomOffOldNodes()
 	return slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return v.rank(n, room.Fresh()) < rankCramped })
 }
 
-func (v *view) holdsAPod(n *snapshot.Node) bool {
+func (v *view) hasPodToAwait(n *snapshot.Node) bool {
 	for _, p := range n.Pods {
 		if reason, _ := heldBy(p, v.roll.Options, v.now); p.Movable() && (reason != "" || v.roll.PulumiPod.is(p) || v.awaitsSiblings(p)) {
 			return true

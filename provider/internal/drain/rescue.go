@@ -7,13 +7,11 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// rescues reports whether a node belongs to a side that was given up. A pod there that does not
+// rescues reports whether a node was given up, and is closed as far as we may close it. A pod there that does not
 // serve is moved at once, with no turn. That costs no floor, and others may be waiting for it.
 func (v *view) rescues(n *snapshot.Node) bool {
-	if v.strategy.Traits().Recalls {
-		return n.Group != v.roll.New.Name
-	}
-	return n.Leaving && n.Cordoned && v.roll.retires(n) && v.roll.New != nil && (v.policy.Reversed || n.Group != v.roll.Old[0].Name)
+	closed := n.Leaving && n.Cordoned || !v.roll.retires(n)
+	return v.roll.New != nil && closed && v.givenUp(n)
 }
 
 func (v *view) needsRescue(p *snapshot.Pod) bool { return !p.Serving() && v.rescues(p.Node) }
@@ -32,7 +30,7 @@ func (d *decision) rescue() (later []*snapshot.Pod) {
 	return later
 }
 
-// rescueIntoSpareRoom leaves the nodes that are due their room. Only as those are emptied does a strategy get more.
+// rescueIntoSpareRoom leaves the nodes that are due their room. Only as those are emptied does the successor grow.
 func (d *decision) rescueIntoSpareRoom(pods []*snapshot.Pod) {
 	if len(pods) == 0 || !slices.ContainsFunc(d.old, d.mayDrain) {
 		return
@@ -57,7 +55,7 @@ func (d *decision) rescueIntoSpareRoom(pods []*snapshot.Pod) {
 
 // notServing lists, by name, the pods that may need a rescue. It reads no pod that is well.
 func (v *view) notServing() (pods []*snapshot.Pod) {
-	if !v.policy.Reversed && len(v.roll.Old) < 2 {
+	if len(v.givenUpGroups()) == 0 {
 		return nil
 	}
 	for _, unready := range v.cluster.Unready {

@@ -29,7 +29,7 @@ func TestARollbackKeepsTheFloorsOfTheRoll(t *testing.T) {
 	w.editNode("old-0", func(n *corev1.Node) {
 		n.Annotations[snapshot.TurnAnnotation] = `{"over": true, "targets": {"Deployment/shop/web": 3}}`
 	})
-	w.roll.Goal, w.roll.Old, w.roll.New.Name, w.memory = Back, named("new"), "old", NewMemory()
+	w.roll.Back, w.roll.Old, w.roll.New.Name, w.memory = true, named("new"), "old", NewMemory()
 
 	_, moves := w.run()
 
@@ -39,7 +39,7 @@ func TestARollbackKeepsTheFloorsOfTheRoll(t *testing.T) {
 // goingBack swaps the groups of a world whose pods are all on the new nodes, and whose roll has moved them there.
 func (w *world) goingBack() *world {
 	old := countFunc(slices.Collect(maps.Keys(w.nodes)), func(name string) bool { return strings.HasPrefix(name, "old") })
-	w.roll.Goal, w.roll.Old, w.roll.New = Back, named("new"), &Successor{Group: snapshot.Group{Name: "old", Desired: old}, Max: old}
+	w.roll.Back, w.roll.Old, w.roll.New = true, named("new"), &Successor{Group: snapshot.Group{Name: "old", Desired: old}, Max: old}
 	for _, a := range w.apps {
 		w.roll.Ledger.raise(map[snapshot.Workload]int{{Kind: a.kind, Namespace: "shop", Name: a.name}: a.replicas})
 	}
@@ -103,7 +103,8 @@ func TestARollbackInWavesRescuesWithinThePeak(t *testing.T) {
 	for _, pod := range []string{"web-0", "web-1", "web-2", "web-3"} {
 		w.editPod(pod, unready)
 	}
-	w.goingBack().roll.Strategy = InWaves{lineage.Waves{Size: 4, Before: 4, Old: 4, Extra: 1, Max: 4}}.Reversed()
+	w.goingBack().roll.Course = CourseOnto(&lineage.Waves{Size: 4, Before: 4, Old: 4, Extra: 1, Max: 4})
+	w.roll = w.roll.Rollback()
 	attempt := &w.roll.Old[0]
 	attempt.Instances, attempt.Desired, w.roll.New.Max = []string{"i-new-0", "i-new-1", "i-new-2", "i-new-3"}, 4, 4
 

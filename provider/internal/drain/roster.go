@@ -15,12 +15,12 @@ func Roster(c *snapshot.Cluster, roll Roll) report.Roster {
 			roster.NodesLeft = append(roster.NodesLeft, n.Name)
 		}
 	}
-	if roll.New == nil || roll.Traits().Recalls {
+	if roll.New == nil || roll.Back && len(roll.Old) == 0 {
 		return roster
 	}
 	roster.NewGroup = roll.New.Name
 	arrivals := c.NodesOf(roll.New.Group)
-	if roll.Policy().Reversed {
+	if roll.Back {
 		arrivals = roll.OldNodes(c) // the pods that have moved are those that have yet to come back
 	}
 	for _, n := range arrivals {

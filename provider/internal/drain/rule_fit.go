@@ -95,7 +95,7 @@ func (v *view) onTheirWay(w snapshot.Workload) []*snapshot.Pod {
 
 func roomThatStays(c *snapshot.Cluster, roll Roll) *fit.Room {
 	var growth fit.Growth
-	if s := roll.New; s != nil && s.Desired < s.Max && !roll.Traits().Resizes && c.HasAutoscaler() {
+	if s := roll.New; s != nil && s.Desired < s.Max && !roll.InWaves() && c.HasAutoscaler() {
 		growth = fit.Growth{Like: open(c.Groups[s.Name], roll), Nodes: min(s.Max-s.Desired, roll.Pace(s.Desired))} // it may not be able to grow the group
 	}
 	return fit.NewRoom(c, open(c.Nodes, roll), growth)
@@ -110,7 +110,7 @@ func open(nodes []*snapshot.Node, roll Roll) []*snapshot.Node {
 // workload would be packed onto fewer and fewer of them. The new group may yet get a node in the pod's zone.
 func lastingPlaceRule(v *view, move Move) verdict {
 	p := move.Pod
-	if !v.strategy.Traits().KeepsOldNodesOpen || v.policy.Reversed || len(v.new) == 0 || !v.needsRoom(p) {
+	if !v.roll.InWaves() || len(v.new) == 0 || !v.needsRoom(p) {
 		return verdict{}
 	}
 	for _, n := range v.new {

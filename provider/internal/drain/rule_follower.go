@@ -7,9 +7,9 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// followerExemption has an early drain pass over the pods that the program has yet to point at the new group.
+// followerExemption has an early drain, and a rollback, pass over the pods that the program has yet to point at the new group.
 func followerExemption(v *view, p *snapshot.Pod) string {
-	if v.policy.LeavesFollowers && p.Node.Object != nil && !p.Terminating() && followsGroupName(p) {
+	if p.Node.Object != nil && !p.Terminating() && followsGroupName(p) {
 		return "it selects its group by name"
 	}
 	return ""

@@ -46,26 +46,32 @@ func (v *view) isMoving(p *snapshot.Pod) bool {
 
 const runsOnOldNode report.HoldCause = "runs-on-old-node"
 
-// awaitsPulumiPod is asked when nothing else is left. The group cannot be deleted under
-// the update that deletes it, so this one stops, and the next starts on a new node.
-func (d *decision) awaitsPulumiPod() bool {
+// pulumiPodStays stops the update that is about to end with its pod, without a wait for that pod's replacement.
+func (d *decision) pulumiPodStays() bool {
 	p := d.pulumiPod()
-	if p == nil || d.policy.Reversed {
-		return false
+	if d.isMoving(p) {
+		d.stopForPulumiPod(p.String() + ", which runs this update, is moving to a new node")
 	}
-	stop := func(reason string) {
-		d.hold(report.Hold{Cause: runsOnOldNode, Effect: report.Stops, Reason: reason, Wording: report.Wording{
-			WayOn: "Run `pulumi up` from the next pod, which starts on a new node, to finish",
-		}})
+	return !d.isMoving(p)
+}
+
+// pulumiPodIsElsewhere is asked when nothing else is left. The group cannot be deleted under
+// the update that deletes it, so this one stops, and the next starts on a new node.
+func (d *decision) pulumiPodIsElsewhere() bool {
+	p := d.pulumiPod()
+	if p == nil {
+		return true
 	}
-	held, _ := heldBy(p, d.roll.Options, d.now)
-	switch {
-	case d.isMoving(p):
-		stop(p.String() + ", which runs this update, is moving to a new node")
-	case !p.Replaced() || held != "":
-		stop("only " + p.String() + " is left, which runs this update and has to end first")
-	case d.memory.drains <= 1: // or the other drains would die with it
+	if held, _ := heldBy(p, d.roll.Options, d.now); !p.Replaced() || held != "" {
+		d.stopForPulumiPod("only " + p.String() + " is left, which runs this update and has to end first")
+	} else if d.memory.drains <= 1 { // or the other drains would die with it
 		d.move(p)
 	}
-	return true
+	return false
+}
+
+func (d *decision) stopForPulumiPod(reason string) {
+	d.hold(report.Hold{Cause: runsOnOldNode, Effect: report.Stops, Reason: reason, Wording: report.Wording{
+		WayOn: "Run `pulumi up` from the next pod, which starts on a new node, to finish",
+	}})
 }

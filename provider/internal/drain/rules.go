@@ -1,6 +1,8 @@
 package drain
 
 import (
+	"slices"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -11,12 +13,25 @@ type rule func(*view, Move) verdict
 
 // rules are asked in this order, and the first to say wait has the last word.
 func rules() []rule {
+	return slices.Concat(podRules(), []rule{dataRule}, floorRules(), []rule{lastingPlaceRule, fitRule})
+}
+
+// rulesOfAnyMove leaves out those that hold only because the old nodes are to end.
+func rulesOfAnyMove() []rule { return slices.Concat(podRules(), floorRules(), []rule{fitRule}) }
+
+// podRules ask whether the pod itself may go.
+func podRules() []rule {
 	return []rule{
 		partitionRule,
 		sidecarRule,
 		heldRule,
 		bareRule,
-		dataRule,
+	}
+}
+
+// floorRules ask whether others can do without it now.
+func floorRules() []rule {
+	return []rule{
 		returningRule,
 		perNodeRule,
 		siblingRule,
@@ -29,8 +44,6 @@ func rules() []rule {
 		availableRule,
 		sharedBudgetRule,
 		budgetRule,
-		lastingPlaceRule,
-		fitRule,
 	}
 }
 
@@ -43,7 +56,6 @@ func exemptions() []exemption {
 		pulumiPodExemption,
 		returningExemption,
 		stuckExemption,
-		followerExemption,
 	}
 }
 
@@ -79,6 +91,8 @@ func wait(cause report.Cause, reason string) verdict {
 type ruling struct {
 	move Move
 	verdict
+	// by is the last rule that had anything to say, if any had.
+	by rule
 }
 
 func (v *view) consider(p *snapshot.Pod) ruling {
@@ -89,9 +103,9 @@ func (v *view) consider(p *snapshot.Pod) ruling {
 	}
 	switch {
 	case !p.Terminating() && last != nil && last.inFlight && last.probe && len(move.budgets) > 0:
-		return ruling{move, wait(report.Budget, describeBudgets(move.budgets))}
+		return ruling{move: move, verdict: wait(report.Budget, describeBudgets(move.budgets))}
 	case p.Terminating() || v.memory.mayGo(p) && last.err == nil:
-		return ruling{move, wait(report.Terminating, "it is still terminating")}
+		return ruling{move: move, verdict: wait(report.Terminating, "it is still terminating")}
 	case !v.memory.mayGo(p):
 		return v.judge(move)
 	}
@@ -110,12 +124,12 @@ func (v *view) judge(move Move) ruling {
 	for _, rule := range v.rules {
 		said := rule(v, r.move)
 		if said.instead != nil {
-			r.move = *said.instead
+			r.move, r.by = *said.instead, rule
 		}
 		r.warnings, r.place = append(r.warnings, said.warnings...), said.place // only the last rule finds one
 		switch {
 		case said.wait && !v.overruled(said.cause, move.Pod.Workload):
-			r.wait, r.cause, r.reason = true, said.cause, said.reason
+			r.wait, r.cause, r.reason, r.by = true, said.cause, said.reason, rule
 			return r
 		case !said.wait && said.reason != "":
 			r.cause, r.reason = said.cause, said.reason

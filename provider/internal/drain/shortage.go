@@ -51,9 +51,9 @@ func (v *view) shortageOf(wave []*snapshot.Node) shortage {
 	return s
 }
 
-// comingRooms has one for each kind of node that AWS may choose to launch. It has none where any pod is taken to fit, as on the way back.
+// comingRooms has one for each kind of node that AWS may choose to launch. It has none where any pod is taken to fit.
 func (v *view) comingRooms(nodes int) (rooms []*fit.Room) {
-	for _, kind := range v.comingNodes() {
+	for _, kind := range v.comingNodes(v) {
 		room := fit.NewRoom(v.cluster, nil, fit.Growth{Like: []*snapshot.Node{kind}, Nodes: nodes})
 		room.Preview, room.Leaving = true, v.roll.retires
 		rooms = append(rooms, room)
@@ -61,11 +61,11 @@ func (v *view) comingRooms(nodes int) (rooms []*fit.Room) {
 	return rooms
 }
 
-// comingNodes goes by a new node that has joined, if there is one.
-func (v *view) comingNodes() []*snapshot.Node {
+// imagineComingNodes goes by a new node that has joined, if there is one.
+func (v *view) imagineComingNodes() []*snapshot.Node {
 	template := cmp.Or(v.roll.Coming, &NodeTemplate{})
 	switch i := slices.IndexFunc(v.new, func(n *snapshot.Node) bool { return n.Ready && !n.Cordoned }); {
-	case v.policy.Reversed || !v.strategy.Traits().EndsFirst:
+	case !v.roll.HasNoSpare():
 		return nil
 	case i >= 0:
 		like := &NodeTemplate{SameSize: true, Taints: v.new[i].Object.Spec.Taints, Choices: map[string][]string{}}
@@ -81,7 +81,7 @@ func (v *view) comingNodes() []*snapshot.Node {
 
 // whyCannotWait says why a pod that fits in no room must not be evicted for the nodes to come, if it must not.
 func (v *view) whyCannotWait(p *snapshot.Pod, room *fit.Room, coming []*fit.Room) string {
-	if s, ok := v.strategy.(NoSpare); !ok || s.nodesToCome(v.roll.Groups) <= 0 {
+	if s := v.roll.New; s != nil && s.Desired >= v.roll.Size {
 		return "it fits on no node that stays, and the new group has all its nodes"
 	}
 	if victim := room.Victim(p); victim != nil {
@@ -137,8 +137,7 @@ func (v *view) whyNotShort(p *snapshot.Pod, down int) string {
 
 // requireSparePods stops a roll with no spare node before it ends an instance, if it could not empty every old node in the end.
 func (d *decision) requireSparePods() {
-	s, ok := d.strategy.(NoSpare)
-	if !ok || !d.policy.Moves || d.policy.Reversed || d.plan.Holds.Halt() || d.roll.New != nil && !s.mayRest(d) {
+	if !d.roll.HasNoSpare() || d.plan.Holds.Halt() || d.mayAwaitANode() {
 		return
 	}
 	named := map[string]bool{}
@@ -158,7 +157,7 @@ func (d *decision) requireSparePods() {
 // mayRunShort reports whether a pod that fits nowhere is to be evicted all the same, for the node that comes once its own has ended.
 // The rules before the fit check keep its floor. It goes only from a node that nothing else holds up.
 func (v *view) mayRunShort(p *snapshot.Pod) bool {
-	if !v.strategy.Traits().EndsFirst || !v.mayDrain(p.Node) {
+	if !v.roll.HasNoSpare() || !v.mayDrain(p.Node) {
 		return false
 	}
 	t := v.tallyFor(p)
@@ -169,12 +168,12 @@ func (v *view) mayRunShort(p *snapshot.Pod) bool {
 // awaitsComingNode reports whether all that a workload lacks is a node for its replacements, which comes only after the turn.
 func (v *view) awaitsComingNode(t *tally) bool {
 	unplaced := countFunc(t.unready, func(p *snapshot.Pod) bool { return p.NodeName == "" && p.Unschedulable != "" })
-	return v.strategy.Traits().EndsFirst && unplaced > 0 && t.ready+unplaced >= t.best
+	return v.roll.HasNoSpare() && unplaced > 0 && t.ready+unplaced >= t.best
 }
 
 // shortWarnings names, in a preview, each workload that will run short.
 func (d preview) shortWarnings() []string {
-	if !d.strategy.Traits().EndsFirst {
+	if !d.roll.HasNoSpare() {
 		return nil
 	}
 	var short []report.Blocker

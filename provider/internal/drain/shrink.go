@@ -1,65 +1,145 @@
 package drain
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// Shrink drains a group's surplus nodes onto whichever others stay. It keeps their instances until the goal End.
-type Shrink struct {
-	WholeGroup
-	// Size is what the group shrinks to.
-	Size int
-	// surplus holds the names of the nodes that leave.
-	surplus map[string]bool
+// A shrink must leave the zones even. Otherwise Auto Scaling's AZRebalance ends an instance of the fullest, with no drain.
+
+const unevenZones report.HoldCause = "uneven-zones"
+
+// member is an instance of a group that shrinks. node is nil if it has not joined.
+type member struct {
+	instance, zone string
+	node           *snapshot.Node
 }
 
-// Traits implements Strategy.
-func (Shrink) Traits() Traits { return Traits{Shrinks: true} }
-
-// Reversed implements Strategy.
-func (Shrink) Reversed() Strategy { return Recall{} }
-
-// on keeps to an earlier run's choice. Otherwise it takes from the fullest zone, and there the node that is cheapest to lose.
-func (s Shrink) on(c *snapshot.Cluster, roll Roll) Strategy {
-	nodes := slices.DeleteFunc(slices.Clone(c.NodesOf(roll.Old...)), roll.removed)
-	perZone, cost := map[string]int{}, map[*snapshot.Node][]int{}
-	v := newView(c, NewMemory(), Roll{Groups: roll.Groups, Options: roll.Options, PulumiPod: roll.PulumiPod}, time.Now())
-	for _, n := range nodes {
-		perZone[zoneOf(n)]++
+func (v *view) members() (members []member) {
+	g := v.roll.Old[0]
+	nodes := nodesByInstance(v.cluster, g)
+	ids := g.Members()
+	if g.ByLabel { // in a preview that may not read them
+		ids = slices.Sorted(maps.Keys(nodes))
 	}
-	s.surplus = map[string]bool{}
-	for len(s.surplus) < roll.Old[0].Desired-s.Size && len(nodes) > 0 {
-		for _, n := range nodes {
-			if cost[n] == nil {
-				cost[n] = []int{rankOf(!n.Leaving), rankOf(n.Ready), rankOf(v.keepsAPod(n)), 0, n.Movable}
-			}
-			cost[n][3] = -perZone[zoneOf(n)]
+	for _, id := range ids {
+		m := member{id, g.Zones[id], nodes[id]}
+		if m.zone == "" && m.node != nil {
+			m.zone = zoneOf(m.node)
 		}
-		next := slices.MinFunc(nodes, func(a, b *snapshot.Node) int { return slices.Compare(cost[a], cost[b]) })
-		nodes = slices.DeleteFunc(nodes, func(n *snapshot.Node) bool { return n == next })
-		s.surplus[next.Name] = true
-		perZone[zoneOf(next)]--
+		members = append(members, m)
 	}
-	return s
+	return members
 }
 
-func rankOf(later bool) int {
-	if later {
-		return 1
+// ChooseSurplus returns the instances that leave a shrinking group. They are chosen once, and the ledger keeps them. After that the
+// choice only narrows if the group has lost instances, and the stage Close widens it if an autoscaler has made the zones uneven.
+func (r Roll) ChooseSurplus(c *snapshot.Cluster, now time.Time) (surplus []string) {
+	if !r.Shrinks {
+		return nil
 	}
-	return 0
+	v := newView(c, NewMemory(), r, now)
+	members := v.members()
+	excess := max(0, min(len(members), r.Old[0].Desired)-r.Size)
+	earlier := v.roll.Ledger.Course
+	chosen := earlier.Shrinks && earlier.Size == r.Size
+	gone := func(id string) bool {
+		return !slices.ContainsFunc(members, func(m member) bool { return m.instance == id })
+	}
+	if chosen {
+		surplus = slices.DeleteFunc(slices.Clone(earlier.Surplus), gone)
+		surplus = surplus[:min(len(surplus), excess)]
+	}
+
+	costs := map[string][]int{}
+	for _, m := range members {
+		costs[m.instance] = v.costOfLosing(m)
+	}
+	for len(surplus) < excess && (!chosen || r.Stage == Close && starvedZone(members, surplus) != "") {
+		staying, perZone := remainder(members, surplus)
+		next := slices.MinFunc(staying, func(a, b member) int {
+			return cmp.Or(cmp.Compare(perZone[b.zone], perZone[a.zone]), slices.Compare(costs[a.instance], costs[b.instance]))
+		})
+		surplus = append(surplus, next.instance)
+	}
+	return surplus
 }
 
-// keepsAPod reports whether a node has a pod that would hold up its drain, or data that would be lost with it.
+// costOfLosing sorts first an instance that never joined, then a node that is cordoned to leave, a broken one, and the emptiest.
+func (v *view) costOfLosing(m member) []int {
+	n := m.node
+	if n == nil {
+		return nil
+	}
+	weigh := map[bool]int{true: 1}
+	return []int{weigh[!n.Leaving], weigh[n.Ready], weigh[v.keepsAPod(n)], n.Movable}
+}
+
+func remainder(members []member, surplus []string) (staying []member, perZone map[string]int) {
+	perZone = map[string]int{}
+	for _, m := range members {
+		if !slices.Contains(surplus, m.instance) {
+			staying = append(staying, m)
+			perZone[m.zone]++
+		}
+	}
+	return staying, perZone
+}
+
+// starvedZone names one that the surplus would leave two instances behind the fullest, if any.
+func starvedZone(members []member, surplus []string) string {
+	_, perZone := remainder(members, surplus)
+	fullest := slices.Max(append(slices.Collect(maps.Values(perZone)), 0))
+	for _, m := range members {
+		if perZone[m.zone] < fullest-1 && slices.Contains(surplus, m.instance) {
+			return m.zone
+		}
+	}
+	return ""
+}
+
+// requireSoundRemainder is to a shrink what a healthy successor is to a replacement.
+func (d *decision) requireSoundRemainder() {
+	if !d.roll.Shrinks || len(d.roll.Surplus) == 0 {
+		return
+	}
+	g, members := d.roll.Old[0], d.members()
+	staying, _ := remainder(members, d.roll.Surplus)
+	works := func(m member) bool { return m.node != nil && m.node.Ready }
+	working := countFunc(staying, works)
+	losesWorkingNode := countFunc(members, works) > working
+	switch zone := starvedZone(members, d.roll.Surplus); {
+	case g.Kind.Traits().JoinsUnwatched && len(members) > 0 && len(d.cluster.NodesOf(g)) == 0:
+		d.hold(unsound(g, "none of the instances of "+g.Name+" is a node of this cluster, so their pods cannot be seen",
+			"Check clusterName and the kubeconfig. drain.skip ends the instances unseen."))
+	case losesWorkingNode && !Enough(working, d.roll.Size):
+		reason := fmt.Sprintf("%s would be left with %d of %s Ready", g.Name, working, report.Count(d.roll.Size, "node"))
+		if i := slices.IndexFunc(staying, func(m member) bool { return !works(m) }); i >= 0 {
+			reason += "; " + staying[i].instance + " is no Ready node, and has to stay to keep the zones even"
+		}
+		d.hold(unsound(g, reason, "Mend or terminate the instances that are not Ready nodes."))
+	case zone != "" && d.roll.Stage == End:
+		d.hold(report.Hold{
+			Cause: unevenZones, Effect: report.Stops, Subject: g.Name, Remedy: "Run `pulumi up` again, which drains more nodes to even them.",
+			Reason: "the instances of " + g.Name + " have changed, and to end the drained ones would leave too few in " + zone,
+		})
+	}
+}
+
+func unsound(g snapshot.Group, reason, remedy string) report.Hold {
+	return report.Hold{Cause: report.UnhealthyGroup, Effect: report.Stalls, Subject: g.Name, Reason: reason, Remedy: remedy}
+}
+
+// keepsAPod reports whether a node has a pod that would keep its drain from ending, or data that would be lost with it.
 func (v *view) keepsAPod(n *snapshot.Node) bool {
 	for _, p := range n.Pods {
-		if move := (Move{Pod: p}); p.Movable() && (bareRule(v, move).wait || dataRule(v, move).wait) {
+		if move := (Move{Pod: p}); p.Movable() && (bareRule(v, move).wait || v.wouldLoseData(move)) {
 			return true
 		}
 	}
@@ -68,64 +148,9 @@ func (v *view) keepsAPod(n *snapshot.Node) bool {
 			return true
 		}
 	}
-	return v.holdsAPod(n)
+	return v.hasPodToAwait(n)
 }
 
-func (s Shrink) retires(n *corev1.Node) bool { return s.surplus[n.Name] }
-
-func (Shrink) ended(groups Groups, n *snapshot.Node) bool { return groups.removed(n) }
-
-// resize ends the instances together, once all are drained and all that they held is whole.
-func (s Shrink) resize(d *decision) (sized bool) {
-	g := d.roll.Old[0]
-	if nodeless := g.Desired - len(d.cluster.NodesOf(g)); d.policy.Ends && len(d.old) == 0 && s.Size == 0 && nodeless > 0 {
-		d.awaitAWS("group "+g.Name, "it has "+report.Count(nodeless, "instance")+" with no node in this cluster (drain.skip ends those too)")
-		return false
-	}
-	if !d.policy.Ends || len(d.old) == 0 {
-		return true
-	}
-	if d.plan.Drained == d.plan.OldNodes && countFunc(d.old, d.isClear) == len(d.old) && d.requireWhole(d.moved()) {
-		for _, n := range d.old {
-			d.plan.Remove = append(d.plan.Remove, Removal{n.Name, n.Group, n.Instance})
-		}
-		d.awaitAWS("node "+d.old[0].Name, "its instance has yet to be terminated")
-	}
-	return false
-}
-
-// Recall is the way back to a group that has had no successor. The nodes that took its pods are not ours to cordon.
-// So it moves the pods that went there, and counts on the scheduler to prefer the group's empty nodes.
-type Recall struct {
-	WholeGroup
-	// since is when the group's first turn began.
-	since time.Time
-}
-
-// Traits implements Strategy.
-func (Recall) Traits() Traits { return Traits{Recalls: true} }
-
-func (r Recall) on(c *snapshot.Cluster, roll Roll) Strategy {
-	for _, n := range c.NodesOf(roll.New.Group) {
-		if n.Turn != nil && (r.since.IsZero() || n.Turn.Began.Before(r.since)) {
-			r.since = n.Turn.Began.Truncate(time.Second) // as a pod's age is
-		}
-	}
-	return r
-}
-
-// resize gives each replica a few tries, since the scheduler may choose the same node again.
-func (r Recall) resize(d *decision) (sized bool) {
-	d.plan.recalls, sized = true, true
-	for _, w := range d.moved() {
-		for _, p := range snapshot.ByName(d.cluster.Workloads[w]) {
-			strayed := p.Node.Object != nil && !p.CreationTimestamp.Time.Before(r.since) && p.Node.Group != d.roll.New.Name
-			mayTry := d.memory.moves[p.UID] != nil || d.memory.recalled[w] < maxReturns*d.tally(w).best
-			if !r.since.IsZero() && strayed && mayTry && p.Replaced() && !p.Terminating() && !p.Finished() {
-				d.move(p)
-				sized = false
-			}
-		}
-	}
-	return sized
+func (v *view) wouldLoseData(move Move) bool {
+	return !v.givenUp(move.Pod.Node) && dataRule(v, move).wait
 }

@@ -2,8 +2,8 @@ package drain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,14 +22,17 @@ func shrinking() *world {
 		w.roll.Old[0].Instances = append(w.roll.Old[0].Instances, "i-"+name)
 	}
 	w.add(web, "old-0", "old-0", "old-1", "old-2", "old-4")
-	w.roll.New, w.roll.Old[0].Desired, w.roll.Strategy = nil, 6, Shrink{Size: 3}
+	w.roll.New, w.roll.Old[0].Desired, w.roll.Course = nil, 6, Course{Shrinks: true, Size: 3}
 	return w
 }
 
-func (w *world) surplus() []string {
+func (w *world) surplus() (nodes []string) {
 	w.sync()
-	w.roll = w.roll.On(w.cluster)
-	return slices.Sorted(maps.Keys(w.roll.Strategy.(Shrink).surplus))
+	w.roll.Surplus = w.roll.ChooseSurplus(w.cluster, w.now)
+	for _, instance := range slices.Sorted(slices.Values(w.roll.Surplus)) {
+		nodes = append(nodes, strings.TrimPrefix(instance, "i-"))
+	}
+	return nodes
 }
 
 func TestTheSurplusIsTheEmptiestNodeOfEachZone(t *testing.T) {
@@ -60,7 +63,7 @@ func TestAShrinkEndsItsNodesOnlyOnceAllIsWhole(t *testing.T) {
 	require.True(t, plan.Done)
 	require.Empty(t, plan.Remove, "the soak and the way back need them")
 
-	w.roll.Goal = End
+	w.roll.Stage = End
 	w.editPod("web-2", unready)
 	require.Empty(t, expect(t, w).Remove)
 
@@ -72,18 +75,17 @@ func TestAShrinkEndsItsNodesOnlyOnceAllIsWhole(t *testing.T) {
 	assert.True(t, expect(t, w).Done)
 }
 
-func TestARecallMovesOnlyThePodsThatLeft(t *testing.T) {
+func TestARollbackWithNoSuccessorMovesOnlyThePodsThatLeft(t *testing.T) {
 	w := newWorld(1, 1)
 	w.add(web, "old-0", "new-0")
 	w.add(db, "new-0")
 	w.editPod("db-0", unready)
-	w.roll.Goal, w.roll.New = Teardown, nil
+	w.roll.Teardown, w.roll.New = &Teardown{}, nil
 	expect(t, w, "evict web-0")
 	w.replace("web-0", unready)
 	w.editNode("old-0", func(n *corev1.Node) { n.Spec.Unschedulable = false; delete(n.Annotations, snapshot.LeavingAnnotation) })
-	w.roll.Goal, w.roll.Groups, w.roll.Strategy = Back, Groups{New: &Successor{Group: snapshot.Group{Name: "old", Desired: 1}}}, Recall{}
-	w.sync()
-	w.roll, w.memory = w.roll.On(w.cluster), NewMemory()
+	w.roll, w.memory = w.roll.Rollback(), NewMemory()
+	w.roll.Groups = Groups{New: &Successor{Group: snapshot.Group{Name: "old", Desired: 1}}}
 
 	expect(t, w, "evict web-0")
 	w.replace("web-0", unready)

@@ -21,7 +21,7 @@ func (d *decision) liftTaints() {
 		if !n.Retiring || !needsItsDaemons(n) {
 			continue
 		}
-		d.plan.Done = d.plan.Done && d.policy.Moves
+		d.plan.Done = d.plan.Done && d.roll.Stage.Moves()
 		if !slices.ContainsFunc(d.plan.Marks, func(m Mark) bool { return m.Node == n.Name }) {
 			d.mark(n, Mark{LiftTaint: new(slices.IndexFunc(n.Object.Spec.Taints, snapshot.IsRetiringTaint))})
 		}

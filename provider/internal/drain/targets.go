@@ -14,10 +14,7 @@ import (
 // A target may be healthy only on a node with the right pod. While such pods have yet to move,
 // nothing can be asked of the new nodes. Once they have, one healthy target will do.
 func (v *view) targetTrouble() string {
-	if v.policy.Reversed {
-		return ""
-	}
-	for _, b := range v.roll.New.Balancers {
+	for _, b := range v.unproven {
 		if Enough(b.Healthy, b.Total) || v.drawsTraffic(v.old) || b.Healthy > 0 && v.drawsTraffic(v.new) {
 			continue
 		}
@@ -29,19 +26,19 @@ func (v *view) targetTrouble() string {
 // untargeted names a load balancer that has no healthy new target, if that is to keep a wave from ending old ones.
 // Once another has one, it is excused for as long as it may be waiting for a workload that has yet to move.
 func (v *view) untargeted() string {
-	balancers := v.roll.New.Balancers
-	i := slices.IndexFunc(balancers, lacksTargets)
-	if i < 0 || v.policy.Reversed || slices.ContainsFunc(balancers, func(b cloud.Balancer) bool { return b.Healthy > 0 }) && slices.ContainsFunc(v.old, v.holdsUntriedTarget) {
+	i := slices.IndexFunc(v.unproven, lacksTargets)
+	anotherHasOne := slices.ContainsFunc(v.unproven, func(b cloud.Balancer) bool { return b.Healthy > 0 })
+	if i < 0 || anotherHasOne && slices.ContainsFunc(v.old, v.hasUntriedTarget) {
 		return ""
 	}
-	return balancers[i].Name
+	return v.unproven[i].Name
 }
 
 // lacksTargets is false for a target group that is not in use.
 func lacksTargets(b cloud.Balancer) bool { return b.Total > 0 && b.Healthy == 0 }
 
-// holdsUntriedTarget reports whether a node has a pod that draws traffic, and whose workload has none on the new nodes.
-func (v *view) holdsUntriedTarget(n *snapshot.Node) bool {
+// hasUntriedTarget reports whether a node has a pod that draws traffic, and whose workload has none on the new nodes.
+func (v *view) hasUntriedTarget(n *snapshot.Node) bool {
 	arrived := func(p *snapshot.Pod) bool { return p.Node.Group == v.roll.New.Name }
 	for _, p := range n.Pods {
 		if v.isTarget(p) && !slices.ContainsFunc(snapshot.ByName(v.cluster.Workloads[p.Workload]), arrived) {

@@ -14,7 +14,7 @@ import (
 
 func tearingDown(oldNodes int) *world {
 	w := newWorld(oldNodes, 1)
-	w.roll.Goal, w.roll.New = Teardown, nil
+	w.roll.Teardown, w.roll.New = &Teardown{}, nil
 	return w
 }
 

@@ -46,7 +46,7 @@ type rooms struct {
 func (d preview) rooms(p *NodeTemplate) rooms {
 	var growth fit.Growth
 	var size int
-	shrinks := d.strategy.Traits().Shrinks
+	shrinks := d.roll.Shrinks
 	unjudged := p == nil && !shrinks || len(d.old) == 0
 	if !unjudged && !shrinks {
 		growth, size = fit.Growth{Like: p.nodes(d.cluster, d.baseline), Nodes: math.MaxInt}, p.Size
@@ -64,13 +64,13 @@ func (d preview) rooms(p *NodeTemplate) rooms {
 }
 
 // mayGrow reports whether the new group can get more nodes than it starts with. Waves add some for pods that fit nowhere.
-func (d preview) mayGrow() bool { return d.cluster.HasAutoscaler() || d.strategy.Traits().Resizes }
+func (d preview) mayGrow() bool { return d.cluster.HasAutoscaler() || d.roll.InWaves() }
 
 // requireTotalRoom finds the pods too many for the nodes, whichever of them the scheduler lets share one.
 func (d preview) requireTotalRoom(p *NodeTemplate) {
 	nodes := d.lastingNodes()
 	unbounded := slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
-	if !d.strategy.Traits().Shrinks {
+	if !d.roll.Shrinks {
 		if p == nil || !p.SameSize || p.Size == 0 || d.roll.New != nil || len(d.old) == 0 || d.mayGrow() {
 			return
 		}

@@ -40,7 +40,7 @@ func (d *decision) drain(n *snapshot.Node) {
 	recovered := true
 	for _, w := range sortedWorkloads(n.Turn.Best) {
 		d.makeWayFor(w)
-		if t := d.tally(w); t.awaitsReplacement(n.Turn.Began) && !d.overruled(report.Replacement, w) && !n.Unreachable && !d.lacksOnlyRescues(t) && !d.awaitsComingNode(t) {
+		if t := d.tally(w); d.turnAwaits(n, w) {
 			recovered = false
 			stillGoing := func(p *snapshot.Pod) bool { return p.Workload == w && (p.Terminating() || d.memory.mayGo(p)) }
 			if t.down() && !slices.ContainsFunc(pods, stillGoing) {
@@ -57,6 +57,15 @@ func (d *decision) drain(n *snapshot.Node) {
 		over.Over, over.Onto = true, d.plan.successor
 		d.mark(n, Mark{Turn: &over, Left: len(left), Hostname: d.hostnameToShed(n)})
 	}
+}
+
+// turnAwaits reports whether a node's turn has to wait for a replacement in a workload.
+func (v *view) turnAwaits(n *snapshot.Node, w snapshot.Workload) bool {
+	t := v.tally(w)
+	if !t.awaitsReplacement(n.Turn.Began) || n.Unreachable || v.overruled(report.Replacement, w) {
+		return false
+	}
+	return !v.lacksOnlyRescues(t) && !v.awaitsComingNode(t) // either needs this turn to end first
 }
 
 // updateTurn records the workloads that reached the node after its turn began. It reports whether there were any.
@@ -90,7 +99,7 @@ func (d *decision) makeWayFor(w snapshot.Workload) {
 
 // detached reports whether the only volumes left on a node are those of pods that stay.
 func (d *decision) detached(n *snapshot.Node) bool {
-	if len(n.Attached) == 0 || n.Unreachable || d.roll.forced() && d.memory.overruled[override{cause: report.Volume, node: n.Name}] {
+	if len(n.Attached) == 0 || n.Unreachable || d.roll.Force && d.memory.overruled[override{cause: report.Volume, node: n.Name}] {
 		return true
 	}
 	volumes := slices.Sorted(maps.Values(n.Attached))
@@ -108,9 +117,10 @@ func (d *decision) detached(n *snapshot.Node) bool {
 // answersFor reports whether a pod's turn waits for its replacement. That of a rescued pod may need others to move first.
 func (v *view) answersFor(p *snapshot.Pod) bool { return p.Replaced() && !v.needsRescue(p) }
 
-// lacksOnlyRescues reports whether all that a workload is short of is on new nodes that have yet to be emptied.
+// lacksOnlyRescues reports whether all that a workload is short of is on nodes that were given up, and have yet to be emptied.
 func (v *view) lacksOnlyRescues(t *tally) bool {
-	return v.policy.Reversed && t.ready+t.unreadyOnOld >= t.best
+	awaitsRescue := func(p *snapshot.Pod) bool { return v.needsRescue(p) && !v.moving[p] }
+	return t.ready+countFunc(t.unready, awaitsRescue) >= t.best
 }
 
 // bestOf covers the workloads on a node, and those that have left it.

@@ -12,7 +12,7 @@ import (
 
 func TestEveryOldNodeIsKeptFromTheAutoscaler(t *testing.T) {
 	w := newWorld(2, 1)
-	w.roll.Goal = Cordon
+	w.roll.Stage = Close
 
 	require.True(t, expect(t, w).Done)
 

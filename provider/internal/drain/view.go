@@ -13,15 +13,11 @@ import (
 // view is the cluster and the roll as one decision sees them. A rule gets only this, so it can
 // ask but not act. A question changes nothing here but what is remembered of its answer.
 type view struct {
-	cluster  *snapshot.Cluster
-	memory   *Memory
-	roll     Roll
-	policy   Policy
-	strategy Strategy
-	now      time.Time
-
-	rules      []rule
-	exemptions []exemption
+	cluster *snapshot.Cluster
+	memory  *Memory
+	roll    Roll
+	now     time.Time
+	direction
 
 	old, new []*snapshot.Node
 	baseline baseline
@@ -46,15 +42,15 @@ type view struct {
 
 func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
 	v := &view{
-		cluster: c, memory: m, roll: roll, policy: roll.Policy(), strategy: roll.strategy(), now: now,
-		rules: rules(), exemptions: exemptions(), baseline: newBaseline(c, roll.Old), fronts: newFronts(c, roll),
+		cluster: c, memory: m, roll: roll, now: now,
+		direction: directionOf(roll), baseline: newBaseline(c, roll.Old), fronts: newFronts(c, roll),
 		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{},
 		moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{}, tallies: map[snapshot.Workload]*tally{},
 	}
 	if roll.Ledger == nil {
 		v.roll.Ledger = &Ledger{}
 	}
-	ended := func(n *snapshot.Node) bool { return v.strategy.ended(roll.Groups, n) }
+	ended := func(n *snapshot.Node) bool { return roll.endsInstances() && roll.removed(n) }
 	v.old = slices.DeleteFunc(roll.OldNodes(c), ended)
 	if roll.New != nil {
 		v.new = slices.DeleteFunc(slices.Clone(c.NodesOf(roll.New.Group)), ended)

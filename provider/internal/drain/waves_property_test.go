@@ -48,7 +48,7 @@ func randomWaves(t *rapid.T) *simulation {
 		s.fleet.old = append(s.fleet.old, "i-"+old[i])
 	}
 	roll := s.randomRoll("old")
-	roll.Strategy, roll.Force = InWaves{s.fleet.plan}, false
+	roll.Course, roll.Force = CourseOnto(&s.fleet.plan), false
 	s.rolls = []Roll{roll}
 	s.addRandomApps(old, false)
 	s.fleet.hosted = map[[2]string]bool{}

@@ -19,7 +19,7 @@ import (
 // inWaves has three old nodes with a pod of web each, and one to spare.
 func inWaves() *world {
 	w := newWorld(3, 1)
-	w.roll.Strategy = InWaves{lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 9}}
+	w.roll.Course = CourseOnto(&lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 9})
 	w.roll.Old[0].Instances, w.roll.Old[0].Desired = []string{"i-old-0", "i-old-1", "i-old-2"}, 3
 	w.add(app{name: "web", kind: snapshot.KindDeployment}, "old-0", "old-1", "old-2")
 	return w
@@ -166,7 +166,7 @@ func TestTheSoakRemembersAWorkloadWhoseOldNodeIsGone(t *testing.T) {
 
 func TestAnInstanceThatWasNeverLaunchedIsNoCanary(t *testing.T) {
 	w := inWaves()
-	w.roll.Strategy = InWaves{lineage.Waves{Size: 3, Before: 3, Old: 4, Extra: 1, Max: 9}}
+	w.roll.Course = CourseOnto(&lineage.Waves{Size: 3, Before: 3, Old: 4, Extra: 1, Max: 9})
 	w.roll.Old[0].Desired, w.roll.PauseAfter = 4, new(1)
 
 	plan, moves := w.run()
@@ -229,7 +229,7 @@ func TestWavesMoveNoPodThatOnlyOldNodesCouldTake(t *testing.T) {
 
 func TestNoSlotWaitsForAnother(t *testing.T) {
 	w := newWorld(6, 2)
-	w.roll.Strategy, w.roll.MaxUnavailable = InWaves{lineage.Waves{Size: 6, Before: 6, Old: 6, Extra: 2, Max: 9}}, 2
+	w.roll.Course, w.roll.MaxUnavailable = CourseOnto(&lineage.Waves{Size: 6, Before: 6, Old: 6, Extra: 2, Max: 9}), 2
 	for i := range 6 {
 		node := fmt.Sprint("old-", i)
 		w.roll.Old[0].Instances, w.roll.Old[0].Desired = append(w.roll.Old[0].Instances, "i-"+node), i+1

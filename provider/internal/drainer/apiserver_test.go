@@ -76,7 +76,7 @@ func (s *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
 		return answer(http.StatusUnprocessableEntity, object{}), nil // which has a reflector list first
 	case query.Has("watch"):
 		return s.watch(r, last), nil
-	case parent == "leases", last == "leases":
+	case parent == "leases", last == "leases" && r.Method != http.MethodGet:
 		return s.serveLease(r, last)
 	case r.Method == http.MethodGet:
 		return s.list(last), nil

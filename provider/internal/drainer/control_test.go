@@ -88,7 +88,7 @@ func TestOneRunAtATimeDrains(t *testing.T) {
 			inWorld(t, 3, func(t *testing.T, w *world) {
 				life, kill := context.WithCancel(t.Context())
 				defer kill()
-				unlock := New(life, w.drainer.client, Run{Stack: "shop/batch"}).Lock()
+				unlock := New(life, w.drainer.client, Run{Stack: "shop/batch"}).Lock("other")
 				time.Sleep(time.Second)
 				end := time.Now().Add(time.Hour)
 				time.AfterFunc(time.Hour, map[bool]func(){false: unlock, true: kill}[dies])

@@ -44,14 +44,19 @@ type shared struct {
 	// heartbeats holds one for each owner whose roll is under way.
 	heartbeats map[string]*heartbeat
 
-	locking   blocking.Mutex
-	lock      *clusterLock
-	lockUsers int
+	locking blocking.Mutex
+	lock    *clusterLock
+	// lockUsers counts those of each owner, and yielding holds the owners whose rolls are on hold.
+	lockUsers map[string]int
+	yielding  map[string]bool
 }
 
 // New returns a Drainer whose watches, once started, last as long as the context.
 func New(ctx context.Context, client kubernetes.Interface, run Run) *Drainer {
-	return &Drainer{client, &shared{lifetime: ctx, run: run, memory: drain.NewMemory(), reopened: map[string]time.Time{}, heartbeats: map[string]*heartbeat{}}}
+	return &Drainer{client, &shared{
+		lifetime: ctx, run: run, memory: drain.NewMemory(), reopened: map[string]time.Time{}, heartbeats: map[string]*heartbeat{},
+		lockUsers: map[string]int{}, yielding: map[string]bool{},
+	}}
 }
 
 // As returns a Drainer that makes its requests through another client, and shares all else.

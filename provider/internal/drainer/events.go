@@ -58,13 +58,13 @@ func (d *Drainer) recordEvents(roll drain.Roll, log report.Log) *events {
 
 func describe(roll drain.Roll) string {
 	switch old := strings.Join(roll.OldNames(), " and "); {
-	case roll.Traits().Recalls:
+	case roll.Back && len(roll.Old) == 0:
 		return "moving pods back to node group " + roll.New.Name
-	case roll.Traits().Shrinks:
+	case roll.Shrinks:
 		return "shrinking node group " + old
 	case roll.New == nil:
 		return "deleting node group " + old
-	case roll.Policy().Reversed:
+	case roll.Back:
 		return fmt.Sprintf("rolling back from node group %s to %s", old, roll.New.Name)
 	default:
 		return fmt.Sprintf("replacing node group %s with %s", old, roll.New.Name)
@@ -73,7 +73,7 @@ func describe(roll drain.Roll) string {
 
 // began and ended tell the roll's Lease.
 func (e *events) began() {
-	if e.roll.Policy().Reversed {
+	if e.roll.Back {
 		e.record(e.lease(), corev1.EventTypeWarning, "RollbackStarted", "The pods go back")
 	} else {
 		e.record(e.lease(), corev1.EventTypeNormal, "RollStarted", "The roll begins, or goes on")
@@ -81,7 +81,7 @@ func (e *events) began() {
 }
 
 func (e *events) ended() {
-	if e.roll.Policy().Reversed {
+	if e.roll.Back {
 		e.record(e.lease(), corev1.EventTypeWarning, "RolledBack", "The pods are back")
 	} else {
 		e.record(e.lease(), corev1.EventTypeNormal, "RollFinished", "The old nodes are drained")

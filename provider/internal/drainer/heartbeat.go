@@ -58,7 +58,7 @@ func (d *Drainer) beat(roll drain.Roll) (h *heartbeat, started bool) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.drainer, h.roll, h.phase, h.expired = d, roll, roll.Policy().Phase, nil
+	h.drainer, h.roll, h.phase, h.expired = d, roll, phaseOf(roll), nil
 	if started {
 		var ctx context.Context
 		ctx, h.stop = context.WithCancel(d.lifetime)
@@ -67,6 +67,13 @@ func (d *Drainer) beat(roll drain.Roll) (h *heartbeat, started bool) {
 		h.nudge <- struct{}{}
 	}
 	return h, started
+}
+
+func phaseOf(roll drain.Roll) string {
+	if roll.Back {
+		return "rolling-back"
+	}
+	return string(roll.Stage)
 }
 
 // silence ends a roll's heartbeat, and returns it. That is nil if there was none.

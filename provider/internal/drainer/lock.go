@@ -23,27 +23,68 @@ const leaseDuration, renewDeadline, retryPeriod = 15 * time.Second, 10 * time.Se
 
 var errLockLapsed = errors.New("the cluster has not answered in time")
 
-// Lock has the run take the cluster's lock as soon as it can, and keep it until every caller has unlocked. It does not wait.
-func (d *Drainer) Lock() (unlock func()) {
-	_, unlock = d.shareLock()
-	return unlock
+// Lock has the run take the cluster's lock for an owner's roll, and keep it until every caller has unlocked. It does not wait.
+func (d *Drainer) Lock(owner string) (unlock func()) {
+	d.changeLockUsers(func() { d.lockUsers[owner]++ })
+	return func() { d.changeLockUsers(func() { d.lockUsers[owner]-- }) }
 }
 
-func (d *Drainer) shareLock() (lock *clusterLock, unlock func()) {
+// changeLockUsers then campaigns or resigns, as the rolls need that are not on hold. It returns nil if none does.
+func (d *Drainer) changeLockUsers(change func()) *clusterLock {
 	d.locking.Lock()
 	defer d.locking.Unlock()
-	if d.lockUsers == 0 {
+	change()
+	var needed bool
+	for owner, users := range d.lockUsers {
+		needed = needed || users > 0 && !d.yielding[owner]
+	}
+	switch {
+	case needed && d.lock == nil:
 		d.lock = campaign(d.lifetime, d.client, d.run.holder())
+	case !needed && d.lock != nil:
+		d.lock.resign()
+		d.lock = nil
 	}
-	d.lockUsers++
-	return d.lock, func() {
-		d.locking.Lock()
-		defer d.locking.Unlock()
-		d.lockUsers--
-		if d.lockUsers == 0 {
-			d.lock.resign()
-		}
+	return d.lock
+}
+
+func (r *loop) takeLock(ctx context.Context) {
+	r.lock = r.changeLockUsers(func() { delete(r.yielding, r.roll.Owner) })
+	r.lock.awaitAnswer(ctx)
+}
+
+// followHold records a hold, and lets go of the lock while it lasts: another stack may have to roll back.
+// It reports whether the plan is out of date for that.
+func (r *loop) followHold(ctx context.Context, plan drain.Plan) bool {
+	changed := r.onHold != plan.OnHold()
+	r.onHold = plan.OnHold()
+	if changed || r.onHold {
+		_ = send(ctx, r.lease.write) // the next decision tries again
 	}
+	switch {
+	case !changed || !r.roll.Stage.Moves():
+		return false
+	case r.onHold:
+		r.changeLockUsers(func() { r.yielding[r.roll.Owner] = true })
+		r.lock, r.lockNews, r.floorsKnown, r.roll.Lock = nil, nil, false, drain.Lock{Yielded: true}
+	default:
+		r.takeLock(ctx)
+	}
+	return true
+}
+
+// readLock says how the run stands with the lock. Whoever had that before may have left workloads short, so each time
+// that the run gets it, it reads the floors of every other roll in the cluster.
+func (r *loop) readLock(ctx context.Context) {
+	if r.lock == nil {
+		return
+	}
+	r.roll.Lock, r.lockNews = r.lock.state()
+	held := r.roll.Lock.Holder == "" && r.roll.Lock.Err == nil
+	if held && !r.floorsKnown {
+		r.roll.Lock.Err = r.learnFloors(ctx)
+	}
+	r.floorsKnown = held && r.roll.Lock.Err == nil
 }
 
 // clusterLock is client-go's leader election. That tells neither why it fails nor how long ago it last succeeded, so this listens in on its requests.

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -30,7 +28,7 @@ const (
 	confirmInterval = 2 * time.Second
 )
 
-// Run carries a roll to its goal, or returns a *report.Stop. It keeps roll.Groups and roll.Gates current.
+// Run takes a roll through its stage, or returns a *report.Stop. It keeps roll.Groups and roll.Gates current.
 func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log report.Log) error {
 	clock := drain.NewStallClock(roll, time.Now())
 	live, done := d.watch()
@@ -40,29 +38,27 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	if err := live.AwaitSync(syncing, roll.StallTimeout); err != nil {
 		return err
 	}
-	var err error
-	if roll.Ledger, err = d.Ledger(syncing, roll.Owner); err != nil {
+	lease, err := d.openLedger(syncing, live, roll.Owner)
+	if err != nil {
 		return err
 	}
-	roll.Reopened = d.reopenedNodes()
+	roll.Ledger, roll.Reopened, roll.Debug = lease.ledger, d.reopenedNodes(), debugging()
 	changed, unsubscribe := live.Subscribe()
 	defer unsubscribe()
 	live.Update(func(c *snapshot.Cluster) {
 		c.Assign(roll.All()...)
-		roll = roll.On(c)
+		roll.Surplus = roll.ChooseSurplus(c, time.Now())
 		d.memory.Begin(c, roll, time.Now())
 	})
 	defer live.Update(func(*snapshot.Cluster) { d.memory.End() })
 
-	r := &loop{Drainer: d, live: live, roll: roll, outside: outside, log: log, announced: map[string]bool{}, patches: make(chan struct{}, maxRequests)}
-	r.lease = &leaseWriter{client: d.client, live: live, owner: roll.Owner, ledger: roll.Ledger}
+	r := &loop{Drainer: d, live: live, roll: roll, outside: outside, log: log, lease: lease}
+	r.announced, r.patches = map[string]bool{}, make(chan struct{}, maxRequests)
 	r.events = d.recordEvents(roll, log)
 	defer r.events.flush()
-	if roll.Policy().Moves {
-		var unlock func()
-		r.lock, unlock = d.shareLock()
-		defer unlock()
-		r.lock.awaitAnswer(syncing)
+	if roll.Stage.Moves() {
+		defer d.Lock(roll.Owner)()
+		r.takeLock(syncing)
 	}
 	var started bool
 	if r.heartbeat, started = d.beat(roll); started {
@@ -108,7 +104,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		plan := r.act(ctx)
 		rested := time.Now().Add(restAfter(plan))
 		r.tell(plan)
-		if r.resize(ctx, &plan) {
+		if r.followHold(ctx, plan) || r.resize(ctx, &plan) {
 			continue
 		}
 		if plan.Done && r.confirm(ctx, &plan) {
@@ -127,7 +123,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		var why string
 		r.live.Read(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
 		if !time.Now().Before(giveUpAt) {
-			if stop := r.assess(&report.Stop{Why: why, Status: plan.Status}); stop.CallsForRollback(r.roll.Rollback) || !r.overrule(plan) {
+			if stop := r.assess(&report.Stop{Why: why, Status: plan.Status}); stop.CallsForRollback(r.roll.RollsBack) || !r.overrule(plan) {
 				return stop
 			}
 			clock.Restart(time.Now())
@@ -174,9 +170,11 @@ type loop struct {
 	log     report.Log
 
 	heartbeat *heartbeat
-	// lock is nil for a drain that moves no pod.
-	lock     *clusterLock
-	lockNews <-chan struct{}
+	// lock is nil in a stage that moves no pod, and during a hold. floorsKnown is true once the other ledgers were read under it.
+	lock        *clusterLock
+	lockNews    <-chan struct{}
+	floorsKnown bool
+	onHold      bool
 
 	requests sync.WaitGroup
 	patches  chan struct{}
@@ -186,6 +184,8 @@ type loop struct {
 	announced   map[string]bool
 	drained     int
 	warnedOfLag bool
+	// noted holds the last decision that EKSROLL_DEBUG has logged about each subject.
+	noted map[string]drain.Note
 
 	status              string
 	statusAt, statusDue time.Time
@@ -204,11 +204,14 @@ type loop struct {
 
 // act decides and starts the requests. Their answers wake the loop like any other change.
 func (r *loop) act(ctx context.Context) drain.Plan {
+	r.readLock(ctx)
 	plan, stands := r.decide(len(r.roll.Gates) == 0)
 	if !stands {
 		r.askGates(ctx)
+		r.readLock(ctx)
 		plan, _ = r.decide(true)
 	}
+	r.logDecisions(plan)
 	for _, mark := range plan.Marks {
 		line := r.announcement(plan, mark)
 		r.requests.Go(func() {
@@ -239,12 +242,10 @@ func (r *loop) act(ctx context.Context) drain.Plan {
 	return plan
 }
 
-// mark writes the ledger ahead of a turn, so that no floor is on a node alone, which may be reclaimed.
+// mark writes the ledger first, so that nothing is recorded on a node alone, which may be reclaimed.
 func (r *loop) mark(ctx context.Context, mark drain.Mark) error {
-	if mark.Turn != nil {
-		if err := r.lease.write(ctx); err != nil {
-			return err
-		}
+	if err := r.lease.write(ctx); err != nil {
+		return err
 	}
 	// The mark comes first, as what tells a rollback to register the instance again.
 	if err := applyMark(ctx, r.client, mark); err != nil || mark.Exclusion == nil || mark.Exclusion.Instance == "" {
@@ -256,9 +257,6 @@ func (r *loop) mark(ctx context.Context, mark drain.Mark) error {
 // decide makes a plan, and records it as sent. One that disrupts stands only if it is cleared to.
 func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 	r.roll.Expired = cmp.Or(r.roll.Expired, r.heartbeat.credentialsErr())
-	if r.lock != nil {
-		r.roll.Lock, r.lockNews = r.lock.state()
-	}
 	r.live.Read(func(c *snapshot.Cluster) {
 		now := time.Now()
 		plan = drain.Decide(c, r.memory, r.roll, now)
@@ -273,30 +271,6 @@ func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 		r.roll.Ledger.Record(c, plan)
 	})
 	return plan, stands
-}
-
-// confirm checks a finished plan against AWS and the API server, since the group may be deleted next.
-func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
-	if !r.roll.Policy().Final {
-		return true
-	}
-	if !time.Now().Before(r.confirmAt) {
-		r.refresh(ctx)
-		*plan = r.act(ctx)
-		if !plan.Done {
-			return false
-		}
-		r.doubt, r.confirmAt = confirmEmpty(ctx, r.client, r.isOld, plan.Left), time.Now().Add(confirmInterval)
-	}
-	if r.doubt != nil {
-		plan.Blockers = append(plan.Blockers, report.Blocker{Subject: "the last check", Cause: report.Unanswered, Reason: r.doubt.Error()})
-		plan.Recheck = r.confirmAt
-	}
-	return r.doubt == nil
-}
-
-func (r *loop) isOld(n *corev1.Node) bool {
-	return r.roll.Retires(snapshot.GroupOf(n, r.roll.All()...), n)
 }
 
 func (r *loop) overrule(plan drain.Plan) (goOn bool) {

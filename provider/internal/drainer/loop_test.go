@@ -150,7 +150,7 @@ func (*world) Warning(string)                    {}
 func (*world) Progress(now func() report.Status) { now() }
 
 func (w *world) goInWaves() {
-	w.roll.Strategy = drain.InWaves{Waves: lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 3}}
+	w.roll.Course = drain.CourseOnto(&lineage.Waves{Size: 3, Before: 3, Old: 3, Extra: 1, Max: 3})
 }
 
 func TestEachPodWaitsForTheLastOnesReplacement(t *testing.T) {
@@ -225,7 +225,7 @@ func TestNothingEndsWithAPodThatTheWatchHasMissed(t *testing.T) {
 					w.api.apply(change{Type: "ADDED", unwatched: true}, newPod("unseen", "old-0", corev1.ConditionTrue))
 				}
 
-				require.ErrorContains(t, w.run(t.Context()), "shop/unseen is on old-0, although the watch has not shown it")
+				require.ErrorContains(t, w.run(t.Context()), "shop/unseen runs on old-0")
 
 				assert.Empty(t, w.removed)
 			})

@@ -26,8 +26,8 @@ type observation struct {
 	askedAt time.Time
 }
 
-// verdicts are one answer of the gates.
-type verdicts struct {
+// gateAnswers are one answer of the gates.
+type gateAnswers struct {
 	gates   []gate.Answer
 	askedAt time.Time
 }
@@ -54,7 +54,7 @@ func (r *loop) poll(ctx context.Context) <-chan func() {
 	if len(r.roll.Gates) > 0 {
 		every(pollInterval, func() func() { latest := r.consult(ctx); return func() { r.heed(latest) } })
 	}
-	if r.roll.Policy().Soaks {
+	if r.roll.Stage == drain.Soak {
 		every(ledgerInterval, func() func() { _ = r.lease.write(ctx); return func() {} }) // a failure only makes a later soak longer
 	}
 	return news
@@ -76,12 +76,12 @@ func (r *loop) observe(ctx context.Context) observation {
 	return latest
 }
 
-func (r *loop) consult(ctx context.Context) verdicts {
+func (r *loop) consult(ctx context.Context) gateAnswers {
 	askedAt := time.Now()
-	return verdicts{r.outside.AskGates(ctx), askedAt}
+	return gateAnswers{r.outside.AskGates(ctx), askedAt}
 }
 
-// learn has an error hold the roll until AWS answers again. A teardown has no successor to doubt.
+// learn has an error hold the roll until AWS answers again.
 func (r *loop) learn(latest observation) {
 	if latest.askedAt.Before(r.learntAt) {
 		return // the poll was overtaken
@@ -93,12 +93,12 @@ func (r *loop) learn(latest observation) {
 	}
 	if errors.Is(latest.err, cloud.ErrExpired) {
 		r.roll.Expired = latest.err
-	} else if !r.roll.Policy().GivesWay {
+	} else {
 		r.roll.Unread = latest.err
 	}
 }
 
-func (r *loop) heed(latest verdicts) {
+func (r *loop) heed(latest gateAnswers) {
 	if !latest.askedAt.Before(r.gatesAskedAt) {
 		r.roll.Gates, r.gatesAskedAt = latest.gates, latest.askedAt
 	}
@@ -106,7 +106,7 @@ func (r *loop) heed(latest verdicts) {
 
 // noticeEndedNodes asks AWS as soon as the node of an ending instance falls silent or goes, since its slot may be free by then.
 func (r *loop) noticeEndedNodes(ctx context.Context) {
-	if !r.roll.Traits().Resizes {
+	if !r.roll.InWaves() {
 		return
 	}
 	var signs []string

@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -78,6 +77,9 @@ func applyMark(ctx context.Context, client kubernetes.Interface, mark drain.Mark
 	}
 	if mark.DisableScaleDown {
 		p.Metadata.Annotations[snapshot.ScaleDownAnnotation], p.Metadata.Annotations[snapshot.OurScaleDownAnnotation] = "true", "true"
+	}
+	if mark.Hold {
+		p.Metadata.Annotations[snapshot.RequestAnnotation] = snapshot.HoldRequest
 	}
 	if mark.Turn != nil {
 		turn, err := json.Marshal(mark.Turn)
@@ -147,22 +149,6 @@ func applyMove(ctx context.Context, client kubernetes.Interface, move drain.Move
 func ignoreGone(err error) error {
 	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
-	}
-	return err
-}
-
-// confirmEmpty asks the API server itself before nodes are given up for deletion.
-// A watch that has silently fallen behind looks just like a quiet cluster.
-func confirmEmpty(ctx context.Context, client kubernetes.Interface, leaving func(*corev1.Node) bool, left []report.Blocker) error {
-	nodes, err := snapshot.ListNodes(ctx, client, leaving)
-	if err != nil {
-		return err
-	}
-	pods, err := snapshot.ListPods(ctx, client, nodes)
-	for _, p := range pods {
-		if p.Movable() && !slices.ContainsFunc(left, func(b report.Blocker) bool { return b.Pod == p.UID }) {
-			return fmt.Errorf("%s is on %s, although the watch has not shown it", p, p.NodeName)
-		}
 	}
 	return err
 }

@@ -11,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-
-	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 func TestTheLastCheckLetsAPerNodePodStayUnlessItHasABudget(t *testing.T) {
@@ -35,9 +33,9 @@ func TestTheLastCheckLetsAPerNodePodStayUnlessItHasABudget(t *testing.T) {
 		defer server.Close()
 		client, err := kubernetes.NewForConfig(&rest.Config{Host: server.URL})
 		require.NoError(t, err)
-		return confirmEmpty(t.Context(), client, func(n *corev1.Node) bool { return n.Labels[snapshot.GroupLabel] == "old" }, nil)
+		return New(t.Context(), client, Run{}).requireVacant(t.Context(), []*corev1.Node{newNode("old-0", "old")}, nil)
 	}
 
 	require.NoError(t, check(""))
-	require.ErrorContains(t, check(`{"metadata": {"namespace": "shop", "name": "all"}, "spec": {"selector": {}}}`), "shop/agent is on old-0")
+	require.ErrorContains(t, check(`{"metadata": {"namespace": "shop", "name": "all"}, "spec": {"selector": {}}}`), "shop/agent runs on old-0")
 }

@@ -1,17 +1,14 @@
 package drainer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // resize removes and adds the instances that a plan asks for, and reports whether it has. It
@@ -44,29 +41,21 @@ func (r *loop) resize(ctx context.Context, plan *drain.Plan) bool {
 
 func (r *loop) applySizes(ctx context.Context, plan drain.Plan) error {
 	if plan.Grow > 0 {
-		r.log.Info(report.Growing(r.roll.New.Name, plan.Grow, plan.FinalSize))
+		r.log.Info(report.Growing(r.roll.New.Name, plan.Grow, r.roll.Size))
 		return r.outside.Grow(ctx, plan.Grow)
 	}
 	if err := r.lease.write(ctx); err != nil { // the turns go with their nodes
 		return err
 	}
-	var uncordoned error
-	leaving := func(n *corev1.Node) bool {
-		removing := slices.ContainsFunc(plan.Remove, func(removal drain.Removal) bool { return removal.Instance == snapshot.InstanceOf(n) })
-		if removing && !n.Spec.Unschedulable {
-			uncordoned = fmt.Errorf("%s is not cordoned", n.Name)
-		}
-		return removing
-	}
-	if err := confirmEmpty(ctx, r.client, leaving, plan.Left); err != nil || uncordoned != nil {
-		return cmp.Or(err, uncordoned)
+	if err := r.checkRemovals(ctx, plan); err != nil {
+		return err
 	}
 	instances := map[string][]string{}
 	for _, removal := range plan.Remove {
 		instances[removal.Group] = append(instances[removal.Group], removal.Instance)
 	}
-	for group, ids := range instances {
-		if err := r.outside.Remove(ctx, group, ids); err != nil {
+	for _, group := range slices.Sorted(maps.Keys(instances)) {
+		if err := r.outside.Remove(ctx, group, instances[group]); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,8 @@
 package drainer
 
 import (
+	"os"
+	"strconv"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
@@ -20,7 +22,7 @@ func (r *loop) announcement(plan drain.Plan, mark drain.Mark) string {
 // tell updates the status line, at most once a second because CI logs print every one.
 func (r *loop) tell(plan drain.Plan) {
 	r.heartbeat.show(plan.Status)
-	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Policy().Moves {
+	if plan.Lagging != "" && !r.warnedOfLag && r.roll.Stage.Moves() {
 		r.warnedOfLag = true
 		r.log.Warning(plan.GoingOn())
 	}
@@ -42,14 +44,14 @@ func (r *loop) tell(plan drain.Plan) {
 	}
 }
 
-// conclude tells of a roll that has reached its goal.
+// conclude tells of a roll that has come through its stage.
 func (r *loop) conclude(plan drain.Plan) {
 	r.offerProgress(plan)
 	switch {
-	case len(plan.Left) == 0, !r.roll.Policy().NamesLeft:
-	case r.roll.Policy().Reversed:
+	case len(plan.Left) == 0, r.roll.Stage != drain.Drain:
+	case r.roll.Back:
 		r.log.Warning(plan.NotBack())
-	default:
+	case r.roll.EndsOldNodes():
 		r.log.Warning(plan.LeftBehind())
 	}
 }
@@ -59,4 +61,23 @@ func (r *loop) offerProgress(plan drain.Plan) {
 		r.live.Read(func(c *snapshot.Cluster) { plan.Roster = drain.Roster(c, r.roll) })
 		return plan.Status
 	})
+}
+
+func debugging() bool {
+	set, _ := strconv.ParseBool(os.Getenv("EKSROLL_DEBUG"))
+	return set
+}
+
+// logDecisions logs those that differ from the last plan's.
+func (r *loop) logDecisions(plan drain.Plan) {
+	latest := map[string]drain.Note{}
+	for _, note := range plan.Notes {
+		if _, repeated := latest[note.Subject]; repeated {
+			continue
+		}
+		if latest[note.Subject] = note; r.noted[note.Subject] != note {
+			r.log.Info("debug: " + note.String())
+		}
+	}
+	r.noted = latest
 }

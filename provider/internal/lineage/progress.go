@@ -52,7 +52,7 @@ func progressOf(g cloud.Group) Progress {
 
 // ProgressOnto reads how far the roll from these groups onto a successor has come.
 func (f Family) ProgressOnto(successor string) Progress {
-	if len(f) == 0 {
+	if len(f) == 0 || successor == "" {
 		return Progress{}
 	}
 	if p := progressOf(f.ByAge()[0]); p.Successor == successor {

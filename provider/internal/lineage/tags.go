@@ -27,7 +27,7 @@ const (
 	SuccessorTag = TagPrefix + "successor"
 	// PluginTag tells which instance of the plugin wrote SuccessorTag.
 	PluginTag = TagPrefix + "plugin"
-	// DrainerTag tells which instance Pulumi will ask to delete the group's own Drain, and with what inputs.
+	// DrainerTag tells which instance Pulumi will ask to delete the group's own Drain.
 	DrainerTag = TagPrefix + "drainer"
 	// StageTag holds a Stage.
 	StageTag = TagPrefix + "stage"

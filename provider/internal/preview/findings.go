@@ -119,17 +119,17 @@ func (p *preview) readCluster(ctx context.Context, client *drainer.Drainer) (*dr
 }
 
 func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err error) {
-	planned = drain.Roll{Options: p.Settings.Options, PulumiPod: drainer.ThisPod(), Strategy: p.plan.Replacement.Strategy()}
+	planned = drain.Roll{Options: p.Settings.Options, PulumiPod: drainer.ThisPod(), Course: p.plan.Replacement.Course(), Stage: drain.Drain}
 	old := p.Family.Standing()
 	var successor *cloud.GroupRef
 	if p.plan.Shrinks {
-		planned.Strategy = drain.Shrink{Size: p.plan.Resize.Size}
+		planned.Course = drain.Course{Shrinks: true, Size: p.plan.Resize.Size}
 	}
 	if p.plan.Resumes {
 		old, planned.Windows = p.older(), p.Settings.Windows
 		progress := p.progress()
 		if progress.Milestone == lineage.Soaking {
-			planned.Goal, planned.Soak, planned.SoakNoted = drain.Soak, p.Settings.Soak, progress.Since
+			planned.Stage, planned.Soak, planned.SoakNoted = drain.Soak, p.Settings.Soak, progress.Since
 		}
 		if !progress.Back() { // after a rollback, the roll begins anew
 			successor = &p.Live().GroupRef

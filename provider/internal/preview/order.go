@@ -23,7 +23,7 @@ func (p *preview) step() *Step {
 	s, r := &Step{name: p.Name, cluster: p.Cluster(), earlier: p.Earlier}, p.plan.Replacement
 	if p.plan.Action.Replaces() && r.StartingSize.IsNumber() && !r.StartingSize.Secret() && !r.Weighted {
 		size := value.Number(r.StartingSize)
-		s.extra, s.growth = r.Strategy().Peak(r.OldNodes, size)-r.OldNodes, size-r.OldNodes
+		s.extra, s.growth = r.Course().Peak(r.OldNodes, size)-r.OldNodes, size-r.OldNodes
 	}
 	return s
 }

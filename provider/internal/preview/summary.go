@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -40,16 +42,27 @@ func (p *preview) rollSummary() []string {
 	}
 	if r.StartingSize.IsNumber() && !r.StartingSize.Secret() && !r.Weighted {
 		size := value.Number(r.StartingSize)
-		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", r.OldNodes, size, r.Strategy().Peak(r.OldNodes, size)))
+		lines = append(lines, fmt.Sprintf("  Nodes: %d now, %d in the new group, %d at the peak.", r.OldNodes, size, r.Course().Peak(r.OldNodes, size)))
 	}
 	if r.Versions != "" {
 		lines = append(lines, "  "+r.Versions)
 	}
-	lines = append(lines, r.Strategy().Summary()...)
+	lines = append(lines, wavesSummary(r.Course())...)
 	if !p.Skip {
 		lines = append(lines, report.Pace(p.Settings.Pace(r.OldNodes), p.pauseAfter(), p.status)...)
 	}
 	return lines
+}
+
+func wavesSummary(course drain.Course) []string {
+	needs := "They need the IAM actions " + strings.Join(cloud.ScalingActions(), ", ") + "."
+	switch {
+	case course.HasNoSpare():
+		return []string{"  Waves: with no spare node, so each old node ends before its replacement is launched. " + needs}
+	case course.InWaves():
+		return []string{fmt.Sprintf("  Waves: %d, of up to %s. %s", course.Waves(1), report.Count(course.Limit.Extra, "node"), needs)}
+	}
+	return nil
 }
 
 func (p *preview) shrinkSummary() []string {

@@ -117,8 +117,8 @@ type Replacement struct {
 	Versions string
 }
 
-// Strategy is how the roll's drain goes.
-func (r Replacement) Strategy() drain.Strategy { return drain.StrategyFor(r.Waves) }
+// Course is how the roll goes.
+func (r Replacement) Course() drain.Course { return drain.CourseOnto(r.Waves) }
 
 // Decide says what a run is. Call it again whenever more has been observed.
 func Decide(r Request) Plan {

@@ -105,8 +105,8 @@ func (holds Holds) Gravest() (gravest Hold) {
 func (holds Holds) Halt() bool { return holds.Gravest().Effect > Waits }
 
 // HaltOnlyFor reports whether no hold with another cause halts the roll.
-func (holds Holds) HaltOnlyFor(cause HoldCause) bool {
-	return !slices.ContainsFunc(holds, func(h Hold) bool { return h.Effect > Waits && h.Cause != cause })
+func (holds Holds) HaltOnlyFor(causes ...HoldCause) bool {
+	return !slices.ContainsFunc(holds, func(h Hold) bool { return h.Effect > Waits && !slices.Contains(causes, h.Cause) })
 }
 
 // Freeze returns the first that freezes the roll.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
@@ -19,11 +18,10 @@ type Arrival struct {
 	// Before is the same generation as an earlier run declared it.
 	Before Generation
 	Record Record
-	// FormerDrain is the one that was in state when the run began.
-	FormerDrain struct {
-		ARN string
-		Deleter
-	}
+	// FormerDrain is the one that was in state when the run began: its group, and the plugin that Pulumi has delete it.
+	FormerDrain struct{ ARN, Plugin string }
+	// Failed is told if the roll stops while another component's Drain waits for it.
+	Failed func(error)
 
 	// awaited is true once another group waits for this roll to end, and drained once this run has drained and soaked the old groups.
 	awaited, drained bool
@@ -39,41 +37,96 @@ func (a *Arrival) predecessor(g cloud.Group) lineage.Predecessor {
 type arriving struct {
 	handover
 	arrival *Arrival
-	// soakGoal holds what the drain has reached.
-	soakGoal drain.Goal
 	// attachedFromOutside is true when an old group has a load balancer that is not among the component's inputs.
 	attachedFromOutside bool
 }
 
-func (s *arriving) announce(ctx context.Context) (_ outcome, err error) {
+func (s *arriving) arrive(ctx context.Context) error {
 	a := s.arrival
 	a.Record.Marked = a.Record.Marked || a.Settings.Skip && len(a.Before.Predecessors) > 0
 	if a.Settings.Skip && len(a.AutoScalingGroupTags)+len(a.Before.AutoScalingGroupTags) == 0 {
-		return leftAlone, nil
+		return nil
 	}
-	if s.site, err = s.coordinator.Open(ctx, a.Access.AWS); err != nil {
-		return finished, err
+	if err := s.announce(ctx); err != nil || a.Settings.Skip {
+		return err
 	}
+	if connected, err := s.connect(ctx); !connected || err != nil {
+		return err
+	}
+	if len(s.old) > 0 && !a.drained {
+		if drained, err := s.takeOver(ctx); !drained || err != nil {
+			return err
+		}
+	} else if a.Resize != nil {
+		if err := s.resize(ctx); err != nil {
+			return err
+		}
+	}
+	s.coordinator.pending.Delete(s.owner)
+	if err := s.release(ctx); err != nil {
+		return err
+	}
+	a.drained = true
+	if err := s.takeLeavingBack(ctx); err != nil || !a.awaited {
+		return err
+	}
+	return s.relieve(ctx)
+}
+
+// takeOver closes the old groups. It goes on with the sequence only if their own Drains cannot be left to do that.
+func (s *arriving) takeOver(ctx context.Context) (drained bool, err error) {
+	if len(s.here()) > 0 {
+		s.coordinator.pending.Store(s.owner, s)
+	}
+	progress := s.progress()
+	switch keptByKeepOld := s.own.Tags[lineage.SuccessorTag] != ""; {
+	case s.settings.MustGoBack(progress) && progress.Milestone == lineage.RolledBack && len(s.urgent()) == 0:
+		return false, nil // the old Drain fails the update, once the rest of the program is applied
+	case s.settings.MustGoBack(progress):
+		return false, s.rollBack(ctx, nil)
+	case lineage.WasTornDown(s.own), progress.Back(), keptByKeepOld:
+		if err := s.reopen(ctx); err != nil {
+			return false, err
+		}
+	}
+	if err := s.take(ctx, s.close); err != nil {
+		return false, err
+	}
+	if err := s.hideFromAutoscaler(ctx, s.here()); err != nil || len(s.urgent()) == 0 && len(s.here()) > 0 {
+		return false, err
+	}
+	if all, err := s.drainEarly(ctx); !all || err != nil {
+		return false, err
+	}
+	return true, s.take(ctx, s.soak)
+}
+
+// announce writes on each old group who takes over.
+func (s *arriving) announce(ctx context.Context) (err error) {
+	a := s.arrival
 	self, _ := lineage.MemberOf(a.ARN)
-	if s.own, err = s.site.Group(ctx, self.GroupRef); errors.Is(err, cloud.ErrNotFound) {
-		return finished, fmt.Errorf("%w in %s; `pulumi up --refresh` makes another", err, self.Kind.Service())
+	if s.world, err = s.coordinator.Open(ctx, a.Access.AWS, self.Kind); err != nil {
+		return err
+	}
+	if s.own, err = s.world.Group(ctx, self.GroupRef); errors.Is(err, cloud.ErrNotFound) {
+		return fmt.Errorf("%w in %s; `pulumi up --refresh` makes another", err, self.Kind.Service())
 	} else if err != nil {
-		return finished, err
+		return err
 	}
 	a.Record.Tagged = s.own.Tags[lineage.OwnerTag] == a.Owner
 	if isFirst := a.Record.Tagged && a.Before.ARN == "" && s.own.Tags[lineage.ReplacesTag] == ""; isFirst {
 		// Or after `pulumi state delete`, it would pass for one whose creation was cut short, and be deleted.
-		if err := s.site.Record(ctx, s.own, lineage.Entry{lineage.RecordedTag: "true"}); err != nil {
-			return finished, err
+		if err := s.world.Record(ctx, s.own, lineage.Entry{lineage.RecordedTag: "true"}); err != nil {
+			return err
 		}
 	}
 	for _, p := range a.Predecessors {
 		if err := s.announceTo(ctx, p); err != nil {
-			return finished, err
+			return err
 		}
 	}
 	s.successor = &self.GroupRef
-	a.mayRetry = len(s.drainedByOtherPlugin()) == 0 && !slices.ContainsFunc(s.old, func(g cloud.Group) bool { return !a.predecessor(g).DrainPending })
+	a.mayRetry = !s.spansAnUpgrade() && !slices.ContainsFunc(s.old, s.hasNoDrainPending)
 	s.route = Route{
 		Cluster: self.Cluster, Kubeconfig: a.Access.Kubernetes, KnownID: a.Record.ClusterID,
 		Groups: append(s.old.In(self.Cluster), s.own), Options: a.Settings.Options,
@@ -83,17 +136,13 @@ func (s *arriving) announce(ctx context.Context) (_ outcome, err error) {
 		_, kept := a.AutoScalingGroupTags[key]
 		return kept
 	})
-	err = s.site.TagScalingGroup(ctx, s.own, a.AutoScalingGroupTags, removed)
-	if a.Settings.Skip {
-		return leftAlone, err
-	}
-	return finished, err
+	return s.world.TagScalingGroup(ctx, s.own, a.AutoScalingGroupTags, removed)
 }
 
 func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error {
 	a := s.arrival
 	member, _ := lineage.MemberOf(p.ARN)
-	g, err := s.site.Group(ctx, member.GroupRef)
+	g, err := s.world.Group(ctx, member.GroupRef)
 	if err != nil || g.Deleting() || !member.Is(g) {
 		return ignoreNotFound(err)
 	}
@@ -102,9 +151,9 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 	}
 	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: string(p.Stage())}
 	if g.ARN == a.FormerDrain.ARN {
-		entry[lineage.DrainerTag] = a.FormerDrain.tag()
+		entry[lineage.DrainerTag] = a.FormerDrain.Plugin
 	}
-	if err := s.site.Record(ctx, g, entry); err != nil {
+	if err := s.world.Record(ctx, g, entry); err != nil {
 		return err
 	}
 	maps.Copy(g.Tags, entry)
@@ -120,61 +169,37 @@ func RecordDrainReplaced(ctx context.Context, journal Journal, owner string, g c
 	return journal.Record(ctx, g, lineage.Entry{lineage.OwnerTag: owner, lineage.StageTag: string(lineage.NoDrainPending)})
 }
 
-func (s *arriving) connect(ctx context.Context) (outcome, error) {
-	record, tornDown := &s.arrival.Record, lineage.WasTornDown(s.own)
-	cluster, id, err := s.site.Connect(ctx, s.route)
-	switch {
-	case err != nil && len(s.old) == 0 && !tornDown && s.arrival.Resize == nil && ctx.Err() == nil:
+// connect only warns of a cluster that is out of reach, if there is nothing to do in it.
+func (s *arriving) connect(ctx context.Context) (connected bool, err error) {
+	record := &s.arrival.Record
+	idle := len(s.old) == 0 && !lineage.WasTornDown(s.own) && s.arrival.Resize == nil
+	cluster, id, err := s.world.Connect(ctx, s.route)
+	if err != nil && idle && ctx.Err() == nil {
 		s.log.Warning(report.CouldNotRoll(err))
-		return leftAlone, nil
-	case err != nil:
-		return finished, err
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
 	s.cluster = cluster
-	if isFirst := record.Tagged && record.ClusterID == "" && len(s.arrival.Predecessors) == 0; isFirst && s.own.Kind.Traits().JoinsUnwatched {
+	isFirst := record.Tagged && record.ClusterID == "" && len(s.arrival.Predecessors) == 0
+	if isFirst && s.own.Kind.Traits().JoinsUnwatched {
 		if err := s.awaitJoining(ctx); err != nil {
-			return finished, err
+			return false, err
 		}
 	}
 	record.ClusterID, record.Marked = id, false
-	switch {
-	case len(s.old) == 0 && s.arrival.Resize != nil:
-		return otherSize, nil
-	case len(s.old) == 0:
-		return noRoll, nil
-	case s.settings.MustGoBack(s.progress()) && s.progress().Milestone == lineage.RolledBack && len(s.urgent()) == 0:
-		return drainIsPending, nil // which fails the update, once the rest of the program is applied
-	case s.settings.MustGoBack(s.progress()):
-		return goingBack, nil
-	case s.arrival.drained:
-		return noRoll, nil
-	case tornDown, s.progress().Back(), s.own.Tags[lineage.SuccessorTag] != "": // the last is after keep-old
-		return wasClosed, nil
-	}
-	return finished, nil
+	return true, nil
 }
 
 // reopen lets the successor take pods again, after a teardown or a rollback has closed it.
-func (s *arriving) reopen(ctx context.Context) (outcome, error) {
+func (s *arriving) reopen(ctx context.Context) error {
 	if _, err := s.readmit(ctx); err != nil {
-		return finished, err
+		return err
 	}
 	if err := s.takeLeavingBack(ctx); err != nil || !s.progress().Back() {
-		return finished, err
+		return err
 	}
-	return finished, s.note(ctx, "")
-}
-
-// releaseAndKeep is release by a Drain whose own group stays.
-func (s *arriving) releaseAndKeep(ctx context.Context) (outcome, error) {
-	if _, err := s.release(ctx); err != nil {
-		return finished, err
-	}
-	s.arrival.drained = true
-	if s.arrival.awaited {
-		return othersWait, s.takeLeavingBack(ctx)
-	}
-	return finished, s.takeLeavingBack(ctx)
+	return s.noteDraining(ctx)
 }
 
 // takeLeavingBack erases the tags which say that the Drain's own group is on its way out.
@@ -183,32 +208,10 @@ func (s *arriving) takeLeavingBack(ctx context.Context) error {
 		if s.own.Tags[key] == "" {
 			continue
 		}
-		if err := s.site.Erase(ctx, s.own, key); err != nil {
+		if err := s.world.Erase(ctx, s.own, key); err != nil {
 			return err
 		}
 		delete(s.own.Tags, key)
 	}
 	return nil
 }
-
-func (s *arriving) cordon(ctx context.Context) (outcome, error) {
-	return s.afterStop(ctx, s.take(ctx, s.here(), drain.Cordon))
-}
-
-func (s *arriving) closeAndHide(ctx context.Context) (outcome, error) {
-	if _, err := s.close(ctx); err != nil {
-		return finished, err
-	}
-	if err := s.hideFromAutoscaler(ctx, s.here()); err != nil {
-		return finished, err
-	}
-	switch {
-	case len(s.urgent()) > 0 || len(s.here()) == 0:
-		return noDrainPending, nil
-	case len(s.drainedByOtherPlugin()) > 0: // which may know nothing of a Lease. The nodes' turns hold the floors too
-		return drainIsPending, s.cluster.Forget(ctx, s.owner)
-	}
-	return drainIsPending, nil
-}
-
-func (s *arriving) soak(ctx context.Context) (outcome, error) { return s.soakAt(ctx, s.soakGoal) }

@@ -21,14 +21,14 @@ type Attachments struct {
 
 // carryAttachments gives the new group the load balancers of an old one, which would otherwise lose every target. It does so once.
 func (s *arriving) carryAttachments(ctx context.Context, old cloud.Group) error {
-	theirs, err := s.site.Capacity(ctx, old)
+	theirs, err := s.world.Capacity(ctx, old)
 	switch {
 	case errors.Is(err, cloud.ErrDenied), old.Cluster != s.own.Cluster:
 		return nil
 	case err != nil, len(theirs.Attachments) == 0:
 		return err
 	}
-	ours, err := s.site.Capacity(ctx, s.own)
+	ours, err := s.world.Capacity(ctx, s.own)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (s *arriving) carryAttachments(ctx context.Context, old cloud.Group) error 
 		return nil
 	}
 	s.log.Info(report.Attaching(s.own.Name, old.Name, missing))
-	return s.site.Attach(ctx, s.own, missing)
+	return s.world.Attach(ctx, s.own, missing)
 }
 
 // registerAgain puts the instances that a drain took out back into their group's load balancers. Their nodes' marks say which, so it comes first.
@@ -57,7 +57,7 @@ func (s *handover) registerAgain(ctx context.Context, g cloud.Group, described s
 	}
 	for _, n := range nodes {
 		if snapshot.GroupOf(n, described) == g.Name && snapshot.ExclusionOf(n) != nil && !described.Removed(n) {
-			if err := s.site.Register(ctx, g, snapshot.InstanceOf(n)); err != nil {
+			if err := s.world.Register(ctx, g, snapshot.InstanceOf(n)); err != nil {
 				return err
 			}
 		}

@@ -11,29 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// close keeps the nodes that join an old group late from taking pods.
-func (s *handover) close(ctx context.Context) (outcome, error) {
-	if s.strategy.Traits().KeepsOldNodesOpen {
-		return finished, nil
-	}
-	tainted, err := s.taint(ctx, s.here())
-	if !tainted || err != nil {
-		return finished, err
-	}
-	// The taint reaches the cordoned nodes too, where it would keep daemons from restarting. To cordon again lifts it.
-	return finished, s.take(ctx, s.here(), drain.Cordon)
-}
-
 // hideFromAutoscaler is needed because that does not heed cordons, and might grow an old group in place of the new one.
 func (s *handover) hideFromAutoscaler(ctx context.Context, old lineage.Family) error {
 	for _, g := range old.Filter(cloud.Group.Working) {
-		if err := s.site.HideFromAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
+		if err := s.world.HideFromAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
 			s.log.Warning(report.MayStillGrow(err))
 			break
 		} else if err != nil {
@@ -55,7 +41,7 @@ func (s *handover) taint(ctx context.Context, groups lineage.Family) (tainted bo
 		} else if lost {
 			continue // EKS might put it back, and a NoExecute taint would end every pod at once
 		}
-		busy, err := s.site.Taint(ctx, g, snapshot.RetiringTaint)
+		busy, err := s.world.Taint(ctx, g, snapshot.RetiringTaint)
 		if busy {
 			s.log.Warning(report.NotTainted(g))
 		} else if err == nil {
@@ -72,7 +58,7 @@ func (s *handover) hasLostTaint(ctx context.Context, g cloud.Group) (bool, error
 	if len(g.TaintKeys) == 0 {
 		return false, nil
 	}
-	described, err := describe(ctx, s.site, g)
+	described, err := describe(ctx, s.world, g)
 	if err != nil {
 		return false, err
 	}
@@ -82,21 +68,25 @@ func (s *handover) hasLostTaint(ctx context.Context, g cloud.Group) (bool, error
 	}), err
 }
 
+func isClosed(g cloud.Group) bool {
+	return slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || lineage.WasClosed(g)
+}
+
 // open undoes, in AWS, the closing of a group.
 func (s *handover) open(ctx context.Context, ref cloud.GroupRef) error {
-	g, err := s.site.Group(ctx, ref)
+	g, err := s.world.Group(ctx, ref)
 	if err == nil && g.Updating() { // as after an interrupt
 		if err = s.awaitIdle(ctx, g, "to be reopened"); err == nil {
-			g, err = s.site.Group(ctx, ref)
+			g, err = s.world.Group(ctx, ref)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if err := s.site.Untaint(ctx, g, snapshot.RetiringTaint); err != nil {
+	if err := s.world.Untaint(ctx, g, snapshot.RetiringTaint); err != nil {
 		return err
 	}
-	if err := s.site.ShowToAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
+	if err := s.world.ShowToAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
 		s.log.Warning(report.MayNotGrow(g, err))
 	} else if err != nil {
 		return err
@@ -108,7 +98,7 @@ func (s *handover) open(ctx context.Context, ref cloud.GroupRef) error {
 func (s *handover) awaitIdle(ctx context.Context, g cloud.Group, state string) error {
 	var updating bool
 	err := wait.PollUntilContextTimeout(ctx, time.Second, s.route.Options.StallTimeout, true, func(context.Context) (bool, error) {
-		latest, err := s.site.Group(ctx, g.GroupRef)
+		latest, err := s.world.Group(ctx, g.GroupRef)
 		updating = latest.Updating()
 		return !updating, ignoreNotFound(err)
 	})

@@ -15,13 +15,15 @@ import (
 type Coordinator struct {
 	// Plugin identifies this instance of the plugin.
 	Plugin string
-	// Open reaches the world as an identity.
-	Open func(context.Context, cloud.Identity) (Site, error)
-	// DestroyGrace is how long a teardown gives the other groups of a destroy to cordon their nodes.
+	// Open reaches the groups of one kind as an identity.
+	Open func(context.Context, cloud.Identity, cloud.Kind) (World, error)
+	// DestroyGrace is how long a teardown gives the other groups of a destroy to cordon their nodes, if it does not know them.
 	DestroyGrace time.Duration
 
-	// shared holds a func() (outcome, error) for each sharedWork.
+	// shared holds a *sharedRoll for each rollKey.
 	shared sync.Map
+	// pending holds a *arriving for each owner whose roll has arrived in this run, and is left to its old Drain.
+	pending sync.Map
 	// gates holds a func() ([]*gate.Gate, error) for each owner.
 	gates sync.Map
 	// coming holds a *drain.NodeTemplate for each owner whose roll has no spare node.
@@ -31,17 +33,16 @@ type Coordinator struct {
 // Expect tells the Drains of an owner what its new nodes will be like.
 func (c *Coordinator) Expect(owner string, nodes *drain.NodeTemplate) { c.coming.Store(owner, nodes) }
 
-type sharedWork struct {
-	owner   string
-	cluster cloud.ClusterRef
-	phase   Phase
+func (c *Coordinator) newHandover(g Generation, log report.Log) handover {
+	return handover{coordinator: c, log: log, owner: g.Owner, settings: g.Settings, course: drain.CourseOnto(g.Waves), locks: &locks{}}
 }
 
 // Arrive returns once every predecessor is either drained or sure to be before its
 // deletion. It updates a.Record even when it fails.
 func (c *Coordinator) Arrive(ctx context.Context, a *Arrival, log report.Log) error {
-	s := &arriving{handover: handover{coordinator: c, log: log, owner: a.Owner, settings: a.Settings, strategy: drain.StrategyFor(a.Waves)}, arrival: a, soakGoal: drain.Soak}
-	return s.walk(ctx, s.phases())
+	s := &arriving{handover: c.newHandover(a.Generation, log), arrival: a}
+	defer s.locks.release()
+	return s.arrive(ctx)
 }
 
 // Finish takes a roll that has arrived in this run to its end, and ends the old instances, so that the next group can begin.
@@ -53,24 +54,32 @@ func (c *Coordinator) Finish(ctx context.Context, a *Arrival, log report.Log) (m
 	return a.mayRetry, err
 }
 
-// Retire drains a group for its successor, or gently if it has none. When it succeeds, Pulumi deletes the group.
+// Retire drains a group for its successor, or for the rest of the cluster if it has none. When it succeeds, Pulumi deletes the group.
 func (c *Coordinator) Retire(ctx context.Context, retirement *Retirement, log report.Log) error {
-	s := &retiring{handover{coordinator: c, log: log, owner: retirement.Owner, strategy: drain.WholeGroup{}}, retirement}
-	return s.walk(ctx, s.phases())
+	s := &retiring{c.newHandover(Generation{Owner: retirement.Owner}, log), retirement}
+	defer s.locks.release()
+	return s.retire(ctx)
 }
 
-// shared has the old Drains of one family, which Pulumi deletes side by side, do a phase's work once between them.
-func (s *retiring) shared(r row) row {
-	work := r.work
-	r.work = func(ctx context.Context) (outcome, error) {
-		once, begun := s.coordinator.shared.LoadOrStore(sharedWork{s.owner, s.route.Cluster, r.phase}, blocking.OnceValues(func() (outcome, error) { return work(ctx) }))
-		result, err := once.(func() (outcome, error))()
-		if err != nil && begun {
-			err = echo{err}
-		}
-		return result, err
-	}
-	return r
+// sharedRoll is one component's roll in one cluster. Its old Drains, and the teardowns that wait for it, may come side by side.
+type sharedRoll struct {
+	blocking.Mutex
+	// over is true once it has been released, or has failed with err.
+	over bool
+	err  error
+}
+
+type rollKey struct {
+	owner   string
+	cluster cloud.ClusterRef
+}
+
+// lockShared waits until nobody else works on the roll.
+func (s *handover) lockShared() *sharedRoll {
+	entry, _ := s.coordinator.shared.LoadOrStore(rollKey{s.owner, s.route.Cluster}, &sharedRoll{})
+	shared := entry.(*sharedRoll)
+	shared.Lock()
+	return shared
 }
 
 // echo is an error that another Drain has already reported in full.

@@ -39,7 +39,8 @@ func Describe(ctx context.Context, fleet AWS, groups lineage.Family) ([]snapshot
 func describe(ctx context.Context, fleet AWS, g cloud.Group) (snapshot.Group, error) {
 	described := snapshot.Group{Name: g.Name, Taints: g.TaintKeys, Kind: g.Kind}
 	capacity, err := fleet.Capacity(ctx, g)
-	described.Desired, described.Instances, described.Ending = capacity.Desired, capacity.Instances, capacity.Ending
+	described.Desired, described.Zones = capacity.Desired, capacity.Zones
+	described.Instances, described.Ending = capacity.Instances, capacity.Ending
 	if errors.Is(err, cloud.ErrDenied) {
 		described.ByLabel, err = true, nil
 		if !g.Failed() { // the instances of one that failed never joined

@@ -1,6 +1,7 @@
 // Package roll carries a component from one generation of its group to the next.
 //
-// A roll is the two tables in phases.go. Pulumi enters it twice: by the new Drain's Create
-// ([Coordinator.Arrive]), and by the old Drain's Delete ([Coordinator.Retire]). Every phase may be
-// repeated, so a roll resumes by being entered again. It reaches the world only through a [Site].
+// Every roll is the one sequence in sequence.go: close, drain, soak, end. A replacement, a shrink and a teardown differ only
+// in their drain.Course. Pulumi enters by the new Drain's Create or Update ([Coordinator.Arrive]), and by the old Drain's
+// Delete ([Coordinator.Retire]). Every step may be repeated, so a roll resumes by being entered again.
+// It reaches AWS and the cluster only through a [World].
 package roll

@@ -12,60 +12,61 @@ import (
 
 // urgent returns the old groups that cannot wait for their own Drain. Pulumi runs those after every other group
 // is made, and in reverse order. An aws.autoscaling.Attachment of theirs is deleted side by side with
-// that Drain, and takes every old target with it.
+// that Drain, and takes every old target with it. And another plugin would drain by its own rules.
 func (s *arriving) urgent() lineage.Family {
-	if !s.oldDrainsHaveCurrentSettings() || s.attachedFromOutside || s.arrival.awaited {
+	if s.spansAnUpgrade() || s.attachedFromOutside || s.arrival.awaited {
 		return s.old
 	}
-	return s.old.Filter(func(g cloud.Group) bool { return !s.arrival.predecessor(g).DrainPending })
+	return s.old.Filter(s.hasNoDrainPending)
 }
 
-func (s *arriving) drainEarly(ctx context.Context) (outcome, error) {
-	if !s.oldDrainsHaveCurrentSettings() {
+func (s *arriving) hasNoDrainPending(g cloud.Group) bool {
+	return !s.arrival.predecessor(g).DrainPending
+}
+
+// drainEarly drains the urgent groups. It reports whether that has left none in this cluster.
+func (s *arriving) drainEarly(ctx context.Context) (all bool, err error) {
+	if s.spansAnUpgrade() {
 		s.log.Warning(report.SpansAnUpgrade)
 	}
 	a, urgent := s.arrival, s.urgent()
-	lastChance := func(g cloud.Group) bool { return !a.predecessor(g).DrainPending }
-	here := urgent.In(s.route.Cluster)
-	goal := drain.Empty
-	if !slices.ContainsFunc(here, lastChance) && !a.Settings.Force {
-		goal, s.soakGoal = drain.Early, drain.EarlySoak
-	}
+	part := s.handover
+	part.old = urgent.In(s.route.Cluster)
+	s.early = len(part.old) > 0 && !slices.ContainsFunc(part.old, s.hasNoDrainPending) && !s.settings.Force
+	part.early = s.early
 	// Waves trade all the old nodes within one limit, and a soak follows the last pod of all.
-	if len(here) > 0 && (s.strategy.Traits().Resizes || a.Settings.Soak > 0) {
-		here = s.here()
+	if len(part.old) > 0 && (s.course.InWaves() || s.settings.Soak > 0) {
+		part.old = s.here()
 	}
-	if len(here) > 0 {
-		if err := s.empty(ctx, here, goal); err != nil {
-			return s.afterStop(ctx, err)
+	if len(part.old) > 0 {
+		if err := s.take(ctx, part.drain); err != nil {
+			return false, err
 		}
 	}
 	for _, g := range urgent {
 		if g.Cluster != s.route.Cluster {
-			if err := s.emptyElsewhere(ctx, g); err != nil {
-				return finished, err
+			if err := s.drainElsewhere(ctx, g); err != nil {
+				return false, err
 			}
 		}
-		if lastChance(g) && (a.predecessor(g).Stray || a.Retained) {
+		if s.hasNoDrainPending(g) && (a.predecessor(g).Stray || a.Retained) {
 			if err := s.abandon(ctx, g); err != nil {
-				return finished, err
+				return false, err
 			}
 		}
 	}
-	if len(here) < len(s.here()) {
-		return drainIsPending, nil
-	}
-	return finished, nil
+	return len(part.old) == len(s.here()), nil
 }
 
-// emptyElsewhere drains a group in the cluster that the component has left.
-func (s *arriving) emptyElsewhere(ctx context.Context, g cloud.Group) (err error) {
-	there := &handover{coordinator: s.coordinator, log: s.log, owner: s.owner, locks: s.locks, settings: s.settings, strategy: drain.WholeGroup{}, site: s.site}
+// drainElsewhere drains a group in the cluster that the component has left.
+func (s *arriving) drainElsewhere(ctx context.Context, g cloud.Group) (err error) {
+	there := s.handover
+	there.old, there.successor, there.course, there.early = lineage.Family{g}, nil, drain.Course{}, false
 	there.route = Route{Cluster: g.Cluster, Options: s.route.Options}
-	if there.cluster, _, err = s.site.Connect(ctx, there.route); err != nil {
+	if there.cluster, _, err = s.world.Connect(ctx, there.route); err != nil {
 		return err
 	}
-	if err := there.empty(ctx, lineage.Family{g}, drain.Empty); err != nil {
+	if err := there.drain(ctx); err != nil {
 		return err
 	}
 	return there.cluster.Forget(ctx, s.owner)

@@ -128,7 +128,7 @@ func (e *engine) up(s step) error {
 }
 
 func (e *engine) coordinator(plugin string) *Coordinator {
-	return &Coordinator{Plugin: plugin, Open: func(context.Context, cloud.Identity) (Site, error) { return e.world, nil }}
+	return &Coordinator{Plugin: plugin, Open: func(context.Context, cloud.Identity, cloud.Kind) (World, error) { return e.world, nil }}
 }
 
 func (e *engine) replaceGroup(s step) error {
@@ -155,7 +155,7 @@ func (e *engine) replaceGroup(s step) error {
 func (e *engine) arrive(ctx context.Context, coordinator *Coordinator, current Generation) error {
 	arrival := &Arrival{Generation: current}
 	if e.drain != nil {
-		arrival.FormerDrain.ARN, arrival.FormerDrain.Deleter = e.drain.ARN, Deleter{e.drain.plugin, e.drain.Digest()}
+		arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = e.drain.ARN, e.drain.plugin
 		if e.drain.ARN == current.ARN {
 			arrival.Before, arrival.Record = e.drain.Generation, e.drain.record
 		}

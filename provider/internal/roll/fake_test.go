@@ -113,6 +113,12 @@ func (*world) Attach(context.Context, cloud.Group, []string) error   { return ni
 func (*world) Deregister(context.Context, cloud.Group, string) error { return nil }
 func (*world) Register(context.Context, cloud.Group, string) error   { return nil }
 
+func (*world) InCluster(context.Context, cloud.ClusterRef, []string) lineage.Family { return nil }
+
+func (*world) ClusterInstances(context.Context, cloud.ClusterRef) ([]cloud.Instance, error) {
+	return nil, nil
+}
+
 func (*world) RoleLosesAccess(context.Context, lineage.Family) bool { return false }
 
 func (w *world) Record(_ context.Context, g cloud.Group, entry lineage.Entry) error {
@@ -149,7 +155,7 @@ func (w *world) Run(ctx context.Context, roll drain.Roll, outside drainer.Outsid
 		if s.Trouble != "" || successor.sick || successor.cordoned {
 			return stopFor(s)
 		}
-		if roll.Traits().Resizes && successor.Desired == 0 { // a rollback has emptied it
+		if roll.InWaves() && successor.Desired == 0 { // a rollback has emptied it
 			if err := outside.Grow(ctx, 1); err != nil {
 				return err
 			}
@@ -164,24 +170,24 @@ func (w *world) Run(ctx context.Context, roll drain.Roll, outside drainer.Outsid
 		}
 	}
 	for _, old := range roll.Old {
-		for g := w.find(old.Name); g.pods > 0 && roll.Goal != drain.Cordon && successor != nil; {
+		for g := w.find(old.Name); g.pods > 0 && roll.Stage.Moves() && successor != nil; {
 			if g.stuck {
 				return &report.Stop{}
 			}
 			if err := w.write(func() { g.pods--; successor.pods++ }); err != nil {
 				return err
 			}
-			if w.harmful && roll.Goal != drain.Back {
+			if w.harmful && !roll.Back {
 				return &report.Stop{Harmful: true}
 			}
 		}
-		if roll.Traits().Resizes && roll.Goal != drain.Cordon {
+		if roll.InWaves() && roll.Stage.Moves() {
 			if err := w.wave(ctx, outside, w.find(old.Name)); err != nil {
 				return err
 			}
 		}
 	}
-	w.soaked = w.soaked || roll.Policy().Soaks
+	w.soaked = w.soaked || roll.Stage == drain.Soak
 	return nil
 }
 
@@ -228,7 +234,7 @@ func (w *world) Bound(_ context.Context, g cloud.Group, _, _ int) error {
 	return w.write(func() { w.find(g.Name).unbounded = false })
 }
 
-func (*world) Lock() func() { return func() {} }
+func (*world) Lock(string) func() { return func() {} }
 
 func (w *world) GiveUpInstances(_ context.Context, _ Cluster, g cloud.Group) error {
 	if w.find(g.Name).pods > 0 {

@@ -26,6 +26,8 @@ type Generation struct {
 	Waves *lineage.Waves `json:"waves,omitempty"`
 	// Attachments is set while a self-managed group is taking over.
 	Attachments *Attachments `json:"attachments,omitempty"`
+	// Stack is the other components, for a destroy.
+	Stack lineage.Stack `json:"stack,omitzero"`
 	// Resize is set when the Drain is to give the group its size.
 	Resize *lineage.Resize `json:"resize,omitempty"`
 }

@@ -20,8 +20,8 @@ type handover struct {
 	owner       string
 	locks       *locks
 
-	// The first phase sets these.
-	site  Site
+	// A Drain sets these as it finds its groups.
+	world World
 	route Route
 	// own is the group that the Drain belongs to. It is zero if that is gone.
 	own cloud.Group
@@ -31,15 +31,11 @@ type handover struct {
 	successor *cloud.GroupRef
 	cluster   Cluster
 
-	// settings and strategy are today's, if this process has seen the program.
+	// settings and course are today's, if this process has seen the program.
 	settings Settings
-	strategy drain.Strategy
-	// kept names, in a teardown, the groups that the program keeps.
-	kept []string
-	// harm is the stop that a rollback answers, if any.
-	harm *report.Stop
-	// undone is how far the roll had come when its rollback began.
-	undone report.Progress
+	course   drain.Course
+	// early is true when the pods move before the rest of the program is applied.
+	early bool
 }
 
 // locks holds the clusters' locks until a Drain returns, so that no other run comes between a drain, its soak and its rollback.
@@ -54,59 +50,44 @@ func (l *locks) release() {
 // here returns the old groups that share the route's cluster.
 func (s *handover) here() lineage.Family { return s.old.In(s.route.Cluster) }
 
-// newRoll leaves the groups and the gates to carryOut.
-func (s *handover) newRoll(goal drain.Goal) drain.Roll {
+// newRoll leaves the groups and the gates to run.
+func (s *handover) newRoll(stage drain.Stage) drain.Roll {
 	expected, _ := s.coordinator.coming.Load(s.owner)
 	coming, _ := expected.(*drain.NodeTemplate)
 	return drain.Roll{
-		Owner: s.owner, Goal: goal, Strategy: s.strategy, Options: s.settings.Options, Rollback: s.settings.Rollback, Windows: s.settings.Windows,
-		Coming: coming, Kept: s.kept, PulumiPod: drainer.ThisPod(),
+		Owner: s.owner, Course: s.course, Stage: stage, Early: s.early, Coming: coming, PulumiPod: drainer.ThisPod(),
+		Options: s.settings.Options, RollsBack: s.settings.Rollback, Windows: s.settings.Windows,
+		Soak: s.settings.Soak, SoakNoted: s.progress().Since,
 	}
 }
 
-// take has the cluster take some old groups to a goal.
-func (s *handover) take(ctx context.Context, old lineage.Family, goal drain.Goal) error {
-	return s.carryOut(ctx, s.newRoll(goal), &outside{fleet: s.site, old: old, successor: s.successor})
+// runStage has the cluster take the old groups through one stage.
+func (s *handover) runStage(ctx context.Context, stage drain.Stage) (err error) {
+	outside := &outside{fleet: s.world, old: s.here(), successor: s.successor}
+	if stage.Moves() {
+		if outside.gates, err = s.gates(ctx); err != nil {
+			return err
+		}
+	}
+	return s.run(ctx, s.newRoll(stage), outside)
 }
 
-// carryOut completes a roll with what AWS and the gates say, and runs it.
-func (s *handover) carryOut(ctx context.Context, roll drain.Roll, world *outside) (err error) {
-	if roll.Groups, err = world.Observe(ctx); err != nil {
+// run completes a roll with what AWS and the gates say, and runs it.
+func (s *handover) run(ctx context.Context, roll drain.Roll, outside *outside) (err error) {
+	if roll.Groups, err = outside.Observe(ctx); err != nil {
 		return err
 	}
-	hidden := slices.ContainsFunc(roll.Old, func(g snapshot.Group) bool { return g.ByLabel })
-	switch {
-	case roll.New == nil && roll.Traits().Resizes:
-		roll.Strategy = drain.WholeGroup{}
-	case hidden && roll.Traits().Resizes:
+	switch hidden := slices.ContainsFunc(roll.Old, func(g snapshot.Group) bool { return g.ByLabel }); {
+	case hidden && roll.InWaves():
 		return errors.New("a roll in waves needs the IAM permission autoscaling:DescribeAutoScalingGroups, and a route to that service")
-	}
-	if hidden && roll.Policy().Moves && !roll.Policy().Soaks {
+	case hidden && roll.Stage == drain.Drain:
 		s.log.Warning(report.InstancesHidden)
 	}
-	if roll.Policy().Gated {
-		if world.gates, err = s.gates(ctx); err != nil {
-			return err
-		}
-		roll.Gates = world.AskGates(ctx)
+	roll.Gates = outside.AskGates(ctx)
+	if roll.Stage.Moves() {
+		*s.locks = append(*s.locks, s.cluster.Lock(s.owner))
 	}
-	if roll.Policy().Moves {
-		*s.locks = append(*s.locks, s.cluster.Lock())
-	}
-	return s.cluster.Run(ctx, roll, world, s.log)
-}
-
-// empty drains some old groups, and waits until they can be deleted.
-func (s *handover) empty(ctx context.Context, old lineage.Family, goal drain.Goal) error {
-	if err := s.take(ctx, old, goal); err != nil {
-		return err
-	}
-	for _, g := range old {
-		if err := s.awaitIdle(ctx, g, "drained"); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.cluster.Run(ctx, roll, outside, s.log)
 }
 
 func ignoreNotFound(err error) error {
@@ -122,5 +103,5 @@ func (s *handover) abandon(ctx context.Context, g cloud.Group) error {
 	if g.Creating() {
 		return nil // it could not be tainted, so the next run must look again
 	}
-	return s.site.Record(ctx, g, lineage.Abandoned.Entry())
+	return s.world.Record(ctx, g, lineage.Abandoned.Entry())
 }

@@ -23,7 +23,7 @@ const joinPoll = 2 * time.Second
 func (s *arriving) awaitJoining(ctx context.Context) error {
 	var joined, desired int
 	err := wait.PollUntilContextTimeout(ctx, joinPoll, s.route.Options.StallTimeout, true, func(context.Context) (bool, error) {
-		g, err := describe(ctx, s.site, s.own)
+		g, err := describe(ctx, s.world, s.own)
 		if err != nil {
 			return false, err
 		}

@@ -55,11 +55,11 @@ func (s *handover) gates(ctx context.Context) ([]*gate.Gate, error) {
 
 // gatesThatCount leaves out, for a revert, those that do not pass as it begins: they are its reason.
 func (s *handover) gatesThatCount(ctx context.Context) ([]*gate.Gate, error) {
-	gates, err := s.site.Gates(ctx, s.route, s.settings.Gates)
+	gates, err := s.world.Gates(ctx, s.route, s.settings.Gates)
 	if err != nil || s.successor == nil {
 		return gates, err
 	}
-	successor, err := s.site.Group(ctx, *s.successor)
+	successor, err := s.world.Group(ctx, *s.successor)
 	if err != nil || !Reverts(successor, s.here()) {
 		return gates, ignoreNotFound(err)
 	}

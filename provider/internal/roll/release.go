@@ -3,7 +3,6 @@ package roll
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,38 +14,38 @@ import (
 )
 
 // release takes our marks off the successor, and gives one that was born small its bounds.
-func (s *handover) release(ctx context.Context) (outcome, error) {
+func (s *handover) release(ctx context.Context) error {
 	if s.successor == nil {
-		return finished, s.cluster.Forget(ctx, s.owner)
+		return s.cluster.Forget(ctx, s.owner)
 	}
 	g, err := s.readmit(ctx)
 	if err != nil {
-		return finished, err
+		return err
 	}
-	return finished, s.putInService(ctx, g)
+	return s.putInService(ctx, g)
 }
 
 // relieve ends the instances of the old groups, which Pulumi deletes only at the end of the update.
 // One that still has a pod, such as one that selects it by name, is left to its own Drain.
-func (s *arriving) relieve(ctx context.Context) (outcome, error) {
+func (s *arriving) relieve(ctx context.Context) error {
 	if s.arrival.Retained {
-		return finished, nil
+		return nil
 	}
 	for _, g := range s.here().Filter(func(g cloud.Group) bool { return !g.Failed() && !s.arrival.predecessor(g).Stray }) {
 		s.log.InfoStatus("ending the instances of " + g.Name)
 		waiting, cancel := context.WithTimeout(ctx, vacateBudget)
-		err := s.site.GiveUpInstances(waiting, s.cluster, g)
+		err := s.world.GiveUpInstances(waiting, s.cluster, g)
 		cancel()
 		if err == nil {
-			err = s.site.Record(ctx, g, lineage.Relieved.Entry())
+			err = s.world.Record(ctx, g, lineage.Relieved.Entry())
 		}
 		if ctx.Err() != nil {
-			return finished, ctx.Err()
+			return ctx.Err()
 		} else if err != nil {
 			s.log.Warning(report.KeepsInstances(g, err))
 		}
 	}
-	return finished, nil
+	return nil
 }
 
 // EKS's lifecycle hook has been seen to hold an instance for 17 minutes.
@@ -54,8 +53,10 @@ const vacateBudget = 20 * time.Minute
 
 // putInService ends a roll, in either direction, for the group that has the pods now.
 func (s *handover) putInService(ctx context.Context, g cloud.Group) error {
-	if err := s.bound(ctx, g); err != nil {
-		return err
+	if limit := s.course.Limit; limit != nil {
+		if err := s.bound(ctx, g, limit.Min, limit.Max); err != nil {
+			return err
+		}
 	}
 	if err := s.resumeHealing(ctx, g); err != nil {
 		return err
@@ -68,11 +69,11 @@ func (s *handover) resumeHealing(ctx context.Context, g cloud.Group) error {
 		return nil
 	}
 	err := wait.PollUntilContextTimeout(ctx, joinPoll, s.settings.StallTimeout, true, func(context.Context) (bool, error) {
-		latest, err := s.site.Group(ctx, g.GroupRef)
+		latest, err := s.world.Group(ctx, g.GroupRef)
 		if err != nil {
 			return false, err
 		}
-		return s.site.ResumeHealing(ctx, latest)
+		return s.world.ResumeHealing(ctx, latest)
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		s.log.Warning(report.StillSuspended(g))
@@ -84,8 +85,8 @@ func (s *handover) resumeHealing(ctx context.Context, g cloud.Group) error {
 // readmit takes our marks off the successor. Whether a rollback has closed it is read off the
 // group itself, because the journal may have gone with an old group that was deleted by hand.
 func (s *handover) readmit(ctx context.Context) (cloud.Group, error) {
-	g, err := s.site.Group(ctx, *s.successor)
-	if err == nil && (slices.Contains(g.TaintKeys, snapshot.RetiringTaint) || lineage.WasClosed(g) || s.progress().Back()) {
+	g, err := s.world.Group(ctx, *s.successor)
+	if err == nil && (isClosed(g) || s.progress().Back()) {
 		err = s.open(ctx, g.GroupRef)
 	}
 	if err != nil {
@@ -96,11 +97,11 @@ func (s *handover) readmit(ctx context.Context) (cloud.Group, error) {
 
 // unmark has the cluster take marks off a group's nodes, and returns the group as it now stands.
 func (s *handover) unmark(ctx context.Context, ref cloud.GroupRef, undo func(context.Context, snapshot.Group) error) (cloud.Group, error) {
-	g, err := s.site.Group(ctx, ref)
+	g, err := s.world.Group(ctx, ref)
 	if err != nil {
 		return g, err
 	}
-	described, err := describe(ctx, s.site, g)
+	described, err := describe(ctx, s.world, g)
 	if err == nil {
 		err = s.registerAgain(ctx, g, described)
 	}
@@ -113,12 +114,8 @@ func (s *handover) unmark(ctx context.Context, ref cloud.GroupRef, undo func(con
 	return g, nil
 }
 
-func (s *handover) bound(ctx context.Context, g cloud.Group) error {
-	traits := s.strategy.Traits()
-	if !traits.Resizes {
-		return nil
-	}
-	if err := s.site.Bound(ctx, g, traits.Min, traits.Max); err != nil {
+func (s *handover) bound(ctx context.Context, g cloud.Group, least, most int) error {
+	if err := s.world.Bound(ctx, g, least, most); err != nil {
 		return err
 	}
 	return s.awaitIdle(ctx, g, "at its size")

@@ -30,11 +30,38 @@ type retiring struct {
 	retirement *Retirement
 }
 
-func (s *retiring) survey(ctx context.Context) (_ outcome, err error) {
+// fate is what becomes of the pods of a group whose Drain is deleted.
+type fate int
+
+const (
+	// leftAlone is for a group that lives on, is skipped, or has been relieved already.
+	leftAlone fate = iota
+	replaced
+	tornDown
+)
+
+func (s *retiring) retire(ctx context.Context) error {
+	fate, err := s.findFate(ctx)
+	if err != nil || fate == leftAlone {
+		return err
+	}
+	if fate == replaced {
+		err = s.makeWay(ctx)
+	}
+	if fate == tornDown || s.isDestroy(ctx, err) {
+		err = s.tearDown(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return s.signOff(ctx)
+}
+
+func (s *retiring) findFate(ctx context.Context) (_ fate, err error) {
 	r := s.retirement
 	settings, access := r.Settings.plain(), r.Access
 	if r.Current != nil {
-		settings, s.strategy = r.Current.Settings, drain.StrategyFor(r.Current.Waves)
+		settings = r.Current.Settings
 		if sameCluster(r.ARN, r.Current.ARN) {
 			access = r.Current.Access // credentials in state may have expired
 		}
@@ -43,13 +70,13 @@ func (s *retiring) survey(ctx context.Context) (_ outcome, err error) {
 		return leftAlone, nil
 	}
 	s.settings = settings
-	if s.site, err = s.coordinator.Open(ctx, access.AWS); err != nil {
-		return finished, err
-	}
 	self, _ := lineage.MemberOf(r.ARN)
-	family, err := s.site.Generations(ctx, r.Owner, self)
+	if s.world, err = s.coordinator.Open(ctx, access.AWS, self.Kind); err != nil {
+		return leftAlone, err
+	}
+	family, err := s.world.Generations(ctx, r.Owner, self)
 	if err != nil {
-		return finished, err
+		return leftAlone, err
 	}
 	s.route = Route{Cluster: self.Cluster, Kubeconfig: access.Kubernetes, Groups: family.In(self.Cluster), Options: settings.Options}
 	own, exists := family.Find(self)
@@ -65,21 +92,21 @@ func (s *retiring) survey(ctx context.Context) (_ outcome, err error) {
 	case rolling && sameCluster(r.ARN, successor.ARN):
 		// All the family's old groups drain together, so that they share one pace.
 		s.successor, s.old = &successor.GroupRef, s.route.Groups.Besides(successor.GroupRef)
-		return finished, nil
+		if r.Current != nil {
+			s.course = drain.CourseOnto(r.Current.Waves)
+		}
+		return replaced, nil
 	case rolling:
 		// A successor in another cluster was found healthy when it arrived, and takes no pods from here.
 		s.old = s.route.Groups.Standing()
-		if len(s.old) == 0 {
-			return noRoll, nil
-		}
-		return finished, nil
+		return replaced, nil
 	case r.Retained:
 		return leftAlone, nil
 	case exists && r.givenAway(own):
 		s.log.Warning(report.GivenAway(own))
 		return leftAlone, nil
 	}
-	return noSuccessor, nil
+	return tornDown, nil
 }
 
 // findSuccessor asks this run first, and then the journal. That counts only if another
@@ -109,60 +136,67 @@ func (r *Retirement) givenAway(g cloud.Group) bool {
 	return true
 }
 
-func (s *retiring) connect(ctx context.Context) (_ outcome, err error) {
-	s.cluster, _, err = s.site.Connect(ctx, s.route)
+// makeWay completes the roll onto the successor.
+func (s *retiring) makeWay(ctx context.Context) (err error) {
+	if len(s.old) == 0 && s.successor == nil {
+		return nil
+	}
+	if s.cluster, _, err = s.world.Connect(ctx, s.route); err != nil {
+		return err
+	}
+	shared := s.lockShared()
+	defer shared.Unlock()
 	switch {
-	case err != nil:
-		return finished, err
-	case len(s.old) == 0:
-		return noRoll, nil
-	// Only the new Drain tries a roll again. An old one that finds a rollback has come second in the run that made it.
-	case s.settings.MustGoBack(s.progress()), s.progress().Back():
-		return goingBack, nil
+	case shared.err != nil:
+		return echo{shared.err}
+	case shared.over:
+		return nil
+	case len(s.old) > 0:
+		err = s.resume(ctx)
 	}
-	return finished, nil
+	if err == nil {
+		err = s.release(ctx)
+	}
+	shared.over, shared.err = true, err
+	return err
 }
 
-func (s *retiring) cordon(ctx context.Context) (outcome, error) {
-	return s.unlessDestroying(ctx, s.take(ctx, s.here(), drain.Cordon))
+// resume goes on with a roll that has arrived. Only the new Drain tries one again, so a rollback that this finds is of this run.
+func (s *handover) resume(ctx context.Context) error {
+	if s.settings.Abort || s.progress().Back() {
+		return s.rollBack(ctx, nil)
+	}
+	return s.complete(ctx)
 }
 
-func (s *retiring) drain(ctx context.Context) (outcome, error) {
-	return s.unlessDestroying(ctx, s.empty(ctx, s.here(), drain.Empty))
-}
-
-func (s *retiring) soak(ctx context.Context) (outcome, error) { return s.soakAt(ctx, drain.Soak) }
-
-// unlessDestroying passes an error on. But where only the journal spoke for the successor, its loss may
-// be a destroy's doing. The successor's own Drain is then deleted beside this one, and marks this group too.
-func (s *retiring) unlessDestroying(ctx context.Context, cause error) (outcome, error) {
+// isDestroy reports whether a stop is for a successor that a destroy has taken, which only the journal spoke for.
+// The successor's own Drain is then deleted beside this one, and marks this group too.
+func (s *retiring) isDestroy(ctx context.Context, cause error) bool {
 	if stop := new(report.Stop); s.retirement.Current != nil || !errors.As(cause, &stop) || !stop.SuccessorLost() {
-		return s.afterStop(ctx, cause)
+		return false
 	}
-	err := wait.PollUntilContextTimeout(ctx, time.Second, min(outageGrace, s.route.Options.StallTimeout), true, func(ctx context.Context) (bool, error) {
-		own, err := s.site.Group(ctx, s.own.GroupRef)
+	patience := min(outageGrace, s.route.Options.StallTimeout)
+	err := wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(ctx context.Context) (bool, error) {
+		own, err := s.world.Group(ctx, s.own.GroupRef)
 		return s.own.Name == "" || errors.Is(err, cloud.ErrNotFound) || lineage.WasTornDown(own), nil
 	})
-	if err != nil {
-		return finished, cause
-	}
-	return noSuccessor, nil
+	return err == nil
 }
 
 // signOff is needed because the Drain now leaves state, and its group may outlast it.
-func (s *retiring) signOff(ctx context.Context) (outcome, error) {
+func (s *retiring) signOff(ctx context.Context) error {
 	if s.own.Name == "" {
-		return finished, nil
+		return nil
 	}
 	switch _, rolling := s.findSuccessor(); {
 	case !rolling && lineage.StageOf(s.own) != lineage.DrainPending:
-		return finished, nil
+		return nil
 	case s.retirement.Retained:
-		return finished, s.abandon(ctx, s.own)
+		return s.abandon(ctx, s.own)
 	case lineage.StageOf(s.own) == lineage.Abandoned: // it has been drained, and has no part in a roll any more
-		return finished, nil
+		return nil
 	}
-	return finished, s.site.Record(ctx, s.own, lineage.NoDrainPending.Entry())
+	return s.world.Record(ctx, s.own, lineage.NoDrainPending.Entry())
 }
 
 func sameCluster(groupARN, otherARN string) bool {

@@ -3,7 +3,9 @@ package roll
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,45 +22,80 @@ import (
 var ErrTeardownCutShort = errors.New("the teardown was cut short, and the group is still running. " +
 	"Run the command again, or run `pulumi up` with the group in the program to keep it")
 
-// A cluster is given this long to come back before a teardown goes on without it.
+// A cluster is given this long to come back before a teardown asks AWS whether it can go on without.
 const outageGrace, outageRetry = 20 * time.Second, 2 * time.Second
 
-// tearDown follows a roll's rules for as long as a node stays that takes pods. With none, it goes on. Of the other generations it touches only
-// those known to be superseded: one that is not may be a successor that we were not told of.
-func (s *retiring) tearDown(ctx context.Context) (outcome, error) {
-	s.successor, s.strategy = nil, drain.WholeGroup{}
+// tearDown follows a roll's rules for as long as a node stays that takes pods. With none, it goes on. Of the other
+// generations it touches only those known to be superseded: one that is not may be a successor that we were not told of.
+func (s *retiring) tearDown(ctx context.Context) error {
 	if s.retirement.Current == nil {
 		s.settings = s.retirement.Settings
 		s.settings.Abort = false // no edit could take it out
 	}
+	s.settings.PauseAfter = nil // nor could one raise it
 	s.old = s.route.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || lineage.StageOf(g) != "" })
 	s.route.Groups = s.old
 	if len(s.old) == 0 {
-		return finished, nil
+		return nil
+	}
+	s.successor, s.course = nil, drain.Course{Teardown: s.whoStays(ctx)}
+	if err := s.awaitPendingRolls(ctx); err != nil {
+		return err
 	}
 	var stop *report.Stop
-	switch err := s.drainWithNoSuccessor(ctx); {
+	switch err := s.drainForGood(ctx); {
 	case err == nil:
+		return nil
 	case ctx.Err() != nil:
-		return finished, ErrTeardownCutShort
+		return ErrTeardownCutShort
 	case errors.As(err, &stop) && stop.Hold.Cause == report.NoNodeStays:
 		if len(stop.Status.Left) > 0 {
 			stop.Status.Note = stop.Status.LeftBehind()
 		}
 		s.goOnUndrained(stop.Status)
+		return nil
 	case errors.As(err, &stop):
-		stop.Groups, stop.WayOn = 1, report.AfterTeardown
-		if stop.RolledBack {
-			stop.WayOn = "Put the component back to keep it, or set " + report.RetryVariable + "=1 to try again."
-		}
-		return finished, stop
-	case errors.Is(err, cloud.ErrNotFound), errors.Is(err, kube.ErrUnreachable), errors.Is(err, context.DeadlineExceeded),
-		errors.Is(err, kube.ErrUnauthorized), errors.Is(err, kube.ErrShutOut): // a destroy may have taken our access first
-		s.goOnUndrained(report.Status{Roster: report.Roster{OldGroups: s.old.Names()}, Note: report.Undrained(s.old, err)})
+		stop.Groups, stop.WayOn = 1, s.wayOn(stop)
+		return stop
+	case isOutOfReach(err):
+		return s.goOnUnseen(ctx, err)
 	default:
-		return finished, err
+		return err
 	}
-	return finished, nil
+}
+
+func (s *retiring) wayOn(stop *report.Stop) string {
+	advice := report.AfterTeardown
+	if stop.RolledBack {
+		advice = "Put the component back to keep it, or set " + report.RetryVariable + "=1 to try again."
+	}
+	if s.retirement.mayBeDestroy() {
+		return "If this is a destroy, and the cluster's other nodes go too, set EKSROLL_SKIP_DRAIN=1 and run it again.\n" + advice
+	}
+	return advice
+}
+
+// isOutOfReach includes a refusal, since a destroy may have taken our access first.
+func isOutOfReach(err error) bool {
+	causes := []error{cloud.ErrNotFound, kube.ErrUnreachable, context.DeadlineExceeded, kube.ErrUnauthorized, kube.ErrShutOut}
+	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+}
+
+// goOnUnseen lets a group go with pods that could not be seen, but only if AWS shows that they would have had nowhere to go.
+func (s *retiring) goOnUnseen(ctx context.Context, cause error) error {
+	running, err := s.world.ClusterInstances(ctx, s.route.Cluster)
+	leaving := slices.Concat(s.old.Names(), s.course.Teardown.AlsoLeaving)
+	running = slices.DeleteFunc(running, func(i cloud.Instance) bool { return slices.Contains(leaving, i.Group) })
+	stays := strings.Join(s.old.Names(), " and ") + " stays, because its pods cannot be seen, and "
+	switch {
+	case err != nil && !errors.Is(err, cloud.ErrNotFound):
+		return fmt.Errorf("%sAWS does not say whether other nodes could take them (%w): %w", stays, err, cause)
+	case len(running) > 0:
+		return fmt.Errorf("%sthe cluster has %s that could take them, such as %s: %w",
+			stays, report.Count(len(running), "other instance"), running[0].ID, cause)
+	}
+	s.goOnUndrained(report.Status{Roster: report.Roster{OldGroups: s.old.Names()}, Note: report.Undrained(s.old, cause)})
+	return nil
 }
 
 func (s *retiring) goOnUndrained(status report.Status) {
@@ -69,65 +106,54 @@ func (s *retiring) goOnUndrained(status report.Status) {
 	s.log.Progress(func() report.Status { return status })
 }
 
-func (s *retiring) drainWithNoSuccessor(ctx context.Context) error {
+func (s *retiring) drainForGood(ctx context.Context) error {
 	if err := s.connectPatiently(ctx); err != nil {
 		return err
 	}
 	for _, g := range s.old {
-		if err := s.site.Record(ctx, g, lineage.Entry{lineage.TeardownTag: "true"}); err != nil {
+		if err := s.world.Record(ctx, g, lineage.Entry{lineage.TeardownTag: "true"}); err != nil {
 			return err
 		}
 	}
 	// We cannot see which role the other EC2 nodes have. If the cluster cannot be read, the drain says so.
 	nodes, _ := s.cluster.Nodes(ctx)
 	unmanaged := slices.IndexFunc(nodes, func(n *corev1.Node) bool { return snapshot.InstanceOf(n) != "" && n.Labels[snapshot.GroupLabel] == "" })
-	if unmanaged >= 0 && s.site.RoleLosesAccess(ctx, s.old) {
+	if unmanaged >= 0 && s.world.RoleLosesAccess(ctx, s.old) {
 		s.log.Warning(report.RoleLosesAccess(s.old[0], nodes[unmanaged].Name))
 	}
-	if err := s.take(ctx, s.old, drain.Cordon); err != nil {
-		return err
-	}
-	old := func(n *corev1.Node) bool { return slices.Contains(s.old.Names(), n.Labels[snapshot.GroupLabel]) }
-	if len(s.retirement.Declared) == 0 && slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return !old(n) }) {
-		select {
-		case <-time.After(s.coordinator.DestroyGrace):
-		case <-ctx.Done():
+	leaving := slices.Concat(s.old.Names(), s.course.Teardown.AlsoLeaving)
+	mayStay := func(n *corev1.Node) bool { return !slices.Contains(leaving, n.Labels[snapshot.GroupLabel]) }
+	if s.retirement.mayBeDestroy() && slices.ContainsFunc(nodes, mayStay) {
+		if err := s.take(ctx, s.close); err != nil {
+			return err
 		}
+		sleep(ctx, s.coordinator.DestroyGrace)
 	}
-	h := s.handover
-	h.kept, h.own = s.retirement.kept(), s.old.ByAge()[0]
-	err := departure{handover: &h, drainGoal: drain.Teardown, soakGoal: drain.TeardownSoak}.run(ctx)
+	err := s.completeWithNoSuccessor(ctx)
 	if stop := new(report.Stop); err == nil || errors.As(err, &stop) && stop.Hold.Cause == report.NoNodeStays {
-		_ = s.cluster.Forget(ctx, s.owner) // a Lease that is left holds up nothing
+		_ = s.cluster.Forget(ctx, s.owner) // a Lease that is left stops nothing
 	}
 	return err
 }
 
 func (s *retiring) connectPatiently(ctx context.Context) (err error) {
-	for giveUpAt := time.Now().Add(outageGrace); ; {
-		s.cluster, _, err = s.site.Connect(ctx, s.route)
+	for giveUpAt := time.Now().Add(outageGrace); ; sleep(ctx, outageRetry) {
+		s.cluster, _, err = s.world.Connect(ctx, s.route)
 		outage := errors.Is(err, kube.ErrUnreachable)
 		if err != nil && s.route.Kubeconfig.Source != "" {
 			// The one in state may hold a token that has expired, or be a path on another machine.
-			s.cluster, _, err = s.site.Connect(ctx, Route{Cluster: s.route.Cluster, Groups: s.old, Options: s.route.Options})
+			s.cluster, _, err = s.world.Connect(ctx, Route{Cluster: s.route.Cluster, Groups: s.old, Options: s.route.Options})
+			outage = outage || errors.Is(err, kube.ErrUnreachable)
 		}
-		if err == nil || !outage && !errors.Is(err, kube.ErrUnreachable) || time.Now().After(giveUpAt) {
-			return err
-		}
-		select {
-		case <-time.After(outageRetry):
-		case <-ctx.Done():
+		if err == nil || !outage || time.Now().After(giveUpAt) || ctx.Err() != nil {
 			return err
 		}
 	}
 }
 
-// kept names the groups of this cluster that the program declares.
-func (r *Retirement) kept() (names []string) {
-	for _, arn := range r.Declared {
-		if member, ok := lineage.MemberOf(arn); ok && sameCluster(arn, r.ARN) {
-			names = append(names, member.Name)
-		}
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
-	return names
 }

@@ -46,8 +46,6 @@ type Fleet interface {
 	// AdmitRoll takes a roll's share of any quota on a cluster's groups. Those that are leaving count as gone.
 	// certain is false when the quota could not be read.
 	AdmitRoll(ctx context.Context, cluster cloud.ClusterRef, owner string, family, leaving lineage.Family) (certain bool, err error)
-	// InCluster returns a cluster's groups, but for some that are known. It is for advice, and leaves out what it cannot read.
-	InCluster(ctx context.Context, cluster cloud.ClusterRef, known []string) lineage.Family
 }
 
 // Site is one kind of group, and the clusters that it is in, as one identity sees them.
@@ -88,20 +86,26 @@ func (p *Pool) Open(ctx context.Context, id cloud.Identity, kind cloud.Kind) (*S
 	return &Site{shared.fleets[kind], shared.AWS, shared}, nil
 }
 
-// Coordinator returns one for the rolls of a kind of group.
-func (p *Pool) Coordinator(kind cloud.Kind) *roll.Coordinator {
-	return &roll.Coordinator{DestroyGrace: 2 * time.Second, Open: func(ctx context.Context, id cloud.Identity) (roll.Site, error) {
+// Coordinator returns the one for the run's rolls.
+func (p *Pool) Coordinator() *roll.Coordinator {
+	open := func(ctx context.Context, id cloud.Identity, kind cloud.Kind) (roll.World, error) {
 		s, err := p.Open(ctx, id, kind)
-		return rollSite{s}, err
-	}}
+		return world{s}, err
+	}
+	return &roll.Coordinator{DestroyGrace: 2 * time.Second, Open: open}
 }
 
-type rollSite struct{ *Site }
+// world is a Site as package roll sees it.
+type world struct{ *Site }
 
-func (s rollSite) GiveUpInstances(ctx context.Context, cluster roll.Cluster, g cloud.Group) error {
-	return s.Site.GiveUpInstances(ctx, cluster.(*drainer.Drainer), g) // Connect has made it
+func (w world) GiveUpInstances(ctx context.Context, cluster roll.Cluster, g cloud.Group) error {
+	return w.Site.GiveUpInstances(ctx, cluster.(*drainer.Drainer), g) // Connect has made it
 }
 
-func (s rollSite) Connect(ctx context.Context, route roll.Route) (roll.Cluster, string, error) {
-	return s.Site.Connect(ctx, route)
+func (w world) Connect(ctx context.Context, route roll.Route) (roll.Cluster, string, error) {
+	return w.Site.Connect(ctx, route)
+}
+
+func (w world) ClusterInstances(ctx context.Context, cluster cloud.ClusterRef) ([]cloud.Instance, error) {
+	return w.AWS.ClusterInstances(ctx, cluster)
 }

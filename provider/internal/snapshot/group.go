@@ -22,10 +22,20 @@ type Group struct {
 	ByLabel   bool
 	// Ending are those of its instances that are being terminated.
 	Ending []string
+	// Zones holds the zone of each instance, but for those of a warm pool. It is nil where AWS does not tell.
+	Zones map[string]string
 	// InService counts the instances that are in service, where AWS tells.
 	InService int
 	// Balancers are those that its Auto Scaling group is attached to.
 	Balancers []cloud.Balancer
+}
+
+// Members lists the instances that count towards the group's size.
+func (g Group) Members() []string {
+	return slices.DeleteFunc(slices.Clone(g.Instances), func(id string) bool {
+		_, placed := g.Zones[id]
+		return slices.Contains(g.Ending, id) || g.Zones != nil && !placed
+	})
 }
 
 // Removed reports whether a wave has ended a node's instance. Its Node outlasts that for a while.

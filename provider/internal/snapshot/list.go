@@ -67,3 +67,6 @@ func ListPods(ctx context.Context, client kubernetes.Interface, nodes []*corev1.
 	}
 	return pods, err
 }
+
+// Ready reports whether a listed pod, which has no Node, says that it is.
+func (p *Pod) Ready() bool { return p.ready }

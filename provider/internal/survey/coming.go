@@ -24,7 +24,7 @@ func (c *Component) NodeTemplate(ctx context.Context, plan replace.Plan) *drain.
 		}
 	}
 	// With no spare node, an old one ends before a new one can show its size.
-	if !template.SameSize && plan.Replacement.Strategy().Traits().EndsFirst {
+	if !template.SameSize && plan.Replacement.Course().HasNoSpare() {
 		if types := c.instanceTypes(ctx, plan); len(types) > 0 {
 			var err error
 			if template.AtMost, err = c.Site.AWS.SmallestOf(ctx, c.Region, types); err != nil {

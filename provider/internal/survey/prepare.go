@@ -43,7 +43,7 @@ func (c *Component) PrepareRoll(ctx context.Context, plan replace.Plan) error {
 		}
 	}
 	original, _ := c.Family.In(c.Cluster()).Original()
-	if plan.Replacement.Strategy().Traits().Resizes {
+	if plan.Replacement.Course().InWaves() {
 		if err := c.Site.AWS.CheckScaling(ctx, original); err != nil {
 			return fmt.Errorf("drain.maxExtraNodes: %w", err)
 		}
@@ -148,7 +148,7 @@ func (c *Component) ExplainFailure(ctx context.Context, plan replace.Plan) error
 		return unexplained
 	}
 	newest := family.ByAge()[len(family)-1]
-	if (newest.LacksCapacity() || newest.Short()) && plan.Action.Replaces() && !plan.Replacement.Strategy().Traits().Resizes {
+	if (newest.LacksCapacity() || newest.Short()) && plan.Action.Replaces() && !plan.Replacement.Course().InWaves() {
 		c.Log.Warning("AWS could not launch all the new nodes beside the old ones; " + report.TryWaves + ".")
 	}
 	switch {

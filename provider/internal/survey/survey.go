@@ -4,11 +4,9 @@ package survey
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -55,10 +53,10 @@ type Component struct {
 }
 
 // Find looks for the component's groups in AWS. A preview, and a run with drain.skip, can do without.
-func Find(ctx context.Context, sites *site.Pool, program replace.Program, prior replace.Prior, access Access, log Log) (*Component, error) {
+func Find(ctx context.Context, sites *site.Pool, program replace.Program, prior replace.Prior, owner string, access Access, log Log) (*Component, error) {
 	unseen := replace.Observed{Region: access.AWS.Region}
 	c := &Component{Access: access, Log: log, Request: replace.Request{
-		Program: program, Prior: prior, Observed: unseen, Owner: cmp.Or(prior.Owner(), strings.ToLower(rand.Text())),
+		Program: program, Prior: prior, Observed: unseen, Owner: owner,
 	}}
 	if err := c.findFamily(ctx, sites); err != nil {
 		if !c.Preview && !c.Skip {

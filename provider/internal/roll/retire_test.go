@@ -2,11 +2,6 @@ package roll
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"os"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,21 +11,6 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-func TestTheDocsDiagramsAreTheTables(t *testing.T) {
-	doc, err := os.ReadFile("../../../docs/how-it-works.md")
-	require.NoError(t, err)
-	for _, table := range [][]row{new(arriving).phases(), new(retiring).phases()} {
-		var diagram strings.Builder
-		fmt.Fprintln(&diagram, "    [*] -->", table[0].phase)
-		for _, r := range table {
-			for _, result := range slices.Sorted(maps.Keys(r.next)) {
-				fmt.Fprintln(&diagram, strings.TrimSuffix(fmt.Sprintf("    %s --> %s: %s", r.phase, r.next[result], result), ": "))
-			}
-		}
-		require.Contains(t, string(doc), "stateDiagram-v2\n"+diagram.String()+"```")
-	}
-}
-
 func TestALostSuccessorIsADestroyOnlyIfThatHasMarkedTheOldGroup(t *testing.T) {
 	for _, destroying := range []bool{false, true} {
 		w := &world{writesLeft: -1}
@@ -38,7 +18,7 @@ func TestALostSuccessorIsADestroyOnlyIfThatHasMarkedTheOldGroup(t *testing.T) {
 		if destroying {
 			old.Tags[lineage.TeardownTag] = "true"
 		}
-		coordinator := &Coordinator{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
+		coordinator := &Coordinator{Open: func(context.Context, cloud.Identity, cloud.Kind) (World, error) { return w, nil }}
 		retirement := &Retirement{Generation: Generation{ARN: old.ARN}}
 		retirement.Settings.StallTimeout = time.Millisecond
 
@@ -52,7 +32,7 @@ func TestAnAbandonedGroupStaysSoWhenItsDrainIsDeleted(t *testing.T) {
 	w := &world{writesLeft: -1}
 	old := w.create(map[string]string{lineage.OwnerTag: owner, lineage.StageTag: string(lineage.Abandoned)})
 	successor := w.create(map[string]string{lineage.OwnerTag: owner})
-	coordinator := &Coordinator{Open: func(context.Context, cloud.Identity) (Site, error) { return w, nil }}
+	coordinator := &Coordinator{Open: func(context.Context, cloud.Identity, cloud.Kind) (World, error) { return w, nil }}
 	current := &Generation{ARN: successor.ARN, Owner: owner}
 	current.Settings.StallTimeout = time.Hour
 

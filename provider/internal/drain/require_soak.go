@@ -11,7 +11,7 @@ const harmInSoak report.HoldCause = "harm-in-soak"
 
 // requireSoak keeps the old nodes for drain.soak, and ends the roll if a moved workload comes to harm meanwhile.
 func (d *decision) requireSoak() {
-	if !d.policy.Soaks {
+	if d.roll.Stage != Soak {
 		return
 	}
 	moved := d.moved()

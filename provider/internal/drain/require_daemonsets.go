@@ -14,20 +14,20 @@ const daemonSetLost report.HoldCause = "daemonset-lost"
 // requireDaemonSets waits while a DaemonSet that the old nodes run belongs on no new one. A label that it asks for may yet
 // come. The program may update it after the cordon, and so this is asked only before pods move.
 func (d *decision) requireDaemonSets() {
-	if !d.policy.Moves || d.policy.Reversed || d.roll.New == nil || d.roll.New.Reverts || d.plan.Holds.Halt() {
+	if d.roll.New == nil || d.roll.New.Reverts || d.plan.Holds.Halt() {
 		return
 	}
 	nodes := d.new
 	if len(nodes) == 0 && d.roll.New.Desired == 0 {
-		nodes = d.comingNodes()
+		nodes = d.comingNodes(d.view)
 	}
 	if len(nodes) == 0 {
 		return
 	}
 	d.plan.Holds = append(d.plan.Holds, d.lostDaemonSets(nodes, func(w snapshot.Workload, on *snapshot.Node) bool {
 		// Until the last wave, the new group may only lack a node of the right zone or size.
-		partly := d.strategy.Traits().Resizes && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.DaemonSets[w].Pods == 0 })
-		return partly || d.policy.LeavesFollowers && selectsGroupName(d.cluster.DaemonSets[w].Template, on)
+		partly := d.roll.InWaves() && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.DaemonSets[w].Pods == 0 })
+		return partly || d.roll.Early && selectsGroupName(d.cluster.DaemonSets[w].Template, on)
 	})...)
 }
 

@@ -39,6 +39,8 @@ type Fleet interface {
 	Bound(ctx context.Context, g cloud.Group, least, most int) error
 	// TagScalingGroup sets and removes the user's autoScalingGroupTags.
 	TagScalingGroup(ctx context.Context, g cloud.Group, set map[string]string, remove []string) error
+	// InCluster returns a cluster's groups, but for some that are known. It leaves out what it cannot read.
+	InCluster(ctx context.Context, cluster cloud.ClusterRef, known []string) lineage.Family
 	// RoleLosesAccess reports whether the groups' deletion may shut other nodes out of the cluster.
 	RoleLosesAccess(context.Context, lineage.Family) bool
 }
@@ -72,10 +74,10 @@ type Journal interface {
 
 // Cluster is what a roll asks of Kubernetes.
 type Cluster interface {
-	// Run takes the old nodes to the roll's goal, or returns a *report.Stop.
+	// Run takes the old nodes through the roll's stage, or returns a *report.Stop.
 	Run(context.Context, drain.Roll, drainer.Outside, report.Log) error
 	// Lock keeps the cluster's lock, which Run takes, from one Run to the next.
-	Lock() (unlock func())
+	Lock(owner string) (unlock func())
 	// Release takes a roll's marks off a group's nodes.
 	Release(context.Context, snapshot.Group) error
 	// Reopen takes off those that keep pods away.
@@ -85,14 +87,16 @@ type Cluster interface {
 	Nodes(context.Context) ([]*corev1.Node, error)
 }
 
-// Site is the world as one AWS identity sees it.
-type Site interface {
+// World is the groups of one kind, and their clusters, as one AWS identity sees them.
+type World interface {
 	AWS
 	Journal
 	// Connect returns a cluster, and an id that tells it from any other.
 	Connect(context.Context, Route) (cluster Cluster, id string, err error)
 	// GiveUpInstances shrinks a group to nothing, unless its nodes hold a pod that a drain would move.
 	GiveUpInstances(context.Context, Cluster, cloud.Group) error
+	// ClusterInstances asks EC2 for the instances of a cluster, or returns cloud.ErrNotFound if that is gone.
+	ClusterInstances(context.Context, cloud.ClusterRef) ([]cloud.Instance, error)
 	// Gates returns the user's gates, as they are asked from beside a cluster.
 	Gates(context.Context, Route, []gate.Spec) ([]*gate.Gate, error)
 }

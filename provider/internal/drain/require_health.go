@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,12 +27,16 @@ func Unhealthy(group, reason string) report.Hold {
 }
 
 // requireHealthySuccessor waits for the new group, and stops the roll if that can never become healthy.
-func (d *decision) requireHealthySuccessor() {
-	reason := d.successorTrouble()
-	if reason == "" {
+func (d *decision) requireHealthySuccessor() { d.awaitSuccessor(d.successorTrouble()) }
+
+// requireReadyOrigin is all that a rollback asks of the group that it returns to. The fit check says what its nodes can take.
+func (d *decision) requireReadyOrigin() { d.awaitSuccessor(d.originTrouble()) }
+
+func (d *decision) awaitSuccessor(trouble string) {
+	if trouble == "" {
 		return
 	}
-	h := Unhealthy(d.plan.successor, reason)
+	h := Unhealthy(d.plan.successor, trouble)
 	if d.roll.New != nil && d.roll.New.Lost {
 		h.Effect, h.Wording.Stop = report.Stops, "stopped: the new group cannot become healthy"
 		d.plan.Blockers = d.unready()
@@ -44,20 +47,54 @@ func (d *decision) requireHealthySuccessor() {
 	d.hold(h)
 }
 
-// successorTrouble counts the healthy new nodes, and says why the new group is not healthy, if it is not.
+func (v *view) unreadTrouble() string {
+	return "AWS does not say how the groups stand: " + v.roll.Unread.Error()
+}
+
+// successorTrouble says why the new group is not healthy, if it is not.
 func (d *decision) successorTrouble() string {
-	if d.roll.Unread != nil && (!d.policy.Reversed || d.strategy.Traits().Resizes) {
-		return "AWS does not say how the groups stand: " + d.roll.Unread.Error()
-	}
 	s := d.roll.New
-	if s == nil {
+	if d.roll.Unread != nil {
+		return d.unreadTrouble()
+	} else if s == nil {
 		return ""
 	}
-	var example string
-	var daemonSets []snapshot.Workload
-	if !d.policy.Reversed { // what runs only on the new nodes is no loss
-		daemonSets = d.baseline.workingDaemonSets(d.cluster)
+	subject := "the new group " + s.Name
+	shortfall := subject + " " + d.countHealthy(d.baseline.workingDaemonSets(d.cluster))
+	if s.Trouble != "" {
+		return subject + " is " + s.Trouble
 	}
+	if trouble := d.sizeTrouble(subject, shortfall); trouble != "" {
+		return trouble
+	}
+	if trouble := d.targetTrouble(); trouble != "" {
+		return subject + " " + trouble
+	}
+	if d.plan.NewNodes < s.Desired-d.excusedNewNodes() {
+		d.plan.Lagging = shortfall
+	}
+	return ""
+}
+
+// originTrouble asks for no DaemonSet, since what runs only on the nodes that were given up is no loss.
+func (d *decision) originTrouble() string {
+	if d.roll.Unread != nil && d.roll.InWaves() {
+		return d.unreadTrouble()
+	}
+	subject := "the old group " + d.origin
+	shortfall := subject + " " + d.countHealthy(nil)
+	switch {
+	case d.roll.New.Lost:
+		return subject + " is " + d.roll.New.Trouble
+	case d.plan.NewNodes > 0:
+		return ""
+	}
+	return d.sizeTrouble(subject, shortfall)
+}
+
+// countHealthy counts the new nodes that are ready for pods, and completes a sentence on their group.
+func (d *decision) countHealthy(daemonSets []snapshot.Workload) string {
+	s, example := d.roll.New, ""
 	for _, n := range d.new {
 		if trouble := d.nodeTrouble(n, daemonSets); trouble != "" {
 			example = "; " + n.Name + " " + trouble
@@ -67,39 +104,38 @@ func (d *decision) successorTrouble() string {
 	}
 	if s.LacksCapacity {
 		example += "; AWS cannot launch more"
-		if !d.strategy.Traits().Resizes {
+		if !d.roll.InWaves() {
 			example += ", and " + report.TryWaves
 		}
 	}
 	if s.Kind.Traits().JoinsUnwatched && len(d.new) < s.Desired {
 		example += "; " + whyMissing(s, len(d.new))
 	}
-	subject, desired := "the new group "+s.Name, s.Desired
-	if d.policy.Reversed {
-		subject = "the old group " + s.Name
-	}
-	shortfall := fmt.Sprintf("%s has %d of %d nodes ready for pods%s", subject, d.plan.NewNodes, desired, example)
-	switch starting := d.startingNewNodes(); {
-	case s.Lost, s.Trouble != "" && !d.policy.Reversed:
-		return subject + " is " + s.Trouble
-	case d.policy.Reversed && d.plan.NewNodes > 0: // the fit check says what those can take
-		return ""
-	case Enough(d.plan.NewNodes, desired-starting) && d.strategy.goesOnWhileStarting(d, starting):
-		desired -= starting
-	case !Enough(d.plan.NewNodes, desired):
+	return fmt.Sprintf("has %d of %d nodes ready for pods%s", d.plan.NewNodes, s.Desired, example)
+}
+
+// sizeTrouble says why the healthy new nodes are too few, if they are.
+func (d *decision) sizeTrouble(subject, shortfall string) string {
+	healthy, starting := d.plan.NewNodes, d.startingNewNodes()
+	switch {
+	case Enough(healthy, d.roll.New.Desired-starting) && d.goesOnWhileStarting(starting):
+	case !Enough(healthy, d.roll.New.Desired):
 		return shortfall
-	case d.plan.NewNodes == 0 && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
+	case healthy > 0:
+	case slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.Movable > 0 }):
 		return subject + " " + d.emptySuccessor()
-	case d.plan.NewNodes == 0 && len(d.old) == 0 && slices.ContainsFunc(d.roll.Old, func(g snapshot.Group) bool { return g.InService > 0 }):
+	case len(d.old) == 0 && slices.ContainsFunc(d.roll.Old, func(g snapshot.Group) bool { return g.InService > 0 }):
 		return subject + " has no node, and the cluster has none of the old group's instances, so clusterName or kubeconfig may be wrong"
 	}
-	if trouble := d.targetTrouble(); trouble != "" {
-		return subject + " " + trouble
-	}
-	if d.plan.NewNodes < desired {
-		d.plan.Lagging = shortfall
-	}
 	return ""
+}
+
+// excusedNewNodes counts those that are starting, if the roll need not wait for them.
+func (d *decision) excusedNewNodes() int {
+	if starting := d.startingNewNodes(); d.goesOnWhileStarting(starting) {
+		return starting
+	}
+	return 0
 }
 
 // startingNewNodes counts those that are not ready for pods, and have shown no fault. It needs the count of the healthy.
@@ -131,11 +167,14 @@ func (v *view) emptySuccessor() string {
 	if s := v.roll.New; s != nil && s.Standby > 0 {
 		return noNode + "take its " + report.Count(s.Standby, "instance") + " out of Standby"
 	}
+	if v.isEmptied() {
+		return "has no node left, and grows once drain.maxExtraNodes leaves it room"
+	}
 	advice := "give it a " + v.roll.kind().SizeInput + " of 1 or more"
 	if v.roll.New != nil {
 		advice += ", or raise its size in AWS if the program has that already"
 	}
-	return cmp.Or(v.strategy.whyEmpty(v), noNode+advice)
+	return noNode + advice
 }
 
 // nodeTrouble says why a new node is not ready for pods, if it is not.

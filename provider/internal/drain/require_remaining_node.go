@@ -14,11 +14,11 @@ import (
 // joinTime is how long EKS gives a node to become Ready.
 const joinTime = 15 * time.Minute
 
-// requireRefuge ends a teardown when no node stays that takes pods. A provider cannot tell a destroy from a removal, but the cluster can.
-func (d *decision) requireRefuge() {
+// requireRemainingNode ends a teardown when no node stays that takes pods. A provider cannot tell a destroy from a removal, but the cluster can.
+func (d *decision) requireRemainingNode() {
 	takesPods := func(n *snapshot.Node) bool { return n.Object.Labels["eks.amazonaws.com/compute-type"] != "fargate" }
-	if d.policy.GivesWay && !slices.ContainsFunc(open(d.cluster.Nodes, d.roll), takesPods) && len(d.startingNodes()) == 0 {
-		d.plan.Holds = report.Holds{{Cause: report.NoNodeStays, Effect: report.Ends, Reason: "no other node is Ready and schedulable"}}
+	if d.roll.Teardown != nil && !slices.ContainsFunc(open(d.cluster.Nodes, d.roll), takesPods) && len(d.startingNodes()) == 0 {
+		d.hold(report.Hold{Cause: report.NoNodeStays, Effect: report.Ends, Reason: "no other node is Ready and schedulable"})
 	}
 }
 
@@ -48,7 +48,7 @@ func (v *view) startingNodes() (nodes []startingNode) {
 		if !v.roll.stays(n) {
 			continue
 		}
-		kept := slices.Contains(v.roll.Kept, n.Group)
+		kept := v.roll.Teardown != nil && slices.Contains(v.roll.Teardown.Kept, n.Group)
 		var trouble string
 		switch taint := base.startupTaint(n, base.Taints); {
 		case n.Ready && taint != "":

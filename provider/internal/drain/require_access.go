@@ -4,6 +4,7 @@ import "github.com/eksroll/pulumi-eksroll/provider/internal/report"
 
 const (
 	otherRun    report.HoldCause = "other-run"
+	lockYielded report.HoldCause = "lock-yielded"
 	lockRefused report.HoldCause = "lock-unavailable"
 )
 
@@ -13,6 +14,8 @@ type Lock struct {
 	Holder string
 	// Err is why it could not be taken or renewed.
 	Err error
+	// Yielded is true while the roll has let go of it, for the length of a hold.
+	Yielded bool
 }
 
 // requireCredentials stops at once, since no wait brings credentials back.
@@ -25,6 +28,8 @@ func (d *decision) requireCredentials() {
 // requireLock lets one run at a time move pods in a cluster. Two would each take a step off the same workload.
 func (d *decision) requireLock() {
 	switch lock := d.roll.Lock; {
+	case lock.Yielded:
+		d.hold(report.Hold{Cause: lockYielded, Effect: report.Freezes, Reason: "the cluster's lock has yet to be taken again"})
 	case lock.Err != nil:
 		d.hold(report.Hold{
 			Cause: lockRefused, Effect: report.Stalls, Subject: "the cluster's lock", Reason: "the cluster's lock cannot be taken: " + lock.Err.Error(),

@@ -8,7 +8,7 @@ import (
 
 // requireOneZone is drain.byZone. A zone that has been begun is finished first, and the ranking chooses the next.
 func (d *decision) requireOneZone() {
-	if !d.roll.ByZone || !d.policy.Moves || d.policy.Reversed {
+	if !d.roll.ByZone {
 		return
 	}
 	waiting := d.waiting()
@@ -19,9 +19,9 @@ func (d *decision) requireOneZone() {
 	deciding := slices.Concat(
 		first(d.old, func(n *snapshot.Node) bool { return n.InTurn() || d.memory.picked[n.Name] }),
 		first(waiting, func(n *snapshot.Node) bool { return zoneOf(n) == d.roll.Ledger.Zone }),
-		first(waiting, func(n *snapshot.Node) bool { return d.strategy.isDue(d.view, n) && d.strategy.Traits().Resizes }),
+		first(waiting, func(n *snapshot.Node) bool { return d.roll.InWaves() && d.isDue(n) }),
 	)
-	if len(deciding) == 0 && d.strategy.Traits().Resizes {
+	if len(deciding) == 0 && d.roll.InWaves() {
 		deciding = d.nextToEnd(waiting, 1)
 	} else if len(deciding) == 0 {
 		deciding = d.nextInTurn(waiting, 1)
