@@ -95,10 +95,10 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	var verdict error
 	if self.postponed && group.id != "" {
-		_, verdict = preview.Tell(ctx, groups, wanted, file, preview.Run{NewGroup: wanted.Action.Replaces(), Postponed: true})
+		_, verdict = preview.Tell(ctx, groups, wanted, file, preview.Context{NewGroup: wanted.Action.Replaces(), Postponed: true})
 		notePostponed(file, groups, wanted.NodeEdits, wait)
 	} else {
-		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, preview.Run{NewGroup: group.id == "", Earlier: self.steps()})
+		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, preview.Context{NewGroup: group.id == "", Earlier: self.steps()})
 	}
 	if err := cmp.Or(handOver(ctx, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err

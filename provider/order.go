@@ -117,7 +117,7 @@ func (l *link) hasWaited() bool {
 // verdict is the error for the old Drain to return without another try. A stall gets one: the rest of
 // the program has been applied by then, and may have relaxed the budget or mended the workload.
 func (l *link) verdict() error {
-	if stop := new(report.Stop); errors.As(l.unfinished, &stop) && stop.Hold.Cause == "" && !stop.Status.Back {
+	if stop := new(report.Stop); errors.As(l.unfinished, &stop) && stop.Barrier.Cause == "" && !stop.Status.Back {
 		return nil
 	}
 	return l.unfinished

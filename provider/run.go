@@ -153,9 +153,9 @@ func (r *run) interruptible(ctx context.Context, settings roll.Settings) (contex
 }
 
 // describeRun is what a cluster is told of the run that a provider belongs to.
-func describeRun(provider resource.URN) drainer.Run {
+func describeRun(provider resource.URN) drainer.Caller {
 	host, _ := os.Hostname()
-	run := drainer.Run{Origin: cmp.Or(ciutil.DetectVars().BuildURL, host), ID: strings.ToLower(rand.Text()[:8])}
+	run := drainer.Caller{Origin: cmp.Or(ciutil.DetectVars().BuildURL, host), ID: strings.ToLower(rand.Text()[:8])}
 	if provider.IsValid() {
 		run.Stack = string(provider.Project()) + "/" + string(provider.Stack())
 	}

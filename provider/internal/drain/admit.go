@@ -8,10 +8,10 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// A condition is one reason for which a roll may have to wait. It adds holds to the plan, or narrows the admission.
+// A condition is one reason for which a roll may have to wait. It adds barriers to the plan, or narrows the admission.
 type condition func(*decision)
 
-// conditions are asked in this order, which is also that in which their holds count. A rollback has its own in direction.go.
+// conditions are asked in this order, which is also that in which their barriers count. A rollback has its own in direction.go.
 func conditions(stage Stage) []condition {
 	toClose := []condition{
 		(*decision).requireCredentials,
@@ -39,7 +39,7 @@ func conditions(stage Stage) []condition {
 	)
 }
 
-// admission says which nodes may begin their turn, unless a hold halts the roll.
+// admission says which nodes may begin their turn, unless a barrier halts the roll.
 type admission struct {
 	// slots is how many may now, and quota how many more may in this run.
 	slots, quota int
@@ -53,13 +53,13 @@ type admission struct {
 func (d *decision) admit() {
 	d.admission = admission{slots: math.MaxInt, quota: math.MaxInt}
 	for _, require := range d.conditions {
-		before := len(d.plan.Holds)
+		before := len(d.plan.Barriers)
 		require(d)
-		d.noteHolds(d.plan.Holds[before:], require)
+		d.noteBarriers(d.plan.Barriers[before:], require)
 	}
 }
 
-func (d *decision) hold(h report.Hold) { d.plan.Holds = append(d.plan.Holds, h) }
+func (d *decision) bar(h report.Barrier) { d.plan.Barriers = append(d.plan.Barriers, h) }
 
 func (d *decision) requirePace() {
 	d.admission.slots = min(d.admission.slots, d.roll.Pace(d.plan.OldNodes)-d.plan.Draining)

@@ -34,8 +34,8 @@ func (d *decision) noteRuling(p *snapshot.Pod, r ruling) {
 	d.note("pod "+p.String(), strings.TrimSuffix(decision+": "+r.reason, ": "), by)
 }
 
-func (d *decision) noteHolds(holds report.Holds, by condition) {
-	for _, h := range holds {
+func (d *decision) noteBarriers(barriers report.Barriers, by condition) {
+	for _, h := range barriers {
 		d.note(strings.TrimSpace("the roll, on "+string(h.Cause)+" "+h.Subject), h.Reason, by)
 	}
 }

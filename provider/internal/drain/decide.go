@@ -41,7 +41,7 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 func (d *decision) advance() {
 	d.countProgress()
 	d.admit()
-	if d.plan.Holds.Halt() {
+	if d.plan.Barriers.Halt() {
 		d.whileHalted()
 		return
 	}
@@ -70,15 +70,15 @@ func (d *decision) advance() {
 
 // whileHalted does what can only help, and costs no floor.
 func (d *decision) whileHalted() {
-	switch holds := d.plan.Holds; {
-	case holds.HaltOnlyFor(report.UnhealthyGroup):
+	switch barriers := d.plan.Barriers; {
+	case barriers.HaltOnlyFor(report.UnhealthyGroup):
 		d.refillSuccessor()
-	case holds.HaltOnlyFor(otherRun):
+	case barriers.HaltOnlyFor(otherRun):
 		d.closeOldNodes()
 		if d.plan.Cordoned == d.plan.OldNodes && !d.admission.finishesOnly {
 			d.rescue()
 		}
-	case holds.HaltOnlyFor(onHold, lockYielded) && d.plan.OnHold() && d.roll.Stage.Moves():
+	case barriers.HaltOnlyFor(onHold, lockYielded) && d.plan.OnHold() && d.roll.Stage.Moves():
 		d.finishSurges()
 	}
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // holdsOfEveryFault gives a world each fault in turn, and returns the holds that the drain answers with.
-func holdsOfEveryFault(t *testing.T) (holds report.Holds) {
+func holdsOfEveryFault(t *testing.T) (barriers report.Barriers) {
 	t.Helper()
 	request := func(value string) func(*world) {
 		return func(w *world) {
@@ -52,13 +52,13 @@ func holdsOfEveryFault(t *testing.T) (holds report.Holds) {
 		w := newWorld(1, 1)
 		fault(w)
 		plan, _ := w.run()
-		require.NotEmpty(t, plan.Holds, "fault %d", i)
-		for _, h := range plan.Holds {
+		require.NotEmpty(t, plan.Barriers, "fault %d", i)
+		for _, h := range plan.Barriers {
 			assert.NotEmpty(t, h.Remedy, h.Cause)
 		}
-		holds = append(holds, plan.Holds...)
+		barriers = append(barriers, plan.Barriers...)
 	}
-	return holds
+	return barriers
 }
 
 func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
@@ -74,7 +74,7 @@ func TestEveryBlockerHasAPublishedCodeAndARemedy(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal(text, &schema))
-	all := report.Status{Holds: holdsOfEveryFault(t)}
+	all := report.Status{Barriers: holdsOfEveryFault(t)}
 	for cause := report.Misfit; cause <= report.Balancer; cause++ {
 		all.Blockers = append(all.Blockers, report.Blocker{Cause: cause})
 	}

@@ -16,7 +16,7 @@ type hostnames struct {
 	users []*snapshot.Pod
 }
 
-func (h *hostnames) note(v fit.Verdict) {
+func (h *hostnames) note(v fit.Finding) {
 	h.unlabel = append(h.unlabel, v.Unlabel...)
 	if v.Awaits != nil {
 		h.users = append(h.users, v.Awaits)

@@ -43,7 +43,7 @@ func (d *decision) requireNoStrandedVolume() {
 			continue
 		}
 		reason := "the local volume of claim " + key + " would be deleted with " + host.Name
-		d.hold(report.Hold{
+		d.bar(report.Barrier{
 			Cause: report.LocalDataCode, Effect: report.Stops, Subject: key, Wording: report.Wording{Stop: "stopped: data would be lost"},
 			Reason: reason + " (to accept that, set " + acceptingLine(ref.Namespace, ref.Name) + ")",
 			Remedy: "Move the data and delete the claim, or name the claim in drain.evictHeldPods.",

@@ -54,17 +54,17 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	}
 	// To wait for a floor is no stall while replacements turn Ready, or another group's roll uses it.
 	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return shared(b.Cause) })
-	if sharing && !plan.Holds.Halt() && m.advancedAt.After(p.advanced) {
+	if sharing && !plan.Barriers.Halt() && m.advancedAt.After(p.advanced) {
 		p.Restart(m.advancedAt)
 	}
-	if _, frozen := plan.Holds.Freeze(); frozen {
+	if _, frozen := plan.Barriers.Freeze(); frozen {
 		p.Restart(now)
 		p.waiting = true
 		return p.StallsAt(), p.stalled()
 	}
 	// Such a wait counts as progress for as long as all is well.
-	until := plan.Holds.WaitsUntil()
-	waiting := !until.IsZero() && !plan.Holds.Halt() && plan.Draining == 0 && plan.Cordoned == plan.OldNodes
+	until := plan.Barriers.WaitsUntil()
+	waiting := !until.IsZero() && !plan.Barriers.Halt() && plan.Draining == 0 && plan.Cordoned == plan.OldNodes
 	if waiting || p.waiting {
 		p.Restart(now)
 	}

@@ -42,22 +42,22 @@ func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Ti
 	for _, b := range attached {
 		d.plan.Attached = append(d.plan.Attached, b.Name)
 	}
-	d.addHolds()
+	d.addBarriers()
 	d.addLostDaemonSets(template)
 	if roll.New == nil && template != nil && template.Empty && d.plan.PodsLeft > 0 {
-		d.plan.Holds = slices.Insert(d.plan.Holds, 0, Unhealthy("", "the new group "+d.emptySuccessor()))
+		d.plan.Barriers = slices.Insert(d.plan.Barriers, 0, Unhealthy("", "the new group "+d.emptySuccessor()))
 	}
 	return d.plan.Status
 }
 
-// addHolds asks admit. Of a roll that is under way, it also says how far that has come, and what its earlier moves have left wanting.
-func (d preview) addHolds() {
+// addBarriers asks admit. Of a roll that is under way, it also says how far that has come, and what its earlier moves have left wanting.
+func (d preview) addBarriers() {
 	memory := NewMemory()
 	memory.Begin(d.cluster, d.roll, d.now)
 	now := newDecision(d.cluster, memory, d.roll, d.now)
 	now.countProgress()
 	now.admit()
-	d.plan.Holds = now.plan.Holds
+	d.plan.Barriers = now.plan.Barriers
 	if d.roll.New != nil || d.roll.Shrinks {
 		d.plan.Progress = now.plan.Progress
 		d.plan.Blockers = append(d.plan.Blockers, now.unready()...)
@@ -69,7 +69,7 @@ func (d preview) addLostDaemonSets(template *NodeTemplate) {
 	if template == nil || d.roll.New != nil || len(d.baseline.nodes) == 0 {
 		return
 	}
-	d.plan.Holds = append(d.plan.Holds, d.lostDaemonSets(template.nodes(d.cluster, d.baseline), func(w snapshot.Workload, on *snapshot.Node) bool {
+	d.plan.Barriers = append(d.plan.Barriers, d.lostDaemonSets(template.nodes(d.cluster, d.baseline), func(w snapshot.Workload, on *snapshot.Node) bool {
 		return on != d.baseline.nodes[0] || selectsGroupName(d.cluster.DaemonSets[w].Template, on)
 	})...)
 }

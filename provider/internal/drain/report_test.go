@@ -74,7 +74,7 @@ func TestPreviewAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
 
 // A hold that nothing else knows of reaches the status line, the stop, the preview and the report.
 func TestAHoldNeedsNoWordsButItsOwn(t *testing.T) {
-	status := report.Status{Holds: report.Holds{{Cause: "freeze", Effect: report.Stops, Reason: "a change freeze is on", Remedy: "Lift it."}}}
+	status := report.Status{Barriers: report.Barriers{{Cause: "freeze", Effect: report.Stops, Reason: "a change freeze is on", Remedy: "Lift it."}}}
 	d := report.NewDocument("urn")
 	d.Fail(status.Stop())
 

@@ -3,9 +3,9 @@ package drain
 import "github.com/eksroll/pulumi-eksroll/provider/internal/report"
 
 const (
-	otherRun    report.HoldCause = "other-run"
-	lockYielded report.HoldCause = "lock-yielded"
-	lockRefused report.HoldCause = "lock-unavailable"
+	otherRun    report.BarrierCause = "other-run"
+	lockYielded report.BarrierCause = "lock-yielded"
+	lockRefused report.BarrierCause = "lock-unavailable"
 )
 
 // Lock is how the run stands with the cluster's lock. The zero value is a run that holds it, or needs none.
@@ -21,7 +21,7 @@ type Lock struct {
 // requireCredentials stops at once, since no wait brings credentials back.
 func (d *decision) requireCredentials() {
 	if d.roll.Expired != nil {
-		d.hold(report.CredentialsExpired(d.roll.Expired))
+		d.bar(report.CredentialsExpired(d.roll.Expired))
 	}
 }
 
@@ -29,15 +29,15 @@ func (d *decision) requireCredentials() {
 func (d *decision) requireLock() {
 	switch lock := d.roll.Lock; {
 	case lock.Yielded:
-		d.hold(report.Hold{Cause: lockYielded, Effect: report.Freezes, Reason: "the cluster's lock has yet to be taken again"})
+		d.bar(report.Barrier{Cause: lockYielded, Effect: report.Freezes, Reason: "the cluster's lock has yet to be taken again"})
 	case lock.Err != nil:
-		d.hold(report.Hold{
+		d.bar(report.Barrier{
 			Cause: lockRefused, Effect: report.Stalls, Subject: "the cluster's lock", Reason: "the cluster's lock cannot be taken: " + lock.Err.Error(),
 			Remedy: "Mend what the reason names, and run the command again.",
 		})
 	case lock.Holder != "":
 		reason := "another run is draining nodes in this cluster: " + lock.Holder
-		d.hold(report.Hold{
+		d.bar(report.Barrier{
 			Cause: otherRun, Effect: report.Freezes, Subject: "the cluster's lock", Reason: reason, Remedy: "Wait for that run to end.", Outcome: report.Waiting,
 			Wording: report.Wording{Stage: "waiting: " + reason, Stop: "has to wait", WayOn: "Run `pulumi up` again to go on"},
 		})

@@ -9,12 +9,12 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-const daemonSetLost report.HoldCause = "daemonset-lost"
+const daemonSetLost report.BarrierCause = "daemonset-lost"
 
 // requireDaemonSets waits while a DaemonSet that the old nodes run belongs on no new one. A label that it asks for may yet
 // come. The program may update it after the cordon, and so this is asked only before pods move.
 func (d *decision) requireDaemonSets() {
-	if d.roll.New == nil || d.roll.New.Reverts || d.plan.Holds.Halt() {
+	if d.roll.New == nil || d.roll.New.Reverts || d.plan.Barriers.Halt() {
 		return
 	}
 	nodes := d.new
@@ -24,15 +24,15 @@ func (d *decision) requireDaemonSets() {
 	if len(nodes) == 0 {
 		return
 	}
-	d.plan.Holds = append(d.plan.Holds, d.lostDaemonSets(nodes, func(w snapshot.Workload, on *snapshot.Node) bool {
+	d.plan.Barriers = append(d.plan.Barriers, d.lostDaemonSets(nodes, func(w snapshot.Workload, on *snapshot.Node) bool {
 		// Until the last wave, the new group may only lack a node of the right zone or size.
 		partly := d.roll.InWaves() && slices.ContainsFunc(d.old, func(n *snapshot.Node) bool { return n.DaemonSets[w].Pods == 0 })
 		return partly || d.roll.Early && selectsGroupName(d.cluster.DaemonSets[w].Template, on)
 	})...)
 }
 
-// lostDaemonSets has a hold for each that works on an old node and belongs on none of some others, unless it is excused.
-func (v *view) lostDaemonSets(others []*snapshot.Node, excused func(w snapshot.Workload, on *snapshot.Node) bool) (holds report.Holds) {
+// lostDaemonSets has a barrier for each that works on an old node and belongs on none of some others, unless it is excused.
+func (v *view) lostDaemonSets(others []*snapshot.Node, excused func(w snapshot.Workload, on *snapshot.Node) bool) (barriers report.Barriers) {
 	for _, w := range v.baseline.workingDaemonSets(v.cluster) {
 		set := v.cluster.DaemonSets[w]
 		belongs := func(n *snapshot.Node) bool { return belongsOn(set, n) }
@@ -47,13 +47,13 @@ func (v *view) lostDaemonSets(others []*snapshot.Node, excused func(w snapshot.W
 		if !fit.Matches(set.Template, others[0]) {
 			why = "they lack the labels that it selects"
 		}
-		holds = append(holds, report.Hold{
+		barriers = append(barriers, report.Barrier{
 			Cause: daemonSetLost, Effect: report.Stalls, Subject: w.String(),
 			Reason: w.String() + " runs on the old nodes and would not on the new: " + why + " (to accept that, set " + acceptingLine(w.Namespace, w.Name) + ")",
 			Remedy: "Make the DaemonSet suit the new nodes, or name it in drain.evictHeldPods.",
 		})
 	}
-	return holds
+	return barriers
 }
 
 // EvictedByLabels names the DaemonSets that would lose their pods if a group's nodes had some labels set, and others dropped.

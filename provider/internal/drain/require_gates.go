@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	gateFailed  report.HoldCause = "gate-failed"
-	gateUnknown report.HoldCause = "gate-unknown"
+	gateFailed  report.BarrierCause = "gate-failed"
+	gateUnknown report.BarrierCause = "gate-unknown"
 )
 
-// requireGates holds the roll for each gate that does not pass. Nothing sets one aside.
+// requireGates stops the roll for each gate that does not pass. Nothing sets one aside.
 func (d *decision) requireGates() {
 	for _, a := range d.roll.Gates {
-		h := report.Hold{
+		h := report.Barrier{
 			Cause: gateUnknown, Effect: report.Stalls, Subject: a.Gate, Reason: report.GateLine(a), Detail: a.Detail, Unsure: true,
 			Remedy: "Make the gate answer, or take it out of drain.gates.",
 		}
@@ -28,12 +28,12 @@ func (d *decision) requireGates() {
 		case a.Broken:
 			h.Effect, h.Wording.Stop = report.Stops, "stopped: a gate cannot be asked"
 		}
-		d.hold(h)
+		d.bar(h)
 	}
 }
 
 // ForgetGates is for a plan whose gates were cut off, and so have said nothing.
 func (p *Plan) ForgetGates() {
 	p.Gates = nil
-	p.Holds = slices.DeleteFunc(p.Holds, func(h report.Hold) bool { return h.Cause == gateFailed || h.Cause == gateUnknown })
+	p.Barriers = slices.DeleteFunc(p.Barriers, func(h report.Barrier) bool { return h.Cause == gateFailed || h.Cause == gateUnknown })
 }

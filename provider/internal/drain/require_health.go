@@ -15,9 +15,9 @@ const laggingPercent = 5
 // Enough reports whether so many healthy nodes will do for a group of a size.
 func Enough(healthy, desired int) bool { return healthy >= desired-desired*laggingPercent/100 }
 
-// Unhealthy is the hold for a group that cannot take pods.
-func Unhealthy(group, reason string) report.Hold {
-	return report.Hold{
+// Unhealthy is the barrier for a group that cannot take pods.
+func Unhealthy(group, reason string) report.Barrier {
+	return report.Barrier{
 		Cause: report.UnhealthyGroup, Effect: report.Stalls, Subject: group, Reason: reason, Remedy: "Mend the group's nodes, or revert the change.",
 		Wording: report.Wording{
 			Stage: "waiting: " + reason, Preview: "The roll would stop, because " + reason + ".",
@@ -44,7 +44,7 @@ func (d *decision) awaitSuccessor(trouble string) {
 			h.Effect = report.Harms
 		}
 	}
-	d.hold(h)
+	d.bar(h)
 }
 
 func (v *view) unreadTrouble() string {

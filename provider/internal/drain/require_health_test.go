@@ -140,10 +140,10 @@ func TestADaemonSetThatTheNewNodesWouldNotRunHoldsTheRoll(t *testing.T) {
 	w.editNode("new-0", tainted("gpu"))
 	w.roll.New.Taints = []string{"gpu"}
 
-	assert.Equal(t, says, expect(t, w).Holds.Gravest().Reason)
+	assert.Equal(t, says, expect(t, w).Barriers.Gravest().Reason)
 
 	w.roll.New = nil
 	preview := Preview(w.cluster, w.roll, &NodeTemplate{Taints: w.nodes["new-0"].Spec.Taints}, w.now)
-	assert.Equal(t, says, preview.Holds.Gravest().Reason)
+	assert.Equal(t, says, preview.Barriers.Gravest().Reason)
 	assert.Equal(t, report.WillStop, preview.Outcome(false))
 }

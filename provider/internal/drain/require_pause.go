@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	paused       report.HoldCause = "paused"
-	windowClosed report.HoldCause = "window-closed"
+	paused       report.BarrierCause = "paused"
+	windowClosed report.BarrierCause = "window-closed"
 )
 
 // reverts is true of a roll that takes an edit back, which needs no canary and cannot wait for the night.
@@ -28,7 +28,7 @@ func (d *decision) requireNoPause() {
 	d.allowOnly(left)
 	atRest := d.plan.Draining == 0 && d.plan.Cordoned == d.plan.OldNodes
 	if left <= 0 && atRest && d.plan.Drained < d.plan.OldNodes && !d.mayAwaitANode() {
-		d.pause(report.Hold{Cause: paused, Reason: "drain.pauseAfter is reached", Wording: report.Wording{
+		d.pause(report.Barrier{Cause: paused, Reason: "drain.pauseAfter is reached", Wording: report.Wording{
 			Stop: "paused by drain.pauseAfter", WayOn: "Raise or remove drain.pauseAfter and run `pulumi up` to go on",
 			Phase: "paused", Next: "pauses again, unless drain.pauseAfter is raised or removed",
 		}})
@@ -43,13 +43,13 @@ func (d *decision) requireOpenWindow() {
 	d.allowOnly(0)
 	d.admission.finishesOnly = true
 	why := d.roll.Windows.WhyClosed(d.now)
-	h := report.Hold{Cause: windowClosed, Effect: report.Waits, Reason: why, Wording: report.Wording{
+	h := report.Barrier{Cause: windowClosed, Effect: report.Waits, Reason: why, Wording: report.Wording{
 		Stop: "paused: " + why, WayOn: "Run `pulumi up` in a window to go on", Phase: "paused", Next: "pauses again, because " + why,
 	}}
 	if d.plan.Cordoned == d.plan.OldNodes && !d.anyMoveUnderWay() && !d.aNodeIsComing() {
 		d.pause(h)
 	} else {
-		d.hold(h)
+		d.bar(h)
 	}
 }
 
@@ -73,12 +73,12 @@ func (d *decision) allowOnly(nodes int) {
 	a.slots = min(a.slots, a.quota)
 }
 
-func (d *decision) pause(h report.Hold) {
+func (d *decision) pause(h report.Barrier) {
 	d.admission.resting, h.Effect, h.Outcome = true, report.Stops, report.Paused
-	if d.plan.Holds.Halt() { // a pause would pass for good news
+	if d.plan.Barriers.Halt() { // a pause would pass for good news
 		h.Effect = report.Waits
 	} else if until := d.taintDueAt(); !d.due(until) {
 		h.Effect, h.Until, h.Reason = report.Waits, until, "the pause waits for EKS to taint the old nodes"
 	}
-	d.hold(h)
+	d.bar(h)
 }

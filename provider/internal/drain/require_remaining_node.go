@@ -18,7 +18,7 @@ const joinTime = 15 * time.Minute
 func (d *decision) requireRemainingNode() {
 	takesPods := func(n *snapshot.Node) bool { return n.Object.Labels["eks.amazonaws.com/compute-type"] != "fargate" }
 	if d.roll.Teardown != nil && !slices.ContainsFunc(open(d.cluster.Nodes, d.roll), takesPods) && len(d.startingNodes()) == 0 {
-		d.hold(report.Hold{Cause: report.NoNodeStays, Effect: report.Ends, Reason: "no other node is Ready and schedulable"})
+		d.bar(report.Barrier{Cause: report.NoNodeStays, Effect: report.Ends, Reason: "no other node is Ready and schedulable"})
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 // Whoever is on call may have nothing but kubectl, and asks for a hold or an abort by an annotation on any node of the roll.
 
 const (
-	onHold  report.HoldCause = "on-hold"
-	aborted report.HoldCause = "abort-requested"
+	onHold  report.BarrierCause = "on-hold"
+	aborted report.BarrierCause = "abort-requested"
 )
 
 // Request is a hold, and the node that asks for it. As JSON it is part of the state format.
@@ -27,7 +27,7 @@ func asksToAbort(n *snapshot.Node) bool {
 func (d *decision) requireNoAbort() {
 	nodes := d.cluster.NodesOf(d.roll.All()...)
 	if i := slices.IndexFunc(nodes, asksToAbort); i >= 0 {
-		d.hold(AbortRequested(nodes[i].Name))
+		d.bar(AbortRequested(nodes[i].Name))
 	}
 }
 
@@ -51,9 +51,9 @@ func (d *decision) requireNoHold() {
 }
 
 // AbortRequested is what stops a roll when a node asks for it to be rolled back.
-func AbortRequested(node string) report.Hold {
+func AbortRequested(node string) report.Barrier {
 	reason := "node " + node + " has " + snapshot.RequestAnnotation + "=" + snapshot.AbortRequest
-	return report.Hold{
+	return report.Barrier{
 		Cause: aborted, Effect: report.Aborts, Subject: "node " + node, Reason: reason, Remedy: howToWithdraw(node),
 		Wording: report.Wording{Stop: "aborted on request", Phase: "aborted on request", Next: "moves the pods back to the old nodes, then fails"},
 	}
@@ -66,7 +66,7 @@ func (d *decision) holdFor(node, request string) {
 			node, snapshot.RequestAnnotation, request)
 		d.plan.Warnings = append(d.plan.Warnings, reason)
 	}
-	d.hold(report.Hold{
+	d.bar(report.Barrier{
 		Cause: onHold, Effect: report.Freezes, Subject: "node " + node, Reason: reason, Remedy: howToWithdraw(node), Outcome: report.Paused,
 		Wording: report.Wording{
 			Stage: "on hold: " + reason, Stop: "paused: it is on hold", WayOn: "Run `" + withdrawal(node) + "` and then `pulumi up` to go on",

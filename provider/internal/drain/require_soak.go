@@ -7,7 +7,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-const harmInSoak report.HoldCause = "harm-in-soak"
+const harmInSoak report.BarrierCause = "harm-in-soak"
 
 // requireSoak keeps the old nodes for drain.soak, and ends the roll if a moved workload comes to harm meanwhile.
 func (d *decision) requireSoak() {
@@ -17,18 +17,18 @@ func (d *decision) requireSoak() {
 	moved := d.moved()
 	if until := d.soakEnds(); !d.due(until) {
 		stage := "soaking, " + report.Brief(roundSoak(until.Sub(d.now))) + " left"
-		h := report.Hold{Cause: report.Soaking, Effect: report.Waits, Reason: "drain.soak has yet to pass", Until: until, Wording: report.Wording{Stage: stage}}
+		h := report.Barrier{Cause: report.Soaking, Effect: report.Waits, Reason: "drain.soak has yet to pass", Until: until, Wording: report.Wording{Stage: stage}}
 		if !d.requireWhole(moved) { // a workload has drain.stallTimeout to recover, however long the soak is
 			h.Effect = report.Stalls
 		}
-		d.hold(h)
+		d.bar(h)
 	}
 	if fallen := d.ailing(moved, d.belowFloor); len(fallen) > 0 {
 		d.plan.Blockers = fallen
-		d.hold(report.Hold{Cause: harmInSoak, Effect: report.Harms, Reason: "a workload fell below its floor during the soak"})
+		d.bar(report.Barrier{Cause: harmInSoak, Effect: report.Harms, Reason: "a workload fell below its floor during the soak"})
 	} else if restarted := d.restartedSince(d.soakClock().Since, moved); len(restarted) > 0 {
 		d.plan.Blockers = restarted
-		d.hold(report.Hold{Cause: harmInSoak, Effect: report.Harms, Reason: "a pod restarted during the soak, and its workload did not on the old nodes"})
+		d.bar(report.Barrier{Cause: harmInSoak, Effect: report.Harms, Reason: "a pod restarted during the soak, and its workload did not on the old nodes"})
 	}
 }
 

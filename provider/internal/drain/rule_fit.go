@@ -32,7 +32,7 @@ func fitRule(v *view, move Move) verdict {
 	return said
 }
 
-func (v *view) whyNoPlace(move Move, place fit.Verdict, space *fit.Room) verdict {
+func (v *view) whyNoPlace(move Move, place fit.Finding, space *fit.Room) verdict {
 	p, reason := move.Pod, place.Reason
 	if v.roll.New == nil {
 		if starting := v.awaitStartingNode(p); starting.wait {

@@ -17,10 +17,10 @@ func heldRule(v *view, move Move) verdict {
 		return verdict{}
 	}
 	v.due(until)
-	return wait(holdCause(move.Pod), reason+" "+howToRelease(move.Pod))
+	return wait(heldCause(move.Pod), reason+" "+howToRelease(move.Pod))
 }
 
-func holdCause(p *snapshot.Pod) report.Cause {
+func heldCause(p *snapshot.Pod) report.Cause {
 	if p.RunsToEnd {
 		return report.Job
 	}

@@ -44,7 +44,7 @@ func (v *view) isMoving(p *snapshot.Pod) bool {
 	return p != nil && (p.Terminating() || v.memory.accepted(p) && v.memory.moves[p.UID].how != Surge)
 }
 
-const runsOnOldNode report.HoldCause = "runs-on-old-node"
+const runsOnOldNode report.BarrierCause = "runs-on-old-node"
 
 // pulumiPodStays stops the update that is about to end with its pod, without a wait for that pod's replacement.
 func (d *decision) pulumiPodStays() bool {
@@ -71,7 +71,7 @@ func (d *decision) pulumiPodIsElsewhere() bool {
 }
 
 func (d *decision) stopForPulumiPod(reason string) {
-	d.hold(report.Hold{Cause: runsOnOldNode, Effect: report.Stops, Reason: reason, Wording: report.Wording{
+	d.bar(report.Barrier{Cause: runsOnOldNode, Effect: report.Stops, Reason: reason, Wording: report.Wording{
 		WayOn: "Run `pulumi up` from the next pod, which starts on a new node, to finish",
 	}})
 }

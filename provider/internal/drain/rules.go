@@ -80,7 +80,7 @@ type verdict struct {
 	instead  *Move
 	warnings []string
 	// place is where the pod's replacement would go, or what is in its way.
-	place fit.Verdict
+	place fit.Finding
 }
 
 func wait(cause report.Cause, reason string) verdict {

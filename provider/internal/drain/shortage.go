@@ -12,7 +12,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-const cannotSpare report.HoldCause = "cannot-spare"
+const cannotSpare report.BarrierCause = "cannot-spare"
 
 // shortage is what a wave with no spare node takes from the workloads: the pods that have to wait for the nodes to come.
 type shortage struct {
@@ -137,7 +137,7 @@ func (v *view) whyNotShort(p *snapshot.Pod, down int) string {
 
 // requireSparePods stops a roll with no spare node before it ends an instance, if it could not empty every old node in the end.
 func (d *decision) requireSparePods() {
-	if !d.roll.HasNoSpare() || d.plan.Holds.Halt() || d.mayAwaitANode() {
+	if !d.roll.HasNoSpare() || d.plan.Barriers.Halt() || d.mayAwaitANode() {
 		return
 	}
 	named := map[string]bool{}
@@ -145,7 +145,7 @@ func (d *decision) requireSparePods() {
 		for _, b := range d.shortageOf([]*snapshot.Node{n}).obstacles(d.view, false) {
 			if !named[b.Workload] {
 				named[b.Workload] = true
-				d.hold(report.Hold{
+				d.bar(report.Barrier{
 					Cause: cannotSpare, Effect: report.Stops, Subject: b.Workload, Reason: b.Subject + " on " + b.Node + ": " + b.Reason,
 					Remedy: "Add a replica, relax the budget, free some room, or raise drain.maxExtraNodes.", Wording: report.Wording{Stop: "stopped: a workload cannot do without a node"},
 				})

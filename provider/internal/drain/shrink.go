@@ -13,7 +13,7 @@ import (
 
 // A shrink must leave the zones even. Otherwise Auto Scaling's AZRebalance ends an instance of the fullest, with no drain.
 
-const unevenZones report.HoldCause = "uneven-zones"
+const unevenZones report.BarrierCause = "uneven-zones"
 
 // member is an instance of a group that shrinks. node is nil if it has not joined.
 type member struct {
@@ -116,24 +116,24 @@ func (d *decision) requireSoundRemainder() {
 	losesWorkingNode := countFunc(members, works) > working
 	switch zone := starvedZone(members, d.roll.Surplus); {
 	case g.Kind.Traits().JoinsUnwatched && len(members) > 0 && len(d.cluster.NodesOf(g)) == 0:
-		d.hold(unsound(g, "none of the instances of "+g.Name+" is a node of this cluster, so their pods cannot be seen",
+		d.bar(unsound(g, "none of the instances of "+g.Name+" is a node of this cluster, so their pods cannot be seen",
 			"Check clusterName and the kubeconfig. drain.skip ends the instances unseen."))
 	case losesWorkingNode && !Enough(working, d.roll.Size):
 		reason := fmt.Sprintf("%s would be left with %d of %s Ready", g.Name, working, report.Count(d.roll.Size, "node"))
 		if i := slices.IndexFunc(staying, func(m member) bool { return !works(m) }); i >= 0 {
 			reason += "; " + staying[i].instance + " is no Ready node, and has to stay to keep the zones even"
 		}
-		d.hold(unsound(g, reason, "Mend or terminate the instances that are not Ready nodes."))
+		d.bar(unsound(g, reason, "Mend or terminate the instances that are not Ready nodes."))
 	case zone != "" && d.roll.Stage == End:
-		d.hold(report.Hold{
+		d.bar(report.Barrier{
 			Cause: unevenZones, Effect: report.Stops, Subject: g.Name, Remedy: "Run `pulumi up` again, which drains more nodes to even them.",
 			Reason: "the instances of " + g.Name + " have changed, and to end the drained ones would leave too few in " + zone,
 		})
 	}
 }
 
-func unsound(g snapshot.Group, reason, remedy string) report.Hold {
-	return report.Hold{Cause: report.UnhealthyGroup, Effect: report.Stalls, Subject: g.Name, Reason: reason, Remedy: remedy}
+func unsound(g snapshot.Group, reason, remedy string) report.Barrier {
+	return report.Barrier{Cause: report.UnhealthyGroup, Effect: report.Stalls, Subject: g.Name, Reason: reason, Remedy: remedy}
 }
 
 // keepsAPod reports whether a node has a pod that would keep its drain from ending, or data that would be lost with it.

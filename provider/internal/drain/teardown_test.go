@@ -30,10 +30,10 @@ func TestATeardownFollowsTheRollsRulesWhileANodeStays(t *testing.T) {
 
 		plan, moves := w.run()
 		assert.NotContains(t, strings.Join(moves, " "), "evict", name)
-		assert.False(t, plan.Done || w.stall(plan) || plan.Holds.Has(report.NoNodeStays), name)
+		assert.False(t, plan.Done || w.stall(plan) || plan.Barriers.Has(report.NoNodeStays), name)
 
 		w.editNode("new-0", func(n *corev1.Node) { n.Spec.Unschedulable = true })
-		assert.Equal(t, report.NoNodeStays, expect(t, w).Stop().Hold.Cause, "%s: a destroy has come to the other group", name)
+		assert.Equal(t, report.NoNodeStays, expect(t, w).Stop().Barrier.Cause, "%s: a destroy has come to the other group", name)
 	}
 }
 

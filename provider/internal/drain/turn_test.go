@@ -57,7 +57,7 @@ func TestThePodThatRunsPulumiGoesLast(t *testing.T) {
 
 	plan := expect(t, w, "evict db-0")
 	assert.False(t, plan.Done)
-	assert.Equal(t, "shop/db-0, which runs this update, is moving to a new node", plan.Stop().Hold.Reason)
+	assert.Equal(t, "shop/db-0, which runs this update, is moving to a new node", plan.Stop().Barrier.Reason)
 }
 
 func TestAJobThatRunsPulumiDoesNotWaitForItself(t *testing.T) {
@@ -68,7 +68,7 @@ func TestAJobThatRunsPulumiDoesNotWaitForItself(t *testing.T) {
 	plan := expect(t, w)
 
 	assert.False(t, plan.Done)
-	assert.Equal(t, "only shop/ci-0 is left, which runs this update and has to end first", plan.Stop().Hold.Reason)
+	assert.Equal(t, "only shop/ci-0 is left, which runs this update and has to end first", plan.Stop().Barrier.Reason)
 }
 
 func TestSomebodyElsesCordonIsRecordedAsTheirs(t *testing.T) {

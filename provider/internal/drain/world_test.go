@@ -381,7 +381,7 @@ func (w *world) replace(name string, then ...podEdit) {
 func (p Plan) paused() bool { return p.Stop() != nil && p.Stop().Outcome() == report.Paused }
 
 func (p Plan) unhealthy() string {
-	h, _ := p.Holds.Find(func(h report.Hold) bool { return h.Cause == report.UnhealthyGroup })
+	h, _ := p.Barriers.Find(func(h report.Barrier) bool { return h.Cause == report.UnhealthyGroup })
 	return h.Reason
 }
 

@@ -88,7 +88,7 @@ func TestOneRunAtATimeDrains(t *testing.T) {
 			inWorld(t, 3, func(t *testing.T, w *world) {
 				life, kill := context.WithCancel(t.Context())
 				defer kill()
-				unlock := New(life, w.drainer.client, Run{Stack: "shop/batch"}).Lock("other")
+				unlock := New(life, w.drainer.client, Caller{Stack: "shop/batch"}).Lock("other")
 				time.Sleep(time.Second)
 				end := time.Now().Add(time.Hour)
 				time.AfterFunc(time.Hour, map[bool]func(){false: unlock, true: kill}[dies])
@@ -122,7 +122,7 @@ func TestExpiredCredentialsStopAtOnce(t *testing.T) {
 
 				stop := w.stop(t.Context(), t)
 
-				assert.EqualValues(t, "credentials-expired", stop.Hold.Cause)
+				assert.EqualValues(t, "credentials-expired", stop.Barrier.Cause)
 				assert.Less(t, time.Since(w.evictedAt[0]), 10*time.Second)
 			})
 		})

@@ -28,7 +28,7 @@ type Drainer struct {
 type shared struct {
 	// lifetime ends the watches.
 	lifetime context.Context
-	run      Run
+	run      Caller
 	// The snapshot's lock guards memory.
 	memory *drain.Memory
 	// eventsRefused is true once RBAC has refused one.
@@ -52,7 +52,7 @@ type shared struct {
 }
 
 // New returns a Drainer whose watches, once started, last as long as the context.
-func New(ctx context.Context, client kubernetes.Interface, run Run) *Drainer {
+func New(ctx context.Context, client kubernetes.Interface, run Caller) *Drainer {
 	return &Drainer{client, &shared{
 		lifetime: ctx, run: run, memory: drain.NewMemory(), reopened: map[string]time.Time{}, heartbeats: map[string]*heartbeat{},
 		lockUsers: map[string]int{}, yielding: map[string]bool{},
@@ -106,7 +106,7 @@ func (d *Drainer) Inspect(ctx context.Context, groups drain.Groups, patience tim
 	if err := live.AwaitSync(ctx, patience); err != nil {
 		return err
 	}
-	live.Read(func(c *snapshot.Cluster) {
+	live.Locked(func(c *snapshot.Cluster) {
 		c.Assign(groups.All()...)
 		look(c)
 	})

@@ -119,7 +119,7 @@ func (e *events) stopped(c *snapshot.Cluster, stop *report.Stop) {
 	if stop.Outcome() == report.Paused {
 		kind, reason = corev1.EventTypeNormal, "RollPaused"
 	}
-	if stop.Hold.Cause == report.NoNodeStays {
+	if stop.Barrier.Cause == report.NoNodeStays {
 		return
 	}
 	why := strings.TrimSuffix(stop.Why+"; "+stop.Blocker(), "; ")

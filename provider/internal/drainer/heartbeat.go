@@ -15,17 +15,17 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// Run is a Pulumi run, as someone who has only kubectl is told of it.
-type Run struct {
+// Caller is a Pulumi run, as someone who has only kubectl is told of it.
+type Caller struct {
 	// Stack is project/stack, and Origin the CI run's URL or the machine's name.
 	Stack, Origin string
 	// ID tells two runs of one stack apart.
 	ID string
 }
 
-func (r Run) String() string { return "stack " + r.Stack + ", from " + r.Origin }
+func (r Caller) String() string { return "stack " + r.Stack + ", from " + r.Origin }
 
-func (r Run) holder() string { return r.String() + " (" + r.ID + ")" }
+func (r Caller) holder() string { return r.String() + " (" + r.ID + ")" }
 
 const heartbeatInterval = 3 * time.Second
 
@@ -127,7 +127,7 @@ func (h *heartbeat) write(ctx context.Context, alive bool) error {
 	h.mu.Lock()
 	d, s := h.drainer, h.status
 	phase := h.phase
-	if freeze, frozen := s.Holds.Freeze(); frozen && alive {
+	if freeze, frozen := s.Barriers.Freeze(); frozen && alive {
 		phase = string(freeze.Cause)
 	}
 	lease := rollLease(h.owner).WithAnnotations(map[string]string{

@@ -118,7 +118,7 @@ func (r *loop) requireServing(ctx context.Context) error {
 
 func (r *loop) servingPods() (names map[types.UID]string, hosts []*corev1.Node) {
 	names, byName := map[types.UID]string{}, map[string]*corev1.Node{}
-	r.live.Read(func(c *snapshot.Cluster) {
+	r.live.Locked(func(c *snapshot.Cluster) {
 		for w := range r.roll.Ledger.Best {
 			for _, p := range c.Workloads[w] {
 				if p.Serving() && p.Node.Object != nil {

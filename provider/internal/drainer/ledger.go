@@ -93,7 +93,7 @@ func (r *loop) learnFloors(ctx context.Context) error {
 			if err := readInto(other, lease); err != nil {
 				return err
 			}
-			r.live.Read(func(*snapshot.Cluster) { r.memory.Learn(other) })
+			r.live.Locked(func(*snapshot.Cluster) { r.memory.Learn(other) })
 		}
 	}
 	return err
@@ -111,7 +111,7 @@ func (w *leaseWriter) write(ctx context.Context) error {
 		var isPage bool
 		var text []byte
 		var err error
-		w.live.Read(func(*snapshot.Cluster) {
+		w.live.Locked(func(*snapshot.Cluster) {
 			if version = w.ledger.Version; version != w.written {
 				part, isPage = w.nextPart()
 				text, err = json.Marshal(part)

@@ -74,10 +74,10 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	r.tidy(ctx, stop)
 	if stop != nil {
 		stop.Groups = len(roll.All())
-		live.Read(func(c *snapshot.Cluster) {
+		live.Locked(func(c *snapshot.Cluster) {
 			stop.Status.Roster = drain.Roster(c, r.roll)
-			if stop.Hold.Cause == report.NoNodeStays {
-				stop.Status.Left = drain.Unmoved(c, roll, stop.Hold.Reason)
+			if stop.Barrier.Cause == report.NoNodeStays {
+				stop.Status.Left = drain.Unmoved(c, roll, stop.Barrier.Reason)
 			}
 			r.events.stopped(c, stop)
 		})
@@ -121,7 +121,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 
 		var giveUpAt time.Time
 		var why string
-		r.live.Read(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
+		r.live.Locked(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
 		if !time.Now().Before(giveUpAt) {
 			if stop := r.assess(&report.Stop{Why: why, Status: plan.Status}); stop.CallsForRollback(r.roll.RollsBack) || !r.overrule(plan) {
 				return stop
@@ -144,7 +144,7 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 
 // assess finds out whether a stop leaves moved pods unready, and names them if its plan does not.
 func (r *loop) assess(stop *report.Stop) *report.Stop {
-	r.live.Read(func(c *snapshot.Cluster) {
+	r.live.Locked(func(c *snapshot.Cluster) {
 		unready := drain.Unready(c, r.memory, r.roll, time.Now())
 		stop.Harmful = len(unready) > 0
 		if len(stop.Status.Blockers) == 0 {
@@ -257,7 +257,7 @@ func (r *loop) mark(ctx context.Context, mark drain.Mark) error {
 // decide makes a plan, and records it as sent. One that disrupts stands only if it is cleared to.
 func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 	r.roll.Expired = cmp.Or(r.roll.Expired, r.heartbeat.credentialsErr())
-	r.live.Read(func(c *snapshot.Cluster) {
+	r.live.Locked(func(c *snapshot.Cluster) {
 		now := time.Now()
 		plan = drain.Decide(c, r.memory, r.roll, now)
 		stands = cleared || !plan.Disrupts()

@@ -64,7 +64,7 @@ func inWorld(t *testing.T, newNodes int, test func(*testing.T, *world)) {
 			Host: "http://127.0.0.1", Transport: w.api, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"},
 		})
 		require.NoError(t, err)
-		w.drainer = New(t.Context(), client, Run{Stack: "shop/prod", Origin: "a laptop", ID: "1"})
+		w.drainer = New(t.Context(), client, Caller{Stack: "shop/prod", Origin: "a laptop", ID: "1"})
 		test(t, w)
 		time.Sleep(time.Minute) // for the pods that are starting
 	})

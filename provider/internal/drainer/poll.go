@@ -81,7 +81,7 @@ func (r *loop) consult(ctx context.Context) gateAnswers {
 	return gateAnswers{r.outside.AskGates(ctx), askedAt}
 }
 
-// learn has an error hold the roll until AWS answers again.
+// learn has an error halt the roll until AWS answers again.
 func (r *loop) learn(latest observation) {
 	if latest.askedAt.Before(r.learntAt) {
 		return // the poll was overtaken
@@ -110,7 +110,7 @@ func (r *loop) noticeEndedNodes(ctx context.Context) {
 		return
 	}
 	var signs []string
-	r.live.Read(func(c *snapshot.Cluster) {
+	r.live.Locked(func(c *snapshot.Cluster) {
 		for _, g := range r.roll.Old {
 			if len(g.Ending) == 0 {
 				continue

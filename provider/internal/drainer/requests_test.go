@@ -33,7 +33,7 @@ func TestTheLastCheckLetsAPerNodePodStayUnlessItHasABudget(t *testing.T) {
 		defer server.Close()
 		client, err := kubernetes.NewForConfig(&rest.Config{Host: server.URL})
 		require.NoError(t, err)
-		return New(t.Context(), client, Run{}).requireVacant(t.Context(), []*corev1.Node{newNode("old-0", "old")}, nil)
+		return New(t.Context(), client, Caller{}).requireVacant(t.Context(), []*corev1.Node{newNode("old-0", "old")}, nil)
 	}
 
 	require.NoError(t, check(""))

@@ -21,7 +21,7 @@ import (
 // rejoinSurged is for a stop. Outside its ReplicaSet, a pod would go on serving through any release, and outlive its Deployment.
 func (r *loop) rejoinSurged(ctx context.Context) {
 	var pods []*snapshot.Pod
-	r.live.Read(func(c *snapshot.Cluster) { pods = r.memory.Surged(c, r.roll) })
+	r.live.Locked(func(c *snapshot.Cluster) { pods = r.memory.Surged(c, r.roll) })
 	var requests errgroup.Group
 	requests.SetLimit(maxRequests)
 	for _, pod := range pods {

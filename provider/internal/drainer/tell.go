@@ -58,7 +58,7 @@ func (r *loop) conclude(plan drain.Plan) {
 
 func (r *loop) offerProgress(plan drain.Plan) {
 	r.log.Progress(func() report.Status {
-		r.live.Read(func(c *snapshot.Cluster) { plan.Roster = drain.Roster(c, r.roll) })
+		r.live.Locked(func(c *snapshot.Cluster) { plan.Roster = drain.Roster(c, r.roll) })
 		return plan.Status
 	})
 }

@@ -20,9 +20,9 @@ func (r *Room) Explain(p *snapshot.Pod) (reason string, lasting bool) {
 }
 
 // refuse gives the verdict on a pod that has found no node.
-func (r *Room) refuse(want *replacement) Verdict {
+func (r *Room) refuse(want *replacement) Finding {
 	if want.pinned {
-		return Verdict{Reason: want.pod.Workload.String() + " pins it to this node by spec.nodeName", Lasting: true}
+		return Finding{Reason: want.pod.Workload.String() + " pins it to this node by spec.nodeName", Lasting: true}
 	}
 	v := r.search(want, moment{settled: r.Preview}).explain()
 	if len(r.taken) == 0 || !r.Fresh().take(want) {
@@ -50,14 +50,14 @@ func (c *candidates) keep(ok func(*snapshot.Node) bool) bool {
 }
 
 // explain names the filter that rules out the last node.
-func (s *search) explain() Verdict {
+func (s *search) explain() Finding {
 	r, p := s.room, s.pod
 	nodes := candidates(slices.Collect(r.open))
 	if r.Preview && len(r.added) == 0 {
 		nodes = append(nodes, r.growth.Like...)
 	}
 	reaches := func(n *snapshot.Node) bool { return unreachableVolume(r.cluster, p, n) == nil }
-	lasting := func(reason ...string) Verdict { return Verdict{Reason: strings.Join(reason, " "), Lasting: true} }
+	lasting := func(reason ...string) Finding { return Finding{Reason: strings.Join(reason, " "), Lasting: true} }
 	switch {
 	case s.local != nil && !nodes.keep(reaches):
 		return lasting("its volume", s.local.Name, "exists only on this node")
@@ -82,7 +82,7 @@ func (s *search) explain() Verdict {
 		k := s.skewedOn(nodes[0])
 		return lasting(fmt.Sprintf("the topology spread of %s over %s (maxSkew %d) rules out every node that could take it", p.Workload, k.TopologyKey, k.MaxSkew))
 	}
-	return Verdict{Reason: neededByOthers}
+	return Finding{Reason: neededByOthers}
 }
 
 func (s *search) describe(c *conflict) string {
@@ -97,7 +97,7 @@ func (s *search) describe(c *conflict) string {
 	return text
 }
 
-func (s *search) explainShortage(nodes candidates) Verdict {
+func (s *search) explainShortage(nodes candidates) Finding {
 	for _, name := range slices.Sorted(maps.Keys(s.needs)) {
 		left := -s.needs[name]
 		for _, n := range nodes {
@@ -107,13 +107,13 @@ func (s *search) explainShortage(nodes candidates) Verdict {
 			continue
 		}
 		if driver, ok := strings.CutPrefix(string(name), slotPrefix); ok {
-			return Verdict{Reason: "every node that could take it is at its limit of attached " + driver + " volumes", Lasting: true}
+			return Finding{Reason: "every node that could take it is at its limit of attached " + driver + " volumes", Lasting: true}
 		}
 		device := strings.Contains(string(name), "/") // its plugin can take minutes to announce it
 		reason := fmt.Sprintf("no node that stays has %s %s free (most: %s)", amount(name, s.needs[name]), name, amount(name, s.needs[name]+left))
-		return Verdict{Reason: reason, Lasting: !device}
+		return Finding{Reason: reason, Lasting: !device}
 	}
-	return Verdict{Reason: "no node that stays has room for all its requests at once", Lasting: true}
+	return Finding{Reason: "no node that stays has room for all its requests at once", Lasting: true}
 }
 
 func amount(name corev1.ResourceName, thousandths int64) string {

@@ -60,8 +60,8 @@ func (s *site) Fresh() *Room {
 	return &Room{site: s, going: map[*snapshot.Pod]bool{}, promised: map[*snapshot.Pod]bool{}, taken: map[*snapshot.Node]snapshot.Resources{}}
 }
 
-// Verdict says why a pod must not go now. The zero value says that it may.
-type Verdict struct {
+// Finding says why a pod must not go now. The zero value says that it may.
+type Finding struct {
 	Reason string
 	// Lasting is true if waiting cannot help.
 	Lasting bool
@@ -74,18 +74,18 @@ type Verdict struct {
 }
 
 // Reserve takes the place that was found, if one was.
-func (v Verdict) Reserve() {
+func (v Finding) Reserve() {
 	if v.reserve != nil {
 		v.reserve()
 	}
 }
 
 // Fits reports whether the pod may go.
-func (v Verdict) Fits() bool { return v.Reason == "" }
+func (v Finding) Fits() bool { return v.Reason == "" }
 
 // Place looks for a place that the scheduler is sure to find for a pod's replacement, were the pod asked to go now.
-// Under a surge, the pod still runs when its replacement is scheduled. Nothing is given away before Verdict.Reserve.
-func (r *Room) Place(p *snapshot.Pod, surge bool) Verdict {
+// Under a surge, the pod still runs when its replacement is scheduled. Nothing is given away before Finding.Reserve.
+func (r *Room) Place(p *snapshot.Pod, surge bool) Finding {
 	v := r.place(r.replace(p, surge))
 	if place := v.reserve; v.Fits() && (!surge || r.Preview) {
 		v.reserve = func() { place(); r.Leaves(p) }
@@ -93,22 +93,22 @@ func (r *Room) Place(p *snapshot.Pod, surge bool) Verdict {
 	return v
 }
 
-func (r *Room) place(want *replacement) Verdict {
+func (r *Room) place(want *replacement) Finding {
 	if r.Preview || want.pinned {
 		if reserve := r.findEventually(want); reserve != nil {
-			return Verdict{reserve: reserve}
+			return Finding{reserve: reserve}
 		}
 		return r.refuse(want)
 	}
 	if len(r.crowd.pods) >= MaxUnscheduled {
-		return Verdict{Reason: "many replacements have yet to be scheduled"}
+		return Finding{Reason: "many replacements have yet to be scheduled"}
 	}
 	now := r.search(want, moment{})
 	if n := now.find(); n != nil {
 		if reason := r.contest(now, n); reason != "" {
-			return Verdict{Reason: reason}
+			return Finding{Reason: reason}
 		}
-		return Verdict{reserve: func() { r.promise(now, n) }}
+		return Finding{reserve: func() { r.promise(now, n) }}
 	}
 	// What time or a patch will cure is surer than an autoscaler, which there may not be.
 	hostnames := now.hostnamesInTheWay()
@@ -116,10 +116,10 @@ func (r *Room) place(want *replacement) Verdict {
 	case !hostnames.Fits() && !hostnames.Lasting:
 		return hostnames
 	case r.search(want, moment{settled: true}).find() != nil:
-		return Verdict{Reason: now.explain().Reason}
+		return Finding{Reason: now.explain().Reason}
 	}
 	if reserve := r.findByGrowing(want); reserve != nil {
-		return Verdict{reserve: reserve}
+		return Finding{reserve: reserve}
 	}
 	if hostnames.Lasting {
 		return hostnames

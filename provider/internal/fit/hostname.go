@@ -14,11 +14,11 @@ import (
 // That includes the pod's own node, if the pod is the last there. A node without the label is not counted.
 
 // hostnamesInTheWay finds the old nodes that must lose their label for the pod to fit, the emptiest
-// first and no more than that takes. It returns the zero Verdict if no such loss would help.
-func (s *search) hostnamesInTheWay() Verdict {
+// first and no more than that takes. It returns the zero Finding if no such loss would help.
+func (s *search) hostnamesInTheWay() Finding {
 	i := slices.IndexFunc(s.skews, func(k skew) bool { return k.TopologyKey == corev1.LabelHostname })
 	if i < 0 {
-		return Verdict{}
+		return Finding{}
 	}
 	k, byPods := s.skews[i], map[int][]*snapshot.Node{}
 	for _, n := range s.room.cluster.Nodes {
@@ -37,15 +37,15 @@ func (s *search) hostnamesInTheWay() Verdict {
 			return s.unlabel(nodes)
 		}
 	}
-	return Verdict{}
+	return Finding{}
 }
 
-func (s *search) unlabel(nodes []*snapshot.Node) Verdict {
+func (s *search) unlabel(nodes []*snapshot.Node) Finding {
 	const counted = "its topology spread over " + corev1.LabelHostname + " counts "
-	v := Verdict{Reason: counted + "cordoned nodes, until they have lost that label", Unlabel: nodes}
+	v := Finding{Reason: counted + "cordoned nodes, until they have lost that label", Unlabel: nodes}
 	for _, n := range nodes {
 		for _, p := range s.room.hostnameUsers(n) {
-			held := Verdict{Reason: fmt.Sprintf("%sthe cordoned node %s, which keeps that label for %s; give the spread nodeTaintsPolicy: Honor", counted, n.Name, p)}
+			held := Finding{Reason: fmt.Sprintf("%sthe cordoned node %s, which keeps that label for %s; give the spread nodeTaintsPolicy: Honor", counted, n.Name, p)}
 			held.Lasting = outlastsOthers(p) || p == s.pod
 			if held.Lasting {
 				return held

@@ -26,13 +26,13 @@ var ErrStrict = errors.New(strictVariable + " is set")
 // preview is that of one component's roll.
 type preview struct {
 	*survey.Component
-	Run
+	Context
 	plan replace.Plan
 	findings
 }
 
-// Run is what a preview is told beside the plan.
-type Run struct {
+// Context is what a preview is told beside the plan.
+type Context struct {
 	// NewGroup is the engine's word, which counts before the plan's.
 	NewGroup bool
 	// Postponed is true when the plan is for a later update. Its forecast then fails no strict preview.
@@ -42,12 +42,12 @@ type Run struct {
 }
 
 // Tell says how a roll will go, if this run is the preview of one. The Step is nil if it is not.
-func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *report.File, run Run) (*Step, error) {
+func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *report.File, run Context) (*Step, error) {
 	if !c.Preview {
 		return nil, nil
 	}
 	plan.Resumes, plan.Shrinks = plan.Resumes && !run.NewGroup, plan.Shrinks && !run.NewGroup
-	p := &preview{Component: c, Run: run, plan: plan}
+	p := &preview{Component: c, Context: run, plan: plan}
 	if !plan.Resumes && !plan.Shrinks && (!run.NewGroup || !c.Prior.HasGroup && !plan.Action.Replaces()) {
 		if c.Surveyed || c.Skip || !c.Prior.Exists() {
 			file.Edit(func(d *report.Document) { d.Outcome, d.Cause, d.Groups.Old = report.NoRoll, nil, nil })

@@ -111,7 +111,7 @@ func (p *preview) resumption() (phase, next string) {
 	case p.status == nil:
 		return phase, "goes on with it"
 	}
-	if h, ok := p.status.Holds.Find(func(h report.Hold) bool { return h.Wording.Phase != "" }); ok {
+	if h, ok := p.status.Barriers.Find(func(h report.Barrier) bool { return h.Wording.Phase != "" }); ok {
 		return h.Wording.Phase, h.Wording.Next
 	}
 	if progress.Milestone == lineage.Soaking {

@@ -98,7 +98,7 @@ func (d *Document) Advance(s Status) {
 			d.Cause = []string{"the group is being removed"}
 		}
 		d.Outcome, d.Message = Rolling, s.Note
-		if h, _ := s.Holds.Freeze(); h.Outcome == Waiting {
+		if h, _ := s.Barriers.Freeze(); h.Outcome == Waiting {
 			d.Outcome = Waiting
 		}
 		d.show(s)
@@ -137,7 +137,7 @@ func (d *Document) Fail(err error) {
 	if !errors.As(err, &stop) {
 		obstacles := []Obstacle{ErrorObstacle(d.Component, err.Error())}
 		if errors.Is(err, cloud.ErrExpired) {
-			obstacles = Status{Holds: Holds{CredentialsExpired(err)}}.obstacles()
+			obstacles = Status{Barriers: Barriers{CredentialsExpired(err)}}.obstacles()
 		}
 		d.Blockers = append(d.Blockers, obstacles...)
 		if d.Preview {
@@ -149,7 +149,7 @@ func (d *Document) Fail(err error) {
 	if stop.RolledBack {
 		d.Blockers = []Obstacle{}
 	}
-	if len(stop.Status.OldGroups) > 0 || len(stop.Status.Holds.faults()) > 0 {
+	if len(stop.Status.OldGroups) > 0 || len(stop.Status.Barriers.faults()) > 0 {
 		d.show(stop.Status)
 	}
 	if stop.RolledBack || stop.Status.Back {
@@ -198,7 +198,7 @@ func (d *Document) showRollback(stop *Stop) {
 	}
 	d.showNodes(undone)
 	causes := undone.obstacles()
-	if undone.Holds.Gravest().Effect != Aborts {
+	if undone.Barriers.Gravest().Effect != Aborts {
 		for i := range causes {
 			causes[i].Remedy = "This is why the roll was taken back. Revert the change, or mend the cause and set " + RetryVariable + "=1."
 		}
@@ -213,7 +213,7 @@ func (d *Document) showRollback(stop *Stop) {
 
 func (s Status) obstacles() []Obstacle {
 	obstacles := []Obstacle{}
-	for _, h := range s.Holds.faults() {
+	for _, h := range s.Barriers.faults() {
 		obstacles = append(obstacles, Obstacle{Code: string(h.Cause), Object: h.Subject, Reason: cmp.Or(h.Detail, h.Reason), Remedy: h.Remedy})
 	}
 	for _, b := range slices.Compact(sorted(s.Blockers)) {

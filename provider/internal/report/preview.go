@@ -11,7 +11,7 @@ import (
 // PreviewWarnings gives a preview's warnings, the worst first.
 func (s Status) PreviewWarnings(force bool) []string {
 	var warnings []string
-	for _, h := range s.Holds.faults() {
+	for _, h := range s.Barriers.faults() {
 		warnings = append(warnings, cmp.Or(h.Wording.Preview, "No pod would move now, because "+h.Reason))
 	}
 	var lasting, forced []Blocker
@@ -43,9 +43,9 @@ func (s Status) Outcome(force bool) Outcome {
 		lasts := !b.Cause.Passing() && b.Cause != Job && b.Cause != Follower || b.Cause == Replacement
 		return lasts && (!force || outlastsForce(b))
 	}
-	faults := s.Holds.faults()
+	faults := s.Barriers.faults()
 	switch {
-	case slices.ContainsFunc(s.Blockers, stops), slices.ContainsFunc(faults, func(h Hold) bool { return !h.Unsure }):
+	case slices.ContainsFunc(s.Blockers, stops), slices.ContainsFunc(faults, func(h Barrier) bool { return !h.Unsure }):
 		return WillStop
 	case len(faults) > 0:
 		return Unknown

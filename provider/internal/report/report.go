@@ -85,7 +85,7 @@ func GateIgnored(a gate.Answer) string {
 // Line is one line on where the roll stands.
 func (s Status) Line() string {
 	line := s.stage()
-	if h, ok := s.Holds.Find(func(h Hold) bool { return h.Wording.Stage == "" && (h.isFault() || !h.Until.IsZero()) }); ok {
+	if h, ok := s.Barriers.Find(func(h Barrier) bool { return h.Wording.Stage == "" && (h.isFault() || !h.Until.IsZero()) }); ok {
 		line += "; " + h.Reason
 	}
 	if n := len(s.Gates); n > 0 && s.gatesPassing() == n {
@@ -98,7 +98,7 @@ func (s Status) Line() string {
 }
 
 func (s Status) stage() string {
-	if h, ok := s.Holds.Find(func(h Hold) bool { return h.Wording.Stage != "" }); ok {
+	if h, ok := s.Barriers.Find(func(h Barrier) bool { return h.Wording.Stage != "" }); ok {
 		return h.Wording.Stage
 	}
 	switch {
@@ -146,8 +146,8 @@ var ErrTimeout = errors.New("drain.timeout has passed")
 func Interrupted(ctx context.Context, status Status) *Stop {
 	status.Blockers = slices.DeleteFunc(slices.Clone(status.Blockers), func(b Blocker) bool { return b.Cause.Passing() })
 	if errors.Is(context.Cause(ctx), ErrTimeout) {
-		if h, frozen := status.Holds.Freeze(); frozen {
-			return &Stop{Why: h.Wording.Stop + ", and " + ErrTimeout.Error(), Status: status, Hold: h}
+		if h, frozen := status.Barriers.Freeze(); frozen {
+			return &Stop{Why: h.Wording.Stop + ", and " + ErrTimeout.Error(), Status: status, Barrier: h}
 		}
 		return &Stop{Why: "stopped: " + ErrTimeout.Error(), Status: status}
 	}

@@ -14,8 +14,8 @@ type Status struct {
 	At time.Time
 	Progress
 	Roster
-	// Holds keep the roll as a whole from going on, and Blockers keep single nodes from finishing.
-	Holds    Holds
+	// Barriers keep the roll as a whole from going on, and Blockers keep single nodes from finishing.
+	Barriers Barriers
 	Blockers []Blocker
 	// Lagging says what is wrong with a successor that is healthy enough.
 	Lagging string
@@ -38,7 +38,7 @@ type Status struct {
 
 // SoakLeft is how much of drain.soak remains, while it runs.
 func (s Status) SoakLeft() time.Duration {
-	if h, ok := s.Holds.Find(func(h Hold) bool { return h.Cause == Soaking }); ok {
+	if h, ok := s.Barriers.Find(func(h Barrier) bool { return h.Cause == Soaking }); ok {
 		return h.Until.Sub(s.At)
 	}
 	return 0

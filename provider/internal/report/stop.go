@@ -12,8 +12,8 @@ type Stop struct {
 	// Why completes "roll ": "stopped: nothing moved for 15m".
 	Why    string
 	Status Status
-	// Hold is the one that ended the roll. It is zero after a stall or an interrupt.
-	Hold Hold
+	// Barrier is the one that ended the roll. It is zero after a stall or an interrupt.
+	Barrier Barrier
 	// Groups is how many stand, the new one included. Zero is the usual two.
 	Groups int
 	// Harmful is true when a gate has failed, or moved pods are not Ready: what drain.rollback is for.
@@ -32,21 +32,21 @@ type Stop struct {
 // RetryVariable has a roll that was rolled back tried again.
 const RetryVariable = "EKSROLL_RETRY"
 
-// Stop returns the stop that a hold calls for at once, or nil.
+// Stop returns the stop that a barrier calls for at once, or nil.
 func (s Status) Stop() *Stop {
-	h := s.Holds.Gravest()
+	h := s.Barriers.Gravest()
 	if h.Effect < Stops {
 		return nil
 	}
-	return &Stop{Why: cmp.Or(h.Wording.Stop, "stopped: "+h.Reason), Status: s, Hold: h, Harmful: h.Effect == Harms || h.Effect == Aborts}
+	return &Stop{Why: cmp.Or(h.Wording.Stop, "stopped: "+h.Reason), Status: s, Barrier: h, Harmful: h.Effect == Harms || h.Effect == Aborts}
 }
 
 // SuccessorLost reports whether the new group can never take over.
-func (s *Stop) SuccessorLost() bool { return s.Hold.Cause == UnhealthyGroup }
+func (s *Stop) SuccessorLost() bool { return s.Barrier.Cause == UnhealthyGroup }
 
 // CallsForRollback reports whether the roll is to be taken back, given drain.rollback.
 func (s *Stop) CallsForRollback(rollback bool) bool {
-	return s.Harmful && rollback || s.Hold.Effect == Aborts
+	return s.Harmful && rollback || s.Barrier.Effect == Aborts
 }
 
 // Blocker is one line on the first thing in the way, or "".
@@ -57,7 +57,7 @@ func (s *Stop) Outcome() Outcome {
 	if s.RolledBack {
 		return RolledBack
 	}
-	return cmp.Or(s.Hold.Outcome, Stopped)
+	return cmp.Or(s.Barrier.Outcome, Stopped)
 }
 
 func (s *Stop) Error() string {
@@ -113,7 +113,7 @@ func (s *Stop) account() []string {
 
 // Troubles gives a line for each thing in the way.
 func (s Status) Troubles() (lines []string) {
-	for _, h := range s.Holds.faults() {
+	for _, h := range s.Barriers.faults() {
 		lines = append(lines, h.Reason)
 	}
 	return append(lines, Summarize(s.Blockers)...)
@@ -143,8 +143,8 @@ func (s *Stop) wayOn() string {
 	switch {
 	case s.WayOn != "":
 		return standing + s.WayOn
-	case s.RolledBack && s.For != nil && s.For.Hold.Effect == Aborts:
-		return standing + "Revert the change, or set " + RetryVariable + "=1 to try again, once the request is gone. " + s.For.Hold.Remedy
+	case s.RolledBack && s.For != nil && s.For.Barrier.Effect == Aborts:
+		return standing + "Revert the change, or set " + RetryVariable + "=1 to try again, once the request is gone. " + s.For.Barrier.Remedy
 	case s.Groups == 1 && s.RolledBack:
 		return standing + "Revert the change to keep its size, or set " + RetryVariable + "=1, without drain.abort, to try again."
 	case s.Groups == 1 && s.Status.Back:
@@ -153,13 +153,13 @@ func (s *Stop) wayOn() string {
 		return standing + "Remove drain.abort, and then revert the change to end with one group, or set " + RetryVariable + "=1 to try again."
 	case s.RolledBack:
 		return standing + "Revert the change to end with one group, or set " + RetryVariable + "=1 to try again."
-	case s.Status.Back && s.Status.OldNodes == 0 && s.Status.Holds.Has(UnhealthyGroup):
+	case s.Status.Back && s.Status.OldNodes == 0 && s.Status.Barriers.Has(UnhealthyGroup):
 		return "No group was deleted. Mend the old nodes and run `pulumi up`. Or revert the change, without drain.abort, to move the pods onto a fresh group; " +
 			"if the old one is gone, leave out the drain.gates that fail for that update."
 	case s.Status.Back:
 		return standing + "Run `pulumi up` to finish the rollback, or revert the change, without drain.abort, to move the pods onto a fresh group."
-	case s.Hold.Wording.WayOn != "":
-		next = s.Hold.Wording.WayOn
+	case s.Barrier.Wording.WayOn != "":
+		next = s.Barrier.Wording.WayOn
 	case len(s.Status.Troubles()) == 0:
 		next = "Run `pulumi up` to go on"
 	}

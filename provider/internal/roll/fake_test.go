@@ -207,7 +207,7 @@ func (w *world) Forget(context.Context, string) error { return w.write(func() {}
 
 func stopFor(s *drain.Successor) *report.Stop {
 	if s.Lost {
-		return &report.Stop{Hold: drain.Unhealthy(s.Name, s.Trouble)}
+		return &report.Stop{Barrier: drain.Unhealthy(s.Name, s.Trouble)}
 	}
 	return &report.Stop{}
 }

@@ -48,7 +48,7 @@ func (s *retiring) tearDown(ctx context.Context) error {
 		return nil
 	case ctx.Err() != nil:
 		return ErrTeardownCutShort
-	case errors.As(err, &stop) && stop.Hold.Cause == report.NoNodeStays:
+	case errors.As(err, &stop) && stop.Barrier.Cause == report.NoNodeStays:
 		if len(stop.Status.Left) > 0 {
 			stop.Status.Note = stop.Status.LeftBehind()
 		}
@@ -102,7 +102,7 @@ func (s *retiring) goOnUndrained(status report.Status) {
 	if status.Note != "" {
 		s.log.Warning(status.Note)
 	}
-	status.Holds = nil
+	status.Barriers = nil
 	s.log.Progress(func() report.Status { return status })
 }
 
@@ -130,7 +130,7 @@ func (s *retiring) drainForGood(ctx context.Context) error {
 		sleep(ctx, s.coordinator.DestroyGrace)
 	}
 	err := s.completeWithNoSuccessor(ctx)
-	if stop := new(report.Stop); err == nil || errors.As(err, &stop) && stop.Hold.Cause == report.NoNodeStays {
+	if stop := new(report.Stop); err == nil || errors.As(err, &stop) && stop.Barrier.Cause == report.NoNodeStays {
 		_ = s.cluster.Forget(ctx, s.owner) // a Lease that is left stops nothing
 	}
 	return err

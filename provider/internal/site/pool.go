@@ -22,7 +22,7 @@ type Pool struct {
 	network  Network
 	quota    eks.Quota
 	// Run is what the clusters are told of this run. Set it before the first connection.
-	Run drainer.Run
+	Run drainer.Caller
 
 	mu         sync.Mutex
 	identities map[string]*identity

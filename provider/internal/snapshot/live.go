@@ -54,20 +54,20 @@ func (l *Live) AwaitSync(ctx context.Context, patience time.Duration) error {
 // Subscribe returns a channel that receives after any Update.
 func (l *Live) Subscribe() (changed <-chan struct{}, unsubscribe func()) {
 	subscriber := make(chan struct{}, 1)
-	l.Read(func(*Cluster) { l.subscribers[subscriber] = true })
-	return subscriber, func() { l.Read(func(*Cluster) { delete(l.subscribers, subscriber) }) }
+	l.Locked(func(*Cluster) { l.subscribers[subscriber] = true })
+	return subscriber, func() { l.Locked(func(*Cluster) { delete(l.subscribers, subscriber) }) }
 }
 
-// Read holds the snapshot still for the length of a call.
-func (l *Live) Read(read func(*Cluster)) {
+// Locked holds the snapshot still for the length of a call. Its lock also guards what the drains keep beside it.
+func (l *Live) Locked(use func(*Cluster)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	read(l.cluster)
+	use(l.cluster)
 }
 
-// Update is Read for a call that changes something which subscribers decide by.
+// Update is Locked for a call that changes something which subscribers decide by.
 func (l *Live) Update(change func(*Cluster)) {
-	l.Read(func(c *Cluster) {
+	l.Locked(func(c *Cluster) {
 		change(c)
 		for subscriber := range l.subscribers {
 			select {
