@@ -13,7 +13,7 @@ type Release struct {
 }
 
 // Releases lists the versions that users have, oldest first.
-func Releases() []string { return []string{"0.1.0", "0.2.0"} }
+func Releases() []string { return []string{"0.1.0", "0.2.0", "0.3.0"} }
 
 // Released returns one of the Releases, which `make released` builds from the repository's history.
 func Released(t T, version string) Release {

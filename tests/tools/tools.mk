@@ -15,8 +15,9 @@ AWS_V7_VERSION     := 6.46.0
 LINT_VERSION       := 2.12.2
 ACTIONLINT_VERSION := 1.7.12
 PROMETHEUS_VERSION := 2.34.0
-# The commits of eksroll 0.1.0 and 0.2.0, which the tests upgrade from.
-RELEASED_COMMITS   := 0857e8371b8b7d04b81ad7017652892930abe7c9 66d9c15c0f26fddf9dbb9572ed4cc610a522db15
+# The commits of eksroll 0.1.0, 0.2.0 and 0.3.0, which the tests upgrade from.
+RELEASED_COMMITS   := \
+	0857e8371b8b7d04b81ad7017652892930abe7c9 66d9c15c0f26fddf9dbb9572ed4cc610a522db15 dabfb2d6c89aa4db1a5f5a6728dc14d9f307b551
 
 # $(call conda-env,folder,packages,how long)
 define conda-env
