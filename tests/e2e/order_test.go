@@ -162,3 +162,20 @@ func TestOutsideAWindowOnlyTheEditsThatNeedNodesWait(t *testing.T) {
 		s.ExpectInstancesEmptyWhenTerminated()
 	})
 }
+
+func TestRemovingALaterGroupWaitsForTheCanaryOfAnEarlierOne(t *testing.T) {
+	s := rolling(t)
+	report := s.reportsToCI()
+	s.stack.Set("later", s.RollingNodeGroup())
+	s.chain("workers", "later").Up().Succeeds()
+	s.Deployment("wide", 6)
+	later := s.groupsOf("later")[0].Name
+
+	s.migrate("drain.pauseAfter", 1).Remove("later").Up().Fails("paused by drain.pauseAfter (1 of 3 nodes drained)", later+" stays for now")
+	require.False(t, slices.ContainsFunc(s.Nodes(later), func(n corev1.Node) bool { return n.Spec.Unschedulable }))
+	require.Equal(t, "paused", report("workers").Outcome)
+
+	s.edit("drain.pauseAfter", nil).Up().Succeeds()
+	require.Len(t, s.GroupNames(), 1)
+	s.ExpectNoLeftovers()
+}

@@ -153,3 +153,26 @@ func TestARenameWithNoAliasWaitsForTheNewNodes(t *testing.T) {
 	s.stack.Up().Succeeds()
 	s.expectRolledOnto(lab.AL2)
 }
+
+func TestAGroupThatCannotBeSeenStaysWhileOtherNodesDo(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.stack.Set("other", s.RollingNodeGroup()).Up().Succeeds()
+	s.EKS.MakePrivate()
+
+	s.stack.Remove("workers").Up().Fails("its pods cannot be seen", "3 other instances", "EKSROLL_SKIP_DRAIN=1")
+
+	require.Empty(t, s.Deletions())
+}
+
+func TestADestroyTakesTheStacksOtherGroupsForLeaving(t *testing.T) {
+	forBothKinds(t, func(t *testing.T, s kindStory) {
+		s.deploy(s.workers())
+		s.stack.Set("later", with(s.RollingNodeGroup(), "labels.pool", "later", "scalingConfig.desiredSize", 1))
+		s.chain("workers", "later").Up().Succeeds()
+		s.Deployment("pinned", 1, lab.NodeSelector("pool", "later"))
+
+		s.stack.Destroy().Succeeds("no other node is Ready and schedulable")
+
+		require.Empty(t, s.GroupNames())
+	})
+}

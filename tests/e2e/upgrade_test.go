@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
@@ -147,22 +149,23 @@ func TestUpgradeWithOtherSettings(t *testing.T) {
 	u.ExpectNoLeftovers()
 }
 
-// The old plugin drains as today's would, so nothing has to move before the program is applied.
+// The old plugin would drain by its own rules, and know nothing of a hold.
 func TestUpgradeAndRollInOneRun(t *testing.T) {
 	t.Parallel()
 	for name, pinned := range map[string]bool{"from a pinned version": true, "from the provider default": false} {
 		t.Run(name, func(t *testing.T) {
-			u := onRelease(t, "0.1.0", pinned, "drain.stallTimeout", "15s")
-			u.needReady(3).Up().Succeeds()
+			u := onRelease(t, "0.2.0", pinned)
+			u.Deployment("single", 1)
+			u.EditNode(u.Nodes(u.first)[0].Name, func(n *corev1.Node) { metav1.SetMetaDataAnnotation(&n.ObjectMeta, "eksroll.io/request", "hold") })
+			u.Mark()
 			u.pinned = true
 			u.install()
-			if pinned { // and so it stays when the roll is resumed
-				u.migrate().Up().Fails("PodDisruptionBudget default/web")
-			}
 
-			u.needReady(2)
-			u.migrate().Up().Succeeds()
+			run := u.migrate().StartUp().AwaitOutput("on hold")
+			u.EditNode(u.Nodes(u.first)[0].Name, func(n *corev1.Node) { delete(n.Annotations, "eksroll.io/request") })
+			run.Wait().Succeeds("spans an upgrade")
 
+			u.ExpectFloor("single", 1)
 			u.expectRolledOnto(lab.AL2023)
 		})
 	}

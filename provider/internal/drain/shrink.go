@@ -13,7 +13,7 @@ import (
 
 // A shrink must leave the zones even. Otherwise Auto Scaling's AZRebalance ends an instance of the fullest, with no drain.
 
-const unevenZones report.BarrierCause = "uneven-zones"
+const unevenZones report.BarrierCause = "group-resizing"
 
 // member is an instance of a group that shrinks. node is nil if it has not joined.
 type member struct {

@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -93,4 +95,93 @@ func TestARollbackWithNoSuccessorMovesOnlyThePodsThatLeft(t *testing.T) {
 	w.replace("web-0", on("old-0"))
 
 	assert.True(t, expect(t, w).Done)
+}
+
+// zoned has a group with an instance for each letter, which is its zone. A capital is one that never joined.
+func zoned(zones string, size int) *world {
+	w := newWorld(0, 0)
+	w.roll.New, w.roll.Course, w.roll.Old[0].Zones = nil, Course{Shrinks: true, Size: size}, map[string]string{}
+	w.launch(zones)
+	return w
+}
+
+func (w *world) launch(zones string) {
+	g := &w.roll.Old[0]
+	for _, zone := range strings.Split(zones, "") {
+		name := fmt.Sprint("old-", len(g.Instances))
+		g.Instances, g.Desired, g.Zones["i-"+name] = append(g.Instances, "i-"+name), g.Desired+1, strings.ToLower(zone)
+		if zone == strings.ToLower(zone) {
+			w.addNode(name, "old")
+		}
+	}
+}
+
+func TestAShrinkEndsTheInstancesThatNeverJoined(t *testing.T) {
+	w := zoned("abcAB", 3)
+	w.add(web, "old-0", "old-1", "old-2")
+	require.Equal(t, []string{"old-3", "old-4"}, w.surplus())
+
+	w.roll.Stage = End
+
+	assert.Equal(t, []Removal{{"", "old", "i-old-3"}, {"", "old", "i-old-4"}}, expect(t, w).Remove)
+}
+
+func TestAShrinkLeavesTheZonesEven(t *testing.T) {
+	w := zoned("aabc", 3)
+	w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0", "old-1")
+
+	assert.Equal(t, []string{"old-0"}, w.surplus())
+}
+
+func TestAShrinkGivesUpNoWorkingNodeForOneThatNeverJoined(t *testing.T) {
+	w := zoned("aabC", 3)
+	w.add(web, "old-0", "old-1")
+	w.surplus()
+
+	assert.Equal(t, "old would be left with 2 of 3 nodes Ready; i-old-3 is no Ready node, and has to stay to keep the zones even",
+		expect(t, w).unhealthy())
+}
+
+func TestAShrinkEndsNoInstanceOfASelfManagedGroupThatItCannotSee(t *testing.T) {
+	w := zoned("AB", 0)
+	w.roll.Old[0].Kind, w.roll.Stage = cloud.SelfManaged, End
+	w.surplus()
+
+	plan := expect(t, w)
+
+	assert.Empty(t, plan.Remove)
+	assert.Contains(t, plan.unhealthy(), "their pods cannot be seen")
+}
+
+func TestTheSurplusIsChosenOnce(t *testing.T) {
+	w := zoned("aabbcc", 4)
+	chosen := w.surplus()
+	expect(t, w)
+
+	w.launch("a")
+	w.roll.Stage = End
+	require.Equal(t, chosen, w.surplus(), "a node that joins in the soak has had none")
+	require.Len(t, expect(t, w).Remove, 2)
+
+	w.launch("c")
+	require.Equal(t, chosen, w.surplus())
+	require.Contains(t, expect(t, w).Stop().Why, "would leave too few in b")
+
+	w.roll.Stage = Close
+	assert.Equal(t, append(chosen, "old-4"), w.surplus(), "the next run evens the zones, through a drain and a soak")
+}
+
+func TestAShrinkKnowsOfRestartsOnNodesOfNoGroup(t *testing.T) {
+	w := zoned("ab", 1)
+	w.addNode("karpenter-0", "")
+	w.add(web, "old-0", "old-1", "old-1", "karpenter-0")
+	w.editPod("web-3", func(p *corev1.Pod) {
+		ended := &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.NewTime(w.now)}
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1, LastTerminationState: corev1.ContainerState{Terminated: ended}}}
+	})
+	w.surplus()
+
+	expect(t, w, "evict web-0")
+
+	assert.Len(t, w.roll.Ledger.Restarting, 1)
 }

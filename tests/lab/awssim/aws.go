@@ -276,6 +276,7 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 		"ssm:GetParametersByPath":                                  a.getParametersByPath,
 		"ec2:DescribeImages":                                       a.describeImages,
 		"ec2:DescribeInstanceTypes":                                describeInstanceTypes,
+		"ec2:DescribeInstances":                                    a.describeInstances,
 		"ec2:DescribeSubnets":                                      describeSubnets,
 		"elasticloadbalancing:DescribeTargetHealth":                a.describeTargetHealth,
 		"elasticloadbalancing:DescribeInstanceHealth":              a.describeInstanceHealth,

@@ -49,6 +49,8 @@ type Cluster struct {
 	terminations    []Termination
 	census          []headcount
 	nodeNames       int
+	// unmanaged holds the instances that are in no group.
+	unmanaged []string
 	// holdsTerminations is true while HoldTerminations lasts.
 	holdsTerminations bool
 	// delays is nil unless Delay has been called.
@@ -289,7 +291,9 @@ func (c *Cluster) Vanish(node string) {
 func (c *Cluster) AddUnmanagedNode(edits ...func(*corev1.Node)) string {
 	var node *corev1.Node
 	c.aws.locked(func() {
-		node = c.newNode(Instance{ID: c.aws.newInstanceID(), Type: "m5.large", Zone: zoneOf(c.Region, "subnet-a")}, "AL2023_x86_64_STANDARD")
+		id := c.aws.newInstanceID()
+		c.unmanaged = append(c.unmanaged, id)
+		node = c.newNode(Instance{ID: id, Type: "m5.large", Zone: zoneOf(c.Region, "subnet-a")}, "AL2023_x86_64_STANDARD")
 	})
 	for _, edit := range edits {
 		edit(node)
