@@ -67,8 +67,8 @@ type postponement struct {
 
 // awaitTurn returns when a component's nodes may be replaced, or says why that is not in this run.
 func awaitTurn(ctx context.Context, run *run, c *component, groups *survey.Component, plan replace.Plan) (postponement, error) {
-	if windows, now := groups.Settings.Windows, time.Now(); plan.MayPostpone && !windows.IsOpen(now) {
-		return postponement{report.Deferred, windows.WhyClosed(now)}, nil
+	if closed := forWindow(groups, plan); closed.why != "" {
+		return closed, nil
 	}
 	if len(plan.NodeEdits) == 0 && !plan.Resumes || groups.Settings.Abort {
 		return postponement{}, nil
@@ -87,7 +87,14 @@ func awaitTurn(ctx context.Context, run *run, c *component, groups *survey.Compo
 			return waiting, nil
 		}
 	}
-	return postponement{}, nil
+	return forWindow(groups, plan), nil // it may have closed during those rolls
+}
+
+func forWindow(groups *survey.Component, plan replace.Plan) postponement {
+	if windows, now := groups.Settings.Windows, time.Now(); plan.MayPostpone && !windows.IsOpen(now) {
+		return postponement{report.Deferred, windows.WhyClosed(now)}
+	}
+	return postponement{}
 }
 
 // errWaits is in the error of a component that is held up by another's.
