@@ -39,13 +39,17 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	plan, file := wanted, run.report(c.urn)
 	wait, err := awaitTurn(ctx, run, c, groups, plan)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case wait.why != "":
+	}
+	if err := stack.checkStillNeeded(ctx, e, groups, wanted, wait); err != nil {
+		return nil, err
+	}
+	if wait.why != "" {
 		groups.Request, self.postponed = groups.Postponed(), len(wanted.NodeEdits) > 0
 		plan = replace.Decide(groups.Request)
-	case !groups.Preview && self.hasWaited(): // an autoscaler may have resized the group meanwhile
+	}
+	if !groups.Preview && self.hasWaited() { // an autoscaler may have resized the group meanwhile
 		if plan, err = groups.Replan(ctx, run.sites); cmp.Or(err, plan.Refusal) != nil {
 			return nil, cmp.Or(err, plan.Refusal)
 		}
