@@ -162,7 +162,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		outputs = outputs.Set("declaredSize", state.Get("declaredSize")).Set(replace.BoundsKey, replace.UnsettledBounds())
 	}
 	if err != nil {
-		return outputs, &p.InitializationFailed{Reasons: []string{err.Error()}}, err
+		return outputs, &p.InitializationFailed{Reasons: []string{asText(err.Error())}}, err
 	}
 	return outputs, nil, nil
 }
