@@ -172,7 +172,7 @@ func (c *component) drainInputs(plan replace.Plan, handover replace.Handover, gr
 			inputs["run"] = property.New(rand.Text())
 		}
 	}
-	if plan.UndoTeardown {
+	if plan.Reopens {
 		inputs["tornDown"] = property.New(true)
 	}
 	return property.NewMap(inputs)

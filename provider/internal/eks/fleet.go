@@ -78,13 +78,15 @@ func (f *Fleet) Taint(ctx context.Context, g cloud.Group, key string) (busy bool
 	return false, err
 }
 
-// Untaint undoes Taint. EKS takes no change to a group that is not ACTIVE, which then keeps it for late nodes.
+// Untaint undoes Taint. Expect cloud.ErrDegraded.
 func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, key string) error {
-	if !g.Active() || !slices.Contains(g.TaintKeys, key) {
+	if !mayTakeChanges(g) || !slices.Contains(g.TaintKeys, key) {
 		return nil
 	}
 	return f.account.Untaint(ctx, g, key)
 }
+
+func mayTakeChanges(g cloud.Group) bool { return g.Active() || g.Degraded() }
 
 // ResumeHealing has nothing to do: EKS's groups go by no load balancer.
 func (*Fleet) ResumeHealing(context.Context, cloud.Group) (resumed bool, err error) { return true, nil }

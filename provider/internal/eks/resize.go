@@ -27,7 +27,7 @@ func (f *Fleet) Vacate(ctx context.Context, g cloud.Group) (gone bool, err error
 	switch {
 	case g.Updating():
 		return false, nil
-	case !g.Active():
+	case !mayTakeChanges(g):
 		return f.account.VacateScaling(ctx, g)
 	}
 	capacity, err := f.Capacity(ctx, g)
@@ -35,7 +35,10 @@ func (f *Fleet) Vacate(ctx context.Context, g cloud.Group) (gone bool, err error
 		return false, err
 	}
 	if g.Desired > 0 || capacity.Desired > 0 {
-		return false, f.account.VacateNodeGroup(ctx, g)
+		if err := f.account.VacateNodeGroup(ctx, g); !errors.Is(err, cloud.ErrDegraded) {
+			return false, err
+		}
+		return f.account.VacateScaling(ctx, g)
 	}
 	return len(capacity.Instances) == 0, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Action is what a run does with a component's group.
@@ -92,9 +93,9 @@ type Plan struct {
 	DeclaredSize property.Value
 	// DeclaredBounds are minSize and maxSize for it to remember, or null.
 	DeclaredBounds property.Value
-	// UndoTeardown is true when a teardown may have left the group cordoned.
-	UndoTeardown bool
-	Replacement  Replacement
+	// Reopens is true when a teardown may have left the group cordoned, or a roll that is over has left it tainted.
+	Reopens     bool
+	Replacement Replacement
 
 	request Request
 }
@@ -132,7 +133,7 @@ func Decide(r Request) Plan {
 		Owner:           d.ownerValue(),
 		DeclaredSize:    d.declaredSize(),
 		DeclaredBounds:  d.declaredBounds(),
-		UndoTeardown:    d.live != nil && lineage.WasTornDown(*d.live) && !d.Skip,
+		Reopens:         d.reopens(),
 		Replacement:     d.replacement(),
 		request:         r,
 	}
@@ -181,6 +182,13 @@ func (d decision) action(reasons []string) Action {
 		return Retry
 	}
 	return Roll
+}
+
+func (d decision) reopens() bool {
+	if d.live == nil || d.Skip {
+		return false
+	}
+	return lineage.WasTornDown(*d.live) || slices.Contains(d.live.TaintKeys, snapshot.RetiringTaint) && !d.midRoll()
 }
 
 func (d decision) replacement() Replacement {

@@ -83,7 +83,9 @@ func (s *handover) open(ctx context.Context, ref cloud.GroupRef) error {
 	if err != nil {
 		return err
 	}
-	if err := s.world.Untaint(ctx, g, snapshot.RetiringTaint); err != nil {
+	if err := s.world.Untaint(ctx, g, snapshot.RetiringTaint); errors.Is(err, cloud.ErrDegraded) {
+		s.log.Warning(report.StillTainted(g, err))
+	} else if err != nil {
 		return err
 	}
 	if err := s.world.ShowToAutoscaler(ctx, g); errors.Is(err, cloud.ErrDenied) {
