@@ -39,13 +39,17 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	plan, file := wanted, run.report(c.urn)
 	wait, err := awaitTurn(ctx, run, c, groups, plan)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case wait.why != "":
+	}
+	if err := stack.checkStillNeeded(ctx, e, groups, wanted, wait); err != nil {
+		return nil, err
+	}
+	if wait.why != "" {
 		groups.Request, self.postponed = groups.Postponed(), len(wanted.NodeEdits) > 0
 		plan = replace.Decide(groups.Request)
-	case !groups.Preview && self.hasWaited(): // an autoscaler may have resized the group meanwhile
+	}
+	if !groups.Preview && self.hasWaited() { // an autoscaler may have resized the group meanwhile
 		if plan, err = groups.Replan(ctx, run.sites); cmp.Or(err, plan.Refusal) != nil {
 			return nil, cmp.Or(err, plan.Refusal)
 		}
@@ -58,8 +62,8 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
 	}
 
-	if plan.Replacement.Strategy().Traits().EndsFirst && !groups.Preview {
-		run.rolls[groups.Kind].Expect(groups.Owner, groups.NodeTemplate(ctx, plan))
+	if plan.Replacement.Course().HasNoSpare() && !groups.Preview {
+		run.rolls.Expect(groups.Owner, groups.NodeTemplate(ctx, plan))
 	}
 	if err := checkEditsInPlace(ctx, groups, plan); err != nil {
 		return nil, err
@@ -95,10 +99,10 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	var verdict error
 	if self.postponed && group.id != "" {
-		_, verdict = preview.Tell(ctx, groups, wanted, file, preview.Run{NewGroup: wanted.Action.Replaces(), Postponed: true})
+		_, verdict = preview.Tell(ctx, groups, wanted, file, preview.Context{NewGroup: wanted.Action.Replaces(), Postponed: true})
 		notePostponed(file, groups, wanted.NodeEdits, wait)
 	} else {
-		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, preview.Run{NewGroup: group.id == "", Earlier: self.steps()})
+		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, preview.Context{NewGroup: group.id == "", Earlier: self.steps()})
 	}
 	if err := cmp.Or(handOver(ctx, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err
@@ -146,7 +150,7 @@ func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*surv
 		}
 	}
 	stack.take(c.prior.groupURN)
-	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, c.access, run.log(c.urn))
+	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, run.ownerOf(c.prior.Prior, stack.stackState), c.access, run.log(c.urn))
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
@@ -43,7 +44,8 @@ func (d drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, e
 			"Give the component itself an alias with its old URN")
 	}
 	d.noteChecked(&current, req.State)
-	return p.CheckResponse{Inputs: req.Inputs.Set("plugin", property.New(d.self.pluginID()))}, nil
+	inputs := req.Inputs.Set("plugin", property.New(d.self.pluginID())).Set("stack", value.Of(d.knownComponents()).WithSecret(true))
+	return p.CheckResponse{Inputs: inputs}, nil
 }
 
 func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
@@ -67,6 +69,10 @@ func (d drains) diff(_ context.Context, req p.DiffRequest) (p.DiffResponse, erro
 		}
 	}
 	delete(changes, "plugin") // an upgrade is no change
+	delete(changes, "stack")  // nor is another component, and the engine stores the new inputs all the same
+	if req.State.Get(replace.BoundsKey).IsNull() {
+		delete(changes, replace.BoundsKey) // nor is it for a Drain from before this input, which learns it when it next runs
+	}
 	if hasUnfinishedWork(req) {
 		changes["finished"] = p.PropertyDiff{Kind: p.Update}
 	}
@@ -131,8 +137,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 	if relabels(oldInputs, inputs) {
 		arrival.Record.ClusterID = ""
 	}
-	arrival.FormerDrain.ARN = former.ARN
-	arrival.FormerDrain.Deleter = roll.Deleter{Plugin: value.Text(formerInputs.Get("plugin")), Inputs: former.Digest()}
+	arrival.FormerDrain.ARN, arrival.FormerDrain.Plugin = former.ARN, value.Text(formerInputs.Get("plugin"))
 	if !dryRun {
 		if _, ok := lineage.MemberOf(arrival.ARN); !ok {
 			return property.Map{}, nil, errors.New("the node group was not created; run `pulumi up` without --target or --exclude")
@@ -140,23 +145,24 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		ctx, cancel := d.deadline(ctx, arrival.Settings)
 		defer cancel()
 		file := d.report(namesakeParent(urn))
-		err = explainDeadline(ctx, d.coordinator(arrival.ARN).Arrive(ctx, arrival, drainLog{d.log(urn), file}), arrival.ARN, len(arrival.Predecessors))
+		arrival.Failed = func(err error) { noteRetirement(file, err) }
+		err = explainDeadline(ctx, d.rolls.Arrive(ctx, arrival, drainLog{d.log(urn), file}), arrival.ARN, len(arrival.Predecessors))
 		noteArrival(file, arrival, err)
 		if err == nil && len(arrival.Predecessors) > 0 {
 			d.link(namesakeParent(urn)).arrival = arrival
 		}
 	}
 	outputs := value.Of(arrival.Record).AsMap().Set("finished", property.New(err == nil))
-	for _, key := range []string{"groupArn", "owner", "declaredSize", "run"} {
+	for _, key := range []string{"groupArn", "owner", "declaredSize", replace.BoundsKey, "run"} {
 		if v, ok := inputs.GetOk(key); ok {
 			outputs = outputs.Set(key, v)
 		}
 	}
 	if err != nil && arrival.Resize != nil { // so that the next run sees the edit again
-		outputs = outputs.Set("declaredSize", state.Get("declaredSize"))
+		outputs = outputs.Set("declaredSize", state.Get("declaredSize")).Set(replace.BoundsKey, replace.UnsettledBounds())
 	}
 	if err != nil {
-		return outputs, &p.InitializationFailed{Reasons: []string{err.Error()}}, err
+		return outputs, &p.InitializationFailed{Reasons: []string{asText(err.Error())}}, err
 	}
 	return outputs, nil, nil
 }
@@ -186,7 +192,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	defer cancel()
 	file := d.report(namesakeParent(req.Urn))
 	if err = d.link(namesakeParent(req.Urn)).verdict(); err == nil {
-		err = explainDeadline(ctx, d.coordinator(retirement.ARN).Retire(ctx, retirement, drainLog{d.log(req.Urn), file}), retirement.ARN, olderGroups(retirement.Current))
+		err = explainDeadline(ctx, d.rolls.Retire(ctx, retirement, drainLog{d.log(req.Urn), file}), retirement.ARN, olderGroups(retirement.Current))
 	}
 	noteRetirement(file, err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {

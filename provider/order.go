@@ -67,8 +67,8 @@ type postponement struct {
 
 // awaitTurn returns when a component's nodes may be replaced, or says why that is not in this run.
 func awaitTurn(ctx context.Context, run *run, c *component, groups *survey.Component, plan replace.Plan) (postponement, error) {
-	if windows, now := groups.Settings.Windows, time.Now(); plan.MayPostpone && !windows.IsOpen(now) {
-		return postponement{report.Deferred, windows.WhyClosed(now)}, nil
+	if closed := forWindow(groups, plan); closed.why != "" {
+		return closed, nil
 	}
 	if len(plan.NodeEdits) == 0 && !plan.Resumes || groups.Settings.Abort {
 		return postponement{}, nil
@@ -87,7 +87,14 @@ func awaitTurn(ctx context.Context, run *run, c *component, groups *survey.Compo
 			return waiting, nil
 		}
 	}
-	return postponement{}, nil
+	return forWindow(groups, plan), nil // it may have closed during those rolls
+}
+
+func forWindow(groups *survey.Component, plan replace.Plan) postponement {
+	if windows, now := groups.Settings.Windows, time.Now(); plan.MayPostpone && !windows.IsOpen(now) {
+		return postponement{report.Deferred, windows.WhyClosed(now)}
+	}
+	return postponement{}
 }
 
 // errWaits is in the error of a component that is held up by another's.
@@ -101,7 +108,7 @@ func (l *link) finish(ctx context.Context, run *run) {
 		ctx, cancel := run.interruptible(ctx, l.arrival.Settings)
 		defer cancel()
 		file := run.report(l.urn)
-		mayRetry, err := run.coordinator(l.arrival.ARN).Finish(ctx, l.arrival, drainLog{run.log(l.urn), file})
+		mayRetry, err := run.rolls.Finish(ctx, l.arrival, drainLog{run.log(l.urn), file})
 		l.unfinished, l.mayRetry = explainDeadline(ctx, err, l.arrival.ARN, len(l.arrival.Predecessors)), mayRetry && ctx.Err() == nil
 		if err == nil {
 			noteRetirement(file, nil)
@@ -117,7 +124,7 @@ func (l *link) hasWaited() bool {
 // verdict is the error for the old Drain to return without another try. A stall gets one: the rest of
 // the program has been applied by then, and may have relaxed the budget or mended the workload.
 func (l *link) verdict() error {
-	if stop := new(report.Stop); errors.As(l.unfinished, &stop) && stop.Hold.Cause == "" && !stop.Status.Back {
+	if stop := new(report.Stop); errors.As(l.unfinished, &stop) && stop.Barrier.Cause == "" && !stop.Status.Back {
 		return nil
 	}
 	return l.unfinished

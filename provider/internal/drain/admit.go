@@ -8,17 +8,24 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// A condition is one reason for which a roll may have to wait. It adds holds to the plan, or narrows the admission.
+// A condition is one reason for which a roll may have to wait. It adds barriers to the plan, or narrows the admission.
 type condition func(*decision)
 
-// conditions are asked in this order, which is also that in which their holds count.
-func conditions() []condition {
-	return []condition{
-		(*decision).requireRefuge,
+// conditions are asked in this order, which is also that in which their barriers count. A rollback has its own in direction.go.
+func conditions(stage Stage) []condition {
+	toClose := []condition{
 		(*decision).requireCredentials,
-		(*decision).requireNoRequest,
+		(*decision).requireNoAbort,
+		(*decision).requireNoHold,
 		(*decision).requireLock,
 		(*decision).requireHealthySuccessor,
+		(*decision).requireSoundRemainder,
+	}
+	if !stage.Moves() {
+		return toClose
+	}
+	return append(toClose,
+		(*decision).requireRemainingNode,
 		(*decision).requireDaemonSets,
 		(*decision).requireNoStrandedVolume,
 		(*decision).requireGates,
@@ -29,26 +36,30 @@ func conditions() []condition {
 		(*decision).requireEarlierMoves,
 		(*decision).requireOneZone,
 		(*decision).requirePace,
-	}
+	)
 }
 
-// admission says which nodes may begin their turn, unless a hold halts the roll.
+// admission says which nodes may begin their turn, unless a barrier halts the roll.
 type admission struct {
 	// slots is how many may now, and quota how many more may in this run.
 	slots, quota int
 	// resting is true when the roll is to stay just as it is, sizes included.
 	resting bool
+	// finishesOnly is true when no pod may begin to move, even on a node that has its turn.
+	finishesOnly bool
 }
 
 // admit is the one place that decides whether a node may go.
 func (d *decision) admit() {
 	d.admission = admission{slots: math.MaxInt, quota: math.MaxInt}
-	for _, require := range conditions() {
+	for _, require := range d.conditions {
+		before := len(d.plan.Barriers)
 		require(d)
+		d.noteBarriers(d.plan.Barriers[before:], require)
 	}
 }
 
-func (d *decision) hold(h report.Hold) { d.plan.Holds = append(d.plan.Holds, h) }
+func (d *decision) bar(h report.Barrier) { d.plan.Barriers = append(d.plan.Barriers, h) }
 
 func (d *decision) requirePace() {
 	d.admission.slots = min(d.admission.slots, d.roll.Pace(d.plan.OldNodes)-d.plan.Draining)

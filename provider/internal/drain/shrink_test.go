@@ -2,14 +2,16 @@ package drain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -22,14 +24,17 @@ func shrinking() *world {
 		w.roll.Old[0].Instances = append(w.roll.Old[0].Instances, "i-"+name)
 	}
 	w.add(web, "old-0", "old-0", "old-1", "old-2", "old-4")
-	w.roll.New, w.roll.Old[0].Desired, w.roll.Strategy = nil, 6, Shrink{Size: 3}
+	w.roll.New, w.roll.Old[0].Desired, w.roll.Course = nil, 6, Course{Shrinks: true, Size: 3}
 	return w
 }
 
-func (w *world) surplus() []string {
+func (w *world) surplus() (nodes []string) {
 	w.sync()
-	w.roll = w.roll.On(w.cluster)
-	return slices.Sorted(maps.Keys(w.roll.Strategy.(Shrink).surplus))
+	w.roll.Surplus = w.roll.ChooseSurplus(w.cluster, w.now)
+	for _, instance := range slices.Sorted(slices.Values(w.roll.Surplus)) {
+		nodes = append(nodes, strings.TrimPrefix(instance, "i-"))
+	}
+	return nodes
 }
 
 func TestTheSurplusIsTheEmptiestNodeOfEachZone(t *testing.T) {
@@ -60,7 +65,7 @@ func TestAShrinkEndsItsNodesOnlyOnceAllIsWhole(t *testing.T) {
 	require.True(t, plan.Done)
 	require.Empty(t, plan.Remove, "the soak and the way back need them")
 
-	w.roll.Goal = End
+	w.roll.Stage = End
 	w.editPod("web-2", unready)
 	require.Empty(t, expect(t, w).Remove)
 
@@ -72,18 +77,17 @@ func TestAShrinkEndsItsNodesOnlyOnceAllIsWhole(t *testing.T) {
 	assert.True(t, expect(t, w).Done)
 }
 
-func TestARecallMovesOnlyThePodsThatLeft(t *testing.T) {
+func TestARollbackWithNoSuccessorMovesOnlyThePodsThatLeft(t *testing.T) {
 	w := newWorld(1, 1)
 	w.add(web, "old-0", "new-0")
 	w.add(db, "new-0")
 	w.editPod("db-0", unready)
-	w.roll.Goal, w.roll.New = Teardown, nil
+	w.roll.Teardown, w.roll.New = &Teardown{}, nil
 	expect(t, w, "evict web-0")
 	w.replace("web-0", unready)
 	w.editNode("old-0", func(n *corev1.Node) { n.Spec.Unschedulable = false; delete(n.Annotations, snapshot.LeavingAnnotation) })
-	w.roll.Goal, w.roll.Groups, w.roll.Strategy = Back, Groups{New: &Successor{Group: snapshot.Group{Name: "old", Desired: 1}}}, Recall{}
-	w.sync()
-	w.roll, w.memory = w.roll.On(w.cluster), NewMemory()
+	w.roll, w.memory = w.roll.Rollback(), NewMemory()
+	w.roll.Groups = Groups{New: &Successor{Group: snapshot.Group{Name: "old", Desired: 1}}}
 
 	expect(t, w, "evict web-0")
 	w.replace("web-0", unready)
@@ -91,4 +95,93 @@ func TestARecallMovesOnlyThePodsThatLeft(t *testing.T) {
 	w.replace("web-0", on("old-0"))
 
 	assert.True(t, expect(t, w).Done)
+}
+
+// zoned has a group with an instance for each letter, which is its zone. A capital is one that never joined.
+func zoned(zones string, size int) *world {
+	w := newWorld(0, 0)
+	w.roll.New, w.roll.Course, w.roll.Old[0].Zones = nil, Course{Shrinks: true, Size: size}, map[string]string{}
+	w.launch(zones)
+	return w
+}
+
+func (w *world) launch(zones string) {
+	g := &w.roll.Old[0]
+	for _, zone := range strings.Split(zones, "") {
+		name := fmt.Sprint("old-", len(g.Instances))
+		g.Instances, g.Desired, g.Zones["i-"+name] = append(g.Instances, "i-"+name), g.Desired+1, strings.ToLower(zone)
+		if zone == strings.ToLower(zone) {
+			w.addNode(name, "old")
+		}
+	}
+}
+
+func TestAShrinkEndsTheInstancesThatNeverJoined(t *testing.T) {
+	w := zoned("abcAB", 3)
+	w.add(web, "old-0", "old-1", "old-2")
+	require.Equal(t, []string{"old-3", "old-4"}, w.surplus())
+
+	w.roll.Stage = End
+
+	assert.Equal(t, []Removal{{"", "old", "i-old-3"}, {"", "old", "i-old-4"}}, expect(t, w).Remove)
+}
+
+func TestAShrinkLeavesTheZonesEven(t *testing.T) {
+	w := zoned("aabc", 3)
+	w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0", "old-1")
+
+	assert.Equal(t, []string{"old-0"}, w.surplus())
+}
+
+func TestAShrinkGivesUpNoWorkingNodeForOneThatNeverJoined(t *testing.T) {
+	w := zoned("aabC", 3)
+	w.add(web, "old-0", "old-1")
+	w.surplus()
+
+	assert.Equal(t, "old would be left with 2 of 3 nodes Ready; i-old-3 is no Ready node, and has to stay to keep the zones even",
+		expect(t, w).unhealthy())
+}
+
+func TestAShrinkEndsNoInstanceOfASelfManagedGroupThatItCannotSee(t *testing.T) {
+	w := zoned("AB", 0)
+	w.roll.Old[0].Kind, w.roll.Stage = cloud.SelfManaged, End
+	w.surplus()
+
+	plan := expect(t, w)
+
+	assert.Empty(t, plan.Remove)
+	assert.Contains(t, plan.unhealthy(), "their pods cannot be seen")
+}
+
+func TestTheSurplusIsChosenOnce(t *testing.T) {
+	w := zoned("aabbcc", 4)
+	chosen := w.surplus()
+	expect(t, w)
+
+	w.launch("a")
+	w.roll.Stage = End
+	require.Equal(t, chosen, w.surplus(), "a node that joins in the soak has had none")
+	require.Len(t, expect(t, w).Remove, 2)
+
+	w.launch("c")
+	require.Equal(t, chosen, w.surplus())
+	require.Contains(t, expect(t, w).Stop().Why, "would leave too few in b")
+
+	w.roll.Stage = Close
+	assert.Equal(t, append(chosen, "old-4"), w.surplus(), "the next run evens the zones, through a drain and a soak")
+}
+
+func TestAShrinkKnowsOfRestartsOnNodesOfNoGroup(t *testing.T) {
+	w := zoned("ab", 1)
+	w.addNode("karpenter-0", "")
+	w.add(web, "old-0", "old-1", "old-1", "karpenter-0")
+	w.editPod("web-3", func(p *corev1.Pod) {
+		ended := &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.NewTime(w.now)}
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1, LastTerminationState: corev1.ContainerState{Terminated: ended}}}
+	})
+	w.surplus()
+
+	expect(t, w, "evict web-0")
+
+	assert.Len(t, w.roll.Ledger.Restarting, 1)
 }

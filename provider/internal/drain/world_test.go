@@ -319,6 +319,7 @@ func (w *world) applyMove(move Move) error {
 	w.editPod(p.Name, func(p *corev1.Pod) {
 		if move.How == Surge {
 			p.OwnerReferences, p.Annotations[snapshot.SurgedAnnotation] = nil, a.name+"-5d4f"
+			delete(p.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 		} else {
 			p.DeletionTimestamp = &metav1.Time{Time: w.now}
 		}
@@ -380,7 +381,7 @@ func (w *world) replace(name string, then ...podEdit) {
 func (p Plan) paused() bool { return p.Stop() != nil && p.Stop().Outcome() == report.Paused }
 
 func (p Plan) unhealthy() string {
-	h, _ := p.Holds.Find(func(h report.Hold) bool { return h.Cause == report.UnhealthyGroup })
+	h, _ := p.Barriers.Find(func(h report.Barrier) bool { return h.Cause == report.UnhealthyGroup })
 	return h.Reason
 }
 

@@ -15,17 +15,17 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// Run is a Pulumi run, as someone who has only kubectl is told of it.
-type Run struct {
+// Caller is a Pulumi run, as someone who has only kubectl is told of it.
+type Caller struct {
 	// Stack is project/stack, and Origin the CI run's URL or the machine's name.
 	Stack, Origin string
 	// ID tells two runs of one stack apart.
 	ID string
 }
 
-func (r Run) String() string { return "stack " + r.Stack + ", from " + r.Origin }
+func (r Caller) String() string { return "stack " + r.Stack + ", from " + r.Origin }
 
-func (r Run) holder() string { return r.String() + " (" + r.ID + ")" }
+func (r Caller) holder() string { return r.String() + " (" + r.ID + ")" }
 
 const heartbeatInterval = 3 * time.Second
 
@@ -58,7 +58,7 @@ func (d *Drainer) beat(roll drain.Roll) (h *heartbeat, started bool) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.drainer, h.roll, h.phase, h.expired = d, roll, roll.Policy().Phase, nil
+	h.drainer, h.roll, h.phase, h.expired = d, roll, phaseOf(roll), nil
 	if started {
 		var ctx context.Context
 		ctx, h.stop = context.WithCancel(d.lifetime)
@@ -67,6 +67,13 @@ func (d *Drainer) beat(roll drain.Roll) (h *heartbeat, started bool) {
 		h.nudge <- struct{}{}
 	}
 	return h, started
+}
+
+func phaseOf(roll drain.Roll) string {
+	if roll.Back {
+		return "rolling-back"
+	}
+	return string(roll.Stage)
 }
 
 // silence ends a roll's heartbeat, and returns it. That is nil if there was none.
@@ -120,7 +127,7 @@ func (h *heartbeat) write(ctx context.Context, alive bool) error {
 	h.mu.Lock()
 	d, s := h.drainer, h.status
 	phase := h.phase
-	if freeze, frozen := s.Holds.Freeze(); frozen && alive {
+	if freeze, frozen := s.Barriers.Freeze(); frozen && alive {
 		phase = string(freeze.Cause)
 	}
 	lease := rollLease(h.owner).WithAnnotations(map[string]string{

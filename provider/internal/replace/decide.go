@@ -16,6 +16,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/naming"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // Action is what a run does with a component's group.
@@ -90,9 +91,11 @@ type Plan struct {
 	Owner property.Value
 	// DeclaredSize is the desiredSize for the Drain to remember.
 	DeclaredSize property.Value
-	// UndoTeardown is true when a teardown may have left the group cordoned.
-	UndoTeardown bool
-	Replacement  Replacement
+	// DeclaredBounds are minSize and maxSize for it to remember, or null.
+	DeclaredBounds property.Value
+	// Reopens is true when a teardown may have left the group cordoned, or a roll that is over has left it tainted.
+	Reopens     bool
+	Replacement Replacement
 
 	request Request
 }
@@ -115,8 +118,8 @@ type Replacement struct {
 	Versions string
 }
 
-// Strategy is how the roll's drain goes.
-func (r Replacement) Strategy() drain.Strategy { return drain.StrategyFor(r.Waves) }
+// Course is how the roll goes.
+func (r Replacement) Course() drain.Course { return drain.CourseOnto(r.Waves) }
 
 // Decide says what a run is. Call it again whenever more has been observed.
 func Decide(r Request) Plan {
@@ -129,7 +132,8 @@ func Decide(r Request) Plan {
 		Group:           d.group(),
 		Owner:           d.ownerValue(),
 		DeclaredSize:    d.declaredSize(),
-		UndoTeardown:    d.live != nil && lineage.WasTornDown(*d.live) && !d.Skip,
+		DeclaredBounds:  d.declaredBounds(),
+		Reopens:         d.reopens(),
 		Replacement:     d.replacement(),
 		request:         r,
 	}
@@ -148,7 +152,7 @@ func Decide(r Request) Plan {
 	}
 	plan.NodeEdits, plan.MayPostpone = d.nodeEdits(plan), d.mayPostpone()
 	if !d.defersEdits() {
-		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || len(d.changed(d.sizeBounds())) > 0 || d.appliesSizeEdit())
+		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || d.editsBounds() || d.appliesSizeEdit())
 		plan.NeedsFacts = d.Shape().advised && (plan.Action.Creates() || len(d.changed(d.Shape().versions)) > 0)
 	}
 	if !plan.WayBack.EndsRun() { // or there is no new group to find fault with
@@ -178,6 +182,13 @@ func (d decision) action(reasons []string) Action {
 		return Retry
 	}
 	return Roll
+}
+
+func (d decision) reopens() bool {
+	if d.live == nil || d.Skip {
+		return false
+	}
+	return lineage.WasTornDown(*d.live) || slices.Contains(d.live.TaintKeys, snapshot.RetiringTaint) && !d.midRoll()
 }
 
 func (d decision) replacement() Replacement {
@@ -228,7 +239,8 @@ func (p Plan) Handover(current cloud.GroupRef) Handover {
 	}
 	var attachments *roll.Attachments
 	if declared, before := r.attachments(r.Inputs), r.attachments(r.Prior.Group); len(predecessors) > 0 && len(declared)+len(before) > 0 {
-		attachments = &roll.Attachments{Declared: declared, Dropped: slices.DeleteFunc(before, func(name string) bool { return slices.Contains(declared, name) })}
+		dropped := slices.DeleteFunc(before, func(name string) bool { return slices.Contains(declared, name) })
+		attachments = &roll.Attachments{Declared: declared, Dropped: dropped}
 	}
 	return Handover{
 		Attachments:  attachments,
