@@ -172,15 +172,18 @@ func TestWaitsForJobsAndRefusesToLoseBarePods(t *testing.T) {
 	require.Equal(t, 1, s.evictions())
 }
 
-func TestAPodThatKeepsComingBackIsLeftWithAWarning(t *testing.T) {
-	s := rolling(t)
-	s.Deployment("limpet", 1, lab.TolerateEverything, homesick)
+func TestPodsThatTolerateTheCordonEndOnTheNewNodes(t *testing.T) {
+	s := rolling(t).withWorkloads()
+	s.Deployment("limpet", 2, lab.TolerateEverything, lab.OnePerNode)
+	s.Deployment("homesick", 1, homesick, tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}))
 	s.Mark()
 
-	s.migrate().Up().Succeeds("Deployment default/limpet tolerates the cordon")
+	s.migrate().Up().Succeeds()
 
-	require.Equal(t, 4, s.evictions())
-	require.Equal(t, lab.AL2023, s.Group().AMIType)
+	s.expectRolledOnto(lab.AL2023)
+	s.ExpectFloor("limpet", 1)
+	s.ExpectFloor("homesick", 1)
+	s.ExpectMoves("homesick", 1)
 }
 
 func TestNodesThatComeAndGoInMidRoll(t *testing.T) {

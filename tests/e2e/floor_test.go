@@ -40,7 +40,7 @@ func TestPodsThatCannotLeaveKeepTheirGroup(t *testing.T) {
 	s.Mark()
 
 	s.migrate("drain.stallTimeout", "15s").Preview().Succeeds("Deployment default/nailed pins it to this node by spec.nodeName")
-	s.stack.Up().Fails("without them PodDisruptionBudget default/limpet would have", "spec.nodeName")
+	s.stack.Up().Fails("Deployment default/limpet tolerates the cordon", "spec.nodeName")
 
 	s.expectFirstStanding()
 	s.expectUnharmed()

@@ -14,6 +14,7 @@ func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	d.liftTaints()
 	d.noteNodes()
 	d.plan.Recheck, d.plan.balancersDue = d.recheck, d.fronts.due
+	d.plan.waitsUntil = d.meansToWaitUntil()
 	return d.plan
 }
 

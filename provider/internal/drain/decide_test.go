@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -309,6 +310,9 @@ func TestAWorkloadThatShrinksDoesNotBlock(t *testing.T) {
 		if kind == snapshot.KindDeployment {
 			w.publishController(w.apps["web"])
 		} else {
+			scaled := budgetOf("web", map[string]string{"app": "web"}, 0, 1, 1) // which has the size from the operator's object
+			scaled.Spec.MaxUnavailable = new(intstr.FromInt(1))
+			w.publish(scaled)
 			w.now = w.now.Add(operatorDelay)
 		}
 

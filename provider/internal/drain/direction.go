@@ -1,6 +1,8 @@
 package drain
 
 import (
+	"time"
+
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -21,6 +23,8 @@ type direction struct {
 	unproven []cloud.Balancer
 	// comingNodes imagines those that the successor has yet to launch. With none, any pod is taken to fit on them.
 	comingNodes func(*view) []*snapshot.Node
+	// collateral lists the workloads that a turn waits for, although it has not moved them.
+	collateral func(v *view, lostBy time.Time) []snapshot.Workload
 	// freesStranded is true when the old nodes end next, which frees the pods that are stuck on an unreachable one.
 	freesStranded bool
 }
@@ -35,7 +39,7 @@ func directionOf(roll Roll) direction {
 func forward(roll Roll) direction {
 	dir := direction{
 		conditions: conditions(roll.Stage), rules: rules(), exemptions: exemptions(), endings: endings(),
-		comingNodes: (*view).imagineComingNodes, freesStranded: true,
+		comingNodes: (*view).imagineComingNodes, collateral: (*view).lostPodsMeanwhile, freesStranded: true,
 	}
 	if roll.Early {
 		dir.exemptions = append(dir.exemptions, followerExemption)
@@ -59,7 +63,7 @@ func backward(roll Roll) direction {
 			(*decision).requirePace,
 		},
 		rules:      rulesOfAnyMove(),
-		exemptions: append(exemptions(), followerExemption),
+		exemptions: append(exemptions(), followerExemption, wayBackExemption),
 		endings: []ending{
 			(*decision).straysAreBack,
 			(*decision).nodesAreAccountedFor,
@@ -68,6 +72,7 @@ func backward(roll Roll) direction {
 		},
 		origin:      roll.newName(),
 		comingNodes: func(*view) []*snapshot.Node { return nil },
+		collateral:  func(*view, time.Time) []snapshot.Workload { return nil },
 	}
 }
 

@@ -17,6 +17,7 @@ func endings() []ending {
 		(*decision).pulumiPodStays,
 		(*decision).workloadsAreWhole,
 		(*decision).nodesHaveLeftBalancers,
+		(*decision).nodesHaveFlushed,
 		(*decision).soakHasPassed,
 		(*decision).pulumiPodIsElsewhere,
 		(*decision).instancesHaveEnded,
@@ -33,11 +34,15 @@ func (d *decision) nodesAreAccountedFor() bool {
 	return len(doubts) == 0
 }
 
-func (d *decision) workloadsAreWhole() bool { return d.requireWhole(d.moved()) }
+func (d *decision) workloadsAreWhole() bool {
+	return d.requireWhole(slices.Concat(d.moved(), d.collateral(d.view, d.now)))
+}
 
 func (d *decision) nodesHaveLeftBalancers() bool { return countFunc(d.old, d.isClear) == len(d.old) }
 
 func (d *decision) soakHasPassed() bool { return d.roll.Stage != Soak || d.due(d.soakEnds()) }
+
+const maxStrayTries = 3
 
 // straysAreBack is for a rollback with no group to drain: the nodes that took the pods are not ours to cordon. So it moves each
 // pod that went there, and counts on the scheduler to prefer the origin's empty nodes. Each replica gets a few tries.
@@ -51,7 +56,7 @@ func (d *decision) straysAreBack() bool {
 		for _, p := range snapshot.ByName(d.cluster.Workloads[w]) {
 			strayed := p.Node.Object != nil && d.givenUp(p.Node) && !p.CreationTimestamp.Time.Before(since)
 			running := p.Replaced() && !p.Terminating() && !p.Finished()
-			mayTry := d.memory.moves[p.UID] != nil || d.memory.strayTries[w] < maxReturns*d.tally(w).best
+			mayTry := d.memory.moves[p.UID] != nil || d.memory.strayTries[w] < maxStrayTries*d.tally(w).best
 			if strayed && running && mayTry {
 				d.move(p)
 				back, d.plan.movesStrays = false, true

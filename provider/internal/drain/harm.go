@@ -31,7 +31,7 @@ func (v *view) movedAndUnready() map[snapshot.Workload]int {
 		for _, p := range pods {
 			_, ours := v.roll.Ledger.Best[p.Workload]
 			_, anyones := v.memory.firstMove[p.Workload]
-			if ours && !v.roll.retires(p.Node) || anyones && p.Replaced() && v.roll.New != nil && p.Node.Group == v.roll.New.Name {
+			if ours && !v.roll.retires(p.Node) || p.Replaced() && v.onSuccessor(p) && (anyones || v.wasOnOldNodes(p.Workload)) {
 				workloads[p.Workload]++
 			}
 		}
@@ -78,7 +78,7 @@ func (v *view) belowFloor(w snapshot.Workload) bool {
 	if t.ready+len(t.settling) == 0 {
 		return true
 	}
-	for _, p := range v.cluster.Workloads[w] {
+	for _, p := range v.cluster.PodsOf(w) {
 		if budgets := v.cluster.BudgetsCovering(p); len(budgets) > 0 {
 			return slices.ContainsFunc(budgets, func(b *snapshot.Budget) bool { return b.Healthy < b.Needed })
 		}
@@ -95,7 +95,7 @@ func (v *view) anotherDrainMoves(w snapshot.Workload) bool {
 // restartedSince lists the moved pods that have restarted on the new nodes, of workloads that did not on the old.
 func (v *view) restartedSince(since time.Time, moved []snapshot.Workload) (blockers []report.Blocker) {
 	for _, w := range moved {
-		for _, p := range v.cluster.Workloads[w] {
+		for _, p := range v.cluster.PodsOf(w) {
 			if p.Restart != nil && p.Restart.At.After(since) && v.roll.receives(p.Node) && !v.roll.Ledger.Restarting[w] {
 				blockers = append(blockers, report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: report.Restarted, Reason: "its " + p.Restart.Why, Workload: w.String(), Pod: p.UID})
 			}

@@ -16,7 +16,9 @@ type Ledger struct {
 	Best map[snapshot.Workload]int `json:"best,omitempty"`
 	// Restarting holds those of them whose pods restarted on the old nodes too.
 	Restarting map[snapshot.Workload]bool `json:"restarting,omitempty"`
-	Soak       *SoakClock                 `json:"soak,omitempty"`
+	// Faults holds those of them that were not whole to begin with.
+	Faults map[snapshot.Workload]Faults `json:"faults,omitempty"`
+	Soak   *SoakClock                   `json:"soak,omitempty"`
 	// Zone is the one that drain.byZone has the roll in. In waves, no node may be left to show that it has been begun.
 	Zone string `json:"zone,omitempty"`
 	// Course is that of a shrink, whose surplus nothing else records.
@@ -77,6 +79,7 @@ func (l *Ledger) begin(v *view) {
 
 // Record notes what a plan is about to do.
 func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
+	defer l.noteFaults(plan)
 	for _, mark := range plan.Marks {
 		if mark.Turn != nil {
 			for w := range mark.Turn.Best {
@@ -103,12 +106,24 @@ func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
 	}
 }
 
+func (l *Ledger) noteFaults(plan Plan) {
+	for w, t := range plan.tallies {
+		if _, moved := l.Best[w]; moved && t.faults != l.Faults[w] {
+			if l.Faults == nil {
+				l.Faults = map[snapshot.Workload]Faults{}
+			}
+			l.Faults[w] = t.faults
+			l.Version++
+		}
+	}
+}
+
 // noteRestarts looks at a workload once, before its first pod moves.
 func (l *Ledger) noteRestarts(c *snapshot.Cluster, w snapshot.Workload, plan Plan) {
 	if _, moved := l.Best[w]; moved {
 		return
 	}
-	for _, p := range c.Workloads[w] {
+	for _, p := range c.PodsOf(w) {
 		onSuccessor := plan.successor != "" && p.Node.Group == plan.successor
 		if p.Restart != nil && plan.At.Sub(p.Restart.At) < restartMemory && !onSuccessor {
 			if l.Restarting == nil {
@@ -142,7 +157,7 @@ func (s *SoakClock) watchedBy(now time.Time) time.Duration {
 
 // Page returns what the ledger has on some of its workloads. A large one is stored as several pages.
 func (l *Ledger) Page(workloads []snapshot.Workload) *Ledger {
-	return &Ledger{Best: subset(l.Best, workloads), Restarting: subset(l.Restarting, workloads)}
+	return &Ledger{Best: subset(l.Best, workloads), Restarting: subset(l.Restarting, workloads), Faults: subset(l.Faults, workloads)}
 }
 
 // Head is Page together with all that is about the roll as a whole.

@@ -20,12 +20,29 @@ func dataRule(v *view, move Move) verdict {
 	if len(paths) == 0 || p.Annotations[snapshot.SafeToEvictAnnotation] == "true" || v.cluster.LocalVolume(p) != nil {
 		return verdict{}
 	}
-	named := func(claim string) bool { return v.roll.accepts(p.Namespace, path.Base(claim)) }
-	if v.roll.accepts(p.Namespace, p.Workload.Name) || slices.ContainsFunc(p.Claims, named) {
+	if v.acceptsLoss(p) {
 		return verdict{}
 	}
 	return wait(report.LocalData, "what it wrote to the hostPath "+strings.Join(paths, " and ")+" would be deleted with its node "+
 		"(to accept that, set "+acceptingLine(p.Namespace, p.Workload.Name)+")")
+}
+
+// claimRule keeps a pod whose claim is being deleted. Only the pod holds that up.
+func claimRule(v *view, move Move) verdict {
+	p := move.Pod
+	for _, name := range p.Claims {
+		if claim := v.cluster.Claims[name]; claim != nil && claim.DeletionTimestamp != nil && !v.acceptsLoss(p) {
+			return wait(report.LocalData, "its claim "+name+" is being deleted, so it would not get its data back "+
+				"(to accept that, set "+acceptingLine(claim.Namespace, claim.Name)+")")
+		}
+	}
+	return verdict{}
+}
+
+// acceptsLoss reports whether drain.evictHeldPods names a pod's workload, or one of its claims.
+func (v *view) acceptsLoss(p *snapshot.Pod) bool {
+	named := func(claim string) bool { return v.roll.accepts(p.Namespace, path.Base(claim)) }
+	return v.roll.accepts(p.Namespace, p.Workload.Name) || slices.ContainsFunc(p.Claims, named)
 }
 
 // requireNoStrandedVolume stops for a claim whose data is on an old node, and that no pod there speaks for.

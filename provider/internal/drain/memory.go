@@ -36,7 +36,19 @@ type Memory struct {
 	rescued map[snapshot.Workload]bool
 	// firstMove is the snapshot's count of pods seen when a workload's first pod was moved.
 	firstMove map[snapshot.Workload]int
-	returns   map[snapshot.Workload]int
+	// lastMove is the same for its latest.
+	lastMove map[snapshot.Workload]int
+	returns  map[snapshot.Workload]int
+	// tolerant holds the moved workloads whose pods tolerate the cordon.
+	tolerant map[snapshot.Workload]bool
+	faults   map[snapshot.Workload]Faults
+	// residents holds, for each old group, the workloads that were on its nodes when its drain began.
+	residents map[string]map[snapshot.Workload]bool
+	// emptiedAt is when each node in turn was first seen to have no pod left to move.
+	emptiedAt map[string]time.Time
+	// surgeRefusals says why some workloads cannot surge, and lapsedSurges how often a pod's surge was undone.
+	surgeRefusals map[snapshot.Workload]string
+	lapsedSurges  map[types.UID]int
 
 	// goingAt is when a workload was last seen to have a pod on its way out.
 	goingAt map[snapshot.Workload]time.Time
@@ -74,12 +86,13 @@ type override struct {
 
 // attempt is the latest request about one pod or node.
 type attempt struct {
-	how      How
-	probe    bool
-	inFlight bool
-	err      error
-	failures int
-	retryAt  time.Time
+	how        How
+	probe      bool
+	inFlight   bool
+	err        error
+	failures   int
+	retryAt    time.Time
+	answeredAt time.Time
 	// version is that of the node, or of the pod's budget, when the request was sent.
 	version string
 	// declined is true when the pod certainly stays: a budget said no.
@@ -102,6 +115,9 @@ func NewMemory() *Memory {
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{}, movedOff: map[snapshot.Workload]string{},
 		arrived: map[snapshot.Workload]int{}, excluding: map[string]bool{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
 		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, strayTries: map[snapshot.Workload]int{},
+		lastMove: map[snapshot.Workload]int{}, tolerant: map[snapshot.Workload]bool{}, faults: map[snapshot.Workload]Faults{},
+		residents: map[string]map[snapshot.Workload]bool{}, emptiedAt: map[string]time.Time{},
+		surgeRefusals: map[snapshot.Workload]string{}, lapsedSurges: map[types.UID]int{},
 	}
 }
 
@@ -128,7 +144,12 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	d.roll.Ledger.begin(d.view)
 	raise(d.roll.Ledger.Best)
 	for _, n := range d.old {
-		raise(d.bestOf(n))
+		if m.residents[n.Group] == nil {
+			m.residents[n.Group] = map[snapshot.Workload]bool{}
+		}
+		for w, best := range d.bestOf(n) {
+			m.residents[n.Group][w], bests[w] = true, max(bests[w], best, d.bestBeforeNewGroup(w))
+		}
 		raise(n.Best)
 	}
 	for _, n := range d.new {
@@ -165,12 +186,23 @@ func (m *Memory) End() {
 func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	for w, t := range plan.tallies {
 		m.best[w] = t.best
+		if t.faults != (Faults{}) {
+			m.faults[w] = t.faults
+		}
 		if len(t.going) > 0 {
 			m.goingAt[w] = now
 		}
 		if t.arrived > m.arrived[w] {
 			m.arrived[w], m.advancedAt = t.arrived, now
 		}
+	}
+	for _, name := range plan.emptied {
+		if _, seen := m.emptiedAt[name]; !seen {
+			m.emptiedAt[name] = now
+		}
+	}
+	for _, p := range plan.lapsed {
+		m.forgetLapsedSurge(p)
 	}
 	for _, mark := range plan.Marks {
 		m.marks[mark.Node] = m.marks[mark.Node].again(mark.version)
@@ -189,7 +221,11 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	}
 	for _, move := range plan.Moves {
 		p := move.Pod
-		m.movedOff[p.Workload] = p.Node.Group
+		m.movedOff[p.Workload], m.lastMove[p.Workload] = p.Node.Group, c.PodsSeen
+		delete(m.emptiedAt, p.NodeName)
+		if p.ToleratesCordon {
+			m.tolerant[p.Workload] = true
+		}
 		if move.rescues {
 			m.rescued[p.Workload] = true
 		}
@@ -208,7 +244,7 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		var version string
 		if len(move.budgets) > 0 {
 			b := move.budgets[0]
-			version = b.ResourceVersion
+			version, m.lastMove[b.Pool()] = b.ResourceVersion, c.PodsSeen
 			if m.covered[b.UID] == nil {
 				m.covered[b.UID] = map[snapshot.Workload]bool{}
 			}
@@ -225,6 +261,11 @@ func (m *Memory) Marked(mark Mark, err error, now time.Time) { m.marks[mark.Node
 
 // Moved records the answer to a move.
 func (m *Memory) Moved(move Move, err error, now time.Time) {
+	if move.How == Surge && IsDenial(err) {
+		delete(m.moves, move.Pod.UID)
+		m.surgeRefusals[move.Pod.Workload] = err.Error()
+		return
+	}
 	a := m.moves[move.Pod.UID]
 	a.declined = isDecline(err, move)
 	if a.declined {
@@ -276,6 +317,11 @@ func (m *Memory) mayGo(p *snapshot.Pod) bool {
 	return a != nil && !a.declined && (a.how != Surge || !p.Surged)
 }
 
+func (m *Memory) wasRefused(p *snapshot.Pod) bool {
+	a := m.moves[p.UID]
+	return a != nil && a.err != nil
+}
+
 func (m *Memory) accepted(p *snapshot.Pod) bool {
 	a := m.moves[p.UID]
 	return a != nil && !a.inFlight && a.err == nil
@@ -296,7 +342,7 @@ func (a *attempt) again(version string) *attempt {
 }
 
 func (a *attempt) answered(err error, now time.Time) {
-	a.inFlight, a.err = false, err
+	a.inFlight, a.err, a.answeredAt = false, err, now
 	if err == nil {
 		return
 	}

@@ -31,6 +31,10 @@ func (d *decision) move(p *snapshot.Pod) {
 	if d.moving[p] || d.admission.finishesOnly && !d.hasBegunToMove(p) {
 		return
 	}
+	if d.surgeLapsed(p) {
+		d.plan.lapsed, d.recheck, d.moving[p] = append(d.plan.lapsed, p), d.now, true
+		return
+	}
 	r := d.consider(p)
 	move := r.move
 	move.rescues = d.needsRescue(p)
@@ -51,15 +55,9 @@ func (d *decision) move(p *snapshot.Pod) {
 		d.spent[move.budgets[0]] += move.cost
 	}
 	if t := d.tally(p.Workload); !d.memory.mayGo(p) {
-		t.going = append(t.going, p)
-		switch {
-		case !p.Serving():
-			t.unreadyOnOld--
-		case p.Surged:
-			t.surged--
-		default:
-			t.ready--
-			t.asked++
+		t.noteAsked(p)
+		if pool, pooled := d.poolOf(p); pooled {
+			d.tally(pool).noteAsked(p)
 		}
 	}
 }
@@ -71,6 +69,11 @@ func (v *view) hasBegunToMove(p *snapshot.Pod) bool {
 // heed does what the rules have left to the decision.
 func (d *decision) heed(r ruling) {
 	d.plan.Warnings = append(d.plan.Warnings, r.warnings...)
-	d.hostnames.note(r.place)
-	r.place.Reserve()
+	if r.question != nil {
+		d.plan.Questions = append(d.plan.Questions, *r.question)
+	}
+	if r.place != nil {
+		d.hostnames.note(*r.place)
+		r.place.Reserve()
+	}
 }

@@ -31,7 +31,7 @@ func (m *Memory) overrule(blockers []report.Blocker) {
 			m.overruled[override{cause: report.Job, workload: b.Workload}] = true
 		case report.Volume:
 			m.overruled[override{cause: report.Volume, node: b.Node}] = true
-		case report.Misfit: // its replacement is sure not to come
+		case report.Misfit, report.Inadmissible: // its replacement is sure not to come
 			m.overruled[override{cause: report.Replacement, workload: b.Workload}] = true
 			fallthrough
 		default:

@@ -65,6 +65,9 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	// Such a wait counts as progress for as long as all is well.
 	until := plan.Barriers.WaitsUntil()
 	waiting := !until.IsZero() && !plan.Barriers.Halt() && plan.Draining == 0 && plan.Cordoned == plan.OldNodes
+	if plan.waitsUntil.After(until) && !plan.Barriers.Halt() {
+		until, waiting = plan.waitsUntil, true
+	}
 	if waiting || p.waiting {
 		p.Restart(now)
 	}
@@ -79,15 +82,29 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	if p.stuck.IsZero() {
 		p.stuck = now
 	}
-	certain := func(b report.Blocker) bool { return b.Cause == report.Misfit || b.Cause == report.LocalData }
-	switch {
-	case p.roll.Force || countFunc(plan.Blockers, certain) < len(plan.Blockers):
-	case plan.Blockers[0].Cause == report.Misfit:
-		return Earliest(p.StallsAt(), p.stuck.Add(misfitGrace)), "stopped: some pods fit on no node that stays"
-	default:
-		return p.stuck, "stopped: some pods would lose their data"
+	uncertain := func(b report.Blocker) bool { why, _ := certainStop(b.Cause); return why == "" }
+	if p.roll.Force || slices.ContainsFunc(plan.Blockers, uncertain) {
+		return p.StallsAt(), p.stalled()
 	}
-	return p.StallsAt(), p.stalled()
+	why, grace := certainStop(plan.Blockers[0].Cause)
+	return Earliest(p.StallsAt(), p.stuck.Add(grace)), why
+}
+
+// certainStop says why the roll stops, and how soon, for a cause that no wait ends.
+func certainStop(cause report.Cause) (why string, grace time.Duration) {
+	switch cause {
+	case report.Misfit:
+		return "stopped: some pods fit on no node that stays", misfitGrace
+	case report.Inadmissible:
+		return "stopped: some pods could not come back", misfitGrace
+	case report.LocalData:
+		return "stopped: some pods would lose their data", 0
+	case report.SurgeRefused:
+		return "stopped: some pods cannot be surged", 0
+	case report.Returning:
+		return "stopped: some pods keep coming back", 0
+	}
+	return "", 0
 }
 
 func (p *StallClock) stalled() string {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -14,6 +15,8 @@ import (
 type Plan struct {
 	Marks []Mark
 	Moves []Move
+	// Questions are the dry runs that moves wait for.
+	Questions []Question
 
 	report.Status
 	Done bool
@@ -41,7 +44,13 @@ type Plan struct {
 	setAside int
 	// balancersDue is when the last wait for a load balancer ends, or zero.
 	balancersDue time.Time
-	turnover     turnover
+	// waitsUntil is when the last of the other waits ends that are no stall, or zero.
+	waitsUntil time.Time
+	turnover   turnover
+	// emptied names the nodes in turn that have no pod left to move.
+	emptied []string
+	// lapsed are the pods whose surge somebody has undone.
+	lapsed []*snapshot.Pod
 }
 
 // turnover counts instances. Each of these steps can take minutes, and so is progress by itself.
@@ -81,6 +90,8 @@ func (p Plan) Disrupts() bool {
 type Move struct {
 	Pod *snapshot.Pod
 	How How
+	// Owner is the Deployment that is to own a surged pod.
+	Owner types.UID
 
 	budgets []*snapshot.Budget
 	// cost is what the move takes from its budget.

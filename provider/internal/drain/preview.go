@@ -14,6 +14,8 @@ import (
 // Preview says where a roll would stand if it began now, by putting each pod on the
 // old nodes to the rules that Decide applies. With no template, it does not judge fit.
 func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Time) report.Status {
+	dryRuns := roll.DryRuns
+	roll.DryRuns = nil // it has asked all that it will
 	roll.Surplus, roll.Coming = roll.ChooseSurplus(c, now), template
 	d := preview{newDecision(c, NewMemory(), roll, now)}
 	rooms, wait := d.rooms(template), d.balancerWait()
@@ -25,7 +27,11 @@ func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Ti
 		for _, p := range pods {
 			d.plan.PodsLeft++
 			d.space = rooms.of(p.Workload)
-			if cause, reason := d.obstacle(p); reason != "" {
+			cause, reason := d.obstacle(p)
+			if refusal := dryRuns.refusal(p); refusal.wait && reason == "" {
+				cause, reason = refusal.cause, refusal.reason
+			}
+			if reason != "" {
 				d.block(report.Blocker{Subject: p.String(), Cause: cause, Reason: reason, Workload: p.Workload.String()})
 			}
 			if reason := d.gap(p); reason != "" {

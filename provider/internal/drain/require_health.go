@@ -60,7 +60,7 @@ func (d *decision) successorTrouble() string {
 		return ""
 	}
 	subject := "the new group " + s.Name
-	shortfall := subject + " " + d.countHealthy(d.baseline.workingDaemonSets(d.cluster))
+	shortfall := subject + " " + d.countHealthy(d.requiredDaemonSets())
 	if s.Trouble != "" {
 		return subject + " is " + s.Trouble
 	}
@@ -144,7 +144,7 @@ func (d *decision) startingNewNodes() int {
 	if missing <= 0 {
 		return 0
 	}
-	daemonSets := d.baseline.workingDaemonSets(d.cluster)
+	daemonSets := d.requiredDaemonSets()
 	return max(0, missing-countFunc(d.new, func(n *snapshot.Node) bool {
 		return n.Cordoned || !n.Ready && n.Movable > 0 || d.now.Sub(n.Object.CreationTimestamp.Time) > joinTime && d.nodeTrouble(n, daemonSets) != ""
 	}))

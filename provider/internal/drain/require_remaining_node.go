@@ -17,7 +17,10 @@ const joinTime = 15 * time.Minute
 // requireRemainingNode ends a teardown when no node stays that takes pods. A provider cannot tell a destroy from a removal, but the cluster can.
 func (d *decision) requireRemainingNode() {
 	takesPods := func(n *snapshot.Node) bool { return n.Object.Labels["eks.amazonaws.com/compute-type"] != "fargate" }
-	if d.roll.Teardown != nil && !slices.ContainsFunc(open(d.cluster.Nodes, d.roll), takesPods) && len(d.startingNodes()) == 0 {
+	if d.roll.Teardown == nil || slices.ContainsFunc(open(d.cluster.Nodes, d.roll), takesPods) {
+		return
+	}
+	if len(d.startingNodes()) == 0 && !d.karpenterStays() {
 		d.bar(report.Barrier{Cause: report.NoNodeStays, Effect: report.Ends, Reason: "no other node is Ready and schedulable"})
 	}
 }

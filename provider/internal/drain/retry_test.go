@@ -46,18 +46,15 @@ func TestARefusedPodDoesNotKeepItsBrokenSiblingFromMoving(t *testing.T) {
 	expect(t, w, "evict web-0")
 }
 
-func TestAPodIsLeftBehindOnlyWithinItsFloor(t *testing.T) {
+func TestOnlyForceLeavesAPodToEndWithItsNode(t *testing.T) {
 	const comesBack = "Deployment shop/web tolerates the cordon, and its pods keep coming back"
 	for name, c := range map[string]struct {
 		app   app
 		nodes []string
-		says  string
 	}{
-		"one replica is one step": {web, []string{"old-0"}, ""},
-		"so is one of three":      {web, []string{"old-0", "new-0", "new-0"}, ""},
-		"two are not":             {web, []string{"old-0", "old-0", "new-0"}, "without them 1 of its 3 pods would be Ready"},
-		"a budget may allow two":  {web.budget(1), []string{"old-0", "old-0", "new-0"}, ""},
-		"but not all":             {web.budget(1), []string{"old-0", "old-0"}, "without them PodDisruptionBudget shop/web would have 0 healthy, and it needs 1"},
+		"one replica":              {web, []string{"old-0"}},
+		"one of three":             {web, []string{"old-0", "new-0", "new-0"}},
+		"two that a budget allows": {web.budget(1), []string{"old-0", "old-0", "new-0"}},
 	} {
 		w := newWorld(1, 1)
 		w.add(c.app, c.nodes...)
@@ -69,12 +66,10 @@ func TestAPodIsLeftBehindOnlyWithinItsFloor(t *testing.T) {
 			plan, moves = w.run()
 		}
 
-		require.Equal(t, c.says == "", plan.Done, name)
-		if c.says != "" {
-			assert.Equal(t, []string{"shop/web-0 and 1 more: " + comesBack + "; " + c.says}, report.Summarize(plan.Blockers), name)
-			w.roll.Force = true
-			w.stall(plan)
-			assert.True(t, expect(t, w).Done, name)
-		}
+		require.False(t, plan.Done, name)
+		assert.Contains(t, says(plan), comesBack, name)
+		w.roll.Force = true
+		w.stall(plan)
+		assert.True(t, expect(t, w).Done, name)
 	}
 }

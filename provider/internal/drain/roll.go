@@ -40,6 +40,8 @@ type Roll struct {
 	// Owner is the component's id, which names the roll's Lease. Ledger is what that holds.
 	Owner  string
 	Ledger *Ledger
+	// DryRuns holds what the API server has said of the pods to come.
+	DryRuns *DryRuns
 	// RollsBack is true when a roll that has done harm is taken back, which drain.force must then not cover up.
 	RollsBack bool
 	// Debug has a plan explain each decision.

@@ -31,7 +31,7 @@ func budgetRule(v *view, move Move) verdict {
 	case p.Serving():
 		move.cost, reason = 1, v.budgetRefusal(move)
 		send = reason == "" || v.worthProbing(move, last)
-	case declined && v.isDeadlocked(move):
+	case declined && (v.isDeadlocked(move) || v.servedNobody(p)):
 		move, send = Move{Pod: p, How: Delete}, true
 	case declined:
 		// The rules for an unready pod are the API server's to apply, so we ask whenever the budget changes.

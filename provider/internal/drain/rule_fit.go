@@ -22,13 +22,15 @@ func fitRule(v *view, move Move) verdict {
 	}
 	place := space.Place(p, move.How == Surge)
 	if place.Fits() {
-		return verdict{place: place}
+		return verdict{place: &place}
 	}
-	if place.Lasting && move.How != Surge && v.mayRunShort(p) {
+	if place.Lasting && move.How != Surge && (v.mayRunShort(p) || v.hasGained(p)) {
 		return verdict{}
 	}
 	said := v.whyNoPlace(move, place, space)
-	said.place = place
+	if said.place == nil {
+		said.place = &place
+	}
 	return said
 }
 
@@ -38,6 +40,12 @@ func (v *view) whyNoPlace(move Move, place fit.Finding, space *fit.Room) verdict
 		if starting := v.awaitStartingNode(p); starting.wait {
 			return starting
 		}
+	}
+	if place.Lasting {
+		if said, called := v.callForNode(move, space.Preview); called {
+			return said
+		}
+		reason += v.unreadNodePools()
 	}
 	if move.How == Surge && place.Lasting && space.Fresh().Take(p) {
 		reason += "; it would fit with drain.surge: false"
@@ -85,7 +93,7 @@ func (v *view) onTheirWay(w snapshot.Workload) []*snapshot.Pod {
 	missing := t.best - t.live()
 	models := t.going
 	if missing > 0 && len(models) == 0 {
-		models = snapshot.ByName(v.cluster.Workloads[w])
+		models = snapshot.ByName(v.cluster.PodsOf(w))
 	}
 	for i := 0; i < missing && len(models) > 0; i++ {
 		pods = append(pods, models[i%len(models)])

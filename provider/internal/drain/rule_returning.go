@@ -1,67 +1,76 @@
 package drain
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 // maxReturns is how often, for each replica, a pod that came back to an old node is evicted again.
-const maxReturns = 3
+const maxReturns = 10
 
-// returningRule is for a pod that tolerates the cordon, and is put back on an old node every time
-// that it is evicted. In the end it goes down with its node, if its workload can spare it.
+// returningRule is for a pod that tolerates the cordon. A replacement that lands on an old node does not count:
+// it goes again, and until it has, no other pod of its workload does.
 func returningRule(v *view, move Move) verdict {
-	if p := move.Pod; v.keepsReturning(p) {
-		return wait(report.Returning, describeReturning(p)+"; "+v.brokenFloor(p))
+	p := move.Pod
+	if v.keepsReturning(p) {
+		return wait(report.Returning, describeReturning(p))
+	}
+	if !p.ToleratesCordon || v.cameBack(p) || !p.Serving() {
+		return verdict{}
+	}
+	for _, other := range v.cluster.Workloads[p.Workload] {
+		if v.cameBack(other) && !other.Terminating() && v.exempt(other) == "" {
+			return wait(report.Replacement, "")
+		}
 	}
 	return verdict{}
 }
 
+// returningExemption lets drain.force leave such a pod to end with its node.
 func returningExemption(v *view, p *snapshot.Pod) string {
-	if v.keepsReturning(p) && v.mayEndWithNode(p) {
+	if v.keepsReturning(p) && !p.Terminating() && v.dependentWebhook(p) == nil && v.overruled(report.Returning, p.Workload) {
 		return describeReturning(p)
 	}
 	return ""
 }
 
-func (v *view) mayEndWithNode(p *snapshot.Pod) bool {
-	return !p.Terminating() && v.dependentWebhook(p) == nil && (v.overruled(report.Returning, p.Workload) || v.brokenFloor(p) == "")
+// wayBackExemption keeps such a pod from stopping a rollback, which leaves its node standing.
+func wayBackExemption(v *view, p *snapshot.Pod) string {
+	if v.keepsReturning(p) && !p.Terminating() {
+		return describeReturning(p)
+	}
+	return ""
 }
+
+func (v *view) cameBack(p *snapshot.Pod) bool { return p.Node.Leaving && v.memory.cameBack(p) }
 
 func (v *view) keepsReturning(p *snapshot.Pod) bool {
 	m := v.memory
-	return m.moves[p.UID] == nil && p.Node.Leaving && m.cameBack(p) && m.returns[p.Workload] >= maxReturns*max(1, v.tally(p.Workload).best)
+	return m.moves[p.UID] == nil && v.cameBack(p) && m.returns[p.Workload] >= maxReturns*max(1, v.tally(p.Workload).best)
 }
 
 func describeReturning(p *snapshot.Pod) string {
 	return p.Workload.String() + " tolerates the cordon, and its pods keep coming back"
 }
 
-// brokenFloor says which floor would break if the pods that keep coming back ended with their nodes.
-func (v *view) brokenFloor(p *snapshot.Pod) string {
-	survivors := func(pods map[string]*snapshot.Pod, covers func(*snapshot.Pod) bool) (n int) {
-		for _, other := range pods {
-			if covers(other) && other.Serving() && !v.memory.mayGo(other) && !v.keepsReturning(other) {
-				n++
-			}
-		}
-		return n
+func returningNotice(_ *view, p *snapshot.Pod) string {
+	if !mayReturn(p) {
+		return ""
 	}
-	if webhook := v.dependentWebhook(p); webhook != nil {
-		return "without them the webhook " + webhook.Name + " would let no pod be created"
-	}
-	budgets := v.cluster.BudgetsCovering(p)
-	for _, b := range budgets {
-		if n := survivors(v.cluster.Pods, b.Covers); n < b.Needed {
-			return fmt.Sprintf("without them PodDisruptionBudget %s would have %d healthy, and it needs %d", snapshot.Key(b), n, b.Needed)
+	return "it tolerates the cordon, so it moves first, and again if it lands on an old node; the roll stops if it keeps doing so"
+}
+
+func mayReturn(p *snapshot.Pod) bool { return p.ToleratesCordon && p.Movable() && p.Replaced() }
+
+// cordonTolerant lists the pods on the old nodes that may come back to them, by name.
+func (v *view) cordonTolerant() (pods []*snapshot.Pod) {
+	for _, p := range v.cluster.CordonTolerant {
+		if mayReturn(p) && !p.Terminating() && v.roll.retires(p.Node) && v.exempt(p) == "" {
+			pods = append(pods, p)
 		}
 	}
-	t := v.tally(p.Workload)
-	n := survivors(v.cluster.Workloads[p.Workload], func(*snapshot.Pod) bool { return true })
-	if (len(budgets) == 0 || p.Workload.Kind == snapshot.KindStatefulSet) && n < t.best-t.step {
-		return fmt.Sprintf("without them %d of its %d pods would be Ready", n, t.best)
-	}
-	return ""
+	slices.SortFunc(pods, snapshot.CompareNames)
+	return pods
 }

@@ -13,7 +13,8 @@ import (
 // until its replacement is Ready. No pod is down meanwhile, so no floor sets the pace.
 func surgeRule(v *view, move Move) verdict {
 	p, w := move.Pod, move.Pod.Workload
-	if !p.Serving() || !v.wantsSurge(move) || v.overruled(report.Replacement, w) || v.overruled(report.Refused, w) {
+	overruled := v.overruled(report.Replacement, w) || v.overruled(report.Refused, w) || v.overruled(report.SurgeRefused, w)
+	if !p.Serving() || overruled || !v.wantsSurge(move) {
 		return verdict{}
 	}
 	return v.judgeSurge(p, v.tallyFor(p))
@@ -23,6 +24,8 @@ func surgeRule(v *view, move Move) verdict {
 func (v *view) wantsSurge(move Move) bool {
 	p, t := move.Pod, v.tallyFor(move.Pod)
 	switch {
+	case v.cameBack(p) && t.surged > 0: // the pod that it was to replace still serves
+		return false
 	case v.roll.NoSurge, !p.Surged && v.mayRunShort(p) && !v.unpromisedRoom().Place(p, true).Fits():
 		return false
 	case v.roll.Surge, p.Surged, t.ready+len(t.settling)+t.surged <= 1 && (t.best <= 1 || v.floorShortage(move) == "" && allowsOne(move.budgets)):
@@ -54,14 +57,20 @@ func (v *view) judgeSurge(p *snapshot.Pod, t *tally) verdict {
 		}
 	case !canSurge(v.cluster, p):
 		return verdict{}
+	case v.memory.surgeRefusals[w] != "":
+		return surgeRefused(w, v.memory.surgeRefusals[w])
 	case max(t.best-t.ready, v.extraPods(t)) >= v.cluster.Controllers[w].MaxSurge:
 		return wait(report.Replacement, w.String()+" has as many replacements on their way as its maxSurge allows: "+t.shortfall())
 	case quota == "":
-		return verdict{instead: &Move{Pod: p, How: Surge}}
+		return verdict{instead: new(v.surge(p))}
 	case v.surgeUnderWay(p.Namespace) || !v.givesWayToQuota(p, t):
 		return wait(report.Room, "ResourceQuota "+quota+" has no room for its replacement")
 	}
 	return verdict{warnings: []string{w.String() + " cannot start an extra pod within ResourceQuota " + quota + ", so its old pods go first, within its floor"}}
+}
+
+func (v *view) surge(p *snapshot.Pod) Move {
+	return Move{Pod: p, How: Surge, Owner: v.cluster.Controllers[p.Workload].UID}
 }
 
 // extraPods counts a surged pod from the request to surge it until its eviction has been accepted.

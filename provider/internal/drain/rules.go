@@ -13,11 +13,13 @@ type rule func(*view, Move) verdict
 
 // rules are asked in this order, and the first to say wait has the last word.
 func rules() []rule {
-	return slices.Concat(podRules(), []rule{dataRule}, floorRules(), []rule{lastingPlaceRule, fitRule})
+	return slices.Concat(podRules(), []rule{dataRule}, floorRules(), []rule{lastingPlaceRule, fitRule, admissionRule})
 }
 
 // rulesOfAnyMove leaves out those that hold only because the old nodes are to end.
-func rulesOfAnyMove() []rule { return slices.Concat(podRules(), floorRules(), []rule{fitRule}) }
+func rulesOfAnyMove() []rule {
+	return slices.Concat(podRules(), floorRules(), []rule{fitRule, admissionRule})
+}
 
 // podRules ask whether the pod itself may go.
 func podRules() []rule {
@@ -26,6 +28,8 @@ func podRules() []rule {
 		sidecarRule,
 		heldRule,
 		bareRule,
+		claimRule,
+		trialRule,
 	}
 }
 
@@ -37,6 +41,8 @@ func floorRules() []rule {
 		siblingRule,
 		surgeRule,
 		floorRule,
+		poolRule,
+		leaderRule,
 		switchoverRule,
 		webhookRule,
 		injectorRule,
@@ -67,6 +73,8 @@ func notices() []notice {
 		preStopNotice,
 		siblingNotice,
 		availableNotice,
+		returningNotice,
+		graceNotice,
 	}
 }
 
@@ -80,7 +88,9 @@ type verdict struct {
 	instead  *Move
 	warnings []string
 	// place is where the pod's replacement would go, or what is in its way.
-	place fit.Finding
+	place *fit.Finding
+	// question is a dry run that the request waits for.
+	question *Question
 }
 
 func wait(cause report.Cause, reason string) verdict {
@@ -98,14 +108,14 @@ type ruling struct {
 func (v *view) consider(p *snapshot.Pod) ruling {
 	last, w := v.memory.moves[p.UID], p.Workload
 	move := Move{Pod: p, budgets: v.cluster.BudgetsOf(p)}
-	if v.overruled(report.Budget, w) || v.overruled(report.Refused, w) {
+	if v.overruled(report.Budget, w) || v.overruled(report.Refused, w) || v.isSurplus(move) {
 		move = Move{Pod: p, How: Delete}
 	}
 	switch {
 	case !p.Terminating() && last != nil && last.inFlight && last.probe && len(move.budgets) > 0:
 		return ruling{move: move, verdict: wait(report.Budget, describeBudgets(move.budgets))}
 	case p.Terminating() || v.memory.mayGo(p) && last.err == nil:
-		return ruling{move: move, verdict: wait(report.Terminating, "it is still terminating")}
+		return ruling{move: move, verdict: wait(report.Terminating, v.whyTerminating(p))}
 	case !v.memory.mayGo(p):
 		return v.judge(move)
 	}
@@ -126,7 +136,10 @@ func (v *view) judge(move Move) ruling {
 		if said.instead != nil {
 			r.move, r.by = *said.instead, rule
 		}
-		r.warnings, r.place = append(r.warnings, said.warnings...), said.place // only the last rule finds one
+		r.warnings, r.question = append(r.warnings, said.warnings...), said.question
+		if said.place != nil {
+			r.place = said.place
+		}
 		switch {
 		case said.wait && !v.overruled(said.cause, move.Pod.Workload):
 			r.wait, r.cause, r.reason, r.by = true, said.cause, said.reason, rule

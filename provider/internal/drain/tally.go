@@ -9,12 +9,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-const (
-	// clockSlack allows for a difference between our clock and the API server's.
-	clockSlack = time.Minute
-	// operatorDelay is how long an operator may take to replace a pod before we take it to want fewer.
-	operatorDelay = 5 * time.Minute
-)
+// clockSlack allows for a difference between our clock and the API server's.
+const clockSlack = time.Minute
 
 // tally is where a workload stands, counting the moves already asked for.
 type tally struct {
@@ -41,14 +37,15 @@ type tally struct {
 	awaited string
 	// createFailure is why no replacement can be made, if that is known.
 	createFailure string
+	faults        Faults
 }
 
 func (v *view) tally(w snapshot.Workload) *tally {
 	if t := v.tallies[w]; t != nil {
 		return t
 	}
-	t := &tally{step: 1}
-	for _, p := range v.cluster.Workloads[w] {
+	t, onTrial := &tally{step: 1, faults: v.faultsOf(w)}, 0
+	for _, p := range v.cluster.PodsOf(w) {
 		if p.Serving() && !p.Node.Leaving {
 			t.arrived++
 		}
@@ -69,6 +66,8 @@ func (v *view) tally(w snapshot.Workload) *tally {
 			}
 		case p.Surged:
 			t.surged, t.surging = t.surged+1, append(t.surging, p)
+		case v.isOnTrial(p, t.faults):
+			t.settling, t.awaited, onTrial = append(t.settling, p), report.Brief(crashTrial)+", in a workload that has been crashing", onTrial+1
 		case v.isAvailable(p):
 			t.ready++
 		default:
@@ -79,10 +78,11 @@ func (v *view) tally(w snapshot.Workload) *tally {
 	slices.SortFunc(t.surging, snapshot.CompareNames)
 	slices.SortFunc(t.unready, snapshot.CompareNames)
 
-	t.best = max(t.ready+len(t.settling), v.memory.best[w], v.promised[w])
+	t.best = max(t.ready+len(t.settling)-onTrial, v.memory.best[w], v.promised[w])
 	if owner := v.cluster.Controllers[w]; owner != nil {
-		t.best, t.step, t.createFailure = min(t.best, owner.Replicas), owner.Step, owner.CreateFailure
-	} else if w.Watched() || !v.awaitsOperator(w) {
+		unplaced := min(t.faults.Unplaced, countFunc(t.unready, func(p *snapshot.Pod) bool { return p.Unschedulable != "" }))
+		t.best, t.step, t.createFailure = min(t.best, max(0, owner.Replicas-unplaced)), owner.Step, owner.CreateFailure
+	} else if w.Watched() || !v.awaitsOperator(w, t) {
 		// The controller is gone, or is an operator's whose size only its pods tell.
 		t.best = min(t.best, t.live()+len(t.going))
 	}
@@ -104,10 +104,18 @@ func (t tally) beforeAsking(p *snapshot.Pod) *tally {
 	return &t
 }
 
-// awaitsOperator reports whether a missing pod may be one that its operator has yet to make.
-func (v *view) awaitsOperator(w snapshot.Workload) bool {
-	began, promised := v.promisedAt[w]
-	return (promised || v.memory.rescued[w]) && (!v.due(began.Add(operatorDelay)) || !v.due(v.memory.goingAt[w].Add(operatorDelay)))
+// noteAsked counts a pod that the decision has asked to go.
+func (t *tally) noteAsked(p *snapshot.Pod) {
+	t.going = append(t.going, p)
+	switch {
+	case !p.Serving():
+		t.unreadyOnOld--
+	case p.Surged:
+		t.surged--
+	default:
+		t.ready--
+		t.asked++
+	}
 }
 
 // down reports whether the workload has lost a pod, and not merely been asked for one.

@@ -69,7 +69,7 @@ func (d preview) mayGrow() bool { return d.cluster.HasAutoscaler() || d.roll.InW
 // requireTotalRoom finds the pods too many for the nodes, whichever of them the scheduler lets share one.
 func (d preview) requireTotalRoom(p *NodeTemplate) {
 	nodes := d.lastingNodes()
-	unbounded := slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
+	unbounded := len(d.cluster.NodePools) > 0 || slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
 	if !d.roll.Shrinks {
 		if p == nil || !p.SameSize || p.Size == 0 || d.roll.New != nil || len(d.old) == 0 || d.mayGrow() {
 			return

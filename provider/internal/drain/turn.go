@@ -30,10 +30,14 @@ func (d *decision) drain(n *snapshot.Node) {
 	if d.updateTurn(n, pods) {
 		return
 	}
+	if len(pods) == 0 {
+		d.plan.emptied = append(d.plan.emptied, n.Name)
+	}
+	othersFirst := d.moveTolerantPods(n)
 	// A critical pod goes last, but not after a pod that may be waiting to follow it.
 	ordinary := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return !p.Critical && !p.PerNode && len(p.Placement.Affinity) == 0 })
 	for _, p := range pods {
-		if !p.Critical || !ordinary || n.Unreachable {
+		if isNext := !othersFirst && (!p.Critical || !ordinary); isNext || n.Unreachable || d.hasBegunToMove(p) {
 			d.move(p)
 		}
 	}
@@ -48,13 +52,17 @@ func (d *decision) drain(n *snapshot.Node) {
 			}
 		}
 	}
+	if othersFirst {
+		return
+	}
 	d.yield(n, pods)
 	if n.Turn.Yielded && len(d.underWay(n)) > 0 {
 		return
 	}
-	if len(pods) == 0 && d.detached(n) && recovered {
+	emptied := d.emptiedAt(n)
+	if len(pods) == 0 && d.detached(n) && recovered && d.requireWhole(d.collateral(d.view, emptied.Add(longestBlip))) {
 		over := *n.Turn
-		over.Over, over.Onto = true, d.plan.successor
+		over.Over, over.Onto, over.Emptied = true, d.plan.successor, emptied
 		d.mark(n, Mark{Turn: &over, Left: len(left), Hostname: d.hostnameToShed(n)})
 	}
 }
@@ -70,8 +78,10 @@ func (v *view) turnAwaits(n *snapshot.Node, w snapshot.Workload) bool {
 
 // updateTurn records the workloads that reached the node after its turn began. It reports whether there were any.
 func (d *decision) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
-	unrecorded := func(p *snapshot.Pod) bool { _, ok := n.Turn.Best[p.Workload]; return !ok && d.answersFor(p) }
-	if !slices.ContainsFunc(pods, unrecorded) {
+	unrecorded := func(w snapshot.Workload) bool { _, ok := n.Turn.Best[w]; return !ok }
+	if !slices.ContainsFunc(pods, func(p *snapshot.Pod) bool {
+		return d.answersFor(p) && slices.ContainsFunc(d.disturbedBy(p), unrecorded)
+	}) {
 		return false
 	}
 	d.mark(n, Mark{Turn: &snapshot.Turn{Began: n.Turn.Began, Best: d.bestOf(n), Excluded: n.Turn.Excluded, Yielded: n.Turn.Yielded}})
@@ -82,7 +92,7 @@ func (d *decision) updateTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
 // when they keep it from recovering (as after a revert) or its other pods from moving.
 func (d *decision) makeWayFor(w snapshot.Workload) {
 	heldUp := func(b report.Blocker) bool {
-		return b.Workload == w.String() && (b.Cause == report.Budget || b.Cause == report.Replacement)
+		return (b.Workload == w.String() || w.Kind == snapshot.KindBudget) && (b.Cause == report.Budget || b.Cause == report.Replacement)
 	}
 	t := d.tally(w)
 	// A request that failed is repeated, or the pod would count as going for ever.
@@ -115,7 +125,14 @@ func (d *decision) detached(n *snapshot.Node) bool {
 }
 
 // answersFor reports whether a pod's turn waits for its replacement. That of a rescued pod may need others to move first.
-func (v *view) answersFor(p *snapshot.Pod) bool { return p.Replaced() && !v.needsRescue(p) }
+// An operator's pod that is left to end by itself may get none.
+func (v *view) answersFor(p *snapshot.Pod) bool {
+	if !p.Replaced() || v.needsRescue(p) {
+		return false
+	}
+	held, _ := heldBy(p, v.roll.Options, v.now)
+	return held == "" || v.cluster.Controllers[p.Workload] != nil || v.overruled(report.Held, p.Workload)
+}
 
 // lacksOnlyRescues reports whether all that a workload is short of is on nodes that were given up, and have yet to be emptied.
 func (v *view) lacksOnlyRescues(t *tally) bool {
@@ -125,14 +142,21 @@ func (v *view) lacksOnlyRescues(t *tally) bool {
 
 // bestOf covers the workloads on a node, and those that have left it.
 func (v *view) bestOf(n *snapshot.Node) map[snapshot.Workload]int {
-	bests := map[snapshot.Workload]int{}
-	for _, p := range n.Pods {
-		if p.Movable() && v.answersFor(p) {
-			bests[p.Workload] = v.tally(p.Workload).best
-		}
-	}
+	bests := v.bestsFor(slices.Collect(maps.Values(n.Pods)))
 	if n.Turn != nil {
 		maps.Copy(bests, n.Turn.Best)
+	}
+	return bests
+}
+
+func (v *view) bestsFor(pods []*snapshot.Pod) map[snapshot.Workload]int {
+	bests := map[snapshot.Workload]int{}
+	for _, p := range pods {
+		if p.Movable() && v.answersFor(p) {
+			for _, w := range v.disturbedBy(p) {
+				bests[w] = v.tally(w).best
+			}
+		}
 	}
 	return bests
 }

@@ -94,14 +94,6 @@ func TestARevertRecoversOneReplicaWhoseBudgetNeedsNone(t *testing.T) {
 	expect(t, w, "probe web-0", "delete web-0")
 }
 
-func TestOnlyAPodThatTheRollBrokeIsDeletedPastItsBudget(t *testing.T) {
-	w := newWorld(1, 1)
-	w.add(web.budget(0), "old-0")
-	w.editPod("web-0", unready)
-
-	expect(t, w, "probe web-0")
-}
-
 func TestAJobThatCannotStartIsWaitedForOnlySoLong(t *testing.T) {
 	w := newWorld(1, 1)
 	w.add(app{name: "job", kind: "Job"}.with(runsOnce), "old-0")

@@ -33,8 +33,11 @@ type view struct {
 
 	// recheck is when time alone could change an answer, or zero.
 	recheck time.Time
+	// waitsUntil is the latest time that has been awaited, or zero.
+	waitsUntil time.Time
 	// These are made on first use.
 	tallies   map[snapshot.Workload]*tally
+	pools     map[snapshot.Workload]bool
 	unsettled map[*snapshot.Budget]int
 	space     *fit.Room
 	starting  []startingNode
@@ -46,6 +49,7 @@ func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
 		direction: directionOf(roll), baseline: newBaseline(c, roll.Old), fronts: newFronts(c, roll),
 		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{},
 		moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{}, tallies: map[snapshot.Workload]*tally{},
+		pools: map[snapshot.Workload]bool{},
 	}
 	if roll.Ledger == nil {
 		v.roll.Ledger = &Ledger{}
@@ -80,10 +84,13 @@ func (v *view) due(t time.Time) bool {
 }
 
 func sortedWorkloads[V any](set map[snapshot.Workload]V) []snapshot.Workload {
-	return slices.SortedFunc(maps.Keys(set), func(a, b snapshot.Workload) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
+	return slices.SortedFunc(maps.Keys(set), compareWorkloads)
 }
+
+func compareWorkloads(a, b snapshot.Workload) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+}
+
 func countFunc[T any](items []T, counts func(T) bool) (n int) {
 	for _, item := range items {
 		if counts(item) {

@@ -65,7 +65,7 @@ func (d *decision) currentWave() wave {
 			w.waiting = append(w.waiting, n)
 		case d.needsTurn(n):
 			w.draining, w.awaitingTurn = w.draining+1, w.awaitingTurn+1
-		case n.InTurn() || !d.isClear(n):
+		case n.InTurn() || !d.isClear(n) || !d.hasFlushed(n):
 			w.draining++
 		case d.removable(n):
 			w.drained = append(w.drained, Removal{n.Name, n.Group, n.Instance})

@@ -344,7 +344,7 @@ func (w *world) run() (plan Plan, moves []string) {
 		plan = Decide(w.cluster, w.memory, w.roll, w.now)
 		w.memory.Sent(w.cluster, plan, w.now)
 		w.roll.Ledger.Record(w.cluster, plan)
-		if len(plan.Marks)+len(plan.Moves)+len(plan.chosen) == 0 {
+		if len(plan.Marks)+len(plan.Moves)+len(plan.chosen)+len(plan.lapsed) == 0 {
 			return plan, moves
 		}
 		for _, mark := range plan.Marks {

@@ -58,10 +58,7 @@ func (d *decision) yield(n *snapshot.Node, pods []*snapshot.Pod) {
 // recordSiblings makes the siblings' floors part of the node's turn, before any of them moves. It reports whether it had to.
 func (d *decision) recordSiblings(n *snapshot.Node, siblings []*snapshot.Pod) bool {
 	turn := *n.Turn
-	turn.Yielded, turn.Best = true, map[snapshot.Workload]int{}
-	for _, p := range siblings {
-		turn.Best[p.Workload] = d.tally(p.Workload).best
-	}
+	turn.Yielded, turn.Best = true, d.bestsFor(siblings)
 	maps.Copy(turn.Best, n.Turn.Best)
 	if n.Turn.Yielded && len(turn.Best) == len(n.Turn.Best) {
 		return false

@@ -33,6 +33,8 @@ type shared struct {
 	memory *drain.Memory
 	// eventsRefused is true once RBAC has refused one.
 	eventsRefused atomic.Bool
+	// dryRunsRefused is the same for a dry run.
+	dryRunsRefused atomic.Bool
 
 	mu      sync.Mutex
 	live    *snapshot.Live

@@ -43,6 +43,7 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 		return err
 	}
 	roll.Ledger, roll.Reopened, roll.Debug = lease.ledger, d.reopenedNodes(), debugging()
+	roll.DryRuns = drain.NewDryRuns()
 	changed, unsubscribe := live.Subscribe()
 	defer unsubscribe()
 	live.Update(func(c *snapshot.Cluster) {
@@ -227,6 +228,7 @@ func (r *loop) act(ctx context.Context) drain.Plan {
 			}
 		})
 	}
+	r.ask(ctx, plan.Questions)
 	for _, move := range plan.Moves {
 		r.requests.Go(func() {
 			err := send(ctx, func(ctx context.Context) error { return applyMove(ctx, r.client, move) })
@@ -267,6 +269,7 @@ func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 		// A move is sent now or decided again: after a wait in a queue, the rules may no longer allow it.
 		plan.Moves = plan.Moves[:min(len(plan.Moves), maxMoves-r.moves)]
 		r.moves += len(plan.Moves)
+		plan.Questions = r.roll.DryRuns.Ask(plan.Questions, maxRequests)
 		r.memory.Sent(c, plan, now)
 		r.roll.Ledger.Record(c, plan)
 	})

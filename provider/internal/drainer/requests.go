@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +30,8 @@ type patch struct {
 		ResourceVersion string         `json:"resourceVersion,omitempty"`
 		Labels          map[string]any `json:"labels,omitempty"`
 		Annotations     map[string]any `json:"annotations,omitempty"`
+		// Owners takes a strategic merge patch, which merges them by UID.
+		Owners []any `json:"ownerReferences,omitempty"`
 	} `json:"metadata"`
 	Spec map[string]any `json:"spec,omitempty"`
 }
@@ -51,11 +52,6 @@ func (p *patch) send(ctx context.Context, request *rest.Request) error {
 
 func (p *patch) toNode(ctx context.Context, client kubernetes.Interface, name string) error {
 	return p.send(ctx, client.CoreV1().RESTClient().Patch(types.MergePatchType).Resource("nodes").Name(name))
-}
-
-func (p *patch) toPod(ctx context.Context, client kubernetes.Interface, pod *snapshot.Pod) error {
-	p.Metadata.UID = pod.UID
-	return p.send(ctx, client.CoreV1().RESTClient().Patch(types.MergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name))
 }
 
 // setTaints writes the whole list, and so holds only for the node as it was read.
@@ -129,11 +125,7 @@ func liftTaint(ctx context.Context, client kubernetes.Interface, node string, in
 func applyMove(ctx context.Context, client kubernetes.Interface, move drain.Move) error {
 	pod := move.Pod
 	if move.How == drain.Surge {
-		// One patch, so that a pod is never out of its ReplicaSet without a mark that says so.
-		p := newPatch()
-		p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = nil
-		p.Metadata.Annotations[snapshot.SurgedAnnotation] = pod.Workload.Name + "-" + pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-		return p.toPod(ctx, client, pod)
+		return surge(ctx, podPatch(client, pod), move)
 	}
 	// The precondition spares a StatefulSet's next pod, which has the same name.
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}

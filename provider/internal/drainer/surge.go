@@ -9,8 +9,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
@@ -18,7 +19,23 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// rejoinSurged is for a stop. Outside its ReplicaSet, a pod would go on serving through any release, and outlive its Deployment.
+// surge is one patch, so that a pod is never out of its ReplicaSet without a mark that says so, nor without an owner.
+// Tools prune a pod that has none, and it would outlive its Deployment.
+func surge(ctx context.Context, request *rest.Request, move drain.Move) error {
+	pod, p := move.Pod, newPatch()
+	p.Metadata.UID, p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = pod.UID, nil
+	p.Metadata.Annotations[snapshot.SurgedAnnotation] = pod.ReplicaSet()
+	p.Metadata.Owners = []any{metav1.OwnerReference{
+		APIVersion: appsv1.SchemeGroupVersion.String(), Kind: snapshot.KindDeployment, Name: pod.Workload.Name, UID: move.Owner,
+	}}
+	return p.send(ctx, request)
+}
+
+func podPatch(client kubernetes.Interface, pod *snapshot.Pod) *rest.Request {
+	return client.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name)
+}
+
+// rejoinSurged is for a stop. Outside its ReplicaSet, a pod would go on serving through any release.
 func (r *loop) rejoinSurged(ctx context.Context) {
 	var pods []*snapshot.Pod
 	r.live.Locked(func(c *snapshot.Cluster) { pods = r.memory.Surged(c, r.roll) })
@@ -50,7 +67,7 @@ func rejoinReplicaSets(ctx context.Context, client kubernetes.Interface, nodes [
 	return nil
 }
 
-// rejoin gives a pod its label back. Its ReplicaSet then adopts it, and ends the spare pod that is least ready.
+// rejoin gives a pod its label and its owner back. Its ReplicaSet then ends the spare pod that is least ready.
 // If that is gone, nothing would adopt it, and it would have ended with the others. So it is evicted.
 func rejoin(ctx context.Context, client kubernetes.Interface, pod *snapshot.Pod) error {
 	hash, surged := pod.SurgedFrom()
@@ -58,8 +75,7 @@ func rejoin(ctx context.Context, client kubernetes.Interface, pod *snapshot.Pod)
 		hash = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	}
 	return kube.Retry(ctx, func(ctx context.Context) error {
-		named := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Workload.Name+"-"+hash).String()}
-		sets, err := client.AppsV1().ReplicaSets(pod.Namespace).List(ctx, named)
+		sets, err := client.AppsV1().ReplicaSets(pod.Namespace).List(ctx, named(pod.ReplicaSet()))
 		if err != nil {
 			return err
 		}
@@ -72,6 +88,11 @@ func rejoin(ctx context.Context, client kubernetes.Interface, pod *snapshot.Pod)
 		}
 		p := newPatch()
 		p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey], p.Metadata.Annotations[snapshot.SurgedAnnotation] = hash, nil
-		return p.toPod(ctx, client, pod)
+		adoption := controlledBy(snapshot.KindReplicaSet, &sets.Items[0])
+		p.Metadata.UID, p.Metadata.Owners = pod.UID, []any{adoption}
+		if deployment := metav1.GetControllerOfNoCopy(&sets.Items[0]); deployment != nil {
+			p.Metadata.Owners = append(p.Metadata.Owners, map[string]any{"$patch": "delete", "uid": deployment.UID})
+		}
+		return p.send(ctx, podPatch(client, pod))
 	})
 }

@@ -141,8 +141,15 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 
 // judge puts the roll to the drain's own rules.
 func (p *preview) judge(ctx context.Context, client *drainer.Drainer, planned drain.Roll, template *drain.NodeTemplate) {
-	var cni string
-	err := client.Inspect(ctx, planned.Groups, survey.PreviewBudget, func(cluster *snapshot.Cluster) {
+	var cni, unasked string
+	var err error
+	if planned.DryRuns, unasked, err = client.DryRuns(ctx, planned, survey.PreviewBudget); err != nil {
+		p.cannotTell("The cluster's pods were not looked at: " + err.Error())
+		return
+	} else if unasked != "" {
+		p.warn(unasked)
+	}
+	err = client.Inspect(ctx, planned.Groups, survey.PreviewBudget, func(cluster *snapshot.Cluster) {
 		p.status, p.clusterNodes = new(drain.Preview(cluster, planned, template, time.Now())), len(cluster.Nodes)
 		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 && !p.plan.Shrinks {
 			cni = images[0]

@@ -83,12 +83,14 @@ type Cause int
 
 // The causes, in the order that a stop lists them.
 const (
-	Misfit      Cause = iota // no node that stays can run the pod
-	Webhook                  // no pod could be created without this one, not even its replacement
-	Partition                // most of the group's nodes are, so nothing is known of the pod
-	Unstarted                // the only node for the pod has not started
-	Returning                // the pod comes back to the old nodes, and cannot be left there
-	Replacement              // an earlier move has not been made good
+	Misfit       Cause = iota // no node that stays can run the pod
+	Inadmissible              // the API server would refuse the pod's replacement
+	SurgeRefused              // the pod cannot be taken out of its ReplicaSet
+	Webhook                   // no pod could be created without this one, not even its replacement
+	Partition                 // most of the group's nodes are, so nothing is known of the pod
+	Unstarted                 // the only node for the pod has not started
+	Returning                 // the pod comes back to the old nodes, and cannot be left there
+	Replacement               // an earlier move has not been made good
 	Budget
 	Refused // the request failed for another reason
 	Bare

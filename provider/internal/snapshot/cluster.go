@@ -34,6 +34,8 @@ type Cluster struct {
 	volumes     map[string]*corev1.PersistentVolume
 	// LocalVolumes holds those of the volumes that only one node can reach.
 	LocalVolumes map[string]*corev1.PersistentVolume
+	// CordonTolerant holds the pods that a cordon does not keep away, but for those of DaemonSets.
+	CordonTolerant map[string]*Pod
 	// autoscalers holds the pods of the cluster autoscaler.
 	autoscalers map[string]*Pod
 	DaemonSets  map[Workload]*DaemonSet
@@ -76,6 +78,7 @@ func NewCluster() *Cluster {
 		Claims:          map[string]*corev1.PersistentVolumeClaim{},
 		volumes:         map[string]*corev1.PersistentVolume{},
 		LocalVolumes:    map[string]*corev1.PersistentVolume{},
+		CordonTolerant:  map[string]*Pod{},
 		autoscalers:     map[string]*Pod{},
 		DaemonSets:      map[Workload]*DaemonSet{},
 		DaemonPods:      map[Workload]int{},
@@ -231,6 +234,9 @@ func (c *Cluster) putPod(p *Pod, changed time.Time) {
 	if p.Workload.Kind == KindDaemonSet {
 		c.DaemonPods[p.Workload]++
 	}
+	if p.ToleratesCordon && p.Workload.Kind != KindDaemonSet {
+		c.CordonTolerant[Key(p)] = p
+	}
 	if p.autoscaler {
 		c.autoscalers[Key(p)] = p
 	}
@@ -264,6 +270,7 @@ func (c *Cluster) removePod(key string) *Pod {
 	c.Scheduled.Remove(p)
 	delete(c.Pods, key)
 	delete(c.autoscalers, key)
+	delete(c.CordonTolerant, key)
 	delete(c.perNode[p.Namespace], p.Name)
 	delete(c.Unready[p.Namespace], p.Name)
 	delete(c.Workloads[p.Workload], p.Name)

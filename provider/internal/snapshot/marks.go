@@ -53,6 +53,8 @@ type Turn struct {
 	Over     bool `json:"over,omitempty"`
 	// Yielded is true once pods on other nodes move in this one's place. Best covers their workloads too.
 	Yielded bool `json:"yielded,omitempty"`
+	// Emptied is when the last pod had left. It is set as the turn ends.
+	Emptied time.Time `json:"emptied,omitzero"`
 	// Onto names the successor at the time that the turn ended.
 	Onto string `json:"onto,omitempty"`
 }

@@ -1,0 +1,108 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// A roll owes a workload what that had before the roll: no less, and no more.
+
+const (
+	// crashTrial is how long a pod of a crash-looping workload has to be Ready before that counts.
+	crashTrial = 2 * time.Minute
+	// longUnready is how long a pod that does not crash may take to start, or to recover.
+	longUnready = 10 * time.Minute
+)
+
+// Faults are what was wrong with a workload before its first move. As JSON they are part of the state format.
+type Faults struct {
+	// Crashing is true if one of its pods was in a crash loop.
+	Crashing bool `json:"crashing,omitempty"`
+	// Unplaced counts the replicas that no node had room for.
+	Unplaced int `json:"unplaced,omitempty"`
+}
+
+func (f Faults) and(other Faults) Faults {
+	return Faults{f.Crashing || other.Crashing, max(f.Unplaced, other.Unplaced)}
+}
+
+func (v *view) hasMoved(w snapshot.Workload) bool {
+	_, inThisRun := v.memory.firstMove[w]
+	_, recorded := v.roll.Ledger.Best[w]
+	return inThisRun || recorded
+}
+
+func (v *view) faultsOf(w snapshot.Workload) Faults {
+	known := v.roll.Ledger.Faults[w].and(v.memory.faults[w])
+	if v.hasMoved(w) {
+		return known
+	}
+	var seen Faults
+	var placed int
+	for _, p := range v.cluster.PodsOf(w) {
+		switch {
+		case p.Finished() || p.Terminating():
+		case (p.Unschedulable != "" || v.onSuccessor(p)) && v.precedesNewNodes(p):
+			seen.Unplaced++
+		default:
+			placed++
+			seen.Crashing = seen.Crashing || p.CrashLooping() && !v.onSuccessor(p) && (!p.Serving() || !v.due(p.ReadySince.Add(crashTrial)))
+		}
+	}
+	missing := 0
+	if owner := v.cluster.Controllers[w]; owner != nil {
+		missing = max(0, owner.Replicas-placed) // a rollout's extra pod is no replica
+	}
+	seen.Unplaced = min(seen.Unplaced, missing)
+	return known.and(seen)
+}
+
+func (v *view) onSuccessor(p *snapshot.Pod) bool {
+	return v.roll.New != nil && p.Node.Group == v.roll.New.Name
+}
+
+func (v *view) precedesNewNodes(p *snapshot.Pod) bool {
+	return !slices.ContainsFunc(v.new, func(n *snapshot.Node) bool { return !p.CreationTimestamp.Before(&n.Object.CreationTimestamp) })
+}
+
+// isOnTrial reports whether a pod may be Ready only between two crashes.
+func (v *view) isOnTrial(p *snapshot.Pod, faults Faults) bool {
+	return faults.Crashing && (p.CrashLooping() || !v.roll.retires(p.Node)) && !v.awaited(p.ReadySince.Add(crashTrial))
+}
+
+// trialRule keeps such a pod until it is known whether its workload counts on it.
+func trialRule(v *view, move Move) verdict {
+	if p := move.Pod; p.Serving() && !p.Surged && v.isOnTrial(p, v.tally(p.Workload).faults) {
+		return wait(report.Replacement, "it has been crashing, and may be Ready only for a moment")
+	}
+	return verdict{}
+}
+
+// servedNobody reports whether a pod's workload was doing without it before the roll, and it is not about to recover.
+func (v *view) servedNobody(p *snapshot.Pod) bool {
+	t := v.tally(p.Workload)
+	return !p.Serving() && t.ready >= t.best && (p.CrashLooping() || v.due(unreadySince(p).Add(longUnready)))
+}
+
+func unreadySince(p *snapshot.Pod) time.Time {
+	return slices.MaxFunc([]time.Time{p.UnreadySince, p.CreationTimestamp.Time}, time.Time.Compare)
+}
+
+// hasGained reports whether the new nodes have given a workload a pod that it had no room for, so that it can do without another.
+func (v *view) hasGained(p *snapshot.Pod) bool {
+	t, owner := v.tallyFor(p), v.cluster.Controllers[p.Workload]
+	return owner != nil && t.faults.Unplaced > 0 && t.ready > owner.Replicas-t.faults.Unplaced && v.cluster.LocalVolume(p) == nil
+}
+
+// bestBeforeNewGroup counts the pods that others have moved onto the new nodes, where they are not Ready, before the first look.
+func (v *view) bestBeforeNewGroup(w snapshot.Workload) int {
+	t, owner := v.tally(w), v.cluster.Controllers[w]
+	if v.hasMoved(w) || t.ready == 0 || t.faults.Crashing || owner != nil && owner.RollingOut {
+		return t.best
+	}
+	displaced := countFunc(t.unready, func(p *snapshot.Pod) bool { return v.onSuccessor(p) && !v.precedesNewNodes(p) })
+	return max(t.best, t.ready+len(t.settling)+displaced)
+}
