@@ -9,11 +9,11 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/prepare"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// withClaims adds the Claim, whose inputs are a survey.Claim, to the Drain's provider.
+// withClaims adds the Claim, whose inputs are a prepare.Claim, to the Drain's provider.
 func (d drains) withClaims(inner p.Provider) p.Provider {
 	outer := inner
 	outer.Check = forClaims(inner.Check, func(req p.CheckRequest) resource.URN { return req.Urn }, checkClaim)
@@ -61,7 +61,7 @@ func claimOutputs(inputs property.Map) property.Map {
 
 // deleteClaim runs after the recorded group's deletion, so what it finds is unrecorded. It never holds up a destroy.
 func (d drains) deleteClaim(ctx context.Context, req p.DeleteRequest) error {
-	var old survey.Claim
+	var old prepare.Claim
 	if err := value.Decode(req.OldInputs, &old); err != nil {
 		return fmt.Errorf("reading the Claim's state: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/prepare"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/preview"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
@@ -56,7 +57,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	// A preview checks after the engine has said that it is a roll, and only warns.
 	if plan.Action.Replaces() && !groups.Skip && !groups.Preview {
-		if err := groups.PrepareRoll(ctx, plan); err != nil {
+		if err := prepare.Roll(ctx, groups, plan); err != nil {
 			return nil, fmt.Errorf("the roll has not begun: %w", err)
 		}
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
@@ -118,8 +119,8 @@ func decide(ctx context.Context, run *run, c *component, groups *survey.Componen
 		groups.Log.Warning(warning)
 	}
 	openReport(run.report(c.urn), groups, plan)
-	if plan.Refusal == nil && plan.WayBack != nil && !groups.Preview {
-		return goBackFirst(ctx, run, c, groups, *plan.WayBack)
+	if plan.Refusal == nil && plan.Rollback != nil && !groups.Preview {
+		return rollBackFirst(ctx, run, c, groups, *plan.Rollback)
 	}
 	return plan, plan.Refusal
 }
@@ -127,7 +128,7 @@ func decide(ctx context.Context, run *run, c *component, groups *survey.Componen
 // checkEditsInPlace refuses those that would evict pods, and a shrinking that could not end.
 func checkEditsInPlace(ctx context.Context, groups *survey.Component, plan replace.Plan) error {
 	if plan.Shrinks && !groups.Preview {
-		if err := groups.PrepareShrink(ctx); err != nil {
+		if err := groups.CheckShrink(ctx); err != nil {
 			return fmt.Errorf("the group has not begun to shrink: %w", err)
 		}
 	}
@@ -195,7 +196,7 @@ func errNotAdopted(kind groupKind, name string) error {
 func handOver(ctx context.Context, c *component, groups *survey.Component, plan replace.Plan, group resource.URN, arn property.Value) error {
 	current, _ := lineage.MemberOf(value.Text(arn))
 	handover := plan.Handover(current.GroupRef)
-	if err := groups.RecordHandover(ctx, current.GroupRef); err != nil {
+	if err := prepare.RecordHandover(ctx, groups, current.GroupRef); err != nil {
 		return err
 	}
 	applied, err := c.registerDrain(ctx, group, c.drainInputs(plan, handover, arn))

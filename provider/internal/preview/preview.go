@@ -56,7 +56,7 @@ func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *rep
 		p.blind = true // a roll may be under way
 		return nil, p.conclude(file)
 	}
-	if way := plan.WayBack; way.EndsRun() {
+	if way := plan.Rollback; way.EndsRun() {
 		c.Log.Info(endsWithRollback(*way))
 		return nil, p.conclude(file)
 	}
@@ -70,7 +70,7 @@ func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *rep
 
 // conclude puts the findings in the report, and fails a strict preview that is not sure of the roll.
 func (p *preview) conclude(file *report.File) error {
-	if p.goesBack() {
+	if p.rollsBack() {
 		p.refusals = append(p.refusals, "the update rolls back, and then fails")
 	}
 	outcome := report.WillRoll
@@ -85,7 +85,7 @@ func (p *preview) conclude(file *report.File) error {
 	file.Edit(func(d *report.Document) { d.RecordPreview(outcome, p.status, p.refusals) })
 
 	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
-	case !strict, p.Postponed, outcome == report.WillRoll, p.goesBack(), p.plan.WayBack != nil: // never stand in the way of a rollback
+	case !strict, p.Postponed, outcome == report.WillRoll, p.rollsBack(), p.plan.Rollback != nil: // never stand in the way of a rollback
 		return nil
 	case outcome == report.WillStop:
 		return fmt.Errorf("%w, and the roll would stop: see above", ErrStrict)
@@ -93,12 +93,12 @@ func (p *preview) conclude(file *report.File) error {
 	return fmt.Errorf("%w, and this preview cannot tell how the roll would go: see above", ErrStrict)
 }
 
-func (p *preview) goesBack() bool {
+func (p *preview) rollsBack() bool {
 	if p.plan.Shrinks {
 		progress := lineage.ShrinkOf(*p.Live())
-		return progress.Successor == lineage.AtSize(p.plan.Resize.Size) && p.Settings.MustGoBack(progress)
+		return progress.Successor == lineage.AtSize(p.plan.Resize.Size) && p.Settings.MustRollBack(progress)
 	}
-	return p.plan.WayBack.EndsRun() || p.plan.Resumes && p.Settings.MustGoBack(p.progress())
+	return p.plan.Rollback.EndsRun() || p.plan.Resumes && p.Settings.MustRollBack(p.progress())
 }
 
 // reverts reports whether this run begins or resumes a roll that takes an edit back.

@@ -34,7 +34,7 @@ func (p *preview) rollSummary() []string {
 		reasons = []string{"its replacement was asked for"}
 	}
 	lines := []string{fmt.Sprintf("%s will roll onto a new group: %s.", cmp.Or(p.PriorGroup().Name, p.Name), strings.Join(reasons, ", "))}
-	if way := p.plan.WayBack; way != nil {
+	if way := p.plan.Rollback; way != nil {
 		lines = append(lines, fmt.Sprintf("  First: the pods go back to %s, and %s gives up its instances.", way.To.Name, way.From.Name))
 	}
 	if prefix := r.NamePrefix; prefix.IsString() && !prefix.Secret() {
@@ -67,7 +67,7 @@ func wavesSummary(course drain.Course) []string {
 
 func (p *preview) shrinkSummary() []string {
 	lines := []string{fmt.Sprintf("%s will shrink: %s.", p.Live().Name, strings.Join(p.plan.Cause, ", "))}
-	if p.goesBack() {
+	if p.rollsBack() {
 		return append(lines, "  The next `pulumi up` keeps its nodes and fails, because that is being taken back. "+report.RetryVariable+"=1, without drain.abort, tries again.")
 	}
 	if p.status != nil && len(p.status.NodesLeft) > 0 {
@@ -83,7 +83,7 @@ func (p *preview) resumeSummary() []string {
 		heading += " (" + strings.Join(p.plan.Cause, ", ") + ")"
 	}
 	lines := []string{heading + "."}
-	if p.status != nil && p.status.NewGroup != "" && !p.goesBack() {
+	if p.status != nil && p.status.NewGroup != "" && !p.rollsBack() {
 		lines = append(lines, p.status.UnderWay()...)
 	}
 	return append(lines, "  The next `pulumi up` "+next+".")
@@ -102,9 +102,9 @@ func (p *preview) resumption() (phase, next string) {
 		return phase, "keeps the pods on the old nodes and fails, because of drain.abort"
 	case p.Settings.Abort:
 		return phase, "moves the pods back to the old nodes and fails, because of drain.abort"
-	case p.goesBack() && progress.Milestone == lineage.RolledBack:
+	case p.rollsBack() && progress.Milestone == lineage.RolledBack:
 		return phase, "keeps the pods on the old nodes and fails, unless " + report.RetryVariable + "=1 is set"
-	case p.goesBack():
+	case p.rollsBack():
 		return phase, "moves the pods back to the old nodes, then fails"
 	case progress.Back():
 		return phase, "tries the roll again"
@@ -135,7 +135,7 @@ func (p *preview) replacementWarnings() (warnings []string) {
 	return warnings
 }
 
-func endsWithRollback(way replace.WayBack) string {
+func endsWithRollback(way replace.Rollback) string {
 	because := "because of drain.abort"
 	if !way.Aborts {
 		because = "because " + way.Inexact + ". It prints the steps that keep " + way.To.Name

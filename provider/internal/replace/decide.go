@@ -55,8 +55,8 @@ type Plan struct {
 	Reasons []string
 	// UndoesEdit is true for a revert to the very image that ran, which ignores the gates that fail.
 	UndoesEdit bool
-	// WayBack is nil unless the roll that is under way has to be taken back first.
-	WayBack *WayBack
+	// Rollback is nil unless the roll that is under way has to be taken back first.
+	Rollback *Rollback
 	// Resumes is true when the group stays, and an older one has yet to be relieved.
 	Resumes bool
 	// Resize is nil unless the Drain is to size the group. Shrinks is true when that ends nodes.
@@ -138,9 +138,9 @@ func Decide(r Request) Plan {
 		request:         r,
 	}
 	plan.Action = d.action(plan.Reasons)
-	plan.WayBack = d.wayBack(plan.Action, plan.UndoesEdit)
-	if plan.WayBack != nil && !d.KeepsGroups { // the attempts give up their instances first
-		plan.Replacement.OldNodes = max(plan.WayBack.To.Desired, cmp.Or(plan.WayBack.Waves, &lineage.Waves{}).Before)
+	plan.Rollback = d.rollback(plan.Action, plan.UndoesEdit)
+	if plan.Rollback != nil && !d.KeepsGroups { // the attempts give up their instances first
+		plan.Replacement.OldNodes = max(plan.Rollback.To.Desired, cmp.Or(plan.Rollback.Waves, &lineage.Waves{}).Before)
 	}
 	plan.Resumes, plan.Cause = plan.Action == Keep && d.midRoll(), plan.Reasons
 	if plan.Resumes {
@@ -155,7 +155,7 @@ func Decide(r Request) Plan {
 		plan.NeedsLiveSizes = d.Kind.Traits().SizeLags && (plan.Action.Replaces() || d.editsBounds() || d.appliesSizeEdit())
 		plan.NeedsFacts = d.Shape().advised && (plan.Action.Creates() || len(d.changed(d.Shape().versions)) > 0)
 	}
-	if !plan.WayBack.EndsRun() { // or there is no new group to find fault with
+	if !plan.Rollback.EndsRun() { // or there is no new group to find fault with
 		plan.Warnings, plan.Refusal = d.check(plan.Action, plan.NeedsFacts)
 	}
 	plan.Warnings = append(plan.Warnings, d.versionWarnings(plan.Action)...)

@@ -15,8 +15,8 @@ func Drained(node string, left int, took time.Duration, nth, of int) string {
 	return fmt.Sprintf("drained %s in %s (%d of %d)", node, Brief(took), nth, of)
 }
 
-// GoingBack is the line that begins a rollback.
-func GoingBack(group string) string { return "rolling back onto " + group }
+// RollingBack is the line that begins a rollback.
+func RollingBack(group string) string { return "rolling back onto " + group }
 
 // Removed is the line that the end of a drained node leaves.
 func Removed(node, instance string) string {

@@ -80,9 +80,9 @@ func (s *arriving) takeOver(ctx context.Context) (drained bool, err error) {
 	}
 	progress := s.progress()
 	switch keptByKeepOld := s.own.Tags[lineage.SuccessorTag] != ""; {
-	case s.settings.MustGoBack(progress) && progress.Milestone == lineage.RolledBack && len(s.urgent()) == 0:
+	case s.settings.MustRollBack(progress) && progress.Milestone == lineage.RolledBack && len(s.urgent()) == 0:
 		return false, nil // the old Drain fails the update, once the rest of the program is applied
-	case s.settings.MustGoBack(progress):
+	case s.settings.MustRollBack(progress):
 		return false, s.rollBack(ctx, nil)
 	case lineage.WasTornDown(s.own), progress.Back(), keptByKeepOld:
 		if err := s.reopen(ctx); err != nil {

@@ -56,8 +56,8 @@ type Settings struct {
 	MaxExtraNodes *int `json:"-"`
 }
 
-// MustGoBack reports whether a roll that has come so far is to be rolled back, or to stay so.
-func (s Settings) MustGoBack(p lineage.Progress) bool {
+// MustRollBack reports whether a roll that has come so far is to be rolled back, or to stay so.
+func (s Settings) MustRollBack(p lineage.Progress) bool {
 	return s.Abort || p.Back() && !s.Retry
 }
 

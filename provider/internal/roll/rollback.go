@@ -92,7 +92,7 @@ func (s *handover) moveBack(ctx context.Context, origin cloud.Group, attempts li
 	if err := s.note(ctx, lineage.RollingBack); err != nil {
 		return err
 	}
-	s.log.Info(report.GoingBack(origin.Name))
+	s.log.Info(report.RollingBack(origin.Name))
 	if s.successor != nil || isClosed(origin) {
 		if err := s.open(ctx, origin.GroupRef); err != nil {
 			return err

@@ -40,7 +40,7 @@ func (s *arriving) resize(ctx context.Context) error {
 // completeWithNoSuccessor first squares the group's marks and its journal with the size that it is now to have.
 func (s *handover) completeWithNoSuccessor(ctx context.Context) error {
 	first, progress := s.here().ByAge()[0], s.progress()
-	if progress.Milestone != "" && s.settings.MustGoBack(progress) {
+	if progress.Milestone != "" && s.settings.MustRollBack(progress) {
 		return s.rollBack(ctx, nil)
 	}
 	if progress.Milestone == "" || progress.Back() {

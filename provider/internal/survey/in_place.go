@@ -15,8 +15,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// PrepareShrink makes sure that the gates can be asked, and that IAM lets single instances be ended.
-func (c *Component) PrepareShrink(ctx context.Context) error {
+// CheckShrink makes sure that the gates can be asked, and that IAM lets single instances be ended.
+func (c *Component) CheckShrink(ctx context.Context) error {
 	if _, err := c.Connect(ctx); err != nil {
 		return err
 	}

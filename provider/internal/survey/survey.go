@@ -1,4 +1,4 @@
-// Package survey is all that Construct asks of AWS and of the cluster: it finds a component's groups, and prepares a roll.
+// Package survey is all that Construct asks of AWS and of the cluster: it finds a component's groups, and checks a roll. It changes nothing.
 package survey
 
 import (

@@ -1,4 +1,4 @@
-package survey
+package prepare
 
 import (
 	"context"
@@ -7,17 +7,19 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 )
 
 // RollBack takes back the roll that is under way.
-func (c *Component) RollBack(ctx context.Context, coordinator *roll.Coordinator, way replace.WayBack, log report.Log) *report.Stop {
+func RollBack(ctx context.Context, c *survey.Component, coordinator *roll.Coordinator, way replace.Rollback, log report.Log) *report.Stop {
 	route := c.Route()
-	route.Options.Force = c.Settings.Rollback // the way back asks for no more than the roll had
-	return coordinator.RollBack(ctx, roll.Generation{ARN: way.From.ARN, Owner: c.Owner, Access: c.Access.Access, Settings: c.Settings, Waves: way.Waves}, route, log)
+	route.Options.Force = c.Settings.Rollback // a rollback asks for no more than the roll had
+	attempt := roll.Generation{ARN: way.From.ARN, Owner: c.Owner, Access: c.Access.Access, Settings: c.Settings, Waves: way.Waves}
+	return coordinator.RollBack(ctx, attempt, route, log)
 }
 
 // MakeRoom has the attempts that a rollback has emptied give up their instances, so that a revert needs no more room than its roll had.
-func (c *Component) MakeRoom(ctx context.Context, way replace.WayBack) error {
+func MakeRoom(ctx context.Context, c *survey.Component, way replace.Rollback) error {
 	client, err := c.Connect(ctx)
 	if err != nil || c.KeepsGroups {
 		return err

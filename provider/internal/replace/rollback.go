@@ -7,8 +7,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
 
-// WayBack is a rollback that has to come before anything is created. No Drain can do it: those run after the new group is made.
-type WayBack struct {
+// Rollback is a rollback that has to come before anything is created. No Drain can do it: those run after the new group is made.
+type Rollback struct {
 	// From is the attempt that is left, and To the group that the roll began with.
 	From, To cloud.Group
 	// Waves is the plan of the roll, if it has one.
@@ -19,10 +19,10 @@ type WayBack struct {
 }
 
 // EndsRun reports whether no group is made after the rollback.
-func (w *WayBack) EndsRun() bool { return w != nil && (w.Aborts || w.Inexact != "") }
+func (w *Rollback) EndsRun() bool { return w != nil && (w.Aborts || w.Inexact != "") }
 
-// wayBack is for a revert, and for an abort that finds no new group fit for a Drain.
-func (d decision) wayBack(action Action, undoesEdit bool) *WayBack {
+// rollback is for a revert, and for an abort that finds no new group fit for a Drain.
+func (d decision) rollback(action Action, undoesEdit bool) *Rollback {
 	original, rolling := d.rollingFrom()
 	attempts := d.Family.Besides(original.GroupRef).ByAge()
 	wanted := action.Replaces() && !d.Skip && (undoesEdit || d.Settings.Abort)
@@ -30,7 +30,7 @@ func (d decision) wayBack(action Action, undoesEdit bool) *WayBack {
 	if !rolling || len(attempts) == 0 || !wanted || !inOneCluster {
 		return nil
 	}
-	way := &WayBack{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Aborts: d.Settings.Abort}
+	way := &Rollback{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Aborts: d.Settings.Abort}
 	if d.live != nil {
 		way.From = *d.live
 	}

@@ -1,4 +1,4 @@
-package survey
+package prepare
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/site"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 )
 
 // Claim is the inputs of an eksroll:index:Claim, which puts the owner id into state before a
@@ -26,7 +27,7 @@ type Claim struct {
 }
 
 // DiscardUnrecorded deletes the owner's groups that Pulumi never recorded, unless they hold pods.
-func (c Claim) DiscardUnrecorded(ctx context.Context, sites *site.Pool, log Log) error {
+func (c Claim) DiscardUnrecorded(ctx context.Context, sites *site.Pool, log survey.Log) error {
 	s, err := sites.Open(ctx, c.Access.AWS, c.Kind)
 	if err != nil {
 		return err

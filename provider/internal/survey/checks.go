@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
@@ -20,15 +18,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// EKS takes up to ten minutes to delete a group.
-const deletionBudget = 20 * time.Minute
-
-// PrepareRoll makes sure that the cluster and the gates answer, and that AWS has room for a new group.
-func (c *Component) PrepareRoll(ctx context.Context, plan replace.Plan) error {
-	client, err := c.Connect(ctx)
-	if err != nil {
-		return err
-	}
+// CheckRoll makes sure that the gates answer, and that nothing in the cluster or in IAM rules the roll out.
+func (c *Component) CheckRoll(ctx context.Context, client *drainer.Drainer, plan replace.Plan) error {
 	if live := c.Live(); live != nil && live.Tags[lineage.OwnerTag] == "" { // the cluster may have been out of reach when it was adopted
 		if err := c.requireNodes(ctx, client, *live); err != nil {
 			return err
@@ -48,11 +39,7 @@ func (c *Component) PrepareRoll(ctx context.Context, plan replace.Plan) error {
 			return fmt.Errorf("drain.maxExtraNodes: %w", err)
 		}
 	}
-	c.discard(ctx, client, plan.FailedAttempts)
-	if err := c.awaitDiscarded(ctx); err != nil { // their instances may be all the room that the account has
-		return err
-	}
-	return c.reserveQuota(ctx)
+	return nil
 }
 
 // checkNoAbort refuses, as drain.abort does, to make a group that would be given up at once.
@@ -101,34 +88,6 @@ func BrokenGates(answers []gate.Answer) error {
 	return errors.Join(faults...)
 }
 
-func (c *Component) awaitDiscarded(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, deletionBudget)
-	defer cancel()
-	return c.Site.AwaitGone(ctx, c.Discarded)
-}
-
-// discard deletes those of the attempts that hold no pod.
-func (c *Component) discard(ctx context.Context, client *drainer.Drainer, attempts lineage.Family) {
-	for _, g := range attempts {
-		if err := c.Site.Discard(ctx, client, c.Owner, c.Family, g); err != nil {
-			c.Log.Warning(fmt.Sprintf("The earlier attempt %s is kept, and billed, for now: %v", g.Name, err))
-			continue
-		}
-		c.Log.Info(fmt.Sprintf("Deleting the earlier attempt %s, which holds no pod.", g.Name))
-		c.Discarded = append(c.Discarded, g)
-		if !g.Failed() { // its size would count towards the next group's
-			c.Family = c.Family.Filter(func(other cloud.Group) bool { return other.ARN != g.ARN })
-		}
-	}
-}
-
-func (c *Component) reserveQuota(ctx context.Context) error {
-	if certain, err := c.Site.AdmitRoll(ctx, c.Cluster(), c.Owner, c.Family, c.Discarded); certain {
-		return err
-	}
-	return nil
-}
-
 // PreviewQuota takes it that the update will discard the failed attempts.
 func (c *Component) PreviewQuota(ctx context.Context) error {
 	_, err := c.Site.AdmitRoll(ctx, c.Cluster(), c.Owner, c.Family, c.Family.FailedAttempts())
@@ -158,22 +117,4 @@ func (c *Component) ExplainFailure(ctx context.Context, plan replace.Plan) error
 		return fmt.Errorf("the new group %s has launched %d of %d", newest.Name, newest.Launched, newest.Desired)
 	}
 	return unexplained
-}
-
-// RecordHandover notes in AWS that the Drain in state is about to be replaced.
-func (c *Component) RecordHandover(ctx context.Context, current cloud.GroupRef) error {
-	if c.Preview {
-		return nil
-	}
-	for _, g := range c.Family.Abandoned() {
-		c.Log.Warning(report.Abandoned(g))
-	}
-	g, ok := c.Family.Besides(current).Find(c.Prior.GroupOfDrain())
-	if !ok {
-		return nil
-	}
-	if err := roll.RecordDrainReplaced(ctx, c.Site, c.Owner, g); err != nil && !c.Skip {
-		return err
-	}
-	return nil
 }

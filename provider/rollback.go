@@ -5,17 +5,18 @@ import (
 	"context"
 	"os"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/prepare"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 )
 
-// goBackFirst rolls back before a revert makes its copy, and returns the plan for the rest of the run.
-func goBackFirst(ctx context.Context, run *run, c *component, groups *survey.Component, way replace.WayBack) (replace.Plan, error) {
+// rollBackFirst rolls back before a revert makes its copy, and returns the plan for the rest of the run.
+func rollBackFirst(ctx context.Context, run *run, c *component, groups *survey.Component, way replace.Rollback) (replace.Plan, error) {
 	ctx, cancel := run.interruptible(ctx, groups.Settings)
 	defer cancel()
 
-	stop := groups.RollBack(ctx, run.rolls, way, drainLog{run.log(c.urn), run.report(c.urn)})
+	stop := prepare.RollBack(ctx, groups, run.rolls, way, drainLog{run.log(c.urn), run.report(c.urn)})
 	switch {
 	case way.Aborts, ctx.Err() != nil:
 		return replace.Plan{}, stop
@@ -31,7 +32,7 @@ func goBackFirst(ctx context.Context, run *run, c *component, groups *survey.Com
 		stop.WayOn = "The revert goes on, onto a fresh group."
 		groups.Log.Warning(stop.Error())
 	default:
-		if err := groups.MakeRoom(ctx, way); err != nil {
+		if err := prepare.MakeRoom(ctx, groups, way); err != nil {
 			return replace.Plan{}, err
 		}
 	}

@@ -1,0 +1,81 @@
+// Package prepare is all that a component changes in AWS and the cluster from outside its Drains, mostly before it registers a group.
+package prepare
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
+)
+
+// EKS takes up to ten minutes to delete a group.
+const deletionBudget = 20 * time.Minute
+
+// Roll checks that one can begin, deletes the attempts that have failed, and takes its share of the quota on groups.
+func Roll(ctx context.Context, c *survey.Component, plan replace.Plan) error {
+	client, err := c.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.CheckRoll(ctx, client, plan); err != nil {
+		return err
+	}
+	discard(ctx, c, client, plan.FailedAttempts)
+	if err := awaitDiscarded(ctx, c); err != nil { // their instances may be all the room that the account has
+		return err
+	}
+	return reserveQuota(ctx, c)
+}
+
+// discard deletes those of the attempts that hold no pod.
+func discard(ctx context.Context, c *survey.Component, client *drainer.Drainer, attempts lineage.Family) {
+	for _, g := range attempts {
+		if err := c.Site.Discard(ctx, client, c.Owner, c.Family, g); err != nil {
+			c.Log.Warning(fmt.Sprintf("The earlier attempt %s is kept, and billed, for now: %v", g.Name, err))
+			continue
+		}
+		c.Log.Info(fmt.Sprintf("Deleting the earlier attempt %s, which holds no pod.", g.Name))
+		c.Discarded = append(c.Discarded, g)
+		if !g.Failed() { // its size would count towards the next group's
+			c.Family = c.Family.Filter(func(other cloud.Group) bool { return other.ARN != g.ARN })
+		}
+	}
+}
+
+func awaitDiscarded(ctx context.Context, c *survey.Component) error {
+	ctx, cancel := context.WithTimeout(ctx, deletionBudget)
+	defer cancel()
+	return c.Site.AwaitGone(ctx, c.Discarded)
+}
+
+func reserveQuota(ctx context.Context, c *survey.Component) error {
+	if certain, err := c.Site.AdmitRoll(ctx, c.Cluster(), c.Owner, c.Family, c.Discarded); certain {
+		return err
+	}
+	return nil
+}
+
+// RecordHandover notes in AWS that the Drain in state is about to be replaced.
+func RecordHandover(ctx context.Context, c *survey.Component, current cloud.GroupRef) error {
+	if c.Preview {
+		return nil
+	}
+	for _, g := range c.Family.Abandoned() {
+		c.Log.Warning(report.Abandoned(g))
+	}
+	g, ok := c.Family.Besides(current).Find(c.Prior.GroupOfDrain())
+	if !ok {
+		return nil
+	}
+	if err := roll.RecordDrainReplaced(ctx, c.Site, c.Owner, g); err != nil && !c.Skip {
+		return err
+	}
+	return nil
+}
