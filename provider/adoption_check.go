@@ -59,7 +59,9 @@ func (s *stack) unadopted(ctx context.Context, e *engine, kind groupKind, reques
 	for _, k := range kinds() {
 		for urn, outputs := range s.ofType(k.group) {
 			// A component of the other kind is drained when it goes.
-			if _, ours := k.componentOf(urn); k.shape().InCluster(request, outputs) && (k.Kind == kind.Kind || !ours) && !slices.Contains(kept, cmp.Or(value.Text(outputs.Get("arn")), "none")) {
+			_, ours := k.componentOf(urn)
+			isKept := slices.Contains(kept, cmp.Or(value.Text(outputs.Get("arn")), "none"))
+			if k.shape().InCluster(request, outputs) && (k.Kind == kind.Kind || !ours) && !isKept {
 				groups = append(groups, urn)
 			}
 		}

@@ -44,7 +44,8 @@ func checkClaim(req p.CheckRequest) p.CheckResponse { return p.CheckResponse{Inp
 // diffClaim shows only what changes the outputs. The engine stores new inputs all the same.
 func diffClaim(req p.DiffRequest) p.DiffResponse {
 	recorded := value.Plain(req.Inputs.Get("recorded")) == true
-	return p.DiffResponse{HasChanges: !recorded && !value.Same(property.New(claimOutputs(req.Inputs)), property.New(claimOutputs(req.OldInputs)))}
+	same := value.Same(property.New(claimOutputs(req.Inputs)), property.New(claimOutputs(req.OldInputs)))
+	return p.DiffResponse{HasChanges: !recorded && !same}
 }
 
 func createClaim(req p.CreateRequest) p.CreateResponse {

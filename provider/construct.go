@@ -151,7 +151,8 @@ func readPrior(ctx context.Context, run *run, c *component, stack *stack) (*surv
 		}
 	}
 	stack.take(c.prior.groupURN)
-	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, run.ownerOf(c.prior.Prior, stack.stackState), c.access, run.log(c.urn))
+	owner := run.ownerOf(c.prior.Prior, stack.stackState)
+	groups, err := survey.Find(ctx, run.sites, c.program, c.prior.Prior, owner, c.access, run.log(c.urn))
 	if err != nil {
 		return nil, err
 	}

@@ -192,7 +192,8 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	defer cancel()
 	file := d.report(namesakeParent(req.Urn))
 	if err = d.link(namesakeParent(req.Urn)).verdict(); err == nil {
-		err = explainDeadline(ctx, d.rolls.Retire(ctx, retirement, drainLog{d.log(req.Urn), file}), retirement.ARN, olderGroups(retirement.Current))
+		err = d.rolls.Retire(ctx, retirement, drainLog{d.log(req.Urn), file})
+		err = explainDeadline(ctx, err, retirement.ARN, olderGroups(retirement.Current))
 	}
 	noteRetirement(file, err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {

@@ -79,7 +79,10 @@ func (v *view) hasLeftBalancers(n *snapshot.Node) bool {
 		return true
 	}
 	listed, _ := v.listed(n)
-	return !listed && (n.Exclusion == nil && n.Excluded || n.Exclusion != nil && v.hasPassed(v.fronts.nodeDelay, n.Exclusion.At))
+	if listed || n.Exclusion == nil {
+		return !listed && n.Excluded
+	}
+	return v.hasPassed(v.fronts.nodeDelay, n.Exclusion.At)
 }
 
 // servesThroughNode reports whether a pod's node is a target that works only as long as it has such a pod.
@@ -112,7 +115,7 @@ func (v *view) toKeep(p *snapshot.Pod) int {
 // hasSiblings reports whether so many of a pod's siblings serve, are not about to go, and pass a test.
 func (v *view) hasSiblings(p *snapshot.Pod, wanted int, test func(*snapshot.Pod) bool) bool {
 	for _, other := range v.cluster.Workloads[p.Workload] {
-		if wanted > 0 && other != p && other.Serving() && !v.memory.mayGo(other) && !v.moving[other] && test(other) {
+		if wanted > 0 && other != p && v.keepsServing(other) && test(other) {
 			wanted--
 		}
 	}
@@ -122,7 +125,8 @@ func (v *view) hasSiblings(p *snapshot.Pod, wanted int, test func(*snapshot.Pod)
 // balancerRule keeps a pod that a load balancer still depends on.
 func balancerRule(v *view, move Move) verdict {
 	p := move.Pod
-	if move.How == Surge || !p.Serving() || !p.Replaced() || v.fronts.delay == 0 && len(v.fronts.attached) == 0 {
+	unfronted := v.fronts.delay == 0 && len(v.fronts.attached) == 0
+	if unfronted || move.How == Surge || !p.Serving() || !p.Replaced() {
 		return verdict{}
 	}
 	registered := func(other *snapshot.Pod) bool {
@@ -132,7 +136,8 @@ func balancerRule(v *view, move Move) verdict {
 		return wait(report.Balancer, "its load balancer has yet to register the pods that take over (drain.loadBalancerDelay)")
 	}
 	beside := func(other *snapshot.Pod) bool { return other.Node == p.Node }
-	if !v.servesThroughNode(p) || v.toKeep(p) == 0 || v.hasSiblings(p, 1, beside) || v.hasLeftBalancers(p.Node) || !v.roll.retires(p.Node) {
+	isNeeded := v.servesThroughNode(p) && v.toKeep(p) > 0 && !v.hasSiblings(p, 1, beside)
+	if !isNeeded || v.hasLeftBalancers(p.Node) || !v.roll.retires(p.Node) {
 		return verdict{}
 	}
 	return wait(report.Balancer, "it serves through its node, and "+v.whyStillATarget(p.Node))
@@ -174,7 +179,8 @@ func (v *view) whyNeeded(n *snapshot.Node) string {
 	since := func(n *snapshot.Node) time.Time {
 		return slices.MaxFunc([]time.Time{n.ReadySince, v.roll.Reopened[n.Name]}, time.Time.Compare)
 	}
-	if len(others) > 0 && !v.hasPassed(v.fronts.nodeDelay, since(slices.MinFunc(others, func(a, b *snapshot.Node) int { return since(a).Compare(since(b)) }))) {
+	earlier := func(a, b *snapshot.Node) int { return since(a).Compare(since(b)) }
+	if len(others) > 0 && !v.hasPassed(v.fronts.nodeDelay, since(slices.MinFunc(others, earlier))) {
 		return "they have registered the nodes that stay (drain.loadBalancerDelay)"
 	}
 	return ""

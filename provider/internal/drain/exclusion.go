@@ -37,7 +37,8 @@ func (d *decision) leaveBalancers() {
 	}
 	quota := d.admission.quota - countFunc(d.plan.Marks, func(m Mark) bool { return m.begins }) - countFunc(next, d.isLeavingBalancers)
 	for _, n := range next {
-		if allOut && quota > 0 && !d.admission.resting && !d.isLeavingBalancers(n) && d.exclude(n) {
+		mayGoAhead := allOut && quota > 0 && !d.admission.resting
+		if mayGoAhead && !d.isLeavingBalancers(n) && d.exclude(n) {
 			quota--
 		}
 	}

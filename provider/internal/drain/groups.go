@@ -73,7 +73,8 @@ func (g Groups) All() []snapshot.Group {
 
 // removed reports whether a drain has ended a node's instance.
 func (g Groups) removed(n *snapshot.Node) bool {
-	return n.Leaving && slices.ContainsFunc(g.All(), func(group snapshot.Group) bool { return group.Name == n.Group && group.Removed(n.Object) })
+	hasEnded := func(group snapshot.Group) bool { return group.Name == n.Group && group.Removed(n.Object) }
+	return n.Leaving && slices.ContainsFunc(g.All(), hasEnded)
 }
 
 // labelDelay is far longer than EKS has been seen to take to label a node.

@@ -31,7 +31,8 @@ func (v *view) movedAndUnready() map[snapshot.Workload]int {
 		for _, p := range pods {
 			_, ours := v.roll.Ledger.Best[p.Workload]
 			_, anyones := v.memory.firstMove[p.Workload]
-			if ours && !v.roll.retires(p.Node) || p.Replaced() && v.onSuccessor(p) && (anyones || v.wasOnOldNodes(p.Workload)) {
+			sentToSuccessor := p.Replaced() && v.onSuccessor(p) && (anyones || v.wasOnOldNodes(p.Workload))
+			if sentToSuccessor || ours && !v.roll.retires(p.Node) {
 				workloads[p.Workload]++
 			}
 		}
@@ -97,7 +98,7 @@ func (v *view) restartedSince(since time.Time, moved []snapshot.Workload) (block
 	for _, w := range moved {
 		for _, p := range v.cluster.PodsOf(w) {
 			if p.Restart != nil && p.Restart.At.After(since) && v.roll.receives(p.Node) && !v.roll.Ledger.Restarting[w] {
-				blockers = append(blockers, report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: report.Restarted, Reason: "its " + p.Restart.Why, Workload: w.String(), Pod: p.UID})
+				blockers = append(blockers, podBlocker(p, report.Restarted, "its "+p.Restart.Why))
 			}
 		}
 	}
@@ -108,7 +109,7 @@ func (v *view) restartedSince(since time.Time, moved []snapshot.Workload) (block
 func (v *view) ailing(workloads []snapshot.Workload, ails func(snapshot.Workload) bool) (blockers []report.Blocker) {
 	for _, w := range workloads {
 		if ails(w) {
-			blockers = append(blockers, report.Blocker{Subject: w.String(), Cause: report.Replacement, Reason: v.tally(w).shortfall(), Workload: w.String()})
+			blockers = append(blockers, workloadBlocker(w, report.Replacement, v.tally(w).shortfall()))
 		}
 	}
 	return blockers

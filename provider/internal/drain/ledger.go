@@ -135,7 +135,8 @@ func (l *Ledger) noteRestarts(c *snapshot.Cluster, w snapshot.Workload, plan Pla
 }
 
 func (s *SoakClock) tick(plan Plan) (changed bool) {
-	watching := plan.soaks && len(plan.Gates) > 0 && !slices.ContainsFunc(plan.Gates, func(a gate.Answer) bool { return a.Verdict != gate.Pass })
+	doesNotPass := func(a gate.Answer) bool { return a.Verdict != gate.Pass }
+	watching := plan.soaks && len(plan.Gates) > 0 && !slices.ContainsFunc(plan.Gates, doesNotPass)
 	switch {
 	case len(plan.Moves) > 0:
 		*s = SoakClock{Noted: s.Noted, Since: plan.At}

@@ -55,7 +55,8 @@ func (d *decision) requireNoStrandedVolume() {
 		}
 		key := ref.Namespace + "/" + ref.Name
 		claim, host := d.cluster.Claims[key], d.cluster.HostOf(volume)
-		if claim == nil || claim.DeletionTimestamp != nil || host == nil || !d.roll.retires(host) || d.roll.accepts(ref.Namespace, ref.Name) ||
+		atStake := claim != nil && claim.DeletionTimestamp == nil && host != nil && d.roll.retires(host)
+		if !atStake || d.roll.accepts(ref.Namespace, ref.Name) ||
 			uses(host, key) || ownedByPod(claim) {
 			continue
 		}

@@ -41,7 +41,7 @@ func (d *decision) move(p *snapshot.Pod) {
 	d.heed(r)
 	d.noteRuling(p, r)
 	if r.reason != "" {
-		d.block(report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: r.cause, Reason: r.reason, Workload: p.Workload.String(), Pod: p.UID})
+		d.block(podBlocker(p, r.cause, r.reason))
 	}
 	if r.wait {
 		return
@@ -76,4 +76,20 @@ func (d *decision) heed(r ruling) {
 		d.hostnames.note(*r.place)
 		r.place.Reserve()
 	}
+}
+
+// keepsServing reports whether a pod serves, and nothing has asked it to go.
+func (v *view) keepsServing(p *snapshot.Pod) bool {
+	return p.Serving() && !v.memory.mayGo(p) && !v.moving[p]
+}
+
+// comesBackElsewhere reports whether a move would do anything to a pod, and its controller would replace it.
+func comesBackElsewhere(p *snapshot.Pod) bool { return p.Movable() && p.Replaced() && !p.Terminating() }
+
+func podBlocker(p *snapshot.Pod, cause report.Cause, reason string) report.Blocker {
+	return report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: cause, Reason: reason, Workload: p.Workload.String(), Pod: p.UID}
+}
+
+func workloadBlocker(w snapshot.Workload, cause report.Cause, reason string) report.Blocker {
+	return report.Blocker{Subject: w.String(), Cause: cause, Reason: reason, Workload: w.String()}
 }

@@ -23,7 +23,8 @@ func outOfOrder(c *snapshot.Cluster, p *snapshot.Pod) string {
 // missingBehind counts the pods that will not be started until an unready one is mended or moved.
 func missingBehind(v *view, p *snapshot.Pod) int {
 	t, owner := v.tally(p.Workload), v.cluster.Controllers[p.Workload]
-	if owner == nil || !owner.Ordered || t.live() >= t.best || unreadyElder(v.cluster, p) != "" || !v.due(p.UnreadySince.Add(longestBlip)) {
+	lacksPods := owner != nil && owner.Ordered && t.live() < t.best
+	if !lacksPods || unreadyElder(v.cluster, p) != "" || !v.due(p.UnreadySince.Add(longestBlip)) {
 		return 0
 	}
 	return t.best - t.live()

@@ -75,7 +75,8 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	if waiting {
 		return until.Add(p.roll.StallTimeout), p.stalled()
 	}
-	if len(plan.Blockers) == 0 || plan.beginning || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause.Passing() }) {
+	passing := slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return b.Cause.Passing() })
+	if len(plan.Blockers) == 0 || plan.beginning || passing {
 		p.stuck = time.Time{}
 		return p.StallsAt(), p.stalled()
 	}

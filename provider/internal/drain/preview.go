@@ -97,7 +97,8 @@ func (d preview) warnings(template *NodeTemplate) (warnings []string) {
 		warnings = append(warnings, "Karpenter may consolidate its own nodes onto the new group during the pause, which puts more pods on it than the canary's. "+
 			"To prevent that, give its NodePools a disruption budget of 0 nodes until the roll is over.")
 	}
-	if !d.roll.Shrinks && slices.ContainsFunc(d.baseline.nodes, func(n *snapshot.Node) bool { return snapshot.HasLostTaint(n.Object, d.baseline.Group) }) {
+	hasLostTaint := func(n *snapshot.Node) bool { return snapshot.HasLostTaint(n.Object, d.baseline.Group) }
+	if !d.roll.Shrinks && slices.ContainsFunc(d.baseline.nodes, hasLostTaint) {
 		warnings = append(warnings, "The old nodes have lost a taint that their group declares, and to taint the group might bring it back, so eksroll does not. "+
 			"A node that joins the old group during a pause can take pods until the next `pulumi up`.")
 	}
@@ -140,7 +141,8 @@ func (d preview) obstacle(p *snapshot.Pod) (report.Cause, string) {
 
 // gap says why a pod's workload will have no Ready pod for a while, if it will.
 func (d preview) gap(p *snapshot.Pod) string {
-	if !p.Replaced() || !p.Serving() || d.tally(p.Workload).best != 1 || p.Surged || d.dependentWebhook(p) != nil {
+	servesAlone := p.Replaced() && p.Serving() && d.tally(p.Workload).best == 1
+	if !servesAlone || p.Surged || d.dependentWebhook(p) != nil {
 		return ""
 	}
 	switch quota := d.cluster.QuotaWithoutRoom(p, 1); {

@@ -36,7 +36,8 @@ func (v *view) lostDaemonSets(others []*snapshot.Node, excused func(w snapshot.W
 	for _, w := range v.baseline.workingDaemonSets(v.cluster) {
 		set := v.cluster.DaemonSets[w]
 		belongs := func(n *snapshot.Node) bool { return belongsOn(set, n) }
-		if set == nil || v.roll.accepts(w.Namespace, w.Name) || slices.ContainsFunc(others, belongs) || slices.ContainsFunc(others, func(n *snapshot.Node) bool { return n.DaemonSets[w].Pods > 0 }) {
+		hasPod := func(n *snapshot.Node) bool { return n.DaemonSets[w].Pods > 0 }
+		if set == nil || v.roll.accepts(w.Namespace, w.Name) || slices.ContainsFunc(others, belongs) || slices.ContainsFunc(others, hasPod) {
 			continue
 		}
 		on := v.baseline.nodes[slices.IndexFunc(v.baseline.nodes, func(n *snapshot.Node) bool { return n.DaemonSets[w].Ready > 0 })]
@@ -65,7 +66,9 @@ func EvictedByLabels(c *snapshot.Cluster, g snapshot.Group, o Options, set map[s
 		}
 		maps.Copy(edited.Object.Labels, set)
 		for w, count := range n.DaemonSets {
-			if s := c.DaemonSets[w]; s != nil && count.Pods > 0 && !o.accepts(w.Namespace, w.Name) && fit.Matches(s.Template, n) && !fit.Matches(s.Template, edited) {
+			s := c.DaemonSets[w]
+			atStake := s != nil && count.Pods > 0 && !o.accepts(w.Namespace, w.Name)
+			if atStake && fit.Matches(s.Template, n) && !fit.Matches(s.Template, edited) {
 				lost = append(lost, report.Blocker{Subject: w.String(), Workload: w.String(), Reason: "to accept that, set " + acceptingLine(w.Namespace, w.Name)})
 			}
 		}

@@ -146,7 +146,9 @@ func (d *decision) startingNewNodes() int {
 	}
 	daemonSets := d.requiredDaemonSets()
 	return max(0, missing-countFunc(d.new, func(n *snapshot.Node) bool {
-		return n.Cordoned || !n.Ready && n.Movable > 0 || d.now.Sub(n.Object.CreationTimestamp.Time) > joinTime && d.nodeTrouble(n, daemonSets) != ""
+		failedInUse := !n.Ready && n.Movable > 0
+		overdue := d.now.Sub(n.Object.CreationTimestamp.Time) > joinTime && d.nodeTrouble(n, daemonSets) != ""
+		return n.Cordoned || failedInUse || overdue
 	}))
 }
 

@@ -20,7 +20,7 @@ func (v *view) needsRescue(p *snapshot.Pod) bool { return !p.Serving() && v.resc
 func (d *decision) rescue() (later []*snapshot.Pod) {
 	for _, p := range d.notServing() {
 		switch {
-		case !p.Movable() || !p.Replaced() || p.Terminating() || !d.needsRescue(p) || d.exempt(p) != "":
+		case !comesBackElsewhere(p), !d.needsRescue(p), d.exempt(p) != "":
 		case d.mayDrain(p.Node):
 			d.move(p)
 		default:

@@ -50,7 +50,8 @@ func budgetRule(v *view, move Move) verdict {
 // that needs no pod healthy (one replica and `maxUnavailable: 1`), or under any, on the very nodes that broke it.
 func (v *view) isDeadlocked(move Move) bool {
 	b, t := move.budgets[0], v.tally(move.Pod.Workload)
-	return len(move.budgets) == 1 && (b.Needed == 0 && b.Expected > 0 && t.ready < t.best || v.rescues(move.Pod.Node))
+	needsNone := b.Needed == 0 && b.Expected > 0 && t.ready < t.best
+	return len(move.budgets) == 1 && (needsNone || v.rescues(move.Pod.Node))
 }
 
 // budgetRefusal says why the pod's budget would refuse an eviction, if it would.

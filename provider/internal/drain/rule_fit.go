@@ -50,7 +50,8 @@ func (v *view) whyNoPlace(move Move, place fit.Finding, space *fit.Room) verdict
 	if move.How == Surge && place.Lasting && space.Fresh().Take(p) {
 		reason += "; it would fit with drain.surge: false"
 	}
-	if owner := v.cluster.Controllers[p.Workload]; !place.Lasting || owner != nil && owner.RollingOut { // a rollout may yet replace it with one that fits
+	owner := v.cluster.Controllers[p.Workload]
+	if rollingOut := owner != nil && owner.RollingOut; !place.Lasting || rollingOut { // a rollout may yet replace it with one that fits
 		return wait(report.Room, reason)
 	}
 	return wait(report.Misfit, reason)
@@ -60,7 +61,8 @@ func (v *view) whyNoPlace(move Move, place fit.Finding, space *fit.Room) verdict
 func (v *view) needsRoom(p *snapshot.Pod) bool {
 	t := v.tally(p.Workload)
 	brokenAllAlong := !p.Serving() && t.ready >= t.best
-	return p.Replaced() && !p.Surged && (!brokenAllAlong && !p.Node.Unreachable || v.cluster.LocalVolume(p) != nil)
+	isMissed := !brokenAllAlong && !p.Node.Unreachable
+	return p.Replaced() && !p.Surged && (isMissed || v.cluster.LocalVolume(p) != nil)
 }
 
 // unpromisedRoom is the free space, less what the replacements already on their way will need.

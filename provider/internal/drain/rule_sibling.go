@@ -14,7 +14,8 @@ import (
 // It keeps the pods of a node that has yielded while others are in motion in its place.
 func siblingRule(v *view, move Move) verdict {
 	p := move.Pod
-	if n := p.Node; n.InTurn() && n.Turn.Yielded && p.Serving() && !v.memory.mayGo(p) && !v.atRest(n) {
+	hasYielded := p.Node.InTurn() && p.Node.Turn.Yielded
+	if hasYielded && p.Serving() && !v.memory.mayGo(p) && !v.atRest(p.Node) {
 		return wait(report.Replacement, "")
 	}
 	return verdict{}
@@ -41,7 +42,8 @@ func (v *view) siblings(p *snapshot.Pod) (pods []*snapshot.Pod) {
 	}
 	b := budgets[0]
 	add := func(other *snapshot.Pod) {
-		if n := other.Node; (n.Leaving || v.roll.retires(n)) && other.Movable() && other.Replaced() && !other.Terminating() && v.exempt(other) == "" {
+		onOldNode := other.Node.Leaving || v.roll.retires(other.Node)
+		if onOldNode && comesBackElsewhere(other) && v.exempt(other) == "" {
 			pods = append(pods, other)
 		}
 	}

@@ -28,7 +28,10 @@ func (v *view) wantsSurge(move Move) bool {
 		return false
 	case v.roll.NoSurge, !p.Surged && v.mayRunShort(p) && !v.unpromisedRoom().Place(p, true).Fits():
 		return false
-	case v.roll.Surge, p.Surged, t.ready+len(t.settling)+t.surged <= 1 && (t.best <= 1 || v.floorShortage(move) == "" && allowsOne(move.budgets)):
+	case v.roll.Surge, p.Surged:
+		return true
+	case t.ready+len(t.settling)+t.surged > 1: // it is not the last that serves
+	case t.best <= 1, v.floorShortage(move) == "" && allowsOne(move.budgets):
 		return true
 	}
 	return len(move.budgets) == 1 && move.budgets[0].Expected > 0 && move.budgets[0].Needed >= move.budgets[0].Expected
@@ -75,7 +78,8 @@ func (v *view) surge(p *snapshot.Pod) Move {
 
 // extraPods counts a surged pod from the request to surge it until its eviction has been accepted.
 func (v *view) extraPods(t *tally) int {
-	return t.surged + countFunc(t.going, func(p *snapshot.Pod) bool { return p.Serving() && (!p.Surged || v.moving[p] || !v.memory.accepted(p)) })
+	isExtra := func(p *snapshot.Pod) bool { return p.Serving() && (!p.Surged || v.moving[p] || !v.memory.accepted(p)) }
+	return t.surged + countFunc(t.going, isExtra)
 }
 
 // surgeUnderWay reports whether a surge in a namespace holds quota that it will give back.

@@ -37,7 +37,7 @@ func (v *view) dependentWebhook(p *snapshot.Pod) *snapshot.Webhook {
 func (v *view) servedWithout(webhook *snapshot.Webhook, p *snapshot.Pod) bool {
 	servedBy := func(pods map[string]*snapshot.Pod) bool {
 		for _, other := range pods {
-			if other != p && other.Serving() && !v.memory.mayGo(other) && !v.moving[other] && v.cluster.Serves(other, webhook) && !v.keepsReturning(other) {
+			if other != p && v.keepsServing(other) && v.cluster.Serves(other, webhook) && !v.keepsReturning(other) {
 				return true
 			}
 		}

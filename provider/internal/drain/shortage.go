@@ -117,7 +117,7 @@ func (s shortage) obstacles(v *view, now bool) (blockers []report.Blocker) {
 			}
 		}
 		if reason != "" {
-			blockers = append(blockers, report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: report.Room, Reason: reason, Workload: p.Workload.String(), Pod: p.UID})
+			blockers = append(blockers, podBlocker(p, report.Room, reason))
 		}
 	}
 	return blockers
@@ -128,7 +128,8 @@ func (v *view) whyNotShort(p *snapshot.Pod, down int) string {
 	w, t := p.Workload, v.tally(p.Workload)
 	switch {
 	case down >= t.best && !v.roll.accepts(w.Namespace, w.Name):
-		return "it fits on no node that stays, so " + w.String() + " would have no Ready pod until the next node has joined (to accept that, set " + acceptingLine(w.Namespace, w.Name) + ")"
+		return "it fits on no node that stays, so " + w.String() + " would have no Ready pod until the next node has joined " +
+			"(to accept that, set " + acceptingLine(w.Namespace, w.Name) + ")"
 	case down > t.step && (w.Kind == snapshot.KindStatefulSet || len(v.cluster.BudgetsOf(p)) == 0):
 		return "it fits on no node that stays, and " + w.String() + " can spare only " + report.Count(t.step, "pod")
 	}
@@ -147,7 +148,8 @@ func (d *decision) requireSparePods() {
 				named[b.Workload] = true
 				d.bar(report.Barrier{
 					Cause: cannotSpare, Effect: report.Stops, Subject: b.Workload, Reason: b.Subject + " on " + b.Node + ": " + b.Reason,
-					Remedy: "Add a replica, relax the budget, free some room, or raise drain.maxExtraNodes.", Wording: report.Wording{Stop: "stopped: a workload cannot do without a node"},
+					Remedy:  "Add a replica, relax the budget, free some room, or raise drain.maxExtraNodes.",
+					Wording: report.Wording{Stop: "stopped: a workload cannot do without a node"},
 				})
 			}
 		}
@@ -179,7 +181,8 @@ func (d preview) shortWarnings() []string {
 	var short []report.Blocker
 	for _, n := range d.waiting() {
 		for _, p := range d.shortageOf([]*snapshot.Node{n}).pods {
-			short = append(short, report.Blocker{Subject: p.Workload.String(), Workload: p.Workload.String(), Reason: "it runs short of its " + report.Count(d.tally(p.Workload).best, "pod") + " until the next node has joined"})
+			reason := "it runs short of its " + report.Count(d.tally(p.Workload).best, "pod") + " until the next node has joined"
+			short = append(short, report.Blocker{Subject: p.Workload.String(), Workload: p.Workload.String(), Reason: reason})
 		}
 	}
 	if len(short) == 0 {

@@ -34,7 +34,8 @@ func (v *view) taintDueAt() (until time.Time) {
 	for _, g := range v.roll.Old {
 		declared := slices.Contains(g.Taints, snapshot.RetiringTaint)
 		pending := func(n *snapshot.Node) bool { return needsItsDaemons(n) && (n.Retiring || declared && !n.TaintLifted) }
-		if at := v.memory.began[g.Name].Add(min(taintDelay, v.roll.StallTimeout/2)); at.After(until) && slices.ContainsFunc(v.cluster.Groups[g.Name], pending) {
+		at := v.memory.began[g.Name].Add(min(taintDelay, v.roll.StallTimeout/2))
+		if at.After(until) && slices.ContainsFunc(v.cluster.Groups[g.Name], pending) {
 			until = at
 		}
 	}

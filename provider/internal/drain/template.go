@@ -71,7 +71,8 @@ func (d preview) requireTotalRoom(p *NodeTemplate) {
 	nodes := d.lastingNodes()
 	unbounded := len(d.cluster.NodePools) > 0 || slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
 	if !d.roll.Shrinks {
-		if p == nil || !p.SameSize || p.Size == 0 || d.roll.New != nil || len(d.old) == 0 || d.mayGrow() {
+		sizeIsKnown := p != nil && p.SameSize && p.Size > 0 && !d.mayGrow()
+		if !sizeIsKnown || d.roll.New != nil || len(d.old) == 0 {
 			return
 		}
 		nodes = append(nodes, slices.Repeat(p.nodes(d.cluster, d.baseline)[:1], p.Size)...)
@@ -90,7 +91,8 @@ func (d preview) requireTotalRoom(p *NodeTemplate) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		if needed[name] > free[name] && !unbounded && !slices.ContainsFunc(d.plan.Blockers, func(b report.Blocker) bool { return b.Cause == report.Misfit }) {
+		told := slices.ContainsFunc(d.plan.Blockers, func(b report.Blocker) bool { return b.Cause == report.Misfit })
+		if needed[name] > free[name] && !unbounded && !told {
 			d.block(report.Blocker{Subject: "the pods that have to move", Cause: report.Misfit, Reason: fmt.Sprintf(
 				"together they request %d%% of the %s that the nodes which stay have free", 100*needed[name]/max(1, free[name]), name)})
 		}

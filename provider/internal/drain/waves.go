@@ -220,7 +220,8 @@ func (d *decision) aNodeIsComing() bool {
 func (v *view) isEmptied() bool {
 	s := v.roll.New
 	needsNodes := v.roll.InWaves() && !v.roll.HasNoSpare() && v.roll.Size > 0
-	return needsNodes && v.roll.Unread == nil && s != nil && s.Desired == 0 && s.Trouble == ""
+	isSound := v.roll.Unread == nil && s != nil && s.Trouble == ""
+	return needsNodes && isSound && s.Desired == 0
 }
 
 // refillSuccessor gives such a one nodes. A rescue does not wait for room, which only a new node could free.

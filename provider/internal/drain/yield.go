@@ -16,7 +16,8 @@ func (d *decision) awaitedPods() []*snapshot.Pod {
 		return d.awaited
 	}
 	// So may a spread, for the pods that keep their node's host name label in its way.
-	d.awaited = slices.DeleteFunc(append([]*snapshot.Pod{}, d.hostnames.users...), func(p *snapshot.Pod) bool { return !p.Replaced() || d.exempt(p) != "" })
+	staysPut := func(p *snapshot.Pod) bool { return !p.Replaced() || d.exempt(p) != "" }
+	d.awaited = slices.DeleteFunc(append([]*snapshot.Pod{}, d.hostnames.users...), staysPut)
 	for _, n := range d.cluster.InTurn {
 		for _, p := range n.Pods {
 			if last := d.memory.moves[p.UID]; last != nil && last.declined {

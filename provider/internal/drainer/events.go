@@ -154,7 +154,8 @@ func (e *events) Patch(event *corev1.Event, change []byte) (*corev1.Event, error
 func (e *events) send(request func() (*corev1.Event, error)) (*corev1.Event, error) {
 	defer e.unsent.Add(-1)
 	event, err := request()
-	if apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && e.log != nil && !e.refused.Swap(true) {
+	denied := apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	if denied && e.log != nil && !e.refused.Swap(true) {
 		e.log.Warning(report.EventsRefused)
 	}
 	return event, err

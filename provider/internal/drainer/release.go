@@ -38,7 +38,8 @@ func (d *Drainer) undo(ctx context.Context, group snapshot.Group, undoing func(*
 	client := d.client
 	var nodes []*corev1.Node
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-		nodes, err = snapshot.ListNodes(ctx, client, func(n *corev1.Node) bool { return snapshot.GroupOf(n, group) == group.Name && !group.Removed(n) })
+		own := func(n *corev1.Node) bool { return snapshot.GroupOf(n, group) == group.Name && !group.Removed(n) }
+		nodes, err = snapshot.ListNodes(ctx, client, own)
 		return cmp.Or(err, liftOurTaints(ctx, client, nodes))
 	})
 	if err != nil {
@@ -99,7 +100,10 @@ func liftOurTaints(ctx context.Context, client kubernetes.Interface, nodes []*co
 
 func undoing(n *corev1.Node) *patch {
 	p := newPatch()
-	for _, key := range []string{snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation, snapshot.TaintLiftedAnnotation, snapshot.BestAnnotation, snapshot.ExclusionAnnotation} {
+	for _, key := range []string{
+		snapshot.OurScaleDownAnnotation, snapshot.LeavingAnnotation, snapshot.TurnAnnotation,
+		snapshot.TaintLiftedAnnotation, snapshot.BestAnnotation, snapshot.ExclusionAnnotation,
+	} {
 		if metav1.HasAnnotation(n.ObjectMeta, key) {
 			p.Metadata.Annotations[key] = nil
 		}

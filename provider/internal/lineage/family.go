@@ -67,14 +67,17 @@ func (f Family) FailedAttempts() Family {
 // Unrecorded returns the groups that were asked for after the one that state names, by a run that was killed.
 func (f Family) Unrecorded(recorded cloud.Group) Family {
 	return f.Filter(func(g cloud.Group) bool {
-		return g.Tags[OwnerTag] != "" && g.CreatedAt.After(recorded.CreatedAt) && StageOf(g) == "" && recorded.Tags[SuccessorTag] != g.ARN && !g.Failed()
+		askedForLater := g.Tags[OwnerTag] != "" && g.CreatedAt.After(recorded.CreatedAt)
+		knownToADrain := StageOf(g) != "" || recorded.Tags[SuccessorTag] == g.ARN
+		return askedForLater && !knownToADrain && !g.Failed()
 	})
 }
 
 // FirstAttempts returns the groups that follow no other, and that no Drain is known to have had in its care.
 func (f Family) FirstAttempts() Family {
 	return f.Filter(func(g cloud.Group) bool {
-		return g.Tags[ReplacesTag] == "" && g.Tags[RecordedTag] == "" && !WasTornDown(g) && (StageOf(g) == "" || StageOf(g) == Abandoned)
+		neverLeft := !WasTornDown(g) && (StageOf(g) == "" || StageOf(g) == Abandoned)
+		return g.Tags[ReplacesTag] == "" && g.Tags[RecordedTag] == "" && neverLeft
 	})
 }
 

@@ -149,7 +149,9 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 	if err := s.carryAttachments(ctx, g); err != nil {
 		return err
 	}
-	entry := lineage.Entry{lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: string(p.Stage())}
+	entry := lineage.Entry{
+		lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: string(p.Stage()),
+	}
 	if g.ARN == a.FormerDrain.ARN {
 		entry[lineage.DrainerTag] = a.FormerDrain.Plugin
 	}

@@ -33,7 +33,8 @@ func (s *arriving) carryAttachments(ctx context.Context, old cloud.Group) error 
 		return err
 	}
 	known := cmp.Or(s.arrival.Attachments, &Attachments{})
-	foreign := slices.DeleteFunc(theirs.Attachments, func(a string) bool { return slices.Contains(known.Declared, a) || slices.Contains(known.Dropped, a) })
+	ofTheProgram := slices.Concat(known.Declared, known.Dropped)
+	foreign := slices.DeleteFunc(theirs.Attachments, func(a string) bool { return slices.Contains(ofTheProgram, a) })
 	missing := slices.DeleteFunc(slices.Clone(foreign), func(a string) bool { return slices.Contains(ours.Attachments, a) })
 	if old.Tags[lineage.SuccessorTag] == s.arrival.ARN { // what is missing now has been left out on purpose
 		foreign, missing = slices.DeleteFunc(foreign, func(a string) bool { return slices.Contains(missing, a) }), nil

@@ -19,7 +19,8 @@ func Observe(ctx context.Context, fleet AWS, old lineage.Family, successor *clou
 		groups.New, err = describeSuccessor(ctx, fleet, *successor, old)
 	}
 	if s := groups.New; s != nil && s.Reverts { // a load balancer that passes no instance of any group is the revert's reason
-		s.Balancers = slices.DeleteFunc(s.Balancers, func(b cloud.Balancer) bool { return !slices.Contains(slices.Collect(maps.Values(b.Targets)), true) })
+		passesNone := func(b cloud.Balancer) bool { return !slices.Contains(slices.Collect(maps.Values(b.Targets)), true) }
+		s.Balancers = slices.DeleteFunc(s.Balancers, passesNone)
 	}
 	return groups, err
 }

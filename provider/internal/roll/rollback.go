@@ -168,5 +168,6 @@ func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef) (undone 
 }
 
 func cannotRollBack(reason string) *report.Stop {
-	return &report.Stop{Why: "cannot begin, and has moved nothing", Status: report.Status{Barriers: report.Barriers{drain.Unhealthy("", reason)}}}
+	status := report.Status{Barriers: report.Barriers{drain.Unhealthy("", reason)}}
+	return &report.Stop{Why: "cannot begin, and has moved nothing", Status: status}
 }

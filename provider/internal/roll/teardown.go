@@ -117,7 +117,8 @@ func (s *retiring) drainForGood(ctx context.Context) error {
 	}
 	// We cannot see which role the other EC2 nodes have. If the cluster cannot be read, the drain says so.
 	nodes, _ := s.cluster.Nodes(ctx)
-	unmanaged := slices.IndexFunc(nodes, func(n *corev1.Node) bool { return snapshot.InstanceOf(n) != "" && n.Labels[snapshot.GroupLabel] == "" })
+	isUnmanaged := func(n *corev1.Node) bool { return snapshot.InstanceOf(n) != "" && n.Labels[snapshot.GroupLabel] == "" }
+	unmanaged := slices.IndexFunc(nodes, isUnmanaged)
 	if unmanaged >= 0 && s.world.RoleLosesAccess(ctx, s.old) {
 		s.log.Warning(report.RoleLosesAccess(s.old[0], nodes[unmanaged].Name))
 	}

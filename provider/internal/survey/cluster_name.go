@@ -50,7 +50,8 @@ func (c *Component) requireNodes(ctx context.Context, client *drainer.Drainer, g
 	}
 	nodes, err := client.Nodes(ctx)
 	own := func(node *corev1.Node) bool { return slices.Contains(g.Nodes.Instances, snapshot.InstanceOf(node)) }
-	switch namesake := slices.IndexFunc(nodes, func(node *corev1.Node) bool { return node.Labels[snapshot.GroupLabel] == g.Name && !own(node) }); {
+	isNamesake := func(node *corev1.Node) bool { return node.Labels[snapshot.GroupLabel] == g.Name && !own(node) }
+	switch namesake := slices.IndexFunc(nodes, isNamesake); {
 	case err != nil:
 		return fmt.Errorf("listing nodes: %w", err)
 	case namesake >= 0:

@@ -193,7 +193,8 @@ func (c *Component) readFacts(ctx context.Context) {
 // There we would find none of the component's groups, and take them all for gone.
 func (c *Component) CheckAccount(ctx context.Context, groupARN string) error {
 	group, theirs, ok := cloud.ParseGroupARN(groupARN)
-	if live := c.Live(); !ok || c.Site == nil || c.Skip || live != nil && live.ARN == groupARN {
+	found := c.Live() != nil && c.Live().ARN == groupARN
+	if !ok || c.Site == nil || c.Skip || found {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, optionalReadBudget)
