@@ -138,6 +138,8 @@ func (w *World) serve(r *http.Request, request Request) *http.Response {
 	case request.Resource == "selfsubjectaccessreviews":
 		allowed := &authv1.SelfSubjectAccessReview{Status: authv1.SubjectAccessReviewStatus{Allowed: true}}
 		return success(authv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), allowed)
+	case strings.HasPrefix(r.URL.Path, "/apis/elbv2.k8s.aws/") && len(w.balancers) > 0:
+		return answer(http.StatusOK, runtime.ContentTypeJSON, io.NopCloser(bytes.NewReader(w.bindings())))
 	case t == nil:
 		return failure(notFound(request))
 	case request.Resource == "events":

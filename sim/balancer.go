@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -26,14 +24,17 @@ type Balancer struct {
 	Route Route
 	// Gated gives the pods a readiness gate.
 	Gated bool
-	// Bound has a TargetGroupBinding name the Service, which is then no LoadBalancer.
-	Bound bool
+	// Bound leaves a TargetGroupBinding the only sign of it: the Service is no LoadBalancer.
+	// InTree is the opposite, and has only the Service's host name.
+	Bound, InTree bool
 	// Network gives it the times of a Network Load Balancer. Zonal turns its cross-zone balancing off.
 	Network, Zonal bool
 
 	workload *Workload
 	arn      string
 	targets  []*target
+	// served holds the zones that had a healthy target when the judge last looked.
+	served map[string]bool
 }
 
 type target struct {
@@ -43,17 +44,18 @@ type target struct {
 	instance *instance
 	zone     string
 	// Health checks begin at checkedFrom. healthy follows what they find at flipAt.
-	checkedFrom, flipAt time.Time
-	healthy             bool
+	registeredAt, checkedFrom, flipAt time.Time
+	healthy                           bool
 	// Once it is deregistered, it gets new connections until sentUntil, and is listed until listedUntil.
-	sentUntil, listedUntil time.Time
+	deregisteredAt, sentUntil, listedUntil time.Time
 }
 
 const (
 	targetHealthGate = "target-health.elbv2.k8s.aws/sim"
 	// A target needs this long to pass its health checks, or to fail them.
-	passTime, failTime  = 30 * time.Second, 20 * time.Second
-	deregistrationDelay = time.Minute
+	passTime, failTime = 30 * time.Second, 20 * time.Second
+	// deregistrationDelay is AWS's default.
+	deregistrationDelay = 5 * time.Minute
 )
 
 // delay is how long it takes to register a target, and to stop sending to one.
@@ -68,7 +70,7 @@ func (b *Balancer) delay() span {
 func (w *World) Expose(wl *Workload, b *Balancer) *Workload {
 	w.do(func() {
 		wl.Namespace = "shop"
-		wl.balancer, b.workload = b, wl
+		wl.balancer, b.workload, b.served = b, wl, map[string]bool{}
 		b.arn = "arn:aws:elasticloadbalancing:" + region + ":" + accountID + ":targetgroup/" + wl.Name + "/1"
 		w.balancers = append(w.balancers, b)
 		switch b.Route {
@@ -86,6 +88,20 @@ func (w *World) Expose(wl *Workload, b *Balancer) *Workload {
 	return w.Run(wl)
 }
 
+func (w *World) deleteBalancer(wl *Workload) {
+	if b := wl.balancer; b != nil {
+		wl.balancer, w.balancers = nil, without(w.balancers, b)
+		if service := w.table("services").objects[wl.Namespace+"/"+wl.Name]; service != nil {
+			w.remove(service)
+		}
+		for _, g := range w.groups {
+			g.attachments = without(g.attachments, b.arn)
+		}
+	}
+}
+
+func (b *Balancer) hostname() string { return b.workload.Name + ".elb.example.com" }
+
 func (b *Balancer) service() *corev1.Service {
 	wl := b.workload
 	s := &corev1.Service{ObjectMeta: wl.meta(wl.Name), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: wl.selector()}}
@@ -97,11 +113,11 @@ func (b *Balancer) service() *corev1.Service {
 		s.Spec.Type = corev1.ServiceTypeClusterIP
 	case b.Bound:
 		s.Spec.Type = corev1.ServiceTypeNodePort
-	case b.Route == PodIP:
+	case b.Route == PodIP && b.InTree: // otherwise the controller's flag sets the type
 		s.Annotations = map[string]string{"service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": "ip"}
 	}
 	if !b.Bound {
-		s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{Hostname: wl.Name + ".elb.example.com"}}
+		s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{Hostname: b.hostname()}}
 	}
 	return s
 }
@@ -123,6 +139,7 @@ func (w *World) register(b *Balancer, wanted target) {
 		return t.pod == wanted.pod && t.node == wanted.node && t.instance == wanted.instance
 	}
 	if !slices.ContainsFunc(b.targets, func(t *target) bool { return same(t) && t.registered() }) {
+		wanted.registeredAt = time.Now()
 		wanted.checkedFrom = time.Now().Add(w.takes(b.delay(), wanted.String()))
 		b.targets = append(b.targets, new(wanted))
 		w.stir()
@@ -131,8 +148,12 @@ func (w *World) register(b *Balancer, wanted target) {
 
 func (w *World) deregister(b *Balancer, t *target) {
 	if t.registered() {
+		if t.healthy {
+			w.note("%s is deregistered from %s", t, b.workload.Name)
+		}
+		t.deregisteredAt = time.Now()
 		t.sentUntil = time.Now().Add(w.takes(b.delay(), t.String()))
-		t.listedUntil = t.sentUntil.Add(deregistrationDelay)
+		t.listedUntil = time.Now().Add(deregistrationDelay)
 		w.wakeAt(t.sentUntil)
 	}
 }
@@ -199,7 +220,7 @@ func (b *Balancer) answers(t *target, usable func(*pod) bool) bool {
 }
 
 // failure says why some requests fail now, if they do. A pod that is terminating answers for as long as it runs.
-func (b *Balancer) failure(usedZones map[string]bool) string {
+func (b *Balancer) failure() string {
 	sending := filter(b.targets, func(t *target) bool { return t.healthy && (t.registered() || time.Now().Before(t.sentUntil)) })
 	for _, t := range sending {
 		if !b.answers(t, (*pod).serves) {
@@ -210,11 +231,26 @@ func (b *Balancer) failure(usedZones map[string]bool) string {
 		return "it has no healthy target"
 	}
 	for _, zone := range zones {
-		if b.Zonal && usedZones[zone] && !slices.ContainsFunc(sending, func(t *target) bool { return t.zone == zone }) {
-			return "it has no healthy target in " + zone
+		had := b.served[zone]
+		b.served[zone] = slices.ContainsFunc(sending, func(t *target) bool { return t.zone == zone })
+		if b.Zonal && had && !b.served[zone] && b.leftEarly(zone) {
+			return "the last target in " + zone + " has gone, while another there was on its way"
 		}
 	}
 	return ""
+}
+
+// leftEarly is false of a zone that no longer has a pod or a node, whose address AWS takes out of DNS.
+func (b *Balancer) leftEarly(zone string) bool {
+	inZone := filter(b.targets, func(t *target) bool { return t.zone == zone })
+	var last time.Time
+	for _, t := range filter(inZone, func(t *target) bool { return t.healthy }) {
+		last = later(last, t.deregisteredAt)
+	}
+	return slices.ContainsFunc(inZone, func(t *target) bool {
+		answers := b.answers(t, func(p *pod) bool { return p.ready() && p.readySince.Add(lag).Before(last) })
+		return t.registered() && t.registeredAt.Add(lag).Before(last) && answers
+	})
 }
 
 func (w *World) attachGroup(g *group, arns ...string) {
@@ -243,49 +279,4 @@ func (w *World) detachInstance(i *instance) (wait time.Duration) {
 		}
 	}
 	return wait
-}
-
-func (w *World) serveELB(input any) (any, error) {
-	named := func(arn *string) *Balancer {
-		return w.balancers[slices.IndexFunc(w.balancers, func(b *Balancer) bool { return b.arn == *arn })]
-	}
-	switch in := input.(type) {
-	case *elb.DescribeTargetHealthInput:
-		return &elb.DescribeTargetHealthOutput{TargetHealthDescriptions: named(in.TargetGroupArn).describe()}, nil
-	case *elb.DeregisterTargetsInput:
-		b := named(in.TargetGroupArn)
-		for _, t := range filter(b.targets, func(t *target) bool { return t.instance.id == *in.Targets[0].Id }) {
-			w.note("deregisters %s", t)
-			w.deregister(b, t)
-		}
-		return &elb.DeregisterTargetsOutput{}, nil
-	case *elb.RegisterTargetsInput:
-		for _, g := range w.groups {
-			for _, i := range filter(g.running(), func(i *instance) bool { return i.id == *in.Targets[0].Id }) {
-				w.register(named(in.TargetGroupArn), target{instance: i, zone: i.zone})
-			}
-		}
-		return &elb.RegisterTargetsOutput{}, nil
-	}
-	return nil, errNotMine
-}
-
-// describe lists an instance that was registered again only once, as it is now.
-func (b *Balancer) describe() (described []elbtypes.TargetHealthDescription) {
-	for _, t := range b.targets {
-		state := elbtypes.TargetHealthStateEnumUnhealthy
-		switch {
-		case !t.registered():
-			state = elbtypes.TargetHealthStateEnumDraining
-		case t.healthy:
-			state = elbtypes.TargetHealthStateEnumHealthy
-		case time.Now().Before(t.checkedFrom):
-			state = elbtypes.TargetHealthStateEnumInitial
-		}
-		described = filter(described, func(d elbtypes.TargetHealthDescription) bool { return *d.Target.Id != t.instance.id })
-		described = append(described, elbtypes.TargetHealthDescription{
-			Target: &elbtypes.TargetDescription{Id: &t.instance.id, AvailabilityZone: &t.zone}, TargetHealth: &elbtypes.TargetHealth{State: state},
-		})
-	}
-	return described
 }

@@ -151,13 +151,14 @@ func balancerFeatures() []feature {
 	exposes := func(name string, replicas int, b Balancer) feature {
 		return feature{name: "lb-" + name, odds: 0.35, deploy: func(s *story) {
 			b := b
-			b.Network = s.has("nlb")
+			b.Network, b.InTree = s.has("nlb"), !b.Bound && s.pick("in-tree "+name, 2) == 0
+			b.Zonal = b.Network && s.pick("zonal "+name, 4) > 0
 			s.Expose(s.declared("lb-"+name, Workload{Replicas: replicas}), &b)
 		}}
 	}
 	return []feature{
 		exposes("cluster", 2, Balancer{Route: AnyNode}),
-		exposes("zonal", 2, Balancer{Route: AnyNode, Zonal: true}),
+		exposes("ip-single", 1, Balancer{Route: PodIP}),
 		exposes("local", 3, Balancer{Route: OwnNode}),
 		exposes("local-single", 1, Balancer{Route: OwnNode}),
 		exposes("ip", 2, Balancer{Route: PodIP}),
@@ -165,6 +166,11 @@ func balancerFeatures() []feature {
 		exposes("bound-ip", 2, Balancer{Route: PodIP, Bound: true}),
 		exposes("bound-node-port", 2, Balancer{Route: AnyNode, Bound: true}),
 		exposes("host-port", 2, Balancer{Route: HostPort}),
-		{name: "nlb", odds: 1.5},
+		{name: "nlb", odds: 4},
+		{name: "elb-denied", odds: 3, shape: func(s *story) {
+			if !s.has("lb-host-port") { // a roll cannot do without asking about a group's own
+				s.Deny("DescribeLoadBalancers", "DescribeTargetHealth")
+			}
+		}},
 	}
 }

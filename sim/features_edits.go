@@ -105,7 +105,8 @@ func (s *story) scaleSinglesToZero() {
 		if wl.Kind == Deployment && wl.Replicas == 1 && !wl.Webhook {
 			s.Edit(wl, func() {
 				s.tell("someone scales %s to 0", wl)
-				wl.Replicas, wl.balancer, wl.unluckyAt = 0, nil, time.Now()
+				wl.Replicas, wl.unluckyAt = 0, time.Now()
+				s.deleteBalancer(wl)
 			})
 		}
 	}

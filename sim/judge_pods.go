@@ -20,18 +20,9 @@ type record struct {
 	movedAt, settledAt time.Time
 	// crashedAt is when a pod last crashed, and unluckyAt when one last lost its node or its user changed it.
 	crashedAt, unluckyAt time.Time
-	// usedZones are those in which its load balancer had a target to begin with.
-	usedZones map[string]bool
 }
 
-func (j *judge) begin(wl *Workload) {
-	wl.fewest, wl.usedZones = count(wl.pods, (*pod).ready), map[string]bool{}
-	if wl.balancer != nil {
-		for _, t := range wl.balancer.targets {
-			wl.usedZones[t.zone] = wl.usedZones[t.zone] || t.healthy
-		}
-	}
-}
+func (j *judge) begin(wl *Workload) { wl.fewest = count(wl.pods, (*pod).ready) }
 
 // strength is how many of its pods can be Ready at once.
 func (wl *Workload) strength() int { return max(0, wl.Replicas-wl.Broken) }
@@ -53,7 +44,7 @@ func (j *judge) lookAtWorkload(wl *Workload) {
 	if wl.balancer == nil || j.excused(wl) || time.Since(j.lastAccident) < recovery || !wl.crashedAt.IsZero() {
 		return
 	}
-	if why := wl.balancer.failure(wl.usedZones); why != "" {
+	if why := wl.balancer.failure(); why != "" {
 		j.fault(RequestsLost, "the load balancer of %s, by %s: %s", wl, wl.balancer.Route, why)
 	}
 }

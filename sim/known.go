@@ -35,7 +35,6 @@ func knownFailures() []known {
 		{"An operator's workload loses its quorum", BelowFloor, []string{"helpers|leaders|members|never-restarts"}},
 		{"A pod that tolerates the cordon ends with its node", EndedWithPods, []string{"tolerates-cordon"}},
 		{"A pod is moved that cannot come back", CannotComeBack, []string{"deleted-claim|restricted"}},
-		{"A load balancer loses requests", RequestsLost, []string{"lb-*"}},
 		{"A roll that is sure to stop creates its group", LateRefusal, nil},
 	}
 }

@@ -75,6 +75,7 @@ func (w *World) bind(p *pod, n *node) {
 	p.node, p.Spec.NodeName, n.pods = n, n.Name, append(n.pods, p)
 	p.setCondition(corev1.PodScheduled, true)
 	p.setCondition(corev1.PodReady, false)
+	p.Status.PodIP = w.name("address-")
 	p.Status.StartTime = new(metav1.Now())
 	p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: waiting("ContainerCreating")}}
 	w.put(p.Pod)
@@ -170,6 +171,7 @@ func (w *World) complete(p *pod) {
 func (w *World) reportStatus(p *pod) {
 	ready := p.up && (len(p.Spec.ReadinessGates) == 0 || p.gatePassed)
 	p.Status.ContainerStatuses[0].Ready = p.up
+	p.setCondition(corev1.ContainersReady, p.up)
 	if p.setCondition(corev1.PodReady, ready) && ready {
 		p.readySince = time.Now()
 	}

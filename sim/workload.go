@@ -160,6 +160,7 @@ func (w *World) Delete(wl *Workload) {
 	w.do(func() {
 		w.tell("someone deletes %s", wl)
 		wl.deleted, wl.Replicas = true, 0
+		w.deleteBalancer(wl)
 		w.declare(wl)
 		for _, p := range wl.pods {
 			w.deletePod(p)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -16,10 +17,15 @@ import (
 func (a *Account) Attach(ctx context.Context, g Group, attachments []string) error {
 	for _, attachment := range attachments {
 		var err error
-		if name := &g.AutoScalingGroups[0]; isTargetGroup(attachment) {
+		switch name := &g.AutoScalingGroups[0]; {
+		case isLattice(attachment):
+			sources := []asgtypes.TrafficSourceIdentifier{{Identifier: &attachment, Type: new("vpc-lattice")}}
+			_, err = a.scaling(g).AttachTrafficSources(ctx, &autoscaling.AttachTrafficSourcesInput{AutoScalingGroupName: name, TrafficSources: sources})
+			err = explainScaling(err, "AttachTrafficSources", g)
+		case isTargetGroup(attachment):
 			_, err = a.scaling(g).AttachLoadBalancerTargetGroups(ctx, &autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: []string{attachment}})
 			err = explainScaling(err, "AttachLoadBalancerTargetGroups", g)
-		} else {
+		default:
 			_, err = a.scaling(g).AttachLoadBalancers(ctx, &autoscaling.AttachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: []string{attachment}})
 			err = explainScaling(err, "AttachLoadBalancers", g)
 		}
@@ -41,7 +47,7 @@ func (a *Account) Deregister(ctx context.Context, g Group, instance string) erro
 			return err
 		}
 	}
-	for _, attachment := range attachmentsOf(asg) {
+	for _, attachment := range withoutLattice(attachmentsOf(asg)) {
 		if isTargetGroup(attachment) {
 			_, err = elbv2.NewFromConfig(a.in(g.Cluster.Region, "elbv2")).DeregisterTargets(ctx,
 				&elbv2.DeregisterTargetsInput{TargetGroupArn: &attachment, Targets: []elbv2types.TargetDescription{{Id: &instance}}})
@@ -64,7 +70,7 @@ func (a *Account) Register(ctx context.Context, g Group, instance string) error 
 	if err != nil {
 		return err
 	}
-	for _, attachment := range attachmentsOf(asg) {
+	for _, attachment := range withoutLattice(attachmentsOf(asg)) {
 		if isTargetGroup(attachment) {
 			_, err = elbv2.NewFromConfig(a.in(g.Cluster.Region, "elbv2")).RegisterTargets(ctx,
 				&elbv2.RegisterTargetsInput{TargetGroupArn: &attachment, Targets: []elbv2types.TargetDescription{{Id: &instance}}})

@@ -16,18 +16,24 @@ import (
 
 // Balancer is a target group or a classic load balancer, as it judges one group's instances in service.
 type Balancer struct {
+	// ID is a target group's ARN, or a classic load balancer's name.
+	ID string
 	// Name says which kind it is, too.
 	Name           string
 	Healthy, Total int
 	// Targets holds every instance that may be sent a request or be answering one, of whichever group. It is true for those that are healthy.
 	Targets map[string]bool
+	// Draining holds those of them that have been deregistered.
+	Draining map[string]bool
+	// ByIP is true when the targets are addresses, and not instances.
+	ByIP bool
 }
 
 // attachmentsOf does not count on a traffic source to show among the target groups as well.
 func attachmentsOf(asg asgtypes.AutoScalingGroup) []string {
 	attached := slices.Concat(asg.TargetGroupARNs, asg.LoadBalancerNames)
 	for _, source := range asg.TrafficSources {
-		if kind := aws.ToString(source.Type); kind == "elb" || kind == "elbv2" {
+		if kind := aws.ToString(source.Type); slices.Contains([]string{"elb", "elbv2", "vpc-lattice"}, kind) {
 			attached = append(attached, aws.ToString(source.Identifier))
 		}
 	}
@@ -37,14 +43,17 @@ func attachmentsOf(asg asgtypes.AutoScalingGroup) []string {
 
 func isTargetGroup(attachment string) bool { return strings.HasPrefix(attachment, "arn:") }
 
+// isLattice is true of a target group of VPC Lattice. Auto Scaling deregisters its instances, and waits, before it ends them.
+func isLattice(attachment string) bool { return strings.Contains(attachment, ":vpc-lattice:") }
+
+func withoutLattice(attachments []string) []string {
+	return slices.DeleteFunc(slices.Clone(attachments), isLattice)
+}
+
 // Balancers asks each of those that a group is attached to. It passes over one that has been deleted.
 func (a *Account) Balancers(ctx context.Context, g Group, has Capacity) (balancers []Balancer, err error) {
-	for _, attachment := range has.Attachments {
-		ask := a.classicBalancer
-		if isTargetGroup(attachment) {
-			ask = a.targetGroup
-		}
-		switch b, err := ask(ctx, g.Cluster.Region, attachment, has.Serving); {
+	for _, attachment := range withoutLattice(has.Attachments) {
+		switch b, err := a.balancer(ctx, g.Cluster.Region, attachment, has.Serving); {
 		case err == nil:
 			balancers = append(balancers, b)
 		case !isDeleted(err):
@@ -52,6 +61,16 @@ func (a *Account) Balancers(ctx context.Context, g Group, has Capacity) (balance
 		}
 	}
 	return balancers, nil
+}
+
+func (a *Account) balancer(ctx context.Context, region, id string, instances []string) (b Balancer, err error) {
+	if isTargetGroup(id) {
+		b, err = a.targetGroup(ctx, region, id, instances)
+	} else {
+		b, err = a.classicBalancer(ctx, region, id, instances)
+	}
+	b.ID = id
+	return b, err
 }
 
 func isDeleted(err error) bool {
@@ -67,7 +86,7 @@ func (a *Account) targetGroup(ctx context.Context, region, arn string, instances
 }
 
 func (a *Account) classicBalancer(ctx context.Context, region, name string, instances []string) (Balancer, error) {
-	b := Balancer{Name: "load balancer " + name, Total: len(instances), Targets: map[string]bool{}}
+	b := Balancer{Name: "load balancer " + name, Total: len(instances), Targets: map[string]bool{}, Draining: map[string]bool{}}
 	out, err := elb.NewFromConfig(a.in(region, "elb")).DescribeInstanceHealth(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: &name})
 	if err != nil {
 		return b, explain(err, "elasticloadbalancing:DescribeInstanceHealth", b.Name)
@@ -75,6 +94,9 @@ func (a *Account) classicBalancer(ctx context.Context, region, name string, inst
 	for _, state := range out.InstanceStates {
 		id := aws.ToString(state.InstanceId)
 		b.Targets[id] = aws.ToString(state.State) == "InService"
+		if strings.Contains(aws.ToString(state.Description), "deregistration currently in progress") {
+			b.Targets[id], b.Draining[id] = false, true
+		}
 		if b.Targets[id] && slices.Contains(instances, id) {
 			b.Healthy++
 		}
@@ -86,6 +108,7 @@ func (a *Account) classicBalancer(ctx context.Context, region, name string, inst
 // is not in its zone. But if that is so of all the instances and not of other targets, they would drop the traffic.
 func judgeTargets(name string, targets []elbv2types.TargetHealthDescription, instances []string) Balancer {
 	healthy, unused, listed, inUse := map[string]bool{}, map[string]bool{}, map[string]bool{}, false
+	var draining map[string]bool
 	for _, t := range targets {
 		if t.Target == nil || t.TargetHealth == nil {
 			continue
@@ -97,8 +120,14 @@ func judgeTargets(name string, targets []elbv2types.TargetHealthDescription, ins
 		if health.State != elbv2types.TargetHealthStateEnumUnused {
 			listed[id] = healthy[id]
 		}
+		if strings.HasSuffix(string(health.State), "draining") { // or unhealthy.draining
+			if draining == nil {
+				draining = map[string]bool{}
+			}
+			draining[id] = true
+		}
 	}
-	b := Balancer{Name: name, Targets: listed}
+	b := Balancer{Name: name, Targets: listed, Draining: draining}
 	for _, id := range instances {
 		if !unused[id] {
 			b.Total++

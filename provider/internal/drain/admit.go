@@ -35,7 +35,6 @@ func conditions(stage Stage) []condition {
 		(*decision).requireSparePods,
 		(*decision).requireEarlierMoves,
 		(*decision).requireOneZone,
-		(*decision).requirePace,
 	)
 }
 
@@ -61,17 +60,14 @@ func (d *decision) admit() {
 
 func (d *decision) bar(h report.Barrier) { d.plan.Barriers = append(d.plan.Barriers, h) }
 
-func (d *decision) requirePace() {
-	d.admission.slots = min(d.admission.slots, d.roll.Pace(d.plan.OldNodes)-d.plan.Draining)
-}
-
 // admitted returns the nodes whose turn begins now.
 func (d *decision) admitted() []*snapshot.Node {
-	if d.admission.slots <= 0 {
+	slots := min(d.admission.slots, d.freeSlots())
+	if slots <= 0 {
 		return nil
 	}
 	waiting := slices.DeleteFunc(d.waiting(), func(n *snapshot.Node) bool { return !d.mayDrain(n) || !d.inZone(n) })
-	return d.nextInTurn(waiting, d.admission.slots)
+	return d.nextInTurn(waiting, slots)
 }
 
 // waiting returns the old nodes that have yet to get a turn.

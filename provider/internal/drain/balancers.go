@@ -1,146 +1,89 @@
 package drain
 
 import (
-	"maps"
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
-
-	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// A load balancer takes minutes to find a new target healthy, and to stop sending to an old one. So a target is taken out
-// well before it ends, and only while others serve. Where AWS cannot be asked, each of the two takes drain.loadBalancerDelay.
+// A load balancer takes minutes to find a new target healthy, and to stop sending to an old one. So a target is
+// taken out well before it ends, and only while others serve. fronts.go says how each target stands.
 
-// defaultBalancerDelay is about what a Network Load Balancer takes to register a target.
-const defaultBalancerDelay = 3 * time.Minute
-
-// rounds is how many steps a workload's targets are replaced in, at most. Each costs a delay or two, and the rest bear its load.
+// rounds is how many steps a workload's targets are replaced in, at most. Each costs a delay, and the rest bear its load.
 const rounds = 3
 
-// fronts is what a decision knows of the load balancers.
-type fronts struct {
-	// delay is drain.loadBalancerDelay as it applies in this cluster. nodeDelay is the same, or 0 if only pods are targets.
-	delay, nodeDelay time.Duration
-	// attached are those of the old groups, of which AWS tells.
-	attached []cloud.Balancer
-	// excluding holds the nodes that this decision takes out.
-	excluding map[*snapshot.Node]bool
-	// due is when the last of the delays ends that it has had to wait for.
-	due time.Time
-}
-
-func newFronts(c *snapshot.Cluster, roll Roll) fronts {
-	f, all := fronts{excluding: map[*snapshot.Node]bool{}}, c.Frontage()
-	if all.ByInstance || all.ByIP {
-		f.delay = defaultBalancerDelay
+// balancerRule keeps a pod that a load balancer still depends on.
+func balancerRule(v *view, move Move) verdict {
+	p := move.Pod
+	if move.How == Surge || !p.Serving() || !p.Replaced() || !v.fronts.any() {
+		return verdict{}
 	}
-	f.delay = ptr.Deref(roll.LoadBalancerDelay, f.delay)
-	if all.ByInstance || !all.ByIP {
-		f.nodeDelay = f.delay
+	keep := v.toKeep(p)
+	for _, f := range v.cluster.FrontsOf(p) {
+		if f.ByIP && !v.mayDoWithout(f, p, keep) {
+			return wait(report.Balancer, f.Name+" has yet to find the pods that take over healthy"+byWhat(f))
+		}
 	}
-	for _, g := range roll.Old {
-		f.attached = append(f.attached, g.Balancers...)
+	beside := func(other *snapshot.Pod) bool { return other.Node == p.Node }
+	if !v.servesThroughNode(p) || keep == 0 || v.hasSiblings(p, 1, beside) || v.hasLeftBalancers(p.Node) {
+		return verdict{}
 	}
-	return f
-}
-
-// hasPassed reports whether a delay has, since the latest of some times.
-func (v *view) hasPassed(delay time.Duration, since ...time.Time) bool {
-	until := slices.MaxFunc(since, time.Time.Compare).Add(delay)
-	if delay == 0 || v.due(until) {
-		return true
-	}
-	if until.After(v.fronts.due) {
-		v.fronts.due = until
-	}
-	return false
-}
-
-// listed reports whether AWS says that a node's instance is a target, and whether it is a healthy one.
-func (v *view) listed(n *snapshot.Node) (listed, healthy bool) {
-	for _, b := range v.fronts.attached {
-		passes, is := b.Targets[n.Instance]
-		listed, healthy = listed || is, healthy || passes
-	}
-	return listed, healthy
-}
-
-func (v *view) isLeavingBalancers(n *snapshot.Node) bool {
-	return n.Excluded || n.Exclusion != nil || v.fronts.excluding[n] || v.memory.excluding[n.Name]
-}
-
-// hasLeftBalancers reports whether no request can reach a node any more.
-func (v *view) hasLeftBalancers(n *snapshot.Node) bool {
-	if !n.Ready {
-		return true
-	}
-	listed, _ := v.listed(n)
-	if listed || n.Exclusion == nil {
-		return !listed && n.Excluded
-	}
-	return v.hasPassed(v.fronts.nodeDelay, n.Exclusion.At)
+	return wait(report.Balancer, "it serves through its node, and "+v.whyStillATarget(p.Node))
 }
 
 // servesThroughNode reports whether a pod's node is a target that works only as long as it has such a pod.
-func (v *view) servesThroughNode(p *snapshot.Pod) bool {
-	listed, _ := v.listed(p.Node)
-	return listed && len(p.Placement.Ports) > 0 || v.cluster.FrontageOf(p).Local
-}
-
-// takesTraffic reports whether the load balancers have come to send to a pod through its node.
-func (v *view) takesTraffic(p *snapshot.Pod) bool {
-	n, front := p.Node, v.cluster.FrontageOf(p)
-	if _, healthy := v.listed(n); v.isLeavingBalancers(n) || !healthy && len(v.fronts.attached) > 0 && !front.ByInstance {
-		return false
-	}
-	return !front.Local || v.hasPassed(v.fronts.nodeDelay, p.ReadySince, n.ReadySince, v.roll.Reopened[n.Name])
-}
+func (v *view) servesThroughNode(p *snapshot.Pod) bool { return len(v.localFronts(p)) > 0 }
 
 // toKeep is how many of a workload's other pods must take traffic before one stops. A single replica that does not surge has its gap.
 func (v *view) toKeep(p *snapshot.Pod) int {
 	t := v.tally(p.Workload)
 	switch {
-	case !p.Movable() || p.Surged && t.best <= 1:
+	case !p.Movable():
 		return 1
 	case t.best <= 1:
-		return 0
+		return min(1, t.ready+len(t.settling)+t.surged+countFunc(t.going, func(going *snapshot.Pod) bool { return going == p })-1)
 	}
 	return max(1, t.best-max(t.step, (t.best+rounds-1)/rounds))
 }
 
+// mayDoWithout reports whether enough of a pod's siblings are a balancer's healthy targets.
+func (v *view) mayDoWithout(f *snapshot.Front, p *snapshot.Pod, keep int) bool {
+	if keep <= 0 || isKnownIdle(f, p) {
+		return true
+	}
+	another := func(other *snapshot.Pod) bool { return f.ByIP || other.Node != p.Node }
+	healthy := func(other *snapshot.Pod) bool { return another(other) && v.isHealthyTarget(f, other) }
+	// The rest only share the load. One that was no target before the roll will not be, and by the clock any is soon.
+	sharing := func(other *snapshot.Pod) bool {
+		neverWas := isKnownIdle(f, other) && !v.roll.receives(other.Node) && other.Node.Exclusion == nil
+		return healthy(other) || another(other) && (neverWas || !f.Asked() && !f.ByIP && v.isRegistered(other.Node))
+	}
+	return v.hasSiblings(p, 1, healthy) && v.hasSiblings(p, keep, sharing) && !v.awaitsTargetInZone(f, p, healthy)
+}
+
+// awaitsTargetInZone reports whether a pod is the last target of its zone, where another is on its way.
+// Without cross-zone balancing, the load balancer's address in a zone serves only from that zone.
+func (v *view) awaitsTargetInZone(f *snapshot.Front, p *snapshot.Pod, healthy func(*snapshot.Pod) bool) bool {
+	inZone := func(other *snapshot.Pod) bool { return zoneOf(other.Node) == zoneOf(p.Node) && zoneOf(p.Node) != "" }
+	coming := func(other *snapshot.Pod) bool {
+		return inZone(other) && !other.Node.Leaving && v.isYoung(other.ReadySince)
+	}
+	return !v.hasSiblings(p, 1, func(other *snapshot.Pod) bool { return inZone(other) && healthy(other) }) && v.hasSiblings(p, 1, coming)
+}
+
+// isYoung reports whether a load balancer may yet take a target that was ready for it at a time.
+func (v *view) isYoung(since time.Time) bool { return !v.due(since.Add(2 * v.fronts.patience())) }
+
 // hasSiblings reports whether so many of a pod's siblings serve, are not about to go, and pass a test.
 func (v *view) hasSiblings(p *snapshot.Pod, wanted int, test func(*snapshot.Pod) bool) bool {
 	for _, other := range v.cluster.Workloads[p.Workload] {
-		if wanted > 0 && other != p && v.keepsServing(other) && test(other) {
+		if wanted > 0 && other != p && other.Serving() && !v.memory.mayGo(other) && !v.moving[other] && test(other) {
 			wanted--
 		}
 	}
 	return wanted <= 0
-}
-
-// balancerRule keeps a pod that a load balancer still depends on.
-func balancerRule(v *view, move Move) verdict {
-	p := move.Pod
-	unfronted := v.fronts.delay == 0 && len(v.fronts.attached) == 0
-	if unfronted || move.How == Surge || !p.Serving() || !p.Replaced() {
-		return verdict{}
-	}
-	registered := func(other *snapshot.Pod) bool {
-		return other.HasTargetGate || v.hasPassed(v.fronts.delay, other.ReadySince)
-	}
-	if v.cluster.FrontageOf(p).ByIP && !p.HasTargetGate && !v.hasSiblings(p, v.toKeep(p), registered) {
-		return wait(report.Balancer, "its load balancer has yet to register the pods that take over (drain.loadBalancerDelay)")
-	}
-	beside := func(other *snapshot.Pod) bool { return other.Node == p.Node }
-	isNeeded := v.servesThroughNode(p) && v.toKeep(p) > 0 && !v.hasSiblings(p, 1, beside)
-	if !isNeeded || v.hasLeftBalancers(p.Node) || !v.roll.retires(p.Node) {
-		return verdict{}
-	}
-	return wait(report.Balancer, "it serves through its node, and "+v.whyStillATarget(p.Node))
 }
 
 func (v *view) whyStillATarget(n *snapshot.Node) string {
@@ -155,40 +98,64 @@ func (v *view) whyNeeded(n *snapshot.Node) string {
 	if !n.Ready {
 		return ""
 	}
-	serve := "take traffic"
-	for _, b := range v.fronts.attached {
-		if !b.Targets[n.Instance] {
-			continue
+	for _, f := range v.fronts.ofNodes {
+		if !f.Local && !v.hasOtherNode(f, n) {
+			return "another instance is healthy in " + f.Name + byWhat(f)
 		}
-		if !v.hasOtherTarget(b, n) {
-			return "another instance is healthy in " + b.Name
-		}
-		serve = "are healthy in " + b.Name
 	}
 	for _, p := range snapshot.ByName(n.Pods) {
-		elsewhere := func(other *snapshot.Pod) bool { return other.Node != n && v.takesTraffic(other) }
-		lost := !p.Movable() && v.roll.accepts(p.Namespace, p.Workload.Name)
-		if p.Serving() && !lost && v.servesThroughNode(p) && !v.hasSiblings(p, max(1, v.toKeep(p)), elsewhere) {
-			return "enough other pods of " + p.Workload.String() + " " + serve
+		if lost := !p.Movable() && v.roll.accepts(p.Namespace, p.Workload.Name); lost || !p.Serving() {
+			continue
 		}
-	}
-	if v.fronts.nodeDelay == 0 {
-		return ""
-	}
-	others := slices.DeleteFunc(v.lastingNodes(), v.isLeavingBalancers)
-	since := func(n *snapshot.Node) time.Time {
-		return slices.MaxFunc([]time.Time{n.ReadySince, v.roll.Reopened[n.Name]}, time.Time.Compare)
-	}
-	earlier := func(a, b *snapshot.Node) int { return since(a).Compare(since(b)) }
-	if len(others) > 0 && !v.hasPassed(v.fronts.nodeDelay, since(slices.MinFunc(others, earlier))) {
-		return "they have registered the nodes that stay (drain.loadBalancerDelay)"
+		for _, f := range v.localFronts(p) {
+			if !v.mayDoWithout(f, p, max(1, v.toKeep(p))) {
+				return "enough other pods of " + p.Workload.String() + " are healthy in " + f.Name + byWhat(f)
+			}
+		}
 	}
 	return ""
 }
 
-func (v *view) hasOtherTarget(b cloud.Balancer, n *snapshot.Node) bool {
-	healthy := countFunc(slices.Collect(maps.Values(b.Targets)), func(healthy bool) bool { return healthy })
-	return healthy > countFunc(v.cluster.Nodes, func(other *snapshot.Node) bool {
-		return b.Targets[other.Instance] && (other == n || v.isLeavingBalancers(other))
-	})
+// hasOtherNode reports whether a balancer that any node can serve has one to take a node's place: in its zone if one is on its way.
+func (v *view) hasOtherNode(f *snapshot.Front, n *snapshot.Node) bool {
+	if f.Asked() && f.Err == nil && !f.Targets[n.Instance] {
+		return true
+	}
+	eligible := func(other *snapshot.Node) bool {
+		return other != n && other.Instance != "" && !v.isLeavingBalancers(other)
+	}
+	healthy := func(other *snapshot.Node) bool { return eligible(other) && v.isHealthyNode(f, other) }
+	if f.Service == "" && f.Asked() { // it may pass only the nodes with a certain pod, and those of other clusters
+		return hasForeignTarget(f, v.cluster.Nodes) || slices.ContainsFunc(v.cluster.Nodes, healthy)
+	}
+	others := slices.DeleteFunc(v.lastingNodes(), func(other *snapshot.Node) bool { return !eligible(other) })
+	inZone := func(other *snapshot.Node) bool { return zoneOf(other) == zoneOf(n) }
+	coming := func(other *snapshot.Node) bool { return inZone(other) && v.isYoung(v.openSince(other)) }
+	healthyInZone := func(other *snapshot.Node) bool { return inZone(other) && healthy(other) }
+	switch {
+	case len(others) == 0: // with no spare node, the old ones that wait are all there is
+		return !slices.ContainsFunc(v.cluster.Nodes, eligible) || slices.ContainsFunc(v.cluster.Nodes, healthy)
+	case slices.ContainsFunc(v.cluster.Nodes, healthyInZone):
+	case slices.ContainsFunc(others, coming):
+		return false
+	}
+	return slices.ContainsFunc(others, healthy)
+}
+
+func hasForeignTarget(f *snapshot.Front, nodes []*snapshot.Node) bool {
+	var healthy int
+	for _, passes := range f.Targets {
+		if passes {
+			healthy++
+		}
+	}
+	return healthy > countFunc(nodes, func(n *snapshot.Node) bool { return f.Targets[n.Instance] })
+}
+
+// byWhat names the setting that stands in for AWS's word, where it does.
+func byWhat(f *snapshot.Front) string {
+	if f.Asked() {
+		return ""
+	}
+	return " (drain.loadBalancerDelay)"
 }

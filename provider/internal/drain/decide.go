@@ -12,8 +12,10 @@ func Decide(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) Plan {
 	d := newDecision(c, m, roll, now)
 	d.advance()
 	d.liftTaints()
+	d.warnOfUnreadBindings()
 	d.noteNodes()
 	d.plan.Recheck, d.plan.balancersDue = d.recheck, d.fronts.due
+	d.plan.balancersPatience = 2 * d.fronts.patience()
 	d.plan.waitsUntil = d.meansToWaitUntil()
 	return d.plan
 }
@@ -31,7 +33,7 @@ type decision struct {
 func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {
 	d := &decision{view: newView(c, m, roll, now)}
 	ended := roll.countEnded(roll.Old)
-	d.plan = Plan{tallies: d.tallies, setAside: len(m.overruled), successor: roll.newName(), soaks: roll.Stage == Soak, Status: report.Status{
+	d.plan = Plan{parked: map[string]bool{}, tallies: d.tallies, setAside: len(m.overruled), successor: roll.newName(), soaks: roll.Stage == Soak, Status: report.Status{
 		At: now, Progress: report.Progress{OldNodes: ended + len(d.old), Cordoned: ended, Drained: ended},
 		Gates: roll.Gates, Back: roll.Back,
 	}}
@@ -41,6 +43,10 @@ func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *deci
 // advance takes the roll as far through its stage as it can go now.
 func (d *decision) advance() {
 	d.countProgress()
+	if d.roll.Stopping {
+		d.finish()
+		return
+	}
 	d.admit()
 	if d.plan.Barriers.Halt() {
 		d.whileHalted()
@@ -54,6 +60,9 @@ func (d *decision) advance() {
 	}
 	if !closed {
 		return // a pod evicted now could land on another old node
+	}
+	if d.undoSurges() {
+		return
 	}
 	later := d.rescue()
 	for _, n := range d.cluster.InTurn {

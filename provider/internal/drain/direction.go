@@ -60,7 +60,6 @@ func backward(roll Roll) direction {
 			(*decision).requireNoHold,
 			(*decision).requireLock,
 			(*decision).requireReadyOrigin,
-			(*decision).requirePace,
 		},
 		rules:      rulesOfAnyMove(),
 		exemptions: append(exemptions(), followerExemption, wayBackExemption),

@@ -57,7 +57,9 @@ func (d *decision) straysAreBack() bool {
 			strayed := p.Node.Object != nil && d.givenUp(p.Node) && !p.CreationTimestamp.Time.Before(since)
 			running := p.Replaced() && !p.Terminating() && !p.Finished()
 			mayTry := d.memory.moves[p.UID] != nil || d.memory.strayTries[w] < maxStrayTries*d.tally(w).best
-			if strayed && running && mayTry {
+			// Nor is that node ours to take out of the load balancers, so a pod that they reach through it stays.
+			isTarget := p.Serving() && (d.servesThroughNode(p) || d.fronts.attached != nil && d.cluster.IsReachedLocally(p))
+			if strayed && running && mayTry && !isTarget {
 				d.move(p)
 				back, d.plan.movesStrays = false, true
 			}

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -64,6 +65,9 @@ type Memory struct {
 	advancedAt time.Time
 	// arrived is the most pods that each workload has had serving on nodes that stay.
 	arrived map[snapshot.Workload]int
+	// parked holds the nodes in their turn that have no slot, and rejoined the pods that were sent back to their ReplicaSets.
+	parked   map[string]bool
+	rejoined map[types.UID]bool
 	// excluding holds the nodes that were sent an Exclusion, which the watch may have yet to show.
 	excluding map[string]bool
 
@@ -109,6 +113,7 @@ type spending struct {
 // NewMemory returns the memory of a run that has done nothing.
 func NewMemory() *Memory {
 	return &Memory{
+		parked: map[string]bool{}, rejoined: map[types.UID]bool{},
 		best: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{},
 		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
@@ -204,6 +209,10 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	for _, p := range plan.lapsed {
 		m.forgetLapsedSurge(p)
 	}
+	maps.Copy(m.parked, plan.parked)
+	for _, p := range plan.Rejoins {
+		m.rejoined[p.UID] = true
+	}
 	for _, mark := range plan.Marks {
 		m.marks[mark.Node] = m.marks[mark.Node].again(mark.version)
 		if mark.Cordon != "" {
@@ -214,6 +223,9 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		}
 		if mark.Turn != nil {
 			m.picked[mark.Node] = !mark.Turn.Over
+		}
+		if mark.begins {
+			delete(m.parked, mark.Node)
 		}
 	}
 	for _, name := range plan.chosen {
@@ -280,7 +292,7 @@ func (m *Memory) Moved(move Move, err error, now time.Time) {
 }
 
 // Surged returns the pods that a roll has taken out of their ReplicaSets, or may have, and forgets that. They are to be put back.
-func (m *Memory) Surged(c *snapshot.Cluster, roll Roll) (pods []*snapshot.Pod) {
+func (m *Memory) Surged(c *snapshot.Cluster, roll Roll, except []*snapshot.Pod) (pods []*snapshot.Pod) {
 	nodes := roll.OldNodes(c)
 	if len(roll.Old) == 0 { // its strays may be on any node
 		nodes = slices.DeleteFunc(slices.Clone(c.Nodes), func(n *snapshot.Node) bool { return n.Leaving }) // those are another roll's
@@ -289,7 +301,7 @@ func (m *Memory) Surged(c *snapshot.Cluster, roll Roll) (pods []*snapshot.Pod) {
 		for _, p := range n.Pods {
 			a := m.moves[p.UID]
 			surging := a != nil && a.how == Surge
-			if !p.Terminating() && (surging || p.Surged && !m.accepted(p)) {
+			if !p.Terminating() && !slices.Contains(except, p) && (surging || p.Surged && !m.accepted(p)) {
 				pods = append(pods, p)
 				delete(m.moves, p.UID)
 			}

@@ -43,7 +43,7 @@ func (d *decision) move(p *snapshot.Pod) {
 	if r.reason != "" {
 		d.block(podBlocker(p, r.cause, r.reason))
 	}
-	if r.wait {
+	if r.wait || !d.takeSlot(move) {
 		return
 	}
 	d.moving[p] = true

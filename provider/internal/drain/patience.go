@@ -18,7 +18,8 @@ type StallClock struct {
 	roll     Roll
 	best     report.Progress
 	turnover turnover
-	advanced time.Time
+	// progressed is when the roll last reached a new best. advanced may be later, for the waits that it has had to make.
+	progressed, advanced time.Time
 	// stuck is since when nothing in the way has been of a kind that ends by itself, or zero.
 	stuck time.Time
 	// waiting is true if all that the roll did when last observed was a wait that it means to make.
@@ -46,11 +47,12 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 	seen := plan.turnover
 	turned := turnover{min(p.turnover.old, seen.old), max(p.turnover.launched, seen.launched), max(p.turnover.joined, seen.joined)}
 	if best != p.best || turned != p.turnover {
-		p.best, p.turnover, m.advancedAt = best, turned, now
+		p.best, p.turnover, p.progressed, m.advancedAt = best, turned, now, now
 		p.Restart(now)
 	}
-	if plan.balancersDue.After(p.advanced) {
-		p.Restart(plan.balancersDue)
+	// A pod that keeps crashing is a new target each time that it is Ready, so the load balancers get only so long for one step.
+	if due := Earliest(plan.balancersDue, p.progressed.Add(plan.balancersPatience)); due.After(p.advanced) {
+		p.Restart(due)
 	}
 	// To wait for a floor is no stall while replacements turn Ready, or another group's roll uses it.
 	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return shared(b.Cause) })

@@ -18,6 +18,8 @@ type Plan struct {
 	// Questions are the dry runs that moves wait for.
 	Questions []Question
 
+	// Rejoins are the surged pods to give back to their ReplicaSets.
+	Rejoins []*snapshot.Pod
 	report.Status
 	Done bool
 	// Remove holds the drained nodes whose instances are to end, and Grow the size to give the new group, or 0.
@@ -42,8 +44,12 @@ type Plan struct {
 	successor          string
 	// setAside is how many rules had been when the plan was made.
 	setAside int
+	// parked holds the nodes that give up their slot, and with false those that take one again.
+	parked map[string]bool
 	// balancersDue is when the last wait for a load balancer ends, or zero.
 	balancersDue time.Time
+	// balancersPatience is the most that a target takes to come, and then another to go.
+	balancersPatience time.Duration
 	// waitsUntil is when the last of the other waits ends that are no stall, or zero.
 	waitsUntil time.Time
 	turnover   turnover

@@ -18,10 +18,10 @@ func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Ti
 	roll.DryRuns = nil // it has asked all that it will
 	roll.Surplus, roll.Coming = roll.ChooseSurplus(c, now), template
 	d := preview{newDecision(c, NewMemory(), roll, now)}
-	rooms, wait := d.rooms(template), d.balancerWait()
-	attached := d.fronts.attached
+	rooms := d.rooms(template)
+	d.forecastBalancers()
 	d.fronts = fronts{} // their waits would hide what the later rules have to say
-	d.plan.Blockers, d.plan.Warnings = d.unaccounted(), append(d.warnings(template), d.shortWarnings()...)
+	d.plan.Blockers, d.plan.Warnings = d.unaccounted(), slices.Concat(d.plan.Warnings, d.warnings(template), d.shortWarnings())
 	for _, n := range d.old {
 		pods, _ := d.podsToMove(n)
 		for _, p := range pods {
@@ -44,10 +44,7 @@ func Preview(c *snapshot.Cluster, roll Roll, template *NodeTemplate, now time.Ti
 	}
 	d.plan.Warnings = append(d.plan.Warnings, rooms.warnings()...)
 	d.requireTotalRoom(template)
-	d.plan.Roster, d.plan.BalancerWait = Roster(c, roll), wait
-	for _, b := range attached {
-		d.plan.Attached = append(d.plan.Attached, b.Name)
-	}
+	d.plan.Roster = Roster(c, roll)
 	d.addBarriers()
 	d.addLostDaemonSets(template)
 	if roll.New == nil && template != nil && template.Empty && d.plan.PodsLeft > 0 {

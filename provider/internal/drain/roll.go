@@ -32,6 +32,10 @@ type Roll struct {
 	PulumiPod PulumiPod
 	// Reopened holds when this run put each of some nodes back into the load balancers.
 	Reopened map[string]time.Time
+	// Connected is when the run first reached the cluster.
+	Connected time.Time
+	// Stopping is true once all that is left to do is to finish the surges that cannot be undone.
+	Stopping bool
 	// Gates holds the latest answer of each gate.
 	Gates []gate.Answer
 	// Soak is drain.soak, and SoakNoted is when the journal says that it began. Both are for the stage Soak.

@@ -62,5 +62,5 @@ func (v *view) drawsTraffic(nodes []*snapshot.Node) bool {
 
 // isTarget reports whether a pod moves, and can be reached only through its own node.
 func (v *view) isTarget(p *snapshot.Pod) bool {
-	return p.Movable() && (len(p.Placement.Ports) > 0 || v.cluster.FrontageOf(p).Local)
+	return p.Movable() && v.cluster.IsReachedLocally(p)
 }

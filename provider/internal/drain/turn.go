@@ -33,6 +33,7 @@ func (d *decision) drain(n *snapshot.Node) {
 	if len(pods) == 0 {
 		d.plan.emptied = append(d.plan.emptied, n.Name)
 	}
+	blocked := len(d.plan.Blockers)
 	othersFirst := d.moveTolerantPods(n)
 	// A critical pod goes last, but not after a pod that may be waiting to follow it.
 	ordinary := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return !p.Critical && !p.PerNode && len(p.Placement.Affinity) == 0 })
@@ -55,6 +56,7 @@ func (d *decision) drain(n *snapshot.Node) {
 	if othersFirst {
 		return
 	}
+	d.parkIfWaiting(n, pods, d.plan.Blockers[blocked:])
 	d.yield(n, pods)
 	if n.Turn.Yielded && len(d.underWay(n)) > 0 {
 		return

@@ -46,7 +46,7 @@ type view struct {
 func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
 	v := &view{
 		cluster: c, memory: m, roll: roll, now: now,
-		direction: directionOf(roll), baseline: newBaseline(c, roll.Old), fronts: newFronts(c, roll),
+		direction: directionOf(roll), baseline: newBaseline(c, roll.Old), fronts: newFronts(c, roll, now),
 		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{},
 		moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{}, tallies: map[snapshot.Workload]*tally{},
 		pools: map[snapshot.Workload]bool{},

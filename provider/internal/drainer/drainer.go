@@ -22,13 +22,15 @@ import (
 // it, so they see each other's evictions before the watches do.
 type Drainer struct {
 	client kubernetes.Interface
+	aws    snapshot.LoadBalancing
 	*shared
 }
 
 type shared struct {
 	// lifetime ends the watches.
-	lifetime context.Context
-	run      Caller
+	lifetime  context.Context
+	connected time.Time
+	run       Caller
 	// The snapshot's lock guards memory.
 	memory *drain.Memory
 	// eventsRefused is true once RBAC has refused one.
@@ -55,14 +57,16 @@ type shared struct {
 
 // New returns a Drainer whose watches, once started, last as long as the context.
 func New(ctx context.Context, client kubernetes.Interface, run Caller) *Drainer {
-	return &Drainer{client, &shared{
+	return &Drainer{client: client, shared: &shared{connected: time.Now(),
 		lifetime: ctx, run: run, memory: drain.NewMemory(), reopened: map[string]time.Time{}, heartbeats: map[string]*heartbeat{},
 		lockUsers: map[string]int{}, yielding: map[string]bool{},
 	}}
 }
 
 // As returns a Drainer that makes its requests through another client, and shares all else.
-func (d *Drainer) As(client kubernetes.Interface) *Drainer { return &Drainer{client, d.shared} }
+func (d *Drainer) As(client kubernetes.Interface, aws snapshot.LoadBalancing) *Drainer {
+	return &Drainer{client, aws, d.shared}
+}
 
 // watch returns the cluster's snapshot. One that nobody is using, and that
 // another client feeds, is started anew: that client's token may have expired.
@@ -74,7 +78,7 @@ func (d *Drainer) watch() (live *snapshot.Live, done func()) {
 			d.unwatch()
 		}
 		ctx, cancel := context.WithCancel(d.lifetime)
-		d.live, d.watcher, d.unwatch = snapshot.Watch(ctx, d.client), d.client, cancel
+		d.live, d.watcher, d.unwatch = snapshot.Watch(ctx, d.client, d.aws), d.client, cancel
 	}
 	d.users++
 	return d.live, func() {

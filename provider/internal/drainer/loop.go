@@ -43,7 +43,7 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 		return err
 	}
 	roll.Ledger, roll.Reopened, roll.Debug = lease.ledger, d.reopenedNodes(), debugging()
-	roll.DryRuns = drain.NewDryRuns()
+	roll.DryRuns, roll.Connected = drain.NewDryRuns(), d.connected
 	changed, unsubscribe := live.Subscribe()
 	defer unsubscribe()
 	live.Update(func(c *snapshot.Cluster) {
@@ -72,6 +72,9 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	r.requests.Wait()
 	var stop *report.Stop
 	errors.As(err, &stop)
+	if stop != nil && !stop.CallsForRollback(roll.RollsBack) {
+		r.finishSurges(ctx, changed)
+	}
 	r.tidy(ctx, stop)
 	if stop != nil {
 		stop.Groups = len(roll.All())
@@ -92,7 +95,7 @@ func (r *loop) tidy(ctx context.Context, stop *report.Stop) {
 	defer cancel()
 	_ = r.lease.write(ctx) // the nodes' turns hold what this could add, but for some of a soak
 	if stop != nil {
-		r.rejoinSurged(ctx)
+		r.rejoinSurged(ctx, stop)
 		r.silence(r.roll.Owner)
 		r.heartbeat.signOff(ctx, stop)
 	}
@@ -229,6 +232,7 @@ func (r *loop) act(ctx context.Context) drain.Plan {
 		})
 	}
 	r.ask(ctx, plan.Questions)
+	r.giveBack(ctx, plan.Rejoins)
 	for _, move := range plan.Moves {
 		r.requests.Go(func() {
 			err := send(ctx, func(ctx context.Context) error { return applyMove(ctx, r.client, move) })

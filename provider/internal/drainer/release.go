@@ -20,6 +20,14 @@ import (
 
 // Release takes every mark that a roll set off a group that stays, and no other.
 func (d *Drainer) Release(ctx context.Context, group snapshot.Group) error {
+	// Pods first: the nodes' marks are what tells a later call to look for them.
+	nodes, err := snapshot.ListNodes(ctx, d.client, ownNodes(group))
+	if err == nil && slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return snapshot.TurnOf(n) != nil }) {
+		err = rejoinReplicaSets(ctx, d.client, nodes)
+	}
+	if err != nil {
+		return err
+	}
 	return d.undo(ctx, group, undoing)
 }
 
@@ -34,22 +42,19 @@ func (d *Drainer) Reopen(ctx context.Context, group snapshot.Group) error {
 	})
 }
 
+func ownNodes(group snapshot.Group) func(*corev1.Node) bool {
+	return func(n *corev1.Node) bool { return snapshot.GroupOf(n, group) == group.Name && !group.Removed(n) }
+}
+
 func (d *Drainer) undo(ctx context.Context, group snapshot.Group, undoing func(*corev1.Node) *patch) error {
 	client := d.client
 	var nodes []*corev1.Node
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-		own := func(n *corev1.Node) bool { return snapshot.GroupOf(n, group) == group.Name && !group.Removed(n) }
-		nodes, err = snapshot.ListNodes(ctx, client, own)
+		nodes, err = snapshot.ListNodes(ctx, client, ownNodes(group))
 		return cmp.Or(err, liftOurTaints(ctx, client, nodes))
 	})
 	if err != nil {
 		return err
-	}
-	// Pods first: the nodes' marks are what tells a later call to look for them.
-	if slices.ContainsFunc(nodes, func(n *corev1.Node) bool { return snapshot.TurnOf(n) != nil }) {
-		if err := rejoinReplicaSets(ctx, client, nodes); err != nil {
-			return err
-		}
 	}
 	events := d.recordEvents(drain.Roll{}, nil)
 	defer events.flush()

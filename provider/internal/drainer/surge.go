@@ -2,6 +2,7 @@ package drainer
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,10 +36,40 @@ func podPatch(client kubernetes.Interface, pod *snapshot.Pod) *rest.Request {
 	return client.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).Namespace(pod.Namespace).Resource("pods").Name(pod.Name)
 }
 
-// rejoinSurged is for a stop. Outside its ReplicaSet, a pod would go on serving through any release.
-func (r *loop) rejoinSurged(ctx context.Context) {
+// finishTime is enough for a load balancer to take one target and let another go, at AWS's default settings.
+const finishTime = 15 * time.Minute
+
+// finishSurges comes between a stop and its return, for the surges that cannot be undone.
+func (r *loop) finishSurges(ctx context.Context, changed <-chan struct{}) {
 	var pods []*snapshot.Pod
-	r.live.Locked(func(c *snapshot.Cluster) { pods = r.memory.Surged(c, r.roll) })
+	r.live.Locked(func(c *snapshot.Cluster) { pods = drain.Unfinished(c, r.memory, r.roll, time.Now()) })
+	if len(pods) == 0 || ctx.Err() != nil || r.roll.Expired != nil {
+		return
+	}
+	r.log.Info(report.Finishing(pods[0].String(), len(pods)-1))
+	ctx, cancel := context.WithTimeout(ctx, finishTime)
+	r.roll.Stopping = true
+	_ = r.run(ctx, drain.NewStallClock(r.roll, time.Now()), changed) // rejoinSurged names what this leaves
+	cancel()
+	r.requests.Wait()
+}
+
+// rejoinSurged is for a stop. Outside its ReplicaSet, a pod would go on serving through any release.
+func (r *loop) rejoinSurged(ctx context.Context, stop *report.Stop) {
+	var pods, unfinished []*snapshot.Pod
+	r.live.Locked(func(c *snapshot.Cluster) {
+		unfinished = drain.Unfinished(c, r.memory, r.roll, time.Now())
+		pods = r.memory.Surged(c, r.roll, unfinished)
+	})
+	for _, pod := range unfinished {
+		if !stop.CallsForRollback(r.roll.RollsBack) {
+			r.log.Warning(report.RunsTwice(pod.String()))
+		}
+	}
+	r.giveBack(ctx, pods)
+}
+
+func (r *loop) giveBack(ctx context.Context, pods []*snapshot.Pod) {
 	var requests errgroup.Group
 	requests.SetLimit(maxRequests)
 	for _, pod := range pods {

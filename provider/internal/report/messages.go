@@ -54,3 +54,16 @@ const EventsRefused = "The cluster does not let this identity create events, so 
 func NotRejoined(pod string, cause error) string {
 	return fmt.Sprintf("%s is outside its ReplicaSet until the next `pulumi up`, because it could not be put back: %v", pod, cause)
 }
+
+// Finishing is the line of a stop that has to finish some surges first.
+func Finishing(pod string, more int) string {
+	if more > 0 {
+		pod += fmt.Sprintf(" and %d more", more)
+	}
+	return "the roll is stopping, and first finishes the move of " + pod + ", since a load balancer sends to the replacement"
+}
+
+// RunsTwice warns of a surge that a stop could neither finish nor undo in time.
+func RunsTwice(pod string) string {
+	return pod + " runs beside its replacement until the next `pulumi up`, because a load balancer may be sending to either"
+}

@@ -31,6 +31,10 @@ func (s Status) PreviewWarnings(force bool) []string {
 	if len(s.Gaps) > 0 {
 		warnings = append(warnings, ListAll("These workloads will have no Ready pod for a while:", s.Gaps))
 	}
+	if len(s.Unasked) > 0 {
+		heading := "eksroll could not ask about these load balancers, and gives each change of their targets drain.loadBalancerDelay:"
+		warnings = append(warnings, List(heading, s.Unasked))
+	}
 	if len(s.Harms) > 0 {
 		warnings = append(warnings, List("These pods will notice the roll:", s.Harms))
 	}
@@ -64,12 +68,20 @@ func Pace(nodes int, pauseAfter *int, preview *Status) []string {
 	}
 	lines := []string{pace + "."}
 	if preview != nil && preview.BalancerWait > 0 {
-		lines = append(lines, "  Load balancers: waiting for their targets adds about "+Brief(preview.BalancerWait)+" (drain.loadBalancerDelay).")
+		lines = append(lines, "  Load balancers: waiting for their targets adds about "+Brief(preview.BalancerWait)+" at the most.")
 	}
-	if preview != nil && len(preview.Attached) > 0 {
-		lines = append(lines, "  Attached: "+strings.Join(preview.Attached, ", ")+". Their health checks and deregistration delays are waited for.")
+	if preview != nil && len(preview.Asked) > 0 {
+		lines = append(lines, "  AWS is asked about the targets of "+some(preview.Asked)+".")
 	}
 	return lines
+}
+
+// some lists the first few of some names.
+func some(names []string) string {
+	if len(names) > maxLines {
+		return fmt.Sprintf("%s and %d more", some(names[:maxLines]), len(names)-maxLines)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Safeguards gives the lines of a preview's summary on gates, the soak and the way back.

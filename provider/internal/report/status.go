@@ -21,9 +21,10 @@ type Status struct {
 	Lagging string
 	// Left are the pods that will go down with their nodes.
 	Left []Blocker
-	// BalancerWait is about what drain.loadBalancerDelay adds, and Attached names the old groups' own load balancers. Only a preview says.
+	// BalancerWait is the most that load balancers usually add. Asked names those of which AWS tells, and Unasked the others. Only a preview says.
 	BalancerWait time.Duration
-	Attached     []string
+	Asked        []string
+	Unasked      []Blocker
 	// Gates holds the latest answer of each gate that counts.
 	Gates []gate.Answer
 	// Back is true when the pods are going back to the old group.

@@ -123,10 +123,7 @@ func (s Status) Troubles() (lines []string) {
 func (s Status) canary() string {
 	line := "the new group " + s.NewGroup + " runs " + Count(len(s.Moved), "pod")
 	if len(s.Moved) > 0 {
-		line += ": " + strings.Join(s.Moved[:min(len(s.Moved), maxLines)], ", ")
-	}
-	if len(s.Moved) > maxLines {
-		line += fmt.Sprintf(" and %d more", len(s.Moved)-maxLines)
+		line += ": " + some(s.Moved)
 	}
 	return line
 }

@@ -2,12 +2,16 @@ package roll
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -92,7 +96,30 @@ func (s *handover) readmit(ctx context.Context) (cloud.Group, error) {
 	if err != nil {
 		return g, err
 	}
-	return s.unmark(ctx, *s.successor, s.cluster.Release)
+	return s.takeMarksOff(ctx, g)
+}
+
+// takeMarksOff first finishes the surges that an interrupted drain of the group has left, and that cannot be undone.
+func (s *handover) takeMarksOff(ctx context.Context, g cloud.Group) (cloud.Group, error) {
+	described, err := describe(ctx, s.world, g)
+	if err != nil {
+		return g, err
+	}
+	nodes, err := s.cluster.Nodes(ctx)
+	inTurn := func(n *corev1.Node) bool {
+		turn := snapshot.TurnOf(n)
+		return turn != nil && !turn.Over && snapshot.GroupOf(n, described) == g.Name
+	}
+	if err == nil && slices.ContainsFunc(nodes, inTurn) {
+		finishing := drain.Roll{Owner: s.owner, Stage: drain.Drain, Stopping: true, Options: s.settings.Options}
+		if err = s.run(ctx, finishing, &outside{fleet: s.world, old: lineage.Family{g}}); ctx.Err() == nil && errors.As(err, new(*report.Stop)) {
+			err = nil // one that will not finish is undone after all
+		}
+	}
+	if err != nil {
+		return g, err
+	}
+	return s.unmark(ctx, g.GroupRef, s.cluster.Release)
 }
 
 // unmark has the cluster take marks off a group's nodes, and returns the group as it now stands.

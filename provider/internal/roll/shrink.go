@@ -45,7 +45,7 @@ func (s *handover) completeWithNoSuccessor(ctx context.Context) error {
 	}
 	if progress.Milestone == "" || progress.Back() {
 		if lineage.ShrinkOf(first).Milestone != "" { // other nodes may be the surplus now
-			if _, err := s.unmark(ctx, first.GroupRef, s.cluster.Release); err != nil {
+			if _, err := s.takeMarksOff(ctx, first); err != nil {
 				return err
 			}
 		}

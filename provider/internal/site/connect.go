@@ -88,7 +88,7 @@ func (s *Site) connect(ctx context.Context, route roll.Route) (*connection, erro
 	if p.drainers[client.ID] == nil {
 		p.drainers[client.ID] = drainer.New(p.lifetime, client, p.Run)
 	}
-	c = &connection{Drainer: p.drainers[client.ID].As(client), client: client}
+	c = &connection{Drainer: p.drainers[client.ID].As(client, s.AWS.LoadBalancing(route.Cluster.Region)), client: client}
 	c.proven.Store(route.Kubeconfig.Source == "") // the endpoint is EKS's own word
 	s.connections[key] = c
 	return c, nil

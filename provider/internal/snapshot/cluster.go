@@ -161,7 +161,7 @@ func (c *Cluster) Put(object any, changed time.Time) {
 	case *service:
 		c.putService(o)
 	case *ingress:
-		index(c.ingresses, o.Namespace)[o.Name] = o
+		c.putIngress(o)
 	case *corev1.PersistentVolumeClaim:
 		c.Claims[Key(o)] = o
 	case *corev1.PersistentVolume:
@@ -198,7 +198,7 @@ func (c *Cluster) Remove(object any) {
 	case *service:
 		c.removeService(o)
 	case *ingress:
-		delete(c.ingresses[o.Namespace], o.Name)
+		c.removeIngress(o)
 	case *corev1.PersistentVolumeClaim:
 		delete(c.Claims, Key(o))
 	case *corev1.PersistentVolume:

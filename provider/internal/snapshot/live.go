@@ -22,10 +22,13 @@ type Live struct {
 }
 
 // Watch lists a cluster, and follows it until the context ends.
-func Watch(ctx context.Context, client kubernetes.Interface) *Live {
+func Watch(ctx context.Context, client kubernetes.Interface, aws LoadBalancing) *Live {
 	l := &Live{cluster: NewCluster(), subscribers: map[chan struct{}]bool{}}
 	for _, s := range sources() {
-		l.synced = append(l.synced, s.follow(ctx, client, l))
+		synced := s.follow(ctx, client, l)
+		if l.synced = append(l.synced, synced); s.resource == "services" {
+			l.synced = append(l.synced, followFronts(ctx, client, aws, l, synced))
+		}
 	}
 	l.synced = append(l.synced, followNodePools(ctx, client, l))
 	return l

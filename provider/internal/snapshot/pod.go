@@ -67,6 +67,9 @@ type Pod struct {
 	Surged          bool
 	quota           quotaFacts
 	CustomScheduler bool
+	IP              string
+	// AwaitsTargetGate is true when its containers are ready, and a load balancer has yet to find it healthy.
+	AwaitsTargetGate bool
 	// HasTargetGate is true when the pod is Ready only once a load balancer finds it healthy.
 	HasTargetGate, HasPreStop bool
 	autoscaler                bool
@@ -146,6 +149,7 @@ func NewPod(p *corev1.Pod) *Pod {
 			pod.Claims = append(pod.Claims, p.Namespace+"/"+p.Name+"-"+v.Name)
 		}
 	}
+	noteShutdown(pod, p)
 	if pod.stays {
 		for _, c := range p.Spec.Containers {
 			pod.images = append(pod.images, c.Image)
@@ -153,7 +157,6 @@ func NewPod(p *corev1.Pod) *Pod {
 	} else {
 		pod.Restart = latestRestart(p)
 		noteWrites(pod, p)
-		noteShutdown(pod, p)
 	}
 	if !pod.ready && !pod.stays && !pod.Finished() {
 		pod.WhyUnready = whyUnready(p)

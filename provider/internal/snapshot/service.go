@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -37,7 +36,7 @@ func newService(s *corev1.Service) *service {
 	result.byIP = targets == "ip" || s.Annotations[serviceAnnotations+"type"] == "nlb-ip" || s.Annotations[albAnnotations+"target-type"] == "ip" ||
 		targets == "" && ptr.Deref(s.Spec.LoadBalancerClass, "") == "eks.amazonaws.com/nlb" // Auto Mode's default
 	if status := s.Status.LoadBalancer.Ingress; len(status) > 0 {
-		result.hostname = status[0].Hostname
+		result.hostname = strings.ToLower(status[0].Hostname)
 	}
 	return result
 }
@@ -74,84 +73,9 @@ func newIngress(o *networkingv1.Ingress) *ingress {
 		}
 	}
 	if status := o.Status.LoadBalancer.Ingress; len(status) > 0 {
-		i.hostname = status[0].Hostname
+		i.hostname = strings.ToLower(status[0].Hostname)
 	}
 	return i
-}
-
-// frontState is the part of a Cluster that says how traffic comes in.
-type frontState struct {
-	services map[string]*service
-	// exposed holds, by namespace, the Services that are a LoadBalancer or Local.
-	exposed   map[string]map[string]*service
-	ingresses map[string]map[string]*ingress
-	// hostnames counts the Services that have each load balancer.
-	hostnames map[string]int
-}
-
-func newFrontState() frontState {
-	return frontState{map[string]*service{}, map[string]map[string]*service{}, map[string]map[string]*ingress{}, map[string]int{}}
-}
-
-func (f frontState) putService(s *service) {
-	f.removeService(s)
-	f.services[Key(s)] = s
-	f.hostnames[s.hostname]++
-	if s.local || s.kind == corev1.ServiceTypeLoadBalancer {
-		index(f.exposed, s.Namespace)[s.Name] = s
-	}
-}
-
-func (f frontState) removeService(s *service) {
-	if old := f.services[Key(s)]; old != nil {
-		f.hostnames[old.hostname]--
-	}
-	delete(f.services, Key(s))
-	delete(f.exposed[s.Namespace], s.Name)
-}
-
-// Frontage is how load balancers reach a pod, or the pods of a cluster.
-type Frontage struct {
-	// ByInstance is true when the targets are nodes, and ByIP when they are pods.
-	ByInstance, ByIP bool
-	// Local is true when a node passes traffic only to its own pods.
-	Local bool
-}
-
-// FrontageOf looks at the Services that select a pod.
-func (f frontState) FrontageOf(p *Pod) Frontage {
-	return f.frontage(Frontage{}, p.Namespace, func(s *service) bool { return s.selects(p) })
-}
-
-// Frontage looks at them all.
-func (f frontState) Frontage() (all Frontage) {
-	for _, namespace := range slices.AppendSeq(slices.Collect(maps.Keys(f.exposed)), maps.Keys(f.ingresses)) {
-		all = f.frontage(all, namespace, func(s *service) bool { return s != nil })
-	}
-	return all
-}
-
-func (f frontState) frontage(so Frontage, namespace string, counts func(*service) bool) Frontage {
-	note := func(byIP bool) { so.ByIP, so.ByInstance = so.ByIP || byIP, so.ByInstance || !byIP }
-	for _, s := range f.exposed[namespace] {
-		if counts(s) {
-			so.Local = so.Local || s.local && !s.byIP
-			if s.kind == corev1.ServiceTypeLoadBalancer {
-				note(s.byIP)
-			}
-		}
-	}
-	for _, i := range f.ingresses[namespace] {
-		if !i.isALB && (i.hostname == "" || f.hostnames[i.hostname] > 0) {
-			continue // a controller in the cluster serves it, behind a Service
-		}
-		for _, key := range i.backends {
-			if s := f.services[key]; counts(s) {
-				note(i.byIP || s.byIP || s.kind == corev1.ServiceTypeClusterIP)
-			}
-		}
-	}
-	return so
 }
 
 // noteShutdown finds what a pod does about being a load balancer's target.
@@ -159,5 +83,9 @@ func noteShutdown(pod *Pod, p *corev1.Pod) {
 	pod.HasTargetGate = slices.ContainsFunc(p.Spec.ReadinessGates, func(g corev1.PodReadinessGate) bool {
 		return strings.HasPrefix(string(g.ConditionType), targetHealthGate)
 	})
+	containersReady := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.ContainersReady && c.Status == corev1.ConditionTrue
+	}
+	pod.IP, pod.AwaitsTargetGate = p.Status.PodIP, pod.HasTargetGate && !pod.ready && slices.ContainsFunc(p.Status.Conditions, containersReady)
 	pod.HasPreStop = slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil })
 }

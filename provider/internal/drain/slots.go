@@ -1,0 +1,71 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
+)
+
+// The pace is a number of slots, and a slot is for moving pods. A node in its turn that only waits is parked: it
+// gives its slot up, so that the waits pass side by side, and needs one again before another of its pods moves.
+
+// longShutdown is more than the default grace period. A pod that has longer left to end keeps no slot.
+const longShutdown = 35 * time.Second
+
+// freeSlots counts those that no node has, or has been given by this decision.
+func (d *decision) freeSlots() int {
+	busy := countFunc(d.cluster.InTurn, func(n *snapshot.Node) bool { return d.roll.retires(n) && !d.isParked(n) })
+	return d.roll.Pace(d.plan.OldNodes) - busy
+}
+
+func (d *decision) isParked(n *snapshot.Node) bool {
+	if parked, changed := d.plan.parked[n.Name]; changed {
+		return parked
+	}
+	return d.memory.parked[n.Name]
+}
+
+// takeSlot reports whether a move has the slot that it needs. The second half of a surge starts no pod, and needs none.
+func (d *decision) takeSlot(move Move) bool {
+	p := move.Pod
+	if !p.Node.InTurn() || !d.isParked(p.Node) || d.hasBegunToMove(p) || move.rescues || move.probe {
+		return true
+	}
+	// A node whose turn is about to show has been promised one.
+	promised := countFunc(d.old, func(n *snapshot.Node) bool { return d.memory.picked[n.Name] && !n.InTurn() })
+	d.plan.parked[p.Node.Name] = d.freeSlots() <= promised
+	return !d.plan.parked[p.Node.Name]
+}
+
+// parkIfWaiting looks at a node that has just been drained as far as it can be, and at what blocks it.
+func (d *decision) parkIfWaiting(n *snapshot.Node, pods []*snapshot.Pod, blockers []report.Blocker) {
+	onlyWaits := func(b report.Blocker) bool {
+		i := slices.IndexFunc(pods, func(p *snapshot.Pod) bool { return p.UID == b.Pod })
+		switch {
+		case i >= 0 && pods[i].Terminating():
+			return pods[i].DeletionTimestamp.After(d.now.Add(longShutdown))
+		case b.Cause == report.Replacement:
+			return d.awaitsOnlyBalancers(n, b.Workload)
+		}
+		return b.Cause == report.Balancer
+	}
+	starting := func(w snapshot.Workload) bool { return d.turnAwaits(n, w) && !d.awaitsOnlyBalancers(n, w.String()) }
+	busy := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return d.moving[p] }) || slices.ContainsFunc(sortedWorkloads(n.Turn.Best), starting)
+	if !busy && len(blockers) > 0 && countFunc(blockers, onlyWaits) == len(blockers) {
+		d.plan.parked[n.Name] = true
+	}
+}
+
+// awaitsOnlyBalancers reports whether the pods that a workload lacks have all started well, and have only their readiness gate to pass.
+func (v *view) awaitsOnlyBalancers(n *snapshot.Node, workload string) bool {
+	for w := range n.Turn.Best {
+		if w.String() == workload {
+			t := v.tally(w)
+			gated := countFunc(t.unready, func(p *snapshot.Pod) bool { return p.AwaitsTargetGate })
+			return gated > 0 && t.ready+gated >= t.best
+		}
+	}
+	return false
+}
