@@ -94,6 +94,7 @@ func (c *Cluster) StatefulSet(name string, replicas int, options ...Option) {
 func (c *Cluster) DaemonSet(name string, options ...Option) {
 	c.t.Helper()
 	w := newWorkload(name, append([]Option{TolerateEverything}, options...))
+	w.Pod.Spec.TerminationGracePeriodSeconds = new(int64(1)) // for which a roll keeps each emptied node
 	create(c, c.Kube.AppsV1().DaemonSets(w.Namespace), &appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       appsv1.DaemonSetSpec{Selector: selector(name), Template: w.Pod},
