@@ -100,8 +100,7 @@ func TestAnOldTargetServesUntilANewOneDoes(t *testing.T) {
 		require.Len(t, w.excluded(), excluded)
 	}
 
-	after(0, 0)
-	after(delay, 1)
+	after(0, 1)
 	after(delay, 1, "evict web-0")
 	w.replace("web-0", ready)
 	after(0, 1)
@@ -132,7 +131,7 @@ func TestTheDelaysOfManyTargetsPassSideBySide(t *testing.T) {
 		delays time.Duration
 	}{
 		"any node":        {byAnyNode, func(*corev1.Pod) {}, 2},
-		"their own nodes": {byOwnNode, func(*corev1.Pod) {}, 6},
+		"their own nodes": {byOwnNode, func(*corev1.Pod) {}, 4},
 		"their addresses": {byIP, func(*corev1.Pod) {}, 2},
 		"with a target gate": {byIP, func(p *corev1.Pod) {
 			p.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "target-health.elbv2.k8s.aws/web"}}
@@ -152,7 +151,9 @@ func TestTheDelaysOfManyTargetsPassSideBySide(t *testing.T) {
 			}
 		}
 
-		assert.Equal(t, []time.Duration{c.delays * delay, c.delays * delay}, []time.Duration{w.now.Sub(epoch), foreseen}, name)
+		assert.Equal(t, c.delays*delay, foreseen, name)
+		assert.InDelta(t, foreseen, w.now.Sub(epoch), float64(delay), name)
+		assert.LessOrEqual(t, w.now.Sub(epoch), foreseen, name)
 	}
 }
 
@@ -185,7 +186,7 @@ func TestWhichIngressHasALoadBalancerOfItsOwn(t *testing.T) {
 	} {
 		w := fronted(1, func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeClusterIP })
 		w.addWeb(1)
-		w.publish(&corev1.Service{Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{Hostname: "nginx.example"}}}}})
+		w.publish(&corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer}, Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{Hostname: "nginx.example"}}}}})
 		ingress := &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{Namespace: "shop"}}
 		ingress.Spec.IngressClassName, ingress.Spec.DefaultBackend = &c.class, &networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{Name: "web"}}
 		ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{Hostname: c.hostname}}

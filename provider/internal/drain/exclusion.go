@@ -3,6 +3,7 @@ package drain
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -68,4 +69,17 @@ func (d *decision) exclude(n *snapshot.Node) {
 	} else {
 		d.mark(n, Mark{Exclusion: exclusion})
 	}
+}
+
+// Withdraw is all the drain that a group without pods needs: its nodes leave the load balancers, to which they pass requests all the same.
+// What is attached to the group itself, AWS drains when it ends an instance.
+func Withdraw(c *snapshot.Cluster, g snapshot.Group, o Options, now time.Time) (marks []Mark, done bool) {
+	g.Balancers = nil
+	d := newDecision(c, NewMemory(), Roll{Groups: Groups{Old: []snapshot.Group{g}}, Options: o}, now)
+	for _, n := range d.old {
+		if !d.isClear(n) {
+			d.exclude(n)
+		}
+	}
+	return d.plan.Marks, d.nodesHaveLeftBalancers()
 }

@@ -15,12 +15,19 @@ import (
 // nothing can be asked of the new nodes. Once they have, one healthy target will do.
 func (v *view) targetTrouble() string {
 	for _, b := range v.unproven {
-		if Enough(b.Healthy, b.Total) || v.drawsTraffic(v.old) || b.Healthy > 0 && v.drawsTraffic(v.new) {
+		if Enough(b.Healthy, b.Total) || v.drawsTraffic(v.old) || b.Healthy > 0 && v.drawsTraffic(v.new) || v.isServedElsewhere(b) {
 			continue
 		}
 		return fmt.Sprintf("has %d of %s healthy in %s", b.Healthy, report.Count(b.Total, "instance"), b.Name)
 	}
 	return ""
+}
+
+// isServedElsewhere reports whether a load balancer's pods all run on other groups, so that it passes no old instance either.
+func (v *view) isServedElsewhere(b cloud.Balancer) bool {
+	passes := func(old cloud.Balancer) bool { return old.Name == b.Name && old.Healthy > 0 }
+	return !slices.ContainsFunc(v.roll.Old, func(g snapshot.Group) bool { return slices.ContainsFunc(g.Balancers, passes) }) &&
+		!v.drawsTraffic(v.new) && v.drawsTraffic(v.cluster.Nodes)
 }
 
 // untargeted names a load balancer that has no healthy new target, if that is to keep a wave from ending old ones.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
@@ -59,5 +60,5 @@ func (c Claim) discard(ctx context.Context, s *site.Site, g cloud.Group) error {
 	if err != nil {
 		return err
 	}
-	return s.Discard(ctx, cluster, c.Owner, nil, g)
+	return s.Discard(ctx, cluster, c.Owner, nil, g, drain.Options{})
 }

@@ -37,7 +37,7 @@ func Roll(ctx context.Context, c *survey.Component, plan replace.Plan) error {
 // discard deletes those of the attempts that hold no pod.
 func discard(ctx context.Context, c *survey.Component, client *drainer.Drainer, attempts lineage.Family) {
 	for _, g := range attempts {
-		if err := c.Site.Discard(ctx, client, c.Owner, c.Family, g); err != nil {
+		if err := c.Site.Discard(ctx, client, c.Owner, c.Family, g, c.Route().Options); err != nil {
 			c.Log.Warning(fmt.Sprintf("The earlier attempt %s is kept, and billed, for now: %v", g.Name, err))
 			continue
 		}

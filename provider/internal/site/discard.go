@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drainer"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
@@ -20,7 +21,7 @@ import (
 
 // Discard has AWS delete one of the family's failed attempts, unless its nodes hold a pod
 // that a drain would move. Pulumi's own deletion comes later, and does not mind.
-func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner string, family lineage.Family, failed cloud.Group) error {
+func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner string, family lineage.Family, failed cloud.Group, o drain.Options) error {
 	described, err := roll.Describe(ctx, s, lineage.Family{failed})
 	if err != nil {
 		return err
@@ -32,6 +33,9 @@ func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner stri
 		}
 	}
 	if err := cluster.CordonVacant(ctx, described[0], failed.CreatedAt); err != nil {
+		return err
+	}
+	if err := cluster.Withdraw(ctx, described[0], o); err != nil {
 		return err
 	}
 	// An adopted group has no owner tag yet, and may be known only as the one that this replaces.
