@@ -39,7 +39,7 @@ func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")
 	a.Describe(&d.EvictHeldPods, "Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: \"false\"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.")
 	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.")
-	a.Describe(&d.LoadBalancerDelay, "How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.")
+	a.Describe(&d.LoadBalancerDelay, "How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.")
 	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.")
 	a.Describe(&d.Settle, "How long a replacement pod must stay Ready before it counts. Default: `0s`.")
 	a.Describe(&d.Skip, "Never contact the cluster: create the new group, then delete the old one undrained. Default: false.")

@@ -133,7 +133,7 @@ func isKnownIdle(f *snapshot.Front, p *snapshot.Pod) bool {
 	if f.ByIP {
 		id = p.IP
 	}
-	return f.Asked() && f.Err == nil && id != "" && !f.Targets[id]
+	return f.Asked() && f.Err == nil && id != "" && !f.Targets[id] && !f.Draining[id]
 }
 
 func (v *view) isLeavingBalancers(n *snapshot.Node) bool {

@@ -73,7 +73,7 @@ type DrainOptions struct {
 	Force *bool `pulumi:"force"`
 	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
 	Gates []Gate `pulumi:"gates"`
-	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
 	LoadBalancerDelay *string `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes *int `pulumi:"maxExtraNodes"`
@@ -122,7 +122,7 @@ type DrainOptionsArgs struct {
 	Force pulumi.BoolPtrInput `pulumi:"force"`
 	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
 	Gates GateArrayInput `pulumi:"gates"`
-	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
 	LoadBalancerDelay pulumi.StringPtrInput `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes pulumi.IntPtrInput `pulumi:"maxExtraNodes"`
@@ -254,7 +254,7 @@ func (o DrainOptionsOutput) Gates() GateArrayOutput {
 	return o.ApplyT(func(v DrainOptions) []Gate { return v.Gates }).(GateArrayOutput)
 }
 
-// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
 func (o DrainOptionsOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.LoadBalancerDelay }).(pulumi.StringPtrOutput)
 }
@@ -393,7 +393,7 @@ func (o DrainOptionsPtrOutput) Gates() GateArrayOutput {
 	}).(GateArrayOutput)
 }
 
-// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
 func (o DrainOptionsPtrOutput) LoadBalancerDelay() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *string {
 		if v == nil {

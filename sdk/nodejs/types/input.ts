@@ -34,7 +34,7 @@ export interface DrainOptionsArgs {
      */
     gates?: pulumi.Input<pulumi.Input<inputs.GateArgs>[] | undefined>;
     /**
-     * How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+     * How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
      */
     loadBalancerDelay?: pulumi.Input<string | undefined>;
     /**

@@ -117,7 +117,7 @@ class DrainOptionsArgsDict(TypedDict):
     """
     load_balancer_delay: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+    How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
     """
     max_extra_nodes: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -189,7 +189,7 @@ class DrainOptionsArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] evict_held_pods: Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
         :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
         :param pulumi.Input[Sequence[pulumi.Input['GateArgs']]] gates: Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
-        :param pulumi.Input[_builtins.str] load_balancer_delay: How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+        :param pulumi.Input[_builtins.str] load_balancer_delay: How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
         :param pulumi.Input[_builtins.int] max_extra_nodes: Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
         :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
         :param pulumi.Input[_builtins.bool] rollback: When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
@@ -312,7 +312,7 @@ class DrainOptionsArgs:
     @pulumi.getter(name="loadBalancerDelay")
     def load_balancer_delay(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. Default: `3m` if the cluster has a LoadBalancer Service or an Ingress with a load balancer of its own, otherwise `0s`.
+        How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
         """
         return pulumi.get(self, "load_balancer_delay")
 
