@@ -54,6 +54,11 @@ func (d decision) shrinks() bool {
 
 // postponesShrink is true where all such edits are, and in mid-roll, unless only instances would go that AWS has yet to launch.
 func (d decision) postponesShrink() bool {
+	if w := d.wavesOfLive(); w != nil && d.editsInPlace() { // waves end at a lower size only if they have yet to pass it
+		lowered := d.appliesSizeEdit() && !d.raisesToBelow(d.live.Desired)
+		_, _, most := d.sizes()
+		return w.Size < d.live.Desired && (lowered || most.IsNumber() && w.Max < d.live.Desired)
+	}
 	size, sent := d.wantedSize()
 	if !sent || size >= d.live.Desired || !d.midRoll() && !d.Postpones {
 		return false
