@@ -61,11 +61,11 @@ func (s *stack) losses(ctx context.Context, e *engine, swap replace.Swap) (losse
 			losses = append(losses, fmt.Sprintf("%s: this update replaces %s", swap.Input, urn))
 		}
 	}
-	// State does not list what awaits deletion. But it lists the replacement.
+	// State does not list what awaits deletion. But it lists the replacement, even one made in this run before state was read.
 	for _, id := range swap.Added() {
 		for _, urn := range s.identifiedBy(id) {
 			if someAreUnlisted {
-				losses = append(losses, fmt.Sprintf("%s: an earlier update may have replaced %s", swap.Input, urn))
+				losses = append(losses, fmt.Sprintf("%s: this update, or an earlier one, may have replaced %s", swap.Input, urn))
 			}
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // The CLI has no escape for the <{% of its colours, and panics at a colour that it does not know.
 func asText(message string) string {
 	var text strings.Builder
-	for _, r := range strings.ReplaceAll(message, "<{%", "<{ %") { // which also mends invalid UTF-8, as gRPC demands
+	for _, r := range strings.ReplaceAll(message, "<{%", "< {%") { // which also mends invalid UTF-8, as gRPC demands
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			fmt.Fprintf(&text, `\x%02x`, r)
 		} else {

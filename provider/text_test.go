@@ -29,8 +29,8 @@ func (c colourConsole) LogStatus(ctx context.Context, severity diag.Severity, ur
 
 func TestTextFromOutsideStaysText(t *testing.T) {
 	for text, want := range map[string]string{
-		"held: <{%x%}>":           "held: <{ %x%}>",
-		"<{<{%%reset%}>%fg 1%}>":  "<{<{ %%reset%}>%fg 1%}>",
+		"held: <{%x%}>":           "held: < {%x%}>",
+		"<{<{%%reset%}>%fg 1%}>":  "<{< {%%reset%}>%fg 1%}>",
 		"\x1b[2Jgone\r\u009b":     `\x1b[2Jgone\x0d\x9b`,
 		"cut in a rune: \xc3":     "cut in a rune: \ufffd",
 		"100% of\n\tüber {a} <b>": "100% of\n\tüber {a} <b>",
@@ -54,5 +54,5 @@ func TestADrainThatFailsWithSuchTextKeepsItsState(t *testing.T) {
 	_, err = errorAsText(0, failure.Err())
 
 	require.Len(t, status.Convert(err).Details(), 1)
-	assert.Equal(t, "<{ %x%}>", status.Convert(err).Message())
+	assert.Equal(t, "< {%x%}>", status.Convert(err).Message())
 }

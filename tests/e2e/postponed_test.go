@@ -24,8 +24,8 @@ func TestADeferredEditKeepsTheRoleOfTheRunningGroup(t *testing.T) {
 
 	s.stack.Set("role", named("aws:iam:Role", "second")).Edit("workers", "nodeRoleArn", "${role.arn}")
 	s.stack.Preview().Fails("drain.windows is closed", "nodeRoleArn: this update replaces")
-	s.stack.Up("--continue-on-error").Fails("nodeRoleArn: this update replaces")
-	s.stack.Up().Fails("nodeRoleArn: an earlier update may have replaced")
+	s.stack.Up("--continue-on-error").Fails("nodeRoleArn: this update")
+	s.stack.Up().Fails("nodeRoleArn: this update, or an earlier one, may have replaced")
 	require.Len(t, s.stack.Export().OfType(":Role"), 3)
 
 	s.edit("drain.windows", nil).Up().Succeeds()
@@ -45,7 +45,7 @@ func TestAGroupThatWaitsKeepsTheSecurityGroupOfItsTemplate(t *testing.T) {
 	s.stack.EditOption("workers", "dependsOn", []string{"${system}", "${firewall}"}).Up().Succeeds()
 
 	s.edit("launchTemplate.version", "2").Edit("system", "rotation", "may").Up().Succeeds("the roll of system comes first")
-	s.edit("launchTemplate.version", "3").Edit("firewall", "name", "sg-2").Up().Fails("security group: this update replaces")
+	s.edit("launchTemplate.version", "3").Edit("firewall", "name", "sg-2").Up().Fails("security group: this update")
 
 	require.Len(t, s.stack.Export().OfType(":SecurityGroup"), 2)
 }

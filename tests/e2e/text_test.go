@@ -3,14 +3,15 @@ package e2e
 import (
 	"testing"
 
-	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/eksroll/pulumi-eksroll/tests/lab"
 )
 
 func TestTextFromOutsideStaysTextInColour(t *testing.T) {
 	s := rolling(t)
-	s.AWS.SetAlarm("errors", awssim.Alarm, "<{%x%}> 100%d")
-	s.migrate("drain.gates", gates(map[string]any{"alarm": "errors"}))
+	s.EditNode(s.Nodes()[0].Name, func(n *corev1.Node) { n.Annotations = map[string]string{"eksroll.io/request": "<{%x%}> 100%d"} })
 
-	s.stack.StartUp("--color", "always").AwaitOutput("<{ %x%}> 100%d").Interrupt().Wait().Fails().Omits("Unrecognized color")
-	s.edit("drain", map[string]any{"<{%x%}>": true}).Preview("--color", "always").Fails("drain.<{ %x%}>: there is no such option")
+	s.migrate().StartUp("--color", "always").AwaitOutput("< {%x%}> 100%d").Interrupt().Wait().Fails().Omits("Unrecognized color")
+	s.edit("drain", lab.Map{"<{%x%}>": true}).Preview("--color", "always").Fails("drain.< {%x%}>: there is no such option")
 }

@@ -120,6 +120,6 @@ func TestASecretGateIsNamedByItsIndexAlone(t *testing.T) {
 func TestWhatIsQuotedStaysText(t *testing.T) {
 	reason := "a\r\n\x1b[2Jb\u202e<{%fg 1%}>c\xff" + strings.Repeat("é", 1000)
 	answer := ask(t, Spec{Alarm: "<{%reset%}>"}, alarmThat(cloud.Alarm{State: "ALARM", Reason: reason}, nil))
-	assert.Equal(t, "drain.gates[0] (alarm < {%reset%}>)", answer.Gate)
-	assert.Regexp(t, `^it is in ALARM: a \[2Jb < \{%fg 1%\}>c\?é{300,400}\.\.\.$`, answer.Detail)
+	assert.Equal(t, "drain.gates[0] (alarm <{%reset%}>)", answer.Gate)
+	assert.Regexp(t, `^it is in ALARM: a \[2Jb <\{%fg 1%\}>c\?é{300,400}\.\.\.$`, answer.Detail)
 }

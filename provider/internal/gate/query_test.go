@@ -31,7 +31,7 @@ func TestAQuery(t *testing.T) {
 		{200, `{"status":"success","data":{"resultType":"matrix","result":null}}`, Pass, "it returns no series"},
 		{200, with(`"warnings":["PromQL info: metric might not be a counter"]`, vector()), Pass, "it returns no series"},
 		{200, vector(`{"__name__":"ALERTS","a":"1","alertname":"Errors"}`), Fail, `it returns 1 series: ALERTS{alertname="Errors", a="1"}`},
-		{200, vector(`{}`, `{"a":"x\ny"}`, `{"a":"<{%bold%}>"}`, `{}`), Fail, `it returns 4 series: {}, {a="x\ny"}, {a="< {%bold%}>"}, and more`},
+		{200, vector(`{}`, `{"a":"x\ny"}`, `{"a":"<{%bold%}>"}`, `{}`), Fail, `it returns 4 series: {}, {a="x\ny"}, {a="<{%bold%}>"}, and more`},
 		{200, `{"data":{"result":[{"values":[],"metric":{}}],"resultType":"matrix"},"status":"success"}`, Fail, "it returns 1 series: {}"},
 		{200, with(`"warnings":["a store is down"]`, vector(`{}`)), Fail, "it returns 1 series: {}"},
 		{200, with(`"warnings":["a store is down"]`, vector()), Unknown, "it returns no series, but the answer is partial: a store is down"},

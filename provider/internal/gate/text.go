@@ -21,10 +21,10 @@ const (
 	minSecretPart = 4
 )
 
-// plain makes one short line of text, which neither a terminal nor Pulumi's renderer acts on.
+// plain makes one short line of printable text.
 func plain(text string, limit int) string {
 	words := strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	line := []rune(strings.ReplaceAll(strings.Join(words, " "), "<{%", "< {%"))
+	line := []rune(strings.Join(words, " "))
 	if len(line) > limit {
 		return string(line[:limit]) + "..."
 	}
