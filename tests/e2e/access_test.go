@@ -119,7 +119,7 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	require.NoError(t, yaml.UnmarshalStrict(regexp.MustCompile("(?s)```yaml[^\n]*\n(.*?)```").FindSubmatch(doc)[1], &role))
 	evicts := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/eviction") }
 	deletes := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Verbs, "delete") }
-	s.migrate("drain", lab.Map{"surge": true, "force": true, "stallTimeout": shortStall})
+	s.migrate("drain", lab.Map{"surge": true, "force": true}, "updateConfig.maxUnavailable", 3)
 
 	s.Grant("deployer", slices.DeleteFunc(slices.DeleteFunc(slices.Clone(role.Rules), evicts), deletes)...)
 	s.edit("drain.force", nil, "drain.rollback", true).Up().Fails("the roll has not begun", "delete pods")
@@ -132,7 +132,8 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	heal()
 
 	s.stack.Preview().Succeeds("7 pods will move")
-	s.stack.Up().Succeeds("drain.force overrides")
+	s.interruptWhenBlocked("1 pod to move", "PodDisruptionBudget default/stuck")
+	s.edit("drain.stallTimeout", shortStall).Up().Succeeds("drain.force overrides")
 	s.expectRolledOnto(lab.AL2023)
 	for _, call := range slices.DeleteFunc(s.AWS.Calls(), func(c awssim.Call) bool { return c.ByProvider }) {
 		require.Contains(t, string(doc), call.Action)

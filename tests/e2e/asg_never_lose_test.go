@@ -10,7 +10,7 @@ import (
 )
 
 func TestASGThatCannotLaunchIsTriedAfresh(t *testing.T) {
-	s := selfManaged(t, "drain.stallTimeout", "2s").withWorkloads()
+	s := selfManaged(t).withWorkloads()
 	heal := s.EKS.Break(awssim.NoCapacity, awssim.OnTemplateVersion("2"))
 
 	s.onVersion("2").Up("--continue-on-error").Fails("capacity satisfied")
@@ -21,7 +21,7 @@ func TestASGThatCannotLaunchIsTriedAfresh(t *testing.T) {
 	s.expectUntouched()
 
 	heal()
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	s.expectOnVersion("2")
 	s.expectSettled()
 }

@@ -163,16 +163,17 @@ func TestASGWithABadVersionIsReverted(t *testing.T) {
 	s := selfManaged(t).withWorkloads()
 
 	s.EKS.Break(awssim.NeverJoin, awssim.OnTemplateVersion("3"))
-	s.onVersion("3", "drain.stallTimeout", "2s").Up("--continue-on-error").Fails("has 0 of 3 nodes ready", "access entry", "user data", "security groups")
+	s.failWhenBlocked(s.onVersion("3").StartUp("--continue-on-error"), "has 0 of 3 nodes ready", "access entry", "user data", "security groups")
 	s.expectUntouched()
 
 	s.NeverReadyOnVersion("web", "2")
-	s.onVersion("2", "drain.stallTimeout", shortStall).UpUntilStuck("nothing moved for", "default/web")
+	run := s.onVersion("2").StartUp().Await("web's replacement", func() bool { return s.Record("web").Moves > 0 })
+	s.awaitBlockers(run, "default/web").Interrupt().Wait().Fails()
 	s.expectFirstStanding()
 	s.ExpectMoves("web", 1)
 	require.Contains(t, s.group(s.first).ASG.Suspended, "Launch")
 
-	s.onVersion("1", "drain.stallTimeout", longStall, "drain.pauseAfter", 1).Up().Succeeds()
+	s.onVersion("1", "drain.pauseAfter", 1).Up().Succeeds()
 	s.expectOnVersion("1")
 	s.expectNoDrift()
 }
@@ -247,11 +248,12 @@ func TestASGWithEverything(t *testing.T) {
 	s.edit(version, "2", "drain.maxExtraNodes", 1).Preview().Fails("drain.maxExtraNodes", "weights")
 
 	heal := s.EKS.Break(awssim.UnhealthyTargets, awssim.OnTemplateVersion("2"))
-	s.edit("drain.maxExtraNodes", nil, "drain.stallTimeout", "3s").UpUntilStuck("0 of 3 instances healthy in target group web")
+	s.edit("drain.maxExtraNodes", nil)
+	s.interruptWhenBlocked("0 of 3 instances healthy in target group web")
 	s.expectUntouched()
 
 	heal()
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	require.Len(t, s.Nodes(), 3)
 	s.expectOnVersion("2")
 	s.expectNoDrift()
@@ -267,12 +269,13 @@ func TestASGWithAWarmPoolAndTargetsThatFollowThePods(t *testing.T) {
 	s.Mark()
 
 	heal := s.EKS.Break(awssim.UnhealthyTargets, awssim.OnTemplateVersion("2"))
-	s.onVersion("2", "drain.stallTimeout", shortStall).UpUntilStuck("other pods of Deployment default/ingress are healthy in target group ingress")
+	s.onVersion("2")
+	s.interruptWhenBlocked("other pods of Deployment default/ingress are healthy in target group ingress")
 	require.Equal(t, 1, s.podsOn(s.newest().Name, "ingress"))
 	s.expectFirstStanding()
 
 	heal()
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	s.expectOnVersion("2")
 	s.expectNoDrift()
 }

@@ -127,12 +127,12 @@ func TestARollCanBeRunWithoutReadingItsLog(t *testing.T) {
 			"Nodes: 1 drained, 2 left", "Nothing blocks it now.", "The next `pulumi up` pauses again")
 	})
 	s.Budget("web", lab.MinAvailable(3))
-	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").Preview().Fails(
+	s.edit("drain.pauseAfter", nil).Preview().Fails(
 		"PodDisruptionBudget default/web allows no disruption", "drains the nodes that are left", "the roll would stop")
 	require.Equal(t, "will-stop", report("workers").Outcome)
 	require.Equal(t, []string{"disruption-budget"}, report("workers").codes())
 
-	s.stack.Up().Fails("nothing moved")
+	s.interruptWhenBlocked("PodDisruptionBudget default/web allows no disruption")
 	require.Equal(t, "stopped", report("workers").Outcome)
 	require.Contains(t, report("workers").codes(), "disruption-budget")
 	require.Contains(t, s.events("RollStopped")["Node/"+s.group(s.first).Nodes[0]], "PodDisruptionBudget default/web")
@@ -140,7 +140,7 @@ func TestARollCanBeRunWithoutReadingItsLog(t *testing.T) {
 
 	s.Budget("web", lab.MinAvailable(2))
 	s.API.Inject(kube.Fault{Status: 403, Match: func(r kube.Request) bool { return strings.Contains(r.Path, "/events") }})
-	run := s.edit("drain.stallTimeout", longStall).StartUp().Await("the report", func() bool { return report("workers").Outcome == "rolling" })
+	run := s.stack.StartUp().Await("the report", func() bool { return report("workers").Outcome == "rolling" })
 	require.Equal(t, 1, diagnostics(run.Wait().Succeeds(), "does not let this identity create events"))
 	require.Equal(t, "done", report("workers").Outcome)
 	s.expectRolledOnto(lab.AL2023)

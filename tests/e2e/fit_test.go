@@ -31,9 +31,9 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 	s.guard("api", welcome)
 	s.Mark()
 
-	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "taints", dedicated, "drain.stallTimeout", shortStall)
-	s.stack.Up().Fails(
-		"some pods fit on no node that stays",
+	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "taints", dedicated)
+	run := s.stack.StartUp().Await("api to move", func() bool { return s.Record("api").Moves == 3 && s.Record("api").Ready() == 3 })
+	run.Interrupt().Wait().Fails(
 		"no node that stays has 6 cpu free (most: ",
 		"no node that stays is in the zone of its volume data",
 		"it does not tolerate the taint dedicated=shop:NoSchedule")
@@ -95,7 +95,7 @@ func (s *story) unlabelledNodes() []corev1.Node {
 func TestAStrictSpreadOverHostsRolls(t *testing.T) {
 	s := rolling(t).spreadOverHosts()
 
-	s.migrate("drain.stallTimeout", "30s").Preview().Succeeds().Omits("hold up the roll")
+	s.migrate().Preview().Succeeds().Omits("hold up the roll")
 	s.stack.Up().Succeeds()
 
 	s.ExpectFloor("api", 5)
@@ -105,7 +105,7 @@ func TestAStrictSpreadOverHostsRolls(t *testing.T) {
 
 func TestAStrictSpreadOverHostsReverts(t *testing.T) {
 	s := rolling(t).spreadOverHosts()
-	s.migrate("drain.pauseAfter", 2, "drain.stallTimeout", "30s").Up().Fails("paused")
+	s.migrate("drain.pauseAfter", 2).Up().Fails("paused")
 	require.Len(t, s.unlabelledNodes(), 2)
 
 	s.revert().Up().Succeeds()
@@ -149,10 +149,11 @@ func TestADatabaseWhoseVolumesCannotAttachKeepsRunning(t *testing.T) {
 	s := rolling(t)
 	s.StatefulSet("db", 1, attaching(s, "data"), attaching(s, "wal"))
 	s.Mark()
-	s.migrate("drain.pauseAfter", 0, "drain.stallTimeout", shortStall).Up().Fails("paused")
+	s.migrate("drain.pauseAfter", 0).Up().Fails("paused")
 	s.attachLimit(1, s.newest().Nodes...)
 
-	s.edit("drain.pauseAfter", 9).Up().Fails("default/db-0", "is at its limit of attached ebs.csi.aws.com volumes")
+	s.edit("drain.pauseAfter", 9)
+	s.interruptWhenBlocked("default/db-0", "is at its limit of attached ebs.csi.aws.com volumes")
 
 	s.ExpectMoves("db", 0)
 }
@@ -217,8 +218,8 @@ func TestTheFitCheckAgreesWithTheScheduler(t *testing.T) {
 	s.Mark()
 
 	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "labels", lab.Map{"tier": "gold", "cores": "2"},
-		"taints", append(slices.Clone(dedicated), lab.Map{"key": "soft", "effect": "PREFER_NO_SCHEDULE"}), "drain.stallTimeout", shortStall)
-	s.stack.Up().Fails("fit on no node that stays")
+		"taints", append(slices.Clone(dedicated), lab.Map{"key": "soft", "effect": "PREFER_NO_SCHEDULE"}))
+	s.stack.Up().Fails("fit on no node that stays") // a minute after nothing else is left to move
 
 	var kept []string
 	for name, record := range s.Report() {

@@ -53,7 +53,7 @@ func TestAFailingGateStopsEvenAForcedRoll(t *testing.T) {
 	check := s.healthCheck(s.evicting)
 	failure := "drain.gates[0] (url " + check["url"].(string) + ") fails: it answers 503 Service Unavailable"
 
-	s.migrate("drain.gates", gates(check), "drain.force", true, "drain.stallTimeout", shortStall).UpUntilStuck(failure, "Both groups are still running")
+	s.migrate("drain.gates", gates(check), "drain.force", true).Up().Fails(failure, "Both groups are still running")
 	s.ExpectMoves("web", 1)
 	require.Equal(t, "stopped", report("workers").Outcome)
 	require.Contains(t, report("workers").codes(), "gate-failed")
@@ -80,7 +80,7 @@ func TestAlarms(t *testing.T) {
 	s := rolling(t).withWeb()
 	const metric, composite = "drain.gates[0] (alarm api-5xx)", "drain.gates[1] (alarm shop)"
 	s.AWS.SetAlarm("api-5xx", "OK", "")
-	s.migrate("drain.gates", gates(lab.Map{"alarm": "api-5xx"}, lab.Map{"alarm": "shop"}), "drain.force", true, "drain.stallTimeout", shortStall)
+	s.migrate("drain.gates", gates(lab.Map{"alarm": "api-5xx"}, lab.Map{"alarm": "shop"}), "drain.force", true)
 
 	s.expectNoWrites(func() {
 		s.stack.Preview().Fails(composite, "no alarm of that name")
@@ -98,14 +98,11 @@ func TestAlarms(t *testing.T) {
 	s.stack.Up().Fails(composite + " fails: it is in ALARM: checkout is down")
 	require.Zero(t, s.evictions())
 
-	// No data holds the roll, and force does not overrule that.
+	// No data holds the roll.
 	s.AWS.SetCompositeAlarm("shop", "OK", "")
 	s.AWS.SetAlarm("api-5xx", "INSUFFICIENT_DATA", "")
 	const noVerdict = metric + " gives no verdict: it is in INSUFFICIENT_DATA"
-	s.stack.Up().Fails("roll stopped", noVerdict)
-	require.Zero(t, s.evictions())
-
-	run := s.edit("drain.stallTimeout", longStall).StartUp().AwaitOutput(noVerdict)
+	run := s.stack.StartUp().AwaitOutput(noVerdict)
 	require.Zero(t, s.evictions())
 	s.AWS.SetAlarm("api-5xx", "OK", "")
 	run.Wait().Succeeds()
@@ -163,7 +160,7 @@ func TestAGatesCredentialsStaySecret(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(answer) // It fails only when the client has gone.
 	})
 	// Only the last of these is marked secret.
-	s.migrate("drain.stallTimeout", "3s", "drain.gates", gates(
+	s.migrate("drain.gates", gates(
 		lab.Map{"url": echoing, "query": "up == 0", "headers": lab.Map{"Authorization": "Bearer hunter2-token"}},
 		lab.Map{"url": strings.Replace(redirecting, "//", "//me:hunter2-password@", 1), "headers": lab.Map{"X-Key": "hunter2-key"}},
 		lab.Map{"url": lab.Map{"fn::secret": elsewhere + "/hunter2-path"}},
@@ -179,9 +176,9 @@ func TestAGatesCredentialsStaySecret(t *testing.T) {
 	refusing.Store(true)
 	const quoted = "401 Unauthorized: < {%fg 1%}>no such [secret]"
 	expectSecret(s.stack.Preview("--diff").Succeeds(quoted))
-	expectSecret(s.stack.Up("--diff").Fails(quoted))
+	expectSecret(s.stack.StartUp("--diff").AwaitOutput(quoted).Interrupt().Wait().Fails())
 	refusing.Store(false)
-	expectSecret(s.edit("drain.stallTimeout", longStall).Up("--diff").Succeeds())
+	expectSecret(s.stack.Up("--diff").Succeeds())
 
 	require.True(t, heard.Load())
 	require.False(t, leaked.Load())
@@ -206,12 +203,12 @@ func TestAQueryThroughTheClustersProxy(t *testing.T) {
 
 	// That the API server turns us away says nothing of the product, so it is no reason to roll back.
 	allow := s.API.Inject(kube.Fault{Match: isQuery, Status: http.StatusForbidden})
-	s.edit("drain.gates", gates(query(lab.FiringAlerts)), "drain.rollback", true, "drain.stallTimeout", "3s").Up().
-		Fails("gives no verdict", "services/proxy").Omits(rolledBack)
+	s.edit("drain.gates", gates(query(lab.FiringAlerts)), "drain.rollback", true)
+	s.interruptWhenBlocked("gives no verdict", "services/proxy").Omits(rolledBack)
 	require.Zero(t, s.evictions())
 
 	allow()
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 }
 
@@ -222,12 +219,12 @@ func TestTheSoakOutlastsAnInterrupt(t *testing.T) {
 	check := s.healthCheck(func() bool { asked.Add(1); return false })
 	soakLeft := func() time.Duration { return time.Duration(report("workers").SoakSecondsLeft) * time.Second }
 
-	s.migrate("drain.gates", gates(check), "drain.soak", longSoak, "drain.rollback", true, "drain.stallTimeout", shortStall)
+	s.migrate("drain.gates", gates(check), "drain.soak", longSoak, "drain.rollback", true)
 	s.stack.Preview().Succeeds("Gates: 1 of 1 pass now", "Soak: the old group stays for 1h", "Rollback:")
 	run := s.stack.StartUp().AwaitOutput("soaking, 1h left; gates pass: 1 of 1")
 	before := asked.Load()
 	// Three seconds lie between two questions.
-	run.Await("the soak has lasted longer than a stall", func() bool { return asked.Load() >= before+4 })
+	run.Await("the soak has lasted nine seconds", func() bool { return asked.Load() >= before+4 })
 	require.Greater(t, soakLeft(), 50*time.Minute)
 	require.Equal(t, "rolling", report("workers").Outcome)
 	require.Equal(t, "pass", report("workers").Gates[0].Verdict)

@@ -105,8 +105,8 @@ func (s *story) revert() *lab.Stack {
 func (s *story) stall() (relax func()) {
 	s.t.Helper()
 	s.Budget("web", lab.MinAvailable(3))
-	s.migrate("drain.stallTimeout", shortStall).UpUntilStuck("PodDisruptionBudget default/web")
-	s.edit("drain.stallTimeout", longStall)
+	s.migrate()
+	s.interruptWhenBlocked("PodDisruptionBudget default/web")
 	return func() { s.Budget("web", lab.MinAvailable(2)) }
 }
 

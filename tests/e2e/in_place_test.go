@@ -35,7 +35,7 @@ func TestPreviewTellsOfAnUpgradeThatARotationBrings(t *testing.T) {
 }
 
 func TestNoEditTakesADaemonSetOffUnasked(t *testing.T) {
-	s := rolling(t, "labels.logs", "on", "drain.stallTimeout", shortStall)
+	s := rolling(t, "labels.logs", "on")
 	s.DaemonSet("shipper", lab.NodeSelector("logs", "on"), func(w *lab.Workload) { w.Pod.Spec.Tolerations = nil })
 	s.Mark()
 	const accepts = `drain.evictHeldPods: ["default/shipper"]`
@@ -44,7 +44,7 @@ func TestNoEditTakesADaemonSetOffUnasked(t *testing.T) {
 	s.expectNoWrites(func() { s.stack.Up().Fails("labels:", accepts) })
 
 	s.edit("labels.logs", "on", "taints", []lab.Map{{"key": "gpu", "effect": "NO_EXECUTE"}}).Preview().Succeeds("will roll", accepts)
-	s.stack.UpUntilStuck("does not tolerate their taints", accepts)
+	s.interruptWhenBlocked("does not tolerate their taints", accepts)
 	s.ExpectFloor("shipper", 3)
 
 	s.edit("drain.evictHeldPods", []string{"default/shipper"}).Up().Succeeds()

@@ -14,19 +14,19 @@ import (
 
 func TestRefreshDoesNotHideAnUnfinishedArrival(t *testing.T) {
 	forBothKinds(t, func(_ *testing.T, s kindStory) {
-		s.deploy(s.workers("drain.stallTimeout", "2s")).withWorkloads()
+		s.deploy(s.workers()).withWorkloads()
 		heal := s.breakNextImage(awssim.StayNotReady)
 
 		s.migrate().Up("--target", s.groupURN).Fails("leaves out the drain", s.drainURN)
 		// State now has the old Drain ahead of its group, so only the new one's Create stands between that and deletion.
-		s.stack.Up("--continue-on-error").Fails("has 0 of 3 nodes ready")
+		s.failWhenBlocked(s.stack.StartUp("--continue-on-error"), "has 0 of 3 nodes ready")
 		s.stack.Refresh().Succeeds()
-		s.stack.UpUntilStuck("has 0 of 3 nodes ready")
+		s.failWhenBlocked(s.stack.StartUp(), "has 0 of 3 nodes ready")
 		s.stack.Up("--exclude", s.drainURN).Fails("leaves out the drain")
 		s.expectUntouched()
 
 		heal()
-		s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+		s.stack.Up().Succeeds()
 		s.expectRolledOnto(s.nextImage())
 	})
 }
@@ -200,7 +200,7 @@ func TestAKillDuringTheFirstCreationOrphansNoGroup(t *testing.T) {
 
 func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 	forBothKinds(t, func(t *testing.T, s kindStory) {
-		s.stack.Set("other", with(s.RollingNodeGroup(), "labels.pool", "other", "scalingConfig.desiredSize", 1, "drain.stallTimeout", shortStall,
+		s.stack.Set("other", with(s.RollingNodeGroup(), "labels.pool", "other", "scalingConfig.desiredSize", 1,
 			"taints", []lab.Map{{"key": "other", "effect": "NO_SCHEDULE"}})).Up().Succeeds()
 		s.stack.Set("workers", s.workers()).Up().Succeeds()
 		s.first = s.newest().Name
@@ -209,7 +209,8 @@ func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 		s.guard("api")
 		s.Mark()
 
-		s.migrate().Edit("other", "amiType", lab.AL2023).Up().Fails("default/stuck")
+		s.migrate().Edit("other", "amiType", lab.AL2023)
+		s.failWhenBlocked(s.stack.StartUp().AwaitOutput("Drain workers deleted original"), "default/stuck")
 		require.Zero(t, s.podsOn(s.first, "api"))
 		require.Len(t, s.stack.Export().OfType(":Drain"), 3, "the first group's Drain has left state")
 
@@ -220,11 +221,11 @@ func TestAGroupThatOutlastsItsDrainIsLookedAtAgain(t *testing.T) {
 		}
 		s.BarePod("visitor", func(w *lab.Workload) { w.Pod.Spec.NodeName = nodes[len(nodes)-1] })
 		s.Budget("stuck", lab.MinAvailable(0))
-		s.stack.Edit("other", "drain.stallTimeout", longStall).Up("--target", s.groupURN).Fails("leaves out the drain")
-		s.edit("drain.stallTimeout", "3s").UpUntilStuck("default/visitor")
+		s.stack.Up("--target", s.groupURN).Fails("leaves out the drain")
+		s.failWhenBlocked(s.stack.StartUp(), "default/visitor")
 		s.expectFirstStanding()
 
-		s.edit("drain.evictBarePods", true, "drain.stallTimeout", longStall).Up().Succeeds()
+		s.edit("drain.evictBarePods", true).Up().Succeeds()
 		require.Len(t, s.GroupNames(), 2)
 		s.expectUnharmed()
 		s.ExpectNoLeftovers()

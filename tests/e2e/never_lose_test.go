@@ -14,7 +14,7 @@ import (
 )
 
 func TestRetryAfterCreateFailedMakesAFreshAttempt(t *testing.T) {
-	s := rolling(t, "drain.stallTimeout", shortStall).withWorkloads()
+	s := rolling(t).withWorkloads()
 	heal := breakAL2023(s, awssim.NeverJoin)
 
 	s.migrate().Up().Fails("CREATE_FAILED")
@@ -34,24 +34,31 @@ func TestRetryAfterCreateFailedMakesAFreshAttempt(t *testing.T) {
 
 	heal()
 	s.stack.Refresh().Succeeds() // which makes Pulumi forget the failure
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 	s.ExpectFloor("early", 1)
 }
 
 func TestContinueOnErrorKeepsTheOldGroup(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]awssim.Fault{"CREATE_FAILED": awssim.NeverJoin, "NotReady": awssim.StayNotReady} {
-		t.Run(name, func(t *testing.T) {
-			s := rolling(t, "drain.stallTimeout", "2s").withWorkloads()
-			breakAL2023(s, fault)
+	t.Run("CREATE_FAILED", func(t *testing.T) {
+		s := rolling(t).withWorkloads()
+		breakAL2023(s, awssim.NeverJoin)
 
-			s.migrate().Up("--continue-on-error").Fails()
+		for range 2 {
+			s.migrate().Up("--continue-on-error").Fails("CREATE_FAILED")
 			s.expectUntouched()
-			s.stack.Up("--continue-on-error").Fails()
+		}
+	})
+	t.Run("NotReady", func(t *testing.T) {
+		s := rolling(t).withWorkloads()
+		breakAL2023(s, awssim.StayNotReady)
+
+		for range 2 {
+			s.failWhenBlocked(s.migrate().StartUp("--continue-on-error"), "has 0 of 3 nodes ready")
 			s.expectUntouched()
-		})
-	}
+		}
+	})
 }
 
 func TestASuccessorThatSickensStopsEvenAForcedDrain(t *testing.T) {
@@ -108,13 +115,13 @@ func TestTheWrongCluster(t *testing.T) {
 	s.expectRolledOnto(lab.AL2)
 
 	s.first = s.Group().Name
-	s.edit("clusterName", "other", "drain.stallTimeout", "3s").Preview().Succeeds("pods cannot follow to another cluster")
+	s.edit("clusterName", "other").Preview().Succeeds("pods cannot follow to another cluster")
 	s.stack.Up().Fails("no other node is Ready and schedulable")
 	s.expectFirstStanding()
 	for range 3 {
 		s.EKS.AddUnmanagedNode()
 	}
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	require.Empty(t, s.GroupNames())
 	s.expectUnharmed()
 	other.ExpectNoLeftovers()

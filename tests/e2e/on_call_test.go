@@ -24,9 +24,7 @@ func (s *story) request(node, value string) {
 
 // leaseIn returns the Lease of a roll that is in a phase, or nil.
 func (s *story) leaseIn(phase string) *coordinationv1.Lease {
-	list, err := s.Kube.CoordinationV1().Leases("kube-system").List(s.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=eksroll"})
-	require.NoError(s.t, err)
-	for _, lease := range list.Items {
+	for _, lease := range s.leases() {
 		if lease.Annotations["eksroll.io/phase"] == phase {
 			return &lease
 		}

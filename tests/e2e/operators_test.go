@@ -28,7 +28,7 @@ func TestDatabasesHandOverOnceTheirReplicasHaveMoved(t *testing.T) {
 	s.guard("api", lab.OnePerNode)
 	s.Mark()
 
-	s.migrate("drain.pauseAfter", 1, "drain.stallTimeout", "30s").Preview().Succeeds("so its siblings move first").Omits("would hold up the roll")
+	s.migrate("drain.pauseAfter", 1).Preview().Succeeds("so its siblings move first").Omits("would hold up the roll")
 	s.stack.Up().Fails("paused by drain.pauseAfter (1 of 3 nodes drained)")
 	require.Equal(t, 2, s.podsOn(s.first, "api"))
 	s.edit("drain.pauseAfter", nil).Up().Succeeds()
@@ -112,14 +112,15 @@ func TestAStopSaysWhatKubernetesKnows(t *testing.T) {
 	s.Mark()
 	reasons := []string{"its container main ended at " + yesterday.UTC().Format(time.RFC3339), "leaving only proxy", "SyncFailed: ", "a whole number as minAvailable"}
 
-	s.migrate("drain.stallTimeout", shortStall, "drain.surge", false).Preview().Succeeds(reasons...)
-	s.stack.UpUntilStuck(append(reasons, "Deployment default/api")...)
+	s.migrate("drain.surge", false).Preview().Succeeds(reasons...)
+	s.interruptWhenBlocked(append(reasons, "Deployment default/api")...)
+	s.Eventually("api's replacement to get a node", func() bool { return s.podsOn(s.newest().Name, "api") == 1 })
 	require.NoError(t, s.Kubelets.ReportContainers(t.Context(), &s.Pods("api")[0], corev1.ContainerStatus{Name: "main", State: running}))
-	s.stack.Up().Fails(reasons...).Says("container main fails its readiness probe (GET /healthz on port 8080)")
+	s.interruptWhenBlocked(append(reasons, "container main fails its readiness probe (GET /healthz on port 8080)")...)
 
 	heal()
 	s.Budget("queue", lab.MinAvailable(0), func(b *policyv1.PodDisruptionBudget) { b.Spec.MaxUnavailable = nil })
-	s.edit("drain.evictHeldPods", []string{"default/report"}, "drain.stallTimeout", longStall).Up().Succeeds()
+	s.edit("drain.evictHeldPods", []string{"default/report"}).Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 }
 

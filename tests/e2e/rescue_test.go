@@ -148,7 +148,7 @@ func TestAStoppedSurgeLeavesNoPodOutsideItsReplicaSet(t *testing.T) {
 	s.awaitPluginExit(run)
 	s.stack.Run("cancel", "--yes").Succeeds()
 
-	s.edit("drain.stallTimeout", shortStall).UpUntilStuck("1 of 1 pods are Ready, counting 1 old pod that a surge keeps")
+	s.interruptWhenBlocked("1 of 1 pods are Ready, counting 1 old pod that a surge keeps")
 
 	s.Eventually("the ReplicaSet to adopt its pod", func() bool { return !orphaned() && len(s.Pods("cache")) == 1 })
 	s.ExpectFloor("cache", 1)

@@ -22,11 +22,11 @@ func TestOldNodesThatLackTheirGroupsLabel(t *testing.T) {
 	s.migrate().Preview().Succeeds("6 pods will move")
 
 	allow := s.AWS.Deny(describeInstances)
-	s.edit("drain.stallTimeout", "3s").UpUntilStuck("may be one of the 3 nodes of "+s.first, describeInstances)
+	s.interruptWhenBlocked("may be one of the 3 nodes of "+s.first, describeInstances)
 	s.expectFirstStanding()
 
 	allow()
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 }
 
@@ -105,15 +105,16 @@ func TestTheRulesThatChecksNeedAreRequiredAndTheOptionalIAMActionsAreNot(t *test
 	s.deploy(s.RollingNodeGroup()).withWorkloads()
 	s.DaemonSet("agent")
 	heal := s.NeverReadyOn("agent", lab.AL2023)
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("the roll has not begun", "list daemonsets.apps", "list mutatingwebhookconfigurations")
+	s.migrate().Up().Fails("the roll has not begun", "list daemonsets.apps", "list mutatingwebhookconfigurations")
 	workers := s.stack.Resources["workers"]
 	s.stack.Remove("workers").Up().Fails("list daemonsets.apps")
 	s.expectUntouched()
 	s.Grant("deployer", lab.Everything)
-	s.stack.Set("workers", workers).UpUntilStuck("no Ready pod of DaemonSet default/agent")
+	s.stack.Set("workers", workers)
+	s.interruptWhenBlocked("no Ready pod of DaemonSet default/agent")
 	heal()
 
-	result := s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	result := s.stack.Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2023)
 	for _, permission := range []string{"known only by their label", "may still grow the old group"} {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 )
@@ -22,20 +21,9 @@ func on030(t *testing.T, properties ...any) upgrade {
 func (u upgrade) expectEndedOn(successor string) {
 	u.t.Helper()
 	require.Equal(u.t, successor, u.Group().Name)
-	require.Empty(u.t, u.leaseNames())
+	require.Empty(u.t, u.leases())
 	u.ExpectInstancesEmptyWhenTerminated()
 	u.expectRolledOnto(lab.AL2023)
-}
-
-func (u upgrade) leaseNames() (names []string) {
-	u.t.Helper()
-	ours := metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=eksroll"}
-	list, err := u.Kube.CoordinationV1().Leases("kube-system").List(u.t.Context(), ours)
-	require.NoError(u.t, err)
-	for _, lease := range list.Items {
-		names = append(names, lease.Name)
-	}
-	return names
 }
 
 func TestUpgradeFrom030InAPause(t *testing.T) {
@@ -83,7 +71,7 @@ func TestUpgradeFrom030WithTheLeasesOfALostRun(t *testing.T) {
 	u.stack.Run("cancel", "--yes").Succeeds()
 	u.EKS.Vanish(u.emptyNodes(u.first)[0])
 	successor, evictions := u.newest().Name, u.evictions()
-	require.Len(t, u.leaseNames(), 2, "the roll's, and the cluster's lock")
+	require.Len(t, u.leases(), 2, "the roll's, and the cluster's lock")
 
 	run := u.install().StartUp().AwaitOutput("another run is draining nodes").AwaitOutput("Deployment default/web: 2 of 3 pods are Ready")
 	require.Equal(t, evictions, u.evictions())
@@ -91,7 +79,7 @@ func TestUpgradeFrom030WithTheLeasesOfALostRun(t *testing.T) {
 	run.Wait().Succeeds()
 
 	require.Equal(t, successor, u.Group().Name)
-	require.Empty(t, u.leaseNames())
+	require.Empty(t, u.leases())
 	u.expectRolledOnto(lab.AL2023)
 }
 
@@ -115,7 +103,7 @@ func TestUpgradeFrom030InAChain(t *testing.T) {
 	u.install().EditOption("last", "version", nextVersion).Edit("last", "drain", nil).Up().Succeeds()
 
 	require.ElementsMatch(t, successors, u.GroupNames())
-	require.Empty(t, u.leaseNames())
+	require.Empty(t, u.leases())
 	u.expectUnharmed()
 	u.ExpectInstancesEmptyWhenTerminated()
 	u.ExpectNoLeftovers()
@@ -134,7 +122,7 @@ func TestUpgradeFrom030InAShrink(t *testing.T) {
 	asManaged(u.story).expectShrunkTo(3)
 	u.ExpectFloor("wide", 4)
 	require.Len(t, u.Terminations(), 2)
-	require.Empty(t, u.leaseNames())
+	require.Empty(t, u.leases())
 	u.expectSettled()
 }
 

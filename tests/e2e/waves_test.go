@@ -200,12 +200,13 @@ func TestWavesOntoNodesOfHalfTheSize(t *testing.T) {
 	s.Deployment("web", 6, lab.Requests("cpu", "1500m"))
 	s.Mark()
 
-	s.edit("instanceTypes", []string{"m5.large"}, "drain.maxExtraNodes", 2, "drain.stallTimeout", "12s").Up().Fails(
-		"if the pods need more, raise scalingConfig.desiredSize or drain.maxExtraNodes")
+	s.edit("instanceTypes", []string{"m5.large"}, "drain.maxExtraNodes", 2)
+	s.interruptWhenBlocked("if the pods need more, raise scalingConfig.desiredSize or drain.maxExtraNodes")
+	s.AwaitReady("web", 6)
 	require.LessOrEqual(t, s.PeakInstances(), 5)
 	s.ExpectNonePending()
 
-	s.edit("scalingConfig.desiredSize", 6, "drain.stallTimeout", longStall).Up().Succeeds()
+	s.edit("scalingConfig.desiredSize", 6).Up().Succeeds()
 	require.LessOrEqual(t, s.PeakInstances(), 8)
 	require.Len(t, s.Group().Nodes, 6)
 	s.ExpectFloor("web", 5)
