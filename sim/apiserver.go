@@ -200,7 +200,11 @@ func success(kind schema.GroupVersionKind, o message) *http.Response {
 func failure(err *apierrors.StatusError) *http.Response {
 	status := err.Status()
 	status.APIVersion, status.Kind = "v1", "Status"
-	return answer(int(status.Code), runtime.ContentTypeJSON, io.NopCloser(bytes.NewReader(must(json.Marshal(status)))))
+	response := answer(int(status.Code), runtime.ContentTypeJSON, io.NopCloser(bytes.NewReader(must(json.Marshal(status)))))
+	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
+		response.Header.Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
+	}
+	return response
 }
 
 func answer(code int, contentType string, body io.ReadCloser) *http.Response {

@@ -17,6 +17,8 @@ type account struct {
 	denied map[string]bool
 	// alarmSince is zero while the one alarm is OK.
 	alarmSince time.Time
+	// alarmLacksData puts it in INSUFFICIENT_DATA.
+	alarmLacksData bool
 	// neverJoin and noCapacity befall the instances that are launched while they are set.
 	neverJoin, noCapacity bool
 	autoscaler

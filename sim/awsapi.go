@@ -121,6 +121,8 @@ func (w *World) serveOthers(input any) (any, error) {
 		alarm := cwtypes.MetricAlarm{AlarmName: new(AlarmName), StateValue: cwtypes.StateValueOk}
 		if !w.alarmSince.IsZero() {
 			alarm.StateValue = cwtypes.StateValueAlarm
+		} else if w.alarmLacksData {
+			alarm.StateValue = cwtypes.StateValueInsufficientData
 		}
 		return &cloudwatch.DescribeAlarmsOutput{MetricAlarms: []cwtypes.MetricAlarm{alarm}}, nil
 	case *ec2.DescribeSubnetsInput:

@@ -88,6 +88,7 @@ func (w *World) evict(p *pod, options *metav1.DeleteOptions, r Request) *apierro
 	for _, b := range budgets {
 		status := &b.Status
 		switch {
+		case !p.ready() && b.Spec.UnhealthyPodEvictionPolicy != nil && *b.Spec.UnhealthyPodEvictionPolicy == policyv1.AlwaysAllow:
 		case !p.ready() && status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy:
 		case status.DisruptionsAllowed == 0:
 			err := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)

@@ -16,23 +16,6 @@ import (
 	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 )
 
-func TestPodsThatNeverGetReadyStopTheRollAfterOneStep(t *testing.T) {
-	s := rolling(t)
-	s.guard("api", lab.OnePerNode)
-	s.NeverReadyOn("api", lab.AL2023)
-	s.Mark()
-
-	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("Deployment default/api: 2 of 3 pods are Ready", "(0 of 3 nodes drained)")
-	// A run that knows nothing of the last one must not take a second step.
-	s.edit("updateConfig.maxUnavailable", 3).Up().Fails("Deployment default/api")
-	require.Equal(t, 2, s.podsOn(s.first, "api"))
-
-	s.edit("updateConfig.maxUnavailable", 1)
-	s.revert().Up().Succeeds()
-	s.expectRolledOnto(lab.AL2)
-	require.Equal(t, 3, s.Record("api").Ready())
-}
-
 func TestSurgeMovesOneReplicaWithoutAGap(t *testing.T) {
 	s := rolling(t, "drain.surge", true)
 	s.Deployment("solo", 1)
@@ -51,30 +34,6 @@ func TestSurgeMovesOneReplicaWithoutAGap(t *testing.T) {
 		require.LessOrEqual(t, s.Record(workload).Moves, 2, "the interrupt gives up the replacement that is starting")
 		require.Len(t, s.Pods(workload), 1)
 	}
-}
-
-func TestBudgetsThatCannotBeMet(t *testing.T) {
-	s := rolling(t, "updateConfig.maxUnavailable", 3)
-	s.Deployment("twice", 2)
-	s.Budget("twice", lab.MaxUnavailable(1))
-	s.Budget("twice", lab.MaxUnavailable(1), lab.BudgetName("again"))
-	s.Deployment("sick", 1)
-	s.Budget("sick", lab.MinAvailable(1))
-	s.NeverReadyOn("sick", lab.AL2)
-	s.awaitReadyExactly("sick", 0)
-	s.Mark()
-
-	s.migrate("drain.stallTimeout", "4s").UpUntilStuck(
-		"PodDisruptionBudgets default/again and default/twice overlap",
-		"PodDisruptionBudget default/sick allows no disruption", "unhealthyPodEvictionPolicy: AlwaysAllow")
-	s.ExpectMoves("twice", 0)
-	s.ExpectMoves("sick", 0)
-
-	require.NoError(t, s.Kube.PolicyV1().PodDisruptionBudgets("default").Delete(t.Context(), "again", metav1.DeleteOptions{}))
-	s.Budget("sick", lab.MinAvailable(1), alwaysAllow)
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-	s.ExpectFloor("twice", 1)
 }
 
 func TestAnOperatorMovesThePodsThatItsWebhookKeeps(t *testing.T) {
@@ -137,41 +96,6 @@ func TestALateEvictionSparesThePodThatHasTakenTheName(t *testing.T) {
 	s.ExpectMoves("db", 1)
 }
 
-func TestWaitsForAVolumeToDetach(t *testing.T) {
-	s := rolling(t)
-	s.StatefulSet("db", 1, mounting(s, "data", lab.Region+"a"))
-	detach := attach(s, "data", s.Pods("db")[0].Spec.NodeName)
-	s.Mark()
-
-	s.migrate("drain.stallTimeout", "4s").UpUntilStuck("volume data on ip-", "it has not detached", "(0 of 3 nodes drained)")
-	s.expectFirstStanding()
-
-	s.edit("drain.stallTimeout", longStall)
-	run := s.stack.StartUp().AwaitOutput("it has not detached")
-	detach()
-	run.Wait().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestWaitsForJobsAndRefusesToLoseBarePods(t *testing.T) {
-	s := rolling(t, "updateConfig.maxUnavailable", 3)
-	s.Job("report")
-	s.BarePod("debug")
-	s.Deployment("precious", 1, lab.Annotated("karpenter.sh/do-not-disrupt", "true"))
-	s.Mark()
-
-	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("Job default/report is still running", "default/debug on ip-", "drain.evictBarePods", "do-not-disrupt")
-	require.Zero(t, s.evictions())
-
-	require.NoError(t, s.Kube.AppsV1().Deployments("default").Delete(t.Context(), "precious", metav1.DeleteOptions{}))
-	run := s.edit("drain.evictBarePods", true, "drain.stallTimeout", longStall).StartUp().Await("the bare pod's eviction", s.evicting)
-	s.Finish("report")
-	run.Wait().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-	s.ExpectMoves("report", 0)
-	require.Equal(t, 1, s.evictions())
-}
-
 func TestPodsThatTolerateTheCordonEndOnTheNewNodes(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	s.Deployment("limpet", 2, lab.TolerateEverything, lab.OnePerNode)
@@ -226,18 +150,6 @@ func TestRidesOutAFaultyAPIServer(t *testing.T) {
 	s.ExpectMoves("api", 3)
 }
 
-// client-go would sleep through ten of these answers, and the lab would give up first.
-func TestDeadlinesHoldUnderThrottling(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Status: 429, RetryAfterSeconds: 600})
-
-	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("nothing moved for 3s", "the request to move it failed")
-	s.API.Inject(kube.Fault{Status: 429, RetryAfterSeconds: 600})
-	s.edit("drain.stallTimeout", longStall, "drain.timeout", "3s").Up().Fails("drain.timeout has passed")
-
-	s.expectFirstStanding()
-}
-
 func TestTwoGroupsShareOneFloor(t *testing.T) {
 	s := begin(t, lab.Options{})
 	pool := with(s.RollingNodeGroup(), "updateConfig.maxUnavailable", 3, "drain.stallTimeout", longStall, "drain.force", true)
@@ -285,32 +197,4 @@ func TestSettleAndTheMarksOnNodes(t *testing.T) {
 	require.GreaterOrEqual(t, evictions[2].At.Sub(evictions[1].At), 2*time.Second)
 	require.Len(t, s.Leftovers(), 1, "the annotation that was not ours stays")
 	require.Contains(t, s.Leftovers()[0], theirs)
-}
-
-func TestAStoppedRollDoesNotCutOffAnIngress(t *testing.T) {
-	s := rolling(t)
-	s.Deployment("ingress", 1)
-	s.Budget("ingress", lab.MinAvailable(1))
-	_, err := s.Kube.CoreV1().Services("default").Create(t.Context(), &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: "ingress"},
-		Spec: corev1.ServiceSpec{
-			Type: corev1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: corev1.ServiceExternalTrafficPolicyLocal,
-			Selector: map[string]string{"app": "ingress"}, Ports: []corev1.ServicePort{{Port: 443}},
-		},
-	}, metav1.CreateOptions{})
-	require.NoError(t, err)
-	s.Mark()
-	host := s.Pods("ingress")[0].Spec.NodeName
-	excluded := func() bool {
-		return slices.ContainsFunc(s.Nodes(s.first), func(n corev1.Node) bool {
-			return n.Name == host && metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers)
-		})
-	}
-
-	s.migrate("drain.stallTimeout", "3s", "drain.loadBalancerDelay", "0s", "drain.surge", false).UpUntilStuck("PodDisruptionBudget default/ingress")
-	require.False(t, excluded())
-
-	s.edit("drain.surge", true, "drain.pauseAfter", 1, "drain.stallTimeout", longStall).Up().Fails("(1 of 3 nodes drained)")
-	require.True(t, excluded())
-	s.ExpectFloor("ingress", 1)
 }

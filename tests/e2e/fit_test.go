@@ -44,37 +44,6 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 	s.ExpectMoves("api", 3)
 }
 
-func TestRoomThatTheAutoscalerCanAddCounts(t *testing.T) {
-	s := rolling(t, "scalingConfig", lab.Map{"minSize": 1, "desiredSize": 3, "maxSize": 3})
-	s.Deployment("autoscaler", 2, lab.AsAutoscaler)
-	s.guard("api", lab.Requests("cpu", "1500m"))
-	s.Mark()
-
-	s.migrate("scalingConfig", lab.Map{"minSize": 1, "desiredSize": 2, "maxSize": 2}, "drain.stallTimeout", shortStall)
-	s.stack.Up().Fails("no node that stays has 1.5 cpu free")
-	require.Zero(t, s.Record("api").Unschedulable)
-
-	run := s.edit("scalingConfig.maxSize", 3, "drain.stallTimeout", longStall).StartUp().Await("a pending pod", func() bool { return len(s.Pending()) > 0 })
-	s.EKS.Scale(s.newest().Name, 3)
-	run.Wait().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestAReplicaWithNoNodeOfItsOwnKeepsRunning(t *testing.T) {
-	s := rolling(t)
-	s.guard("web", lab.OnePerNode)
-	s.Mark()
-	const reason = "the pod anti-affinity of Deployment default/web by kubernetes.io/hostname rules out every node that could take it"
-
-	s.migrate("scalingConfig", lab.Map{"minSize": 1, "desiredSize": 2, "maxSize": 2}, "drain.stallTimeout", shortStall)
-	s.stack.Preview().Succeeds(reason + ", and the new group has at most 2 nodes")
-	s.stack.Up().Fails("some pods fit on no node that stays", reason)
-
-	require.Equal(t, 1, s.podsOn(s.first, "web"))
-	require.Equal(t, 3, s.Record("web").Ready())
-	require.Zero(t, s.Record("web").Unschedulable)
-}
-
 // spreadOverHosts adds api, with two pods on each of three nodes, beside web, whose pods need their nodes' host names.
 func (s *story) spreadOverHosts() *story {
 	s.Deployment("api", 6, func(w *lab.Workload) {

@@ -39,8 +39,8 @@ func TestPodsThatCannotLeaveKeepTheirGroup(t *testing.T) {
 	s.Budget("nailed", lab.MinAvailable(1))
 	s.Mark()
 
-	s.migrate("drain.stallTimeout", "15s").Preview().Succeeds("Deployment default/nailed pins it to this node by spec.nodeName")
-	s.stack.Up().Fails("Deployment default/limpet tolerates the cordon", "spec.nodeName")
+	s.migrate().Preview().Succeeds("Deployment default/nailed pins it to this node by spec.nodeName")
+	s.interruptWhenBlocked("Deployment default/limpet tolerates the cordon", "spec.nodeName")
 
 	s.expectFirstStanding()
 	s.expectUnharmed()

@@ -247,22 +247,3 @@ func TestTheSoakOutlastsAnInterrupt(t *testing.T) {
 	s.expectRolledOnto(lab.AL2023)
 	s.ExpectMoves("web", 3)
 }
-
-func TestAWorkloadThatBreaksDuringTheSoakKeepsTheOldGroup(t *testing.T) {
-	s := rolling(t).withWeb()
-
-	run := s.migrate("drain.soak", longSoak, "drain.force", true, "drain.stallTimeout", shortStall).StartUp().AwaitOutput("soaking")
-	heal := s.NeverReadyOn("web", lab.AL2023)
-	run.Wait().Fails("roll stopped", "default/web", "Both groups are still running")
-	s.expectFirstStanding()
-
-	// A soak whose time is up does not make it well.
-	s.edit("drain.soak", "1s").Up().Fails("default/web")
-	s.expectFirstStanding()
-
-	heal()
-	s.AwaitReady("web", 3)
-	s.Mark()
-	s.stack.Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}

@@ -13,58 +13,6 @@ import (
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
 )
 
-func TestADaemonSetThatCrashesOnTheNewNodesStopsTheRoll(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	s.DaemonSet("ingress")
-	s.DaemonSet("legacy", lab.NodeSelector(awssim.AMITypeLabel, lab.AL2))
-	s.NeverReadyOn("ingress", lab.AL2023)
-
-	s.migrate("drain.stallTimeout", "3s", "drain.force", true).UpUntilStuck("no Ready pod of DaemonSet default/ingress").Omits("default/legacy")
-	s.expectUntouched()
-
-	s.revert().Up().Succeeds()
-	s.expectRolledOnto(lab.AL2)
-}
-
-func TestASuccessorWithNoNodeForPodsStopsEvenAForcedRoll(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	const noNode = "has no node for the pods that have to move"
-
-	s.migrate("scalingConfig.desiredSize", 0, "drain.force", true, "drain.stallTimeout", "3s").Preview().Succeeds(noNode)
-	s.stack.Up().Fails(noNode)
-	s.expectUntouched()
-
-	s.edit("scalingConfig.desiredSize", 3, "drain.pauseAfter", 0, "drain.stallTimeout", longStall).Up().Fails("paused")
-	successor := s.newest()
-	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s")
-	for _, node := range successor.Nodes {
-		s.EditNode(node, func(n *corev1.Node) { n.Spec.Unschedulable = true })
-	}
-	s.stack.Up().Fails("has 0 of 3 nodes ready for pods", "is cordoned")
-	s.EKS.Scale(successor.Name, 0)
-	s.stack.Up().Fails(noNode)
-	require.Zero(t, s.evictions())
-
-	s.EKS.Scale(successor.Name, 3)
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestALargeSpotGroupNeedNotBePerfect(t *testing.T) {
-	s := rolling(t, "scalingConfig.desiredSize", 30, "updateConfig.maxUnavailable", 30).withWorkloads()
-	s.migrate("drain.pauseAfter", 0).Up().Fails("paused")
-	successor := s.newest()
-	s.MakeUnreachable(successor.Nodes[0])
-
-	s.EKS.SetStatus(successor.Name, "DEGRADED", awssim.NoSpotCapacity, awssim.Issue{Code: "AccessDenied"})
-	s.edit("drain.pauseAfter", nil, "drain.stallTimeout", "3s").UpUntilStuck("is DEGRADED")
-	require.Zero(t, s.evictions())
-
-	s.EKS.SetStatus(successor.Name, "DEGRADED", awssim.NoSpotCapacity)
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds("The roll goes on although", "has 29 of 30 nodes ready")
-	s.expectRolledOnto(lab.AL2023)
-}
-
 func TestTaintsThatTheGroupDeclares(t *testing.T) {
 	s := rolling(t, "taints", []lab.Map{
 		{"key": awssim.StartupTaintKey, "value": "true", "effect": "NO_EXECUTE"}, {"key": "startup-batch", "effect": "NO_SCHEDULE"},

@@ -20,7 +20,7 @@ const (
 	groupType = "aws:eks/nodeGroup:NodeGroup"
 	drainType = "eksroll:index:Drain"
 
-	// shortStall is for a roll that is meant to stop. It must outlast a pod's move on a busy machine.
+	// shortStall is for the few stories about what the real engine or API server does after a stall. The others are in package sim.
 	shortStall = "6s"
 	longStall  = "2m"
 )

@@ -10,7 +10,6 @@ import (
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
-	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 )
 
 func TestRetryAfterCreateFailedMakesAFreshAttempt(t *testing.T) {
@@ -59,17 +58,6 @@ func TestContinueOnErrorKeepsTheOldGroup(t *testing.T) {
 			s.expectUntouched()
 		}
 	})
-}
-
-func TestASuccessorThatSickensStopsEvenAForcedDrain(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	s.Budget("web", lab.MinAvailable(3))
-
-	s.API.Inject(kube.Fault{Match: kube.Request.IsEviction, Times: 1, Before: func() { s.MakeUnreachable(s.newest().Nodes[0]) }})
-
-	s.migrate("drain.stallTimeout", shortStall, "drain.force", true).Up("--continue-on-error").Fails("has 2 of 3 nodes ready for pods")
-	s.expectFirstStanding()
-	require.Equal(t, 3, s.podsOn(s.first, "web"))
 }
 
 func TestLeavingTheDrainOut(t *testing.T) {

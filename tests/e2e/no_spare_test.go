@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -65,27 +63,6 @@ func TestARollWithNoSpareNode(t *testing.T) {
 		s.ExpectFloor("cache", 1)
 		s.ExpectMoves("web", 4)
 		s.expectRolledOnto(s.nextImage())
-	})
-}
-
-func TestABadImageCostsOneNodeWhereNoneIsSpare(t *testing.T) {
-	forBothKinds(t, func(t *testing.T, s kindStory) {
-		s.reserved()
-		s.migrate("drain.rollback", true, "drain.stallTimeout", shortStall)
-		for _, fault := range []func() (heal func()){
-			func() func() { return s.breakNextImage(awssim.NeverJoin) },
-			func() func() { return s.neverReadyOnNextImage("web") },
-			func() func() { return s.breakNextImage(awssim.NoCapacity) },
-		} {
-			heal := fault()
-			s.Mark()
-			if result := s.retry().Fails(); !strings.Contains(result.Output, rolledBack) { // a busy machine can stall the way back too
-				s.stack.UpUntilStuck(rolledBack)
-			}
-			s.expectWholeOn(s.first, 4)
-			require.Len(t, slices.DeleteFunc(s.Terminations(), func(end awssim.Termination) bool { return end.Group != s.first }), 1)
-			heal()
-		}
 	})
 }
 

@@ -12,17 +12,12 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
 )
-
-func alwaysAllow(b *policyv1.PodDisruptionBudget) {
-	b.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
-}
 
 // homesick has the scheduler prefer AL2 nodes for the workload.
 func homesick(w *lab.Workload) {
@@ -66,18 +61,6 @@ func mounting(s *story, name, zone string) lab.Option {
 			Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}},
 		})
 	}
-}
-
-// attach plays a CSI driver that keeps a volume on a node until detach is called.
-func attach(s *story, volume, node string) (detach func()) {
-	s.t.Helper()
-	attachments := s.Kube.StorageV1().VolumeAttachments()
-	_, err := attachments.Create(s.t.Context(), &storagev1.VolumeAttachment{
-		ObjectMeta: metav1.ObjectMeta{Name: volume},
-		Spec:       storagev1.VolumeAttachmentSpec{Attacher: "ebs.csi.aws.com", NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &volume}},
-	}, metav1.CreateOptions{})
-	require.NoError(s.t, err)
-	return func() { require.NoError(s.t, attachments.Delete(s.t.Context(), volume, metav1.DeleteOptions{})) }
 }
 
 // refuseEvictions installs a webhook that refuses every eviction, and hands the pod to an operator.

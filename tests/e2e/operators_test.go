@@ -138,37 +138,9 @@ func unscalableBudget(s *story, workload string) {
 	})
 }
 
-func TestMovesThatCannotBeTakenBack(t *testing.T) {
-	s := rolling(t, "updateConfig.maxUnavailable", 3)
-	s.Deployment("policy", 1)
-	s.Deployment("cache", 1, onHost("/mnt/cache", false), onHost("/etc/ssl", true), onHost("/var/log/cache", false), onHost("/opt/agent.sock", false))
-	admitPodsThrough(s, "policy")
-	s.Mark()
-	told := []string{"it is the last pod of the webhook pods.policy.example", "remove drain.surge: false", "default/cache-", "the hostPath /mnt/cache would be deleted"}
-	quiet := []string{"/etc/ssl", "/var/log", "agent.sock"}
-
-	s.migrate("drain.stallTimeout", shortStall, "drain.surge", false).Preview().Succeeds(told...).Omits(quiet...)
-	s.stack.UpUntilStuck(told...).Omits(quiet...)
-	s.ExpectMoves("cache", 0)
-	s.edit("drain.force", true, "drain.evictHeldPods", []string{"default/cache"}).UpUntilStuck(told[0]).Omits("drain.force overrides")
-	s.ExpectMoves("policy", 0)
-	s.edit("drain.surge", nil, "drain.stallTimeout", longStall).Up().Succeeds()
-
-	s.expectRolledOnto(lab.AL2023)
-	s.ExpectFloor("policy", 1)
-}
-
 func (s *story) node(name string) *corev1.Node {
 	s.t.Helper()
 	node, err := s.Kube.CoreV1().Nodes().Get(s.t.Context(), name, metav1.GetOptions{})
 	require.NoError(s.t, err)
 	return node
-}
-
-func onHost(path string, readOnly bool) lab.Option {
-	return func(w *lab.Workload) {
-		name, main := strings.NewReplacer("/", "-", ".", "-").Replace("host"+path), &w.Pod.Spec.Containers[0]
-		w.Pod.Spec.Volumes = append(w.Pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}})
-		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path, ReadOnly: readOnly})
-	}
 }

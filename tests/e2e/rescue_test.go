@@ -28,38 +28,6 @@ func (s kindStory) soaking(properties ...any) *lab.Run {
 
 func asManaged(s *story) kindStory { return kindStory{story: s, kind: managedKind()} }
 
-func TestACanaryThatDiesInThePauseIsNoSuccess(t *testing.T) {
-	s := asManaged(rolling(t))
-	s.Deployment("canary", 1)
-	s.migrate("drain.pauseAfter", 1, "drain.stallTimeout", shortStall).UpUntilStuck("paused")
-	s.neverReadyOnNextImage("canary")
-	s.awaitReadyExactly("canary", 0)
-
-	s.edit("drain.pauseAfter", nil).UpUntilStuck("Deployment default/canary: 0 of 1 pods are Ready")
-	s.expectFirstStanding()
-
-	s.edit("drain.rollback", true).Up().Fails(rolledBack)
-	require.Equal(t, 1, s.Record("canary").Ready())
-}
-
-func TestAFloorOutlastsAReclaimedNode(t *testing.T) {
-	s := asManaged(rolling(t))
-	s.guard("api", lab.OnePerNode)
-	s.Mark()
-	s.neverReadyOnNextImage("api")
-	s.migrate("drain.stallTimeout", shortStall).UpUntilStuck("2 of 3 pods are Ready")
-	for _, node := range s.Nodes(s.first) {
-		if node.Annotations["eksroll.io/turn"] != "" {
-			s.EKS.Vanish(node.Name)
-		}
-	}
-	require.Len(t, s.Nodes(s.first), 2)
-
-	s.stack.UpUntilStuck("2 of 3 pods are Ready")
-
-	s.expectUnharmed()
-}
-
 func TestARollbackInWavesRescuesAWorkloadThatIsAllDown(t *testing.T) {
 	forBothKinds(t, func(t *testing.T, s kindStory) {
 		s.deploy(s.workers("drain.maxExtraNodes", 1))

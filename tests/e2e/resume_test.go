@@ -39,26 +39,17 @@ func TestResumesAfterAnInterruption(t *testing.T) {
 
 func TestRevert(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		fault awssim.Fault
-		says  string
-	}{
-		"nodes never join":    {awssim.NeverJoin, "CREATE_FAILED"},
-		"nodes stay NotReady": {awssim.StayNotReady, "is not Ready"},
-		"a start-up taint":    {awssim.StartupTaint, "still has the taint " + awssim.StartupTaintKey},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := rolling(t).withWorkloads()
-			breakAL2023(s, c.fault)
-			s.migrate("drain.stallTimeout", "3s").Up().Fails(c.says)
-			s.expectUntouched()
+	t.Run("from nodes that never join", func(t *testing.T) {
+		s := rolling(t).withWorkloads()
+		breakAL2023(s, awssim.NeverJoin)
+		s.migrate().Up().Fails("CREATE_FAILED")
+		s.expectUntouched()
 
-			s.revert().Up().Succeeds()
+		s.revert().Up().Succeeds()
 
-			s.expectRolledOnto(lab.AL2)
-			s.ExpectMoves("api", 3)
-		})
-	}
+		s.expectRolledOnto(lab.AL2)
+		s.ExpectMoves("api", 3)
+	})
 	t.Run("from a canary", func(t *testing.T) {
 		s := rolling(t).withWorkloads()
 		s.migrate("drain.pauseAfter", 1).Up().Fails("roll paused by drain.pauseAfter (1 of 3 nodes drained)", "Raise or remove")

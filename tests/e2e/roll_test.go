@@ -96,22 +96,6 @@ func TestEditsThatNeedNoRoll(t *testing.T) {
 	s.expectSettled()
 }
 
-func TestABudgetThatAllowsNothingStopsTheRollUntilForced(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	s.Budget("web", lab.MinAvailable(3))
-
-	s.migrate("drain.stallTimeout", shortStall).UpUntilStuck(
-		"roll stopped: nothing moved for 6s (0 of 3 nodes drained)",
-		"default/web-", "PodDisruptionBudget default/web allows no disruption (needs 3 healthy, has 3)",
-		"Both groups are still running", "relax it rather than remove it")
-	s.expectFirstStanding()
-	s.ExpectFloor("web", 3)
-	require.Len(t, s.GroupNames(), 2)
-
-	s.edit("drain.force", true).Up().Succeeds("drain.force overrides")
-	s.expectRolledOnto(lab.AL2023)
-}
-
 func TestSkipNeverContactsTheCluster(t *testing.T) {
 	s := rolling(t, "drain.skip", true).withWorkloads()
 	s.Budget("web", lab.MinAvailable(3))

@@ -71,20 +71,6 @@ func TestOnlyALowerNumberShrinksWhatAnAutoscalerGrew(t *testing.T) {
 	})
 }
 
-func TestAShrinkThatLeavesNoRoomStops(t *testing.T) {
-	s := asManaged(rolling(t, "drain.stallTimeout", shortStall))
-	s.guard("web", lab.Requests("cpu", "1500m"))
-	s.Mark()
-
-	s.edit("scalingConfig.desiredSize", 2).Setenv("EKSROLL_STRICT_PREVIEW", "1").Preview().Fails("cpu")
-	s.stack.UpUntilStuck("cpu", "The group is still running")
-	require.Empty(t, s.Terminations())
-
-	s.edit("scalingConfig.desiredSize", 3).Up().Succeeds()
-	s.expectShrunkTo(3)
-	s.expectSettled()
-}
-
 func TestASizeOfZeroRetiresAGroup(t *testing.T) {
 	forBothKinds(t, func(t *testing.T, s kindStory) {
 		s.deploy(s.workers()).withWorkloads()

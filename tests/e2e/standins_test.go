@@ -4,26 +4,15 @@ package e2e
 
 import (
 	"context"
-	"crypto/tls"
-	"encoding/json"
 	"fmt"
-	"net"
-	"net/http"
-	"net/http/httptest"
-	"slices"
-	"testing"
 
 	"github.com/stretchr/testify/require"
-	admissionv1 "k8s.io/api/admission/v1"
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
-	"github.com/eksroll/pulumi-eksroll/tests/lab/judge"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 )
 
@@ -115,58 +104,4 @@ func likeAStorageEngine(node string) lab.Option {
 	return func(w *lab.Workload) {
 		w.Pod.Spec.NodeName, w.Pod.Spec.RestartPolicy, w.Pod.Labels[kube.PerNodeLabel] = node, corev1.RestartPolicyNever, node
 	}
-}
-
-// admitPodsThrough installs a webhook that fails closed on every pod, and answers only while the workload has one that serves.
-func admitPodsThrough(s *story, workload string) {
-	s.t.Helper()
-	server, ca := serveAs(s.t, workload+".default.svc", func(w http.ResponseWriter, r *http.Request) {
-		serves := func(item any) bool {
-			pod := item.(*corev1.Pod)
-			return pod.Labels[judge.WorkloadLabel] == workload && kube.IsServing(pod)
-		}
-		var review admissionv1.AdmissionReview
-		if json.NewDecoder(r.Body).Decode(&review) != nil || !slices.ContainsFunc(s.Kubelets.Pods.GetStore().List(), serves) {
-			w.WriteHeader(http.StatusServiceUnavailable)
-			return
-		}
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-		_ = json.NewEncoder(w).Encode(review)
-	})
-	address := server.Listener.Addr().(*net.TCPAddr)
-	// The lab has no Service network. An external name leads the API server to loopback.
-	_, err := s.Kube.CoreV1().Services("default").Create(s.t.Context(), &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: workload},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: address.IP.String(), Selector: map[string]string{judge.WorkloadLabel: workload}},
-	}, metav1.CreateOptions{})
-	require.NoError(s.t, err)
-	_, err = s.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(s.t.Context(), &registrationv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: workload},
-		Webhooks: []registrationv1.ValidatingWebhook{{
-			Name: "pods." + workload + ".example",
-			ClientConfig: registrationv1.WebhookClientConfig{
-				Service: &registrationv1.ServiceReference{Namespace: "default", Name: workload, Port: new(int32(address.Port))}, CABundle: ca,
-			},
-			Rules: []registrationv1.RuleWithOperations{{
-				Operations: []registrationv1.OperationType{registrationv1.Create},
-				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: "default"}},
-			SideEffects:       new(registrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		}},
-	}, metav1.CreateOptions{})
-	require.NoError(s.t, err)
-}
-
-func serveAs(t *testing.T, host string, handler http.HandlerFunc) (server *httptest.Server, ca []byte) {
-	t.Helper()
-	ca, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
-	require.NoError(t, err)
-	certificate, err := tls.X509KeyPair(ca, key)
-	require.NoError(t, err)
-	server = httptest.NewUnstartedServer(handler)
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	return server, ca
 }

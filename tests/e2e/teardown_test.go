@@ -53,39 +53,6 @@ func TestSkipDrainVariable(t *testing.T) {
 	require.Len(t, s.API.Requests(), requests)
 }
 
-func TestARemovalStopsRatherThanDoHarm(t *testing.T) {
-	s := rolling(t, "drain.stallTimeout", shortStall, "updateConfig.maxUnavailable", 3).withWorkloads()
-	report := s.reportsToCI()
-	s.Job("import")
-	s.stack.Set("other", s.RollingNodeGroup()).Up().Succeeds()
-
-	s.stack.Remove("workers").UpUntilStuck("Job default/import is still running", "put the component back", "EKSROLL_SKIP_DRAIN=1")
-	s.expectFirstStanding()
-	require.Equal(t, "stopped", report("workers").Outcome)
-	require.Equal(t, []string{"running-job"}, report("workers").codes())
-
-	s.Finish("import")
-	s.stack.Up().Succeeds()
-
-	s.expectUnharmed()
-	s.ExpectNoLeftovers()
-	require.Equal(t, []any{"done", []string{"the group is being removed"}}, []any{report("workers").Outcome, report("workers").Cause})
-}
-
-func TestARemovalOntoBadNodesIsRolledBack(t *testing.T) {
-	s := rolling(t, "drain.stallTimeout", shortStall, "drain.rollback", true).withWorkloads()
-	report := s.reportsToCI()
-	s.NeverReadyOn("web", lab.AL2023)
-	next := with(s.RollingNodeGroup(), "amiType", lab.AL2023, "scalingConfig.desiredSize", 1)
-
-	s.stack.Remove("workers").Set("a", next).Set("b", next).Up().Fails("default/web", "rolled back: the group's nodes take pods again")
-
-	s.expectFirstStanding()
-	s.expectUnharmed()
-	require.Equal(t, 3, s.Record("web").Ready())
-	require.Equal(t, "rolled-back", report("workers").Outcome)
-}
-
 func TestTheReportOfADestroyNamesThePodsThatEnded(t *testing.T) {
 	s := rolling(t).withWorkloads()
 	report := s.reportsToCI()
@@ -138,20 +105,6 @@ func TestATeardownDrainsAGroupThatHasLostItsOwnersTag(t *testing.T) {
 	s.stack.Destroy().Succeeds()
 
 	s.expectUnharmed()
-}
-
-func TestARenameWithNoAliasWaitsForTheNewNodes(t *testing.T) {
-	s := rolling(t, "drain.stallTimeout", shortStall).withWorkloads()
-	heal := s.EKS.Break(awssim.StartupTaint, awssim.AnyGroup)
-
-	s.stack.Set("renamed", s.stack.Resources["workers"]).Remove("workers")
-	s.stack.Up().Fails("The group is still running", "still has the taint "+awssim.StartupTaintKey)
-	s.stack.Up().Fails("The group is still running")
-	require.Zero(t, s.evictions())
-
-	heal()
-	s.stack.Up().Succeeds()
-	s.expectRolledOnto(lab.AL2)
 }
 
 func TestAGroupThatCannotBeSeenStaysWhileOtherNodesDo(t *testing.T) {

@@ -55,45 +55,6 @@ func TestAGroupOfTheSameNameInAnotherCluster(t *testing.T) {
 	}
 }
 
-func TestAPartitionStopsTheRoll(t *testing.T) {
-	s := rolling(t, "updateConfig.maxUnavailable", 3).withWorkloads()
-	s.Job("report")
-	s.BarePod("debug")
-	var heals []func()
-	for _, node := range s.group(s.first).Nodes {
-		heals = append(heals, s.MakeUnreachable(node))
-	}
-
-	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("most nodes of " + s.first + " are unreachable")
-	s.expectFirstStanding()
-	require.Zero(t, s.evictions())
-
-	for _, heal := range heals {
-		heal()
-	}
-	s.AwaitReady("web", 3)
-	s.AwaitReady("api", 3)
-	s.Mark()
-	s.edit("drain", lab.Map{"evictBarePods": true, "evictHeldPods": []string{"default/rep*"}}).Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestNoPodMovesWhileEKSWillNotSayHowTheNewGroupIs(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	s.Budget("web", lab.MinAvailable(3))
-
-	run := s.migrate("drain.stallTimeout", "15s").StartUp().AwaitOutput("PodDisruptionBudget default/web")
-	allow := s.AWS.Deny("eks:DescribeNodegroup")
-	run.AwaitOutput("AWS does not say how the groups stand")
-	s.Budget("web", lab.MinAvailable(2))
-
-	run.Wait().Fails("needs the IAM permission eks:DescribeNodegroup").Omits("still updating")
-	s.ExpectMoves("web", 0)
-	allow()
-	s.stack.Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
 func TestTheRulesThatChecksNeedAreRequiredAndTheOptionalIAMActionsAreNot(t *testing.T) {
 	s := begin(t, lab.Options{})
 	s.stack.Config = lab.Map{"aws:profile": s.AWS.AddUser("deployer").Name}

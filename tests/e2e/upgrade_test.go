@@ -73,7 +73,7 @@ func TestUpgradeAtRest(t *testing.T) {
 	t.Parallel()
 	for _, release := range lab.Releases() {
 		t.Run(release, func(t *testing.T) {
-			u := onRelease(t, release, true, "drain.stallTimeout", shortStall)
+			u := onRelease(t, release, true)
 			u.needReady(3).Up().Succeeds()
 
 			u.expectNoWrites(func() {
@@ -83,7 +83,7 @@ func TestUpgradeAtRest(t *testing.T) {
 			u.expectSettled()
 
 			u.needReady(2)
-			u.migrate("drain.stallTimeout", longStall).Up().Succeeds()
+			u.migrate().Up().Succeeds()
 			u.expectRolledOnto(lab.AL2023)
 		})
 	}
@@ -99,7 +99,8 @@ func TestUpgradeInAPause(t *testing.T) {
 		u.expectFirstStanding()
 		if !pinned { // one process serves both Drains, so the order is as ever
 			u.needReady(3)
-			u.edit("drain.pauseAfter", nil, "drain.stallTimeout", shortStall).UpUntilStuck("PodDisruptionBudget default/web")
+			u.edit("drain.pauseAfter", nil)
+			u.interruptWhenBlocked("PodDisruptionBudget default/web")
 			u.needReady(2)
 		}
 		u.edit("drain", nil).Up().Succeeds()
@@ -132,9 +133,10 @@ func TestUpgradeWithOtherSettings(t *testing.T) {
 	u.needReady(3).Up().Succeeds()
 
 	u.install()
-	u.migrate("drain.skip", nil, "drain.stallTimeout", shortStall).UpUntilStuck("spans an upgrade", "PodDisruptionBudget default/web")
+	u.migrate("drain.skip", nil)
+	u.interruptWhenBlocked("spans an upgrade", "PodDisruptionBudget default/web")
 	u.expectFirstStanding()
-	u.edit("drain.force", true).Up().Succeeds("drain.force overrides")
+	u.edit("drain.force", true, "drain.stallTimeout", shortStall).Up().Succeeds("drain.force overrides")
 	u.expectRolledOnto(lab.AL2023)
 
 	// Back to the release, with pods that cannot move until the program has updated them.

@@ -100,22 +100,6 @@ func (s *Stack) Up(flags ...string) Result {
 	return s.StartUp(flags...).Wait()
 }
 
-// UpUntilStuck is Up for a roll that is meant to stall, and say each of texts. A busy machine can make
-// a short drain.stallTimeout pass before the roll has got that far, and then it is resumed, as a user would.
-func (s *Stack) UpUntilStuck(texts ...string) Result {
-	s.t.Helper()
-	result := s.Up()
-	for range 3 {
-		timedOut := strings.Contains(result.Output, "nothing moved for") || strings.Contains(result.Output, "reading the cluster's nodes and pods")
-		if !timedOut || !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(result.Output, text) }) {
-			break
-		}
-		s.t.Logf("the roll stalled too soon, and is resumed:\n%s", result.Output)
-		result = s.Up()
-	}
-	return result.Fails(texts...)
-}
-
 // StartUp is Up in the background.
 func (s *Stack) StartUp(flags ...string) *Run {
 	s.t.Helper()
