@@ -31,9 +31,9 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 	s.guard("api", welcome)
 	s.Mark()
 
-	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "taints", dedicated, "drain.stallTimeout", shortStall)
-	s.stack.Up().Fails(
-		"some pods fit on no node that stays",
+	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "taints", dedicated)
+	run := s.stack.StartUp().Await("api to move", func() bool { return s.Record("api").Moves == 3 && s.Record("api").Ready() == 3 })
+	run.Interrupt().Wait().Fails(
 		"no node that stays has 6 cpu free (most: ",
 		"no node that stays is in the zone of its volume data",
 		"it does not tolerate the taint dedicated=shop:NoSchedule")
@@ -42,37 +42,6 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 		s.ExpectMoves(workload, 0)
 	}
 	s.ExpectMoves("api", 3)
-}
-
-func TestRoomThatTheAutoscalerCanAddCounts(t *testing.T) {
-	s := rolling(t, "scalingConfig", lab.Map{"minSize": 1, "desiredSize": 3, "maxSize": 3})
-	s.Deployment("autoscaler", 2, lab.AsAutoscaler)
-	s.guard("api", lab.Requests("cpu", "1500m"))
-	s.Mark()
-
-	s.migrate("scalingConfig", lab.Map{"minSize": 1, "desiredSize": 2, "maxSize": 2}, "drain.stallTimeout", shortStall)
-	s.stack.Up().Fails("no node that stays has 1.5 cpu free")
-	require.Zero(t, s.Record("api").Unschedulable)
-
-	run := s.edit("scalingConfig.maxSize", 3, "drain.stallTimeout", longStall).StartUp().Await("a pending pod", func() bool { return len(s.Pending()) > 0 })
-	s.EKS.Scale(s.newest().Name, 3)
-	run.Wait().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestAReplicaWithNoNodeOfItsOwnKeepsRunning(t *testing.T) {
-	s := rolling(t)
-	s.guard("web", lab.OnePerNode)
-	s.Mark()
-	const reason = "the pod anti-affinity of Deployment default/web by kubernetes.io/hostname rules out every node that could take it"
-
-	s.migrate("scalingConfig", lab.Map{"minSize": 1, "desiredSize": 2, "maxSize": 2}, "drain.stallTimeout", shortStall)
-	s.stack.Preview().Succeeds(reason + ", and the new group has at most 2 nodes")
-	s.stack.Up().Fails("some pods fit on no node that stays", reason)
-
-	require.Equal(t, 1, s.podsOn(s.first, "web"))
-	require.Equal(t, 3, s.Record("web").Ready())
-	require.Zero(t, s.Record("web").Unschedulable)
 }
 
 // spreadOverHosts adds api, with two pods on each of three nodes, beside web, whose pods need their nodes' host names.
@@ -95,7 +64,7 @@ func (s *story) unlabelledNodes() []corev1.Node {
 func TestAStrictSpreadOverHostsRolls(t *testing.T) {
 	s := rolling(t).spreadOverHosts()
 
-	s.migrate("drain.stallTimeout", "30s").Preview().Succeeds().Omits("hold up the roll")
+	s.migrate().Preview().Succeeds().Omits("hold up the roll")
 	s.stack.Up().Succeeds()
 
 	s.ExpectFloor("api", 5)
@@ -105,7 +74,7 @@ func TestAStrictSpreadOverHostsRolls(t *testing.T) {
 
 func TestAStrictSpreadOverHostsReverts(t *testing.T) {
 	s := rolling(t).spreadOverHosts()
-	s.migrate("drain.pauseAfter", 2, "drain.stallTimeout", "30s").Up().Fails("paused")
+	s.migrate("drain.pauseAfter", 2).Up().Fails("paused")
 	require.Len(t, s.unlabelledNodes(), 2)
 
 	s.revert().Up().Succeeds()
@@ -149,10 +118,11 @@ func TestADatabaseWhoseVolumesCannotAttachKeepsRunning(t *testing.T) {
 	s := rolling(t)
 	s.StatefulSet("db", 1, attaching(s, "data"), attaching(s, "wal"))
 	s.Mark()
-	s.migrate("drain.pauseAfter", 0, "drain.stallTimeout", shortStall).Up().Fails("paused")
+	s.migrate("drain.pauseAfter", 0).Up().Fails("paused")
 	s.attachLimit(1, s.newest().Nodes...)
 
-	s.edit("drain.pauseAfter", 9).Up().Fails("default/db-0", "is at its limit of attached ebs.csi.aws.com volumes")
+	s.edit("drain.pauseAfter", 9)
+	s.interruptWhenBlocked("default/db-0", "is at its limit of attached ebs.csi.aws.com volumes")
 
 	s.ExpectMoves("db", 0)
 }
@@ -217,8 +187,8 @@ func TestTheFitCheckAgreesWithTheScheduler(t *testing.T) {
 	s.Mark()
 
 	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "labels", lab.Map{"tier": "gold", "cores": "2"},
-		"taints", append(slices.Clone(dedicated), lab.Map{"key": "soft", "effect": "PREFER_NO_SCHEDULE"}), "drain.stallTimeout", shortStall)
-	s.stack.Up().Fails("fit on no node that stays")
+		"taints", append(slices.Clone(dedicated), lab.Map{"key": "soft", "effect": "PREFER_NO_SCHEDULE"}))
+	s.stack.Up().Fails("fit on no node that stays") // a minute after nothing else is left to move
 
 	var kept []string
 	for name, record := range s.Report() {

@@ -20,7 +20,7 @@ const (
 	groupType = "aws:eks/nodeGroup:NodeGroup"
 	drainType = "eksroll:index:Drain"
 
-	// shortStall is for a roll that is meant to stop. It must outlast a pod's move on a busy machine.
+	// shortStall is for the few stories about what the real engine or API server does after a stall. The others are in package sim.
 	shortStall = "6s"
 	longStall  = "2m"
 )
@@ -105,8 +105,8 @@ func (s *story) revert() *lab.Stack {
 func (s *story) stall() (relax func()) {
 	s.t.Helper()
 	s.Budget("web", lab.MinAvailable(3))
-	s.migrate("drain.stallTimeout", shortStall).UpUntilStuck("PodDisruptionBudget default/web")
-	s.edit("drain.stallTimeout", longStall)
+	s.migrate()
+	s.interruptWhenBlocked("PodDisruptionBudget default/web")
 	return func() { s.Budget("web", lab.MinAvailable(2)) }
 }
 

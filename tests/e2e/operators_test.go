@@ -28,7 +28,7 @@ func TestDatabasesHandOverOnceTheirReplicasHaveMoved(t *testing.T) {
 	s.guard("api", lab.OnePerNode)
 	s.Mark()
 
-	s.migrate("drain.pauseAfter", 1, "drain.stallTimeout", "30s").Preview().Succeeds("so its siblings move first").Omits("would hold up the roll")
+	s.migrate("drain.pauseAfter", 1).Preview().Succeeds("so its siblings move first").Omits("would hold up the roll")
 	s.stack.Up().Fails("paused by drain.pauseAfter (1 of 3 nodes drained)")
 	require.Equal(t, 2, s.podsOn(s.first, "api"))
 	s.edit("drain.pauseAfter", nil).Up().Succeeds()
@@ -112,14 +112,15 @@ func TestAStopSaysWhatKubernetesKnows(t *testing.T) {
 	s.Mark()
 	reasons := []string{"its container main ended at " + yesterday.UTC().Format(time.RFC3339), "leaving only proxy", "SyncFailed: ", "a whole number as minAvailable"}
 
-	s.migrate("drain.stallTimeout", shortStall, "drain.surge", false).Preview().Succeeds(reasons...)
-	s.stack.UpUntilStuck(append(reasons, "Deployment default/api")...)
+	s.migrate("drain.surge", false).Preview().Succeeds(reasons...)
+	s.interruptWhenBlocked(append(reasons, "Deployment default/api")...)
+	s.Eventually("api's replacement to get a node", func() bool { return s.podsOn(s.newest().Name, "api") == 1 })
 	require.NoError(t, s.Kubelets.ReportContainers(t.Context(), &s.Pods("api")[0], corev1.ContainerStatus{Name: "main", State: running}))
-	s.stack.Up().Fails(reasons...).Says("container main fails its readiness probe (GET /healthz on port 8080)")
+	s.interruptWhenBlocked(append(reasons, "container main fails its readiness probe (GET /healthz on port 8080)")...)
 
 	heal()
 	s.Budget("queue", lab.MinAvailable(0), func(b *policyv1.PodDisruptionBudget) { b.Spec.MaxUnavailable = nil })
-	s.edit("drain.evictHeldPods", []string{"default/report"}, "drain.stallTimeout", longStall).Up().Succeeds()
+	s.edit("drain.evictHeldPods", []string{"default/report"}).Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 }
 
@@ -137,37 +138,9 @@ func unscalableBudget(s *story, workload string) {
 	})
 }
 
-func TestMovesThatCannotBeTakenBack(t *testing.T) {
-	s := rolling(t, "updateConfig.maxUnavailable", 3)
-	s.Deployment("policy", 1)
-	s.Deployment("cache", 1, onHost("/mnt/cache", false), onHost("/etc/ssl", true), onHost("/var/log/cache", false), onHost("/opt/agent.sock", false))
-	admitPodsThrough(s, "policy")
-	s.Mark()
-	told := []string{"it is the last pod of the webhook pods.policy.example", "remove drain.surge: false", "default/cache-", "the hostPath /mnt/cache would be deleted"}
-	quiet := []string{"/etc/ssl", "/var/log", "agent.sock"}
-
-	s.migrate("drain.stallTimeout", shortStall, "drain.surge", false).Preview().Succeeds(told...).Omits(quiet...)
-	s.stack.UpUntilStuck(told...).Omits(quiet...)
-	s.ExpectMoves("cache", 0)
-	s.edit("drain.force", true, "drain.evictHeldPods", []string{"default/cache"}).UpUntilStuck(told[0]).Omits("drain.force overrides")
-	s.ExpectMoves("policy", 0)
-	s.edit("drain.surge", nil, "drain.stallTimeout", longStall).Up().Succeeds()
-
-	s.expectRolledOnto(lab.AL2023)
-	s.ExpectFloor("policy", 1)
-}
-
 func (s *story) node(name string) *corev1.Node {
 	s.t.Helper()
 	node, err := s.Kube.CoreV1().Nodes().Get(s.t.Context(), name, metav1.GetOptions{})
 	require.NoError(s.t, err)
 	return node
-}
-
-func onHost(path string, readOnly bool) lab.Option {
-	return func(w *lab.Workload) {
-		name, main := strings.NewReplacer("/", "-", ".", "-").Replace("host"+path), &w.Pod.Spec.Containers[0]
-		w.Pod.Spec.Volumes = append(w.Pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}})
-		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path, ReadOnly: readOnly})
-	}
 }

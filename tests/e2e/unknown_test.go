@@ -22,11 +22,11 @@ func TestOldNodesThatLackTheirGroupsLabel(t *testing.T) {
 	s.migrate().Preview().Succeeds("6 pods will move")
 
 	allow := s.AWS.Deny(describeInstances)
-	s.edit("drain.stallTimeout", "3s").UpUntilStuck("may be one of the 3 nodes of "+s.first, describeInstances)
+	s.interruptWhenBlocked("may be one of the 3 nodes of "+s.first, describeInstances)
 	s.expectFirstStanding()
 
 	allow()
-	s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	s.stack.Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
 }
 
@@ -55,45 +55,6 @@ func TestAGroupOfTheSameNameInAnotherCluster(t *testing.T) {
 	}
 }
 
-func TestAPartitionStopsTheRoll(t *testing.T) {
-	s := rolling(t, "updateConfig.maxUnavailable", 3).withWorkloads()
-	s.Job("report")
-	s.BarePod("debug")
-	var heals []func()
-	for _, node := range s.group(s.first).Nodes {
-		heals = append(heals, s.MakeUnreachable(node))
-	}
-
-	s.migrate("drain.stallTimeout", "3s").UpUntilStuck("most nodes of " + s.first + " are unreachable")
-	s.expectFirstStanding()
-	require.Zero(t, s.evictions())
-
-	for _, heal := range heals {
-		heal()
-	}
-	s.AwaitReady("web", 3)
-	s.AwaitReady("api", 3)
-	s.Mark()
-	s.edit("drain", lab.Map{"evictBarePods": true, "evictHeldPods": []string{"default/rep*"}}).Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
-func TestNoPodMovesWhileEKSWillNotSayHowTheNewGroupIs(t *testing.T) {
-	s := rolling(t).withWorkloads()
-	s.Budget("web", lab.MinAvailable(3))
-
-	run := s.migrate("drain.stallTimeout", "15s").StartUp().AwaitOutput("PodDisruptionBudget default/web")
-	allow := s.AWS.Deny("eks:DescribeNodegroup")
-	run.AwaitOutput("AWS does not say how the groups stand")
-	s.Budget("web", lab.MinAvailable(2))
-
-	run.Wait().Fails("needs the IAM permission eks:DescribeNodegroup").Omits("still updating")
-	s.ExpectMoves("web", 0)
-	allow()
-	s.stack.Up().Succeeds()
-	s.expectRolledOnto(lab.AL2023)
-}
-
 func TestTheRulesThatChecksNeedAreRequiredAndTheOptionalIAMActionsAreNot(t *testing.T) {
 	s := begin(t, lab.Options{})
 	s.stack.Config = lab.Map{"aws:profile": s.AWS.AddUser("deployer").Name}
@@ -105,15 +66,16 @@ func TestTheRulesThatChecksNeedAreRequiredAndTheOptionalIAMActionsAreNot(t *test
 	s.deploy(s.RollingNodeGroup()).withWorkloads()
 	s.DaemonSet("agent")
 	heal := s.NeverReadyOn("agent", lab.AL2023)
-	s.migrate("drain.stallTimeout", "3s").Up().Fails("the roll has not begun", "list daemonsets.apps", "list mutatingwebhookconfigurations")
+	s.migrate().Up().Fails("the roll has not begun", "list daemonsets.apps", "list mutatingwebhookconfigurations")
 	workers := s.stack.Resources["workers"]
 	s.stack.Remove("workers").Up().Fails("list daemonsets.apps")
 	s.expectUntouched()
 	s.Grant("deployer", lab.Everything)
-	s.stack.Set("workers", workers).UpUntilStuck("no Ready pod of DaemonSet default/agent")
+	s.stack.Set("workers", workers)
+	s.interruptWhenBlocked("no Ready pod of DaemonSet default/agent")
 	heal()
 
-	result := s.edit("drain.stallTimeout", longStall).Up().Succeeds()
+	result := s.stack.Up().Succeeds()
 
 	s.expectRolledOnto(lab.AL2023)
 	for _, permission := range []string{"known only by their label", "may still grow the old group"} {
