@@ -71,12 +71,23 @@ func TestNoRequestIsLostWhenAShrinkIsRolledBack(t *testing.T) {
 	forEachShape(t, func(t *testing.T, s shape) {
 		Tell(t, func(t *testing.T, w *World) {
 			stack, workers := w.Deployed(func(c *Component) { c.Drain["soak"] = "1h" })
+			front := s.deploy(w)
 			other := stack.Add(&Component{Name: "other"})
 			stack.Up().Succeeds(t)
-			s.deploy(w)
+			if s.Route == HostPort {
+				w.do(func() { w.attachGroup(w.groupsOf(other)[0], front.balancer.arn) })
+			}
 
 			workers.Size = 0
-			stack.Start("up").AtWrite(0, 40*time.Minute, func() { w.Ask(workers, "abort") }).Wait().Fails(t, "rolled back")
+			result := stack.Start("up").AtWrite(0, 40*time.Minute, func() { w.Ask(workers, "abort") }).Wait()
+
+			result.Fails(t, "rolled back").Omits(t, "nothing moved")
+			// A pod goes back, unless it is reached through a node that is not eksroll's to take out.
+			if moves := w.Tally(front).Moves; s.Route == OwnNode || s.Route == HostPort {
+				require.Equal(t, s.replicas, moves)
+			} else {
+				require.GreaterOrEqual(t, moves, 2*s.replicas)
+			}
 
 			require.Equal(t, [][]int{{3}, {3}}, [][]int{w.Sizes(workers), w.Sizes(other)})
 		})
