@@ -35,8 +35,11 @@ func plotFor(seed uint64) Plot {
 	return plot
 }
 
+func (p Plot) includes(other Plot) bool { return count(other.Features, p.has) == len(other.Features) }
+
 func TestRandomStories(t *testing.T) {
 	began, played, failures, excused := time.Now(), 0, map[Breach]int{}, map[string]int{}
+	told := map[Breach][]Plot{}
 	for seed := *firstSeed; seed < *firstSeed+*stories; seed++ {
 		if seed%*shards != *shard {
 			continue
@@ -53,11 +56,13 @@ func TestRandomStories(t *testing.T) {
 				continue
 			}
 			t.Fail()
-			if failures[fault.Breach]++; failures[fault.Breach] > *reports {
+			failures[fault.Breach]++
+			if len(told[fault.Breach]) >= *reports || slices.ContainsFunc(told[fault.Breach], plot.includes) {
 				fmt.Printf("seed %d also fails with %s: %s\n", seed, fault.Breach, strings.Join(plot.Features, ","))
 				continue
 			}
 			small, fault := plot.Shrink(t, fault)
+			told[fault.Breach] = append(told[fault.Breach], small)
 			fmt.Printf("seed %d fails with %s. To see it again: make sim STORIES=1 SEED=%[1]d FEATURES=%[3]s,\n%s\n\n",
 				seed, fault.Breach, strings.Join(small.Features, ","), fault.Story)
 		}
