@@ -82,7 +82,7 @@ func workloadFeatures() []feature {
 		runs("time-zone-file", 0.4, Workload{Replicas: 2, HostPath: "/usr/share/zoneinfo/Europe/Berlin"}),
 		runs("crashing-before", 0.5, Workload{Replicas: 1, Broken: 1, MaxUnavailable: 1}),
 		runs("flapping-before", 0.5, Workload{Replicas: 2, Broken: 1, Has: Flaps}),
-		runs("half-broken-daemon", 0.4, Workload{Kind: DaemonSet, Broken: 1, Ails: Crashes, BadImages: []int{2, 3}}),
+		runs("half-broken-daemon", 0.4, Workload{Kind: DaemonSet, WorksIn: zones[0]}),
 		runs("stuck-job", 0.4, Workload{Kind: Job, Replicas: 1, Broken: 1, Has: Creating}),
 		{name: "jobs", odds: 1, deploy: func(s *story) { s.run("jobs", Workload{Kind: Job, Replicas: 2, RunsFor: 25 * time.Minute}) }},
 		{name: "helpers", odds: 0.5, deploy: func(s *story) {

@@ -91,7 +91,7 @@ func (w *World) bind(p *pod, n *node) {
 // fate is what befalls a pod on its node.
 func (p *pod) fate() Ailment {
 	switch wl := p.workload; {
-	case p.slot < wl.Broken && (wl.Kind != DaemonSet || !wl.started):
+	case p.slot < wl.Broken, wl.WorksIn != "" && wl.WorksIn != p.node.Labels[corev1.LabelTopologyZone]:
 		return wl.Has
 	case slices.Contains(wl.BadImages, p.node.image):
 		return wl.Ails

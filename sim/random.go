@@ -240,6 +240,8 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 	fewerNodes := hasAny("shrink", "max-and-back", "grow-and-back", "retire", "remove", "one-node", "autoscaler", "marked-autoscaler")
 	beside := s.has("destroy") && hasAny("karpenter-nodes", "second-stack")
 	switch {
+	case wl.WorksIn != "": // it may have worked on every old node, and on no new one
+		return fewerNodes
 	case !wl.replaced():
 		return false
 	case s.has("no-spare") && fewerNodes: // any pod may have to wait for the next node

@@ -92,6 +92,8 @@ type Workload struct {
 	// Broken is how many of its pods have the ailment Has wherever they run.
 	Broken int
 	Has    Ailment
+	// WorksIn is the one zone in which its pods do not crash.
+	WorksIn string
 
 	pods    []*pod
 	budgets []*budget

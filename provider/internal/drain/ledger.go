@@ -19,6 +19,8 @@ type Ledger struct {
 	// Faults holds those of them that were not whole to begin with.
 	Faults map[snapshot.Workload]Faults `json:"faults,omitempty"`
 	Soak   *SoakClock                   `json:"soak,omitempty"`
+	// DaemonSets holds those that failed on some old nodes.
+	DaemonSets map[snapshot.Workload]Share `json:"daemonSets,omitempty"`
 	// Zone is the one that drain.byZone has the roll in. In waves, no node may be left to show that it has been begun.
 	Zone string `json:"zone,omitempty"`
 	// Course is that of a shrink, whose surplus nothing else records.
@@ -59,6 +61,7 @@ func (l *Ledger) raise(bests map[snapshot.Workload]int) {
 
 // begin takes in what the nodes' marks say, which is all that a roll of an earlier release has, and starts a soak's clock.
 func (l *Ledger) begin(v *view) {
+	l.noteDaemonSets(v)
 	for _, n := range slices.Concat(v.old, v.new) {
 		if n.Turn != nil {
 			l.raise(n.Turn.Best)
@@ -165,6 +168,7 @@ func (l *Ledger) Page(workloads []snapshot.Workload) *Ledger {
 func (l *Ledger) Head(workloads []snapshot.Workload) *Ledger {
 	head := l.Page(workloads)
 	head.Soak, head.Zone, head.Course, head.Hold = l.Soak, l.Zone, l.Course, l.Hold
+	head.DaemonSets = l.DaemonSets
 	return head
 }
 

@@ -167,6 +167,8 @@ func TestADaemonSetThatFailsOnOldNodesMayFailOnNewOnes(t *testing.T) {
 		}
 
 		assert.Equal(t, c.healthy, expect(t, w).unhealthy() == "", name)
+		w.remove("agent-2") // as when a wave has ended its node
+		assert.Equal(t, c.healthy, expect(t, w).unhealthy() == "", name)
 	}
 }
 

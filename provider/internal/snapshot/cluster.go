@@ -51,6 +51,8 @@ type Cluster struct {
 	// Unready holds, by namespace, the pods that are neither Ready nor finished, and perNode the per-node ones.
 	Unready, perNode map[string]map[string]*Pod
 	ownedBy          map[types.UID]map[string]Workload
+	// ledBy goes by the owning pod's key, which outlasts a restart of that pod.
+	ledBy map[string]map[string]Workload
 
 	webhookConfigurations map[string]*webhookConfiguration
 	webhooksIn            map[string][]*Webhook
@@ -87,6 +89,7 @@ func NewCluster() *Cluster {
 		Unready:         map[string]map[string]*Pod{},
 		perNode:         map[string]map[string]*Pod{},
 		ownedBy:         map[types.UID]map[string]Workload{},
+		ledBy:           map[string]map[string]Workload{},
 
 		webhookConfigurations: map[string]*webhookConfiguration{},
 		webhooksIn:            map[string][]*Webhook{},

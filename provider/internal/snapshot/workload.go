@@ -80,7 +80,7 @@ func (c *Cluster) Leader(w Workload) *Pod {
 }
 
 // Led lists the workloads whose controllers a pod owns, in no order.
-func (c *Cluster) Led(p *Pod) []Workload { return slices.Collect(maps.Values(c.ownedBy[p.UID])) }
+func (c *Cluster) Led(p *Pod) []Workload { return slices.Collect(maps.Values(c.ledBy[Key(p)])) }
 
 // Related lists a workload, and the others that an operator has made for the same object.
 func (c *Cluster) Related(w Workload) []Workload {
@@ -97,12 +97,16 @@ func (c *Cluster) putController(o *controller) {
 	if o.owner != "" {
 		index(c.ownedBy, o.owner)[o.workload().String()] = o.workload()
 	}
+	if o.leader != "" {
+		index(c.ledBy, o.Namespace+"/"+o.leader)[o.workload().String()] = o.workload()
+	}
 }
 
 func (c *Cluster) removeController(w Workload) {
 	if o := c.Controllers[w]; o != nil {
 		delete(c.Controllers, w)
 		delete(c.ownedBy[o.owner], w.String())
+		delete(c.ledBy[o.Namespace+"/"+o.leader], w.String())
 	}
 }
 
