@@ -16,16 +16,20 @@ type record struct {
 	// fewest is the fewest Ready that it has had, and moves how many of its pods the product has taken.
 	fewest, moves int
 	movedBy       *Stack
+	// homeless is how many of its pods had no node to begin with.
+	homeless int
 	// movedAt is when the last was, and settledAt when a roll that moved some last ended.
 	movedAt, settledAt time.Time
 	// crashedAt is when a pod last crashed, and unluckyAt when one last lost its node or its user changed it.
 	crashedAt, unluckyAt time.Time
 }
 
-func (j *judge) begin(wl *Workload) { wl.fewest = count(wl.pods, (*pod).ready) }
+func (j *judge) begin(wl *Workload) {
+	wl.fewest, wl.homeless = count(wl.pods, (*pod).ready), count(wl.pods, func(p *pod) bool { return p.node == nil && p.slot >= wl.Broken })
+}
 
 // strength is how many of its pods can be Ready at once.
-func (wl *Workload) strength() int { return max(0, wl.Replicas-wl.Broken) }
+func (wl *Workload) strength() int { return max(0, wl.Replicas-wl.Broken-wl.homeless) }
 
 // counts is true of a Ready pod, unless it is one that served nobody before the roll and is only Ready for a moment.
 func (p *pod) counts() bool { return p.ready() && p.slot >= p.workload.Broken }
@@ -92,7 +96,7 @@ func (wl *Workload) spare() int {
 // crashed makes the roll answer for a pod that fails on the nodes that it was moved to.
 func (j *judge) crashed(p *pod) {
 	wl := p.workload
-	if wl.crashedAt = time.Now(); p.counts() && wl.moves > 0 && wl.replaced() {
+	if wl.crashedAt = time.Now(); p.counts() && wl.movedAt.After(wl.settledAt) && wl.replaced() {
 		if wl.owed == 0 {
 			wl.owedSince = time.Now()
 		}

@@ -279,6 +279,9 @@ func (s *story) heal() {
 	for _, wl := range filter(s.deployed, s.mayLackRoom) {
 		s.Delete(wl)
 	}
+	if c := s.workers; c.Size == 0 && len(s.Sizes(c)) > 1 { // as the stop advises: a roll needs a node to move to
+		c.Size = 1
+	}
 	s.Alarm(false)
 	s.NeverJoin(false)
 	s.NoCapacity(false)

@@ -138,7 +138,7 @@ func (v *view) whyNotShort(p *snapshot.Pod, down int) string {
 
 // requireSparePods stops a roll with no spare node before it ends an instance, if it could not empty every old node in the end.
 func (d *decision) requireSparePods() {
-	if !d.roll.HasNoSpare() || d.plan.Barriers.Halt() || d.mayAwaitANode() {
+	if !d.roll.HasNoSpare() || d.plan.Barriers.Halt() || d.mayAwaitANode() || d.hasChosenWave() {
 		return
 	}
 	named := map[string]bool{}

@@ -13,7 +13,7 @@ import (
 // mayUndo reports whether a surged pod can go back into its ReplicaSet at no cost.
 func (v *view) mayUndo(p *snapshot.Pod) bool {
 	t := v.tally(p.Workload)
-	if !p.Serving() || t.ready+len(t.settling)+t.surged <= t.best {
+	if !p.Serving() || !v.memory.mayGo(p) && t.ready+len(t.settling)+t.surged <= t.best {
 		return true
 	}
 	for _, f := range v.localFronts(p) {
@@ -31,7 +31,7 @@ func (v *view) mayUndo(p *snapshot.Pod) bool {
 func (v *view) surgedOn(nodes []*snapshot.Node) (pods []*snapshot.Pod) {
 	for _, n := range nodes {
 		for _, p := range n.Pods {
-			if p.Surged && !p.Terminating() && !v.memory.mayGo(p) {
+			if p.Surged && !p.Terminating() && !(v.memory.mayGo(p) && v.memory.accepted(p)) {
 				pods = append(pods, p)
 			}
 		}

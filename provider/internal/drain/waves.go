@@ -207,6 +207,9 @@ func (d *decision) mayAwaitANode() bool {
 	return w.underWay() || w.starting > 0 || slices.ContainsFunc(d.moved(), d.isShort)
 }
 
+// hasChosenWave reports whether nodes are cordoned for one. Until they have been replaced, the room that is left says nothing of the next.
+func (d *decision) hasChosenWave() bool { return d.roll.New != nil && d.currentWave().draining > 0 }
+
 // aNodeIsComing reports whether one that pods may be waiting for needs no more moves to come.
 func (d *decision) aNodeIsComing() bool {
 	if !d.roll.HasNoSpare() || d.roll.New == nil {

@@ -3,6 +3,7 @@ package drain
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
@@ -25,10 +26,29 @@ func (d *decision) awaitedPods() []*snapshot.Pod {
 			}
 		}
 	}
-	d.awaited = slices.DeleteFunc(d.awaited, func(p *snapshot.Pod) bool { return p.Node.InTurn() || !d.roll.retires(p.Node) })
+	d.awaited = slices.DeleteFunc(d.awaited, func(p *snapshot.Pod) bool {
+		if d.roll.retires(p.Node) {
+			return p.Node.InTurn()
+		}
+		return !d.isLeftToUs(p)
+	})
 	slices.SortFunc(d.awaited, snapshot.CompareNames)
 	d.awaited = slices.Compact(d.awaited)
 	return d.awaited
+}
+
+// otherRollsPatience is how long another roll is given to move a pod that this one waits for.
+const otherRollsPatience = 3 * time.Minute
+
+// isLeftToUs reports whether another roll, which has cordoned a pod's node, is not going to move it. That roll may be waiting for
+// this one's lock, or for its end. A hold on it is heeded, and a surge is left to the roll that would have to undo it.
+func (v *view) isLeftToUs(p *snapshot.Pod) bool {
+	asks := func(n *snapshot.Node) bool { return n.Request != nil }
+	if p.Workload.Kind == snapshot.KindDeployment || slices.ContainsFunc(v.cluster.Nodes, asks) {
+		return false
+	}
+	waitedLong := func(n *snapshot.Node) bool { return v.roll.retires(n) && v.due(n.Turn.Began.Add(otherRollsPatience)) }
+	return slices.ContainsFunc(v.cluster.InTurn, waitedLong)
 }
 
 // yield moves the awaited pods of one other node, if a node has pods left and none of them is in motion.

@@ -1,0 +1,28 @@
+package sim
+
+import (
+	"strings"
+	"testing"
+)
+
+// Each of these plots finds the moment at which its protection counts.
+func TestPlots(t *testing.T) {
+	for _, row := range []struct {
+		shows    string
+		seed     uint64
+		features string
+	}{
+		{"a primary's replicas move from under a stack that waits for the lock", 84, "second-stack,single,primary,lb-local-single"},
+		{"a primary's replicas move off a removed group", 90, "primary,roll,remove,abort,alarm"},
+		{"a stop that cuts an eviction off does not undo its surge", 125, "refuses-surge,lb-local-single"},
+		{"a wave's own cordons do not stop a roll with no spare node", 220, "no-spare,pace,helpers,leaders,lb-ip-single"},
+		{"a load balancer whose pods run elsewhere does not stop a roll", 20320, "chain,lb-host-port"},
+	} {
+		t.Run(row.shows, func(t *testing.T) {
+			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)
+			for _, fault := range faults {
+				t.Error("\n" + fault.Story)
+			}
+		})
+	}
+}
