@@ -244,6 +244,8 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 		return fewerNodes
 	case !wl.replaced():
 		return false
+	case s.has("retire") && s.has("remove"): // no node may be left
+		return true
 	case s.has("no-spare") && fewerNodes: // any pod may have to wait for the next node
 		return true
 	case wl.Volume:
@@ -280,12 +282,15 @@ func (s *story) heal() {
 		s.Delete(wl)
 	}
 	if c := s.workers; c.Size == 0 && len(s.Sizes(c)) > 1 { // as the stop advises: a roll needs a node to move to
-		c.Size = 1
+		c.Size = max(1, slices.Max(s.Sizes(c)))
 	}
 	s.Alarm(false)
 	s.NeverJoin(false)
 	s.NoCapacity(false)
 	s.Withdraw()
+	if window := s.workers.Window; window != nil && (s.destroyed || s.has("remove")) { // those go by the windows in state
+		time.Sleep(time.Until(window.From.Add(24 * time.Hour)))
+	}
 	s.each(func(c *Component) { c.Window = nil; delete(c.Drain, "abort"); delete(c.Drain, "pauseAfter") })
 	s.t.Setenv("EKSROLL_RETRY", "1")
 	time.Sleep(recovery)

@@ -14,6 +14,7 @@ type ending func(*decision) bool
 func endings() []ending {
 	return []ending{
 		(*decision).nodesAreAccountedFor,
+		(*decision).noNodeIsJoining,
 		(*decision).pulumiPodStays,
 		(*decision).workloadsAreWhole,
 		(*decision).nodesHaveLeftBalancers,

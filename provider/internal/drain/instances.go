@@ -2,6 +2,7 @@ package drain
 
 import (
 	"slices"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -20,6 +21,28 @@ func (d *decision) instancesHaveEnded() bool {
 		d.endInstances(removals)
 	}
 	return len(removals) == 0
+}
+
+// bootTime is ample for an instance to boot and register.
+const bootTime = 5 * time.Minute
+
+// noNodeIsJoining waits for an instance that an old self-managed group has only just launched.
+// Nothing would taint its node, so it could take pods between the drain and the group's deletion.
+func (d *decision) noNodeIsJoining() bool {
+	if d.roll.Shrinks || d.roll.kind().LabelsNodes {
+		return true
+	}
+	late, since := d.neverJoined(d.roll.Old), d.roll.Connected
+	for _, n := range d.old {
+		if n.Turn != nil && n.Turn.Began.After(since) {
+			since = n.Turn.Began
+		}
+	}
+	if len(late) == 0 || d.due(since.Add(min(bootTime, d.roll.StallTimeout/2))) {
+		return true
+	}
+	d.awaitAWS("instance "+late[0].Instance, "it is no node yet, and would take pods if it joined now")
+	return false
 }
 
 func (d *decision) endInstances(removals []Removal) {
