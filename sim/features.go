@@ -101,9 +101,13 @@ func workloadFeatures() []feature {
 				s.run("pinned-"+c.Name, Workload{Replicas: 1, Selects: map[string]string{PoolLabel: c.Name}})
 			})
 		}},
-		{name: "autoscaler", odds: 1, deploy: func(s *story) { s.RunAutoscaler(nil) }},
+		{name: "autoscaler", odds: 1, deploy: func(s *story) {
+			if !s.has("marked-autoscaler") {
+				s.addOns = append(s.addOns, s.RunAutoscaler(nil))
+			}
+		}},
 		{name: "marked-autoscaler", odds: 0.3, deploy: func(s *story) {
-			s.RunAutoscaler(map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"})
+			s.addOns = append(s.addOns, s.RunAutoscaler(map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}))
 		}},
 	}
 }

@@ -86,12 +86,13 @@ func (j *judge) launched(g *group) {
 		return
 	}
 	var size int
+	var retired bool // a successor that was born empty has no waves, and takes the size that it is given later
 	for _, r := range c.stack.runs {
 		if declared := r.declares(c.self); declared != nil {
-			size = max(size, declared.Size)
+			size, retired = max(size, declared.Size), retired || declared.Size == 0
 		}
 	}
-	if instances := len(groups[0].instances) + len(groups[1].instances); instances > size+extra {
+	if instances := len(groups[0].instances) + len(groups[1].instances); instances > size+extra && !retired {
 		j.fault(OverPeak, "%s has %d instances, with a size of %d and drain.maxExtraNodes: %d", c.Name, instances, size, extra)
 	}
 }

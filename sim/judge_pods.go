@@ -76,7 +76,11 @@ func (j *judge) lost(p *pod) {
 	}
 	wl.owed = max(0, min(wl.owed+1, wl.strength()-left))
 	forced := p.node.group != nil && settingsOf(p.node.group.component).Drain["force"] != nil
-	if wl.owed > wl.spare() && !forced && !j.doomed && time.Since(wl.crashedAt) > lag {
+	spare := wl.spare()
+	if j.excused(wl) { // a pod that an accident took comes back, and cannot be told from a replacement
+		spare++
+	}
+	if wl.owed > spare && !forced && !j.doomed && time.Since(wl.crashedAt) > lag {
 		j.fault(BelowFloor, "%s falls to %d of %d Ready pods, and can spare %d", wl, left, wl.strength(), wl.spare())
 	}
 }

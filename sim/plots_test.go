@@ -17,6 +17,7 @@ func TestPlots(t *testing.T) {
 		{"a stop that cuts an eviction off does not undo its surge", 125, "refuses-surge,lb-local-single"},
 		{"a wave's own cordons do not stop a roll with no spare node", 220, "no-spare,pace,helpers,leaders,lb-ip-single"},
 		{"an old instance that is still joining is waited for", 380, "one-node,self-managed,waves,volumes,webhook,roll,retire,alarm,reclaim"},
+		{"a successor that was born empty takes the size that the stop advises", 429, "roll,retire,kill"},
 		{"a load balancer whose pods run elsewhere does not stop a roll", 20320, "chain,lb-host-port"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {

@@ -37,7 +37,8 @@ type story struct {
 	stacks           []*Stack
 	stack            *Stack
 	workers, another *Component
-	deployed         []*Workload
+	// An image or a user may break those that are deployed, but no add-on.
+	deployed, addOns []*Workload
 	// certainStops are the workloads that no wait can move.
 	certainStops []*Workload
 	// afterStart is done once the workloads run, relax before an update with no edit, and cures before the last update.
@@ -278,11 +279,11 @@ func (s *story) heal() {
 	for _, cure := range s.cures {
 		cure()
 	}
-	for _, wl := range filter(s.deployed, s.mayLackRoom) {
+	for _, wl := range filter(slices.Concat(s.deployed, s.addOns), s.mayLackRoom) {
 		s.Delete(wl)
 	}
 	if c := s.workers; c.Size == 0 && len(s.Sizes(c)) > 1 { // as the stop advises: a roll needs a node to move to
-		c.Size = max(1, slices.Max(s.Sizes(c)))
+		c.Size = 1
 	}
 	s.Alarm(false)
 	s.NeverJoin(false)

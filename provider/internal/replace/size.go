@@ -45,6 +45,9 @@ func (d decision) appliesSizeEdit() bool {
 
 // raisesToBelow reports whether the edit raises the size, to less than an autoscaler has. To raise a number never shrinks a group.
 func (d decision) raisesToBelow(live int) bool {
+	if d.live != nil && d.live.Desired == 0 && len(d.reasons()) == 0 && d.wavesOfLive() == nil {
+		return false // a successor that was born empty takes any size, whatever the old group has
+	}
 	_, declared, _ := d.sizes()
 	remembered := d.Prior.Drain.Get("declaredSize")
 	return declared.IsNumber() && remembered.IsNumber() && value.Number(remembered) < value.Number(declared) && value.Number(declared) < live
