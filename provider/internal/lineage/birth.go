@@ -16,14 +16,17 @@ type Birth struct {
 	Retry string
 	// Revert is true for a group that was made to take an edit back.
 	Revert bool
+	// Lowered is true for a group that an edit of the sizes has made smaller than one before it.
+	Lowered bool
 	// Waves is the plan of a group that was born small. It has no bounds.
 	Waves *Waves
 }
 
 const (
-	retryWord  = "retry="
-	revertWord = "revert"
-	wavesWord  = "waves=%d/%d/%d/%d/%d"
+	retryWord   = "retry="
+	revertWord  = "revert"
+	loweredWord = "lowered"
+	wavesWord   = "waves=%d/%d/%d/%d/%d"
 )
 
 // BirthOf reads a group's tag.
@@ -36,6 +39,8 @@ func BirthOf(g cloud.Group) (b Birth) {
 			b.Retry = hash
 		case word == revertWord:
 			b.Revert = true
+		case word == loweredWord:
+			b.Lowered = true
 		case notWaves == nil:
 			b.Waves = &w
 		default:
@@ -53,6 +58,9 @@ func (b Birth) String() string {
 	}
 	if b.Revert {
 		words = append(words, revertWord)
+	}
+	if b.Lowered {
+		words = append(words, loweredWord)
 	}
 	if w := b.Waves; w != nil {
 		words = append(words, fmt.Sprintf(wavesWord, w.Size, w.Before, w.Old, w.Extra, w.Declared))

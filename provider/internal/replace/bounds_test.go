@@ -91,3 +91,21 @@ func TestStateThatLagsAfterWavesReplacesNoGroup(t *testing.T) {
 	assert.Equal(t, Keep, plan.Action)
 	assert.Subset(t, plan.Group.IgnoreChanges, []string{"scalingConfig.minSize", "scalingConfig.desiredSize"})
 }
+
+func TestALowerSizeOutlastsTheAttemptThatItCameWith(t *testing.T) {
+	const thirdImage = `{"amiType": "BOTTLEROCKET_x86_64", "scalingConfig": {"minSize": 1, "desiredSize": 2, "maxSize": 6}}`
+	old := generation("old")
+	first := Decide(stack(t, thirdImage, old, old, old)).Group.Inputs
+	for born, want := range map[string]int{
+		value.Text(Tags(first).Get(lineage.DeclaredTag)): 2,
+		"waves=5/5/5/1/3": 2, // lowered between two waves
+		"amiType":         5, // an autoscaler has grown the old group after a rollback
+	} {
+		attempt := successorOf(old, "ACTIVE")
+		attempt.Desired, attempt.Tags[lineage.DeclaredTag] = 2, born
+		r := stack(t, thirdImage, attempt, attempt, old, attempt)
+		r.Prior.Drain = r.Prior.Drain.Set("declaredSize", property.New(2.0))
+
+		assert.Equal(t, want, value.Number(Decide(r).Replacement.StartingSize), born)
+	}
+}

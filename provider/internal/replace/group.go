@@ -113,6 +113,9 @@ func (d decision) birthTags() property.Map {
 // birth tells a later run what a new group was made for.
 func (d decision) birth() lineage.Birth {
 	birth := lineage.Birth{Inputs: d.declared(), Revert: d.undoesEdit(), Waves: d.wavesAtBirth()}
+	if size := d.startingSize(); size.IsNumber() && len(d.reasons()) > 0 {
+		birth.Lowered = slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool { return g.Desired > value.Number(size) })
+	}
 	// A retry may replace the same group as the failed attempt did, and the engine replaces nothing in which the AWS provider sees no change.
 	if d.lastAttemptGone() || d.lastAttemptFailed() {
 		birth.Retry = naming.Hash(map[string]string{"after": d.PriorGroup().Name})

@@ -3,6 +3,7 @@ package replace
 import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
@@ -76,7 +77,11 @@ func (d decision) startingSize() property.Value {
 }
 
 // liveSize is that of the largest generation standing, so that a revert has room for everything.
+// But an older group's size no longer counts once the program has lowered it.
 func (d decision) liveSize() (size int, found bool) {
+	if _, declared, _ := d.sizes(); d.rollsToLowerSize() && declared.IsNumber() && !d.sizeEdited() {
+		return max(d.live.Desired, value.Number(declared)), true
+	}
 	for _, g := range d.Family.Standing() {
 		size, found = max(size, g.Desired), true
 	}
@@ -87,6 +92,18 @@ func (d decision) liveSize() (size int, found bool) {
 		return value.Number(inState), true
 	}
 	return size, found
+}
+
+// rollsToLowerSize reports whether an earlier run of the roll that is under way has lowered the size.
+func (d decision) rollsToLowerSize() bool {
+	if !d.midRoll() || d.ignores(d.Shape().Desired) {
+		return false
+	}
+	if w := d.wavesOfLive(); w != nil {
+		_, declared, _ := d.sizes()
+		return w.Size < w.Before && w.Size == value.Number(declared)
+	}
+	return lineage.BirthOf(*d.live).Lowered
 }
 
 // postponesSize reports whether an edit of the size is left to a later run.
