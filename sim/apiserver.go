@@ -90,7 +90,7 @@ func (s apiServer) connect(ctx context.Context) error {
 	s.world.read(func() { outage = time.Until(s.world.apiBackAt) })
 	const dialTimeout = 30 * time.Second
 	if outage > 0 && (!sleep(ctx, min(outage, dialTimeout)) || outage > dialTimeout) {
-		return cmp.Or[error](ctx.Err(), &net.OpError{Op: "dial", Net: "tcp", Err: os.ErrDeadlineExceeded})
+		return cmp.Or[error](context.Cause(ctx), &net.OpError{Op: "dial", Net: "tcp", Err: os.ErrDeadlineExceeded})
 	}
 	if trace.GotConn != nil {
 		trace.GotConn(httptrace.GotConnInfo{})

@@ -31,8 +31,10 @@ type group struct {
 	// generation counts the component's groups, from 1.
 	generation int
 	created    time.Time
-	image      int
-	role       string
+	// spared are the instances that had failed to join when a shrink last ended a working node.
+	spared []*instance
+	image  int
+	role   string
 	// managed is nil for a self-managed group.
 	managed *nodegroup
 

@@ -12,6 +12,8 @@ type feature struct {
 	odds float64
 	// stops is true if it gives a roll a good reason to stop.
 	stops bool
+	// lasts is true of a mishap that may well be there already when a command begins.
+	lasts bool
 	// Each has one of these. shape changes the program before anything is made, and deploy runs workloads.
 	// edit is one or more commands, and befall happens at some step of one of those.
 	shape, deploy, edit func(*story)

@@ -31,7 +31,11 @@ func edits() []feature {
 				s.up()
 			}
 		}},
-		{name: "lower-min", odds: 0.7, edit: func(s *story) { s.say("minSize is set to 0"); s.workers.Min = 0; s.up() }},
+		{name: "lower-min", odds: 0.7, edit: func(s *story) {
+			s.workers.Min = s.pick("lower-min", max(1, s.workers.Min))
+			s.say("minSize is set to %d", s.workers.Min)
+			s.up()
+		}},
 		{name: "retire", odds: 0.7, edit: func(s *story) { s.resize(0) }},
 		{name: "remove", odds: 1, edit: func(s *story) {
 			s.say("%s is removed from the program", s.second().Name)
@@ -87,10 +91,10 @@ func mishaps() []feature {
 		}},
 		{name: "abort-request", odds: 1, stops: true, befall: func(s *story, _ *Run) { s.Ask(s.any("abort-request"), "abort") }},
 		{name: "alarm", odds: 1.5, stops: true, befall: func(s *story, _ *Run) { s.Alarm(true) }},
-		{name: "api-outage", odds: 1, stops: true, befall: func(s *story, _ *Run) { s.CutAPI(lasting("api-outage")(s)) }},
-		{name: "aws-outage", odds: 0.7, stops: true, befall: func(s *story, _ *Run) { s.CutAWS(lasting("aws-outage")(s)) }},
-		{name: "never-join", odds: 1, stops: true, befall: func(s *story, _ *Run) { s.NeverJoin(true) }},
-		{name: "no-capacity", odds: 0.5, stops: true, befall: func(s *story, _ *Run) { s.NoCapacity(true) }},
+		{name: "api-outage", odds: 1, stops: true, lasts: true, befall: func(s *story, _ *Run) { s.CutAPI(lasting("api-outage")(s)) }},
+		{name: "aws-outage", odds: 0.7, stops: true, lasts: true, befall: func(s *story, _ *Run) { s.CutAWS(lasting("aws-outage")(s)) }},
+		{name: "never-join", odds: 1, stops: true, lasts: true, befall: func(s *story, _ *Run) { s.NeverJoin(true) }},
+		{name: "no-capacity", odds: 0.5, stops: true, lasts: true, befall: func(s *story, _ *Run) { s.NoCapacity(true) }},
 		{name: "reclaim", odds: 1, stops: true, befall: func(s *story, _ *Run) { s.Reclaim(s.workers) }},
 		{name: "load-grows", odds: 1, befall: func(s *story, _ *Run) { s.Surge(s.workers) }},
 		{name: "scaled-to-zero", odds: 0.5, befall: func(s *story, _ *Run) { s.scaleSinglesToZero() }},

@@ -99,6 +99,12 @@ func (j *judge) runEnds(r *Run) {
 	if r.result.Err != nil || r.preview() || r.command == "refresh" || j.doomed {
 		return
 	}
+	for _, g := range filter(j.groups, func(g *group) bool { return g.component.stack == r.stack }) {
+		if kept := filter(g.spared, func(i *instance) bool { return !i.ending() }); len(kept) > 0 && j.lastAccident.IsZero() && !g.component.autoscaled {
+			j.fault(FalseSuccess, "%s has ended a working node, and kept %s", r, kept[0])
+		}
+		g.spared = nil
+	}
 	for _, wl := range j.workloads {
 		// What fails after the product's last word, it cannot know.
 		if wl.owed > 0 && !wl.deleted && wl.movedBy == r.stack && wl.movedAt.After(wl.settledAt) && wl.owedSince.Add(lag).Before(r.lastWord) && !j.excused(wl) {

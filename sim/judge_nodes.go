@@ -38,6 +38,9 @@ func (j *judge) ending(i *instance, why string) {
 	}
 	// In waves only the last nodes are kept for the soak.
 	shrinks := !j.isRolling(c) && !i.group.deleting && c.Drain["maxExtraNodes"] == nil
+	if !j.isRolling(c) && !i.group.deleting && i.isReady() {
+		i.group.spared = filter(i.group.instances, func(other *instance) bool { return other.neverJoins && !other.ending() })
+	}
 	if soak := c.duration("soak"); shrinks && time.Since(i.movedAt) < soak-lag {
 		j.fault(SoakSkipped, "%s ends %s after its last pod moved, and drain.soak is %s", i, time.Since(i.movedAt).Round(time.Second), soak)
 	}

@@ -196,6 +196,9 @@ func (s *story) up() (first Result) {
 		}
 		// A write of 0 is the command's start.
 		write, delay := max(0, s.pick("write of "+f.name, 36)-6), time.Duration(s.pick("delay of "+f.name, 2)*s.pick("wait of "+f.name, 90_000))
+		if f.lasts && s.pick("from the start "+f.name, 3) == 0 {
+			write, delay = 0, 0
+		}
 		runs[0].AtWrite(write, delay*time.Millisecond, func() { f.befall(s, runs[0]) })
 	}
 	for _, r := range runs {
