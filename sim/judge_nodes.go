@@ -46,6 +46,15 @@ func (j *judge) ending(i *instance, why string) {
 	}
 }
 
+// creating judges the birth of a successor in a chain, whose turn may come long after its run began.
+func (j *judge) creating(c *Component) {
+	// A copy for a revert, or a second attempt, may have waited for the first one's deletion.
+	isFirstAttempt := c.generations == 1
+	if c.DependsOn != nil && isFirstAttempt && !c.Window.isOpen(time.Now()) && !c.Window.isOpen(time.Now().Add(-time.Minute)) {
+		j.fault(OutsideWindow, "the roll of %s begins outside drain.windows", c.Name)
+	}
+}
+
 // deleting judges the deletion of a group.
 func (j *judge) deleting(g *group) {
 	c := settingsOf(g.component)

@@ -176,7 +176,7 @@ func (s *story) edit() {
 	}
 }
 
-// up runs the command that the program calls for on every stack at once, with whatever is to befall this one.
+// up runs the command that the program calls for on every stack, at once or in turn, with whatever is to befall this one.
 func (s *story) up() (first Result) {
 	s.commands++
 	if s.has("window") {
@@ -186,10 +186,7 @@ func (s *story) up() (first Result) {
 		s.stack.Refresh()
 	}
 	certain := s.mustStop()
-	var runs []*Run
-	for _, stack := range s.stacks {
-		runs = append(runs, stack.Start(s.command(stack)))
-	}
+	runs := []*Run{s.stack.Start(s.command(s.stack))}
 	for _, f := range s.features {
 		if f.befall == nil || s.commands != 1+s.pick("command of "+f.name, 5)/3 {
 			continue
@@ -200,6 +197,12 @@ func (s *story) up() (first Result) {
 			write, delay = 0, 0
 		}
 		runs[0].AtWrite(write, delay*time.Millisecond, func() { f.befall(s, runs[0]) })
+	}
+	for _, stack := range s.stacks[1:] {
+		if s.pick("one stack after the other", 2) == 0 {
+			runs[0].Wait()
+		}
+		runs = append(runs, stack.Start(s.command(stack)))
 	}
 	for _, r := range runs {
 		if result := r.Wait(); result.Err != nil && s.calm() {
