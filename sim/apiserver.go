@@ -140,6 +140,8 @@ func (w *World) serve(r *http.Request, request Request) *http.Response {
 		return success(authv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), allowed)
 	case strings.HasPrefix(r.URL.Path, "/apis/elbv2.k8s.aws/") && len(w.balancers) > 0:
 		return answer(http.StatusOK, runtime.ContentTypeJSON, io.NopCloser(bytes.NewReader(w.bindings())))
+	case request.Resource == "nodepools" && w.hasNodePool:
+		return answer(http.StatusOK, runtime.ContentTypeJSON, io.NopCloser(strings.NewReader(nodePools)))
 	case t == nil:
 		return failure(notFound(request))
 	case request.Resource == "events":

@@ -16,6 +16,7 @@ const (
 // autoscaler is the cluster autoscaler. It removes only empty nodes, so that no harm is its own doing.
 type autoscaler struct {
 	autoscaling bool
+	karpenter
 	// pendingSince is since when some pod has had no node.
 	pendingSince time.Time
 	emptySince   map[*node]time.Time

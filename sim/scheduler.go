@@ -17,7 +17,10 @@ func (w *World) schedule() {
 			}
 			if feasible := filter(w.nodes, p.fitsOn); len(feasible) > 0 {
 				w.bind(p, slices.MaxFunc(feasible, func(a, b *node) int { return w.score(p, a) - w.score(p, b) }))
-			} else if p.setCondition(corev1.PodScheduled, false) {
+				continue
+			}
+			w.launchFor(p)
+			if p.setCondition(corev1.PodScheduled, false) {
 				p.Status.Conditions[0].Message = "0 nodes are available"
 				w.put(p.Pod)
 			}

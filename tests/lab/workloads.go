@@ -211,6 +211,3 @@ func NeverSurges(w *Workload) {
 
 // Recreates is NeverSurges for a single replica, which moves with a gap.
 func Recreates(w *Workload) { w.Strategy.Type = appsv1.RecreateDeploymentStrategyType }
-
-// AsAutoscaler has the pods look like the cluster autoscaler's. A test scales the groups itself.
-func AsAutoscaler(w *Workload) { w.Pod.Spec.Containers[0].Image = "cluster-autoscaler" }

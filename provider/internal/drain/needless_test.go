@@ -86,6 +86,16 @@ func TestOnlyAPodThatServedNobodyIsDeletedPastItsBudget(t *testing.T) {
 	}
 }
 
+func TestAPodThatCrashesOnlyOnceTheRollHasBegunKeepsItsBudget(t *testing.T) {
+	w := newWorld(1, 1)
+	w.add(db.budget(1), "old-0")
+	expect(t, w, "probe db-0")
+
+	w.editPod("db-0", func(p *corev1.Pod) { w.crashLooping(p); unready(p) })
+
+	expect(t, w, "probe db-0")
+}
+
 func graceOf(seconds int64) podEdit {
 	return func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = &seconds }
 }
