@@ -105,7 +105,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	} else {
 		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, preview.Context{NewGroup: group.id == "", Earlier: self.steps()})
 	}
-	if err := cmp.Or(handOver(ctx, c, groups, plan, group.urn, arn), verdict); err != nil {
+	if err := cmp.Or(handOver(ctx, run, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err
 	}
 	run.noteConstructed(groups.Owner, value.Text(arn))
@@ -194,10 +194,12 @@ func errNotAdopted(kind groupKind, name string) error {
 }
 
 // handOver registers the Drain, and fails unless Pulumi may now delete every predecessor.
-func handOver(ctx context.Context, c *component, groups *survey.Component, plan replace.Plan, group resource.URN, arn property.Value) error {
+func handOver(
+	ctx context.Context, run *run, c *component, groups *survey.Component, plan replace.Plan, group resource.URN, arn property.Value,
+) error {
 	current, _ := lineage.MemberOf(value.Text(arn))
 	handover := plan.Handover(current.GroupRef)
-	if err := prepare.RecordHandover(ctx, groups, current.GroupRef); err != nil {
+	if err := prepare.RecordHandover(ctx, groups, run.rolls, current.GroupRef); err != nil {
 		return err
 	}
 	applied, err := c.registerDrain(ctx, group, c.drainInputs(plan, handover, arn))

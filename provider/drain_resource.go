@@ -43,6 +43,7 @@ func (d drains) check(_ context.Context, req p.CheckRequest) (p.CheckResponse, e
 		return p.CheckResponse{}, errors.New("this component's earlier state was not found under its name or aliases. " +
 			"Give the component itself an alias with its old URN")
 	}
+	d.hasProgram.Store(true)
 	d.noteChecked(&current, req.State)
 	inputs := req.Inputs.Set("plugin", property.New(d.self.pluginID())).Set("stack", value.Of(d.knownComponents()).WithSecret(true))
 	return p.CheckResponse{Inputs: inputs}, nil
@@ -178,7 +179,7 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 		return err
 	}
 	seen := d.record(old.Owner)
-	retirement := &roll.Retirement{Generation: old, Current: seen.declared, Declared: d.declaredGroups()}
+	retirement := &roll.Retirement{Generation: old, Current: seen.declared, Declared: d.declaredGroups(), HasProgram: d.hasProgram.Load()}
 	if err := value.Decode(req.Properties, &retirement.Record); err != nil {
 		return err
 	}

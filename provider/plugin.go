@@ -25,8 +25,10 @@ type Plugin struct {
 type Network = site.Network
 
 // NewPlugin returns a plugin whose connections last as long as the context.
-func NewPlugin(ctx context.Context, console Console, network Network) *Plugin {
-	return &Plugin{run: newRun(ctx, console, network)}
+func NewPlugin(ctx context.Context, console Console, network Network, hasProgram Flag) *Plugin {
+	run := newRun(ctx, console, network)
+	run.hasProgram = hasProgram
+	return &Plugin{run: run}
 }
 
 // Configure tells the plugin which provider resource it serves. It comes before any other call.

@@ -27,8 +27,9 @@ import (
 
 // run is all that the calls of one Pulumi run share.
 type run struct {
-	started time.Time
-	console Console
+	started    time.Time
+	console    Console
+	hasProgram Flag
 	// self is set by Configure, which comes before any other call.
 	self    instance
 	sites   *site.Pool

@@ -32,14 +32,17 @@ func Serve(ctx context.Context) error {
 	klog.SetLogger(logr.Discard()) // Pulumi would show client-go's retries as errors
 	ctx, exit := context.WithCancel(ctx)
 	defer exit()
+	hasProgram := &fileFlag{}
+	defer hasProgram.Store(false)
 	return pulumiprovider.MainContext(ctx, schema.PackageName, func(host *pulumiprovider.HostClient) (pulumirpc.ResourceProviderServer, error) {
 		if host != nil {
 			// After a kill -9 of the CLI, requests end with their connection, but nothing ends the process.
 			if err := rpcutil.Healthcheck(ctx, host.EngineConn().Target(), 2*time.Second, exit); err != nil {
 				return nil, err
 			}
+			hasProgram.path = flagPath(host.EngineConn().Target())
 		}
-		plugin := NewPlugin(ctx, host, Network{})
+		plugin := NewPlugin(ctx, host, Network{}, hasProgram)
 		inner, err := p.RawServer(schema.PackageName, Version(), schema.Wrap(plugin.Children(), Version()))(host)
 		if err != nil {
 			return nil, err

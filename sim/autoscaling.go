@@ -10,9 +10,10 @@ var zones = []string{"us-west-2a", "us-west-2b", "us-west-2c"}
 
 // account is the AWS half of a World.
 type account struct {
-	groups    []*group
-	balancers []*Balancer
-	awsBackAt time.Time
+	groups     []*group
+	balancers  []*Balancer
+	awsBackAt  time.Time
+	awsExpired bool
 	// denied names the calls that IAM refuses.
 	denied map[string]bool
 	// alarmSince is zero while the one alarm is OK.
@@ -207,14 +208,17 @@ func (w *World) Reclaim(c *Component) {
 	w.do(func() {
 		nodes := filter(w.nodes, func(n *node) bool { return n.group != nil && n.group.component == c && n.alive && !n.instance.ending() })
 		if len(nodes) > 0 {
-			i := nodes[w.chance("reclaim", 0)%uint64(len(nodes))].instance
-			w.tell("EC2 reclaims %s", i)
-			w.judge.accident(i)
-			i.state = terminating
-			w.detachInstance(i)
-			w.shutDown(i)
+			w.reclaim(nodes[w.chance("reclaim", 0)%uint64(len(nodes))].instance)
 		}
 	})
+}
+
+func (w *World) reclaim(i *instance) {
+	w.tell("EC2 reclaims %s", i)
+	w.judge.accident(i)
+	i.state = terminating
+	w.detachInstance(i)
+	w.shutDown(i)
 }
 
 // NeverJoin has the instances that are launched from now on fail to become nodes. false mends them.

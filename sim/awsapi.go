@@ -54,6 +54,9 @@ func (w *World) CutAWS(d time.Duration) {
 	})
 }
 
+// ExpireAWS ends the credentials that the product has for AWS.
+func (w *World) ExpireAWS() { w.do(func() { w.awsExpired = true }) }
+
 // Deny has IAM refuse the product some calls, such as DescribeAutoScalingGroups, and no others.
 func (w *World) Deny(operations ...string) {
 	w.do(func() {
@@ -96,6 +99,9 @@ var errNotMine = errors.New("another service's")
 
 // answer takes a call that no model knows for one that IAM denies.
 func (w *World) answer(operation string, input any) (any, error) {
+	if w.awsExpired {
+		return nil, &smithy.GenericAPIError{Code: "ExpiredToken", Message: "The security token included in the request is expired"}
+	}
 	for _, service := range []func(any) (any, error){w.serveAutoScaling, w.serveEKS, w.serveELB, w.serveOthers} {
 		if w.denied[operation] {
 			break

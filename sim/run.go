@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
@@ -26,6 +27,7 @@ type Run struct {
 	kill, interrupt context.CancelFunc
 	plugins         map[int]*provider.Plugin
 	done            chan struct{}
+	hasProgram      atomic.Bool
 
 	engine
 	output []string
@@ -189,7 +191,7 @@ func (r *Run) plugin(version int) (plugin *provider.Plugin) {
 	r.world.read(func() {
 		if r.plugins[version] == nil {
 			network := provider.Network{AWS: r.awsConfig(), Kubernetes: apiServer{r}, Client: apiServer{r}.quicken}
-			r.plugins[version] = provider.NewPlugin(r.alive, console{r}, network)
+			r.plugins[version] = provider.NewPlugin(r.alive, console{r}, network, &r.hasProgram)
 			r.plugins[version].Configure(string(r.stack.urn("", tokens.Type("pulumi:providers:eksroll"), fmt.Sprint("default_", version))), "id")
 		}
 		plugin = r.plugins[version]

@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
-	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
 type roundTripper func(*http.Request) *http.Response
@@ -49,7 +48,7 @@ func TestWhatADryRunsAnswerMeans(t *testing.T) {
 		})
 		require.NoError(t, err)
 
-		a := dryRun(t.Context(), client, drain.Question{Pod: snapshot.NewPod(newPod("web-0", "old-0", corev1.ConditionTrue))})
+		a := dryRun(t.Context(), client, drain.Question{Pod: webPod()})
 
 		assert.Equal(t, c.means == "refused", a.Refusal == c.message, c.message)
 		assert.Equal(t, c.means == "forbidden", a.Forbidden, c.message)

@@ -66,7 +66,7 @@ func attempt(ctx context.Context, request func(context.Context) error) error {
 		return err
 	case connected.Load() && errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the cluster took the connection, but was slow to answer (%w)", err)
-	case dialed.Load() && !connected.Load() && isNetworkFailure(err):
+	case dialed.Load() && !connected.Load() && (isNetworkFailure(err) || errors.Is(context.Cause(ctx), errConnectTimeout)):
 		return fmt.Errorf("%w (%w)", ErrUnreachable, err)
 	default:
 		return err

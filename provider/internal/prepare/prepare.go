@@ -63,7 +63,7 @@ func reserveQuota(ctx context.Context, c *survey.Component) error {
 }
 
 // RecordHandover notes in AWS that the Drain in state is about to be replaced.
-func RecordHandover(ctx context.Context, c *survey.Component, current cloud.GroupRef) error {
+func RecordHandover(ctx context.Context, c *survey.Component, coordinator *roll.Coordinator, current cloud.GroupRef) error {
 	if c.Preview {
 		return nil
 	}
@@ -74,7 +74,7 @@ func RecordHandover(ctx context.Context, c *survey.Component, current cloud.Grou
 	if !ok {
 		return nil
 	}
-	if err := roll.RecordDrainReplaced(ctx, c.Site, c.Owner, g); err != nil && !c.Skip {
+	if err := coordinator.RecordDrainReplaced(ctx, c.Site, c.Owner, g); err != nil && !c.Skip {
 		return err
 	}
 	return nil

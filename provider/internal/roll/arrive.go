@@ -167,8 +167,9 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 // asking Pulumi to replace that Drain: if --target leaves the Drain out, Pulumi moves it
 // ahead of the group in state, and later deletes both at once. The new Drain's Create,
 // by running at all, shows that this did not happen, and takes the note back.
-func RecordDrainReplaced(ctx context.Context, journal Journal, owner string, g cloud.Group) error {
-	return journal.Record(ctx, g, lineage.Entry{lineage.OwnerTag: owner, lineage.StageTag: string(lineage.NoDrainPending)})
+func (c *Coordinator) RecordDrainReplaced(ctx context.Context, journal Journal, owner string, g cloud.Group) error {
+	entry := lineage.Entry{lineage.OwnerTag: owner, lineage.PluginTag: c.Plugin, lineage.StageTag: string(lineage.NoDrainPending)}
+	return journal.Record(ctx, g, entry)
 }
 
 // connect only warns of a cluster that is out of reach, if there is nothing to do in it.

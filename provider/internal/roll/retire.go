@@ -22,6 +22,8 @@ type Retirement struct {
 	Current *Generation
 	// Declared holds the ARN of every component's group, in a run that has a program.
 	Declared []string
+	// HasProgram is true if the run has declared a component, to this process or to another.
+	HasProgram bool
 }
 
 // retiring is an old Drain's way through a roll.

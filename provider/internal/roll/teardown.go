@@ -25,15 +25,17 @@ var ErrTeardownCutShort = errors.New("the teardown was cut short, and the group 
 // A cluster is given this long to come back before a teardown asks AWS whether it can go on without.
 const outageGrace, outageRetry = 20 * time.Second, 2 * time.Second
 
-// tearDown follows a roll's rules for as long as a node stays that takes pods. With none, it goes on. Of the other
-// generations it touches only those known to be superseded: one that is not may be a successor that we were not told of.
+// tearDown follows a roll's rules for as long as a node stays that takes pods. With none, it goes on.
 func (s *retiring) tearDown(ctx context.Context) error {
 	if s.retirement.Current == nil {
 		s.settings = s.retirement.Settings
 		s.settings.Abort = false // no edit could take it out
 	}
 	s.settings.PauseAfter = nil // nor could one raise it
-	s.old = s.route.Groups.Standing().Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || lineage.StageOf(g) != "" })
+	family := s.route.Groups.Standing()
+	superseded := family.Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || lineage.StageOf(g) != "" })
+	orphans := s.orphans(family, superseded)
+	s.old = slices.Concat(superseded, orphans)
 	s.route.Groups = s.old
 	if len(s.old) == 0 {
 		return nil
@@ -42,8 +44,36 @@ func (s *retiring) tearDown(ctx context.Context) error {
 	if err := s.awaitPendingRolls(ctx); err != nil {
 		return err
 	}
+	if err := s.settle(ctx, s.drainForGood(ctx)); err != nil {
+		return err
+	}
+	for _, g := range orphans {
+		s.log.Warning("If Pulumi was killed while it created node group " + g.Name + ", it has no record of that group, and leaves it running. " +
+			report.ToDelete(g))
+	}
+	return nil
+}
+
+// orphans returns the successors that never got a Drain, so that nothing else would drain them. There are none if another
+// plugin has been at work: under drain.skip, that does not tell this one of the successor which it keeps.
+func (s *retiring) orphans(family, superseded lineage.Family) lineage.Family {
+	byOtherPlugin := func(g cloud.Group) bool {
+		return lineage.StageOf(g) != "" && g.Tags[lineage.PluginTag] != s.coordinator.Plugin
+	}
+	if slices.ContainsFunc(superseded, byOtherPlugin) {
+		return nil
+	}
+	return family.Filter(func(g cloud.Group) bool {
+		isOrPrecedes := func(other cloud.Group) bool { return other.ARN == g.ARN || other.Tags[lineage.SuccessorTag] == g.ARN }
+		isLater := s.own.Name != "" && g.CreatedAt.After(s.own.CreatedAt)
+		return isLater && !slices.ContainsFunc(superseded, isOrPrecedes)
+	})
+}
+
+// settle says whether the groups may be deleted after a drain that has ended with an error, or none.
+func (s *retiring) settle(ctx context.Context, err error) error {
 	var stop *report.Stop
-	switch err := s.drainForGood(ctx); {
+	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:

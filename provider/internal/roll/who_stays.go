@@ -12,7 +12,7 @@ import (
 )
 
 // mayBeDestroy is true in a run that has declared no component. Pulumi tells a provider no more than that.
-func (r *Retirement) mayBeDestroy() bool { return len(r.Declared) == 0 }
+func (r *Retirement) mayBeDestroy() bool { return !r.HasProgram }
 
 // whoStays goes by the program. With none, every eksroll group of the stack is leaving. A group that cannot be read is taken to stay.
 func (s *retiring) whoStays(ctx context.Context) *drain.Teardown {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -33,7 +34,7 @@ func TestTheLastCheckLetsAPerNodePodStayUnlessItHasABudget(t *testing.T) {
 		defer server.Close()
 		client, err := kubernetes.NewForConfig(&rest.Config{Host: server.URL})
 		require.NoError(t, err)
-		return New(t.Context(), client, Caller{}).requireVacant(t.Context(), []*corev1.Node{newNode("old-0", "old")}, nil)
+		return New(t.Context(), client, Caller{}).requireVacant(t.Context(), []*corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "old-0"}}}, nil)
 	}
 
 	require.NoError(t, check(""))

@@ -1,0 +1,70 @@
+package sim
+
+// The watches fall behind here, which the product cannot tell from a quiet cluster.
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func freezeWatches(w *World) { w.read(func() { w.watchLag = span{10 * time.Hour, 10 * time.Hour} }) }
+
+// runOnDrainedNode starts a pod that tolerates the cordon.
+func runOnDrainedNode(w *World) {
+	var name string
+	w.read(func() { name = filter(w.nodes, func(n *node) bool { return n.Spec.Unschedulable })[0].Name })
+	w.Run(&Workload{Name: "unseen", Replicas: 1, ToleratesAll: true, Selects: map[string]string{corev1.LabelHostname: name}})
+}
+
+func TestNothingEndsWithAPodThatTheWatchHasMissed(t *testing.T) {
+	for name, edit := range map[string]func(*Stack, *Component){
+		"a roll":    func(*Stack, *Component) {},
+		"a shrink":  func(_ *Stack, c *Component) { c.Image, c.Size = 1, 2 },
+		"a removal": func(s *Stack, c *Component) { s.Remove(c); s.Add(&Component{Name: "next"}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			Tell(t, func(t *testing.T, w *World) {
+				stack, workers := w.Deployed(func(c *Component) { c.Drain["soak"] = "20m" })
+				w.Run(&Workload{Name: "web", Replicas: 3})
+				workers.Image = 2
+				edit(stack, workers)
+				run := stack.Start("up").AwaitOutput("soaking")
+
+				freezeWatches(w)
+				runOnDrainedNode(w)
+
+				run.Wait().Fails(t, "the last check: shop/unseen")
+			})
+		})
+	}
+}
+
+func TestAWaveEndsNoInstanceWithAPodThatTheWatchHasMissed(t *testing.T) {
+	withWeb(t, func(t *testing.T, w *World, stack *Stack, workers *Component, _ *Workload) {
+		workers.Drain["maxExtraNodes"], workers.Drain["stallTimeout"] = 1, "20m"
+		w.Deny("TerminateInstanceInAutoScalingGroup")
+		run := stack.Start("up").AwaitOutput("has yet to be terminated")
+
+		freezeWatches(w)
+		runOnDrainedNode(w)
+		w.Deny()
+
+		run.Wait().Fails(t, "shop/unseen")
+		require.Equal(t, []int{3, 1}, w.Sizes(workers))
+	})
+}
+
+func TestNoUpdateSucceedsOnAPodThatOnlyTheWatchShowsAsReady(t *testing.T) {
+	withWeb(t, func(t *testing.T, w *World, stack *Stack, workers *Component, _ *Workload) {
+		w.Run(&Workload{Name: "api", Replicas: 3, MinAvailable: 1, Ails: FailsLate, BadImages: []int{2}})
+		workers.Pace, workers.Drain["soak"], workers.Drain["rollback"] = 3, "30m", false
+		run := stack.Start("up").AwaitOutput("soaking")
+
+		freezeWatches(w)
+
+		run.Wait().Fails(t, "is not Ready, although the watch has not shown that")
+	})
+}
