@@ -188,7 +188,7 @@ func (l *clusterLock) write(ctx context.Context, record resourcelock.LeaderElect
 	sent := time.Now().Round(0)
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline)
 	defer cancel()
-	err := request(ctx, record)
+	err := send(ctx, func(ctx context.Context) error { return request(ctx, record) }) // which lets it land before resign looks
 	switch {
 	case err == nil:
 		l.note(func() { l.renewed, l.holder, l.err = sent, "", nil })
@@ -202,7 +202,7 @@ func (l *clusterLock) write(ctx context.Context, record resourcelock.LeaderElect
 func (l *clusterLock) resign() {
 	l.stop()
 	<-l.ended
-	ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
 	defer cancel()
 	leases := l.client.CoordinationV1().Leases(leaseNamespace)
 	lease, err := leases.Get(ctx, lockName, metav1.GetOptions{})
