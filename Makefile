@@ -53,6 +53,7 @@ sim: ## Play STORIES random stories in the simulation, from SEED; WITH=a,b adds 
 soak: build lab ## Drive SEQUENCES random sequences of edits and faults through the engine, from SEED
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)
 	go -C tests test -count=1 -timeout=0 -v -run TestTheFitCheckOnRandomClusters ./e2e -placements 2000 -seed $(or $(SEED),1)
+	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestTwinsInTheLab ./e2e -twins
 
 bench: build lab $(if $(filter addons,$(PART)),,peers) ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves, traffic, components or crowd picks one, and PART=addons MANIFESTS=folder rolls those
 	@go -C tests run ./bench $(if $(MANIFESTS),-manifests "$$(cd "$(MANIFESTS)" && pwd)" -without "$(WITHOUT)" -rolls $(or $(ROLLS),1)) $(PART)

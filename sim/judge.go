@@ -15,6 +15,8 @@ type judge struct {
 	lastAccident time.Time
 	// doomed is true once a stack has begun to remove the cluster's last nodes, after which no pod can be saved.
 	doomed bool
+	// podsEnded is true once a stack has ended an instance with a pod on it, rightly or not.
+	podsEnded bool
 }
 
 // verdicts is what the judge keeps of a run.

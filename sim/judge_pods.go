@@ -75,7 +75,7 @@ func (j *judge) lost(p *pod) {
 		wl.owedSince = time.Now()
 	}
 	wl.owed = max(0, min(wl.owed+1, wl.strength()-left))
-	forced := p.node.group != nil && settingsOf(p.node.group.component).Drain["force"] != nil
+	forced := p.node.group != nil && settingsOf(p.node.group.component).givesUpFloors()
 	spare := wl.spare()
 	if j.excused(wl) { // a pod that an accident took comes back, and cannot be told from a replacement
 		spare++
@@ -84,6 +84,8 @@ func (j *judge) lost(p *pod) {
 		j.fault(BelowFloor, "%s falls to %d of %d Ready pods, and can spare %d", wl, left, wl.strength(), wl.spare())
 	}
 }
+
+func (c *Component) givesUpFloors() bool { return c.Drain["force"] != nil || c.Drain["skip"] != nil }
 
 // spare is how many pods a workload may lack: what its budget allows, or else a step.
 func (wl *Workload) spare() int {

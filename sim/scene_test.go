@@ -240,14 +240,21 @@ type runReport struct {
 	Blockers []struct{ Code string }
 }
 
-// reportsToCI has the runs to come keep reports. The function reads that of workers.
-func (s scene) reportsToCI() (read func() runReport) {
+func (r runReport) codes() (codes []string) {
+	for _, b := range r.Blockers {
+		codes = append(codes, b.Code)
+	}
+	return slices.Compact(codes)
+}
+
+// reportsToCI has the runs to come keep reports. The function reads a component's, and gives the zero value if there is none.
+func (s scene) reportsToCI() (read func(component string) runReport) {
 	dir := s.t.TempDir()
 	s.t.Setenv("EKSROLL_REPORT", dir)
-	return func() (report runReport) {
-		files := must(filepath.Glob(filepath.Join(dir, "workers-*.json")))
-		require.Len(s.t, files, 1)
-		require.NoError(s.t, json.Unmarshal(must(os.ReadFile(files[0])), &report))
+	return func(component string) (report runReport) {
+		for _, file := range must(filepath.Glob(filepath.Join(dir, component+"-*.json"))) {
+			require.NoError(s.t, json.Unmarshal(must(os.ReadFile(file)), &report))
+		}
 		return report
 	}
 }

@@ -241,7 +241,7 @@ func TestARemovalOntoBadNodesIsRolledBack(t *testing.T) {
 
 		s.expectFirstStanding()
 		require.Equal(t, []int{3, 3}, []int{s.Tally(web).Ready, s.Tally(api).Ready})
-		require.Equal(t, "rolled-back", report().Outcome)
+		require.Equal(t, "rolled-back", report("workers").Outcome)
 	}, func(c *Component) { c.Drain["rollback"] = true })
 }
 

@@ -213,14 +213,14 @@ func TestARemovalStopsRatherThanDoHarm(t *testing.T) {
 		s.stack.Remove(s.workers)
 		s.expectStall(s.stack.Up(), "Job shop/import is still running", "put the component back", "EKSROLL_SKIP_DRAIN=1")
 		s.expectFirstStanding()
-		require.Equal(t, "stopped", report().Outcome)
-		require.Equal(t, []struct{ Code string }{{"running-job"}}, report().Blockers)
+		require.Equal(t, "stopped", report("workers").Outcome)
+		require.Equal(t, []string{"running-job"}, report("workers").codes())
 
 		s.do(func() { s.complete(job.pods[0]) })
 		s.stack.Up().Succeeds(t)
 		s.expectWhole(2, web, api)
 		s.stack.ExpectAtRest()
-		require.Equal(t, "done", report().Outcome)
-		require.Equal(t, []string{"the group is being removed"}, report().Cause)
+		require.Equal(t, "done", report("workers").Outcome)
+		require.Equal(t, []string{"the group is being removed"}, report("workers").Cause)
 	}, allAtOnce)
 }
