@@ -40,7 +40,7 @@ func TestPodsThatCannotLeaveKeepTheirGroup(t *testing.T) {
 	s.Mark()
 
 	s.migrate().Preview().Succeeds("Deployment default/nailed pins it to this node by spec.nodeName")
-	s.interruptWhenBlocked("Deployment default/limpet tolerates the cordon", "spec.nodeName")
+	s.stack.Up().Fails("some pods keep coming back", "Deployment default/limpet tolerates the cordon")
 
 	s.expectFirstStanding()
 	s.expectUnharmed()
