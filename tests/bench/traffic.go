@@ -16,14 +16,11 @@ func traffic() {
 	for _, m := range []mover{kubectl, evicting} {
 		trial(lab.Options{PodStart: podStart, PodStop: podStop}, func(t lab.T, l *lab.Lab) {
 			group := sized(m.group(l), speedNodes)
-			if group.Type == lab.RollingType {
-				group = group.With("drain.loadBalancerDelay", lab.BalancerDelay)
-			}
 			stack := l.Stack().Set("workers", group)
 			stack.Up().Succeeds()
 			var fronts []*lab.Front
 			for i, name := range deploy(t, l, len(routings), lab.NoWait, lab.NoWait, lab.PreStop) {
-				fronts = append(fronts, l.Expose(name, routings[i]))
+				fronts = append(fronts, l.Expose(name, routings[i], lab.ControllerService))
 			}
 			for _, front := range fronts {
 				front.Mark()

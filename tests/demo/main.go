@@ -26,7 +26,7 @@ Each workload has a load balancer, to which a client sends steady requests.
 Each cluster also runs a DaemonSet, and a cluster-autoscaler pod that is marked safe-to-evict: "false".
 Pulumi, the AWS provider and the Kubernetes control plane are real. EKS and the kubelets are
 simulated: pods start in 2 s and stop in 1 s, and EKS's five minutes of grace last 20 s.
-A load balancer's minutes last seconds, and so does drain.loadBalancerDelay.
+A load balancer's minutes last seconds.
 
 `
 
@@ -88,7 +88,7 @@ func managed(badImage bool) []*trial {
 		}},
 		{title: "RollingNodeGroup", floor: replicas - 1, rollsBack: badImage, edit: edit, declare: func(l *lab.Lab) lab.Resource {
 			group := l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers").
-				With("drain.evictHeldPods", []string{heldPod}).With("drain.loadBalancerDelay", lab.BalancerDelay)
+				With("drain.evictHeldPods", []string{heldPod})
 			if badImage {
 				return group.With("drain.rollback", true).With("drain.stallTimeout", stallTimeout)
 			}
@@ -106,7 +106,7 @@ func selfManaged() []*trial {
 			return l.AutoScalingGroup().With("namePrefix", "workers-v1")
 		}},
 		{title: "RollingAutoScalingGroup", floor: replicas - 1, edit: edit, declare: func(l *lab.Lab) lab.Resource {
-			return l.RollingAutoScalingGroup().With("namePrefix", "workers-v1").With("drain.evictHeldPods", []string{heldPod}).With("drain.loadBalancerDelay", lab.BalancerDelay)
+			return l.RollingAutoScalingGroup().With("namePrefix", "workers-v1").With("drain.evictHeldPods", []string{heldPod})
 		}},
 	}
 }
@@ -149,7 +149,7 @@ func (tr *trial) run(t lab.T, badImage bool) {
 
 	fronts := map[string]*lab.Front{}
 	for _, workload := range workloads {
-		fronts[workload] = l.Expose(workload, awssim.AnyNode).Mark()
+		fronts[workload] = l.Expose(workload, awssim.AnyNode, lab.InTreeClassic).Mark()
 	}
 
 	tr.say("pulumi up")

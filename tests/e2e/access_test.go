@@ -113,25 +113,31 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	s.deploy(with(s.RollingNodeGroup(), "autoScalingGroupTags.team", "shop")).withWorkloads()
 	s.Deployment("stuck", 1, func(w *lab.Workload) { w.Strategy.Type = "Recreate" })
 	s.Budget("stuck", lab.MinAvailable(1))
+	for workload, setup := range map[string]lab.Setup{"web": lab.InTreeNetwork, "api": lab.OwnBinding, "stuck": lab.InTreeClassic} {
+		s.Expose(workload, awssim.AnyNode, setup)
+	}
 	doc, err := os.ReadFile(filepath.Join(s.Repo, "docs", "permissions.md"))
 	require.NoError(t, err)
 	var role rbacv1.ClusterRole
 	require.NoError(t, yaml.UnmarshalStrict(regexp.MustCompile("(?s)```yaml[^\n]*\n(.*?)```").FindSubmatch(doc)[1], &role))
 	evicts := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/eviction") }
 	deletes := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Verbs, "delete") }
+	binds := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "targetgroupbindings") }
+	unbound := slices.DeleteFunc(slices.Clone(role.Rules), binds)
 	s.migrate("drain", lab.Map{"surge": true, "force": true}, "updateConfig.maxUnavailable", 3)
 
-	s.Grant("deployer", slices.DeleteFunc(slices.DeleteFunc(slices.Clone(role.Rules), evicts), deletes)...)
+	s.Grant("deployer", slices.DeleteFunc(slices.DeleteFunc(slices.Clone(unbound), evicts), deletes)...)
 	s.edit("drain.force", nil, "drain.rollback", true).Up().Fails("the roll has not begun", "delete pods")
-	s.Grant("deployer", slices.DeleteFunc(slices.Clone(role.Rules), evicts)...)
+	s.Grant("deployer", slices.DeleteFunc(slices.Clone(unbound), evicts)...)
 	s.edit("drain.force", true, "drain.rollback", nil).Up().Fails("does not let this identity create pods/eviction.")
+	s.stack.Preview().Says("may not list TargetGroupBindings")
 	s.Grant("deployer", role.Rules...)
 	heal := s.AWS.Deny("eks:ListNodegroups")
 	s.stack.Up().Fails("needs the IAM permission eks:ListNodegroups")
 	require.Len(t, s.GroupNames(), 1)
 	heal()
 
-	s.stack.Preview().Succeeds("7 pods will move")
+	s.stack.Preview().Succeeds("7 pods will move").Omits(unasked, "TargetGroupBindings")
 	s.interruptWhenBlocked("1 pod to move", "PodDisruptionBudget default/stuck")
 	s.edit("drain.stallTimeout", shortStall).Up().Succeeds("drain.force overrides")
 	s.expectRolledOnto(lab.AL2023)

@@ -8,67 +8,120 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
 )
 
-// everyFront puts a workload behind each kind of load balancer, of a group that is deployed. Two are attached to it from outside the program.
-func (s kindStory) everyFront() (fronts []*lab.Front) {
-	s.t.Helper()
-	for workload, c := range map[string]struct {
+const unasked = "could not ask about these load balancers"
+
+// A trafficStory has a workload behind each shape of load balancer, and a client for each.
+type trafficStory struct {
+	kindStory
+	fronts []*lab.Front
+}
+
+// behindControllers begins with the load balancers whose targets a controller registers.
+func behindControllers(t *testing.T, k kind) *trafficStory {
+	t.Helper()
+	s := &trafficStory{kindStory: kindStory{story: begin(t, lab.Options{}), kind: k}}
+	s.deploy(s.workers("drain.stallTimeout", longStall))
+	for workload, shape := range map[string]struct {
 		routing awssim.Routing
+		setup   lab.Setup
 		pods    int
 		options []lab.Option
 	}{
-		"cluster": {awssim.AnyNode, 2, nil},
-		"local":   {awssim.OwnNode, 2, []lab.Option{lab.OnePerNode}},
-		"single":  {awssim.OwnNode, 1, nil},
-		"ip":      {awssim.PodIP, 2, []lab.Option{lab.PreStop}},
-		"gated":   {awssim.PodIP, 2, []lab.Option{lab.PreStop, lab.TargetGate}},
+		"any-node":   {awssim.AnyNode, lab.InTreeClassic, 2, nil},
+		"local":      {awssim.OwnNode, lab.ControllerService, 3, []lab.Option{lab.OnePerNode}},
+		"single":     {awssim.OwnNode, lab.InTreeNetwork, 1, nil},
+		"ip":         {awssim.PodIP, lab.ControllerService, 2, []lab.Option{lab.PreStop}},
+		"gated":      {awssim.PodIP, lab.ControllerIngress, 2, []lab.Option{lab.PreStop, lab.TargetGate}},
+		"cluster-ip": {awssim.PodIP, lab.OwnBinding, 1, []lab.Option{lab.PreStop}},
+		"node-port":  {awssim.AnyNode, lab.OwnBinding, 1, nil},
 	} {
-		fronts = append(fronts, s.Expose(workload, c.routing))
-		s.Deployment(workload, c.pods, c.options...)
+		s.fronts = append(s.fronts, s.Expose(workload, shape.routing, shape.setup))
+		s.Deployment(workload, shape.pods, append(shape.options, lab.NoWait)...)
+		defer s.AwaitReady(workload, shape.pods)
 	}
-	s.Deployment("hostport", 2, lab.HostPort(443))
-	for workload, routing := range map[string]awssim.Routing{"cluster": awssim.Attached, "hostport": awssim.HostPort} {
-		arn := s.AWS.AddTargetGroup(workload)
-		s.EKS.Attach(s.first, arn)
-		fronts = append(fronts, s.Route(arn, routing, workload))
-	}
-	for _, front := range fronts {
-		front.Mark()
-	}
-	s.edit("drain.loadBalancerDelay", lab.BalancerDelay, "drain.stallTimeout", longStall)
-	return fronts
+	return s
 }
 
-func TestNoRequestIsLost(t *testing.T) {
-	t.Parallel()
-	for name, tell := range map[string]func(kindStory){
-		"in a roll": func(s kindStory) {
-			s.migrate("updateConfig.maxUnavailable", 3).Preview().Succeeds("waiting for their targets adds about", "target group hostport")
-			s.stack.Up().Succeeds("attaching")
-		},
-		"in waves": func(s kindStory) { s.migrate("drain.maxExtraNodes", 2).Up().Succeeds() },
-		"in a rollback": func(s kindStory) {
-			s.migrate("drain.pauseAfter", 2, "updateConfig.maxUnavailable", 3).Up().Fails("paused")
-			s.edit("drain.abort", true).Up().Fails(rolledBack)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			forBothKinds(t, func(_ *testing.T, s kindStory) {
-				s.deploy(s.workers())
-				fronts := s.everyFront()
-
-				tell(s)
-
-				for _, front := range fronts {
-					front.ExpectNoFailure()
-				}
-			})
-		})
+// withAttachments adds two target groups that are attached to the group from outside the program.
+func (s *trafficStory) withAttachments() *trafficStory {
+	s.t.Helper()
+	s.Deployment("host-port", 2, lab.HostPort(443))
+	for workload, routing := range map[string]awssim.Routing{"any-node": awssim.Attached, "host-port": awssim.HostPort} {
+		arn := s.AWS.AddTargetGroup(workload)
+		s.EKS.Attach(s.first, arn)
+		s.fronts = append(s.fronts, s.Route(arn, routing, workload))
 	}
+	return s
+}
+
+// expectNoRequestLost runs a step, and counts the requests until the targets have settled after it.
+func (s *trafficStory) expectNoRequestLost(step func()) {
+	s.t.Helper()
+	for _, front := range s.fronts {
+		front.Mark()
+	}
+	step()
+	for _, front := range s.fronts {
+		front.ExpectNoFailure()
+	}
+}
+
+// isExcluded is a condition: that a node has been taken out of the load balancers.
+func (s *trafficStory) isExcluded(name string) func() bool {
+	return func() bool {
+		node, exists, _ := s.Kubelets.Nodes.GetStore().GetByKey(name)
+		return exists && metav1.HasLabel(node.(*corev1.Node).ObjectMeta, corev1.LabelNodeExcludeBalancers)
+	}
+}
+
+// The delay is an hour wherever AWS can be asked, so a roll that waited for it would not end.
+func TestNoRequestIsLostInARoll(t *testing.T) {
+	s := behindControllers(t, managedKind()).withAttachments()
+	lattice := s.AWS.AddLatticeTargetGroup()
+	s.EKS.Attach(s.first, lattice)
+	s.migrate("updateConfig.maxUnavailable", 3, "drain.loadBalancerDelay", "1h")
+
+	s.stack.Preview().Succeeds("target group host-port").Omits(unasked)
+	s.expectNoRequestLost(func() { s.stack.Up().Succeeds("attaching") })
+
+	require.Contains(t, s.EKS.Attachments(s.Group().Name), lattice)
+}
+
+func TestNoRequestIsLostWhenAWSMayNotBeAsked(t *testing.T) {
+	s := behindControllers(t, managedKind())
+	for _, action := range []string{"DescribeLoadBalancers", "DescribeTargetGroups", "DescribeTargetHealth", "DescribeInstanceHealth"} {
+		s.AWS.Deny("elasticloadbalancing:" + action)
+	}
+	s.migrate("updateConfig.maxUnavailable", 3, "drain.loadBalancerDelay", lab.BalancerDelay)
+
+	s.stack.Preview().Succeeds(unasked)
+	s.expectNoRequestLost(func() { s.stack.Up().Succeeds() })
+}
+
+func TestNoRequestIsLostInWaves(t *testing.T) {
+	s := behindControllers(t, selfManagedKind()).withAttachments()
+
+	s.expectNoRequestLost(func() { s.migrate("drain.maxExtraNodes", 2).Up().Succeeds() })
+}
+
+func TestNoRequestIsLostAfterAStopOrOnTheWayBack(t *testing.T) {
+	s := behindControllers(t, selfManagedKind()).withAttachments()
+	host := s.Pods("single")[0].Spec.NodeName
+
+	s.expectNoRequestLost(func() {
+		s.migrate().StartUp().Await("the single replica's node to be excluded", s.isExcluded(host)).Interrupt().Wait().Fails()
+	})
+	require.Equal(t, 1, s.podsOn(s.newest().Name, "single"), "the replacement is the only target now, and has to stay")
+
+	s.expectNoRequestLost(func() { s.edit("drain.abort", true).Up().Fails(rolledBack) })
+	require.Equal(t, 3, s.podsOn(s.first, "local"))
 }
 
 // Pulumi deletes the old Attachment side by side with the old Drain.

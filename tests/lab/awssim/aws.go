@@ -1,6 +1,6 @@
 // Package awssim simulates, on one loopback endpoint, the parts of AWS that a node group touches:
-// EKS, STS, Service Quotas, launch templates, AMIs, SSM parameters, CloudWatch alarms and Auto Scaling groups,
-// with the health of their load balancers' targets.
+// EKS, STS, Service Quotas, launch templates, AMIs, SSM parameters, CloudWatch alarms, Auto Scaling groups,
+// and load balancers with the health of their targets.
 package awssim
 
 import (
@@ -278,12 +278,16 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 		"ec2:DescribeInstanceTypes":                                describeInstanceTypes,
 		"ec2:DescribeInstances":                                    a.describeInstances,
 		"ec2:DescribeSubnets":                                      describeSubnets,
+		"ec2:DescribeVpcs":                                         describeVPCs,
+		"ec2:DescribeSecurityGroups":                               describeSecurityGroups,
+		"elasticloadbalancing:DescribeLoadBalancers":               a.describeLoadBalancers,
+		"elasticloadbalancing:DescribeTargetGroups":                a.describeTargetGroups,
 		"elasticloadbalancing:DescribeTargetHealth":                a.describeTargetHealth,
 		"elasticloadbalancing:DescribeInstanceHealth":              a.describeInstanceHealth,
-		"elasticloadbalancing:RegisterTargets":                     a.register(true),
-		"elasticloadbalancing:DeregisterTargets":                   a.register(false),
-		"elasticloadbalancing:RegisterInstancesWithLoadBalancer":   a.register(true),
-		"elasticloadbalancing:DeregisterInstancesFromLoadBalancer": a.register(false),
+		"elasticloadbalancing:RegisterTargets":                     a.register(targetGroup, true),
+		"elasticloadbalancing:DeregisterTargets":                   a.register(targetGroup, false),
+		"elasticloadbalancing:RegisterInstancesWithLoadBalancer":   a.register(classic, true),
+		"elasticloadbalancing:DeregisterInstancesFromLoadBalancer": a.register(classic, false),
 	}[action]
 	if service == "autoscaling" {
 		handle, simulated = a.autoScalingHandlers()[operation]

@@ -1,25 +1,26 @@
 package awssim
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 )
 
-// A balancer is a target group's ARN, or a classic load balancer's name.
+// A balancer is the ARN of a target group, which may be VPC Lattice's, or a classic load balancer's name.
 type balancer string
 
 // The types of traffic source.
 const (
 	targetGroup = "elbv2"
 	classic     = "elb"
+	lattice     = "vpc-lattice"
 )
 
 func (b balancer) kind() string {
-	if strings.HasPrefix(string(b), "arn:") {
+	switch {
+	case strings.HasPrefix(string(b), "arn:aws:vpc-lattice:"):
+		return lattice
+	case strings.HasPrefix(string(b), "arn:"):
 		return targetGroup
 	}
 	return classic
@@ -28,30 +29,47 @@ func (b balancer) kind() string {
 // AddTargetGroup makes a target group, and returns its ARN.
 func (a *AWS) AddTargetGroup(name string) (arn string) {
 	a.locked(func() {
-		arn = fmt.Sprintf("arn:aws:elasticloadbalancing:%s:%s:targetgroup/%s/%016x", a.firstCluster.Region, Account, name, len(a.fronts)+1)
-		a.fronts[balancer(arn)] = newFront(a.firstCluster, Attached, "")
+		arn = a.firstCluster.elbARN("targetgroup/"+name, len(a.fronts)+1)
+		a.addAttachable(arn)
 	})
 	return arn
 }
 
+// AddLatticeTargetGroup makes a target group of VPC Lattice, and returns its ARN.
+func (a *AWS) AddLatticeTargetGroup() (arn string) {
+	a.locked(func() {
+		arn = fmt.Sprintf("arn:aws:vpc-lattice:%s:%s:targetgroup/tg-%017x", a.firstCluster.Region, Account, len(a.fronts)+1)
+		a.addAttachable(arn)
+	})
+	return arn
+}
+
+func (a *AWS) addAttachable(name string) {
+	a.fronts[balancer(name)] = newFront(a.firstCluster, LoadBalancer{Routing: Attached})
+}
+
 // AddLoadBalancer makes a classic load balancer, and returns its name.
 func (a *AWS) AddLoadBalancer(name string) string {
-	a.locked(func() { a.fronts[balancer(name)] = newFront(a.firstCluster, Attached, "") })
+	a.locked(func() { a.addAttachable(name) })
 	return name
 }
 
 // balancersIn collects the balancers that a request names, in any of the three ways.
 func (a *AWS) balancersIn(in parameters) ([]balancer, error) {
-	names := slices.Concat(in.list("LoadBalancerNames"), in.list("TargetGroupARNs"))
-	for _, source := range in.structures("TrafficSources") {
-		names = append(names, source["Identifier"])
+	sources := in.structures("TrafficSources")
+	for _, name := range in.list("LoadBalancerNames") {
+		sources = append(sources, parameters{"Identifier": name, "Type": classic})
+	}
+	for _, arn := range in.list("TargetGroupARNs") {
+		sources = append(sources, parameters{"Identifier": arn, "Type": targetGroup})
 	}
 	var found []balancer
-	for _, name := range names {
-		if a.fronts[balancer(name)] == nil {
-			return nil, invalidQuery("Provided Load Balancers or Target Groups may not be valid. Please ensure they exist and try again: %s", name)
+	for _, source := range sources {
+		b, kind := balancer(source["Identifier"]), source["Type"]
+		if a.fronts[b] == nil || kind != "" && kind != b.kind() {
+			return nil, invalidQuery("Provided Load Balancers or Target Groups may not be valid. Please ensure they exist and try again: %s", b)
 		}
-		found = append(found, balancer(name))
+		found = append(found, b)
 	}
 	return found, nil
 }
@@ -105,83 +123,20 @@ func (g *group) describeBalancers() []xmlText {
 	}
 }
 
-// askedFor returns the field of each member of a list, or every registered instance if the list is empty.
-func askedFor(members []parameters, field string, states map[string]string) (ids []string) {
-	for _, member := range members {
-		ids = append(ids, member[field])
-	}
-	if len(ids) == 0 {
-		return slices.Sorted(maps.Keys(states))
-	}
-	return ids
-}
-
-func (a *AWS) describeTargetHealth(r *request) (any, error) {
-	b := balancer(r.FormValue("TargetGroupArn"))
-	if b.kind() != targetGroup || a.fronts[b] == nil {
-		return nil, refusal(http.StatusBadRequest, "TargetGroupNotFound", "Target groups '%s' not found", b)
-	}
-	states := a.fronts[b].states()
-	var members []xmlText
-	for _, id := range askedFor(r.parameters().structures("Targets"), "Id", states) {
-		state, registered := states[id]
-		if !registered {
-			state = "unused"
-		}
-		health := []xmlText{text("State", state)}
-		if reason := map[string]string{
-			"unused": "Target.NotRegistered", "initial": "Elb.InitialHealthChecking",
-			"unhealthy": "Target.FailedHealthChecks", "draining": "Target.DeregistrationInProgress",
-		}[state]; reason != "" {
-			health = append(health, text("Reason", reason))
-		}
-		members = append(members, element("member", element("Target", text("Id", id), text("Port", 30080)), element("TargetHealth", health...)))
-	}
-	return r.answer(element("TargetHealthDescriptions", members...))
-}
-
-func (a *AWS) describeInstanceHealth(r *request) (any, error) {
-	b := balancer(r.FormValue("LoadBalancerName"))
-	if b.kind() != classic || a.fronts[b] == nil {
-		return nil, refusal(http.StatusBadRequest, "LoadBalancerNotFound", "There is no ACTIVE Load Balancer named '%s'", b)
-	}
-	states := a.fronts[b].states()
-	var members []xmlText
-	for _, id := range askedFor(r.parameters().structures("Instances"), "InstanceId", states) {
-		state, reason := "OutOfService", "Instance"
-		switch states[id] {
-		case "":
-			return nil, refusal(http.StatusBadRequest, "InvalidInstance", "Could not find EC2 instance %s.", id)
-		case "healthy", "draining":
-			state, reason = "InService", "N/A"
-		case "initial":
-			reason = "ELB"
-		}
-		members = append(members, element("member", text("InstanceId", id), text("State", state), text("ReasonCode", reason)))
-	}
-	return r.answer(element("InstanceStates", members...))
-}
-
-// register serves the calls by which a client puts single instances into a balancer, or takes them out.
-func (a *AWS) register(in bool) handler {
-	return func(r *request) (any, error) {
-		b, named := balancer(cmp.Or(r.FormValue("TargetGroupArn"), r.FormValue("LoadBalancerName"))), r.parameters()
-		for _, id := range slices.Concat(askedFor(named.structures("Targets"), "Id", nil), askedFor(named.structures("Instances"), "InstanceId", nil)) {
-			for _, g := range a.asgs(r.region) {
-				if i := g.instance(id); i != nil {
-					i.deregistered[b] = !in
-				}
-			}
-		}
-		a.fronts[b].update(b)
-		return r.answer()
-	}
-}
-
 // Attach attaches a balancer to a group's Auto Scaling group, as someone at the console would.
 func (c *Cluster) Attach(name, balancerName string) {
 	c.aws.locked(func() {
 		g := c.groups[slices.IndexFunc(c.groups, func(g *group) bool { return g.Name == name })]
 		g.balancers = append(g.balancers, balancer(balancerName))
 	})
+}
+
+// Attachments returns the balancers that are attached to a group's Auto Scaling group.
+func (c *Cluster) Attachments(name string) (attached []string) {
+	c.aws.locked(func() {
+		for _, b := range c.groups[slices.IndexFunc(c.groups, func(g *group) bool { return g.Name == name })].balancers {
+			attached = append(attached, string(b))
+		}
+	})
+	return attached
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,9 @@ const (
 	StopDelayAnnotation  = "lab/stop-delay"
 )
 
+// PodNetwork holds the pods' addresses. It is the range that is set aside for tests, and nothing connects to it.
+const PodNetwork = "198.18.0.0/15"
+
 const (
 	byNode         = "node"
 	kubeletWorkers = 16
@@ -39,6 +43,7 @@ type Kubelets struct {
 	mu                    sync.Mutex
 	startDelay, stopDelay time.Duration
 	deadlines             map[transition]time.Time
+	lastAddress           netip.Addr
 	gate                  func(*corev1.Pod) bool
 	unready               []*func(*corev1.Pod, *corev1.Node) bool
 }
@@ -53,9 +58,9 @@ type transition struct {
 func StartKubelets(ctx context.Context, client kubernetes.Interface, startDelay, stopDelay time.Duration) (*Kubelets, error) {
 	k := &Kubelets{
 		client: client, startDelay: startDelay, stopDelay: stopDelay,
-		deadlines: map[transition]time.Time{},
-		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, time.Second)),
-		Nodes:     coreinformers.NewNodeInformer(client, 0, nil),
+		deadlines: map[transition]time.Time{}, lastAddress: netip.MustParsePrefix(PodNetwork).Addr(),
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, time.Second)),
+		Nodes: coreinformers.NewNodeInformer(client, 0, nil),
 		Pods: coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{
 			byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
 		}),
@@ -103,7 +108,7 @@ func (k *Kubelets) KeepUnready(match func(*corev1.Pod, *corev1.Node) bool) (heal
 	}
 }
 
-// GateBy says when a pod's readiness gates are met.
+// GateBy says when a pod's readiness gates are met, in place of a controller that would set their conditions.
 func (k *Kubelets) GateBy(met func(*corev1.Pod) bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -115,7 +120,8 @@ func (k *Kubelets) meetsGates(pod *corev1.Pod) bool {
 	k.mu.Lock()
 	gate := k.gate
 	k.mu.Unlock()
-	if len(pod.Spec.ReadinessGates) == 0 || gate == nil || gate(pod) {
+	unmet := func(g corev1.PodReadinessGate) bool { return !HasCondition(pod, g.ConditionType) }
+	if !slices.ContainsFunc(pod.Spec.ReadinessGates, unmet) || gate == nil || gate(pod) {
 		return true
 	}
 	k.queue.AddAfter(cache.MetaObjectToName(pod).String(), 100*time.Millisecond)
@@ -123,10 +129,20 @@ func (k *Kubelets) meetsGates(pod *corev1.Pod) bool {
 }
 
 // ContainersReady is IsReady but for the readiness gates.
-func ContainersReady(pod *corev1.Pod) bool {
+func ContainersReady(pod *corev1.Pod) bool { return HasCondition(pod, corev1.ContainersReady) }
+
+// HasCondition reports whether a condition of the pod is true.
+func HasCondition(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.ContainersReady && c.Status == corev1.ConditionTrue
+		return c.Type == kind && c.Status == corev1.ConditionTrue
 	})
+}
+
+func (k *Kubelets) newAddress() string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.lastAddress = k.lastAddress.Next()
+	return k.lastAddress.String()
 }
 
 // Finish ends the pod's containers with success.
@@ -264,6 +280,10 @@ func (k *Kubelets) report(ctx context.Context, pod *corev1.Pod, phase corev1.Pod
 	pod.Status.Phase = phase
 	if pod.Status.StartTime == nil {
 		pod.Status.StartTime = &now
+	}
+	if phase == corev1.PodRunning && pod.Status.PodIP == "" {
+		pod.Status.PodIP = k.newAddress()
+		pod.Status.PodIPs = []corev1.PodIP{{IP: pod.Status.PodIP}}
 	}
 	for _, kind := range []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady} {
 		status := corev1.ConditionFalse
