@@ -33,6 +33,10 @@ type operator struct {
 	args, env []string
 	// self is a path, from its working directory, at which the operator must find its own binary.
 	self string
+	// kubeconfigFlag is for an operator that does not read KUBECONFIG.
+	kubeconfigFlag string
+	// controllers are those of Kubernetes that it needs, besides the lab's usual ones.
+	controllers []string
 }
 
 // A story is a lab with an operator, and a RollingNodeGroup of three AL2 nodes.
@@ -51,7 +55,7 @@ func begin(t *testing.T, o operator, properties ...any) *story {
 		t.Skip("run `make operators`")
 	}
 	t.Parallel()
-	l := lab.New(t)
+	l := lab.NewWith(t, lab.Options{Controllers: o.controllers})
 	s := &story{Lab: l, t: t, stack: l.Stack()}
 	s.install(o)
 	s.start(o)
@@ -87,13 +91,17 @@ func (s *story) start(o operator) {
 	require.NoError(s.t, err)
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(filepath.Join(*binaries, o.name), o.args...)
+	if o.kubeconfigFlag != "" {
+		cmd.Args = append(cmd.Args, o.kubeconfigFlag, s.Kubeconfig)
+	}
 	if o.self != "" {
 		link := filepath.Join(s.Dir, o.self)
 		require.NoError(s.t, os.MkdirAll(filepath.Dir(link), 0o700))
 		require.NoError(s.t, os.Symlink(cmd.Path, link))
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
-	cmd.Env = slices.Concat(s.Env(), o.env, []string{"KUBECONFIG=" + s.Kubeconfig})
+	// The lab's refusing proxy gets an operator's plain HTTP too.
+	cmd.Env = slices.Concat(s.Env(), o.env, []string{"KUBECONFIG=" + s.Kubeconfig, "HTTP_PROXY=" + s.AWS.URL})
 	require.NoError(s.t, cmd.Start())
 
 	// The watchdog kills the operator when its input closes, which a test that panics or times out does too.
