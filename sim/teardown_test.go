@@ -55,19 +55,25 @@ func TestAGroupWhosePodsCannotBeSeenGoesOnlyWithTheClustersLastInstances(t *test
 	})
 }
 
-func TestARemovalDrainsASuccessorThatNeverGotADrain(t *testing.T) {
-	for name, cut := range map[string]func(*Run) *Run{"in state": (*Run).Interrupt, "unrecorded": (*Run).Kill} {
+func TestARemovalDrainsASuccessorWhoseDrainIsNotInState(t *testing.T) {
+	for name, cut := range map[string]func(*Run){
+		"interrupted in its creation":    func(r *Run) { r.AtWrite(1, 10*time.Second, func() { r.Interrupt() }) },
+		"killed in its creation":         func(r *Run) { r.AtWrite(1, 10*time.Second, func() { r.Kill() }) },
+		"killed in its Drain's creation": func(r *Run) { r.AtWrite(5, 0, func() { r.Kill() }) },
+	} {
 		t.Run(name, func(t *testing.T) {
-			withWeb(t, func(t *testing.T, w *World, stack *Stack, workers *Component, web *Workload) {
+			withWeb(t, func(t *testing.T, w *World, stack *Stack, workers *Component, _ *Workload) {
 				run := stack.Start("up")
-				run.AtWrite(1, 10*time.Second, func() { cut(run) }).Wait().Fails(t)
+				cut(run)
+				run.Wait().Fails(t)
 				time.Sleep(10 * time.Minute)
+				late := w.Run(&Workload{Name: "late", Replicas: 6}) // on the successor too
 
 				stack.Remove(workers)
 				stack.Add(&Component{Name: "next", Image: 3})
 				stack.Up().Succeeds(t)
 
-				require.Equal(t, map[int]int{3: 3}, w.Tally(web).OnImage)
+				require.Equal(t, map[int]int{3: 6}, w.Tally(late).OnImage)
 				stack.ExpectAtRest()
 			})
 		})
@@ -75,13 +81,17 @@ func TestARemovalDrainsASuccessorThatNeverGotADrain(t *testing.T) {
 }
 
 func TestAnOlderPluginLeavesASuccessorAloneThatItWasNotToldOf(t *testing.T) {
-	withWeb(t, func(t *testing.T, _ *World, stack *Stack, workers *Component, _ *Workload) {
-		stack.Version, workers.Drain["skip"] = 1, true
+	for _, paused := range []bool{false, true} {
+		withWeb(t, func(t *testing.T, _ *World, stack *Stack, workers *Component, _ *Workload) {
+			if paused {
+				workers.Drain["pauseAfter"] = 1
+				stack.Up().Fails(t, "paused")
+			}
+			stack.Version, workers.Drain = 1, Settings{"skip": true}
 
-		stack.Up().Succeeds(t)
-
-		stack.ExpectAtRest()
-	})
+			stack.Up().Succeeds(t).Omits(t, "no other node is Ready")
+		})
+	}
 }
 
 func TestADestroyEndsARollThatSpansAnUpgrade(t *testing.T) {

@@ -70,6 +70,9 @@ func RecordHandover(ctx context.Context, c *survey.Component, coordinator *roll.
 	for _, g := range c.Family.Abandoned() {
 		c.Log.Warning(report.Abandoned(g))
 	}
+	if c.Skip {
+		coordinator.RecordSkip(ctx, c.Site, c.Family.Besides(current))
+	}
 	g, ok := c.Family.Besides(current).Find(c.Prior.GroupOfDrain())
 	if !ok {
 		return nil

@@ -34,8 +34,8 @@ func (s *retiring) tearDown(ctx context.Context) error {
 	s.settings.PauseAfter = nil // nor could one raise it
 	family := s.route.Groups.Standing()
 	superseded := family.Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || lineage.StageOf(g) != "" })
-	orphans := s.orphans(family, superseded)
-	s.old = slices.Concat(superseded, orphans)
+	successors := s.successors(family, superseded)
+	s.old = slices.Concat(superseded, successors)
 	s.route.Groups = s.old
 	if len(s.old) == 0 {
 		return nil
@@ -47,16 +47,19 @@ func (s *retiring) tearDown(ctx context.Context) error {
 	if err := s.settle(ctx, s.drainForGood(ctx)); err != nil {
 		return err
 	}
-	for _, g := range orphans {
+	for _, g := range successors {
+		if slices.ContainsFunc(superseded, func(old cloud.Group) bool { return old.Tags[lineage.SuccessorTag] == g.ARN }) {
+			continue // its Drain has begun, so it is in state
+		}
 		s.log.Warning("If Pulumi was killed while it created node group " + g.Name + ", it has no record of that group, and leaves it running. " +
 			report.ToDelete(g))
 	}
 	return nil
 }
 
-// orphans returns the successors that never got a Drain, so that nothing else would drain them. There are none if another
+// successors returns the later groups, whose Drains a Ctrl-C or a kill may have kept out of state. There are none if another
 // plugin has been at work: under drain.skip, that does not tell this one of the successor which it keeps.
-func (s *retiring) orphans(family, superseded lineage.Family) lineage.Family {
+func (s *retiring) successors(family, superseded lineage.Family) lineage.Family {
 	byOtherPlugin := func(g cloud.Group) bool {
 		return lineage.StageOf(g) != "" && g.Tags[lineage.PluginTag] != s.coordinator.Plugin
 	}
@@ -64,9 +67,7 @@ func (s *retiring) orphans(family, superseded lineage.Family) lineage.Family {
 		return nil
 	}
 	return family.Filter(func(g cloud.Group) bool {
-		isOrPrecedes := func(other cloud.Group) bool { return other.ARN == g.ARN || other.Tags[lineage.SuccessorTag] == g.ARN }
-		isLater := s.own.Name != "" && g.CreatedAt.After(s.own.CreatedAt)
-		return isLater && !slices.ContainsFunc(superseded, isOrPrecedes)
+		return s.own.Name != "" && g.CreatedAt.After(s.own.CreatedAt) && lineage.StageOf(g) == ""
 	})
 }
 

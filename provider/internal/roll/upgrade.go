@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -17,6 +18,16 @@ func (s *arriving) spansAnUpgrade() bool {
 		plugin, _, _ := strings.Cut(g.Tags[lineage.DrainerTag], "/") // up to 0.3.0, a digest followed
 		return !s.hasNoDrainPending(g) && plugin != s.coordinator.Plugin
 	})
+}
+
+// RecordSkip tells an older plugin that the component lives on. Otherwise it would take the old groups' Drains for a teardown,
+// and drain their successor too. Under drain.skip no Drain announces that, and no failure stops the run.
+func (c *Coordinator) RecordSkip(ctx context.Context, journal Journal, old lineage.Family) {
+	for _, g := range old {
+		if lineage.StageOf(g) != "" && g.Tags[lineage.PluginTag] != c.Plugin {
+			_ = journal.Record(ctx, g, lineage.Entry{lineage.PluginTag: c.Plugin})
+		}
+	}
 }
 
 // plain leaves out what only a process that has seen the program may act on. A stored abort or gate may be long gone from that.
