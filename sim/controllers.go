@@ -67,7 +67,9 @@ func (w *World) reconcileReplicaSet(wl *Workload) {
 	if len(members) > wl.Replicas {
 		spare := slices.MinFunc(members, func(a, b *pod) int { return slices.Compare(a.worth(members), b.worth(members)) })
 		w.note("its ReplicaSet deletes %s", spare)
-		w.deletePod(spare)
+		if w.deletePod(spare); spare.slot < wl.Broken { // or the replacement of a sound pod would be born into its slot
+			wl.Broken = 0
+		}
 	}
 }
 
