@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -48,4 +49,15 @@ func TestAnIdentityThatMayNotCreatePodsRollsAndIsTold(t *testing.T) {
 
 		require.Equal(t, 3, s.Tally(api).Moves)
 	})
+}
+
+func TestAPodThatIsReadyForMomentsDoesNotPutAStallOff(t *testing.T) {
+	act(t, func(s scene) {
+		s.Run(&Workload{Name: "flaps", Replicas: 4, Broken: 1, Has: Flaps})
+		s.Run(&Workload{Name: "db", Kind: StatefulSet, Replicas: 3, MinAvailable: 3})
+
+		stalled := s.expectStall(s.migrate("timeout", "2h").Up())
+
+		require.Less(t, stalled.Took, time.Hour)
+	}, allAtOnce)
 }

@@ -17,30 +17,18 @@ const (
 	longUnready = 10 * time.Minute
 )
 
-// Faults are what was wrong with a workload before its first move. As JSON they are part of the state format.
-type Faults struct {
-	// Crashing is true if one of its pods was in a crash loop.
-	Crashing bool `json:"crashing,omitempty"`
-	// Unplaced counts the replicas that no node had room for.
-	Unplaced int `json:"unplaced,omitempty"`
-}
-
-func (f Faults) and(other Faults) Faults {
-	return Faults{f.Crashing || other.Crashing, max(f.Unplaced, other.Unplaced)}
-}
-
 func (v *view) hasMoved(w snapshot.Workload) bool {
 	_, inThisRun := v.memory.firstMove[w]
 	_, recorded := v.roll.Ledger.Best[w]
 	return inThisRun || recorded
 }
 
-func (v *view) faultsOf(w snapshot.Workload) Faults {
-	known := v.roll.Ledger.Faults[w].and(v.memory.faults[w])
+func (v *view) faultsOf(w snapshot.Workload) snapshot.Faults {
+	known := v.roll.Ledger.Faults[w].And(v.memory.faults[w])
 	if v.hasMoved(w) {
 		return known
 	}
-	var seen Faults
+	var seen snapshot.Faults
 	var placed int
 	for _, p := range v.cluster.PodsOf(w) {
 		switch {
@@ -57,7 +45,18 @@ func (v *view) faultsOf(w snapshot.Workload) Faults {
 		missing = max(0, owner.Replicas-placed) // a rollout's extra pod is no replica
 	}
 	seen.Unplaced = min(seen.Unplaced, missing)
-	return known.and(seen)
+	return known.And(seen)
+}
+
+// faultsInTurn are kept beside a turn's floors, which outlast the ledger when an early drain is followed by another.
+func (v *view) faultsInTurn(n *snapshot.Node) map[snapshot.Workload]snapshot.Faults {
+	faults := map[snapshot.Workload]snapshot.Faults{}
+	for w := range n.Turn.Best {
+		if f := v.tally(w).faults; f != (snapshot.Faults{}) {
+			faults[w] = f
+		}
+	}
+	return faults
 }
 
 func (v *view) onSuccessor(p *snapshot.Pod) bool {
@@ -70,7 +69,7 @@ func (v *view) precedesNewNodes(p *snapshot.Pod) bool {
 
 // isOnTrial reports whether a pod may be Ready only between two crashes. To wait for that counts towards a stall,
 // or a pod that flaps would put the stop off for ever.
-func (v *view) isOnTrial(p *snapshot.Pod, faults Faults) bool {
+func (v *view) isOnTrial(p *snapshot.Pod, faults snapshot.Faults) bool {
 	return faults.Crashing && (p.CrashLooping() || !v.roll.retires(p.Node)) && !v.due(p.ReadySince.Add(crashTrial))
 }
 

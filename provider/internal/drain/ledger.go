@@ -17,8 +17,8 @@ type Ledger struct {
 	// Restarting holds those of them whose pods restarted on the old nodes too.
 	Restarting map[snapshot.Workload]bool `json:"restarting,omitempty"`
 	// Faults holds those of them that were not whole to begin with.
-	Faults map[snapshot.Workload]Faults `json:"faults,omitempty"`
-	Soak   *SoakClock                   `json:"soak,omitempty"`
+	Faults map[snapshot.Workload]snapshot.Faults `json:"faults,omitempty"`
+	Soak   *SoakClock                            `json:"soak,omitempty"`
 	// DaemonSets holds those that failed on some old nodes.
 	DaemonSets map[snapshot.Workload]Share `json:"daemonSets,omitempty"`
 	// Zone is the one that drain.byZone has the roll in. In waves, no node may be left to show that it has been begun.
@@ -65,6 +65,9 @@ func (l *Ledger) begin(v *view) {
 	for _, n := range slices.Concat(v.old, v.new) {
 		if n.Turn != nil {
 			l.raise(n.Turn.Best)
+			for w, faults := range n.Turn.Faults {
+				l.addFaults(w, faults)
+			}
 		}
 		if !snapshot.HasTaint(n.Object, snapshot.WaitingTaint) {
 			l.raise(n.Best)
@@ -111,13 +114,19 @@ func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
 
 func (l *Ledger) noteFaults(plan Plan) {
 	for w, t := range plan.tallies {
-		if _, moved := l.Best[w]; moved && t.faults != l.Faults[w] {
-			if l.Faults == nil {
-				l.Faults = map[snapshot.Workload]Faults{}
-			}
-			l.Faults[w] = t.faults
-			l.Version++
+		if _, moved := l.Best[w]; moved {
+			l.addFaults(w, t.faults)
 		}
+	}
+}
+
+func (l *Ledger) addFaults(w snapshot.Workload, faults snapshot.Faults) {
+	if faults = faults.And(l.Faults[w]); faults != l.Faults[w] {
+		if l.Faults == nil {
+			l.Faults = map[snapshot.Workload]snapshot.Faults{}
+		}
+		l.Faults[w] = faults
+		l.Version++
 	}
 }
 

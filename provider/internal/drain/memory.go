@@ -42,7 +42,7 @@ type Memory struct {
 	returns  map[snapshot.Workload]int
 	// tolerant holds the moved workloads whose pods tolerate the cordon.
 	tolerant map[snapshot.Workload]bool
-	faults   map[snapshot.Workload]Faults
+	faults   map[snapshot.Workload]snapshot.Faults
 	// residents holds, for each old group, the workloads that were on its nodes when its drain began.
 	residents map[string]map[snapshot.Workload]bool
 	// emptiedAt is when each node in turn was first seen to have no pod left to move.
@@ -120,7 +120,7 @@ func NewMemory() *Memory {
 		firstMove: map[snapshot.Workload]int{}, returns: map[snapshot.Workload]int{}, movedOff: map[snapshot.Workload]string{},
 		arrived: map[snapshot.Workload]int{}, excluding: map[string]bool{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
 		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, strayTries: map[snapshot.Workload]int{},
-		lastMove: map[snapshot.Workload]int{}, tolerant: map[snapshot.Workload]bool{}, faults: map[snapshot.Workload]Faults{},
+		lastMove: map[snapshot.Workload]int{}, tolerant: map[snapshot.Workload]bool{}, faults: map[snapshot.Workload]snapshot.Faults{},
 		residents: map[string]map[snapshot.Workload]bool{}, emptiedAt: map[string]time.Time{},
 		surgeRefusals: map[snapshot.Workload]string{}, lapsedSurges: map[types.UID]int{},
 	}
@@ -191,7 +191,7 @@ func (m *Memory) End() {
 func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 	for w, t := range plan.tallies {
 		m.best[w] = t.best
-		if t.faults != (Faults{}) {
+		if t.faults != (snapshot.Faults{}) {
 			m.faults[w] = t.faults
 		}
 		if len(t.going) > 0 {

@@ -221,7 +221,9 @@ func TestAReplicaThatWasPendingTakesThePlaceOfOneThatFitsNowhere(t *testing.T) {
 			expect(t, w, "evict web-0")
 			w.replace("web-0", unschedulable)
 
-			w.memory = NewMemory()
+			require.True(t, expect(t, w).Done)
+
+			w.memory, w.roll.Ledger = NewMemory(), &Ledger{}
 			assert.True(t, expect(t, w).Done)
 		})
 	}

@@ -37,7 +37,7 @@ type tally struct {
 	awaited string
 	// createFailure is why no replacement can be made, if that is known.
 	createFailure string
-	faults        Faults
+	faults        snapshot.Faults
 }
 
 func (v *view) tally(w snapshot.Workload) *tally {

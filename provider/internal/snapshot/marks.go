@@ -53,10 +53,25 @@ type Turn struct {
 	Over     bool `json:"over,omitempty"`
 	// Yielded is true once pods on other nodes move in this one's place. Best covers their workloads too.
 	Yielded bool `json:"yielded,omitempty"`
+	// Faults holds those of the workloads that were not whole to begin with. It is set as the turn ends.
+	Faults map[Workload]Faults `json:"faults,omitempty"`
 	// Emptied is when the last pod had left. It is set as the turn ends.
 	Emptied time.Time `json:"emptied,omitzero"`
 	// Onto names the successor at the time that the turn ended.
 	Onto string `json:"onto,omitempty"`
+}
+
+// Faults are what was wrong with a workload before its first move.
+type Faults struct {
+	// Crashing is true if one of its pods was in a crash loop.
+	Crashing bool `json:"crashing,omitempty"`
+	// Unplaced counts the replicas that no node had room for.
+	Unplaced int `json:"unplaced,omitempty"`
+}
+
+// And returns the faults of two looks together.
+func (f Faults) And(other Faults) Faults {
+	return Faults{f.Crashing || other.Crashing, max(f.Unplaced, other.Unplaced)}
 }
 
 // IsRetiringTaint reports whether a taint is ours.
