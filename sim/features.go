@@ -85,7 +85,10 @@ func workloadFeatures() []feature {
 		runs("crashing-before", 0.5, Workload{Replicas: 1, Broken: 1, MaxUnavailable: 1}),
 		runs("flapping-before", 0.5, Workload{Replicas: 2, Broken: 1, Has: Flaps}),
 		runs("half-broken-daemon", 0.4, Workload{Kind: DaemonSet, WorksIn: zones[0]}),
-		runs("stuck-job", 0.4, Workload{Kind: Job, Replicas: 1, Broken: 1, Has: Creating}),
+		{name: "stuck-job", odds: 0.4, deploy: func(s *story) {
+			s.run("stuck-job", Workload{Kind: Job, Replicas: 1, Broken: 1, Has: Creating})
+			s.afterStart = append(s.afterStart, func() { time.Sleep(time.Hour) }) // until then it may yet start
+		}},
 		{name: "jobs", odds: 1, deploy: func(s *story) { s.run("jobs", Workload{Kind: Job, Replicas: 2, RunsFor: 25 * time.Minute}) }},
 		{name: "helpers", odds: 0.5, deploy: func(s *story) {
 			s.run("helpers", Workload{Kind: Operator, Replicas: 2, OwnedBy: s.run("manager", Workload{Replicas: 2})})

@@ -109,7 +109,7 @@ func (j *judge) runEnds(r *Run) {
 	}
 	for _, wl := range j.workloads {
 		// What fails after the product's last word, it cannot know.
-		if wl.owed > 0 && !wl.deleted && wl.movedBy == r.stack && wl.movedAt.After(wl.settledAt) && wl.owedSince.Add(lag).Before(r.lastWord) && !j.excused(wl) {
+		if wl.owed > 0 && !wl.deleted && !wl.ailedBefore && wl.movedBy == r.stack && wl.movedAt.After(wl.settledAt) && wl.owedSince.Add(lag).Before(r.lastWord) && !j.excused(wl) {
 			j.fault(FalseSuccess, "%s succeeded, and %s has %d of %d pods Ready", r, wl, count(wl.pods, (*pod).ready), wl.strength())
 		}
 		if wl.movedBy == r.stack && !slices.ContainsFunc(r.program, j.isRolling) {

@@ -16,6 +16,8 @@ type record struct {
 	// fewest is the fewest Ready that it has had, and moves how many of its pods the product has taken.
 	fewest, moves int
 	movedBy       *Stack
+	// ailedBefore is true if its pods were crashing already when this roll first moved one.
+	ailedBefore bool
 	// homeless is how many of its pods had no node to begin with.
 	homeless int
 	// movedAt is when the last was, and settledAt when a roll that moved some last ended.
@@ -124,7 +126,9 @@ func (j *judge) taken(p *pod, r *Run) {
 	if wl.Kind != Deployment || p.inReplicaSet() {
 		j.moveBegins(p, r)
 	}
-	wl.moves++
+	if wl.moves++; !wl.movedAt.After(wl.settledAt) {
+		wl.ailedBefore = time.Since(wl.crashedAt) < recovery
+	}
 	wl.movedBy, wl.movedAt = r.stack, time.Now()
 	if g := p.node.group; g != nil && !r.goingBack {
 		g.lastMove, p.node.instance.movedAt = time.Now(), time.Now()

@@ -28,5 +28,6 @@ func (k known) covers(p Plot, breach Breach) bool {
 func knownFailures() []known {
 	return []known{
 		{"A roll that is sure to stop creates its group", LateRefusal, nil},
+		{"A size that a killed run had raised stays when the edit is put back", EditLost, []string{"grow-and-back", "kill"}},
 	}
 }

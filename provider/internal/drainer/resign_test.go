@@ -2,7 +2,9 @@ package drainer
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,21 +15,20 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// slowServer takes its time, and carries a request out even if the sender has given up on it.
+// slowServer keeps one Lease. It takes its time, and carries a request out even if the sender has given up on it.
 type slowServer struct {
-	*apiServer
 	reads, writes time.Duration
+	lease         atomic.Pointer[object]
 }
 
-func (s slowServer) RoundTrip(r *http.Request) (*http.Response, error) {
+func (s *slowServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
 	answered := make(chan *http.Response, 1)
 	go func() {
 		time.Sleep(map[bool]time.Duration{true: s.reads, false: s.writes}[r.Method == http.MethodGet])
-		response, _ := s.apiServer.RoundTrip(r) // it fails only for what a drain never sends
-		answered <- response
+		answered <- s.serve(r)
 	}()
 	select {
 	case response := <-answered:
@@ -37,15 +38,31 @@ func (s slowServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 }
 
+func (s *slowServer) serve(r *http.Request) *http.Response {
+	lease := s.lease.Load()
+	switch {
+	case lease == nil && r.Method != http.MethodPost:
+		return answer(http.StatusNotFound, nil)
+	case r.Method == http.MethodDelete:
+		s.lease.Store(nil)
+	case r.Method != http.MethodGet:
+		lease = new(object)
+		if json.NewDecoder(r.Body).Decode(lease) != nil {
+			return answer(http.StatusBadRequest, nil)
+		}
+		s.lease.Store(lease)
+	}
+	return answer(http.StatusOK, *lease)
+}
+
 func TestTheLockIsGivenBackToASlowServer(t *testing.T) {
-	for name, server := range map[string]slowServer{
+	for name, server := range map[string]*slowServer{
 		"a write is under way": {reads: 100 * time.Millisecond, writes: 1500 * time.Millisecond},
 		"every answer is slow": {reads: 2500 * time.Millisecond, writes: 1500 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for held := time.Duration(0); held < 10*time.Second; held += 700 * time.Millisecond {
 				synctest.Test(t, func(t *testing.T) {
-					server.apiServer = newAPIServer()
 					config := &rest.Config{Host: "http://127.0.0.1", Transport: server, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 					client, err := kubernetes.NewForConfig(config)
 					require.NoError(t, err)
@@ -54,10 +71,13 @@ func TestTheLockIsGivenBackToASlowServer(t *testing.T) {
 
 					unlock := New(ctx, client, Caller{}).Lock("workers")
 					time.Sleep(held)
+					if held > server.reads+server.writes {
+						require.NotNil(t, server.lease.Load())
+					}
 					unlock()
 
 					time.Sleep(time.Minute)
-					assert.Empty(t, server.objects["leases"], "after %s", held)
+					assert.Nil(t, server.lease.Swap(nil), "after %s", held)
 				})
 			}
 		})
