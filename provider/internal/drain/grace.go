@@ -75,7 +75,8 @@ func (d *decision) nodesHaveFlushed() (done bool) {
 		if !d.hasFlushed(n) {
 			done = false
 			d.block(report.Blocker{
-				Subject: "node " + n.Name, Cause: report.Terminating, Reason: "it is drained, and its DaemonSets get their grace period to send the last logs",
+				Subject: "node " + n.Name, Cause: report.Terminating,
+				Reason: "it is drained, and its DaemonSets get their grace period to send the last logs",
 			})
 		}
 	}

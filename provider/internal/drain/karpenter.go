@@ -40,7 +40,8 @@ func (v *view) callForNode(move Move, preview bool) (said verdict, called bool) 
 }
 
 func (v *view) maySurge(p *snapshot.Pod) bool {
-	return p.Serving() && canSurge(v.cluster, p) && !v.roll.NoSurge && v.cluster.QuotaWithoutRoom(p, 1) == "" && v.memory.surgeRefusals[p.Workload] == ""
+	return p.Serving() && canSurge(v.cluster, p) && !v.roll.NoSurge &&
+		v.cluster.QuotaWithoutRoom(p, 1) == "" && v.memory.surgeRefusals[p.Workload] == ""
 }
 
 // sparePod returns a pod on the old nodes whose move would call for a node, or nil.

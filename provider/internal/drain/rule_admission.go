@@ -112,7 +112,8 @@ func Questions(c *snapshot.Cluster, roll Roll, now time.Time) (questions []Quest
 	for _, n := range v.old {
 		pods, _ := v.podsToMove(n)
 		for _, p := range pods {
-			if held, _ := heldBy(p, roll.Options, now); asked[p.Workload] || p.Terminating() || !v.needsAdmission(p) || p.MayEnd && held != "" {
+			held, _ := heldBy(p, roll.Options, now)
+			if asked[p.Workload] || p.Terminating() || !v.needsAdmission(p) || p.MayEnd && held != "" {
 				continue
 			}
 			q := Question{Pod: p}

@@ -36,7 +36,8 @@ func (m *Memory) forgetLapsedSurge(p *snapshot.Pod) {
 }
 
 func surgeRefused(w snapshot.Workload, why string) verdict {
-	return wait(report.SurgeRefused, "it cannot be surged: "+why+" (to move it, run `kubectl -n "+w.Namespace+" rollout restart deployment "+w.Name+
+	return wait(report.SurgeRefused, "it cannot be surged: "+why+
+		" (to move it, run `kubectl -n "+w.Namespace+" rollout restart deployment "+w.Name+
 		"` while the old nodes are cordoned; or accept a gap with `strategy: Recreate`, or with drain.surge: false)")
 }
 

@@ -67,7 +67,8 @@ func (v *view) tally(w snapshot.Workload) *tally {
 		case p.Surged:
 			t.surged, t.surging = t.surged+1, append(t.surging, p)
 		case v.isOnTrial(p, t.faults):
-			t.settling, t.awaited, onTrial = append(t.settling, p), report.Brief(crashTrial)+", in a workload that has been crashing", onTrial+1
+			t.settling, t.awaited = append(t.settling, p), report.Brief(crashTrial)+", in a workload that has been crashing"
+			onTrial++
 		case v.isAvailable(p):
 			t.ready++
 		default:

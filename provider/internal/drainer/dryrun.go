@@ -21,7 +21,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-const dryRunsForbidden = "This identity may not create pods, so eksroll cannot ask by a dry run whether a pod's replacement would be admitted. " +
+const dryRunsForbidden = "This identity may not create pods, " +
+	"so eksroll cannot ask by a dry run whether a pod's replacement would be admitted. " +
 	"A pod that a newer policy forbids would not come back. See eksroll's docs/permissions.md."
 
 // ask starts the dry runs of a plan. Their answers wake the loop.
@@ -41,7 +42,8 @@ func (r *loop) ask(ctx context.Context, questions []drain.Question) {
 // DryRuns asks about every workload that a roll would move, for as long as patience lasts. The warning says what could not be asked.
 func (d *Drainer) DryRuns(ctx context.Context, roll drain.Roll, patience time.Duration) (runs *drain.DryRuns, warning string, err error) {
 	var questions []drain.Question
-	if err := d.Inspect(ctx, roll.Groups, patience, func(c *snapshot.Cluster) { questions = drain.Questions(c, roll, time.Now()) }); err != nil {
+	list := func(c *snapshot.Cluster) { questions = drain.Questions(c, roll, time.Now()) }
+	if err := d.Inspect(ctx, roll.Groups, patience, list); err != nil {
 		return nil, "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -65,7 +67,8 @@ func (d *Drainer) DryRuns(ctx context.Context, roll drain.Roll, patience time.Du
 	case slices.ContainsFunc(answers, func(a drain.Answer) bool { return a.Forbidden }):
 		warning = dryRunsForbidden
 	case unasked > 0:
-		warning = "There was no time to ask whether the new pods of " + report.Count(unasked, "workload") + " would be admitted. The roll asks before it moves them."
+		warning = "There was no time to ask whether the new pods of " + report.Count(unasked, "workload") +
+			" would be admitted. The roll asks before it moves them."
 	}
 	return runs, warning, nil
 }
@@ -102,7 +105,8 @@ func dry(request *rest.Request) *rest.Request {
 // RBAC, a quota and a policy all answer 403, so only their words tell them apart.
 
 func isUnauthorized(err error) bool {
-	return apierrors.IsForbidden(err) && (strings.Contains(err.Error(), `cannot create resource "pods"`) || strings.Contains(err.Error(), `cannot patch resource "pods"`))
+	mayNot := func(verb string) bool { return strings.Contains(err.Error(), "cannot "+verb+` resource "pods"`) }
+	return apierrors.IsForbidden(err) && (mayNot("create") || mayNot("patch"))
 }
 
 func isOverQuota(err error) bool {
@@ -149,7 +153,9 @@ func fromTemplate(template corev1.PodTemplateSpec, owner metav1.Object, kind str
 }
 
 func controlledBy(kind string, owner metav1.Object) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}
+	return metav1.OwnerReference{
+		APIVersion: appsv1.SchemeGroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
+	}
 }
 
 // nextMember adds what a StatefulSet's controller does: the pod's identity, and its claims.
@@ -162,7 +168,8 @@ func nextMember(set *appsv1.StatefulSet, p *snapshot.Pod) *corev1.Pod {
 		}
 	}
 	for _, claim := range set.Spec.VolumeClaimTemplates {
-		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + p.Name}}
+		own := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + p.Name}
+		source := corev1.VolumeSource{PersistentVolumeClaim: own}
 		others := slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
 		pod.Spec.Volumes = append(others, corev1.Volume{Name: claim.Name, VolumeSource: source})
 	}

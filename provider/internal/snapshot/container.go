@@ -128,7 +128,8 @@ func failingSince(p *corev1.Pod) (since time.Time, creating bool) {
 	}
 	containers := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
 	if !slices.ContainsFunc(containers, failsToStart) {
-		creating = len(containers) > 0 && !slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return c.State.Running != nil })
+		runs := func(c corev1.ContainerStatus) bool { return c.State.Running != nil }
+		creating = len(containers) > 0 && !slices.ContainsFunc(containers, runs)
 		if !creating {
 			return time.Time{}, false
 		}
