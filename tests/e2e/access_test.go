@@ -142,6 +142,7 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	s.edit("drain.stallTimeout", shortStall).Up().Succeeds("drain.force overrides")
 	s.expectRolledOnto(lab.AL2023)
 	for _, call := range slices.DeleteFunc(s.AWS.Calls(), func(c awssim.Call) bool { return c.ByProvider }) {
-		require.Contains(t, string(doc), call.Action)
+		service, action, _ := strings.Cut(call.Action, ":")
+		require.Regexp(t, call.Action+"|In `"+service+"`: [^|]*`"+action+"`", string(doc))
 	}
 }
