@@ -269,8 +269,8 @@ func TestASGWithAWarmPoolAndTargetsThatFollowThePods(t *testing.T) {
 	s.Mark()
 
 	heal := s.EKS.Break(awssim.UnhealthyTargets, awssim.OnTemplateVersion("2"))
-	s.onVersion("2")
-	s.interruptWhenBlocked("other pods of Deployment default/ingress are healthy in target group ingress")
+	run := s.onVersion("2").StartUp().Await("the first pod to move", func() bool { return s.podsOn(s.newest().Name, "ingress") == 1 })
+	s.awaitBlockers(run, "other pods of Deployment default/ingress are healthy in target group ingress").Interrupt().Wait().Fails()
 	require.Equal(t, 1, s.podsOn(s.newest().Name, "ingress"))
 	s.expectFirstStanding()
 

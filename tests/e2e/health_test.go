@@ -38,7 +38,7 @@ func TestTaintsThatTheGroupDeclares(t *testing.T) {
 	s.expectRolledOnto(lab.AL2023)
 }
 
-func TestLoadBalancersAndAHeldAutoscaler(t *testing.T) {
+func TestALoadBalancerThatAWSDoesNotKnowAndAMarkedAutoscaler(t *testing.T) {
 	const delay = 10 * time.Second
 	s := rolling(t, "updateConfig.maxUnavailable", 3).withWorkloads()
 	s.Deployment("cluster-autoscaler", 1, lab.InNamespace("kube-system"), lab.Annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"))
@@ -47,10 +47,10 @@ func TestLoadBalancersAndAHeldAutoscaler(t *testing.T) {
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 443}}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	s.migrate().Preview().Succeeds("waiting for their targets adds about 6m", `set drain.evictHeldPods: ["kube-system/cluster-autoscaler"]`)
+	s.migrate().Preview().Succeeds("waiting for their targets adds about 10m", "AWS lists no load balancer with its host name").Omits("evictHeldPods")
 	balanced := func(n corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, corev1.LabelNodeExcludeBalancers) }
 
-	s.edit("drain", lab.Map{"evictHeldPods": []string{"kube-system/cluster-autoscaler"}, "loadBalancerDelay": delay.String()})
+	s.edit("drain.loadBalancerDelay", delay.String())
 	run := s.stack.StartUp().Await("the last old node to leave", func() bool { return !slices.ContainsFunc(s.Nodes(s.first), balanced) })
 
 	readyAt := s.Nodes(s.newest().Name)[0].Status.Conditions[0].LastTransitionTime

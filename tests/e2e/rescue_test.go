@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksroll/pulumi-eksroll/tests/lab"
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
@@ -110,7 +111,7 @@ func TestAStoppedSurgeLeavesNoPodOutsideItsReplicaSet(t *testing.T) {
 	s.neverReadyOnNextImage("cache")
 	s.Mark()
 	orphaned := func() bool {
-		return slices.ContainsFunc(s.Pods("cache"), func(p corev1.Pod) bool { return len(p.OwnerReferences) == 0 })
+		return slices.ContainsFunc(s.Pods("cache"), func(p corev1.Pod) bool { return metav1.GetControllerOf(&p) == nil })
 	}
 	run := s.migrate().StartUp().Await("the surge", orphaned).Kill()
 	s.awaitPluginExit(run)

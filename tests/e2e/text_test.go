@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/eksroll/pulumi-eksroll/tests/lab"
 )
 
 func TestTextFromOutsideStaysTextInColour(t *testing.T) {
@@ -13,5 +11,5 @@ func TestTextFromOutsideStaysTextInColour(t *testing.T) {
 	s.EditNode(s.Nodes()[0].Name, func(n *corev1.Node) { n.Annotations = map[string]string{"eksroll.io/request": "<{%x%}> 100%d"} })
 
 	s.migrate().StartUp("--color", "always").AwaitOutput("< {%x%}> 100%d").Interrupt().Wait().Fails().Omits("Unrecognized color")
-	s.edit("drain", lab.Map{"<{%x%}>": true}).Preview("--color", "always").Fails("drain.< {%x%}>: there is no such option")
+	s.stack.Preview("--color", "always").Succeeds("< {%x%}> 100%d")
 }

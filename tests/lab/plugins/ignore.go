@@ -19,7 +19,14 @@ func (t awsType) withTagsAll(inputs *structpb.Struct) *structpb.Struct {
 	if !t.hasTagsAll {
 		return inputs
 	}
-	return edited(inputs, map[string]*structpb.Value{tagsAll: inputs.GetFields()["tags"]})
+	all := inputs.GetFields()["tags"]
+	if tags := all.GetStructValue(); tags != nil { // only the keys count, and this provider cannot tell which values are secret
+		all = structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{}})
+		for key := range tags.GetFields() {
+			all.GetStructValue().Fields[key] = structpb.NewStringValue("")
+		}
+	}
+	return edited(inputs, map[string]*structpb.Value{tagsAll: all})
 }
 
 // heeded returns the paths of ignoreChanges on which pulumi-aws would drop a difference between state and inputs.
