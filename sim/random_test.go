@@ -44,7 +44,9 @@ func TestRandomStories(t *testing.T) {
 		if seed%*shards != *shard {
 			continue
 		}
-		played++
+		if played++; played%500 == 0 {
+			fmt.Printf("at seed %d after %s\n", seed, time.Since(began).Round(time.Second))
+		}
 		plot := plotFor(seed)
 		faults, timeline := plot.Play(t)
 		if *whole {
