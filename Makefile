@@ -50,10 +50,8 @@ sim: ## Play STORIES random stories in the simulation, from SEED; WITH=a,b adds 
 	seq 0 $$(($(CORES) - 1)) | xargs -P $(CORES) -I {} bin/sim.test -test.run TestRandomStories -shards $(CORES) -shard {} \
 		-stories $(STORIES) -seed $(or $(SEED),1) -with '$(WITH)' -features '$(or $(FEATURES),-)'
 
-soak: build lab ## Drive SEQUENCES random sequences of edits and faults through the engine, from SEED
-	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestRandomSequences ./e2e -sequences $(SEQUENCES) -seed $(or $(SEED),1)
-	go -C tests test -count=1 -timeout=0 -v -run TestTheFitCheckOnRandomClusters ./e2e -placements 2000 -seed $(or $(SEED),1)
-	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v -run TestTwinsInTheLab ./e2e -twins
+soak: build lab released oldest-cli prometheus ## Play every end-to-end story, the slow ones too, and SEQUENCES random sequences of edits and faults from SEED
+	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v ./e2e -soak -placements 2000 -sequences $(SEQUENCES) -seed $(or $(SEED),1)
 
 bench: build lab $(if $(filter addons,$(PART)),,peers) ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves, traffic, components or crowd picks one, and PART=addons MANIFESTS=folder rolls those
 	@go -C tests run ./bench $(if $(MANIFESTS),-manifests "$$(cd "$(MANIFESTS)" && pwd)" -without "$(WITHOUT)" -rolls $(or $(ROLLS),1)) $(PART)

@@ -92,6 +92,7 @@ func TestInstancesThatNeverLaunchedDoNotStallAnAbort(t *testing.T) {
 }
 
 func TestARevertNeedsNoMoreRoomThanItsRollAndNoGate(t *testing.T) {
+	leaveToSoak(t)
 	forBothKinds(t, func(_ *testing.T, s kindStory) {
 		s.deploy(s.workers()).withWorkloads()
 		s.AWS.LimitInstances(6)

@@ -23,7 +23,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/tests/lab/kube"
 )
 
-var placements = flag.Int("placements", 200, "how many pods TestTheFitCheckOnRandomClusters puts to the scheduler")
+var placements = flag.Int("placements", 100, "how many pods TestTheFitCheckOnRandomClusters puts to the scheduler")
 
 const podsPerCluster = 25
 

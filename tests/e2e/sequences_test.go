@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	sequences = flag.Int("sequences", 4, "how many random sequences to run")
+	sequences = flag.Int("sequences", 2, "how many random sequences to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first sequence")
 )
 

@@ -72,6 +72,7 @@ func TestOnlyALowerNumberShrinksWhatAnAutoscalerGrew(t *testing.T) {
 }
 
 func TestASizeOfZeroRetiresAGroup(t *testing.T) {
+	leaveToSoak(t)
 	forBothKinds(t, func(t *testing.T, s kindStory) {
 		s.deploy(s.workers()).withWorkloads()
 		s.stack.Set("next", s.workers(s.image.path, s.nextImage())).Up().Succeeds()

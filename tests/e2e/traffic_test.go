@@ -95,6 +95,7 @@ func TestNoRequestIsLostInARoll(t *testing.T) {
 }
 
 func TestNoRequestIsLostWhenAWSMayNotBeAsked(t *testing.T) {
+	leaveToSoak(t)
 	s := behindControllers(t, managedKind())
 	for _, action := range []string{"DescribeLoadBalancers", "DescribeTargetGroups", "DescribeTargetHealth", "DescribeInstanceHealth"} {
 		s.AWS.Deny("elasticloadbalancing:" + action)
@@ -106,6 +107,7 @@ func TestNoRequestIsLostWhenAWSMayNotBeAsked(t *testing.T) {
 }
 
 func TestNoRequestIsLostInWaves(t *testing.T) {
+	leaveToSoak(t)
 	s := behindControllers(t, selfManagedKind()).withAttachments()
 
 	s.expectNoRequestLost(func() { s.migrate("drain.maxExtraNodes", 2).Up().Succeeds() })

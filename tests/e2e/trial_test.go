@@ -83,6 +83,7 @@ func TestTheTrialAsksFirstAndHoldsInTheLab(t *testing.T) {
 }
 
 func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
+	leaveToSoak(t)
 	s := beforeATrial(t)
 	oldest := func() awssim.Group { return s.EKS.Groups()[1] }
 	replaceInstances := func() {
@@ -129,6 +130,7 @@ func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
 }
 
 func TestTheTrialCleansUpAfterAFailureAndAnInterrupt(t *testing.T) {
+	leaveToSoak(t)
 	s := beforeATrial(t)
 	var heal func()
 	verdicts, err := s.trial(t.Context(), lab.ClusterName, func(step string, _ bool) {

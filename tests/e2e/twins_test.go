@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -17,15 +16,11 @@ import (
 	"github.com/eksroll/pulumi-eksroll/tests/lab/awssim"
 )
 
-var playTwins = flag.Bool("twins", false, "play the stories that hold the simulation to the lab")
-
 // twinStall is drain.stallTimeout in a step that stalls.
 const twinStall = "30s"
 
 func TestTwinsInTheLab(t *testing.T) {
-	if !*playTwins {
-		t.Skip("`make soak` plays them: some wait out a stall, and other stories show the rest of the product")
-	}
+	leaveToSoak(t)
 	t.Parallel()
 	for _, story := range readTwins(t) {
 		t.Run(story.Name, func(t *testing.T) {

@@ -89,6 +89,7 @@ func TestWavesGoOnAfterAPauseAndARefresh(t *testing.T) {
 }
 
 func TestARevertGoesInWavesToo(t *testing.T) {
+	leaveToSoak(t)
 	s := full(t, lab.Options{})
 	s.migrate("drain", lab.Map{"maxExtraNodes": 2, "pauseAfter": 4}).Up().Fails("paused")
 
@@ -98,6 +99,7 @@ func TestARevertGoesInWavesToo(t *testing.T) {
 }
 
 func TestARollbackGrowsTheOldGroupBack(t *testing.T) {
+	leaveToSoak(t)
 	s := full(t, lab.Options{})
 	var failing atomic.Bool
 	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -122,6 +124,7 @@ func TestARollbackGrowsTheOldGroupBack(t *testing.T) {
 }
 
 func TestWavesGoOnAfterTwoAttemptsAreRolledBack(t *testing.T) {
+	leaveToSoak(t)
 	s := full(t, lab.Options{})
 	s.migrate("drain", lab.Map{"maxExtraNodes": 2, "pauseAfter": 2}).Up().Fails("paused")
 	s.edit("rotation", "may").Up().Fails("paused")
@@ -177,6 +180,7 @@ func TestWavesGoOnWhileAnAutoscalerResizesBothGroups(t *testing.T) {
 }
 
 func TestWavesFollowZonalVolumes(t *testing.T) {
+	leaveToSoak(t)
 	s := rolling(t, "scalingConfig.desiredSize", 6)
 	for _, zone := range []string{"a", "b", "c"} {
 		for i := range 2 {
