@@ -278,6 +278,23 @@ func (s *story) finish(stack *Stack) bool {
 	return true
 }
 
+// giveSuccessorANode does as the stop advises, when a size of 0 or an autoscaler has left a roll nothing to move to.
+func (s *story) giveSuccessorANode(c *Component) {
+	s.do(func() {
+		groups := s.groupsOf(c)
+		if len(groups) == 0 {
+			return
+		}
+		newest := groups[len(groups)-1]
+		switch rolls := len(groups) > 1 || newest.image != c.Image || newest.managed != nil && newest.role != c.roleARN(); {
+		case rolls && c.Size == 0:
+			c.Size = 1
+		case len(groups) > 1 && newest.desired == 0 && s.autoscaling && c.Drain["maxExtraNodes"] == nil:
+			must(newest, s.World.resize(newest, -1, 1, -1))
+		}
+	})
+}
+
 // heal ends all that is wrong. One update must then finish whatever is left, and leave the stacks as their programs say.
 func (s *story) heal() {
 	time.Sleep(10 * time.Minute) // for the outages and the holds
@@ -287,9 +304,6 @@ func (s *story) heal() {
 	}
 	for _, wl := range filter(slices.Concat(s.deployed, s.addOns), s.mayLackRoom) {
 		s.Delete(wl)
-	}
-	if c := s.workers; c.Size == 0 && len(s.Sizes(c)) > 1 { // as the stop advises: a roll needs a node to move to
-		c.Size = 1
 	}
 	s.Alarm(false)
 	s.NeverJoin(false)
@@ -301,6 +315,7 @@ func (s *story) heal() {
 	s.each(func(c *Component) { c.Window = nil; delete(c.Drain, "abort"); delete(c.Drain, "pauseAfter") })
 	s.t.Setenv("EKSROLL_RETRY", "1")
 	time.Sleep(recovery)
+	s.each(s.giveSuccessorANode)
 	for _, stack := range s.stacks {
 		if !s.finish(stack) {
 			return

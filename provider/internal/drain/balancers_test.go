@@ -79,6 +79,17 @@ func TestOldNodesLeaveOnceNewOnesAreInAndEndOnceTheyAreOut(t *testing.T) {
 	require.True(t, expect(t, w).Done)
 }
 
+func TestOnlyTheTimeThatALoadBalancerTakesIsNoStall(t *testing.T) {
+	w := newWorld(1, 1)
+	clock := NewStallClock(w.roll, w.now)
+	clock.Observe(Plan{balancersDue: w.now.Add(delay), balancersPatience: 2 * delay}, w.memory, w.now)
+
+	answered := w.now.Add(time.Second)
+	giveUpAt, _ := clock.Observe(Plan{}, w.memory, answered)
+
+	require.Equal(t, answered.Add(w.roll.StallTimeout), giveUpAt)
+}
+
 func TestAWaveEndsNoInstanceThatStillGetsRequests(t *testing.T) {
 	w := inWaves()
 	w.roll.LoadBalancerDelay = new(delay)

@@ -20,6 +20,8 @@ type StallClock struct {
 	turnover turnover
 	// progressed is when the roll last reached a new best. advanced may be later, for the waits that it has had to make.
 	progressed, advanced time.Time
+	// balancersDue is until when the load balancers may take over what is awaited of them. Only the time that they do take is no stall.
+	balancersDue time.Time
 	// stuck is since when nothing in the way has been of a kind that ends by itself, or zero.
 	stuck time.Time
 	// waiting is true if all that the roll did when last observed was a wait that it means to make.
@@ -32,7 +34,9 @@ func NewStallClock(roll Roll, now time.Time) *StallClock {
 }
 
 // StallsAt is when drain.stallTimeout passes, if nothing advances.
-func (p *StallClock) StallsAt() time.Time { return p.advanced.Add(p.roll.StallTimeout) }
+func (p *StallClock) StallsAt() time.Time {
+	return latest(p.advanced, p.balancersDue).Add(p.roll.StallTimeout)
+}
 
 // Restart counts a stall from now.
 func (p *StallClock) Restart(now time.Time) { p.advanced, p.stuck = now, time.Time{} }
@@ -51,9 +55,8 @@ func (p *StallClock) Observe(plan Plan, m *Memory, now time.Time) (time.Time, st
 		p.Restart(now)
 	}
 	// A pod that keeps crashing is a new target each time that it is Ready, so the load balancers get only so long for one step.
-	if due := Earliest(plan.balancersDue, p.progressed.Add(plan.balancersPatience)); due.After(p.advanced) {
-		p.Restart(due)
-	}
+	p.advanced = latest(p.advanced, Earliest(p.balancersDue, now))
+	p.balancersDue = Earliest(plan.balancersDue, p.progressed.Add(plan.balancersPatience))
 	// To wait for a floor is no stall while replacements turn Ready, or another group's roll uses it.
 	sharing := len(plan.Blockers) == 0 || slices.ContainsFunc(plan.Blockers, func(b report.Blocker) bool { return shared(b.Cause) })
 	if sharing && !plan.Barriers.Halt() && m.advancedAt.After(p.advanced) {
@@ -128,3 +131,5 @@ func Earliest(first time.Time, others ...time.Time) time.Time {
 	}
 	return first
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
