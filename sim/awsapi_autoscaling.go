@@ -109,14 +109,14 @@ func (w *World) describeScalingGroups(in *autoscaling.DescribeAutoScalingGroupsI
 
 func (w *World) terminateByID(id string, decrement bool) error {
 	for _, g := range w.groups {
-		for _, i := range filter(g.running(), func(i *instance) bool { return i.id == id }) {
+		if found := filter(g.running(), func(i *instance) bool { return i.id == id }); len(found) > 0 {
 			if decrement && g.desired <= g.min {
 				return apiError("ValidationError", "Terminating instance without replacement will violate group's min size constraint")
 			}
 			if decrement {
 				g.desired--
 			}
-			w.terminate(i, "eksroll terminates it", true)
+			w.terminate(found[0], "eksroll terminates it", true)
 			g.unbalanced = true
 			return nil
 		}

@@ -26,8 +26,10 @@ type node struct {
 
 const (
 	groupLabel = "eks.amazonaws.com/nodegroup"
-	// PoolLabel is on each node of a component, with the component's name. OursLabel is on those of them all.
-	PoolLabel, OursLabel = "pool", "pulumi"
+	// PoolLabel is on each node of a component, with the component's name.
+	PoolLabel = "pool"
+	// OursLabel is on the nodes of every component.
+	OursLabel = "pulumi"
 )
 
 // conditionTaints are those that the node controller keeps in step with a node's state.

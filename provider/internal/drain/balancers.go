@@ -60,12 +60,12 @@ func (v *view) mayDoWithout(f *snapshot.Front, p *snapshot.Pod, keep int) bool {
 		neverWas := isKnownIdle(f, other) && !v.roll.receives(other.Node) && other.Node.Exclusion == nil
 		return healthy(other) || another(other) && (neverWas || !f.Asked() && !f.ByIP && v.isRegistered(other.Node))
 	}
-	return v.hasSiblings(p, 1, healthy) && v.hasSiblings(p, keep, sharing) && !v.awaitsTargetInZone(f, p, healthy)
+	return v.hasSiblings(p, 1, healthy) && v.hasSiblings(p, keep, sharing) && !v.awaitsTargetInZone(p, healthy)
 }
 
 // awaitsTargetInZone reports whether a pod is the last target of its zone, where another is on its way.
 // Without cross-zone balancing, the load balancer's address in a zone serves only from that zone.
-func (v *view) awaitsTargetInZone(f *snapshot.Front, p *snapshot.Pod, healthy func(*snapshot.Pod) bool) bool {
+func (v *view) awaitsTargetInZone(p *snapshot.Pod, healthy func(*snapshot.Pod) bool) bool {
 	inZone := func(other *snapshot.Pod) bool { return zoneOf(other.Node) == zoneOf(p.Node) && zoneOf(p.Node) != "" }
 	coming := func(other *snapshot.Pod) bool {
 		return inZone(other) && !other.Node.Leaving && v.isYoung(other.ReadySince)

@@ -8,7 +8,7 @@ import (
 )
 
 // followerExemption has an early drain, and a rollback, pass over the pods that the program has yet to point at the new group.
-func followerExemption(v *view, p *snapshot.Pod) string {
+func followerExemption(_ *view, p *snapshot.Pod) string {
 	if p.Node.Object != nil && !p.Terminating() && followsGroupName(p) {
 		return "it selects its group by name"
 	}

@@ -31,7 +31,7 @@ func (v *view) mayUndo(p *snapshot.Pod) bool {
 func (v *view) surgedOn(nodes []*snapshot.Node) (pods []*snapshot.Pod) {
 	for _, n := range nodes {
 		for _, p := range n.Pods {
-			if p.Surged && !p.Terminating() && !(v.memory.mayGo(p) && v.memory.accepted(p)) {
+			if evicted := v.memory.mayGo(p) && v.memory.accepted(p); p.Surged && !p.Terminating() && !evicted {
 				pods = append(pods, p)
 			}
 		}

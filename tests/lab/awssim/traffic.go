@@ -95,7 +95,8 @@ func (f *front) backends(name balancer) map[string]backend {
 	}
 	if f.RealController {
 		for id := range f.members {
-			backends[id] = backends[id] // It stays registered when nothing is behind it any more.
+			b := backends[id] // It stays registered when nothing is behind it any more.
+			backends[id] = b
 		}
 		for id, b := range backends {
 			b.registered = f.members[id]
