@@ -18,6 +18,7 @@ func TestPlots(t *testing.T) {
 		{"a wave's own cordons do not stop a roll with no spare node", 220, "no-spare,pace,helpers,leaders,lb-ip-single"},
 		{"an old instance that is still joining is waited for", 380, "one-node,self-managed,waves,volumes,webhook,roll,retire,alarm,reclaim"},
 		{"a successor that was born empty takes the size that the stop advises", 429, "roll,retire,kill"},
+		{"a failed attempt's size does not outlast the edit that gave it", 299, "roll,grow-and-back,no-capacity"},
 		{"a load balancer whose pods run elsewhere does not stop a roll", 20320, "chain,lb-host-port"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {

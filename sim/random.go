@@ -270,7 +270,14 @@ func (s *story) finish(stack *Stack) bool {
 	last := stack.runs[len(stack.runs)-1]
 	waits := func() bool { return last.result.names("keeps its sizes for now") }
 	for again := last.result.Err != nil || s.has("window") || s.has("canary") || waits(); again; again = waits() {
-		if last = stack.Start(s.command(stack)); last.Wait().Err != nil || len(stack.runs) > 2*s.commands+5 {
+		if last = stack.Start(s.command(stack)); last.Wait().names("[pod-returns]") && !s.calm() {
+			// Earlier stops have left empty cordoned nodes, and nothing can steer a pod that tolerates everything away from those.
+			for _, wl := range filter(s.deployed, func(wl *Workload) bool { return wl.ToleratesAll }) {
+				s.Delete(wl)
+			}
+			last = stack.Start(s.command(stack))
+		}
+		if last.Wait().Err != nil || len(stack.runs) > 2*s.commands+5 {
 			s.do(func() { s.judge.fault(NoProgress, "all is mended, and %s has not finished", last) })
 			return false
 		}

@@ -3,6 +3,7 @@ package replace
 import (
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
@@ -82,7 +83,12 @@ func (d decision) liveSize() (size int, found bool) {
 	if _, declared, _ := d.sizes(); d.rollsToLowerSize() && declared.IsNumber() && !d.sizeEdited() {
 		return max(d.live.Desired, value.Number(declared)), true
 	}
-	for _, g := range d.Family.Standing() {
+	standing := d.Family.Standing()
+	// A failed attempt may have been born at a size that the program has taken back since.
+	if working := standing.Filter(func(g cloud.Group) bool { return !g.Failed() }); len(working) > 0 {
+		standing = working
+	}
+	for _, g := range standing {
 		size, found = max(size, g.Desired), true
 	}
 	if w := d.wavesUnderWay(); w != nil {
