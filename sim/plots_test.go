@@ -19,6 +19,9 @@ func TestPlots(t *testing.T) {
 		{"an old instance that is still joining is waited for", 380, "one-node,self-managed,waves,volumes,webhook,roll,retire,alarm,reclaim"},
 		{"a successor that was born empty takes the size that the stop advises", 429, "roll,retire,kill"},
 		{"a failed attempt's size does not outlast the edit that gave it", 299, "roll,grow-and-back,no-capacity"},
+		{"a Service's own load balancer is not taken for the group's", 1443, "lb-local,lb-host-port"},
+		{"a wave goes on when a host port has moved to another group", 1976, "two-groups,waves,members,lb-host-port"},
+		{"a flapping pod's replacement on an old node is on trial too", 1993, "no-spare,flapping-before"},
 		{"a load balancer whose pods run elsewhere does not stop a roll", 20320, "chain,lb-host-port"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {

@@ -238,6 +238,9 @@ func (s *story) mustStop() bool {
 
 // calm reports whether nothing in the story gives a command a good reason to fail.
 func (s *story) calm() bool {
+	if s.has("load-grows") && slices.ContainsFunc([]string{"shrink", "max-and-back", "grow-and-back"}, s.has) {
+		return false // the surplus that was chosen may no longer leave the zones even
+	}
 	return !slices.ContainsFunc(s.features, func(f feature) bool { return f.stops }) && !slices.ContainsFunc(s.deployed, s.mayLackRoom)
 }
 

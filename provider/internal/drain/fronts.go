@@ -88,7 +88,8 @@ func (v *view) localFronts(p *snapshot.Pod) (local []*snapshot.Front) {
 			local = append(local, f)
 		}
 	}
-	if v.isAttached(p.Node) && v.cluster.IsReachedLocally(p) {
+	// The node port of a Service that has a load balancer of its own is taken to serve that one alone.
+	if v.isAttached(p.Node) && v.cluster.IsReachedLocally(p) && (len(local) == 0 || len(p.Placement.Ports) > 0) {
 		local = append(local, v.fronts.attached)
 	}
 	return local

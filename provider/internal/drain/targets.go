@@ -23,17 +23,16 @@ func (v *view) targetTrouble() string {
 	return ""
 }
 
-// isServedElsewhere reports whether a load balancer's pods all run on other groups, so that it passes no old instance either.
+// isServedElsewhere reports whether a load balancer passes only the nodes with certain pods, and those have found other nodes than the new ones.
 func (v *view) isServedElsewhere(b cloud.Balancer) bool {
-	passes := func(old cloud.Balancer) bool { return old.Name == b.Name && old.Healthy > 0 }
-	return !slices.ContainsFunc(v.roll.Old, func(g snapshot.Group) bool { return slices.ContainsFunc(g.Balancers, passes) }) &&
-		!v.drawsTraffic(v.new) && v.drawsTraffic(v.cluster.Nodes)
+	passesWithNone := func(n *snapshot.Node) bool { return b.Targets[n.Instance] && !v.drawsTraffic([]*snapshot.Node{n}) }
+	return !v.drawsTraffic(v.new) && v.drawsTraffic(v.lastingNodes()) && !slices.ContainsFunc(v.cluster.Nodes, passesWithNone)
 }
 
 // untargeted names a load balancer that has no healthy new target, if that is to keep a wave from ending old ones.
 // Once another has one, it is excused for as long as it may be waiting for a workload that has yet to move.
 func (v *view) untargeted() string {
-	i := slices.IndexFunc(v.unproven, lacksTargets)
+	i := slices.IndexFunc(v.unproven, func(b cloud.Balancer) bool { return lacksTargets(b) && !v.isServedElsewhere(b) })
 	anotherHasOne := slices.ContainsFunc(v.unproven, func(b cloud.Balancer) bool { return b.Healthy > 0 })
 	if i < 0 || anotherHasOne && slices.ContainsFunc(v.old, v.hasUntriedTarget) {
 		return ""
