@@ -22,6 +22,8 @@ func TestPlots(t *testing.T) {
 		{"a Service's own load balancer is not taken for the group's", 1443, "lb-local,lb-host-port"},
 		{"a wave goes on when a host port has moved to another group", 1976, "two-groups,waves,members,lb-host-port"},
 		{"a flapping pod's replacement on an old node is on trial too", 1993, "no-spare,flapping-before"},
+		{"an operator's pods keep their floor on the way back from a shrink", 2252, "more-nodes,soak,full-budget,one-per-node,leaders,never-restarts,roll,retire,abort-request"},
+		{"a drained attempt ends before a host port has moved", 2123, "waves,bad-image,lb-host-port,new-role,lower-min"},
 		{"a load balancer whose pods run elsewhere does not stop a roll", 20320, "chain,lb-host-port"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {

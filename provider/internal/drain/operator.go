@@ -14,7 +14,7 @@ const operatorDelay = 5 * time.Minute
 // awaitsOperator reports whether a missing pod may be one that its operator has yet to make.
 func (v *view) awaitsOperator(w snapshot.Workload, t *tally) bool {
 	began, promised := v.promisedAt[w]
-	if !promised && !v.memory.rescued[w] {
+	if !promised && !v.memory.rescued[w] && v.memory.strayTries[w] == 0 { // those two move without a turn
 		return false
 	}
 	return promised && v.owesReplacement(w, t, began) || !v.due(began.Add(operatorDelay)) || !v.due(v.memory.goingAt[w].Add(operatorDelay))

@@ -23,10 +23,10 @@ func (v *view) targetTrouble() string {
 	return ""
 }
 
-// isServedElsewhere reports whether a load balancer passes only the nodes with certain pods, and those have found other nodes than the new ones.
+// isServedElsewhere reports whether a load balancer passes only the nodes with certain pods, and none of those is on a new node.
 func (v *view) isServedElsewhere(b cloud.Balancer) bool {
 	passesWithNone := func(n *snapshot.Node) bool { return b.Targets[n.Instance] && !v.drawsTraffic([]*snapshot.Node{n}) }
-	return !v.drawsTraffic(v.new) && v.drawsTraffic(v.lastingNodes()) && !slices.ContainsFunc(v.cluster.Nodes, passesWithNone)
+	return !v.drawsTraffic(v.new) && v.drawsTraffic(v.cluster.Nodes) && !slices.ContainsFunc(v.cluster.Nodes, passesWithNone)
 }
 
 // untargeted names a load balancer that has no healthy new target, if that is to keep a wave from ending old ones.
