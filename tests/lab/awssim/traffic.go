@@ -55,6 +55,7 @@ func (c *Cluster) Route(name string, routing Routing, workload string) {
 	c.aws.locked(func() {
 		f := c.aws.fronts[balancer(name)]
 		f.Routing, f.Workload = routing, workload
+		f.step(balancer(name)) // or the targets would look settled until the next step
 	})
 }
 
