@@ -88,7 +88,7 @@ func (v *view) servedNobody(p *snapshot.Pod) bool {
 }
 
 func unreadySince(p *snapshot.Pod) time.Time {
-	return slices.MaxFunc([]time.Time{p.UnreadySince, p.CreationTimestamp.Time}, time.Time.Compare)
+	return latest(p.UnreadySince, p.CreationTimestamp.Time)
 }
 
 // hasGained reports whether the new nodes have given a workload a pod that it had no room for, so that it can do without another.

@@ -121,11 +121,11 @@ func (v *view) isRegistered(n *snapshot.Node) bool {
 
 // openSince is since when a controller could have registered a node. That an earlier run has reopened one, no mark tells.
 func (v *view) openSince(n *snapshot.Node) time.Time {
-	since := []time.Time{n.ReadySince, v.roll.Reopened[n.Name]}
+	since := latest(n.ReadySince, v.roll.Reopened[n.Name])
 	if v.roll.New != nil && v.roll.receives(n) {
-		since = append(since, v.roll.Connected)
+		since = latest(since, v.roll.Connected)
 	}
-	return slices.MaxFunc(since, time.Time.Compare)
+	return since
 }
 
 // isKnownIdle reports whether AWS has just said that a pod gets no request.
@@ -168,16 +168,16 @@ func (v *view) hasLeftBalancers(n *snapshot.Node) bool {
 func (v *view) hasPassed(since time.Time) bool {
 	until := since.Add(v.fronts.delay)
 	passed := v.fronts.delay == 0 || v.due(until)
-	if !passed && until.After(v.fronts.due) {
-		v.fronts.due = until
+	if !passed {
+		v.fronts.due = latest(v.fronts.due, until)
 	}
 	return passed
 }
 
 // awaitAWSFor passes on whether AWS has done something. Until it has had its time for that, to wait is no stall.
 func (v *view) awaitAWSFor(done bool, since time.Time) bool {
-	if until := since.Add(v.fronts.patience()); !done && until.After(v.fronts.due) {
-		v.fronts.due = until
+	if !done {
+		v.fronts.due = latest(v.fronts.due, since.Add(v.fronts.patience()))
 	}
 	return done
 }

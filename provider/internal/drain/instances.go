@@ -34,8 +34,8 @@ func (d *decision) noNodeIsJoining() bool {
 	}
 	late, since := d.neverJoined(d.roll.Old), d.roll.Connected
 	for _, n := range d.old {
-		if n.Turn != nil && n.Turn.Began.After(since) {
-			since = n.Turn.Began
+		if n.Turn != nil {
+			since = latest(since, n.Turn.Began)
 		}
 	}
 	if len(late) == 0 || d.due(since.Add(min(bootTime, d.roll.StallTimeout/2))) {
