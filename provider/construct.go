@@ -82,6 +82,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	if err != nil {
 		return nil, err
 	}
+	prepare.NoteResize(ctx, groups, plan)
 	group, err := c.registerGroup(ctx, plan.Group, claim)
 	if err != nil {
 		if errors.Is(err, errNotApplied) || status.Code(err) == codes.Unavailable || strings.Contains(err.Error(), "resource monitor shut down") {
@@ -108,6 +109,7 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	if err := cmp.Or(handOver(ctx, run, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err
 	}
+	prepare.ForgetResize(ctx, groups, plan)
 	run.noteConstructed(groups.Owner, value.Text(arn))
 	return c.finish(ctx, group)
 }

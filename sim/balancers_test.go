@@ -67,6 +67,19 @@ func TestNoRequestIsLostWheneverARollStops(t *testing.T) {
 	})
 }
 
+func TestCtrlCFinishesASurgeThatCannotBeUndone(t *testing.T) {
+	Tell(t, func(t *testing.T, w *World) {
+		stack, workers := w.Deployed()
+		front := shapes()["its own node"].deploy(w)
+
+		workers.Image = 2
+		run := stack.Start("up").AwaitOutput("have yet to stop sending")
+		run.Interrupt().Wait().Fails(t, "first finishes the move of shop/front", "roll interrupted").Omits(t, "runs beside its replacement")
+
+		require.Equal(t, map[int]int{2: 1}, w.Tally(front).OnImage)
+	})
+}
+
 func TestNoRequestIsLostWhenAShrinkIsRolledBack(t *testing.T) {
 	forEachShape(t, func(t *testing.T, s shape) {
 		Tell(t, func(t *testing.T, w *World) {

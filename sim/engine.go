@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -208,11 +209,17 @@ func (r *Run) delete(s *stored) (err error) {
 		if err == nil && r.alive.Err() == nil {
 			r.stack.state = without(r.stack.state, s)
 		}
-		if s.urn.Type() == drainType {
+		if s.urn.Type() == drainType && r.world.hasInstances(s) { // or its roll ended when the next in a chain began
 			r.lastWord = time.Now()
 		}
 	})
 	return err
+}
+
+// hasInstances reports whether a Drain's group has.
+func (w *World) hasInstances(drain *stored) bool {
+	arn, _ := plain(drain.inputs)["groupArn"].(string)
+	return slices.ContainsFunc(w.groups, func(g *group) bool { return strings.Contains(arn+"/", "/"+g.name+"/") && len(g.running()) > 0 })
 }
 
 // refresh reads the groups anew, and forgets that any resource's last step failed.

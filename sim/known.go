@@ -28,7 +28,5 @@ func (k known) covers(p Plot, breach Breach) bool {
 func knownFailures() []known {
 	return []known{
 		{"A roll that is sure to stop creates its group", LateRefusal, nil},
-		{"A surplus instance that is reclaimed as its shrink ends is replaced", EditLost, []string{"shrink|retire|grow-and-back|max-and-back", "reclaim"}},
-		{"A size that a killed run had raised stays when the edit is put back", EditLost, []string{"grow-and-back", "kill"}},
 	}
 }

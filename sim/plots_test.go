@@ -25,6 +25,11 @@ func TestPlots(t *testing.T) {
 		{"an operator's pods keep their floor on the way back from a shrink", 2252, "more-nodes,soak,full-budget,one-per-node,leaders,never-restarts,roll,retire,abort-request"},
 		{"a drained attempt ends before a host port has moved", 2123, "waves,bad-image,lb-host-port,new-role,lower-min"},
 		{"a load balancer whose pods run elsewhere does not stop a roll", 20320, "chain,lb-host-port"},
+		{"a size that a killed run had raised can be put back", 1115, "bad-image,roll,grow-and-back,kill"},
+		{"a surplus instance that is reclaimed as its shrink ends does not come back", 2339, "retire,reclaim"},
+		{"a second soak knows which pods restarted on the old nodes", 3089, "self-managed,soak,flapping-before,revert,kill"},
+		{"a later roll knows which workloads were crashing already", 2948,
+			"chain,self-managed,pace,gate,critical,one-per-node,slow-shutdown,flapping-before,bad-image,roll,revert"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

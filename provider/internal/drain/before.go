@@ -49,14 +49,17 @@ func (v *view) faultsOf(w snapshot.Workload) snapshot.Faults {
 }
 
 // faultsInTurn are kept beside a turn's floors, which outlast the ledger when an early drain is followed by another.
-func (v *view) faultsInTurn(n *snapshot.Node) map[snapshot.Workload]snapshot.Faults {
-	faults := map[snapshot.Workload]snapshot.Faults{}
-	for w := range n.Turn.Best {
+func (v *view) faultsInTurn(n *snapshot.Node) (faults map[snapshot.Workload]snapshot.Faults, restarting []snapshot.Workload) {
+	faults = map[snapshot.Workload]snapshot.Faults{}
+	for _, w := range sortedWorkloads(n.Turn.Best) {
 		if f := v.tally(w).faults; f != (snapshot.Faults{}) {
 			faults[w] = f
 		}
+		if v.roll.Ledger.Restarting[w] {
+			restarting = append(restarting, w)
+		}
 	}
-	return faults
+	return faults, restarting
 }
 
 func (v *view) onSuccessor(p *snapshot.Pod) bool {

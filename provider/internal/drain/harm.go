@@ -97,12 +97,16 @@ func (v *view) anotherDrainMoves(w snapshot.Workload) bool {
 func (v *view) restartedSince(since time.Time, moved []snapshot.Workload) (blockers []report.Blocker) {
 	for _, w := range moved {
 		for _, p := range v.cluster.PodsOf(w) {
-			if p.Restart != nil && p.Restart.At.After(since) && v.roll.receives(p.Node) && !v.roll.Ledger.Restarting[w] {
+			if p.Restart != nil && p.Restart.At.After(since) && v.roll.receives(p.Node) && !v.restartedBefore(w) {
 				blockers = append(blockers, podBlocker(p, report.Restarted, "its "+p.Restart.Why))
 			}
 		}
 	}
 	return blockers
+}
+
+func (v *view) restartedBefore(w snapshot.Workload) bool {
+	return v.roll.Ledger.Restarting[w] || v.faultsOf(w).Crashing
 }
 
 // ailing puts a question to each of some workloads.

@@ -68,6 +68,9 @@ func (l *Ledger) begin(v *view) {
 			for w, faults := range n.Turn.Faults {
 				l.addFaults(w, faults)
 			}
+			for _, w := range n.Turn.Restarting {
+				l.addRestarting(w)
+			}
 		}
 		if !snapshot.HasTaint(n.Object, snapshot.WaitingTaint) {
 			l.raise(n.Best)
@@ -138,12 +141,16 @@ func (l *Ledger) noteRestarts(c *snapshot.Cluster, w snapshot.Workload, plan Pla
 	for _, p := range c.PodsOf(w) {
 		onSuccessor := plan.successor != "" && p.Node.Group == plan.successor
 		if p.Restart != nil && plan.At.Sub(p.Restart.At) < restartMemory && !onSuccessor {
-			if l.Restarting == nil {
-				l.Restarting = map[snapshot.Workload]bool{}
-			}
-			l.Restarting[w] = true
+			l.addRestarting(w)
 		}
 	}
+}
+
+func (l *Ledger) addRestarting(w snapshot.Workload) {
+	if l.Restarting == nil {
+		l.Restarting = map[snapshot.Workload]bool{}
+	}
+	l.Restarting[w] = true
 }
 
 func (s *SoakClock) tick(plan Plan) (changed bool) {

@@ -175,14 +175,25 @@ func (m *Memory) Learn(other *Ledger) {
 	for w, best := range other.Best {
 		m.best[w] = max(m.best[w], best)
 	}
+	m.learnCrashes(other.Faults)
 }
 
-// End forgets, when the last drain ends, all but the requests that a watch may have yet to show.
+// learnCrashes takes in which workloads were crashing already. A pod that another roll has just made has yet to show that.
+func (m *Memory) learnCrashes(faults map[snapshot.Workload]snapshot.Faults) {
+	for w, f := range faults {
+		if f.Crashing {
+			m.faults[w] = m.faults[w].And(snapshot.Faults{Crashing: true})
+		}
+	}
+}
+
+// End forgets, when the last drain ends, all but those crashes, and the requests that a watch may have yet to show.
 func (m *Memory) End() {
 	m.drains--
 	if m.drains == 0 {
 		next := NewMemory()
 		next.moves, next.marks, next.spending = m.moves, m.marks, m.spending
+		next.learnCrashes(m.faults)
 		*m = *next
 	}
 }

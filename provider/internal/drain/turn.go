@@ -64,7 +64,8 @@ func (d *decision) drain(n *snapshot.Node) {
 	emptied := d.emptiedAt(n)
 	if len(pods) == 0 && d.detached(n) && recovered && d.requireWhole(d.collateral(d.view, emptied.Add(longestBlip))) {
 		over := *n.Turn
-		over.Over, over.Onto, over.Emptied, over.Faults = true, d.plan.successor, emptied, d.faultsInTurn(n)
+		over.Over, over.Onto, over.Emptied = true, d.plan.successor, emptied
+		over.Faults, over.Restarting = d.faultsInTurn(n)
 		d.mark(n, Mark{Turn: &over, Left: len(left), Hostname: d.hostnameToShed(n)})
 	}
 }

@@ -2,6 +2,7 @@ package drainer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,15 +40,17 @@ func podPatch(client kubernetes.Interface, pod *snapshot.Pod) *rest.Request {
 // finishTime is enough for a load balancer to take one target and let another go, at AWS's default settings.
 const finishTime = 15 * time.Minute
 
-// finishSurges comes between a stop and its return, for the surges that cannot be undone.
+// finishSurges comes between a stop and its return, for the surges that cannot be undone. It outlasts a first Ctrl-C, but not drain.timeout.
 func (r *loop) finishSurges(ctx context.Context, changed <-chan struct{}) {
-	var pods []*snapshot.Pod
-	r.live.Locked(func(c *snapshot.Cluster) { pods = drain.Unfinished(c, r.memory, r.roll, time.Now()) })
-	if len(pods) == 0 || ctx.Err() != nil || r.roll.Expired != nil {
+	var unfinished []*snapshot.Pod
+	r.live.Locked(func(c *snapshot.Cluster) { unfinished = drain.Unfinished(c, r.memory, r.roll, time.Now()) })
+	if len(unfinished) == 0 || errors.Is(context.Cause(ctx), report.ErrTimeout) || r.roll.Expired != nil {
 		return
 	}
-	r.log.Info(report.Finishing(pods[0].String(), len(pods)-1))
-	ctx, cancel := context.WithTimeout(ctx, finishTime)
+	r.log.Info(report.Finishing(unfinished[0].String(), len(unfinished)-1, ctx.Err() != nil))
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithDeadline(r.lifetime, drain.Earliest(time.Now().Add(finishTime), deadline))
+	r.undoSurges(ctx) // first, since a CI job that was cancelled is killed within seconds
 	r.roll.Stopping = true
 	_ = r.run(ctx, drain.NewStallClock(r.roll, time.Now()), changed) // rejoinSurged names what this leaves
 	cancel()
@@ -56,17 +59,22 @@ func (r *loop) finishSurges(ctx context.Context, changed <-chan struct{}) {
 
 // rejoinSurged is for a stop. Outside its ReplicaSet, a pod would go on serving through any release.
 func (r *loop) rejoinSurged(ctx context.Context, stop *report.Stop) {
-	var pods, unfinished []*snapshot.Pod
-	r.live.Locked(func(c *snapshot.Cluster) {
-		unfinished = drain.Unfinished(c, r.memory, r.roll, time.Now())
-		pods = r.memory.Surged(c, r.roll, unfinished)
-	})
-	for _, pod := range unfinished {
+	for _, pod := range r.undoSurges(ctx) {
 		if !stop.CallsForRollback(r.roll.RollsBack) {
 			r.log.Warning(report.RunsTwice(pod.String()))
 		}
 	}
+}
+
+// undoSurges returns the pods of those that cannot be undone.
+func (r *loop) undoSurges(ctx context.Context) (unfinished []*snapshot.Pod) {
+	var pods []*snapshot.Pod
+	r.live.Locked(func(c *snapshot.Cluster) {
+		unfinished = drain.Unfinished(c, r.memory, r.roll, time.Now())
+		pods = r.memory.Surged(c, r.roll, unfinished)
+	})
 	r.giveBack(ctx, pods)
+	return unfinished
 }
 
 func (r *loop) giveBack(ctx context.Context, pods []*snapshot.Pod) {

@@ -67,6 +67,21 @@ const sizePrefix = "size="
 // AtSize is the Successor in the progress of such a group.
 func AtSize(size int) string { return sizePrefix + strconv.Itoa(size) }
 
+// resizing is the milestone of a group that the AWS provider is about to resize. Its Successor is the declared size alone.
+const resizing Milestone = "resizing"
+
+// Resizing notes that a run asks for a size, which state will not tell if the run is cut short.
+func Resizing(declared int) Entry {
+	return Progress{resizing, time.Now(), strconv.Itoa(declared)}.Entry()
+}
+
+// ResizeOf reads that note.
+func ResizeOf(g cloud.Group) (declared int, noted bool) {
+	p := progressOf(g)
+	declared, err := strconv.Atoi(p.Successor)
+	return declared, p.Milestone == resizing && err == nil
+}
+
 // ShrinkOf reads how far a group has come in shrinking. It is zero if that has not begun.
 func ShrinkOf(g cloud.Group) Progress {
 	if p := progressOf(g); strings.HasPrefix(p.Successor, sizePrefix) {

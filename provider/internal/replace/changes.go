@@ -12,8 +12,8 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
 
-// reasons predicts why the group will be replaced. The AWS provider has the last word.
-func (d decision) reasons() []string {
+// findReasons is only a prediction. The AWS provider has the last word.
+func (d decision) findReasons() []string {
 	if !d.Prior.HasGroup {
 		switch {
 		case len(d.Family.Standing()) == 0:

@@ -62,6 +62,8 @@ type Plan struct {
 	// Resize is nil unless the Drain is to size the group. Shrinks is true when that ends nodes.
 	Resize  *lineage.Resize
 	Shrinks bool
+	// ResizeToNote is nil unless the AWS provider is to size it. See lineage.Resizing.
+	ResizeToNote *int
 	// Relabels is nil unless the group stays, and its nodes get other labels.
 	Relabels *Relabelling
 	// Cause is the Reasons, or those of the roll that resumes or of the shrinking.
@@ -123,8 +125,10 @@ func (r Replacement) Course() drain.Course { return drain.CourseOnto(r.Waves) }
 
 // Decide says what a run is. Call it again whenever more has been observed.
 func Decide(r Request) Plan {
-	d := decision{r, r.Live()}
+	r.Prior = r.decision().withResizeCutShort()
+	d := r.decision()
 	plan := Plan{
+		ResizeToNote:    d.resizeToNote(),
 		Reasons:         d.reasons(),
 		UndoesEdit:      d.undoesEdit(),
 		TakeoverRefusal: d.checkTakeover(),
@@ -232,7 +236,7 @@ func (p Plan) Handover(current cloud.GroupRef) Handover {
 		return Handover{}
 	}
 	predecessors := r.Family.Predecessors(current, r.PriorGroup(), r.Prior.GroupOfDrain())
-	d := decision{r, r.Live()}
+	d := r.decision()
 	waves, resize := d.wavesAtBirth(), (*lineage.Resize)(nil)
 	if d.live != nil && d.live.GroupRef == current {
 		waves, resize = d.wavesOfLive(), p.Resize

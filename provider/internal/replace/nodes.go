@@ -73,7 +73,7 @@ func (managed) nodeTemplate(r Request, replacement Replacement) *drain.NodeTempl
 		Choices:  map[string][]string{},
 		SameSize: len(declared.InstanceTypes) == 1 && !replacement.NodeSizeChanges,
 	}
-	if original, rolling := (decision{r, r.Live()}).rollingFrom(); rolling { // state has the new group by now
+	if original, rolling := r.decision().rollingFrom(); rolling { // state has the new group by now
 		template.Dropped = append(template.Dropped, original.LabelKeys...)
 		template.SameSize = template.SameSize && slices.Equal(declared.InstanceTypes, original.InstanceTypes)
 	}

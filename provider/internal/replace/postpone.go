@@ -27,7 +27,7 @@ func (r Request) Postponed() Request {
 	slices.Sort(postponed)
 	r.Postpones, r.IgnoreChanges, r.ReplaceOnChanges = true, slices.Concat(r.IgnoreChanges, slices.Compact(postponed)), nil
 	for {
-		input, _ := r.Shape().harmfulEdit(decision{r, r.Live()})
+		input, _ := r.Shape().harmfulEdit(r.decision())
 		if input == "" || r.ignores(input) {
 			return r
 		}

@@ -3,6 +3,7 @@ package replace
 import (
 	"cmp"
 	"strings"
+	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
@@ -164,6 +165,14 @@ func (r Request) Cluster() cloud.ClusterRef {
 type decision struct {
 	Request
 	live *cloud.Group
+	// reasons predicts why the group will be replaced. Nearly every other answer depends on it.
+	reasons func() []string
+}
+
+func (r Request) decision() decision {
+	d := decision{Request: r, live: r.Live()}
+	d.reasons = sync.OnceValue(func() []string { return d.findReasons() })
+	return d
 }
 
 // defersEdits reports whether this run only takes the group over, from the plain

@@ -45,6 +45,34 @@ func (d decision) appliesSizeEdit() bool {
 	return d.sizeEdited() && !d.defersEdits() && !d.ignores(d.Shape().Desired)
 }
 
+// withResizeCutShort returns the prior state as it would be, had the last run to resize the group got as far as its Drain.
+// Otherwise, to put that edit back would be no edit.
+func (d decision) withResizeCutShort() Prior {
+	prior := d.Prior
+	if d.live == nil || !prior.HasDrain {
+		return prior
+	}
+	if asked, noted := lineage.ResizeOf(*d.live); noted {
+		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds())
+		if _, declared, _ := d.sizes(); value.Number(declared) != asked {
+			prior.Drain = prior.Drain.Set("declaredSize", property.New(float64(asked)))
+		}
+	}
+	return prior
+}
+
+// resizeToNote is the declared size, if the AWS provider is to resize the group, and the journal has room to say so.
+func (d decision) resizeToNote() *int {
+	_, declared, _ := d.sizes()
+	if _, sent := d.wantedSize(); !sent || d.resize() != nil || d.postponesSize() || declared.Secret() {
+		return nil
+	}
+	if _, noted := lineage.ResizeOf(*d.live); !noted && d.live.Tags[lineage.ProgressTag] != "" {
+		return nil
+	}
+	return new(value.Number(declared))
+}
+
 // raisesToBelow reports whether the edit raises the size, to less than an autoscaler has. To raise a number never shrinks a group.
 func (d decision) raisesToBelow(live int) bool {
 	if d.live != nil && d.live.Desired == 0 && len(d.reasons()) == 0 && d.wavesOfLive() == nil {

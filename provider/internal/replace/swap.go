@@ -32,7 +32,7 @@ func without(all, some []string) []string {
 
 // Swaps lists the edits that need nodes as Swaps. Some are of values that stand for no resource, such as an AMI type.
 func (r Request) Swaps() (swaps []Swap) {
-	d, inputs := decision{r, r.Live()}, r.Shape().replacing
+	d, inputs := r.decision(), r.Shape().replacing
 	for _, path := range attachmentInputs() {
 		if r.Postponed().ignores(path) || d.defersEdits() {
 			inputs = append(inputs, naming.Input{Path: path, Set: true, Sticky: true})
@@ -60,7 +60,7 @@ func texts(v property.Value) (found []string) {
 
 // EditsTemplate reports whether the program may ask for another launch template than the group has, or for another version.
 func (r Request) EditsTemplate() bool {
-	d := decision{r, r.Live()}
+	d := r.decision()
 	return slices.ContainsFunc(d.changed(slices.Concat(r.Shape().replacing, r.Shape().versions)), func(path string) bool {
 		return value.Covers([]string{"launchTemplate", mixedTemplate}, path)
 	})

@@ -56,11 +56,15 @@ func NotRejoined(pod string, cause error) string {
 }
 
 // Finishing is the line of a stop that has to finish some surges first.
-func Finishing(pod string, more int) string {
+func Finishing(pod string, more int, interrupted bool) string {
 	if more > 0 {
 		pod += fmt.Sprintf(" and %d more", more)
 	}
-	return "the roll is stopping, and first finishes the move of " + pod + ", since a load balancer sends to the replacement"
+	line := "the roll is stopping, and first finishes the move of " + pod + ", since a load balancer sends to the replacement"
+	if interrupted {
+		line += ". A second Ctrl-C leaves both pods serving until the next `pulumi up`"
+	}
+	return line
 }
 
 // RunsTwice warns of a surge that a stop could neither finish nor undo in time.

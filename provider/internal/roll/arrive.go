@@ -208,7 +208,7 @@ func (s *arriving) reopen(ctx context.Context) error {
 // takeLeavingBack erases the tags which say that the Drain's own group is on its way out.
 func (s *arriving) takeLeavingBack(ctx context.Context) error {
 	for _, key := range []string{lineage.TeardownTag, lineage.ProgressTag, lineage.SuccessorTag} {
-		if s.own.Tags[key] == "" {
+		if _, resizing := lineage.ResizeOf(s.own); s.own.Tags[key] == "" || key == lineage.ProgressTag && resizing {
 			continue
 		}
 		if err := s.world.Erase(ctx, s.own, key); err != nil {

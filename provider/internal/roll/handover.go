@@ -36,6 +36,8 @@ type handover struct {
 	course   drain.Course
 	// early is true when the pods move before the rest of the program is applied.
 	early bool
+	// sizeBeforeEnd is that of a group which shrinks, just before its surplus ends.
+	sizeBeforeEnd int
 }
 
 // locks holds the clusters' locks until a Drain returns, so that no other run comes between a drain, its soak and its rollback.

@@ -67,6 +67,11 @@ func (s *handover) end(ctx context.Context) error {
 	if !s.course.Shrinks {
 		return nil
 	}
+	capacity, err := s.world.Capacity(ctx, s.own)
+	if err != nil {
+		return err
+	}
+	s.sizeBeforeEnd = capacity.Desired
 	return s.runStage(ctx, drain.End)
 }
 

@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
@@ -18,9 +19,7 @@ func (s *arriving) resize(ctx context.Context) error {
 		return err
 	}
 	if capacity.Desired > want.Size {
-		shrink := s.handover
-		shrink.old, shrink.successor, shrink.course = lineage.Family{s.own}, nil, drain.Course{Shrinks: true, Size: want.Size}
-		err = shrink.completeWithNoSuccessor(ctx)
+		err = s.shrink(ctx, capacity.Desired, want.Size)
 	} else {
 		err = s.world.Grow(ctx, s.own, want.Size)
 	}
@@ -35,6 +34,23 @@ func (s *arriving) resize(ctx context.Context) error {
 		return err
 	}
 	return s.bound(ctx, latest, want.Min, want.Max)
+}
+
+// shrink leaves the nodes that an autoscaler adds meanwhile. If AWS has replaced one of the surplus, it goes round again for that.
+func (s *arriving) shrink(ctx context.Context, from, to int) error {
+	roll := s.handover
+	roll.old, roll.successor, roll.course = lineage.Family{s.own}, nil, drain.Course{Shrinks: true, Size: to}
+	if err := roll.completeWithNoSuccessor(ctx); err != nil {
+		return err
+	}
+	left, err := s.world.Capacity(ctx, s.own)
+	if err != nil || left.Desired <= to+max(0, roll.sizeBeforeEnd-from) {
+		return err
+	}
+	if err := cmp.Or(s.cluster.Forget(ctx, s.owner), roll.noteDraining(ctx), s.world.Trim(ctx, s.own)); err != nil {
+		return err
+	}
+	return roll.complete(ctx)
 }
 
 // completeWithNoSuccessor first squares the group's marks and its journal with the size that it is now to have.

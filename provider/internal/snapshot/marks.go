@@ -55,6 +55,8 @@ type Turn struct {
 	Yielded bool `json:"yielded,omitempty"`
 	// Faults holds those of the workloads that were not whole to begin with. It is set as the turn ends.
 	Faults map[Workload]Faults `json:"faults,omitempty"`
+	// Restarting lists those whose pods restarted on the old nodes too. It is set as the turn ends.
+	Restarting []Workload `json:"restarting,omitempty"`
 	// Emptied is when the last pod had left. It is set as the turn ends.
 	Emptied time.Time `json:"emptied,omitzero"`
 	// Onto names the successor at the time that the turn ended.
