@@ -24,6 +24,7 @@ import (
 // construct is one component in one run: decode, read state and AWS, decide, check, register.
 func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	self := run.follow(siblingURN(req, req.GetType()), req.GetDependencies())
+	defer self.announce(nil)
 	declared, err := decode(ctx, e, req)
 	if err != nil {
 		return nil, err
@@ -38,7 +39,8 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	if err != nil {
 		return nil, err
 	}
-	plan, file := wanted, run.report(c.urn)
+	self.announce(creationOf(groups, wanted))
+	plan, file, around := wanted, run.report(c.urn), surroundings{run, stack.stackState, self, groups.Cluster()}
 	wait, err := awaitTurn(ctx, run, c, groups, plan)
 	if err != nil {
 		return nil, err
@@ -49,6 +51,9 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	if wait.why != "" {
 		groups.Request, self.postponed = groups.Postponed(), len(wanted.NodeEdits) > 0
 		plan = replace.Decide(groups.Request)
+	}
+	if err := groups.CheckArchitecture(ctx, wanted); err != nil {
+		return nil, err
 	}
 	if !groups.Preview && self.hasWaited() { // an autoscaler may have resized the group meanwhile
 		if plan, err = groups.Replan(ctx, run.sites); cmp.Or(err, plan.Refusal) != nil {
@@ -61,6 +66,9 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 			return nil, fmt.Errorf("the roll has not begun: %w", err)
 		}
 		plan = replace.Decide(groups.Request) // the new group's tags pass over what was discarded
+		if err := preview.Check(ctx, groups, plan, file, around); err != nil {
+			return nil, fmt.Errorf("the roll has not begun: %w", err)
+		}
 	}
 
 	if plan.Replacement.Course().HasNoSpare() && !groups.Preview {
@@ -100,11 +108,16 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 		return nil, errNotAdopted(c.kind, groups.PriorGroup().Name)
 	}
 	var verdict error
+	told := preview.Context{NewGroup: group.id == "", Earlier: self.steps(), Stack: around}
 	if self.postponed && group.id != "" {
-		_, verdict = preview.Tell(ctx, groups, wanted, file, preview.Context{NewGroup: wanted.Action.Replaces(), Postponed: true})
+		told.NewGroup, told.Postponed = wanted.Action.Replaces(), true
+		self.forecast, verdict = preview.Tell(ctx, groups, wanted, file, told)
 		notePostponed(file, groups, wanted.NodeEdits, wait)
 	} else {
-		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, preview.Context{NewGroup: group.id == "", Earlier: self.steps()})
+		self.forecast, verdict = preview.Tell(ctx, groups, plan, file, told)
+	}
+	for _, line := range run.previews.add(c.prior.drainURN, self.forecast, stack.stackState) {
+		groups.Log.Info(line)
 	}
 	if err := cmp.Or(handOver(ctx, run, c, groups, plan, group.urn, arn), verdict); err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -29,6 +30,10 @@ type link struct {
 	postponed bool
 	// forecast is nil unless a preview has found that it rolls.
 	forecast *preview.Step
+	// planned is closed once creation is known. That is nil unless the run makes the component's first group.
+	planned   chan struct{}
+	announced sync.Once
+	creation  *creation
 	// arrival is nil unless its new Drain has left a roll for the old one to finish.
 	arrival *roll.Arrival
 
@@ -40,7 +45,7 @@ type link struct {
 
 // link returns a component's.
 func (r *run) link(component resource.URN) *link {
-	shared, _ := r.links.LoadOrStore(component, &link{urn: component})
+	shared, _ := r.links.LoadOrStore(component, &link{urn: component, planned: make(chan struct{})})
 	return shared.(*link)
 }
 
@@ -138,4 +143,31 @@ func (l *link) steps() (steps []*preview.Step) {
 		}
 	}
 	return steps
+}
+
+// previews gathers the rolls of a preview, so that their order is told once.
+type previews struct {
+	mu    sync.Mutex
+	steps []*preview.Step
+	// seen holds the Drain in state of each component that has had its preview.
+	seen map[resource.URN]bool
+}
+
+// add takes a component's roll, or nil. It returns the order once every component in state has come. No other can roll.
+func (p *previews) add(drain resource.URN, step *preview.Step, state stackState) (order []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.seen == nil {
+		p.seen = map[resource.URN]bool{}
+	}
+	if p.seen[drain] = true; step != nil {
+		p.steps = append(p.steps, step)
+	}
+	for urn := range state.ofType(drainType) {
+		if !p.seen[urn] {
+			return nil
+		}
+	}
+	order, p.steps = preview.Order(p.steps), nil
+	return order
 }

@@ -24,6 +24,9 @@ func (r *run) report(component resource.URN) *report.File {
 func openReport(f *report.File, groups *survey.Component, plan replace.Plan) {
 	f.Edit(func(d *report.Document) {
 		d.Preview, d.Outcome, d.Message = groups.Preview, report.NoRoll, ""
+		if !groups.Inputs.Get("clusterName").Secret() {
+			d.Cluster = groups.Cluster().Name
+		}
 		if !plan.Action.Replaces() && !plan.Resumes && !plan.Shrinks {
 			return
 		}

@@ -36,7 +36,8 @@ type run struct {
 	rolls   *roll.Coordinator
 	reports report.Files
 	// links holds a *link for each component's URN.
-	links sync.Map
+	links    sync.Map
+	previews previews
 	// interrupted ends with the first Ctrl-C. The engine cancels no Construct.
 	interrupted context.Context
 	interrupt   context.CancelFunc

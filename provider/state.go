@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
@@ -18,7 +19,7 @@ import (
 )
 
 // stackState holds the stack's resources when the run began, with the outputs of its node
-// groups, Drains and Claims, and the identifiers of its other AWS resources.
+// groups, Drains and Claims, the identifiers of its other AWS resources, and the names of its workloads.
 // Those that await deletion are not in it.
 type stackState map[resource.URN]property.Map
 
@@ -42,7 +43,9 @@ func readStackState(ctx context.Context, e *engine, req *pulumirpc.ConstructRequ
 	state := stackState{}
 	for urn, entry := range value.Object(result.Get("outputs")).All {
 		outputs := value.Object(value.Object(entry).Get("outputs"))
-		if kind := value.Text(value.Object(entry).Get("type")); !slices.Contains([]string{nodeGroupType, asgType, drainType, claimType}, kind) {
+		if kind := value.Text(value.Object(entry).Get("type")); strings.HasPrefix(kind, "kubernetes:") && !strings.HasPrefix(kind, "kubernetes:core/") {
+			outputs = workloadsOf(outputs)
+		} else if !slices.Contains([]string{nodeGroupType, asgType, drainType, claimType}, kind) {
 			outputs = identifiers(kind, outputs)
 		}
 		state[resource.URN(urn)] = outputs

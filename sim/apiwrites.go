@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
+	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
@@ -104,6 +105,7 @@ func (w *World) update(stored, next object, r Request) *apierrors.StatusError {
 	case *corev1.Node:
 		if cordoned := next.(*corev1.Node).Spec.Unschedulable; cordoned != before.Spec.Unschedulable {
 			w.note("%s %s", map[bool]string{true: "cordons", false: "uncordons"}[cordoned], before.Name)
+			r.run.firstCordon = cmp.Or(r.run.firstCordon, time.Now())
 		}
 	}
 	reflect.ValueOf(stored).Elem().Set(reflect.ValueOf(next).Elem())

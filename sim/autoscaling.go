@@ -22,6 +22,7 @@ type account struct {
 	alarmLacksData bool
 	// neverJoin and noCapacity befall the instances that are launched while they are set.
 	neverJoin, noCapacity bool
+	limits                Limits
 	autoscaler
 }
 
@@ -33,9 +34,9 @@ type group struct {
 	generation int
 	created    time.Time
 	// spared are the instances that had failed to join when a shrink last ended a working node.
-	spared []*instance
-	image  int
-	role   string
+	spared     []*instance
+	image      int
+	role, pool string
 	// managed is nil for a self-managed group.
 	managed *nodegroup
 
@@ -92,7 +93,7 @@ func (i *instance) String() string {
 // reconcileGroup is Auto Scaling: it launches in the emptiest zone, scales in from the fullest, and evens the zones out.
 func (w *World) reconcileGroup(g *group) {
 	running := g.running()
-	canLaunch := g.does("Launch") && !w.noCapacity
+	canLaunch := g.does("Launch") && w.hasRoomForAnInstance()
 	switch {
 	case len(running) < g.desired && canLaunch:
 		w.launch(g)

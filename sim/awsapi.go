@@ -122,7 +122,16 @@ func (w *World) serveOthers(input any) (any, error) {
 	case *sts.GetCallerIdentityInput:
 		return &sts.GetCallerIdentityOutput{Account: new(accountID)}, nil
 	case *servicequotas.GetServiceQuotaInput:
-		return &servicequotas.GetServiceQuotaOutput{Quota: &quotatypes.ServiceQuota{Value: new(30.0)}}, nil
+		quota := map[string]int{"eks": 30, "ec2": cmp.Or(w.limits.VCPUs, 10_000)}[*in.ServiceCode]
+		return &servicequotas.GetServiceQuotaOutput{Quota: &quotatypes.ServiceQuota{Value: new(float64(quota))}}, nil
+	case *ec2.DescribeInstanceTypeOfferingsInput:
+		out := &ec2.DescribeInstanceTypeOfferingsOutput{}
+		for _, zone := range zones {
+			if zone != w.limits.ZoneWithoutARM || !isARM(in.Filters[0].Values[0]) {
+				out.InstanceTypeOfferings = append(out.InstanceTypeOfferings, ec2types.InstanceTypeOffering{Location: &zone})
+			}
+		}
+		return out, nil
 	case *cloudwatch.DescribeAlarmsInput:
 		alarm := cwtypes.MetricAlarm{AlarmName: new(AlarmName), StateValue: cwtypes.StateValueOk}
 		if !w.alarmSince.IsZero() {
@@ -134,7 +143,8 @@ func (w *World) serveOthers(input any) (any, error) {
 	case *ec2.DescribeSubnetsInput:
 		out := &ec2.DescribeSubnetsOutput{}
 		for _, id := range in.SubnetIds {
-			out.Subnets = append(out.Subnets, ec2types.Subnet{SubnetId: &id, AvailabilityZone: new(strings.TrimPrefix(id, "subnet-"))})
+			zone := strings.TrimPrefix(id, "subnet-")
+			out.Subnets = append(out.Subnets, ec2types.Subnet{SubnetId: &id, AvailabilityZone: &zone, AvailableIpAddressCount: new(int32(w.freeAddresses(zone)))})
 		}
 		return out, nil
 	case *ec2.DescribeLaunchTemplateVersionsInput:
@@ -147,7 +157,9 @@ func (w *World) serveOthers(input any) (any, error) {
 	case *ec2.DescribeInstancesInput:
 		return &ec2.DescribeInstancesOutput{Reservations: []ec2types.Reservation{{Instances: w.describeInstances()}}}, nil
 	case *ec2.DescribeInstanceTypesInput:
+		arch := map[bool]ec2types.ArchitectureType{true: "arm64", false: "x86_64"}[isARM(string(in.InstanceTypes[0]))]
 		return &ec2.DescribeInstanceTypesOutput{InstanceTypes: []ec2types.InstanceTypeInfo{{
+			InstanceType: in.InstanceTypes[0], ProcessorInfo: &ec2types.ProcessorInfo{SupportedArchitectures: []ec2types.ArchitectureType{arch}},
 			VCpuInfo: &ec2types.VCpuInfo{DefaultVCpus: new(int32(nodeMilliCPU / 1000))}, MemoryInfo: &ec2types.MemoryInfo{SizeInMiB: new(int64(16384))},
 		}}}, nil
 	}
@@ -165,7 +177,14 @@ func (w *World) describeInstances() (instances []ec2types.Instance) {
 			tags = append(tags, ec2types.Tag{Key: new("eks:nodegroup-name"), Value: &g.name})
 		}
 		for _, i := range filter(g.instances, func(i *instance) bool { return !i.off }) {
-			instances = append(instances, ec2types.Instance{InstanceId: &i.id, Tags: tags})
+			instances = append(instances, ec2types.Instance{
+				InstanceId: &i.id, Tags: tags, InstanceType: instanceType, SubnetId: new("subnet-" + i.zone),
+				CpuOptions: &ec2types.CpuOptions{CoreCount: new(int32(nodeVCPUs / 2)), ThreadsPerCore: new(int32(2))},
+				NetworkInterfaces: []ec2types.InstanceNetworkInterface{{
+					Attachment:         &ec2types.InstanceNetworkInterfaceAttachment{DeviceIndex: new(int32(0))},
+					PrivateIpAddresses: make([]ec2types.InstancePrivateIpAddress, nodeAddresses),
+				}},
+			})
 		}
 	}
 	return instances

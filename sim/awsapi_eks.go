@@ -18,7 +18,7 @@ const (
 var subnets = []string{"subnet-" + zones[0], "subnet-" + zones[1], "subnet-" + zones[2]}
 
 // amiTypes has a managed group's for each Component.Image.
-var amiTypes = []string{1: "AL2_x86_64", 2: "AL2023_x86_64_STANDARD", 3: "BOTTLEROCKET_x86_64"}
+var amiTypes = []string{1: "AL2_x86_64", 2: "AL2023_x86_64_STANDARD", 3: "BOTTLEROCKET_x86_64", 4: "AL2023_ARM_64_STANDARD"}
 
 func (g *group) nodegroupARN() string {
 	return "arn:aws:eks:" + region + ":" + accountID + ":nodegroup/" + clusterName + "/" + g.name + "/uuid"
@@ -97,7 +97,7 @@ func describeNodegroup(g *group) *types.Nodegroup {
 		NodegroupName: &g.name, NodegroupArn: new(g.nodegroupARN()), Status: m.status, CreatedAt: &g.created, Tags: maps.Clone(m.tags),
 		AmiType: types.AMITypes(amiTypes[g.image]), Version: new(kubernetesVersion), ReleaseVersion: new(releaseOf(g.image)),
 		CapacityType: types.CapacityTypesOnDemand, InstanceTypes: []string{instanceType}, DiskSize: new(int32(20)), NodeRole: &g.role, Subnets: subnets,
-		Labels: map[string]string{PoolLabel: g.component.Name, OursLabel: "true"},
+		Labels: map[string]string{PoolLabel: g.pool, OursLabel: "true"},
 		ScalingConfig: &types.NodegroupScalingConfig{
 			MinSize: new(int32(m.sizes[0])), DesiredSize: new(int32(m.sizes[1])), MaxSize: new(int32(m.sizes[2])),
 		},

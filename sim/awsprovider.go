@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -167,7 +168,7 @@ func (m monitor) createGroup(old, next *stored) (err error) {
 func (w *World) newGroup(c *Component, config attributes) *group {
 	c.generations++
 	sizes := sizesOf(config)
-	g := &group{component: c, generation: c.generations, created: time.Now(), min: sizes[0], desired: sizes[1], max: sizes[2], tags: tagsOf(config)}
+	g := &group{component: c, pool: cmp.Or(c.Pool, c.Name), generation: c.generations, created: time.Now(), min: sizes[0], desired: sizes[1], max: sizes[2], tags: tagsOf(config)}
 	if c.SelfManaged {
 		g.name, g.image = w.name(config["namePrefix"].(string)), must(strconv.Atoi(config["launchTemplate"].(attributes)["version"].(string)))
 	} else {

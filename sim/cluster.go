@@ -24,9 +24,10 @@ type cluster struct {
 	apiBackAt time.Time
 	refusal   func(Request) *apierrors.StatusError
 
-	nodes     []*node
-	workloads []*Workload
-	budgets   []*budget
+	nodes      []*node
+	sickImages []int
+	workloads  []*Workload
+	budgets    []*budget
 	// deploying is the story's own, and needs no lock.
 	deploying bool
 }

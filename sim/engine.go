@@ -197,8 +197,10 @@ func (s *stored) dependsOn(other *stored) bool {
 }
 
 func (r *Run) delete(s *stored) (err error) {
+	var relieved bool // its roll ended when the next in a chain began
 	switch s.urn.Type() {
 	case drainType, claimType:
+		r.world.read(func() { relieved = !r.world.hasInstances(s) })
 		err = r.plugin(s.version).Children().Delete(r.patient, pgo.DeleteRequest{ID: s.id, Urn: s.urn, Properties: s.outputs, OldInputs: s.inputs})
 	case nodeGroupType, scalingType:
 		r.deleteGroup(s)
@@ -209,7 +211,7 @@ func (r *Run) delete(s *stored) (err error) {
 		if err == nil && r.alive.Err() == nil {
 			r.stack.state = without(r.stack.state, s)
 		}
-		if s.urn.Type() == drainType && r.world.hasInstances(s) { // or its roll ended when the next in a chain began
+		if s.urn.Type() == drainType && !relieved {
 			r.lastWord = time.Now()
 		}
 	})
@@ -219,7 +221,8 @@ func (r *Run) delete(s *stored) (err error) {
 // hasInstances reports whether a Drain's group has.
 func (w *World) hasInstances(drain *stored) bool {
 	arn, _ := plain(drain.inputs)["groupArn"].(string)
-	return slices.ContainsFunc(w.groups, func(g *group) bool { return strings.Contains(arn+"/", "/"+g.name+"/") && len(g.running()) > 0 })
+	parts := strings.FieldsFunc(arn, func(r rune) bool { return strings.ContainsRune("/:@#?| ", r) })
+	return slices.ContainsFunc(w.groups, func(g *group) bool { return slices.Contains(parts, g.name) && len(g.running()) > 0 })
 }
 
 // refresh reads the groups anew, and forgets that any resource's last step failed.

@@ -38,6 +38,7 @@ func programFeatures() []feature {
 		}},
 		{name: "one-node", odds: 0.5, shape: func(s *story) { s.workers.Size = 1 }},
 		{name: "more-nodes", odds: 2, shape: func(s *story) { s.workers.Size = 4 + s.pick("more-nodes", 2) }},
+		{name: "many-nodes", odds: 0.4, shape: func(s *story) { s.workers.Size = 8 }}, // so that the pace ramps
 		{name: "min-size", odds: 1, shape: func(s *story) { s.each(func(c *Component) { c.Min = c.Size - 1 }) }},
 		{name: "self-managed", odds: 3, shape: func(s *story) { s.each(func(c *Component) { c.SelfManaged = s.pick(c.Name, 4) > 0 }) }},
 		{name: "serial", odds: 1, shape: func(s *story) { s.stack.Serial = true }},
@@ -47,7 +48,7 @@ func programFeatures() []feature {
 		{name: "no-spare", odds: 1, shape: set("maxExtraNodes", 0)},
 		{name: "pace", odds: 2, shape: func(s *story) { s.each(func(c *Component) { c.Pace = 2 + s.pick("pace", 3) }) }},
 		{name: "soak", odds: 1.5, shape: set("soak", "5m")},
-		{name: "rollback", odds: 2, shape: set("rollback", true)},
+		{name: "no-rollback", odds: 2, shape: set("rollback", false)},
 		{name: "surge", odds: 0.7, shape: set("surge", true)},
 		{name: "by-zone", odds: 0.5, shape: set("byZone", true)},
 		{name: "canary", odds: 1, stops: true, shape: func(s *story) { s.workers.Drain["pauseAfter"] = 1 }},
@@ -119,14 +120,16 @@ func workloadFeatures() []feature {
 
 // awkwardFeatures has the workloads that must stop a roll, and the images that break some.
 func awkwardFeatures() []feature {
-	blocks := func(name string, wl Workload, then func(*story, *Workload)) feature {
+	blocks := func(name string, wl Workload, then ...func(*story, *Workload)) feature {
 		return feature{name: name, odds: 0.25, stops: true, deploy: func(s *story) {
 			blocker := s.run(name, wl)
-			s.afterStart = append(s.afterStart, func() { then(s, blocker) })
+			s.certainStops = append(s.certainStops, blocker)
+			for _, spoil := range then {
+				s.afterStart = append(s.afterStart, func() { spoil(s, blocker) })
+			}
 			s.cures = append(s.cures, func() { s.Delete(blocker) })
 		}}
 	}
-	nothing, certain := func(*story, *Workload) {}, func(s *story, wl *Workload) { s.certainStops = append(s.certainStops, wl) }
 	ails := func(name string, odds float64, ailment Ailment) feature {
 		return feature{name: name, odds: odds, stops: true, deploy: func(s *story) {
 			for _, wl := range s.deployed {
@@ -138,11 +141,11 @@ func awkwardFeatures() []feature {
 		}}
 	}
 	return []feature{
-		blocks("bare", Workload{Kind: Bare, Replicas: 1}, certain),
-		blocks("host-data", Workload{Replicas: 2, HostPath: "/data"}, certain),
-		blocks("local-volume", Workload{Kind: StatefulSet, Replicas: 2, Volume: true, Local: true}, certain),
-		blocks("held", Workload{Replicas: 1, Annotations: map[string]string{"karpenter.sh/do-not-disrupt": "true"}}, nothing),
-		blocks("refuses-surge", Workload{Replicas: 1, RefusesSurge: true}, nothing),
+		blocks("bare", Workload{Kind: Bare, Replicas: 1}),
+		blocks("host-data", Workload{Replicas: 2, HostPath: "/data"}),
+		blocks("local-volume", Workload{Kind: StatefulSet, Replicas: 2, Volume: true, Local: true}),
+		blocks("held", Workload{Replicas: 1, Annotations: map[string]string{"karpenter.sh/do-not-disrupt": "true"}}),
+		blocks("refuses-surge", Workload{Replicas: 1, RefusesSurge: true}),
 		blocks("deleted-claim", Workload{Kind: StatefulSet, Replicas: 1, Volume: true}, func(s *story, wl *Workload) { s.DeleteClaim(wl, 0) }),
 		blocks("restricted", Workload{Namespace: "vault", Kind: StatefulSet, Replicas: 1}, func(s *story, _ *Workload) { s.Restrict("vault", true) }),
 		{name: "zero-budget", odds: 0.7, stops: true, deploy: func(s *story) {
@@ -150,7 +153,16 @@ func awkwardFeatures() []feature {
 			s.relax = func() { s.Edit(db, func() { s.tell("someone relaxes the budget of %s", db); db.MinAvailable = 0 }) }
 			s.cures = append(s.cures, s.relax)
 		}},
+		{name: "sick-image", odds: 0.4, stops: true, deploy: func(s *story) {
+			s.Sicken(2)
+			s.cures = append(s.cures, func() { s.Sicken() })
+		}},
+		{name: "tight-quota", odds: 0.4, stops: true, deploy: func(s *story) {
+			s.read(func() { s.limits.VCPUs = nodeVCPUs * (2 + s.countInstances(func(*instance) bool { return true })) })
+			s.cures = append(s.cures, func() { s.Limit(Limits{}) })
+		}},
 		ails("bad-image", 1.5, Crashes),
+		ails("fails-probe", 0.7, FailsProbe),
 		ails("fails-late", 0.7, FailsLate),
 		ails("flaps", 0.5, Flaps),
 	}

@@ -22,8 +22,8 @@ type judge struct {
 // verdicts is what the judge keeps of a run.
 type verdicts struct {
 	goingBack, created bool
-	// lastWord is when the product last returned to Pulumi.
-	lastWord time.Time
+	// firstCordon is when the product first closed a node, and lastWord when it last returned to Pulumi.
+	firstCordon, lastWord time.Time
 }
 
 const (

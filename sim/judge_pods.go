@@ -196,6 +196,9 @@ func (j *judge) moveBegins(p *pod, r *Run) {
 	if declared && newest != g && c.Drain["maxExtraNodes"] != 0 && j.lastAccident.IsZero() && !slices.ContainsFunc(newest.instances, (*instance).isReady) {
 		j.fault(UnhealthySuccessor, "%s moves, and %s has no Ready node", p, newest)
 	}
+	if declared && c.Drain["maxExtraNodes"] != 0 && !p.node.sick && slices.Contains(j.sickImages, newest.image) {
+		j.fault(UnhealthySuccessor, "%s moves, and the nodes of %s have NetworkingReady=False", p, newest)
+	}
 }
 
 func (i *instance) isReady() bool { return i.node != nil && i.node.condition() == corev1.ConditionTrue }

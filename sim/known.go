@@ -26,7 +26,5 @@ func (k known) covers(p Plot, breach Breach) bool {
 }
 
 func knownFailures() []known {
-	return []known{
-		{"A roll that is sure to stop creates its group", LateRefusal, nil},
-	}
+	return nil
 }

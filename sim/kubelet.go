@@ -131,7 +131,10 @@ func (w *World) startContainer(p *pod) {
 		w.crash(p)
 		return
 	}
-	p.up = true
+	if p.up && p.ailment == FailsProbe {
+		w.judge.crashed(p)
+	}
+	p.up = p.ailment != FailsProbe
 	p.Status.ContainerStatuses[0].State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
 	w.reportStatus(p)
 	switch {
@@ -139,7 +142,7 @@ func (w *World) startContainer(p *pod) {
 		w.later(p, w.takes(lateFailure, p.Name), w.crash)
 	case p.ailment == Flaps:
 		w.later(p, w.takes(flapUp, p.Name), w.crash)
-	case p.workload.Kind == Job:
+	case p.workload.Kind == Job && p.up:
 		w.later(p, p.workload.RunsFor, w.complete)
 	}
 }

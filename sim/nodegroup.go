@@ -24,7 +24,7 @@ func (g *group) sizes() [3]int { return [3]int{g.min, g.desired, g.max} }
 // reconcileNodegroup is EKS's watch over a group.
 func (w *World) reconcileNodegroup(g *group) {
 	m := g.managed
-	short := len(g.running()) < g.desired && w.noCapacity
+	short := len(g.running()) < g.desired && !w.hasRoomForAnInstance()
 	switch {
 	case m.status != ekstypes.NodegroupStatusCreating:
 	case count(g.instances, func(i *instance) bool { return i.node != nil && i.node.ready() }) >= g.desired:
@@ -37,7 +37,7 @@ func (w *World) reconcileNodegroup(g *group) {
 	}
 	if m.status == ekstypes.NodegroupStatusActive && short {
 		m.status, m.issue = ekstypes.NodegroupStatusDegraded, ekstypes.NodegroupIssueCodeAsgInstanceLaunchFailures
-	} else if m.status == ekstypes.NodegroupStatusDegraded && !w.noCapacity {
+	} else if m.status == ekstypes.NodegroupStatusDegraded && w.hasRoomForAnInstance() {
 		m.status, m.issue = ekstypes.NodegroupStatusActive, ""
 	}
 	switch {

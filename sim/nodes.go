@@ -15,11 +15,11 @@ import (
 type node struct {
 	*corev1.Node
 	// group and instance are nil for a node that no stack has made.
-	group    *group
-	instance *instance
-	image    int
-	alive    bool
-	pods     []*pod
+	group       *group
+	instance    *instance
+	image       int
+	alive, sick bool
+	pods        []*pod
 	// lastOutput is when the last pod ended whose logs are on it.
 	lastOutput time.Time
 }
@@ -57,7 +57,7 @@ func (w *World) AddKarpenterNodes(nodes int) {
 // join registers an instance's node.
 func (w *World) join(i *instance) {
 	g := i.group
-	labels := map[string]string{PoolLabel: g.component.Name, OursLabel: "true"}
+	labels := map[string]string{PoolLabel: g.pool, OursLabel: "true"}
 	if g.managed != nil {
 		labels[groupLabel] = g.name
 	}
@@ -96,6 +96,25 @@ func (w *World) addNode(instance, zone string, labels map[string]string) *node {
 
 func (w *World) setCondition(n *node, status corev1.ConditionStatus) {
 	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: metav1.Now()}}
+	w.monitor(n)
+}
+
+// Sicken has EKS's monitoring agent report a fault on every node with one of some images, and on no other. They stay Ready.
+func (w *World) Sicken(images ...int) {
+	w.do(func() {
+		w.sickImages = images
+		for _, n := range w.nodes {
+			w.monitor(n)
+		}
+	})
+}
+
+func (w *World) monitor(n *node) {
+	networking := corev1.NodeCondition{Type: "NetworkingReady", Status: corev1.ConditionTrue}
+	if n.sick = slices.Contains(w.sickImages, n.image); n.sick {
+		networking.Status = corev1.ConditionFalse
+	}
+	n.Status.Conditions = append(n.Status.Conditions[:1], networking)
 	w.put(n.Node)
 }
 

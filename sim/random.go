@@ -233,7 +233,8 @@ func (s *story) setWindows() {
 
 // mustStop reports whether the first roll of the one group there is has a pod that can never move.
 func (s *story) mustStop() bool {
-	return len(s.certainStops) > 0 && s.commands == 1 && len(s.components()) == 1 && !s.has("karpenter-nodes")
+	blind := s.has("api-outage") || s.has("aws-outage")
+	return len(s.certainStops) > 0 && s.commands == 1 && len(s.components()) == 1 && !s.has("karpenter-nodes") && !blind
 }
 
 // calm reports whether nothing in the story gives a command a good reason to fail.

@@ -143,9 +143,9 @@ func (s scene) awaitActive(c *Component) (g *group) {
 	return g
 }
 
-// crashOnImage2 has a workload's pods there crash from now on, or no longer. It returns once they have.
-func (s scene) crashOnImage2(wl *Workload, crashes bool) {
-	s.Edit(wl, func() { wl.Ails, wl.BadImages = Crashes, map[bool][]int{true: {2}}[crashes] })
+// breakOnImage2 has a workload's pods there fail their probes from now on, or no longer. It returns once they have.
+func (s scene) breakOnImage2(wl *Workload, broken bool) {
+	s.Edit(wl, func() { wl.Ails, wl.BadImages = FailsProbe, map[bool][]int{true: {2}}[broken] })
 	time.Sleep(podStart.most + time.Second)
 }
 
@@ -238,6 +238,7 @@ type runReport struct {
 	Outcome  string
 	Cause    []string
 	Blockers []struct{ Code string }
+	Forecast struct{ LeastSeconds, MostSeconds, PeakNodes int }
 }
 
 func (r runReport) codes() (codes []string) {

@@ -30,7 +30,7 @@ type Stack struct {
 type Component struct {
 	Name        string
 	SelfManaged bool
-	// Image is 1, 2 or 3: an amiType, or a version of the launch template.
+	// Image is 1, 2 or 3: an amiType, or a version of the launch template. 4 is an amiType for ARM.
 	Image          int
 	Min, Size, Max int
 	// Pace is updateConfig.maxUnavailable.
@@ -41,6 +41,8 @@ type Component struct {
 	Window *Window
 	// DependsOn is that option.
 	DependsOn *Component
+	// InstanceType is a managed group's, if it has another than usual, and Pool its PoolLabel.
+	InstanceType, Pool string
 	// Role counts the replacements of the resource behind a managed group's nodeRoleArn.
 	Role int
 
@@ -164,8 +166,8 @@ func (c *Component) inputs() map[string]any {
 	}
 	maps.Copy(inputs, map[string]any{
 		"scalingConfig": map[string]any{"minSize": c.Min, "desiredSize": c.Size, "maxSize": c.Max}, "subnetIds": subnets,
-		"amiType": amiTypes[c.Image], "instanceTypes": []string{instanceType}, "nodeRoleArn": c.roleARN(),
-		"labels": map[string]any{PoolLabel: c.Name, OursLabel: "true"},
+		"amiType": amiTypes[c.Image], "instanceTypes": []string{cmp.Or(c.InstanceType, instanceType)}, "nodeRoleArn": c.roleARN(),
+		"labels": map[string]any{PoolLabel: cmp.Or(c.Pool, c.Name), OursLabel: "true"},
 	})
 	return inputs
 }

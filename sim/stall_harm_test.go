@@ -12,7 +12,7 @@ import (
 func TestPodsThatNeverGetReadyStopTheRollAfterOneStep(t *testing.T) {
 	act(t, func(s scene) {
 		api := s.Run(&Workload{Name: "api", Replicas: 3, OnePerNode: true})
-		s.crashOnImage2(api, true)
+		s.breakOnImage2(api, true)
 
 		s.expectStall(s.migrate().Up(), "Deployment shop/api: 2 of 3 pods are Ready", "(0 of 3 nodes drained)")
 		// A run that knows nothing of the last one must not take a second step.
@@ -30,7 +30,7 @@ func TestACanaryThatFailsDuringThePause(t *testing.T) {
 	act(t, func(s scene) {
 		api := s.Run(&Workload{Name: "api", Replicas: 3, OnePerNode: true})
 		s.migrate("pauseAfter", 1).Up().Fails(t, "paused")
-		s.crashOnImage2(api, true)
+		s.breakOnImage2(api, true)
 
 		s.expectStall(s.set("pauseAfter", nil).Up(), "Deployment shop/api: 2 of 3")
 		require.Equal(t, 1, s.moves())
@@ -44,7 +44,7 @@ func TestACanaryThatDiesInThePauseIsNoSuccess(t *testing.T) {
 	act(t, func(s scene) {
 		canary := s.Run(&Workload{Name: "canary", Replicas: 1})
 		s.migrate("pauseAfter", 1).Up().Fails(t, "paused")
-		s.crashOnImage2(canary, true)
+		s.breakOnImage2(canary, true)
 
 		s.expectStall(s.set("pauseAfter", nil).Up(), "Deployment shop/canary: 0 of 1 pods are Ready")
 		s.expectFirstStanding()
@@ -57,7 +57,7 @@ func TestACanaryThatDiesInThePauseIsNoSuccess(t *testing.T) {
 func TestAFloorOutlastsAReclaimedNode(t *testing.T) {
 	act(t, func(s scene) {
 		api := s.Run(&Workload{Name: "api", Replicas: 3, OnePerNode: true})
-		s.crashOnImage2(api, true)
+		s.breakOnImage2(api, true)
 		s.expectStall(s.migrate().Up(), "2 of 3 pods are Ready")
 		inTurn := filter(s.nodesOf(s.first), func(n *node) bool { return n.Annotations["eksroll.io/turn"] != "" })
 		require.Len(t, inTurn, 1)
@@ -76,7 +76,7 @@ func TestAFloorOutlastsAReclaimedNode(t *testing.T) {
 func TestARevertRecoversOneReplicaUnderABudgetOfOne(t *testing.T) {
 	act(t, func(s scene) {
 		solo := s.Run(&Workload{Name: "solo", Replicas: 1, Recreate: true, MaxUnavailable: 1})
-		s.crashOnImage2(solo, true)
+		s.breakOnImage2(solo, true)
 		s.expectStall(s.migrate().Up(), "Deployment shop/solo: 0 of 1 pods are Ready")
 
 		s.revert().Up().Succeeds(t)
@@ -88,7 +88,7 @@ func TestARevertRecoversOneReplicaUnderABudgetOfOne(t *testing.T) {
 func TestPodsThatNeverBecomeReadyGoBack(t *testing.T) {
 	goBack := func(s scene) (web, api *Workload) {
 		web, api = s.runWeb(), s.runAPI()
-		s.crashOnImage2(web, true)
+		s.breakOnImage2(web, true)
 		s.expectStall(s.migrate("rollback", true).Up(), "shop/web", rolledBack)
 		s.expectBack(web, api)
 		require.Equal(s.t, 2, s.Tally(web).Moves)
@@ -107,7 +107,7 @@ func TestPodsThatNeverBecomeReadyGoBack(t *testing.T) {
 		act(t, func(s scene) {
 			web, api := goBack(s)
 			tried := s.newest()
-			s.crashOnImage2(web, false)
+			s.breakOnImage2(web, false)
 			s.stack.Preview().Succeeds(t, "EKSROLL_RETRY=1")
 			s.stack.Up().Fails(t, rolledBack, "EKSROLL_RETRY=1")
 			s.expectBack(web, api)
@@ -124,7 +124,7 @@ func TestPodsThatNeverBecomeReadyGoBack(t *testing.T) {
 func TestASurgedPodOutlivesABadImage(t *testing.T) {
 	act(t, func(s scene) {
 		cache := s.Run(&Workload{Name: "cache", Replicas: 1, MinAvailable: 1})
-		s.crashOnImage2(cache, true)
+		s.breakOnImage2(cache, true)
 
 		s.expectStall(s.migrate("surge", true, "rollback", true).Up(), "shop/cache", rolledBack)
 
@@ -162,7 +162,7 @@ func TestAWorkloadThatBreaksDuringTheSoakKeepsTheOldGroup(t *testing.T) {
 		web := s.runWeb()
 
 		run := s.migrate("soak", "1h", "force", true).Start("up").AwaitOutput("soaking")
-		s.crashOnImage2(web, true)
+		s.breakOnImage2(web, true)
 		run.Wait().Fails(t, "roll stopped", "shop/web", "Both groups are still running")
 		s.expectFirstStanding()
 
@@ -170,7 +170,7 @@ func TestAWorkloadThatBreaksDuringTheSoakKeepsTheOldGroup(t *testing.T) {
 		s.set("soak", "1s").Up().Fails(t, "shop/web")
 		s.expectFirstStanding()
 
-		s.crashOnImage2(web, false)
+		s.breakOnImage2(web, false)
 		s.stack.Up().Succeeds(t)
 		s.expectRolled(web)
 	})
@@ -182,7 +182,7 @@ func TestAWorkloadThatBreaksDuringTheSoakGoesBack(t *testing.T) {
 		web, api := s.runWeb(), s.runAPI()
 
 		run := s.migrate("soak", "1h", "rollback", true).Start("up").AwaitOutput("soaking")
-		s.crashOnImage2(web, true)
+		s.breakOnImage2(web, true)
 		run.Wait().Fails(t, "shop/web", rolledBack)
 
 		s.expectBack(web, api)
@@ -232,7 +232,7 @@ func TestNothingGoesBackToNodesThatCannotTakeIt(t *testing.T) {
 func TestARemovalOntoBadNodesIsRolledBack(t *testing.T) {
 	act(t, func(s scene) {
 		web, api, report := s.runWeb(), s.runAPI(), s.reportsToCI()
-		s.crashOnImage2(web, true)
+		s.breakOnImage2(web, true)
 		s.stack.Remove(s.workers)
 		s.stack.Add(&Component{Name: "a", Image: 2, Size: 1})
 		s.stack.Add(&Component{Name: "b", Image: 2, Size: 1})
@@ -249,7 +249,7 @@ func TestABadImageCostsOneNodeWhereNoneIsSpare(t *testing.T) {
 	for kind, selfManaged := range map[string]bool{"managed": false, "self-managed": true} {
 		for name, fault := range map[string]func(s scene, web *Workload, on bool){
 			"nodes never join": func(s scene, _ *Workload, on bool) { s.NeverJoin(on) },
-			"pods crash":       func(s scene, web *Workload, _ bool) { s.crashOnImage2(web, true) },
+			"pods crash":       func(s scene, web *Workload, _ bool) { s.breakOnImage2(web, true) },
 			"no capacity":      func(s scene, _ *Workload, on bool) { s.NoCapacity(on) },
 		} {
 			t.Run(kind+", "+name, func(t *testing.T) {

@@ -54,7 +54,7 @@ func TestARenameWithNoAliasWaitsForTheNewNodes(t *testing.T) {
 func TestADaemonSetThatCrashesOnTheNewNodesStopsEvenAForcedRoll(t *testing.T) {
 	act(t, func(s scene) {
 		web := s.runWeb()
-		s.crashOnImage2(s.Run(&Workload{Name: "ingress", Kind: DaemonSet}), true)
+		s.breakOnImage2(s.Run(&Workload{Name: "ingress", Kind: DaemonSet}), true)
 		s.Run(&Workload{Name: "legacy", Kind: DaemonSet, Selects: map[string]string{groupLabel: s.first.name}})
 
 		s.expectStall(s.migrate("force", true).Up(), "no Ready pod of DaemonSet shop/ingress").Omits(t, "shop/legacy")

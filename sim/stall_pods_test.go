@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,7 +94,7 @@ func TestWaitsForJobsAndRefusesToLoseBarePods(t *testing.T) {
 		s.Run(&Workload{Name: "debug", Kind: Bare, Replicas: 1})
 		precious := s.Run(&Workload{Name: "precious", Replicas: 1, Annotations: map[string]string{"karpenter.sh/do-not-disrupt": "true"}})
 
-		s.expectStall(s.migrate().Up(), "Job shop/report is still running", "shop/debug on node-", "drain.evictBarePods", "do-not-disrupt")
+		s.migrate().Up().Fails(t, refused, "Job shop/report is still running", "shop/debug: ", "drain.evictBarePods", "do-not-disrupt")
 		require.Zero(t, s.moves())
 
 		s.Delete(precious)
@@ -179,9 +180,16 @@ func TestAReplicaWithNoNodeOfItsOwnKeepsRunning(t *testing.T) {
 
 		s.workers.Size, s.workers.Max = 2, 2
 		s.migrate().Preview().Succeeds(t, reason+", and the new group has at most 2 nodes")
-		s.stack.Up().Fails(t, "some pods fit on no node that stays", reason)
+		s.stack.Up().Fails(t, refused, reason)
 
-		require.Equal(t, Tally{Ready: 3, Fewest: 2, Moves: 2, OnImage: map[int]int{1: 1, 2: 2}}, s.Tally(web))
+		s.Edit(web, func() { web.Replicas = 2 })
+		s.set("pauseAfter", 0).Up().Fails(t, "paused")
+		s.do(func() {
+			s.setTaint(s.groups[1].instances[0].node, corev1.Taint{Key: "kept", Effect: corev1.TaintEffectNoSchedule}, true)
+		})
+		s.set("pauseAfter", nil).Up().Fails(t, "some pods fit on no node that stays")
+
+		require.Equal(t, map[int]int{1: 1, 2: 1}, s.Tally(web).OnImage)
 	})
 }
 

@@ -36,7 +36,7 @@ func (s scene) playTwin(story twin) {
 	if given.StatefulSet {
 		web.Kind = StatefulSet
 	}
-	s.crashOnImage2(s.Run(web), given.CrashesOnImage2)
+	s.breakOnImage2(s.Run(web), given.BreaksOnImage2)
 
 	for _, step := range story.Steps {
 		if step.Image > 0 {
@@ -94,8 +94,8 @@ type twin struct {
 	SelfManaged, Other, Chained bool
 
 	Web struct {
-		Replicas, MinAvailable                            int
-		StatefulSet, Surges, SharesNodes, CrashesOnImage2 bool
+		Replicas, MinAvailable                           int
+		StatefulSet, Surges, SharesNodes, BreaksOnImage2 bool
 	}
 	Steps   []twinStep
 	Verdict twinVerdict

@@ -34,11 +34,12 @@ type Ailment int
 
 // The ailments.
 const (
-	Healthy   Ailment = iota
-	Crashes           // it is never Ready
-	FailsLate         // it is Ready for some minutes, and then crashes for good
-	Flaps             // it is Ready for moments between crashes
-	Creating          // its container is never made
+	Healthy    Ailment = iota
+	Crashes            // it is never Ready
+	FailsLate          // it is Ready for some minutes, and then crashes for good
+	Flaps              // it is Ready for moments between crashes
+	Creating           // its container is never made
+	FailsProbe         // it runs, and is never Ready
 )
 
 // A Workload is pods that stand in for each other. The zero value of each field is the ordinary case.

@@ -73,7 +73,7 @@ func (s kindStory) runTwinsWeb(story twin) {
 	if story.Web.MinAvailable > 0 {
 		s.Budget("web", lab.MinAvailable(story.Web.MinAvailable))
 	}
-	if story.Web.CrashesOnImage2 {
+	if story.Web.BreaksOnImage2 {
 		s.neverReadyOnNextImage("web")
 	}
 }
@@ -139,8 +139,8 @@ type twin struct {
 	SelfManaged, Other, Chained bool
 
 	Web struct {
-		Replicas, MinAvailable                            int
-		StatefulSet, Surges, SharesNodes, CrashesOnImage2 bool
+		Replicas, MinAvailable                           int
+		StatefulSet, Surges, SharesNodes, BreaksOnImage2 bool
 	}
 	Steps   []twinStep
 	Verdict twinVerdict

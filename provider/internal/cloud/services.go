@@ -24,12 +24,16 @@ const quotaTimeout = 5 * time.Second
 
 // GroupQuota is how many node groups a cluster in the region may have.
 func (a *Account) GroupQuota(ctx context.Context, region string) (int, error) {
+	return a.quota(ctx, region, "eks", "L-6D54EA21", "the node group quota")
+}
+
+func (a *Account) quota(ctx context.Context, region, service, code, subject string) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, quotaTimeout)
 	defer cancel()
 	out, err := servicequotas.NewFromConfig(a.in(region, "servicequotas")).GetServiceQuota(ctx,
-		&servicequotas.GetServiceQuotaInput{ServiceCode: aws.String("eks"), QuotaCode: aws.String("L-6D54EA21")})
+		&servicequotas.GetServiceQuotaInput{ServiceCode: &service, QuotaCode: &code})
 	if err != nil {
-		return 0, explain(err, "servicequotas:GetServiceQuota", "the node group quota")
+		return 0, explain(err, "servicequotas:GetServiceQuota", subject)
 	}
 	return int(aws.ToFloat64(out.Quota.Value)), nil
 }
@@ -78,6 +82,8 @@ type LaunchTemplate struct {
 	InstanceType string
 	HopLimit     int
 	Version      string
+	// HasMarket is true if it asks for Spot instances, or for a Capacity Block.
+	HasMarket bool
 	// Contents is equal for two versions that launch the same instances.
 	Contents string
 	// References holds the ids, ARNs or names of the resources that an instance needs, by what each is to it.
@@ -101,6 +107,7 @@ func (a *Account) LaunchTemplate(ctx context.Context, region, id, name, version 
 	template := LaunchTemplate{InstanceType: string(data.InstanceType), ImageID: aws.ToString(data.ImageId), Version: fmt.Sprint(aws.ToInt64(out.LaunchTemplateVersions[0].VersionNumber))}
 	contents, _ := json.Marshal(data) // it was read from XML
 	template.Contents, template.References = string(contents), referencesOf(data)
+	template.HasMarket = data.InstanceMarketOptions != nil
 	if data.MetadataOptions != nil {
 		template.HopLimit = int(aws.ToInt32(data.MetadataOptions.HttpPutResponseHopLimit))
 	}
@@ -139,15 +146,20 @@ func referencesOf(data *ec2types.ResponseLaunchTemplateData) map[string][]string
 	return references
 }
 
-// Zones returns the availability zone of each subnet.
-func (a *Account) Zones(ctx context.Context, region string, subnetIDs []string) ([]string, error) {
-	out, err := ec2.NewFromConfig(a.in(region, "ec2")).DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: subnetIDs})
+// Subnet is one, with its free IPv4 addresses.
+type Subnet struct {
+	ID, Zone string
+	Free     int
+}
+
+// Subnets describes some.
+func (a *Account) Subnets(ctx context.Context, region string, ids []string) (subnets []Subnet, err error) {
+	out, err := ec2.NewFromConfig(a.in(region, "ec2")).DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: ids})
 	if err != nil {
 		return nil, explain(err, "ec2:DescribeSubnets", "the group's subnets")
 	}
-	zones := make([]string, len(out.Subnets))
-	for i, subnet := range out.Subnets {
-		zones[i] = aws.ToString(subnet.AvailabilityZone)
+	for _, s := range out.Subnets {
+		subnets = append(subnets, Subnet{aws.ToString(s.SubnetId), aws.ToString(s.AvailabilityZone), int(aws.ToInt32(s.AvailableIpAddressCount))})
 	}
-	return zones, nil
+	return subnets, nil
 }

@@ -29,6 +29,7 @@ func conditions(stage Stage) []condition {
 		(*decision).requireDaemonSets,
 		(*decision).requireNoStrandedVolume,
 		(*decision).requireGates,
+		(*decision).requireNoCrashLoop,
 		(*decision).requireSoak,
 		(*decision).requireNoPause,
 		(*decision).requireOpenWindow,

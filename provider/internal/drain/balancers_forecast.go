@@ -17,15 +17,18 @@ const bindingsUnread = "This identity may not list TargetGroupBindings, so a loa
 func (d preview) forecastBalancers() {
 	fronts, waves := slices.Clone(d.fronts.ofNodes), d.roll.Waves(d.roll.Pace(len(d.old)))
 	for _, f := range fronts {
-		d.awaits(f, 1+waves) // for the first new node to come in, and each wave to go out
+		d.awaits(f, 1+waves, 0) // for the first new node to come in, and each wave to go out
 	}
 	for _, n := range d.old {
 		for _, p := range snapshot.ByName(n.Pods) {
+			if p.Movable() && slices.Contains(d.localFronts(p), d.fronts.attached) {
+				d.awaits(d.fronts.attached, 1+max(waves, min(rounds, d.tally(p.Workload).best)), 0)
+			}
 			for _, f := range d.cluster.FrontsOf(p) {
 				if !p.Movable() || !f.ByIP && !f.Local {
 					continue
 				}
-				d.awaits(f, d.delaysFor(f, p, waves))
+				d.awaits(f, d.delaysFor(f, p, waves), p.PreStopSleep)
 				if !slices.Contains(fronts, f) {
 					fronts = append(fronts, f)
 				}
@@ -58,12 +61,23 @@ func (d preview) delaysFor(f *snapshot.Front, p *snapshot.Pod, waves int) int {
 	return max(1, steps-1)
 }
 
-func (d preview) awaits(f *snapshot.Front, delays int) {
+// quickTarget is what an Application Load Balancer takes to find a target healthy.
+const quickTarget = 45 * time.Second
+
+// awaits takes a pod's preStop delay for a sign of how slow its load balancer is. An instance drains for the whole delay behind any.
+func (d preview) awaits(f *snapshot.Front, delays int, preStop time.Duration) {
 	delay := d.fronts.delay
 	if f.Asked() {
 		delay = defaultBalancerDelay
 	}
-	d.plan.BalancerWait = max(d.plan.BalancerWait, time.Duration(delays)*delay)
+	most := time.Duration(delays) * delay
+	usual := most
+	if f.Asked() && f.ByIP {
+		usual = time.Duration(delays) * min(max(preStop, quickTarget), delay)
+	} else if f.Asked() {
+		usual -= delay * 3 / 4
+	}
+	d.plan.BalancerWait, d.plan.usualBalancerWait = max(d.plan.BalancerWait, most), max(d.plan.usualBalancerWait, usual)
 }
 
 // warnOfUnreadBindings is for a preview and an update alike.

@@ -94,8 +94,7 @@ func (d *decision) recordInTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
 func (v *view) isAboutToMove(r ruling) bool {
 	t := v.tally(r.move.Pod.Workload)
 	if r.cause == report.Budget && len(r.move.budgets) == 1 {
-		b := r.move.budgets[0]
-		return t.ready < t.best || b.Uncounted || b.Healthy < min(b.Expected, t.ready)
+		return t.ready < t.best || isCatchingUp(r.move.budgets[0], t)
 	}
 	return r.cause == report.Replacement && t.ready < t.best && t.unreadyOnOld == 0
 }

@@ -59,13 +59,16 @@ func (v *view) hasFlushed(n *snapshot.Node) bool {
 	if !n.TurnOver() || n.Turn.Emptied.IsZero() || !n.Ready {
 		return true
 	}
-	var longest time.Duration
+	return v.awaited(n.Turn.Emptied.Add(flushTime(n)))
+}
+
+func flushTime(n *snapshot.Node) (longest time.Duration) {
 	for _, p := range n.Pods {
 		if !p.Movable() && p.Running() {
 			longest = max(longest, p.Grace)
 		}
 	}
-	return v.awaited(n.Turn.Emptied.Add(min(longest, longestFlush)))
+	return min(longest, longestFlush)
 }
 
 // nodesHaveFlushed names the drained nodes that are kept for that.

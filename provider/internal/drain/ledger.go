@@ -27,9 +27,12 @@ type Ledger struct {
 	Course Course `json:"course,omitzero"`
 	// Hold is the one that was last seen, which outlasts its node.
 	Hold Request `json:"hold,omitzero"`
+	Ramp Ramp    `json:"ramp,omitzero"`
 
 	// Version rises with each change.
 	Version int `json:"-"`
+	// lastProof is the node that Ramp last counted, whose patch may be repeated.
+	lastProof string
 }
 
 // SoakClock is how far a soak has come.
@@ -95,6 +98,7 @@ func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
 				l.noteRestarts(c, w, plan)
 			}
 			l.raise(mark.Turn.Best)
+			l.noteProof(mark.Node, mark.Turn)
 		}
 	}
 	for _, move := range plan.Moves {
@@ -184,7 +188,7 @@ func (l *Ledger) Page(workloads []snapshot.Workload) *Ledger {
 func (l *Ledger) Head(workloads []snapshot.Workload) *Ledger {
 	head := l.Page(workloads)
 	head.Soak, head.Zone, head.Course, head.Hold = l.Soak, l.Zone, l.Course, l.Hold
-	head.DaemonSets = l.DaemonSets
+	head.DaemonSets, head.Ramp = l.DaemonSets, l.Ramp
 	return head
 }
 

@@ -24,7 +24,7 @@ func dataRule(v *view, move Move) verdict {
 		return verdict{}
 	}
 	return wait(report.LocalData, "what it wrote to the hostPath "+strings.Join(paths, " and ")+" would be deleted with its node "+
-		"(to accept that, set "+acceptingLine(p.Namespace, p.Workload.Name)+")")
+		"(to accept that, set "+acceptingLine(p.Namespace, lastingName(p))+")")
 }
 
 // claimRule keeps a pod whose claim is being deleted. Only the pod holds that up.
@@ -42,7 +42,7 @@ func claimRule(v *view, move Move) verdict {
 // acceptsLoss reports whether drain.evictHeldPods names a pod's workload, or one of its claims.
 func (v *view) acceptsLoss(p *snapshot.Pod) bool {
 	named := func(claim string) bool { return v.roll.accepts(p.Namespace, path.Base(claim)) }
-	return v.roll.accepts(p.Namespace, p.Workload.Name) || slices.ContainsFunc(p.Claims, named)
+	return v.roll.acceptsPod(p) || slices.ContainsFunc(p.Claims, named)
 }
 
 // requireNoStrandedVolume stops for a claim whose data is on an old node, and that no pod there speaks for.
@@ -63,7 +63,8 @@ func (d *decision) requireNoStrandedVolume() {
 		reason := "the local volume of claim " + key + " would be deleted with " + host.Name
 		d.bar(report.Barrier{
 			Cause: report.LocalDataCode, Effect: report.Stops, Subject: key, Wording: report.Wording{Stop: "stopped: data would be lost"},
-			Reason: reason + " (to accept that, set " + acceptingLine(ref.Namespace, ref.Name) + ")",
+			Reason:  reason + " (to accept that, set " + acceptingLine(ref.Namespace, ref.Name) + ")",
+			Certain: true, Accept: key,
 			Remedy: "Move the data and delete the claim, or name the claim in drain.evictHeldPods.",
 		})
 	}

@@ -54,6 +54,9 @@ type Memory struct {
 	// goingAt is when a workload was last seen to have a pod on its way out.
 	goingAt map[snapshot.Workload]time.Time
 
+	// gapAt is when a moved workload was last seen to have no pod that serves.
+	gapAt map[snapshot.Workload]time.Time
+
 	// movedOff is the group that a workload's pod was last moved off.
 	movedOff map[snapshot.Workload]string
 
@@ -113,7 +116,7 @@ type spending struct {
 // NewMemory returns the memory of a run that has done nothing.
 func NewMemory() *Memory {
 	return &Memory{
-		parked: map[string]bool{}, rejoined: map[types.UID]bool{},
+		gapAt: map[snapshot.Workload]time.Time{}, parked: map[string]bool{}, rejoined: map[types.UID]bool{},
 		best: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{},
 		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
@@ -207,6 +210,9 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		}
 		if len(t.going) > 0 {
 			m.goingAt[w] = now
+		}
+		if _, moved := m.firstMove[w]; moved && t.isAllDown() {
+			m.gapAt[w] = now
 		}
 		if t.arrived > m.arrived[w] {
 			m.arrived[w], m.advancedAt = t.arrived, now

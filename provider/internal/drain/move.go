@@ -87,7 +87,27 @@ func (v *view) keepsServing(p *snapshot.Pod) bool {
 func comesBackElsewhere(p *snapshot.Pod) bool { return p.Movable() && p.Replaced() && !p.Terminating() }
 
 func podBlocker(p *snapshot.Pod, cause report.Cause, reason string) report.Blocker {
-	return report.Blocker{Subject: p.String(), Node: p.NodeName, Cause: cause, Reason: reason, Workload: p.Workload.String(), Pod: p.UID}
+	b := report.Blocker{
+		Subject: p.String(), Node: p.NodeName, Cause: cause, Reason: reason, Workload: p.Workload.String(), Pod: p.UID, Certain: isCertain(p, cause),
+	}
+	if cause == report.Held || cause == report.LocalData || cause == report.Inadmissible {
+		b.Accept = p.Namespace + "/" + lastingName(p)
+	}
+	return b
+}
+
+// isCertain reports whether neither time nor a budget can end what keeps a pod. Time may end any that an operator ends when its work is done.
+func isCertain(p *snapshot.Pod, cause report.Cause) bool {
+	switch cause {
+	case report.Misfit, report.Inadmissible, report.SurgeRefused, report.Webhook:
+		return true
+	case report.Bare, report.LocalData:
+		return !p.RunsToEnd
+	case report.Held:
+		_, until := whyWaitedFor(p, p.Started)
+		return p.Workload.Watched() && until.IsZero() && p.FailingSince.IsZero()
+	}
+	return false
 }
 
 func workloadBlocker(w snapshot.Workload, cause report.Cause, reason string) report.Blocker {

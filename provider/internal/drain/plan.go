@@ -50,6 +50,8 @@ type Plan struct {
 	balancersDue time.Time
 	// balancersPatience is the most that a target takes to come, and then another to go.
 	balancersPatience time.Duration
+	// usualBalancerWait is an estimate's share of Status.BalancerWait.
+	usualBalancerWait time.Duration
 	// waitsUntil is when the last of the other waits ends that are no stall, or zero.
 	waitsUntil time.Time
 	turnover   turnover

@@ -22,7 +22,7 @@ const (
 	rankOrdinary
 	rankNoCanary // it is empty, and so would prove nothing before the pause
 	rankCramped  // one of its pods fits on no new node yet
-	rankHeld     // a pod on it may yet end, or be freed by its siblings
+	rankHeld     // a pod on it is blocked, or waits for its siblings
 	rankEmpty    // it has no pod to move
 )
 
@@ -128,7 +128,7 @@ func (v *view) canRescueANode(nodes []*snapshot.Node) bool {
 
 func (v *view) hasPodToAwait(n *snapshot.Node) bool {
 	for _, p := range n.Pods {
-		if reason, _ := heldBy(p, v.roll.Options, v.now); p.Movable() && (reason != "" || v.roll.PulumiPod.is(p) || v.awaitsSiblings(p)) {
+		if p.Movable() && (v.isBlocked(p) || v.roll.PulumiPod.is(p) || v.awaitsSiblings(p) || v.wouldLoseData(Move{Pod: p})) {
 			return true
 		}
 	}

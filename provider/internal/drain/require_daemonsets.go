@@ -49,7 +49,7 @@ func (v *view) lostDaemonSets(others []*snapshot.Node, excused func(w snapshot.W
 			why = "they lack the labels that it selects"
 		}
 		barriers = append(barriers, report.Barrier{
-			Cause: daemonSetLost, Effect: report.Stalls, Subject: w.String(),
+			Cause: daemonSetLost, Effect: report.Stalls, Subject: w.String(), Certain: true, Accept: w.Namespace + "/" + w.Name,
 			Reason: w.String() + " runs on the old nodes and would not on the new: " + why + " (to accept that, set " + acceptingLine(w.Namespace, w.Name) + ")",
 			Remedy: "Make the DaemonSet suit the new nodes, or name it in drain.evictHeldPods.",
 		})

@@ -60,7 +60,7 @@ func (d *decision) successorTrouble() string {
 		return ""
 	}
 	subject := "the new group " + s.Name
-	shortfall := subject + " " + d.countHealthy(d.requiredDaemonSets())
+	shortfall := subject + " " + d.countHealthy(d.standard())
 	if s.Trouble != "" {
 		return subject + " is " + s.Trouble
 	}
@@ -82,7 +82,7 @@ func (d *decision) originTrouble() string {
 		return d.unreadTrouble()
 	}
 	subject := "the old group " + d.origin
-	shortfall := subject + " " + d.countHealthy(nil)
+	shortfall := subject + " " + d.countHealthy(standard{})
 	switch {
 	case d.roll.New.Lost:
 		return subject + " is " + d.roll.New.Trouble
@@ -93,10 +93,10 @@ func (d *decision) originTrouble() string {
 }
 
 // countHealthy counts the new nodes that are ready for pods, and completes a sentence on their group.
-func (d *decision) countHealthy(daemonSets []snapshot.Workload) string {
+func (d *decision) countHealthy(required standard) string {
 	s, example := d.roll.New, ""
 	for _, n := range d.new {
-		if trouble := d.nodeTrouble(n, daemonSets); trouble != "" {
+		if trouble := d.nodeTrouble(n, required); trouble != "" {
 			example = "; " + n.Name + " " + trouble
 			continue
 		}
@@ -144,10 +144,10 @@ func (d *decision) startingNewNodes() int {
 	if missing <= 0 {
 		return 0
 	}
-	daemonSets := d.requiredDaemonSets()
+	required := d.standard()
 	return max(0, missing-countFunc(d.new, func(n *snapshot.Node) bool {
 		failedInUse := !n.Ready && n.Movable > 0
-		overdue := d.now.Sub(n.Object.CreationTimestamp.Time) > joinTime && d.nodeTrouble(n, daemonSets) != ""
+		overdue := d.now.Sub(n.Object.CreationTimestamp.Time) > joinTime && d.nodeTrouble(n, required) != ""
 		return n.Cordoned || failedInUse || overdue
 	}))
 }
@@ -180,7 +180,7 @@ func (v *view) emptySuccessor() string {
 }
 
 // nodeTrouble says why a new node is not ready for pods, if it is not.
-func (v *view) nodeTrouble(n *snapshot.Node, daemonSets []snapshot.Workload) string {
+func (v *view) nodeTrouble(n *snapshot.Node, required standard) string {
 	switch {
 	case !n.Ready:
 		return "is not Ready"
@@ -195,7 +195,12 @@ func (v *view) nodeTrouble(n *snapshot.Node, daemonSets []snapshot.Workload) str
 			return "still has the taint " + key
 		}
 	}
-	for _, w := range daemonSets {
+	for _, condition := range n.Failing {
+		if slices.Contains(required.conditions, condition) {
+			return "has the condition " + string(condition) + "=False, which the old nodes do not"
+		}
+	}
+	for _, w := range required.daemonSets {
 		if count := n.DaemonSets[w]; count.Ready == 0 && (count.Pods > 0 || belongsOn(v.cluster.DaemonSets[w], n)) {
 			return "has no Ready pod of " + w.String() + ", which is Ready on the old nodes"
 		}

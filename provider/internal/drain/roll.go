@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -26,6 +27,8 @@ type Roll struct {
 	Lock    Lock
 	// Coming describes the nodes that the new group is to have, for a roll that cannot wait to see one. It may be nil.
 	Coming *NodeTemplate
+	// Beside describes those of the groups that the same update creates for other components. One that is nil may suit any pod.
+	Beside []*NodeTemplate
 	// Windows is drain.windows.
 	Windows window.Schedule
 	// PulumiPod is the pod that Pulumi runs in, if it runs in one.
@@ -97,11 +100,6 @@ type Options struct {
 	LoadBalancerDelay *time.Duration `json:"loadBalancerDelay,omitempty"`
 }
 
-// Pace is how many of so many nodes drain at once.
-func (o Options) Pace(nodes int) int {
-	return max(1, min(nodes, max(o.MaxUnavailable, nodes*o.MaxUnavailablePercentage/100)))
-}
-
 // accepts reports whether drain.evictHeldPods names a workload or a claim.
 func (o Options) accepts(namespace, name string) bool {
 	return slices.ContainsFunc(o.EvictHeldPods, func(glob string) bool {
@@ -109,6 +107,14 @@ func (o Options) accepts(namespace, name string) bool {
 		return named
 	})
 }
+
+// acceptsPod reports whether it names a pod's workload, or its CronJob.
+func (o Options) acceptsPod(p *snapshot.Pod) bool {
+	return o.accepts(p.Namespace, p.Workload.Name) || p.CronJob != "" && o.accepts(p.Namespace, p.CronJob)
+}
+
+// lastingName is the one by which to accept a pod. That of a CronJob's Job is another at each run.
+func lastingName(p *snapshot.Pod) string { return cmp.Or(p.CronJob, p.Workload.Name) }
 
 // acceptingLine is the setting that would name it.
 func acceptingLine(namespace, name string) string {

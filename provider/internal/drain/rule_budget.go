@@ -84,14 +84,18 @@ func (v *view) settlingUnder(b *snapshot.Budget) int {
 func (v *view) worthProbing(move Move, last *attempt) bool {
 	b := move.budgets[0]
 	t := v.tally(move.Pod.Workload)
-	catchingUp := b.Uncounted || b.Healthy < min(b.Expected, t.ready)
-	if t.ready < t.best || catchingUp || v.spent[b]+v.settlingUnder(b) > 0 {
+	if t.ready < t.best || isCatchingUp(b, t) || v.spent[b]+v.settlingUnder(b) > 0 {
 		return false // it is about to allow one
 	}
 	if s := v.memory.spending[b.UID]; s != nil && !v.due(s.askedAt.Add(probeInterval)) {
 		return false
 	}
 	return last == nil || v.due(last.retryAt)
+}
+
+// isCatchingUp reports whether a budget's status has yet to count a pod that is Ready.
+func isCatchingUp(b *snapshot.Budget, t *tally) bool {
+	return b.Uncounted || b.Healthy < min(b.Expected, t.ready)
 }
 
 func describeBudgets(budgets []*snapshot.Budget) string {

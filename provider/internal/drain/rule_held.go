@@ -28,12 +28,12 @@ func heldCause(p *snapshot.Pod) report.Cause {
 }
 
 func howToRelease(p *snapshot.Pod) string {
-	return "(to evict it, set " + acceptingLine(p.Workload.Namespace, p.Workload.Name) + ")"
+	return "(to evict it, set " + acceptingLine(p.Namespace, lastingName(p)) + ")"
 }
 
 // heldBy says why the pod should be left to end by itself, and until when if that is known.
 func heldBy(p *snapshot.Pod, options Options, now time.Time) (reason string, until time.Time) {
-	if options.accepts(p.Workload.Namespace, p.Workload.Name) {
+	if options.acceptsPod(p) {
 		return "", time.Time{}
 	}
 	reason, until = whyWaitedFor(p, now)
@@ -62,6 +62,9 @@ func whyWaitedFor(p *snapshot.Pod, now time.Time) (reason string, until time.Tim
 		return "it is marked " + snapshot.DoNotDisruptAnnotation, until
 	case p.Bare() || p.Annotations[snapshot.SafeToEvictAnnotation] == "true":
 	case p.RunsToEnd:
+		if p.CronJob != "" {
+			return "a run of CronJob " + p.Namespace + "/" + p.CronJob + " is still running", time.Time{}
+		}
 		return p.Workload.String() + " is still running", time.Time{}
 	case p.MayEnd:
 		return "its restartPolicy lets it end, so it is waited for, but a pod of " + p.Workload.String() + " may never end", time.Time{}

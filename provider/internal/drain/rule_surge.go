@@ -106,8 +106,9 @@ func (v *view) givesWayToQuota(p *snapshot.Pod, t *tally) bool {
 }
 
 // canSurge is false where two copies of the pod must not, or cannot, run at once.
-func canSurge(c *snapshot.Cluster, p *snapshot.Pod) bool {
-	owner := c.Controllers[p.Workload]
+func canSurge(c *snapshot.Cluster, p *snapshot.Pod) bool { return whyNoSurge(c, p) == "" }
+
+func whyNoSurge(c *snapshot.Cluster, p *snapshot.Pod) string {
 	exclusive := func(name string) bool {
 		claim := c.Claims[name]
 		return claim == nil || !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) &&
@@ -116,6 +117,17 @@ func canSurge(c *snapshot.Cluster, p *snapshot.Pod) bool {
 	avoidsSiblings := func(t snapshot.Term) bool { // in a way that new nodes alone do not satisfy
 		return t.TopologyKey != corev1.LabelHostname && c.Selects(&t, p)
 	}
-	return owner != nil && owner.CanSurge && !p.Surged && !p.PerNode &&
-		!slices.ContainsFunc(p.Placement.AntiAffinity, avoidsSiblings) && !slices.ContainsFunc(p.Claims, exclusive)
+	switch owner := c.Controllers[p.Workload]; {
+	case p.Surged || p.PerNode:
+		return "it cannot leave its controller"
+	case owner == nil || p.Workload.Kind != snapshot.KindDeployment:
+		return "only a Deployment can start an extra pod"
+	case slices.ContainsFunc(p.Claims, exclusive):
+		return "its volume can be on only one node"
+	case !owner.CanSurge:
+		return "its strategy is Recreate, or has maxSurge: 0"
+	case slices.ContainsFunc(p.Placement.AntiAffinity, avoidsSiblings):
+		return "its anti-affinity keeps a second pod out of its zone"
+	}
+	return ""
 }

@@ -103,6 +103,8 @@ type ruling struct {
 	verdict
 	// by is the last rule that had anything to say, if any had.
 	by rule
+	// unasked are the rules after the one that said wait.
+	unasked []rule
 }
 
 func (v *view) consider(p *snapshot.Pod) ruling {
@@ -117,11 +119,11 @@ func (v *view) consider(p *snapshot.Pod) ruling {
 	case p.Terminating() || v.memory.mayGo(p) && last.err == nil:
 		return ruling{move: move, verdict: wait(report.Terminating, v.whyTerminating(p))}
 	case !v.memory.mayGo(p):
-		return v.judge(move)
+		return v.judge(move, v.rules)
 	}
 	// The last request failed. Its repeat passes the same rules.
 	newlyForced := move.How == Delete && last.how != Delete
-	r := v.judge(move)
+	r := v.judge(move, v.rules)
 	if r.reason == "" {
 		r.cause, r.reason = report.Refused, "the request to move it failed: "+last.err.Error()
 	}
@@ -129,9 +131,9 @@ func (v *view) consider(p *snapshot.Pod) ruling {
 	return r
 }
 
-func (v *view) judge(move Move) ruling {
+func (v *view) judge(move Move, rules []rule) ruling {
 	r := ruling{move: move}
-	for _, rule := range v.rules {
+	for i, rule := range rules {
 		said := rule(v, r.move)
 		if said.instead != nil {
 			r.move, r.by = *said.instead, rule
@@ -142,7 +144,7 @@ func (v *view) judge(move Move) ruling {
 		}
 		switch {
 		case said.wait && !v.overruled(said.cause, move.Pod.Workload):
-			r.wait, r.cause, r.reason, r.by = true, said.cause, said.reason, rule
+			r.wait, r.cause, r.reason, r.by, r.unasked = true, said.cause, said.reason, rule, rules[i+1:]
 			return r
 		case !said.wait && said.reason != "":
 			r.cause, r.reason = said.cause, said.reason

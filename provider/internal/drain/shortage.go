@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -117,7 +118,12 @@ func (s shortage) obstacles(v *view, now bool) (blockers []report.Blocker) {
 			}
 		}
 		if reason != "" {
-			blockers = append(blockers, podBlocker(p, report.Room, reason))
+			b := podBlocker(p, report.Room, reason)
+			b.Certain = len(v.cluster.BudgetsOf(p)) == 0
+			if strings.Contains(reason, acceptingLine(p.Namespace, p.Workload.Name)) {
+				b.Accept = p.Namespace + "/" + p.Workload.Name
+			}
+			blockers = append(blockers, b)
 		}
 	}
 	return blockers
@@ -148,6 +154,7 @@ func (d *decision) requireSparePods() {
 				named[b.Workload] = true
 				d.bar(report.Barrier{
 					Cause: cannotSpare, Effect: report.Stops, Subject: b.Workload, Reason: b.Subject + " on " + b.Node + ": " + b.Reason,
+					Certain: b.Certain, Accept: b.Accept,
 					Remedy:  "Add a replica, relax the budget, free some room, or raise drain.maxExtraNodes.",
 					Wording: report.Wording{Stop: "stopped: a workload cannot do without a node"},
 				})

@@ -138,11 +138,6 @@ func unsound(g snapshot.Group, reason, remedy string) report.Barrier {
 
 // keepsAPod reports whether a node has a pod that would keep its drain from ending, or data that would be lost with it.
 func (v *view) keepsAPod(n *snapshot.Node) bool {
-	for _, p := range n.Pods {
-		if move := (Move{Pod: p}); p.Movable() && (bareRule(v, move).wait || v.wouldLoseData(move)) {
-			return true
-		}
-	}
 	for _, volume := range v.cluster.LocalVolumes {
 		if volume.Spec.ClaimRef != nil && v.cluster.HostOf(volume) == n {
 			return true

@@ -38,6 +38,8 @@ type tally struct {
 	// createFailure is why no replacement can be made, if that is known.
 	createFailure string
 	faults        snapshot.Faults
+	// startTime is zero until an estimate has asked.
+	startTime time.Duration
 }
 
 func (v *view) tally(w snapshot.Workload) *tally {
@@ -121,6 +123,8 @@ func (t *tally) noteAsked(p *snapshot.Pod) {
 
 // down reports whether the workload has lost a pod, and not merely been asked for one.
 func (t *tally) down() bool { return t.ready+t.asked < t.best }
+
+func (t *tally) isAllDown() bool { return t.best > 0 && t.ready+len(t.settling)+t.surged+t.asked == 0 }
 
 func (t *tally) live() int { return t.ready + len(t.settling) + len(t.unready) }
 

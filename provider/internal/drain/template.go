@@ -69,7 +69,7 @@ func (d preview) mayGrow() bool { return d.cluster.HasAutoscaler() || d.roll.InW
 // requireTotalRoom finds the pods too many for the nodes, whichever of them the scheduler lets share one.
 func (d preview) requireTotalRoom(p *NodeTemplate) {
 	nodes := d.lastingNodes()
-	unbounded := len(d.cluster.NodePools) > 0 || slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
+	unbounded := len(d.roll.Beside)+len(d.cluster.NodePools) > 0 || slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return n.Object.Labels[snapshot.KarpenterLabel] != "" })
 	if !d.roll.Shrinks {
 		sizeIsKnown := p != nil && p.SameSize && p.Size > 0 && !d.mayGrow()
 		if !sizeIsKnown || d.roll.New != nil || len(d.old) == 0 {
@@ -93,7 +93,7 @@ func (d preview) requireTotalRoom(p *NodeTemplate) {
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
 		told := slices.ContainsFunc(d.plan.Blockers, func(b report.Blocker) bool { return b.Cause == report.Misfit })
 		if needed[name] > free[name] && !unbounded && !told {
-			d.block(report.Blocker{Subject: "the pods that have to move", Cause: report.Misfit, Reason: fmt.Sprintf(
+			d.block(report.Blocker{Subject: "the pods that have to move", Cause: report.Misfit, Certain: true, Reason: fmt.Sprintf(
 				"together they request %d%% of the %s that the nodes which stay have free", 100*needed[name]/max(1, free[name]), name)})
 		}
 	}

@@ -82,6 +82,8 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 			stop.Status.Roster = drain.Roster(c, r.roll)
 			if stop.Barrier.Cause == report.NoNodeStays {
 				stop.Status.Left = drain.Unmoved(c, roll, stop.Barrier.Reason)
+			} else if stop.Outcome() == report.Stopped && !stop.CallsForRollback(roll.RollsBack) && !roll.Force && ctx.Err() == nil {
+				stop.Status.Ahead = drain.Ahead(c, r.roll, stop.Status, time.Now())
 			}
 			r.events.stopped(c, stop)
 		})
@@ -193,6 +195,9 @@ type loop struct {
 
 	status              string
 	statusAt, statusDue time.Time
+	// timeLeft is as it was estimated at estimatedAt.
+	timeLeft    time.Duration
+	estimatedAt time.Time
 
 	doubt     error
 	confirmAt time.Time

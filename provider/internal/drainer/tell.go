@@ -37,11 +37,22 @@ func (r *loop) tell(plan drain.Plan) {
 		return
 	}
 	r.statusDue = time.Time{}
+	plan.TimeLeft = r.estimate()
 	if status := plan.Line(); status != r.status && !plan.Done {
 		r.status, r.statusAt = status, time.Now()
 		r.log.InfoStatus(status)
 		r.offerProgress(plan)
 	}
+}
+
+// estimate looks anew only once a minute, since it reads every pod.
+func (r *loop) estimate() time.Duration {
+	if r.roll.Stage == drain.Drain && time.Since(r.estimatedAt) >= time.Minute {
+		r.live.Locked(func(c *snapshot.Cluster) {
+			r.timeLeft, r.estimatedAt = drain.TimeLeft(c, r.roll, time.Now()), time.Now()
+		})
+	}
+	return r.timeLeft
 }
 
 // conclude tells of a roll that has come through its stage.

@@ -48,6 +48,12 @@ func (r *Reader) Flag(path string) bool {
 	return ok && v.AsBool()
 }
 
+// isOff is false for a boolean that is left out.
+func (r *Reader) isOff(path string) bool {
+	v, ok := r.Expect(path, property.Value.IsBool, "must be true or false")
+	return ok && !v.AsBool()
+}
+
 func (r *Reader) duration(path string, fallback, least time.Duration) time.Duration {
 	valid := func(v property.Value) bool {
 		d, err := time.ParseDuration(value.Text(v))

@@ -24,13 +24,13 @@ const (
 // Settings reads the `drain` input and the pace.
 func (r *Reader) Settings() roll.Settings {
 	s := roll.Settings{
-		Skip:     r.Flag("drain.skip"),
-		Timeout:  r.duration("drain.timeout", 0, time.Nanosecond),
-		Gates:    r.gates("drain.gates"),
-		Soak:     r.duration("drain.soak", 0, 0),
-		Rollback: r.Flag("drain.rollback"),
-		Abort:    r.Flag("drain.abort"),
-		Windows:  r.windows("drain.windows"),
+		Skip:       r.Flag("drain.skip"),
+		Timeout:    r.duration("drain.timeout", 0, time.Nanosecond),
+		Gates:      r.gates("drain.gates"),
+		Soak:       r.duration("drain.soak", 0, 0),
+		NoRollback: r.isOff("drain.rollback"),
+		Abort:      r.Flag("drain.abort"),
+		Windows:    r.windows("drain.windows"),
 		Options: drain.Options{
 			ByZone:                   r.Flag("drain.byZone"),
 			StallTimeout:             r.duration("drain.stallTimeout", defaultStallTimeout, time.Nanosecond),
@@ -38,8 +38,8 @@ func (r *Reader) Settings() roll.Settings {
 			Force:                    r.Flag("drain.force"),
 			EvictBarePods:            r.Flag("drain.evictBarePods"),
 			EvictHeldPods:            r.workloadGlobs("drain.evictHeldPods"),
-			Surge:                    r.Flag("drain.surge"),
-			NoSurge:                  value.Plain(value.At(r.Inputs, "drain.surge")) == false,
+			Surge:                    value.Plain(value.At(r.Inputs, "drain.surge")) == true,
+			NoSurge:                  r.isOff("drain.surge"),
 			MaxUnavailable:           value.Number(value.At(r.Inputs, "updateConfig.maxUnavailable")),
 			MaxUnavailablePercentage: value.Number(value.At(r.Inputs, "updateConfig.maxUnavailablePercentage")),
 		},

@@ -13,7 +13,7 @@ import (
 // RollBack takes back the roll that is under way.
 func RollBack(ctx context.Context, c *survey.Component, coordinator *roll.Coordinator, way replace.Rollback, log report.Log) *report.Stop {
 	route := c.Route()
-	route.Options.Force = c.Settings.Rollback // a rollback asks for no more than the roll had
+	route.Options.Force = !c.Settings.NoRollback // a rollback asks for no more than the roll had
 	attempt := roll.Generation{ARN: way.From.ARN, Owner: c.Owner, Access: c.Access.Access, Settings: c.Settings, Waves: way.Waves}
 	return coordinator.RollBack(ctx, attempt, route, log)
 }

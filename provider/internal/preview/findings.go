@@ -2,6 +2,8 @@ package preview
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +29,8 @@ type findings struct {
 	// refusals would keep the roll from beginning, and blind is true if it is not known whether they would.
 	refusals []string
 	blind    bool
+	// shortages are those of the refusals that AWS's limits give.
+	shortages []string
 	// brokenGates fails the preview.
 	brokenGates error
 }
@@ -67,6 +71,7 @@ func (p *preview) look(ctx context.Context) {
 	} else {
 		reads.Go(func() { answers = p.AskGates(ctx) })
 		planned, template = p.readCluster(reading, client)
+		p.lookAtLimits(ctx)
 	}
 	reads.Wait()
 	if quotaErr != nil {
@@ -75,6 +80,19 @@ func (p *preview) look(ctx context.Context) {
 	if planned != nil {
 		planned.Gates = p.gatesThatCount(answers)
 		p.judge(ctx, client, *planned, template)
+	}
+}
+
+func (p *preview) lookAtLimits(ctx context.Context) {
+	if !p.mayBeRefused() {
+		return
+	}
+	var unread error
+	if p.shortages, unread = p.Shortages(ctx, p.plan); unread != nil {
+		p.warn("eksroll could not check that AWS has room for the new group: " + unread.Error())
+	}
+	for _, shortage := range p.shortages {
+		p.refuse("before it began", errors.New(shortage))
 	}
 }
 
@@ -120,6 +138,7 @@ func (p *preview) readCluster(ctx context.Context, client *drainer.Drainer) (*dr
 
 func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err error) {
 	planned = drain.Roll{Options: p.Settings.Options, PulumiPod: drainer.ThisPod(), Course: p.plan.Replacement.Course(), Stage: drain.Drain}
+	planned.Soak = p.Settings.Soak
 	old := p.Family.Standing()
 	var successor *cloud.GroupRef
 	if p.plan.Shrinks {
@@ -129,7 +148,7 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 		old, planned.Windows = p.older(), p.Settings.Windows
 		progress := p.progress()
 		if progress.Milestone == lineage.Soaking {
-			planned.Stage, planned.Soak, planned.SoakNoted = drain.Soak, p.Settings.Soak, progress.Since
+			planned.Stage, planned.SoakNoted = drain.Soak, progress.Since
 		}
 		if !progress.Back() { // after a rollback, the roll begins anew
 			successor = &p.Live().GroupRef
@@ -143,24 +162,32 @@ func (p *preview) plannedRoll(ctx context.Context) (planned drain.Roll, err erro
 func (p *preview) judge(ctx context.Context, client *drainer.Drainer, planned drain.Roll, template *drain.NodeTemplate) {
 	var cni, unasked string
 	var err error
-	if planned.DryRuns, unasked, err = client.DryRuns(ctx, planned, survey.PreviewBudget); err != nil {
+	if planned.DryRuns, unasked, err = client.DryRuns(ctx, planned, p.patience()); err != nil {
 		p.cannotTell("The cluster's pods were not looked at: " + err.Error())
 		return
 	} else if unasked != "" {
 		p.warn(unasked)
 	}
-	err = client.Inspect(ctx, planned.Groups, survey.PreviewBudget, func(cluster *snapshot.Cluster) {
+	inspect := func(cluster *snapshot.Cluster) {
 		p.status, p.clusterNodes = new(drain.Preview(cluster, planned, template, time.Now())), len(cluster.Nodes)
 		if images := cluster.Images("kube-system", "aws-node"); len(images) > 0 && !p.plan.Shrinks {
 			cni = images[0]
 		}
-	})
+	}
+	err = client.Inspect(ctx, planned.Groups, p.patience(), inspect)
+	if err == nil && slices.ContainsFunc(p.status.Blockers, func(b report.Blocker) bool { return b.Cause == report.Misfit }) {
+		if planned.Beside = p.Stack.GroupsToCome(ctx); len(planned.Beside) > 0 {
+			err = client.Inspect(ctx, planned.Groups, p.patience(), inspect)
+		}
+	}
 	if err != nil {
+		p.status = nil
 		p.cannotTell("The cluster's pods were not looked at: " + err.Error())
 		return
 	}
+	p.doubtWhatTheProgramMayMend()
 	for _, finding := range advice.CheckCNI(p.plan.Replacement.NewGroup, cni) {
 		p.warn(finding.Property + ": " + finding.Message)
 	}
-	p.warnings = append(p.warnings, p.status.PreviewWarnings(p.Settings.Force)...)
+	p.warnings = append(p.warnings, p.status.PreviewWarnings(p.Settings.Force, p.mayBeRefused() && p.status.IsSureToStop())...)
 }

@@ -17,10 +17,11 @@ type Step struct {
 	earlier []*Step
 	// extra is how many nodes it adds at its peak, and growth how many when it is over.
 	extra, growth int
+	clusterNodes  int
 }
 
 func (p *preview) step() *Step {
-	s, r := &Step{name: p.Name, cluster: p.Cluster(), earlier: p.Earlier}, p.plan.Replacement
+	s, r := &Step{name: p.Name, cluster: p.Cluster(), earlier: p.Earlier, clusterNodes: p.clusterNodes}, p.plan.Replacement
 	if p.plan.Action.Replaces() && r.StartingSize.IsNumber() && !r.StartingSize.Secret() && !r.Weighted {
 		size := value.Number(r.StartingSize)
 		s.extra, s.growth = r.Course().Peak(r.OldNodes, size)-r.OldNodes, size-r.OldNodes
@@ -45,17 +46,23 @@ func (s *Step) mostAdded() (most int) {
 	return most
 }
 
-func (p *preview) orderSummary() []string {
-	if len(p.Earlier) == 0 {
-		return nil
+// Order gives a line for each order among a preview's rolls, with the cluster's peak.
+func Order(steps []*Step) (lines []string) {
+	for _, last := range steps {
+		if len(last.earlier) == 0 || slices.ContainsFunc(steps, func(s *Step) bool { return slices.Contains(s.earlier, last) }) {
+			continue
+		}
+		var names []string
+		for _, s := range last.earlier {
+			names = append(names, s.name)
+		}
+		line := "Order: " + strings.Join(names, ", ") + ", then " + last.name + "."
+		if last.clusterNodes > 0 {
+			line += fmt.Sprintf(" The cluster has %s now, and %d at the peak of these rolls.",
+				report.Count(last.clusterNodes, "node"), last.clusterNodes+last.mostAdded())
+		}
+		lines = append(lines, line)
 	}
-	var names []string
-	for _, s := range p.Earlier {
-		names = append(names, s.name)
-	}
-	line := "  Order: " + strings.Join(names, ", ") + ", then " + p.Name + "."
-	if p.clusterNodes > 0 {
-		line += fmt.Sprintf(" The cluster has %s now, and %d at the peak of these rolls.", report.Count(p.clusterNodes, "node"), p.clusterNodes+p.step().mostAdded())
-	}
-	return []string{line}
+	slices.Sort(lines)
+	return lines
 }

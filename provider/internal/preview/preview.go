@@ -1,4 +1,5 @@
 // Package preview tells how a roll would go, by asking AWS, the gates and the cluster. It writes to none of them.
+// An update asks it too, before it creates a group.
 package preview
 
 import (
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -39,6 +41,15 @@ type Context struct {
 	Postponed bool
 	// Earlier are the rolls that come first.
 	Earlier []*Step
+	Stack   Stack
+}
+
+// Stack is the rest of the program, as far as it bears on one component's roll.
+type Stack interface {
+	// GroupsToCome describes the nodes of the components that this run creates in the same cluster. It may wait a moment for them.
+	GroupsToCome(context.Context) []*drain.NodeTemplate
+	// Declares reports whether the stack's state has a workload, given as "Kind namespace/name".
+	Declares(workload string) bool
 }
 
 // Tell says how a roll will go, if this run is the preview of one. The Step is nil if it is not.
@@ -82,7 +93,7 @@ func (p *preview) conclude(file *report.File) error {
 	case p.status != nil:
 		outcome = p.status.Outcome(p.Settings.Force)
 	}
-	file.Edit(func(d *report.Document) { d.RecordPreview(outcome, p.status, p.refusals) })
+	file.Edit(func(d *report.Document) { d.RecordPreview(outcome, p.status, p.refusals); d.Forecast = p.forecast() })
 
 	switch strict, _ := strconv.ParseBool(os.Getenv(strictVariable)); {
 	case !strict, p.Postponed, outcome == report.WillRoll, p.rollsBack(), p.plan.Rollback != nil: // never stand in the way of a rollback

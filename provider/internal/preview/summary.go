@@ -23,9 +23,32 @@ func (p *preview) summary() (lines []string) {
 		lines = p.rollSummary()
 	}
 	if !p.Skip && !p.Settings.Abort {
-		lines = append(lines, report.Safeguards(p.status, p.Settings.Soak, p.Settings.Rollback)...)
+		lines = append(lines, report.Safeguards(p.status, p.Settings.Soak, !p.Settings.NoRollback)...)
 	}
-	return append(lines, p.orderSummary()...)
+	if forecast := p.forecast(); forecast != nil {
+		lines = append(lines, forecast.Lines()...)
+	}
+	if len(p.Earlier) > 0 {
+		lines = append(lines, "  After: "+p.Earlier[len(p.Earlier)-1].name+".")
+	}
+	return lines
+}
+
+// forecast is nil if the cluster was not looked at, or the update would not go forward.
+func (p *preview) forecast() *report.Forecast {
+	if p.status == nil || p.rollsBack() {
+		return nil
+	}
+	peak, extra := 0, p.step().extra
+	if extra > 0 || p.plan.Replacement.Course().HasNoSpare() {
+		peak = p.plan.Replacement.OldNodes + extra
+	}
+	return report.NewForecast(p.status.TimeLeft, peak, extra)
+}
+
+func (p *preview) paceSummary(nodes int) []string {
+	roll := drain.Roll{Options: p.Settings.Options, Course: p.plan.Replacement.Course()}
+	return report.Pace(roll.Pace(nodes), roll.Ramps(), p.pauseAfter(), p.status)
 }
 
 func (p *preview) rollSummary() []string {
@@ -49,7 +72,7 @@ func (p *preview) rollSummary() []string {
 	}
 	lines = append(lines, wavesSummary(r.Course())...)
 	if !p.Skip {
-		lines = append(lines, report.Pace(p.Settings.Pace(r.OldNodes), p.pauseAfter(), p.status)...)
+		lines = append(lines, p.paceSummary(r.OldNodes)...)
 	}
 	return lines
 }
@@ -73,7 +96,7 @@ func (p *preview) shrinkSummary() []string {
 	if p.status != nil && len(p.status.NodesLeft) > 0 {
 		lines = append(lines, "  Nodes to drain and end, as the cluster stands: "+strings.Join(p.status.NodesLeft, ", ")+".")
 	}
-	return append(lines, report.Pace(p.Settings.Pace(p.Live().Desired-p.plan.Resize.Size), p.pauseAfter(), p.status)...)
+	return append(lines, p.paceSummary(p.Live().Desired-p.plan.Resize.Size)...)
 }
 
 func (p *preview) resumeSummary() []string {

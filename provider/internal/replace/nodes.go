@@ -1,6 +1,7 @@
 package replace
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -13,11 +14,11 @@ import (
 
 // NodeTemplate describes the new nodes but for their zones, which follow from the subnets. It is nil
 // while too little is known of them.
-func (p Plan) NodeTemplate() (template *drain.NodeTemplate, subnets []string) {
+func (p Plan) NodeTemplate() *drain.NodeTemplate {
 	r, replacement := p.request, p.Replacement
-	template = r.Shape().nodeTemplate(r, replacement)
+	template := r.Shape().nodeTemplate(r, replacement)
 	if template == nil {
-		return nil, nil
+		return nil
 	}
 	template.Empty = value.Plain(replacement.StartingSize) == 0.0
 	if size := replacement.StartingSize; size.IsNumber() && !size.Secret() && !replacement.Weighted {
@@ -26,12 +27,27 @@ func (p Plan) NodeTemplate() (template *drain.NodeTemplate, subnets []string) {
 	if size := value.At(r.Inputs, r.Shape().Max); size.IsNumber() && !size.Secret() && !replacement.Weighted {
 		template.Max = value.Number(size)
 	}
-	if declared := r.Inputs.Get(r.Kind.Traits().SubnetsInput); !declared.HasComputed() {
+	return template
+}
+
+// Subnets are those of the new group, if they are all known.
+func (p Plan) Subnets() (subnets []string) {
+	if declared := p.request.Inputs.Get(p.request.Kind.Traits().SubnetsInput); !declared.HasComputed() {
 		for _, subnet := range value.Items(declared) {
 			subnets = append(subnets, value.Text(subnet))
 		}
 	}
-	return template, subnets
+	return subnets
+}
+
+// Markets says which kinds of instance the program lets the new group launch.
+func (p Plan) Markets() (onDemand, spot bool) {
+	r := p.request
+	if r.Inputs.Get("capacityType").IsComputed() {
+		return false, false
+	}
+	capacityType := cmp.Or(value.Text(p.Group.Inputs.Get("capacityType")), "ON_DEMAND")
+	return capacityType == "ON_DEMAND", capacityType == "SPOT" || !value.At(r.Inputs, "mixedInstancesPolicy.instancesDistribution").IsNull()
 }
 
 // InstanceTypes are those that the program names outside a launch template.
@@ -48,7 +64,7 @@ func (p Plan) InstanceTypes() (types []string) {
 
 // nodeTemplate takes the new nodes to be labelled like the old ones, since that is up to their user data.
 func (selfManaged) nodeTemplate(Request, Replacement) *drain.NodeTemplate {
-	return &drain.NodeTemplate{Choices: map[string][]string{}}
+	return &drain.NodeTemplate{Labels: map[string]string{}, Choices: map[string][]string{}}
 }
 
 func (managed) nodeTemplate(r Request, replacement Replacement) *drain.NodeTemplate {

@@ -22,6 +22,9 @@ type Barrier struct {
 	Until time.Time
 	// Unsure is true for a fault that may be gone by the time of an update, so that a preview cannot tell.
 	Unsure bool
+	// Certain and Accept are as in a Blocker.
+	Certain bool
+	Accept  string
 	// Outcome is what a run that stops for the barrier has come to. The default is Stopped.
 	Outcome Outcome
 	Wording Wording
@@ -126,4 +129,11 @@ func (barriers Barriers) WaitsUntil() (until time.Time) {
 
 func (barriers Barriers) faults() Barriers {
 	return slices.DeleteFunc(slices.Clone(barriers), func(h Barrier) bool { return !h.isFault() })
+}
+
+func (barriers Barriers) reasons() (lines []string) {
+	for _, h := range barriers {
+		lines = append(lines, h.Reason)
+	}
+	return lines
 }

@@ -16,7 +16,9 @@ import (
 type Document struct {
 	FormatVersion int       `json:"formatVersion"`
 	Component     string    `json:"component"`
+	Cluster       string    `json:"cluster,omitempty"`
 	Preview       bool      `json:"preview"`
+	StartedAt     time.Time `json:"startedAt"`
 	UpdatedAt     time.Time `json:"updatedAt"`
 	Outcome       Outcome   `json:"outcome"`
 	Cause         []string  `json:"cause,omitempty"`
@@ -38,6 +40,8 @@ type Document struct {
 	} `json:"pods"`
 	Blockers        []Obstacle  `json:"blockers"`
 	Gaps            []Gap       `json:"gaps,omitempty"`
+	Notices         []Gap       `json:"notices,omitempty"`
+	Forecast        *Forecast   `json:"forecast,omitempty"`
 	Gates           []GateState `json:"gates,omitempty"`
 	SoakSecondsLeft int         `json:"soakSecondsLeft,omitempty"`
 	RollingBack     bool        `json:"rollingBack,omitempty"`
@@ -72,7 +76,7 @@ type Obstacle struct {
 	Remedy string `json:"remedy"`
 }
 
-// Gap is a workload that will have no Ready pod for a while.
+// Gap is a workload that will have no Ready pod for a while, or whose move will show in another way.
 type Gap struct {
 	Object string `json:"object"`
 	Reason string `json:"reason"`
@@ -88,7 +92,7 @@ type GateState struct {
 
 // NewDocument is the report of a component with no roll.
 func NewDocument(component string) Document {
-	return Document{FormatVersion: 1, Component: component, Outcome: NoRoll, Blockers: []Obstacle{}}
+	return Document{FormatVersion: 1, Component: component, StartedAt: time.Now().UTC(), Outcome: NoRoll, Blockers: []Obstacle{}}
 }
 
 // Advance records where a roll stands, unless it has ended.
@@ -133,6 +137,10 @@ func (d *Document) Fail(err error) {
 	}
 	d.failed = true
 	d.Outcome, d.Message = Stopped, err.Error()
+	if refusal := new(Refusal); errors.As(err, &refusal) {
+		d.RecordPreview(Stopped, &refusal.Status, refusal.Shortages)
+		return
+	}
 	stop := new(Stop)
 	if !errors.As(err, &stop) {
 		obstacles := []Obstacle{ErrorObstacle(d.Component, err.Error())}
@@ -168,7 +176,7 @@ func (d *Document) show(s Status) {
 		d.showNodes(s)
 	}
 	d.Pods.Moved, d.Pods.Left, d.Pods.MovedNames = len(s.Moved), s.PodsLeft, s.Moved
-	d.Pods.LostNames, d.Gaps = nil, nil
+	d.Pods.LostNames, d.Gaps, d.Notices = nil, nil, nil
 	for _, b := range sorted(s.Left) {
 		if !s.Back {
 			d.Pods.LostNames = append(d.Pods.LostNames, b.Subject)
@@ -176,6 +184,11 @@ func (d *Document) show(s Status) {
 	}
 	for _, b := range slices.Compact(sorted(s.Gaps)) {
 		d.Gaps = append(d.Gaps, Gap{b.Subject, b.Reason})
+	}
+	for _, b := range sorted(s.Harms) {
+		if notice := (Gap{b.Workload, b.Reason}); !slices.Contains(d.Notices, notice) {
+			d.Notices = append(d.Notices, notice)
+		}
 	}
 	d.Blockers, d.SoakSecondsLeft = s.obstacles(), int(math.Ceil(s.SoakLeft().Seconds()))
 	if len(s.Gates) > 0 {
@@ -216,7 +229,7 @@ func (s Status) obstacles() []Obstacle {
 	for _, h := range s.Barriers.faults() {
 		obstacles = append(obstacles, Obstacle{Code: string(h.Cause), Object: h.Subject, Reason: cmp.Or(h.Detail, h.Reason), Remedy: h.Remedy})
 	}
-	for _, b := range slices.Compact(sorted(s.Blockers)) {
+	for _, b := range slices.Concat(slices.Compact(sorted(s.Blockers)), sorted(s.Ahead)) {
 		code, remedy := b.Cause.describe()
 		obstacles = append(obstacles, Obstacle{code, b.Subject, b.Node, b.Reason, remedy})
 	}

@@ -8,22 +8,35 @@ import (
 	"time"
 )
 
-// PreviewWarnings gives a preview's warnings, the worst first.
-func (s Status) PreviewWarnings(force bool) []string {
+// PreviewWarnings gives a preview's warnings, the worst first. refused is true if an update would not begin the roll.
+func (s Status) PreviewWarnings(force, refused bool) []string {
 	var warnings []string
-	for _, h := range s.Barriers.faults() {
-		warnings = append(warnings, cmp.Or(h.Wording.Preview, "No pod would move now, because "+h.Reason))
+	if refused {
+		certain, _ := s.byCertainty()
+		lines := append([]string{"These are sure to stop the roll, so `pulumi up` will create nothing:"}, certain.lines()...)
+		warnings = append(warnings, strings.Join(append([]string{strings.Join(lines, "\n  ")}, s.acceptance()...), "\n"))
 	}
-	var lasting, forced []Blocker
-	for _, b := range s.Blockers {
-		if force && !outlastsForce(b) {
-			forced = append(forced, b)
-		} else {
-			lasting = append(lasting, b)
+	for _, h := range s.Barriers.faults() {
+		if !refused || !h.Certain {
+			warnings = append(warnings, cmp.Or(h.Wording.Preview, "No pod would move now, because "+h.Reason))
 		}
 	}
-	if len(lasting) > 0 {
-		warnings = append(warnings, ListAll("As the cluster stands, these would hold up the roll, and stop it if they last:", lasting))
+	var stops, waits, forced []Blocker
+	for _, b := range s.Blockers {
+		switch {
+		case force && !outlastsForce(b):
+			forced = append(forced, b)
+		case !b.Certain:
+			waits = append(waits, b)
+		case !refused:
+			stops = append(stops, b)
+		}
+	}
+	if len(stops) > 0 {
+		warnings = append(warnings, ListAll("These are sure to stop the roll:", stops))
+	}
+	if len(waits) > 0 {
+		warnings = append(warnings, ListAll(waitsHeading, waits))
 	}
 	if len(forced) > 0 {
 		warnings = append(warnings, ListAll("As the cluster stands, these would hold up the roll until drain.force deletes them:", forced))
@@ -58,8 +71,11 @@ func (s Status) Outcome(force bool) Outcome {
 }
 
 // Pace gives the lines of a preview's summary on how the drain goes. preview is nil if the cluster was not looked at.
-func Pace(nodes int, pauseAfter *int, preview *Status) []string {
+func Pace(nodes int, ramps bool, pauseAfter *int, preview *Status) []string {
 	pace := fmt.Sprintf("  Pace: %s at a time", Count(nodes, "node"))
+	if ramps && nodes > 1 {
+		pace = fmt.Sprintf("  Pace: 1 node first, and one more for each that is done, up to %d at a time", nodes)
+	}
 	if preview != nil {
 		pace += "; " + Count(preview.PodsLeft, "pod") + " will move"
 	}
@@ -93,7 +109,7 @@ func Safeguards(preview *Status, soak time.Duration, rollback bool) (lines []str
 		lines = append(lines, "  Soak: the old group stays for "+Brief(soak)+" after the last pod has moved.")
 	}
 	if rollback {
-		lines = append(lines, "  Rollback: the pods go back if a gate fails, or if they do not become Ready.")
+		lines = append(lines, "  Rollback: the pods go back if a gate fails, or if they crash or do not become Ready.")
 	}
 	return lines
 }

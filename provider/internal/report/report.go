@@ -21,16 +21,24 @@ func List(heading string, blockers []Blocker) string {
 
 // ListAll names every workload, the gravest first.
 func ListAll(heading string, blockers []Blocker) string {
-	return strings.Join(append([]string{heading}, fold(blockers, func(a, b Blocker) bool { return a.Workload == b.Workload })...), "\n  ")
+	return strings.Join(append([]string{heading}, byWorkload(blockers)...), "\n  ")
 }
 
 // Summarize gives one line for each reason, the gravest first.
 func Summarize(blockers []Blocker) []string {
-	lines := fold(blockers, func(first, _ Blocker) bool { return first.Subject != first.Workload })
+	lines := byReason(blockers)
 	if len(lines) > maxLines {
 		lines = append(lines[:maxLines], fmt.Sprintf("and %d more", len(lines)-maxLines))
 	}
 	return lines
+}
+
+func byWorkload(blockers []Blocker) []string {
+	return fold(blockers, func(a, b Blocker) bool { return a.Workload == b.Workload })
+}
+
+func byReason(blockers []Blocker) []string {
+	return fold(blockers, func(first, _ Blocker) bool { return first.Subject != first.Workload })
 }
 
 // fold puts the blockers on one line that have one reason, and are alike.
@@ -90,6 +98,9 @@ func (s Status) Line() string {
 	}
 	if n := len(s.Gates); n > 0 && s.gatesPassing() == n {
 		line += fmt.Sprintf("; gates pass: %d of %d", n, n)
+	}
+	if s.TimeLeft >= time.Minute && s.PodsLeft > 0 && s.Cordoned == s.OldNodes && len(s.Barriers) == 0 {
+		line += "; about " + Brief(s.TimeLeft.Round(time.Minute)) + " left"
 	}
 	if s.Back {
 		return "rolling back: " + line

@@ -17,6 +17,10 @@ type Status struct {
 	// Barriers keep the roll as a whole from going on, and Blockers keep single nodes from finishing.
 	Barriers Barriers
 	Blockers []Blocker
+	// Ahead are those that a stopped roll would meet next.
+	Ahead []Blocker
+	// TimeLeft is an estimate, or zero.
+	TimeLeft time.Duration
 	// Lagging says what is wrong with a successor that is healthy enough.
 	Lagging string
 	// Left are the pods that will go down with their nodes.
@@ -77,6 +81,10 @@ type Blocker struct {
 	Workload string
 	// Pod is the subject's UID, if that is a pod.
 	Pod types.UID
+	// Certain is true if neither time nor a budget can end it.
+	Certain bool
+	// Accept is the item of drain.evictHeldPods that would, if there is one.
+	Accept string
 }
 
 // Cause is a kind of blocker.

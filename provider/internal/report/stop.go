@@ -69,7 +69,7 @@ func (s *Stop) Error() string {
 	if codes := s.codes(); len(codes) > 0 {
 		lines = append(lines, "  See "+strings.Join(codes, ", ")+" in eksroll's docs/runbook.md")
 	}
-	lines = append(lines, s.wayOn())
+	lines = append(append(lines, s.Status.acceptance()...), s.wayOn())
 	if slices.ContainsFunc(s.Status.Blockers, func(b Blocker) bool { return b.Cause == Budget }) {
 		lines = append(lines, "If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
 	}
@@ -102,8 +102,11 @@ func (s *Stop) account() []string {
 		heading += fmt.Sprintf(" (%d of %s drained)", s.Status.Drained, Count(s.Status.OldNodes, "node"))
 	}
 	lines := []string{heading}
-	for _, line := range s.Status.Troubles() {
+	for _, line := range append(s.Status.Barriers.faults().reasons(), byReason(s.Status.Blockers)...) {
 		lines = append(lines, "  "+line)
+	}
+	if len(s.Status.Ahead) > 0 {
+		lines = append(lines, ListAll("These would be in the way next:", s.Status.Ahead))
 	}
 	if s.Outcome() == Paused && s.Status.NewGroup != "" {
 		lines = append(lines, "  "+s.Status.canary())
@@ -111,12 +114,9 @@ func (s *Stop) account() []string {
 	return lines
 }
 
-// Troubles gives a line for each thing in the way.
-func (s Status) Troubles() (lines []string) {
-	for _, h := range s.Barriers.faults() {
-		lines = append(lines, h.Reason)
-	}
-	return append(lines, Summarize(s.Blockers)...)
+// Troubles gives a line for each of the first few things in the way.
+func (s Status) Troubles() []string {
+	return append(s.Barriers.faults().reasons(), Summarize(s.Blockers)...)
 }
 
 // canary names the new group and the pods on it.

@@ -44,11 +44,12 @@ type Settings struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 	Skip    bool          `json:"skip,omitempty"`
 
-	Gates    []gate.Spec     `json:"gates,omitempty"`
-	Soak     time.Duration   `json:"soak,omitempty"`
-	Rollback bool            `json:"rollback,omitempty"`
-	Abort    bool            `json:"abort,omitempty"`
-	Windows  window.Schedule `json:"windows,omitempty"`
+	Gates []gate.Spec   `json:"gates,omitempty"`
+	Soak  time.Duration `json:"soak,omitempty"`
+	// NoRollback is drain.rollback: false.
+	NoRollback bool            `json:"noRollback,omitempty"`
+	Abort      bool            `json:"abort,omitempty"`
+	Windows    window.Schedule `json:"windows,omitempty"`
 
 	// Retry is EKSROLL_RETRY.
 	Retry bool `json:"-"`

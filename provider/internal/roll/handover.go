@@ -58,7 +58,7 @@ func (s *handover) newRoll(stage drain.Stage) drain.Roll {
 	coming, _ := expected.(*drain.NodeTemplate)
 	return drain.Roll{
 		Owner: s.owner, Course: s.course, Stage: stage, Early: s.early, Coming: coming, PulumiPod: drainer.ThisPod(),
-		Options: s.settings.Options, RollsBack: s.settings.Rollback, Windows: s.settings.Windows,
+		Options: s.settings.Options, RollsBack: !s.settings.NoRollback, Windows: s.settings.Windows,
 		Soak: s.settings.Soak, SoakNoted: s.progress().Since,
 	}
 }

@@ -84,7 +84,7 @@ func (s *handover) answer(ctx context.Context, cause error) error {
 	if s.progress().Milestone == lineage.Soaking { // a soak that has failed begins anew
 		cause = errors.Join(cause, s.noteDraining(ctx))
 	}
-	if stop.CallsForRollback(s.settings.Rollback) {
+	if stop.CallsForRollback(!s.settings.NoRollback) {
 		return s.rollBack(ctx, stop)
 	}
 	return cause

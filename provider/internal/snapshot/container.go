@@ -104,6 +104,8 @@ type Restart struct {
 	Why string
 	// Looping is true when that container crashes again and again, each time within a minute.
 	Looping bool
+	// Count is how often it has been started again.
+	Count int
 }
 
 // CrashLooping reports whether the pod has been in a crash loop. It may have come out of it since.
@@ -114,7 +116,7 @@ func latestRestart(p *corev1.Pod) (latest *Restart) {
 		if exit := c.LastTerminationState.Terminated; exit != nil && (latest == nil || exit.FinishedAt.After(latest.At)) {
 			repeated := c.RestartCount >= 2 || c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
 			brief := exit.StartedAt.IsZero() || exit.FinishedAt.Sub(exit.StartedAt.Time) <= time.Minute
-			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit), repeated && brief}
+			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit), repeated && brief, int(c.RestartCount)}
 		}
 	}
 	return latest

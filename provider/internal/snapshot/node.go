@@ -40,8 +40,10 @@ type nodeFacts struct {
 	Labelled           bool
 	Ready, Unreachable bool
 	ReadySince         time.Time // or unready since
-	Cordoned, Leaving  bool
-	Tainted            bool
+	// Failing lists the conditions of EKS's node monitoring agent that are False. The node may be Ready all the same.
+	Failing           []corev1.NodeConditionType
+	Cordoned, Leaving bool
+	Tainted           bool
 	// Retiring is true while the node has RetiringTaint, and TaintLifted once we have taken it off.
 	Retiring, TaintLifted bool
 	ScaleDownDisabled     bool
@@ -79,9 +81,19 @@ func factsOf(n *corev1.Node) nodeFacts {
 		if c.Type == corev1.NodeReady {
 			facts.Ready, facts.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
 			facts.ReadySince = c.LastTransitionTime.Time
+		} else if c.Status == corev1.ConditionFalse && isMonitored(c.Type) {
+			facts.Failing = append(facts.Failing, c.Type)
 		}
 	}
 	return facts
+}
+
+func isMonitored(condition corev1.NodeConditionType) bool {
+	switch condition {
+	case "KernelReady", "NetworkingReady", "StorageReady", "ContainerRuntimeReady", "AcceleratedHardwareReady":
+		return true
+	}
+	return false
 }
 
 // IsReady reports whether a node's Ready condition holds.

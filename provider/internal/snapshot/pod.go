@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,8 +36,10 @@ type Pod struct {
 	Hostname string
 	Node     *Node // set when the pod enters a snapshot
 	Workload Workload
-	phase    corev1.PodPhase
-	ready    bool
+	// CronJob names the one that has made its Job, if one has.
+	CronJob string
+	phase   corev1.PodPhase
+	ready   bool
 	// ReadySince is by our clock for a change that we saw, and by the kubelet's otherwise.
 	ReadySince   time.Time
 	UnreadySince time.Time
@@ -48,6 +51,8 @@ type Pod struct {
 	Creating     bool
 	// Grace is its terminationGracePeriodSeconds.
 	Grace time.Duration
+	// PreStopSleep is how long its preStop hooks sleep, as far as they show that.
+	PreStopSleep time.Duration
 	// WhyUnready is the kubelet's reason, if it gives one.
 	WhyUnready string
 	// Restart is the latest of any of its containers, or nil.
@@ -112,6 +117,7 @@ func NewPod(p *corev1.Pod) *Pod {
 		Placement:       placementOf(p),
 	}
 	pod.FailingSince, pod.Creating = failingSince(p)
+	pod.CronJob = cronJobOf(pod.Workload, p.CreationTimestamp.Time)
 	pod.Labels, pod.CreationTimestamp, pod.DeletionTimestamp = p.Labels, p.CreationTimestamp, p.DeletionTimestamp
 	pod.Requests[corev1.ResourcePods] = 1000
 	pod.stays = mirror || pod.Workload.Kind == KindDaemonSet
@@ -222,6 +228,16 @@ func workloadOf(p *corev1.Pod) Workload {
 		kind += "." + group
 	}
 	return Workload{kind, p.Namespace, owner.Name}
+}
+
+// cronJobOf goes by the Job's name, which ends in its scheduled time in minutes. Jobs are not watched.
+func cronJobOf(job Workload, podCreated time.Time) string {
+	name, suffix, _ := cutHash(job.Name)
+	minutes, err := strconv.ParseInt(suffix, 10, 32)
+	if job.Kind != "Job" || err != nil || podCreated.Sub(time.Unix(minutes*60, 0)).Abs() > 30*24*time.Hour {
+		return ""
+	}
+	return name
 }
 
 // cutHash splits the name of a Deployment's ReplicaSet.

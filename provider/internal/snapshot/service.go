@@ -1,8 +1,11 @@
 package snapshot
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -88,4 +91,23 @@ func noteShutdown(pod *Pod, p *corev1.Pod) {
 	}
 	pod.IP, pod.AwaitsTargetGate = p.Status.PodIP, pod.HasTargetGate && !pod.ready && slices.ContainsFunc(p.Status.Conditions, containersReady)
 	pod.HasPreStop = slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil })
+	for _, c := range p.Spec.Containers {
+		if c.Lifecycle != nil && c.Lifecycle.PreStop != nil {
+			pod.PreStopSleep = min(max(pod.PreStopSleep, sleepOf(c.Lifecycle.PreStop)), pod.Grace)
+		}
+	}
+}
+
+var sleepCommand = regexp.MustCompile(`\bsleep (\d{1,6})\b`)
+
+func sleepOf(hook *corev1.LifecycleHandler) time.Duration {
+	var seconds int64
+	if hook.Sleep != nil {
+		seconds = hook.Sleep.Seconds
+	} else if hook.Exec != nil {
+		if match := sleepCommand.FindStringSubmatch(strings.Join(hook.Exec.Command, " ")); match != nil {
+			seconds, _ = strconv.ParseInt(match[1], 10, 64) // it is digits
+		}
+	}
+	return time.Duration(seconds) * time.Second
 }

@@ -50,6 +50,8 @@ type Component struct {
 	Log    Log
 	// Site is nil unless Surveyed.
 	Site *site.Site
+
+	launching *launching
 }
 
 // Find looks for the component's groups in AWS. A preview, and a run with drain.skip, can do without.
@@ -213,7 +215,7 @@ func (c *Component) Route() roll.Route {
 	route := roll.Route{
 		Cluster: c.Cluster(), Kubeconfig: c.Access.Kubernetes, Groups: c.Family.In(c.Cluster()), Options: c.Settings.Options, LooksOnly: c.Preview,
 	}
-	route.Options.Force = route.Options.Force || c.Settings.Rollback // both delete pods, which RBAC must allow before a roll begins
+	route.Options.Force = route.Options.Force || !c.Settings.NoRollback // both delete pods, which RBAC must allow before a roll begins
 	if c.Live() != nil && c.Prior.GroupOfDrain().Cluster == route.Cluster {
 		route.KnownID = value.Text(c.Prior.Drain.Get("clusterId"))
 	}

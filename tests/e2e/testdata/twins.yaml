@@ -92,13 +92,13 @@
   verdict: {fewest: 3, ready: 3, moves: 0, groups: ["workers:1:3", "workers:2:3"]}
 
 - name: a bad image
-  web: {replicas: 3, crashesOnImage2: true}
+  web: {replicas: 3, breaksOnImage2: true}
   steps:
     - {image: 2, stalls: true, ends: "fails; workers stopped by replacement-not-ready"}
   verdict: {fewest: 2, ready: 2, moves: 1, groups: ["workers:1:3", "workers:2:3"]}
 
 - name: a bad image is rolled back
-  web: {replicas: 3, minAvailable: 2, crashesOnImage2: true}
+  web: {replicas: 3, minAvailable: 2, breaksOnImage2: true}
   steps:
     - {image: 2, drain: {rollback: true}, stalls: true, ends: "fails; workers rolled-back by replacement-not-ready"}
   verdict: {fewest: 2, ready: 3, moves: 2, groups: ["workers:1:3", "workers:2:3"]}
