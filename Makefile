@@ -53,8 +53,8 @@ sim: ## Play STORIES random stories in the simulation, from SEED; WITH=a,b adds 
 soak: build lab released oldest-cli prometheus ## Play every end-to-end story, the slow ones too, and SEQUENCES random sequences of edits and faults from SEED
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v ./e2e -soak -placements 2000 -sequences $(SEQUENCES) -seed $(or $(SEED),1)
 
-bench: build lab $(if $(filter addons,$(PART)),,peers) ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, preview, scale, waves, traffic, components or crowd picks one, and PART=addons MANIFESTS=folder rolls those
-	@go -C tests run ./bench $(if $(MANIFESTS),-manifests "$$(cd "$(MANIFESTS)" && pwd)" -without "$(WITHOUT)" -rolls $(or $(ROLLS),1)) $(PART)
+bench: build lab $(if $(filter addons,$(PART)),,peers) ## Time a roll beside kubectl and eksctl, and measure it at scale; PART=speed, pace, preview, scale, waves, traffic, components or crowd picks one, and PART=addons or fleet rolls MANIFESTS=folder
+	@go -C tests run ./bench -by "$(BY)" $(if $(MANIFESTS),-manifests "$$(cd "$(MANIFESTS)" && pwd)" -without "$(WITHOUT)" -rolls $(or $(ROLLS),1)) $(PART)
 
 lint: lint-go lint-workflows lint-sdk ## Run the linters and type checkers
 

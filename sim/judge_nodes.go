@@ -99,13 +99,13 @@ func (j *judge) launched(g *group) {
 		return
 	}
 	var size int
-	var retired bool // a successor that was born empty has no waves, and takes the size that it is given later
+	var small bool // a successor that is born within the limit has no waves, and takes the size that it is given later
 	for _, r := range c.stack.runs {
 		if declared := r.declares(c.self); declared != nil {
-			size, retired = max(size, declared.Size), retired || declared.Size == 0
+			size, small = max(size, declared.Size), small || declared.Size <= extra
 		}
 	}
-	if instances := len(groups[0].instances) + len(groups[1].instances); instances > size+extra && !retired {
+	if instances := len(groups[0].instances) + len(groups[1].instances); instances > size+extra && !small {
 		j.fault(OverPeak, "%s has %d instances, with a size of %d and drain.maxExtraNodes: %d", c.Name, instances, size, extra)
 	}
 }

@@ -30,6 +30,13 @@ func TestPlots(t *testing.T) {
 		{"a second soak knows which pods restarted on the old nodes", 3089, "self-managed,soak,flapping-before,revert,kill"},
 		{"a later roll knows which workloads were crashing already", 2948,
 			"chain,self-managed,pace,gate,critical,one-per-node,slow-shutdown,flapping-before,bad-image,roll,revert"},
+		{"an attempt that gave up its instances gets them back when it is tried again", 4842, "upgrade,revert,kill,load-grows,window"},
+		{"a wave with no spare node gets the room of an attempt that was given up", 5049, "no-spare,pace,no-rollback,fails-probe,new-role,lower-min"},
+		{"a target that a removed group has cut off is moved for its sibling", 5692, "more-nodes,lb-local,lb-ip,roll,remove,ctrl-c"},
+		{"a later roll of a chain keeps the floors of an earlier one", 5596, "chain,half-broken-daemon,fails-late,roll,load-grows"},
+		{"a Service's own targets say nothing of the group's load balancer", 6478, "chain,stuck-job,jobs,lb-local,lb-host-port"},
+		{"a surge is not undone onto an instance that its load balancer has dropped", 161, "surge,lb-host-port,roll,ctrl-c"},
+		{"an attempt's log shipper gets its grace period before a revert", 372, "second-stack,self-managed,log-shipper,sick-image,revert"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

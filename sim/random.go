@@ -316,6 +316,11 @@ func (s *story) heal() {
 	for _, wl := range filter(slices.Concat(s.deployed, s.addOns), s.mayLackRoom) {
 		s.Delete(wl)
 	}
+	for _, wl := range s.deployed {
+		if wl.Webhook && !wl.deleted && !wl.unluckyAt.IsZero() && s.Tally(wl).Ready == 0 { // it would have to admit its own next pod
+			s.Delete(wl)
+		}
+	}
 	s.Alarm(false)
 	s.NeverJoin(false)
 	s.NoCapacity(false)

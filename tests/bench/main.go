@@ -1,6 +1,6 @@
 // Command bench measures a roll in the lab: its speed beside kubectl and eksctl, what it
 // adds to a preview, what the plugin uses at EKS's largest group size, and what waves cost. Name a
-// part to run it alone. The part addons, which rolls a folder of manifests, runs only if it is named.
+// part to run it alone. The parts addons and fleet, which roll a folder of manifests, run only if they are named.
 // Trials run one after another, and want an otherwise idle machine.
 package main
 
@@ -21,21 +21,23 @@ import (
 )
 
 func main() {
-	folder := flag.String("manifests", "", "for addons, the folder of manifests to roll")
-	without := flag.String("without", "", "for addons, the names of files to leave out, with spaces between")
+	folder := flag.String("manifests", "", "for addons and fleet, the folder of manifests to roll")
+	without := flag.String("without", "", "for addons and fleet, the names of files to leave out, with spaces between")
 	rolls := flag.Int("rolls", 1, "for addons, how many rolls in a row")
+	by := flag.String("by", "", "for pace and fleet, only the tools whose title has this word")
 	flag.Parse()
 	parts := map[string]func(){
 		"speed": speed, "preview": preview, "scale": scale, "waves": waves, "traffic": traffic, "components": components, "crowd": crowd,
 		"addons": func() { addons(*folder, strings.Fields(*without), *rolls) },
+		"pace":   func() { pace(*by) }, "fleet": func() { fleet(*folder, strings.Fields(*without), *by) },
 	}
 	wanted := flag.Args()
 	if len(wanted) == 0 {
-		wanted = []string{"speed", "preview", "scale", "waves", "traffic", "components", "crowd"}
+		wanted = []string{"speed", "pace", "preview", "scale", "waves", "traffic", "components", "crowd"}
 	}
 	for _, name := range wanted {
 		if parts[name] == nil {
-			refuse("usage: bench [speed] [preview] [scale] [waves] [traffic] [components] [crowd] [addons]")
+			refuse("usage: bench [speed] [pace] [preview] [scale] [waves] [traffic] [components] [crowd] [addons] [fleet]")
 		}
 		parts[name]()
 	}
@@ -60,6 +62,10 @@ func sized(group lab.Resource, nodes int) lab.Resource {
 // deploy starts Deployments of six pods, each under a budget of one.
 // They take the placements in turn, if there are any.
 func deploy(t lab.T, l *lab.Lab, deployments int, placements ...lab.Option) (names []string) {
+	return deployOf(t, l, deployments, replicas, placements...)
+}
+
+func deployOf(t lab.T, l *lab.Lab, deployments, replicas int, placements ...lab.Option) (names []string) {
 	for i := range deployments {
 		names = append(names, fmt.Sprint("app-", i))
 		options := []lab.Option{lab.NoWait}

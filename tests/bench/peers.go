@@ -16,7 +16,7 @@ import (
 // addSecondGroup begins what people do today. It returns the old group, and a way to run a tool against the cluster.
 func addSecondGroup(t lab.T, l *lab.Lab, stack *lab.Stack) (old awssim.Group, run func(tool string, args ...string) error) {
 	old = l.Group()
-	stack.Set("next", sized(l.NodeGroup(), speedNodes).With("amiType", lab.AL2023)).Up().Succeeds()
+	stack.Set("next", stack.Resources["workers"].With("amiType", lab.AL2023)).Up().Succeeds()
 	kubeconfig := filepath.Join(l.Dir, "bench.kubeconfig")
 	if err := os.WriteFile(kubeconfig, []byte(l.KubeconfigAs("")), 0o600); err != nil {
 		t.Fatalf("%v", err)
@@ -37,9 +37,9 @@ func drainWithKubectl(t lab.T, l *lab.Lab, stack *lab.Stack, pace int) {
 		t.Fatalf("%v", err)
 	}
 	var drains errgroup.Group
-	drains.SetLimit(pace)
+	drains.SetLimit(max(pace, 1))
 	for _, node := range old.Nodes {
-		drains.Go(func() error { return run(l.Kubectl, "drain", "--ignore-daemonsets", node) })
+		drains.Go(func() error { return run(l.Kubectl, "drain", "--ignore-daemonsets", "--delete-emptydir-data", node) })
 	}
 	if err := drains.Wait(); err != nil {
 		t.Fatalf("%v", err)
@@ -48,7 +48,7 @@ func drainWithKubectl(t lab.T, l *lab.Lab, stack *lab.Stack, pace int) {
 
 func drainWithEksctl(t lab.T, l *lab.Lab, stack *lab.Stack, pace int) {
 	old, run := addSecondGroup(t, l, stack)
-	if err := run(filepath.Join(filepath.Dir(l.Pulumi), "eksctl-drain"), "--name", old.Name, "--parallel", strconv.Itoa(pace)); err != nil {
+	if err := run(filepath.Join(filepath.Dir(l.Pulumi), "eksctl-drain"), "--name", old.Name, "--parallel", strconv.Itoa(max(pace, 1))); err != nil {
 		t.Fatalf("%v", err)
 	}
 }

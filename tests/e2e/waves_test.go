@@ -168,7 +168,7 @@ func TestWavesGoOnWhileAnAutoscalerResizesBothGroups(t *testing.T) {
 	s.deploy(with(s.RollingNodeGroup(), "scalingConfig", lab.Map{"minSize": 6, "desiredSize": 8, "maxSize": 20})).withWorkloads()
 
 	run := s.migrate("drain.maxExtraNodes", 2).StartUp().Await("a termination", func() bool { return len(s.Terminations()) >= 2 })
-	s.EKS.Scale(s.first, s.group(s.first).Scaling.Desired+1)
+	s.EKS.AddNode(s.first)
 	run.Await("a later wave", func() bool { return len(s.Terminations()) >= 4 })
 	s.EKS.Scale(s.newest().Name, 2)
 	run.Wait().Succeeds()

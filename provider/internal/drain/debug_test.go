@@ -11,6 +11,8 @@ import (
 func TestDebugNamesTheRuleOfEachDecision(t *testing.T) {
 	w := newWorld(2, 1)
 	w.add(app{name: "bare", kind: snapshot.KindPod}, "old-0")
+	w.roll.PauseAfter = new(1)
+	w.beginTurn("old-0")
 	assert.Empty(t, expect(t, w).Notes)
 
 	w.roll.Debug = true

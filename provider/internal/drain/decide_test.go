@@ -351,8 +351,11 @@ func TestTurningSurgeOffReleasesAPodWhoseReplacementCannotStart(t *testing.T) {
 }
 
 func TestPace(t *testing.T) {
-	assert.Equal(t, 1, Options{}.Pace(10))
-	assert.Equal(t, 10, Options{MaxUnavailable: 50}.Pace(10))
-	assert.Equal(t, 3, Options{MaxUnavailablePercentage: 39}.Pace(10))
-	assert.Equal(t, 1, Options{MaxUnavailablePercentage: 1}.Pace(10))
+	assert.Equal(t, 2, Roll{}.Pace(10))
+	assert.Equal(t, 1, Roll{}.Pace(3))
+	assert.Equal(t, 4, Roll{Course: Course{Limit: &Limit{Extra: 4}}}.Pace(10))
+	assert.Equal(t, 1, Roll{Course: Course{Limit: &Limit{}}}.Pace(100))
+	assert.Equal(t, 10, Roll{Options: Options{MaxUnavailable: 50}}.Pace(10))
+	assert.Equal(t, 3, Roll{Options: Options{MaxUnavailablePercentage: 39}}.Pace(10))
+	assert.Equal(t, 1, Roll{Options: Options{MaxUnavailablePercentage: 1}}.Pace(10))
 }

@@ -68,6 +68,7 @@ func backward(roll Roll) direction {
 			(*decision).nodesAreAccountedFor,
 			(*decision).workloadsAreWhole,
 			(*decision).nodesHaveLeftBalancers,
+			(*decision).nodesHaveFlushed, // a revert ends them next
 		},
 		origin:      roll.newName(),
 		comingNodes: func(*view) []*snapshot.Node { return nil },

@@ -88,11 +88,18 @@ func (v *view) localFronts(p *snapshot.Pod) (local []*snapshot.Front) {
 			local = append(local, f)
 		}
 	}
-	// The node port of a Service that has a load balancer of its own is taken to serve that one alone.
-	if v.isAttached(p.Node) && v.cluster.IsReachedLocally(p) && (len(local) == 0 || len(p.Placement.Ports) > 0) {
+	if v.isAttached(p.Node) && v.mayServeAttached(p) {
 		local = append(local, v.fronts.attached)
 	}
 	return local
+}
+
+// mayServeAttached takes the node port of a Service that has a load balancer of its own to serve that one alone.
+func (v *view) mayServeAttached(p *snapshot.Pod) bool {
+	hasItsOwn := func() bool {
+		return slices.ContainsFunc(v.cluster.FrontsOf(p), func(f *snapshot.Front) bool { return f.Local })
+	}
+	return v.cluster.IsReachedLocally(p) && (len(p.Placement.Ports) > 0 || !hasItsOwn())
 }
 
 // isHealthyTarget reports whether a load balancer has come to send to a pod that serves.

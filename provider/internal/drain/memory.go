@@ -23,10 +23,12 @@ const (
 
 // Memory is what the drains of one cluster have done and learnt in this run.
 type Memory struct {
-	best     map[snapshot.Workload]int
-	moves    map[types.UID]*attempt
-	marks    map[string]*attempt
-	spending map[types.UID]*spending
+	best map[snapshot.Workload]int
+	// movedEarlier holds the best of each workload that a drain has moved, and then ended. Its pods may yet fail before the next in a chain.
+	movedEarlier map[snapshot.Workload]int
+	moves        map[types.UID]*attempt
+	marks        map[string]*attempt
+	spending     map[types.UID]*spending
 	// picked holds the nodes that were given a turn which has not ended.
 	picked map[string]bool
 	// cordoning holds the nodes that were sent a cordon, which the watch may have yet to show.
@@ -116,7 +118,7 @@ type spending struct {
 // NewMemory returns the memory of a run that has done nothing.
 func NewMemory() *Memory {
 	return &Memory{
-		gapAt: map[snapshot.Workload]time.Time{}, parked: map[string]bool{}, rejoined: map[types.UID]bool{},
+		movedEarlier: map[snapshot.Workload]int{}, gapAt: map[snapshot.Workload]time.Time{}, parked: map[string]bool{}, rejoined: map[types.UID]bool{},
 		best: map[snapshot.Workload]int{}, moves: map[types.UID]*attempt{}, marks: map[string]*attempt{},
 		spending: map[types.UID]*spending{}, picked: map[string]bool{}, cordoning: map[string]bool{},
 		chosen: map[string]bool{}, rescued: map[snapshot.Workload]bool{}, began: map[string]time.Time{},
@@ -190,13 +192,17 @@ func (m *Memory) learnCrashes(faults map[snapshot.Workload]snapshot.Faults) {
 	}
 }
 
-// End forgets, when the last drain ends, all but those crashes, and the requests that a watch may have yet to show.
+// End forgets, when the last drain ends, all but those crashes, the floors of what has moved, and the requests that a watch may have yet to show.
 func (m *Memory) End() {
 	m.drains--
 	if m.drains == 0 {
 		next := NewMemory()
 		next.moves, next.marks, next.spending = m.moves, m.marks, m.spending
 		next.learnCrashes(m.faults)
+		for w := range m.firstMove {
+			m.movedEarlier[w] = m.best[w]
+		}
+		next.movedEarlier, next.best = m.movedEarlier, maps.Clone(m.movedEarlier)
 		*m = *next
 	}
 }

@@ -80,7 +80,7 @@ func TestAHoldNeedsNoWordsButItsOwn(t *testing.T) {
 
 	assert.Contains(t, status.Line(), "; a change freeze is on")
 	assert.ErrorContains(t, status.Stop(), "roll stopped: a change freeze is on")
-	assert.Equal(t, []string{"No pod would move now, because a change freeze is on"}, status.PreviewWarnings(false))
+	assert.Equal(t, []string{"No pod would move now, because a change freeze is on"}, status.PreviewWarnings(false, false))
 	assert.Equal(t, report.WillStop, status.Outcome(false))
 	assert.Equal(t, []report.Obstacle{{Code: "freeze", Reason: "a change freeze is on", Remedy: "Lift it."}}, d.Blockers)
 }

@@ -118,7 +118,7 @@ func (v *view) isBlocked(p *snapshot.Pod) bool {
 		return false
 	}
 	t := v.tally(p.Workload)
-	return t.ready >= t.best && !isCatchingUp(budgets[0], t)
+	return t.ready >= t.best && t.unreadyOnOld == 0 && !isCatchingUp(budgets[0], t)
 }
 
 // awaitsOnlyBalancers reports whether the pods that a workload lacks have all started well, and have only their readiness gate to pass.

@@ -188,7 +188,7 @@ func TestPreviewNamesEveryWorkloadWithAGap(t *testing.T) {
 		w.add(db.named(fmt.Sprint("db", i)), "old-0")
 	}
 
-	warning := w.preview().PreviewWarnings(false)[0]
+	warning := w.preview().PreviewWarnings(false, false)[0]
 
 	assert.Equal(t, 15, strings.Count(warning, "\n  StatefulSet shop/db"))
 	assert.NotContains(t, warning, "shop/web")

@@ -68,5 +68,5 @@ func (v *view) drawsTraffic(nodes []*snapshot.Node) bool {
 
 // isTarget reports whether a pod moves, and can be reached only through its own node.
 func (v *view) isTarget(p *snapshot.Pod) bool {
-	return p.Movable() && v.cluster.IsReachedLocally(p)
+	return p.Movable() && v.mayServeAttached(p)
 }

@@ -16,6 +16,9 @@ func (v *view) mayUndo(p *snapshot.Pod) bool {
 	if !p.Serving() || !v.memory.mayGo(p) && t.ready+len(t.settling)+t.surged <= t.best {
 		return true
 	}
+	if p.Node.Exclusion != nil && v.fronts.attached != nil && v.mayServeAttached(p) { // AWS may have ceased to list its node
+		return false
+	}
 	for _, f := range v.localFronts(p) {
 		mayGetRequests := func(other *snapshot.Pod) bool {
 			return other.ReadySince.After(p.ReadySince) && (!isKnownIdle(f, other) || v.isYoung(other.ReadySince))

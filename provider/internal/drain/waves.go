@@ -156,16 +156,17 @@ func (d *decision) fillExtraSlots(w wave, candidates []*snapshot.Node) []*snapsh
 }
 
 // borrowSlots chooses as many nodes as the workloads can do without, once the last wave has made them whole.
-// A rescue waits for no workload, and a node that it finds nothing serving on costs no slot.
+// A rescue waits for no workload, and a node that it finds nothing serving on costs no slot. The last wave may need its room.
 func (d *decision) borrowSlots(w wave, candidates []*snapshot.Node) (chosen []*snapshot.Node) {
-	if w.underWay() || w.draining+w.starting > 0 || len(w.waiting) == 0 {
-		return nil
-	}
-	if !slices.ContainsFunc(w.waiting, d.givenUp) && !d.workloadsAreWhole() {
+	busy := w.underWay() || w.draining+w.starting > 0
+	if len(w.waiting) == 0 || !slices.ContainsFunc(w.waiting, d.givenUp) && (busy || !d.workloadsAreWhole()) {
 		return nil
 	}
 	serves := func(p *snapshot.Pod) bool { return p.Movable() && p.Serving() }
 	slots := min(d.roll.Pace(d.plan.OldNodes), d.admission.quota)
+	if busy {
+		slots = 0
+	}
 	var obstacles []report.Blocker
 	for _, n := range d.nextToEnd(candidates, len(candidates)) {
 		costs := !d.givenUp(n) || slices.ContainsFunc(snapshot.ByName(n.Pods), serves)

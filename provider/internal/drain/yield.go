@@ -32,9 +32,28 @@ func (d *decision) awaitedPods() []*snapshot.Pod {
 		}
 		return !d.isLeftToUs(p)
 	})
+	d.awaited = append(d.awaited, d.cutOffSiblings()...)
 	slices.SortFunc(d.awaited, snapshot.CompareNames)
 	d.awaited = slices.Compact(d.awaited)
 	return d.awaited
+}
+
+// cutOffSiblings lists the pods whose nodes another roll has taken out of the load balancers, and then left.
+// Until one has moved, its sibling on our node is a target that cannot be spared.
+func (d *decision) cutOffSiblings() (pods []*snapshot.Pod) {
+	for _, n := range d.cluster.InTurn {
+		for _, p := range n.Pods {
+			if !d.roll.retires(n) || !p.Movable() || !p.Serving() || d.isLeavingBalancers(n) || !d.servesThroughNode(p) {
+				continue
+			}
+			for _, other := range d.cluster.Workloads[p.Workload] {
+				if other.Node.Exclusion != nil && !d.roll.retires(other.Node) && comesBackElsewhere(other) && d.otherRollIsIdle() {
+					pods = append(pods, other)
+				}
+			}
+		}
+	}
+	return pods
 }
 
 // otherRollsPatience is how long another roll is given to move a pod that this one waits for.
@@ -43,12 +62,13 @@ const otherRollsPatience = 3 * time.Minute
 // isLeftToUs reports whether another roll, which has cordoned a pod's node, is not going to move it. That roll may be waiting for
 // this one's lock, or for its end. A hold on it is heeded, and a surge is left to the roll that would have to undo it.
 func (v *view) isLeftToUs(p *snapshot.Pod) bool {
+	return p.Workload.Kind != snapshot.KindDeployment && v.otherRollIsIdle()
+}
+
+func (v *view) otherRollIsIdle() bool {
 	asks := func(n *snapshot.Node) bool { return n.Request != nil }
-	if p.Workload.Kind == snapshot.KindDeployment || slices.ContainsFunc(v.cluster.Nodes, asks) {
-		return false
-	}
 	waitedLong := func(n *snapshot.Node) bool { return v.roll.retires(n) && v.due(n.Turn.Began.Add(otherRollsPatience)) }
-	return slices.ContainsFunc(v.cluster.InTurn, waitedLong)
+	return !slices.ContainsFunc(v.cluster.Nodes, asks) && slices.ContainsFunc(v.cluster.InTurn, waitedLong)
 }
 
 // yield moves the awaited pods of one other node, if a node has pods left and none of them is in motion.

@@ -58,7 +58,7 @@ func TestWhatANewGroupInherits(t *testing.T) {
 			group.Prior.Group = inState(t, c.family[0])
 		}
 		got := map[string]any{}
-		for key, v := range (managed{}).inherited((decision{group, group.Live()})).All {
+		for key, v := range (managed{}).inherited((group.decision())).All {
 			if !v.IsNull() {
 				got[key] = value.Plain(v)
 			}

@@ -32,6 +32,8 @@ func (d decision) resize() *lineage.Resize {
 	least, declared, most := d.sizes()
 	size, sent := d.wantedSize()
 	switch {
+	case d.retriesEmptiedAttempt() && least.IsNumber() && most.IsNumber():
+		size = value.Number(d.startingSize())
 	case !d.editsInPlace(), d.midRoll(), d.postponesShrink(), !least.IsNumber(), !most.IsNumber():
 		return nil
 	case sent && size < d.live.Desired:
@@ -44,6 +46,15 @@ func (d decision) resize() *lineage.Resize {
 	}
 	least, most = d.boundsInPlace()
 	return &lineage.Resize{Size: size, Min: value.Number(least), Max: value.Number(most)}
+}
+
+// retriesEmptiedAttempt reports whether the roll is tried again onto a group that gave up its instances for a revert.
+func (d decision) retriesEmptiedAttempt() bool {
+	if !d.editsInPlace() || !d.midRoll() || d.live.Desired > 0 || d.wavesOfLive() != nil {
+		return false
+	}
+	progress := d.Family.Besides(d.live.GroupRef).ProgressOnto(d.live.Name)
+	return progress.Back() && !d.Settings.MustRollBack(progress) && value.Number(d.startingSize()) > 0
 }
 
 // shrinks reports whether this run ends nodes of a group that stays.

@@ -199,6 +199,11 @@ func (s *arriving) reopen(ctx context.Context) error {
 	if _, err := s.readmit(ctx); err != nil {
 		return err
 	}
+	if s.arrival.Resize != nil && s.progress().Back() {
+		if err := s.resize(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.takeLeavingBack(ctx); err != nil || !s.progress().Back() {
 		return err
 	}

@@ -54,6 +54,7 @@ type AWS struct {
 	expired    bool
 	clusters   map[string]*Cluster
 	groupQuota int
+	vCPUQuota  int
 	templates  []LaunchTemplate
 	parameters map[string]ssmParameter
 	images     map[string]Image
@@ -130,6 +131,9 @@ func (a *AWS) Deny(action string, identities ...string) (heal func()) {
 		a.locked(func() { a.denials = slices.DeleteFunc(a.denials, func(other *denial) bool { return other == d }) })
 	}
 }
+
+// SetVCPUQuota sets what Service Quotas says of every family of instances. Only LimitInstances makes launches fail.
+func (a *AWS) SetVCPUQuota(vCPUs int) { a.locked(func() { a.vCPUQuota = vCPUs }) }
 
 // SetGroupQuota sets how many node groups a cluster may have.
 func (a *AWS) SetGroupQuota(groups int) { a.locked(func() { a.groupQuota = groups }) }
@@ -276,6 +280,7 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 		"ssm:GetParametersByPath":                                  a.getParametersByPath,
 		"ec2:DescribeImages":                                       a.describeImages,
 		"ec2:DescribeInstanceTypes":                                describeInstanceTypes,
+		"ec2:DescribeInstanceTypeOfferings":                        describeOfferings,
 		"ec2:DescribeInstances":                                    a.describeInstances,
 		"ec2:DescribeSubnets":                                      describeSubnets,
 		"ec2:DescribeVpcs":                                         describeVPCs,

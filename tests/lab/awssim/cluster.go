@@ -211,13 +211,18 @@ func (c *Cluster) MakeGone() (heal func()) {
 
 // Scale sets a group's desired size as the autoscaler would, which drains a node before it terminates
 // it. EKS notices at once. It returns when the nodes match, as far as faults and limits let them.
-func (c *Cluster) Scale(name string, desired int) {
+func (c *Cluster) Scale(name string, desired int) { c.scale(name, func(int) int { return desired }) }
+
+// AddNode is Scale to one more than the group has at that very moment.
+func (c *Cluster) AddNode(name string) { c.scale(name, func(desired int) int { return desired + 1 }) }
+
+func (c *Cluster) scale(name string, resize func(desired int) int) {
 	c.withGroup(name, func(g *group) {
 		g.busy.Lock()
 		defer g.busy.Unlock()
 		var victims, moving []*instance
 		c.aws.locked(func() {
-			g.Scaling.Desired, g.started = desired, true
+			g.Scaling.Desired, g.started = resize(g.Scaling.Desired), true
 			g.notice()
 			for _, i := range g.instances {
 				i.givenUp = false

@@ -42,6 +42,7 @@ type Kubelets struct {
 
 	mu                    sync.Mutex
 	startDelay, stopDelay time.Duration
+	extraStart            func(*corev1.Pod) time.Duration
 	deadlines             map[transition]time.Time
 	lastAddress           netip.Addr
 	gate                  func(*corev1.Pod) bool
@@ -92,6 +93,13 @@ func (k *Kubelets) SetDelays(start, stop time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.startDelay, k.stopDelay = start, stop
+}
+
+// AddToStart has each pod take as much longer to start as a function says.
+func (k *Kubelets) AddToStart(extra func(*corev1.Pod) time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.extraStart = extra
 }
 
 // KeepUnready fails the readiness probe of the pods that match, running ones too, until heal is called.
@@ -242,6 +250,8 @@ func (k *Kubelets) isDue(key string, pod *corev1.Pod) bool {
 		delay, annotation := k.startDelay, StartDelayAnnotation
 		if t.stopping {
 			delay, annotation = k.stopDelay, StopDelayAnnotation
+		} else if k.extraStart != nil {
+			delay += k.extraStart(pod)
 		}
 		if own, err := time.ParseDuration(pod.Annotations[annotation]); err == nil {
 			delay = own
