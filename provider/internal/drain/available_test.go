@@ -1,6 +1,9 @@
 package drain
 
 import (
+	"maps"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -39,6 +42,22 @@ func TestPreviewTellsOfAWaitLongerThanAStall(t *testing.T) {
 
 	require.Equal(t, []string{"shop/web-0 and 1 more: its replacement counts only after its minReadySeconds (2h), so the roll stops unless drain.stallTimeout is longer"},
 		report.Summarize(w.preview().Harms))
+}
+
+func TestACronJobIsNamedForItsRunsAndABriefOneIsNoBlocker(t *testing.T) {
+	w := newWorld(1, 1)
+	w.add(app{name: "report-" + strconv.FormatInt(w.now.Unix()/60, 10), kind: "Job"}.with(runsOnce), "old-0")
+	name := slices.Collect(maps.Keys(w.pods))[0]
+	w.editPod(name, func(p *corev1.Pod) { p.CreationTimestamp = metav1.NewTime(w.now) })
+
+	w.now = w.now.Add(20 * time.Second)
+	require.Empty(t, w.preview().Blockers)
+
+	w.now = w.now.Add(time.Hour)
+	require.Equal(t, []string{"shop/" + name + `: a run of CronJob shop/report is still running (to evict it, set drain.evictHeldPods: ["shop/report"])`},
+		report.Summarize(w.preview().Blockers))
+	w.roll.EvictHeldPods = []string{"shop/report"}
+	expect(t, w, "evict "+name)
 }
 
 func TestAJobThatASidecarKeepsRunning(t *testing.T) {

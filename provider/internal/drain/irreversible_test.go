@@ -40,7 +40,7 @@ func TestTheLastPodOfAWebhookIsNeverEvicted(t *testing.T) {
 	w.roll.Force = true
 	w.add(web.with(role("front")), "old-0")
 	w.addWebhook()
-	require.Equal(t, []string{"As the cluster stands, these would hold up the roll, and stop it if they last:\n  shop/web-0: " + lastOfWebhook}, w.preview().PreviewWarnings(true, false))
+	require.Equal(t, []string{"These are sure to stop the roll:\n  shop/web-0: " + lastOfWebhook}, w.preview().PreviewWarnings(true, false))
 
 	plan := expect(t, w)
 	require.Equal(t, []string{"shop/web-0 on old-0: " + lastOfWebhook}, report.Summarize(plan.Blockers))

@@ -69,7 +69,7 @@ func TestPreviewAppliesTheDrainsRulesToNodesThatDoNotExistYet(t *testing.T) {
 		"shop/blue-0 and 1 more: no node that stays matches its node selector or affinity",
 		"shop/db-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)",
 	}, report.Summarize(preview.Blockers))
-	assert.Equal(t, []string{"StatefulSet shop/db: it is a single replica that cannot run twice"}, report.Summarize(preview.Gaps))
+	assert.Equal(t, []string{"StatefulSet shop/db: it is a single replica that cannot run twice, because only a Deployment can start an extra pod"}, report.Summarize(preview.Gaps))
 }
 
 // A hold that nothing else knows of reaches the status line, the stop, the preview and the report.

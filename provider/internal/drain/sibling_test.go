@@ -89,12 +89,12 @@ func TestAFormerPrimaryWithNoBudgetGoesAtOnce(t *testing.T) {
 	expect(t, w, "evict pg-0")
 }
 
-func TestABudgetThatNothingCanCureMovesNoOtherNode(t *testing.T) {
+func TestABudgetThatNothingCanCureHoldsNoSlot(t *testing.T) {
 	w := newWorld(3, 1)
 	w.add(web.budget(3), "old-0", "old-1", "old-2")
 	w.add(db, "old-1", "old-2")
 
-	require.Zero(t, expect(t, w, "probe web-0").Drained)
+	require.Zero(t, expect(t, w, "probe web-0", "evict db-0").Drained)
 }
 
 func TestSiblingsMayBeOtherWorkloadsOfTheOperator(t *testing.T) {
@@ -131,6 +131,9 @@ func TestTwoGroupsThatHoldEachOthersReplicasBothYield(t *testing.T) {
 	w.add(postgres.named("b"), "elder-0", "old-1")
 	w.beginTurn("old-0")
 	w.beginTurn("elder-0")
+	w.editNode("elder-1", func(n *corev1.Node) {
+		n.Spec.Unschedulable, n.Annotations = true, map[string]string{snapshot.LeavingAnnotation: snapshot.CordonedByRoll}
+	})
 	expect(t, w, "probe a-0")
 
 	w.roll.Old = named("elder")
