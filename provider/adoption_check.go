@@ -122,5 +122,3 @@ func unimported(kind groupKind, componentName string, ids []string) (warnings []
 		"To take the group over instead, remove the option and run its command first. " +
 		"If the component has a parent or an AWS provider of its own, add --parent or --provider:" + commands.String()}
 }
-
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/input"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
@@ -25,6 +26,8 @@ type component struct {
 	*declaration
 	engine *engine
 	prior  priorState
+	// staysOn is nil unless the update is to end with the pods on an older group than the component's.
+	staysOn *cloud.Group
 }
 
 func (c *component) registerSelf(ctx context.Context) error {

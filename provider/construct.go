@@ -124,6 +124,8 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	}
 	prepare.ForgetResize(ctx, groups, plan)
 	run.noteConstructed(groups.Owner, value.Text(arn))
+	current, _ := lineage.MemberOf(value.Text(arn))
+	c.staysOn = staysOn(self, groups, current.GroupRef)
 	return c.finish(ctx, group)
 }
 

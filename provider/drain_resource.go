@@ -148,6 +148,7 @@ func (d drains) arrive(ctx context.Context, urn resource.URN, inputs, oldInputs,
 		file := d.report(namesakeParent(urn))
 		arrival.Failed = func(err error) { noteRetirement(file, err) }
 		err = explainDeadline(ctx, d.rolls.Arrive(ctx, arrival, drainLog{d.log(urn), file}), arrival.ARN, len(arrival.Predecessors))
+		err = d.withCommands(err, namesakeParent(urn), len(arrival.Predecessors) > 0)
 		noteArrival(file, arrival, err)
 		if err == nil && len(arrival.Predecessors) > 0 {
 			d.link(namesakeParent(urn)).arrival = arrival
@@ -195,6 +196,9 @@ func (d drains) delete(ctx context.Context, req p.DeleteRequest) error {
 	if err = d.link(namesakeParent(req.Urn)).verdict(); err == nil {
 		err = d.rolls.Retire(ctx, retirement, drainLog{d.log(req.Urn), file})
 		err = explainDeadline(ctx, err, retirement.ARN, olderGroups(retirement.Current))
+	}
+	if retirement.Current != nil {
+		err = d.withCommands(err, namesakeParent(req.Urn), true)
 	}
 	noteRetirement(file, err)
 	if err != nil && retirement.Current == nil && ctx.Err() == nil {

@@ -33,67 +33,93 @@ type exported struct {
 // KeepOld filters a stack's state so that a component's group is the one that its roll began with, and the
 // newer one awaits deletion. Pulumi has no command for that. Every other byte of the state stays as it is.
 func KeepOld(component string, in io.Reader, out io.Writer) error {
-	urn := resource.URN(component)
-	var kind groupKind
-	if urn.IsValid() {
-		kind, _ = kindOf(urn.Type())
-	}
-	if kind.component == "" || kind.component != urn.Type() {
+	if !isComponent(resource.URN(component)) {
 		return fmt.Errorf("%q is not the URN of a RollingNodeGroup or a RollingAutoScalingGroup. Copy that from `pulumi stack --show-urns`", component)
 	}
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxExportBytes+1))
 	if err != nil {
 		return err
 	}
-	resources, err := readExport(text)
+	state, err := readExport(text)
 	if err != nil {
 		return err
 	}
-	groups, drains := withURN(resources, childURN(urn, kind.group)), withURN(resources, childURN(urn, drainType))
-	if len(groups) == 0 {
-		return fmt.Errorf("this state has no group under %s. Check the URN, and the stack", urn)
+	if len(state.pending) > 0 {
+		return errPending
 	}
-	oldest := groups[len(groups)-1] // Pulumi lists them newest first
-	if err := checkGenerations(groups); err != nil {
+	rolling, err := state.generationsOf(resource.URN(component))
+	if err != nil {
 		return err
 	}
-	text = swap(text, groups[0], oldest)
-	// A group whose creation failed has no Drain, and an old Drain that has run has left state.
-	if i := slices.IndexFunc(drains, oldest.isGroupOf); i > 0 && !drains[0].Delete {
-		text = swap(text, drains[0], drains[i])
-	}
-	_, err = out.Write(text)
+	_, err = out.Write(rolling.keepOldest(text))
 	return err
 }
 
-func readExport(text []byte) ([]exported, error) {
+var errPending = errors.New("the state has pending operations, from an update that is running or was killed. " +
+	"Let it end, or run `pulumi refresh`, and try again")
+
+func isComponent(urn resource.URN) bool {
+	return urn.IsValid() && slices.ContainsFunc(kinds(), func(kind groupKind) bool { return kind.component == urn.Type() })
+}
+
+// export is what `pulumi stack export` writes. pending names the resources that an operation was under way on.
+type export struct {
+	resources []exported
+	pending   []resource.URN
+}
+
+// generations are a component's groups and Drains in state, newest first.
+type generations struct{ groups, drains []exported }
+
+func (e export) generationsOf(component resource.URN) (generations, error) {
+	kind, _ := kindOf(component.Type())
+	g := generations{withURN(e.resources, childURN(component, kind.group)), withURN(e.resources, childURN(component, drainType))}
+	if len(g.groups) == 0 {
+		return g, fmt.Errorf("this state has no group under %s. Check the URN, and the stack", component)
+	}
+	return g, checkGenerations(g.groups)
+}
+
+func (g generations) oldest() exported { return g.groups[len(g.groups)-1] }
+
+func (g generations) keepOldest(text []byte) []byte {
+	text = swap(text, g.groups[0], g.oldest())
+	// A group whose creation failed has no Drain, and an old Drain that has run has left state.
+	if i := slices.IndexFunc(g.drains, g.oldest().isGroupOf); i > 0 && !g.drains[0].Delete {
+		text = swap(text, g.drains[0], g.drains[i])
+	}
+	return text
+}
+
+func readExport(text []byte) (state export, err error) {
 	if len(text) > maxExportBytes {
-		return nil, fmt.Errorf("the state is larger than %d MiB", maxExportBytes>>20)
+		return state, fmt.Errorf("the state is larger than %d MiB", maxExportBytes>>20)
 	}
 	var file struct {
 		Version    int
 		Deployment struct {
 			Resources         []json.RawMessage
-			PendingOperations []json.RawMessage `json:"pending_operations"`
+			PendingOperations []struct{ Resource struct{ URN resource.URN } } `json:"pending_operations"`
 		}
 	}
 	// The cause is left out because it could quote a secret.
 	switch err := json.Unmarshal(text, &file); {
 	case err != nil || len(file.Deployment.Resources) == 0:
-		return nil, errors.New("standard input is not what `pulumi stack export` writes")
+		return state, errors.New("the state is empty, or not what `pulumi stack export` writes")
 	case file.Version != 3 && file.Version != 4:
-		return nil, fmt.Errorf("the state has version %d, and this release of eksroll knows 3 and 4", file.Version)
-	case len(file.Deployment.PendingOperations) > 0:
-		return nil, errors.New("the state has pending operations, from an update that is running or was killed. Let it end, or run `pulumi refresh`, and export again")
+		return state, fmt.Errorf("the state has version %d, and this release of eksroll knows 3 and 4", file.Version)
 	}
-	resources := make([]exported, len(file.Deployment.Resources))
 	for i, raw := range file.Deployment.Resources {
-		resources[i].text = raw
-		if json.Unmarshal(raw, &resources[i]) != nil {
-			return nil, fmt.Errorf("resource %d of the state is not in a form that this release of eksroll knows", i)
+		r := exported{text: raw}
+		if json.Unmarshal(raw, &r) != nil {
+			return state, fmt.Errorf("resource %d of the state is not in a form that this release of eksroll knows", i)
 		}
+		state.resources = append(state.resources, r)
 	}
-	return resources, nil
+	for _, operation := range file.Deployment.PendingOperations {
+		state.pending = append(state.pending, operation.Resource.URN)
+	}
+	return state, nil
 }
 
 func withURN(resources []exported, urn resource.URN) []exported {
@@ -105,9 +131,9 @@ func checkGenerations(groups []exported) error {
 	isLive := func(g exported) bool { return !g.Delete }
 	switch {
 	case !oldest.Delete:
-		return fmt.Errorf("no older group awaits deletion: %s is the component's group already", oldest.ID)
+		return fmt.Errorf("no older group awaits deletion: %s is the component's group already, so a revert is all that it takes", oldest.ID)
 	case groups[0].Delete || slices.ContainsFunc(groups[1:], isLive) || slices.ContainsFunc(groups, func(g exported) bool { return g.PendingReplacement }):
-		return errors.New("the component's groups are not one in use and older ones that await deletion. Run `pulumi up`, and export again")
+		return errors.New("the component's groups are not one in use and older ones that await deletion. Run `pulumi up`, and try again")
 	case oldest.Outputs.ARN == nil:
 		return fmt.Errorf("the oldest group, %s, is one whose creation failed", oldest.ID)
 	}

@@ -115,6 +115,7 @@ func (l *link) finish(ctx context.Context, run *run) {
 		file := run.report(l.urn)
 		mayRetry, err := run.rolls.Finish(ctx, l.arrival, drainLog{run.log(l.urn), file})
 		l.unfinished, l.mayRetry = explainDeadline(ctx, err, l.arrival.ARN, len(l.arrival.Predecessors)), mayRetry && ctx.Err() == nil
+		l.unfinished = run.withCommands(l.unfinished, l.urn, true)
 		if err == nil {
 			noteRetirement(file, nil)
 		}

@@ -35,11 +35,14 @@ func NewPlugin(ctx context.Context, console Console, network Network, hasProgram
 func (pl *Plugin) Configure(urn, id string) {
 	pl.run.self = instance{urn: urn, id: id}
 	pl.run.sites.Run = describeRun(resource.URN(urn))
-	pl.run.rolls.Plugin = pl.run.self.pluginID()
+	pl.run.rolls.Plugin, pl.run.rolls.Stack = pl.run.self.pluginID(), pl.run.sites.Run.Stack
 }
 
-// Interrupt is the first Ctrl-C, for the work inside Construct.
-func (pl *Plugin) Interrupt() { pl.run.interrupt() }
+// Cancel is the first Ctrl-C, and also the end of any run. It stops the work inside Construct.
+func (pl *Plugin) Cancel(ctx context.Context) {
+	pl.run.interrupt()
+	pl.run.rolls.Leave(ctx)
+}
 
 // Children is the provider of the Drain and the Claim.
 func (pl *Plugin) Children() p.Provider {
@@ -50,6 +53,7 @@ func (pl *Plugin) Children() p.Provider {
 // Construct registers one component and its children with the engine's resource monitor.
 func (pl *Plugin) Construct(ctx context.Context, monitor pulumirpc.ResourceMonitorClient, req *pulumirpc.ConstructRequest) (*pulumirpc.ConstructResponse, error) {
 	e := &engine{monitor: monitor, self: pl.run.self}
+	pl.run.organization.Store(new(req.GetOrganization()))
 	// Each read decrypts the whole checkpoint, and a later one would show this run's own changes.
 	pl.stateOnce.Do(func() { pl.stack.stackState, pl.stateErr = readStackState(ctx, e, req) })
 	if pl.stateErr != nil {

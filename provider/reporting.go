@@ -3,7 +3,6 @@ package provider
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -31,6 +30,7 @@ func openReport(f *report.File, groups *survey.Component, plan replace.Plan) {
 			return
 		}
 		d.Outcome, d.Cause, d.Groups.Old = report.Rolling, plan.Cause, groups.Family.Standing().Names()
+		d.Hooks = report.Uncalled(groups.Settings.Hooks)
 		if live := groups.Live(); plan.Resumes {
 			d.Groups.Old, d.Groups.New = groups.Family.Besides(live.GroupRef).Names(), live.Name
 		}
@@ -81,7 +81,7 @@ func noteArrival(f *report.File, a *roll.Arrival, err error) {
 		}
 		if err != nil {
 			d.Fail(err)
-		} else if d.Outcome == report.Rolling && !slices.ContainsFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.DrainPending }) {
+		} else if d.Outcome == report.Rolling && !a.AwaitsOldDrain() {
 			d.Finish()
 		}
 	})

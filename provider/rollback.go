@@ -3,7 +3,6 @@ package provider
 import (
 	"cmp"
 	"context"
-	"os"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/prepare"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
@@ -11,19 +10,22 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 )
 
-// rollBackFirst rolls back before a revert makes its copy, and returns the plan for the rest of the run.
+// rollBackFirst rolls back before a revert makes its copy or a kept group goes on, and returns the plan for the rest of the run.
 func rollBackFirst(ctx context.Context, run *run, c *component, groups *survey.Component, way replace.Rollback) (replace.Plan, error) {
 	ctx, cancel := run.interruptible(ctx, groups.Settings)
 	defer cancel()
 
 	stop := prepare.RollBack(ctx, groups, run.rolls, way, drainLog{run.log(c.urn), run.report(c.urn)})
 	switch {
+	case way.Keeps && stop.RolledBack:
+	case way.Keeps:
+		stop.WayOn = "Fix the above and run `pulumi up` to finish the way back."
+		return replace.Plan{}, stop
 	case way.Aborts, ctx.Err() != nil:
-		return replace.Plan{}, stop
+		return replace.Plan{}, run.withCommands(stop, c.urn, true)
 	case way.Inexact != "" && stop.RolledBack:
-		plugin, _ := os.Executable() // it is not on the PATH
-		stop.WayOn = report.KeepOld(way.Inexact, shellQuote(cmp.Or(plugin, "pulumi-resource-eksroll")), shellQuote(string(c.urn)))
-		return replace.Plan{}, stop
+		stop.WayOn = report.NoCopy(way.Inexact)
+		return replace.Plan{}, run.withCommands(stop, c.urn, true)
 	case way.Inexact != "":
 		stop.WayOn = "A revert can make no copy of the old group, because " + way.Inexact + ". " +
 			"Fix the above and run `pulumi up` to finish the rollback, or change `rotation` to go onto new nodes."

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -31,10 +32,12 @@ type run struct {
 	console    Console
 	hasProgram Flag
 	// self is set by Configure, which comes before any other call.
-	self    instance
-	sites   *site.Pool
-	rolls   *roll.Coordinator
-	reports report.Files
+	self instance
+	// organization is the stack's, once a Construct has told it.
+	organization atomic.Pointer[string]
+	sites        *site.Pool
+	rolls        *roll.Coordinator
+	reports      report.Files
 	// links holds a *link for each component's URN.
 	links    sync.Map
 	previews previews

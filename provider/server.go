@@ -64,7 +64,7 @@ func (s *server) Configure(ctx context.Context, req *pulumirpc.ConfigureRequest)
 }
 
 func (s *server) Cancel(ctx context.Context, req *emptypb.Empty) (*emptypb.Empty, error) {
-	s.plugin.Interrupt()
+	defer s.plugin.Cancel(ctx) // last, since it may call a hook
 	return s.ResourceProviderServer.Cancel(ctx, req)
 }
 

@@ -60,6 +60,7 @@ func (s apiServer) RoundTrip(r *http.Request) (response *http.Response, err erro
 	if err := s.exchange(r.Context(), request, func() { response = s.world.serve(r, request) }); err != nil {
 		return nil, err
 	}
+	response.Request = r
 	return response, nil
 }
 
@@ -142,6 +143,8 @@ func (w *World) serve(r *http.Request, request Request) *http.Response {
 		return answer(http.StatusOK, runtime.ContentTypeJSON, io.NopCloser(bytes.NewReader(w.bindings())))
 	case request.Resource == "nodepools" && w.hasNodePool:
 		return answer(http.StatusOK, runtime.ContentTypeJSON, io.NopCloser(strings.NewReader(nodePools)))
+	case request.Subresource == "proxy":
+		return w.serveHook(request)
 	case t == nil:
 		return failure(notFound(request))
 	case request.Resource == "events":

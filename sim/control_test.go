@@ -135,8 +135,10 @@ func TestAHoldIsNoStall(t *testing.T) {
 func TestAHoldEndsAsAPauseAtTheTimeoutAndOutlastsItsNode(t *testing.T) {
 	withWeb(t, func(t *testing.T, w *World, stack *Stack, workers *Component, web *Workload) {
 		workers.Drain["timeout"] = "20m"
+		run := stack.Start("up").AwaitOutput("cordoning")
 		w.Ask(workers, "hold")
-		stack.Up().Fails(t, "paused: it is on hold", "eksroll.io/request-")
+		run.Wait().Fails(t, "paused: it is on hold, and drain.timeout has passed", "eksroll.io/request-")
+		moves := w.Tally(web).Moves
 
 		w.do(func() {
 			asking := filter(w.nodes, func(n *node) bool { return n.Annotations[requestAnnotation] != "" })
@@ -145,7 +147,7 @@ func TestAHoldEndsAsAPauseAtTheTimeoutAndOutlastsItsNode(t *testing.T) {
 		time.Sleep(20 * time.Minute)
 
 		stack.Up().Fails(t, "so the hold moves to node", "paused: it is on hold")
-		require.Zero(t, w.Tally(web).Moves)
+		require.Equal(t, moves, w.Tally(web).Moves)
 		w.Withdraw()
 		stack.Up().Succeeds(t)
 		stack.ExpectAtRest()

@@ -26,10 +26,11 @@ const (
 	OverPeak   Breach = "over-peak"
 	// An upgrade of the package touches no node, and nor does a preview.
 	NeedlessWrite Breach = "needless-write"
-	// No pod moves past a gate, a window, a hold or a pause, and the old nodes outlive the soak.
+	// No pod moves past a gate, a hook, a window, a hold or a pause, and the old nodes outlive the soak.
 	PastGate      Breach = "moved-past-gate"
 	OutsideWindow Breach = "moved-outside-window"
 	UnderHold     Breach = "moved-under-hold"
+	PastHook      Breach = "moved-past-hook"
 	PastPause     Breach = "moved-past-pause"
 	SoakSkipped   Breach = "soak-skipped"
 	// An update succeeds only if every workload is whole, and AWS is as the program says.

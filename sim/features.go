@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"net/http"
 	"slices"
 	"time"
 )
@@ -52,8 +53,20 @@ func programFeatures() []feature {
 		{name: "surge", odds: 0.7, shape: set("surge", true)},
 		{name: "by-zone", odds: 0.5, shape: set("byZone", true)},
 		{name: "canary", odds: 1, stops: true, shape: func(s *story) { s.workers.Drain["pauseAfter"] = 1 }},
+		{name: "hooks", odds: 1.5, shape: (*story).addHooks},
 		{name: "gate", odds: 0.5, shape: set("gates", []any{map[string]any{"alarm": AlarmName}})},
 	}
+}
+
+// addHooks has each call take a while to pass.
+func (s *story) addHooks() {
+	s.each(func(c *Component) { c.Drain["hooks"] = Hooks("beforeRoll", "beforeNode", "afterNode", "afterRoll") })
+	s.AnswerHooks(func(call HookCall) int {
+		if call.Waited < time.Duration(s.pick("hook "+call.When+call.Node, 90))*time.Second {
+			return http.StatusAccepted
+		}
+		return http.StatusOK
+	})
 }
 
 func runs(name string, odds float64, wl Workload) feature {

@@ -1,6 +1,9 @@
 package sim
 
-import "time"
+import (
+	"net/http"
+	"time"
+)
 
 // edits has what people do to the program. A story with none of these rolls.
 func edits() []feature {
@@ -47,6 +50,7 @@ func edits() []feature {
 			s.each(func(c *Component) { c.Image = 1; delete(c.Drain, "abort") })
 			s.up()
 		}},
+		{name: "keep-old", odds: 2, edit: (*story).keepOld},
 		{name: "abort", odds: 1, stops: true, edit: func(s *story) {
 			s.say("drain.abort is set")
 			s.each(func(c *Component) { c.Drain["abort"] = true })
@@ -62,6 +66,16 @@ func (s *story) roll() {
 	s.say("the image is set to 2")
 	s.each(func(c *Component) { c.Image = 2 })
 	s.up()
+}
+
+// keepOld goes back by that command, if a roll has stopped and nothing but the image has changed.
+func (s *story) keepOld() {
+	var oldest *group
+	s.read(func() { oldest = append(s.groupsOf(s.workers), nil)[0] })
+	if oldest != nil && !s.has("new-role") && s.stack.KeepOld(s.workers) {
+		s.workers.Image = oldest.image
+		s.up()
+	}
 }
 
 func (s *story) resize(size int) {
@@ -91,6 +105,9 @@ func mishaps() []feature {
 		}},
 		{name: "abort-request", odds: 1, stops: true, befall: func(s *story, _ *Run) { s.Ask(s.any("abort-request"), "abort") }},
 		{name: "alarm", odds: 1.5, stops: true, befall: func(s *story, _ *Run) { s.Alarm(true) }},
+		{name: "hook-refuses", odds: 0.7, stops: true, lasts: true, befall: func(s *story, _ *Run) {
+			s.AnswerHooks(func(HookCall) int { return []int{0, http.StatusConflict}[s.pick("hook-refuses", 2)] })
+		}},
 		{name: "api-outage", odds: 1, stops: true, lasts: true, befall: func(s *story, _ *Run) { s.CutAPI(lasting("api-outage")(s)) }},
 		{name: "aws-outage", odds: 0.7, stops: true, lasts: true, befall: func(s *story, _ *Run) { s.CutAWS(lasting("aws-outage")(s)) }},
 		{name: "never-join", odds: 1, stops: true, lasts: true, befall: func(s *story, _ *Run) { s.NeverJoin(true) }},

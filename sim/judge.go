@@ -98,6 +98,7 @@ func (j *judge) runEnds(r *Run) {
 	if r.preview() && r.writes > 0 {
 		j.fault(NeedlessWrite, "a preview made %d changes", r.writes)
 	}
+	j.lookAtLastHooks(r)
 	if r.result.Err != nil || r.preview() || r.command == "refresh" || j.doomed {
 		return
 	}

@@ -185,6 +185,8 @@ func (j *judge) moveBegins(p *pod, r *Run) {
 	switch {
 	case c.asked == "hold" && c.askedAt.Before(before):
 		j.fault(UnderHold, "%s moves, %s after the hold was set", p, time.Since(c.askedAt).Round(time.Second))
+	case !j.hookHasPassed(r, c, "beforeRoll", "") || !j.hookHasPassed(r, c, "beforeNode", p.node.Name):
+		j.fault(PastHook, "%s moves, and a hook has not passed", p)
 	case !declared:
 		j.judgeRemoval(p, r)
 	case reverts:

@@ -124,7 +124,12 @@ func (s *story) setUp() {
 		}
 	}
 	if s.has("alarm") {
-		s.each(func(c *Component) { c.Drain["gates"] = []any{map[string]any{"alarm": AlarmName}} })
+		s.each(func(c *Component) {
+			c.Drain["gates"] = []any{map[string]any{"alarm": AlarmName, "wait": s.pick("gate waits", 3) == 0}}
+		})
+	}
+	if s.has("hook-refuses") {
+		s.addHooks()
 	}
 	for _, stack := range s.stacks {
 		stack.Up().Succeeds(s.t)
@@ -161,11 +166,11 @@ func (s *story) describe() string {
 func (s *story) edit() {
 	edits := filter(s.features, func(f feature) bool { return f.edit != nil })
 	order := func(f feature) int {
-		return s.pick("order of "+f.name, 100) + map[string]int{"roll": -60, "revert": 50, "abort": 50, "up-again": 50, "destroy": 1000}[f.name]
+		return s.pick("order of "+f.name, 100) + map[string]int{"roll": -60, "revert": 50, "keep-old": 50, "abort": 50, "up-again": 50, "destroy": 1000}[f.name]
 	}
 	slices.SortFunc(edits, func(a, b feature) int { return order(a) - order(b) })
 	needsARoll := func(f feature) bool {
-		return slices.Contains([]string{"revert", "abort", "up-again", "lower-min"}, f.name)
+		return slices.Contains([]string{"revert", "keep-old", "abort", "up-again", "lower-min"}, f.name)
 	}
 	if len(edits) == 0 || needsARoll(edits[0]) {
 		s.roll()
@@ -205,7 +210,7 @@ func (s *story) up() (first Result) {
 		runs = append(runs, stack.Start(s.command(stack)))
 	}
 	for _, r := range runs {
-		if result := r.Wait(); result.Err != nil && s.calm() {
+		if result := r.Wait(); result.Err != nil && s.calm() && !s.mayPause(result) {
 			s.do(func() { s.judge.fault(NeedlessStop, "nothing is wrong, and %s has failed", r) })
 		}
 	}
@@ -235,6 +240,11 @@ func (s *story) setWindows() {
 func (s *story) mustStop() bool {
 	blind := s.has("api-outage") || s.has("aws-outage")
 	return len(s.certainStops) > 0 && s.commands == 1 && len(s.components()) == 1 && !s.has("karpenter-nodes") && !blind
+}
+
+// mayPause excuses a run that found a hold at its first look.
+func (s *story) mayPause(result Result) bool {
+	return s.has("hold") && result.names("paused: it is on hold")
 }
 
 // calm reports whether nothing in the story gives a command a good reason to fail.
@@ -322,6 +332,7 @@ func (s *story) heal() {
 		}
 	}
 	s.Alarm(false)
+	s.AnswerHooks(nil)
 	s.NeverJoin(false)
 	s.NoCapacity(false)
 	s.Withdraw()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -89,6 +91,7 @@ func (s *Stack) Start(command string) *Run {
 	go func() {
 		time.Sleep(w.takes(seconds(1, 3), s.Name))
 		err := r.execute()
+		r.cancelPlugins()
 		w.do(func() { r.exit(err) })
 	}()
 	return r
@@ -149,12 +152,19 @@ func (r *Run) Interrupt() *Run {
 		if !r.over() {
 			r.world.tell("someone presses Ctrl-C")
 			r.interrupt()
-			for _, plugin := range r.plugins {
-				plugin.Interrupt()
-			}
+			go r.cancelPlugins()
 		}
 	})
 	return r
+}
+
+// cancelPlugins is what the engine does at a Ctrl-C, and before it ends the plugins.
+func (r *Run) cancelPlugins() {
+	var plugins []*provider.Plugin
+	r.world.read(func() { plugins = slices.Collect(maps.Values(r.plugins)) })
+	for _, plugin := range plugins {
+		plugin.Cancel(r.alive)
+	}
 }
 
 // Kill ends the CLI and its plugins at once, as when a CI runner is lost.

@@ -26,6 +26,7 @@ type World struct {
 
 	cluster
 	account
+	hookServer
 	stacks []*Stack
 	judge  judge
 }

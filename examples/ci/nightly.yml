@@ -44,10 +44,10 @@ jobs:
               mv "$AWS_WEB_IDENTITY_TOKEN_FILE.new" "$AWS_WEB_IDENTITY_TOKEN_FILE"
           }
           fetch_token
-          while sleep 120; do fetch_token || true; done >/dev/null 2>&1 &
-          trap 'kill $!' EXIT
+          while sleep 120 && kill -0 $$; do fetch_token || true; done >/dev/null 2>&1 &
 
-          EKSROLL_STRICT_PREVIEW=1 pulumi up --non-interactive --yes --stack "$STACK"
+          # To cancel a job signals only the step's own process. With exec that is Pulumi, which then stops cleanly.
+          EKSROLL_STRICT_PREVIEW=1 exec pulumi up --non-interactive --yes --stack "$STACK"
 
       - name: Summarize
         if: always()

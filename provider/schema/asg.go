@@ -112,7 +112,7 @@ func (r *RollingAutoScalingGroupArgs) Annotate(a infer.Annotator) {
 	a.Describe(&r.Drain, "How pods are moved off the old nodes. Default: each option's own.")
 	a.Describe(&r.Kubeconfig, "A kubeconfig for the cluster: its contents, or a path. Default: that of a Kubernetes provider in `providers`, or else the cluster is reached as the AWS provider's identity.")
 	a.Describe(&r.Rotation, "Any change of this string rolls the group: a month, say, for regular patching. Default: none.")
-	a.Describe(&r.UpdateConfig, "How many old nodes drain at once. Default: one.")
+	a.Describe(&r.UpdateConfig, "How many old nodes drain at once. Default: one at first, and up to a quarter of the nodes as they finish.")
 }
 
 // RollingAutoScalingGroup holds the component's outputs.

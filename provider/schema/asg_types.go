@@ -206,7 +206,7 @@ type GroupUpdateConfig struct {
 // Annotate describes the type.
 func (t *GroupUpdateConfig) Annotate(a infer.Annotator) {
 	a.Describe(&t, "The pace of a roll. Give a count or a percentage.")
-	a.Describe(&t.MaxUnavailable, "How many old nodes drain at once, from 1 to 100. Default: 1.")
+	a.Describe(&t.MaxUnavailable, "How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.")
 	a.Describe(&t.MaxUnavailablePercentage, "What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.")
 }
 

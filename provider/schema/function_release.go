@@ -2,6 +2,7 @@ package schema
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -15,21 +16,22 @@ type GetRecommendedRelease struct{}
 
 // Annotate describes the function.
 func (f *GetRecommendedRelease) Annotate(a infer.Annotator) {
-	a.Describe(&f, "The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. "+
+	a.Describe(&f, "The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge`, `asOf` or `exclude`. "+
 		"Pass the result as `releaseVersion`, and each new release rolls the group. "+
 		"Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.")
 }
 
 // GetRecommendedReleaseArgs are the function's arguments.
 type GetRecommendedReleaseArgs struct {
-	AmiType           string `pulumi:"amiType"`
-	KubernetesVersion string `pulumi:"kubernetesVersion"`
-	MinAge            string `pulumi:"minAge,optional"`
-	AsOf              string `pulumi:"asOf,optional"`
-	Region            string `pulumi:"region,optional"`
-	Profile           string `pulumi:"profile,optional"`
-	RoleArn           string `pulumi:"roleArn,optional"`
-	ExternalID        string `pulumi:"externalId,optional"`
+	AmiType           string   `pulumi:"amiType"`
+	KubernetesVersion string   `pulumi:"kubernetesVersion"`
+	MinAge            string   `pulumi:"minAge,optional"`
+	AsOf              string   `pulumi:"asOf,optional"`
+	Exclude           []string `pulumi:"exclude,optional"`
+	Region            string   `pulumi:"region,optional"`
+	Profile           string   `pulumi:"profile,optional"`
+	RoleArn           string   `pulumi:"roleArn,optional"`
+	ExternalID        string   `pulumi:"externalId,optional"`
 }
 
 // Annotate describes the arguments.
@@ -40,6 +42,7 @@ func (r *GetRecommendedReleaseArgs) Annotate(a infer.Annotator) {
 		"The result still changes whenever a release comes of age. Default: none.")
 	a.Describe(&r.AsOf, "Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. "+
 		"A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.")
+	a.Describe(&r.Exclude, "Releases to pass over, such as one that was rolled back. Write each as `releaseVersion` gives it. Default: none.")
 	a.Describe(&r.Region, "The region to ask; AMI ids differ between regions. Default: `AWS_REGION`, or the profile's region.")
 	a.Describe(&r.Profile, "The profile of the shared AWS configuration to use. Default: the environment's credentials.")
 	a.Describe(&r.RoleArn, "A role to assume first. Default: none.")
@@ -67,6 +70,9 @@ func (*GetRecommendedRelease) Invoke(
 	if err != nil {
 		return res, err
 	}
+	if err := ami.CheckExclusions(args.AmiType, args.Exclude); err != nil {
+		return res, err
+	}
 	identity := cloud.Identity{Region: args.Region, Profile: args.Profile}
 	if args.RoleArn != "" {
 		identity.AssumeRoles = []cloud.Role{{RoleARN: args.RoleArn, ExternalID: args.ExternalID}}
@@ -75,11 +81,9 @@ func (*GetRecommendedRelease) Invoke(
 	if err != nil {
 		return res, err
 	}
-	var release ami.Release
-	if args.MinAge == "" && args.AsOf == "" {
-		release, err = ami.Recommended(ctx, account.Parameter, args.AmiType, args.KubernetesVersion)
-	} else {
-		release, err = ami.PublishedBy(ctx, account, args.AmiType, args.KubernetesVersion, cutoff, now)
+	release, err := ami.Recommended(ctx, account.Parameter, args.AmiType, args.KubernetesVersion)
+	if err == nil && (args.MinAge != "" || args.AsOf != "" || slices.Contains(args.Exclude, release.Version)) {
+		release, err = ami.PublishedBy(ctx, account, args.AmiType, args.KubernetesVersion, cutoff, now, args.Exclude...)
 	}
 	res.Output = GetRecommendedReleaseResult{ReleaseVersion: release.Version, ImageID: release.ImageID}
 	return res, err

@@ -59,7 +59,7 @@ func (r *RollingNodeGroupArgs) Annotate(a infer.Annotator) {
 	a.Describe(&r.SubnetIDs, "The subnets that nodes start in. Order does not matter; any other change rolls the group.")
 	a.Describe(&r.Tags, "AWS tags for the node group itself; EKS does not pass them on to instances. They change in place. Keys under `eksroll.io/` are reserved. Default: none.")
 	a.Describe(&r.Taints, "Kubernetes taints for every node. They change in place. Default: none.")
-	a.Describe(&r.UpdateConfig, "How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.")
+	a.Describe(&r.UpdateConfig, "How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: a roll begins with one, and goes up to a quarter of the nodes as they finish.")
 	a.Describe(&r.Version, "The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.")
 	a.Describe(&r.WarmPoolConfig, "A pool of instances prepared ahead of a scale-out. Needs a recent version 7 of the AWS provider. Default: none.")
 
@@ -104,6 +104,7 @@ type RollingNodeGroup struct {
 
 	AutoScalingGroupName string `pulumi:"autoScalingGroupName"`
 	NodeGroupID          string `pulumi:"nodeGroupId"`
+	RunningRelease       string `pulumi:"runningRelease"`
 }
 
 // Annotate holds the text that users see in their editor.
@@ -124,7 +125,7 @@ func (r *RollingNodeGroup) Annotate(a infer.Annotator) {
 	a.Describe(&r.NodeRepairConfig, "The repair settings in force.")
 	a.Describe(&r.NodeRoleArn, "The IAM role that the nodes run as.")
 	a.Describe(&r.Region, "The AWS region of the group.")
-	a.Describe(&r.ReleaseVersion, "The AMI release that the nodes run.")
+	a.Describe(&r.ReleaseVersion, "The AMI release of the current group, which is the new one as soon as a roll has begun.")
 	a.Describe(&r.RemoteAccess, "The SSH settings in force.")
 	a.Describe(&r.Resources, "What EKS created for the group.")
 	a.Describe(&r.ScalingConfig, "The group's sizes when Pulumi last read them.")
@@ -137,5 +138,7 @@ func (r *RollingNodeGroup) Annotate(a infer.Annotator) {
 	a.Describe(&r.Version, "The Kubernetes version of the nodes.")
 	a.Describe(&r.WarmPoolConfig, "The warm pool settings in force.")
 	a.Describe(&r.AutoScalingGroupName, "The Auto Scaling group behind the current group.")
+	a.Describe(&r.RunningRelease, "The AMI release that the pods run on once this update has succeeded. "+
+		"It stays the old one while a roll is deferred, left out of the update, or rolled back. Promote a release by this output.")
 	a.Describe(&r.NodeGroupID, "`<cluster>:<group>`: what `id` is on `aws.eks.NodeGroup`.")
 }

@@ -13,6 +13,7 @@ type DrainOptions struct {
 	EvictHeldPods     []string `pulumi:"evictHeldPods,optional"`
 	Force             *bool    `pulumi:"force,optional"`
 	Gates             []Gate   `pulumi:"gates,optional"`
+	Hooks             []Hook   `pulumi:"hooks,optional"`
 	LoadBalancerDelay *string  `pulumi:"loadBalancerDelay,optional"`
 	MaxExtraNodes     *int     `pulumi:"maxExtraNodes,optional"`
 	PauseAfter        *int     `pulumi:"pauseAfter,optional"`
@@ -31,16 +32,17 @@ func (d *DrainOptions) Annotate(a infer.Annotator) {
 	a.Describe(&d, "How pods are moved off the old nodes. Durations are written like `90s` or `1h30m`, and are at most `1000000h`.")
 	a.Describe(&d.Abort, "Move the pods of the roll that is under way back to the old nodes, and fail every update while this is set. With no roll under way it does nothing, and an edit that would start one is refused. Default: false.")
 	a.Describe(&d.ByZone, "Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.")
-	a.Describe(&d.Windows, "When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.")
+	a.Describe(&d.Windows, "When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.")
 	a.Describe(&d.Gates, "Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.")
+	a.Describe(&d.Hooks, "URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.")
 	a.Describe(&d.MaxExtraNodes, "Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.")
-	a.Describe(&d.Rollback, "When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.")
+	a.Describe(&d.Rollback, "When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.")
 	a.Describe(&d.Soak, "How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.")
 	a.Describe(&d.EvictBarePods, "Evict pods that have no controller. Nothing brings them back. Default: false.")
 	a.Describe(&d.EvictHeldPods, "Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: \"false\"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.")
-	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.")
+	a.Describe(&d.Force, "Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.")
 	a.Describe(&d.LoadBalancerDelay, "How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.")
-	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.")
+	a.Describe(&d.PauseAfter, "Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.")
 	a.Describe(&d.Settle, "How long a replacement pod must stay Ready before it counts. Default: `0s`.")
 	a.Describe(&d.Skip, "Never contact the cluster: create the new group, then delete the old one undrained. Default: false.")
 	a.Describe(&d.StallTimeout, "Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.")
@@ -54,6 +56,7 @@ type Gate struct {
 	Headers map[string]string `pulumi:"headers,optional" provider:"secret"`
 	Query   *string           `pulumi:"query,optional"`
 	URL     *string           `pulumi:"url,optional"`
+	Wait    *bool             `pulumi:"wait,optional"`
 }
 
 // Annotate describes the type.
@@ -63,6 +66,24 @@ func (g *Gate) Annotate(a infer.Annotator) {
 	a.Describe(&g.Headers, "HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.")
 	a.Describe(&g.Query, "A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.")
 	a.Describe(&g.URL, "An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.")
+	a.Describe(&g.Wait, "Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.")
+}
+
+// Hook is one of `drain.hooks`.
+type Hook struct {
+	Headers map[string]string `pulumi:"headers,optional" provider:"secret"`
+	Timeout *string           `pulumi:"timeout,optional"`
+	URL     string            `pulumi:"url"`
+	When    string            `pulumi:"when"`
+}
+
+// Annotate describes the type.
+func (h *Hook) Annotate(a infer.Annotator) {
+	a.Describe(&h, "A URL that gets a POST of JSON at one point of a roll. 200 or 204 lets the roll go on. 202, 429 or 503 has it ask again. Any other status stops it.")
+	a.Describe(&h.Headers, "HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.")
+	a.Describe(&h.Timeout, "For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.")
+	a.Describe(&h.URL, "An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.")
+	a.Describe(&h.When, "`beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.")
 }
 
 // Window is one of `drain.windows`.
@@ -188,7 +209,7 @@ type UpdateConfig struct {
 // Annotate describes the type.
 func (c *UpdateConfig) Annotate(a infer.Annotator) {
 	a.Describe(&c, "The pace of a roll, and of an in-place update by EKS. Give a count or a percentage.")
-	a.Describe(&c.MaxUnavailable, "How many old nodes drain at once, from 1 to 100. Default: 1.")
+	a.Describe(&c.MaxUnavailable, "How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.")
 	a.Describe(&c.MaxUnavailablePercentage, "What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.")
 	a.Describe(&c.UpdateStrategy, "`DEFAULT` or `MINIMAL`, for in-place updates only. Needs version 7 of the AWS provider. Default: `DEFAULT`.")
 }

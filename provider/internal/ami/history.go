@@ -30,9 +30,9 @@ type publication struct {
 	at time.Time
 }
 
-// PublishedBy returns the newest release that was published by cutoff, and that AWS stands by now.
+// PublishedBy returns the newest release that was published by cutoff, that AWS stands by now, and that is not excluded.
 // AWS takes a release back by recommending an older one again, and by deprecating its image.
-func PublishedBy(ctx context.Context, catalog Catalog, amiType, kubernetesVersion string, cutoff, now time.Time) (Release, error) {
+func PublishedBy(ctx context.Context, catalog Catalog, amiType, kubernetesVersion string, cutoff, now time.Time, exclude ...string) (Release, error) {
 	recommended, err := Recommended(ctx, catalog.Parameter, amiType, kubernetesVersion)
 	if err != nil {
 		return Release{}, err
@@ -53,6 +53,9 @@ func PublishedBy(ctx context.Context, catalog Catalog, amiType, kubernetesVersio
 
 	var earliest publication // of those that came too late
 	for _, p := range all {
+		if slices.Contains(exclude, p.Version) {
+			continue
+		}
 		if p.at.After(cutoff) {
 			earliest = p
 			continue
@@ -67,9 +70,19 @@ func PublishedBy(ctx context.Context, catalog Catalog, amiType, kubernetesVersio
 	}
 	none := fmt.Sprintf("AWS offers no release of %s that was published by %s", subject, cutoff.UTC().Format(time.RFC3339))
 	if earliest.Version == "" {
-		return Release{}, fmt.Errorf("%s: every image is deprecated or gone; use a newer kubernetesVersion or amiType", none)
+		return Release{}, fmt.Errorf("%s: every image is deprecated, gone or excluded; use a newer kubernetesVersion or amiType", none)
 	}
 	return Release{}, fmt.Errorf("%s; lower minAge or move asOf later: %s came out on %s", none, earliest.Version, earliest.at.UTC().Format(time.DateOnly))
+}
+
+// CheckExclusions refuses one that could match no release, since the release that it means would then be taken.
+func CheckExclusions(amiType string, exclude []string) error {
+	for i, version := range exclude {
+		if Family(amiType).rank(Release{Version: version}) == nil {
+			return fmt.Errorf("exclude[%d]: %.60q is not how a release of %s is written; copy it from a group's releaseVersion", i, version, amiType)
+		}
+	}
+	return nil
 }
 
 // history lists the releases in no order. Public SSM parameters have no history of their own, so each

@@ -28,6 +28,8 @@ type decision struct {
 	hostnames hostnames
 	// awaited is made on first use.
 	awaited []*snapshot.Pod
+	// hooksAwaited are the calls that have been found not to pass.
+	hooksAwaited []Call
 }
 
 func newDecision(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *decision {
@@ -53,6 +55,9 @@ func (d *decision) advance() {
 		return
 	}
 	protected, closed := d.disableScaleDown(), d.plan.Cordoned == d.plan.OldNodes
+	if !d.mayClose() {
+		return
+	}
 	d.closeOldNodes()
 	if !d.roll.Stage.Moves() {
 		d.plan.Done = protected && closed
@@ -65,6 +70,10 @@ func (d *decision) advance() {
 		return
 	}
 	later := d.rescue()
+	if d.roll.RescuesOnly {
+		d.plan.Done = len(d.plan.Moves)+len(d.plan.Questions) == 0
+		return
+	}
 	for _, n := range d.cluster.InTurn {
 		if d.roll.retires(n) {
 			d.drain(n)

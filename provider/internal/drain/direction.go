@@ -27,6 +27,8 @@ type direction struct {
 	collateral func(v *view, lostBy time.Time) []snapshot.Workload
 	// freesStranded is true when the old nodes end next, which frees the pods that are stuck on an unreachable one.
 	freesStranded bool
+	// hooksDecide is true when a hook can stop the roll.
+	hooksDecide bool
 }
 
 func directionOf(roll Roll) direction {
@@ -39,7 +41,7 @@ func directionOf(roll Roll) direction {
 func forward(roll Roll) direction {
 	dir := direction{
 		conditions: conditions(roll.Stage), rules: rules(), exemptions: exemptions(), endings: endings(),
-		comingNodes: (*view).imagineComingNodes, collateral: (*view).lostPodsMeanwhile, freesStranded: true,
+		comingNodes: (*view).imagineComingNodes, collateral: (*view).lostPodsMeanwhile, freesStranded: true, hooksDecide: true,
 	}
 	if roll.Early {
 		dir.exemptions = append(dir.exemptions, followerExemption)

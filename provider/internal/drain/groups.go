@@ -32,6 +32,8 @@ type Successor struct {
 	Lost bool
 	// Reverts is true when it takes an edit back, and so needs no canary.
 	Reverts bool
+	// Kept is true when it is the group that a roll began with, which leaves nothing to abort.
+	Kept bool
 }
 
 // OldNames names the groups that are leaving.

@@ -28,6 +28,8 @@ type Ledger struct {
 	// Hold is the one that was last seen, which outlasts its node.
 	Hold Request `json:"hold,omitzero"`
 	Ramp Ramp    `json:"ramp,omitzero"`
+	// Stall is the Standstill of the last run that stalled.
+	Stall string `json:"stall,omitempty"`
 
 	// Version rises with each change.
 	Version int `json:"-"`
@@ -188,7 +190,7 @@ func (l *Ledger) Page(workloads []snapshot.Workload) *Ledger {
 func (l *Ledger) Head(workloads []snapshot.Workload) *Ledger {
 	head := l.Page(workloads)
 	head.Soak, head.Zone, head.Course, head.Hold = l.Soak, l.Zone, l.Course, l.Hold
-	head.DaemonSets, head.Ramp = l.DaemonSets, l.Ramp
+	head.DaemonSets, head.Ramp, head.Stall = l.DaemonSets, l.Ramp, l.Stall
 	return head
 }
 

@@ -35,6 +35,9 @@ func (d *decision) move(p *snapshot.Pod) {
 		d.plan.lapsed, d.recheck, d.moving[p] = append(d.plan.lapsed, p), d.now, true
 		return
 	}
+	if !d.hooksLetGo(p) {
+		return
+	}
 	r := d.consider(p)
 	move := r.move
 	move.rescues = d.needsRescue(p)

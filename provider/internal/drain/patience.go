@@ -26,6 +26,8 @@ type StallClock struct {
 	stuck time.Time
 	// waiting is true if all that the roll did when last observed was a wait that it means to make.
 	waiting bool
+	// repeating is when the roll was first seen to be stuck as in an earlier run, or zero.
+	repeating time.Time
 }
 
 // NewStallClock starts the clock.

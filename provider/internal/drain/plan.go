@@ -17,6 +17,8 @@ type Plan struct {
 	Moves []Move
 	// Questions are the dry runs that moves wait for.
 	Questions []Question
+	// Calls are the hooks to call.
+	Calls []Call
 
 	// Rejoins are the surged pods to give back to their ReplicaSets.
 	Rejoins []*snapshot.Pod

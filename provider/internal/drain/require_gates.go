@@ -9,6 +9,7 @@ import (
 
 const (
 	gateFailed  report.BarrierCause = "gate-failed"
+	gateWaiting report.BarrierCause = "gate-waiting"
 	gateUnknown report.BarrierCause = "gate-unknown"
 )
 
@@ -22,6 +23,8 @@ func (d *decision) requireGates() {
 		switch {
 		case a.Verdict == gate.Pass:
 			continue
+		case a.Verdict == gate.Fail && a.Waits:
+			h.Cause, h.Remedy = gateWaiting, "Wait until the gate passes. If that takes longer, raise drain.stallTimeout."
 		case a.Verdict == gate.Fail:
 			h.Cause, h.Effect, h.Unsure, h.Wording.Stop = gateFailed, report.Harms, false, "stopped: a gate fails"
 			h.Remedy = "Mend what the gate reports, or set drain.abort to move the pods back."
@@ -35,5 +38,7 @@ func (d *decision) requireGates() {
 // ForgetGates is for a plan whose gates were cut off, and so have said nothing.
 func (p *Plan) ForgetGates() {
 	p.Gates = nil
-	p.Barriers = slices.DeleteFunc(p.Barriers, func(h report.Barrier) bool { return h.Cause == gateFailed || h.Cause == gateUnknown })
+	p.Barriers = slices.DeleteFunc(p.Barriers, func(h report.Barrier) bool {
+		return h.Cause == gateFailed || h.Cause == gateWaiting || h.Cause == gateUnknown
+	})
 }

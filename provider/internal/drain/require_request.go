@@ -11,7 +11,7 @@ import (
 // Whoever is on call may have nothing but kubectl, and asks for a hold or an abort by an annotation on any node of the roll.
 
 const (
-	onHold  report.BarrierCause = "on-hold"
+	onHold                      = report.OnHold
 	aborted report.BarrierCause = "abort-requested"
 )
 
@@ -26,7 +26,7 @@ func asksToAbort(n *snapshot.Node) bool {
 
 func (d *decision) requireNoAbort() {
 	nodes := d.cluster.NodesOf(d.roll.All()...)
-	if i := slices.IndexFunc(nodes, asksToAbort); i >= 0 {
+	if i := slices.IndexFunc(nodes, asksToAbort); i >= 0 && (d.roll.New == nil || !d.roll.New.Kept) {
 		d.bar(AbortRequested(nodes[i].Name))
 	}
 }
@@ -66,11 +66,15 @@ func (d *decision) holdFor(node, request string) {
 			node, snapshot.RequestAnnotation, request)
 		d.plan.Warnings = append(d.plan.Warnings, reason)
 	}
+	effect := report.Freezes
+	if d.roll.HeldFromTheStart { // nobody is watching this run for the hold's end, and it keeps the stack locked
+		effect = report.Stops
+	}
 	d.bar(report.Barrier{
-		Cause: onHold, Effect: report.Freezes, Subject: "node " + node, Reason: reason, Remedy: howToWithdraw(node), Outcome: report.Paused,
+		Cause: onHold, Effect: effect, Subject: "node " + node, Reason: reason, Remedy: howToWithdraw(node), Outcome: report.Paused,
 		Wording: report.Wording{
 			Stage: "on hold: " + reason, Stop: "paused: it is on hold", WayOn: "Run `" + withdrawal(node) + "` and then `pulumi up` to go on",
-			Phase: "on hold", Next: "waits until the annotation is removed",
+			Phase: "on hold", Next: "applies the rest of the program and pauses, until the annotation is removed",
 		},
 	})
 }

@@ -44,11 +44,7 @@ func (v *view) soakEnds() time.Time {
 	return v.now.Add(v.roll.Soak - v.soakClock().watchedBy(v.now))
 }
 
-// roundSoak keeps a long soak from printing a line every second.
+// roundSoak keeps a soak from printing a line every second.
 func roundSoak(left time.Duration) time.Duration {
-	unit := time.Second
-	if left > time.Minute {
-		unit = time.Minute
-	}
-	return (left + unit - 1).Truncate(unit)
+	return (left + time.Minute - 1).Truncate(time.Minute)
 }

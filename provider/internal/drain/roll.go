@@ -39,6 +39,10 @@ type Roll struct {
 	Connected time.Time
 	// Stopping is true once all that is left to do is to finish the surges that cannot be undone.
 	Stopping bool
+	// RescuesOnly is true when the stage is to end as soon as the pods that do not serve have been moved.
+	RescuesOnly bool
+	// HeldFromTheStart is true while the hold lasts that the run found at its first look.
+	HeldFromTheStart bool
 	// Gates holds the latest answer of each gate.
 	Gates []gate.Answer
 	// Soak is drain.soak, and SoakNoted is when the journal says that it began. Both are for the stage Soak.
@@ -49,6 +53,8 @@ type Roll struct {
 	Ledger *Ledger
 	// DryRuns holds what the API server has said of the pods to come.
 	DryRuns *DryRuns
+	// Calls holds what the hooks have said in this run. With none, no hook is called.
+	Calls *Calls
 	// RollsBack is true when a roll that has done harm is taken back, which drain.force must then not cover up.
 	RollsBack bool
 	// Debug has a plan explain each decision.
@@ -95,9 +101,12 @@ type Options struct {
 	MaxUnavailable           int  `json:"maxUnavailable,omitempty"`
 	MaxUnavailablePercentage int  `json:"maxUnavailablePercentage,omitempty"`
 	// EvictHeldPods holds globs of namespace/name, for workloads and claims.
-	EvictHeldPods []string `json:"evictHeldPods,omitempty"`
+	EvictHeldPods []string    `json:"evictHeldPods,omitempty"`
+	Hooks         []gate.Hook `json:"hooks,omitempty"`
 	// LoadBalancerDelay is nil for the default, which depends on the cluster.
 	LoadBalancerDelay *time.Duration `json:"loadBalancerDelay,omitempty"`
+	// Retry is EKSROLL_RETRY.
+	Retry bool `json:"-"`
 }
 
 // accepts reports whether drain.evictHeldPods names a workload or a claim.

@@ -23,6 +23,8 @@ func (r Roll) Pace(nodes int) int {
 	switch {
 	case !r.Ramps():
 		pace = max(r.MaxUnavailable, nodes*r.MaxUnavailablePercentage/100)
+	case r.hasNodeHook():
+		pace = 1
 	case r.InWaves():
 		pace = r.Limit.Extra
 	}
@@ -100,7 +102,7 @@ func (d *decision) parkIfWaiting(n *snapshot.Node, pods []*snapshot.Pod, blocker
 	}
 	starting := func(w snapshot.Workload) bool { return d.turnAwaits(n, w) && !d.awaitsOnlyBalancers(n, w.String()) }
 	busy := slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return d.moving[p] }) || slices.ContainsFunc(sortedWorkloads(n.Turn.Best), starting)
-	if !busy && len(blockers) > 0 && countFunc(blockers, onlyWaits) == len(blockers) {
+	if !busy && !d.roll.hasNodeHook() && len(blockers) > 0 && countFunc(blockers, onlyWaits) == len(blockers) {
 		d.plan.parked[n.Name] = true
 	}
 }

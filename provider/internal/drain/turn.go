@@ -62,7 +62,8 @@ func (d *decision) drain(n *snapshot.Node) {
 		return
 	}
 	emptied := d.emptiedAt(n)
-	if len(pods) == 0 && d.detached(n) && recovered && d.requireWhole(d.collateral(d.view, emptied.Add(longestBlip))) {
+	whole := len(pods) == 0 && d.detached(n) && recovered && d.requireWhole(d.collateral(d.view, emptied.Add(longestBlip)))
+	if whole && d.hooksEndTurn(n) {
 		over := *n.Turn
 		over.Over, over.Onto, over.Emptied = true, d.plan.successor, emptied
 		over.Faults, over.Restarting = d.faultsInTurn(n)

@@ -45,6 +45,8 @@ type shared struct {
 	users   int
 	// reopened holds when each node was put back into the load balancers.
 	reopened map[string]time.Time
+	// heldFromTheStart says, for each owner whose roll this run has looked at, whether it has been on hold ever since.
+	heldFromTheStart map[string]bool
 	// heartbeats holds one for each owner whose roll is under way.
 	heartbeats map[string]*heartbeat
 
@@ -59,7 +61,7 @@ type shared struct {
 func New(ctx context.Context, client kubernetes.Interface, run Caller) *Drainer {
 	return &Drainer{client: client, shared: &shared{connected: time.Now(),
 		lifetime: ctx, run: run, memory: drain.NewMemory(), reopened: map[string]time.Time{}, heartbeats: map[string]*heartbeat{},
-		lockUsers: map[string]int{}, yielding: map[string]bool{},
+		lockUsers: map[string]int{}, yielding: map[string]bool{}, heldFromTheStart: map[string]bool{},
 	}}
 }
 
@@ -143,6 +145,8 @@ type Outside interface {
 	Observe(context.Context) (drain.Groups, error)
 	// AskGates returns nothing if there are none.
 	AskGates(context.Context) []gate.Answer
+	// CallHook makes one call.
+	CallHook(context.Context, drain.Call) gate.Reply
 	// Remove and Grow are for a roll in waves. Each can be repeated.
 	Remove(ctx context.Context, group string, instances []string) error
 	Grow(ctx context.Context, size int) error

@@ -132,7 +132,7 @@ func (r *loop) servingPods() (names map[types.UID]string, hosts []*corev1.Node) 
 
 // confirm decides a finished plan again on fresh answers from AWS and the gates, and then makes the last check.
 func (r *loop) confirm(ctx context.Context, plan *drain.Plan) bool {
-	if !r.roll.Stage.Moves() || r.roll.Stopping {
+	if !r.roll.Stage.Moves() || r.roll.Stopping || r.roll.RescuesOnly {
 		return true
 	}
 	if !time.Now().Before(r.confirmAt) {

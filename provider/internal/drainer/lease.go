@@ -11,6 +11,7 @@ import (
 	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/kube"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
 // A roll's Lease is the roll as the cluster sees it. These names are part of the state format.
@@ -52,6 +53,18 @@ func (d *Drainer) listLeases(ctx context.Context) (leases []coordinationv1.Lease
 // belongsTo reports whether a Lease is an owner's own, or a page of its ledger.
 func belongsTo(lease coordinationv1.Lease, owner string) bool {
 	return lease.Name == leasePrefix+owner || strings.HasPrefix(lease.Name, leasePrefix+owner+pageInfix)
+}
+
+// Rest is Forget for a roll that was taken back, and still has its new group. It leaves a Lease that says so, with no ledger.
+func (d *Drainer) Rest(ctx context.Context, owner string, why report.Status) error {
+	d.mu.Lock()
+	h := d.heartbeats[owner]
+	d.mu.Unlock()
+	err := d.Forget(ctx, owner)
+	if h != nil {
+		h.signOff(ctx, &report.Stop{Status: why, RolledBack: true})
+	}
+	return err
 }
 
 // Forget deletes the Leases of a roll that is over. It writes nothing if there was no roll.

@@ -56,6 +56,9 @@ func (r *loop) takeLock(ctx context.Context) {
 // followHold records a hold, and lets go of the lock while it lasts: another stack may have to roll back.
 // It reports whether the plan is out of date for that.
 func (r *loop) followHold(ctx context.Context, plan drain.Plan) bool {
+	if r.noteFirstHold(plan) {
+		return true
+	}
 	changed := r.onHold != plan.OnHold()
 	r.onHold = plan.OnHold()
 	if changed || r.onHold {
@@ -71,6 +74,16 @@ func (r *loop) followHold(ctx context.Context, plan drain.Plan) bool {
 		r.takeLock(ctx)
 	}
 	return true
+}
+
+// noteFirstHold reports whether the plan was made without knowing that the run began under its hold.
+func (r *loop) noteFirstHold(plan drain.Plan) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	soFar, looked := r.heldFromTheStart[r.roll.Owner]
+	held, known := plan.OnHold() && (soFar || !looked), r.roll.HeldFromTheStart
+	r.heldFromTheStart[r.roll.Owner], r.roll.HeldFromTheStart = held, held
+	return held && !known
 }
 
 // readLock says how the run stands with the lock. Whoever had that before may have left workloads short, so each time

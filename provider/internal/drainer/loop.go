@@ -18,7 +18,8 @@ const (
 	requestTimeout        = 30 * time.Second
 	requestGrace          = 2 * time.Second
 	tidyTimeout           = 10 * time.Second
-	statusInterval        = time.Second
+	// The status line is shown at most once in statusInterval, and at least once in quietInterval.
+	statusInterval, quietInterval = time.Second, time.Minute
 
 	// The loop rests in proportion to its work. In a large roll, where a decision takes
 	// longer and changes come faster, one decision then answers many changes.
@@ -125,11 +126,10 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 			return stop
 		}
 
-		var giveUpAt time.Time
-		var why string
-		r.live.Locked(func(*snapshot.Cluster) { giveUpAt, why = clock.Observe(plan, r.memory, time.Now()) })
+		giveUpAt, why := r.patience(clock, plan)
 		if !time.Now().Before(giveUpAt) {
 			if stop := r.assess(&report.Stop{Why: why, Status: plan.Status}); stop.CallsForRollback(r.roll.RollsBack) || !r.overrule(plan) {
+				r.live.Locked(func(c *snapshot.Cluster) { r.roll.Ledger.NoteStall(drain.Standstill(c, r.roll, plan)) })
 				return stop
 			}
 			clock.Restart(time.Now())
@@ -146,6 +146,17 @@ func (r *loop) run(ctx context.Context, clock *drain.StallClock, changed <-chan 
 		}
 		time.Sleep(time.Until(rested))
 	}
+}
+
+// patience returns when to give up if nothing changes, and why.
+func (r *loop) patience(clock *drain.StallClock, plan drain.Plan) (giveUpAt time.Time, why string) {
+	r.live.Locked(func(c *snapshot.Cluster) {
+		giveUpAt, why = clock.Observe(plan, r.memory, time.Now())
+		if at := clock.Repeats(c, r.memory, r.roll, plan, time.Now()); !at.IsZero() && at.Before(giveUpAt) {
+			giveUpAt, why = at, report.StalledAgain
+		}
+	})
+	return giveUpAt, why
 }
 
 // assess finds out whether a stop leaves moved pods unready, and names them if its plan does not.
@@ -193,8 +204,9 @@ type loop struct {
 	// noted holds the last decision that EKSROLL_DEBUG has logged about each subject.
 	noted map[string]drain.Note
 
-	status              string
-	statusAt, statusDue time.Time
+	// status is the last line, which was news at changedAt, and was last shown at statusAt.
+	status                         string
+	changedAt, statusAt, statusDue time.Time
 	// timeLeft is as it was estimated at estimatedAt.
 	timeLeft    time.Duration
 	estimatedAt time.Time
@@ -238,6 +250,12 @@ func (r *loop) act(ctx context.Context) drain.Plan {
 	}
 	r.ask(ctx, plan.Questions)
 	r.giveBack(ctx, plan.Rejoins)
+	for _, call := range plan.Calls {
+		r.requests.Go(func() {
+			reply := r.outside.CallHook(ctx, call)
+			r.live.Update(func(*snapshot.Cluster) { r.roll.Calls.Answered(call, reply, time.Now()) })
+		})
+	}
 	for _, move := range plan.Moves {
 		r.requests.Go(func() {
 			err := send(ctx, func(ctx context.Context) error { return applyMove(ctx, r.client, move) })
@@ -279,6 +297,9 @@ func (r *loop) decide(cleared bool) (plan drain.Plan, stands bool) {
 		plan.Moves = plan.Moves[:min(len(plan.Moves), maxMoves-r.moves)]
 		r.moves += len(plan.Moves)
 		plan.Questions = r.roll.DryRuns.Ask(plan.Questions, maxRequests)
+		for _, call := range plan.Calls {
+			r.roll.Calls.Sent(call, now)
+		}
 		r.memory.Sent(c, plan, now)
 		r.roll.Ledger.Record(c, plan)
 	})

@@ -36,13 +36,18 @@ func (r *loop) tell(plan drain.Plan) {
 	if time.Now().Before(r.statusDue) {
 		return
 	}
-	r.statusDue = time.Time{}
 	plan.TimeLeft = r.estimate()
-	if status := plan.Line(); status != r.status && !plan.Done {
-		r.status, r.statusAt = status, time.Now()
+	switch status, now := plan.Line(), time.Now(); {
+	case plan.Done:
+	case status != r.status:
+		r.status, r.changedAt, r.statusAt = status, now, now
 		r.log.InfoStatus(status)
 		r.offerProgress(plan)
+	case now.Sub(r.statusAt) >= quietInterval && plan.SoakLeft() == 0: // a soak counts the minutes itself
+		r.statusAt = now
+		r.log.InfoStatus(status + " (for " + report.Brief(now.Sub(r.changedAt).Truncate(time.Minute)) + ")")
 	}
+	r.statusDue = time.Time{} // the polls wake the loop often enough
 }
 
 // estimate looks anew only once a minute, since it reads every pod.
@@ -58,13 +63,26 @@ func (r *loop) estimate() time.Duration {
 // conclude tells of a roll that has come through its stage.
 func (r *loop) conclude(plan drain.Plan) {
 	r.offerProgress(plan)
+	if r.status != "" { // Pulumi goes on showing the last one
+		r.log.InfoStatus(lastLine(r.roll, plan))
+	}
 	switch {
-	case len(plan.Left) == 0, r.roll.Stage != drain.Drain:
+	case len(plan.Left) == 0, r.roll.Stage != drain.Drain, r.roll.RescuesOnly:
 	case r.roll.Back:
 		r.log.Warning(plan.NotBack())
 	case r.roll.EndsOldNodes():
 		r.log.Warning(plan.LeftBehind())
 	}
+}
+
+func lastLine(roll drain.Roll, plan drain.Plan) string {
+	switch {
+	case roll.Stage == drain.Soak:
+		return "the soak has passed"
+	case !roll.Stage.Moves(), roll.RescuesOnly:
+		return "closed " + report.Count(plan.OldNodes, "node") + " to new pods"
+	}
+	return plan.Counts()
 }
 
 func (r *loop) offerProgress(plan drain.Plan) {

@@ -31,8 +31,9 @@ func fromAPIServer(spec Spec, response *http.Response, body []byte) (found findi
 	}
 	switch code := response.StatusCode; {
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+		verb := map[string]string{http.MethodGet: "get", http.MethodPost: "create"}[response.Request.Method]
 		return finding{verdict: Unknown, quote: status.Message,
-			says: answers(response) + " from the cluster's API, where this identity needs to `get` services/proxy"}, true
+			says: answers(response) + " from the cluster's API, where this identity needs to `" + verb + "` services/proxy"}, true
 	case code == http.StatusNotFound, strings.HasPrefix(status.Message, "no endpoints available"):
 		// The Service is gone, or has no Ready pod.
 		return finding{verdict: Fail, says: answers(response), quote: status.Message}, true

@@ -1,7 +1,7 @@
-// Package gate asks the user's own health checks: a CloudWatch alarm, a URL or a Prometheus query.
+// Package gate asks the user's own health checks: a CloudWatch alarm, a URL or a Prometheus query. It also calls the user's hooks.
 //
-// A gate is one question. What a roll does about an answer is
-// decided elsewhere. An Answer is safe to show: it holds no credential, and it is one line of plain text.
+// What a roll does about an answer is decided elsewhere. An Answer or a Reply
+// is safe to show: it holds no credential, and it is one line of plain text.
 package gate
 
 import (
@@ -38,6 +38,8 @@ type Answer struct {
 	Detail string
 	// Broken comes with Unknown when waiting will not help: the alarm does not exist, or may not be read.
 	Broken bool
+	// Waits is true for a gate whose failure is no harm.
+	Waits bool
 }
 
 // Reach is the way to what lies behind the run's own credentials.
@@ -92,6 +94,14 @@ type finding struct {
 	says, quote string
 }
 
+func (f finding) detail(spec Spec) string {
+	// What a server says of a secret alarm, URL or query can give it away in more ways than a mask could know.
+	if f.quote == "" || spec.Secret {
+		return f.says
+	}
+	return f.says + ": " + plain(mask(f.quote, spec.credentials()), maxQuote)
+}
+
 // Gate is one entry of `drain.gates`.
 type Gate struct {
 	index int
@@ -125,12 +135,7 @@ func (g *Gate) remember(found finding) finding {
 
 func (g *Gate) ask(ctx context.Context, alarms map[string]cloud.Alarm) Answer {
 	found := g.remember(g.find(ctx, alarms))
-	answer := Answer{Index: g.index, Gate: g.name(), Verdict: found.verdict, Detail: found.says, Broken: found.broken}
-	// What a server says of a secret alarm, URL or query can give it away in more ways than a mask could know.
-	if found.quote != "" && !g.spec.Secret {
-		answer.Detail += ": " + plain(mask(found.quote, g.spec.credentials()), maxQuote)
-	}
-	return answer
+	return Answer{Index: g.index, Gate: g.name(), Verdict: found.verdict, Detail: found.detail(g.spec), Broken: found.broken, Waits: g.spec.Wait}
 }
 
 func (g *Gate) find(ctx context.Context, alarms map[string]cloud.Alarm) finding {

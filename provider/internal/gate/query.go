@@ -25,7 +25,7 @@ func askQuery(ctx context.Context, spec Spec, reach Reach) finding {
 	parameters := target.Query()
 	parameters.Set("query", spec.Query)
 	target.RawQuery = parameters.Encode()
-	response, err := get(ctx, spec, reach, target)
+	response, err := send(ctx, spec, reach, target, nil)
 	if err != nil {
 		return noAnswer("it", err)
 	}

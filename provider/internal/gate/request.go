@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -18,8 +19,8 @@ const (
 	maxResponseBytes = 1 << 20
 )
 
-// get sends a gate's one request. target is the spec's URL, or one below it.
-func get(ctx context.Context, spec Spec, reach Reach, target *url.URL) (*http.Response, error) {
+// send makes one request: a GET, or the POST of some JSON. target is the spec's URL, or one below it.
+func send(ctx context.Context, spec Spec, reach Reach, target *url.URL, body []byte) (*http.Response, error) {
 	// Each question has a connection of its own, as a new customer would.
 	client := &http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxResponseBytes},
@@ -34,11 +35,16 @@ func get(ctx context.Context, spec Spec, reach Reach, target *url.URL) (*http.Re
 		client = &http.Client{Transport: reach.Cluster.Transport, CheckRedirect: stayWithService}
 		address = strings.TrimSuffix(reach.ClusterURL, "/") + address
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	method, header := http.MethodGet, spec.header()
+	if body != nil {
+		method, client.CheckRedirect = http.MethodPost, keepPosting(client.CheckRedirect)
+		header.Set("Content-Type", "application/json")
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header = spec.header()
+	request.Header = header
 	request.Header.Set("User-Agent", cmp.Or(request.UserAgent(), "eksroll"))
 	request.Host = request.Header.Get("Host")
 	return client.Do(request)
@@ -72,6 +78,18 @@ func dropHeadersAbroad(next *http.Request, via []*http.Request) error {
 		to = via[i].URL
 	}
 	return nil
+}
+
+// keepPosting follows no redirect that turns a POST into a GET. That drops the body, and a sign-in page would answer 200.
+func keepPosting(check func(*http.Request, []*http.Request) error) func(*http.Request, []*http.Request) error {
+	return func(next *http.Request, via []*http.Request) error {
+		if next.Method != http.MethodPost {
+			return http.ErrUseLastResponse
+		}
+		err := check(next, via)
+		next.Header.Set("Content-Type", "application/json")
+		return err
+	}
 }
 
 // isSameServer allows one change: from http to https, on their usual ports.

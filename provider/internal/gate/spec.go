@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// MaxGates is how many gates one group may have.
+// MaxGates is how many gates one group may have, and how many hooks.
 const MaxGates = 20
 
 const (
@@ -32,6 +32,7 @@ type Spec struct {
 	URL     string            `json:"url,omitempty"`
 	Query   string            `json:"query,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
+	Wait    bool              `json:"wait,omitempty"`
 	// Secret says that the alarm, url or query is a Pulumi secret, so no message may show them.
 	Secret bool `json:"secret,omitempty"`
 }
@@ -77,7 +78,7 @@ func (s Spec) checkURL() error {
 		return nil
 	}
 	if len(s.URL) > maxURLBytes {
-		return fmt.Errorf("a gate's URL has at most %d bytes", maxURLBytes)
+		return fmt.Errorf("a URL has at most %d bytes", maxURLBytes)
 	}
 	u, err := url.Parse(s.URL) // its error quotes the URL
 	switch {
@@ -90,7 +91,7 @@ func (s Spec) checkURL() error {
 	case s.onCluster():
 		return nil
 	case u.Scheme != "http" && u.Scheme != "https":
-		return errors.New("a gate's URL starts with https:// or http://, or with / for a path on the cluster's API")
+		return errors.New("a URL starts with https:// or http://, or with / for a path on the cluster's API")
 	case u.Hostname() == "":
 		return errors.New("the URL needs a host, like https://example.com/healthz")
 	}
@@ -126,7 +127,7 @@ func (s Spec) checkQuery() error {
 
 func (s Spec) checkHeaders() error {
 	if len(s.Headers) > maxHeaders {
-		return fmt.Errorf("a gate has at most %d headers", maxHeaders)
+		return fmt.Errorf("there can be at most %d headers", maxHeaders)
 	}
 	size, seen := 0, map[string]bool{}
 	for _, written := range slices.Sorted(maps.Keys(s.Headers)) {
@@ -134,7 +135,7 @@ func (s Spec) checkHeaders() error {
 		size += len(name) + len(value)
 		switch {
 		case size > maxHeaderBytes:
-			return fmt.Errorf("a gate's headers have at most %d bytes in all", maxHeaderBytes)
+			return fmt.Errorf("the headers have at most %d bytes in all", maxHeaderBytes)
 		case !httpguts.ValidHeaderFieldName(name):
 			return errors.New("a header's name is one word, like X-Scope-OrgID, with no space or colon")
 		case !httpguts.ValidHeaderFieldValue(value):

@@ -54,13 +54,17 @@ func (r *Reader) isOff(path string) bool {
 	return ok && !v.AsBool()
 }
 
+const durationFix = `must be a positive duration with its unit, such as "90s", "15m" or "1h30m", and at most "1000000h"`
+
 func (r *Reader) duration(path string, fallback, least time.Duration) time.Duration {
-	valid := func(v property.Value) bool {
-		d, err := time.ParseDuration(value.Text(v))
-		return err == nil && d >= least && d <= longestDuration
-	}
-	if v, ok := r.Expect(path, valid, `must be a positive duration with its unit, such as "90s", "15m" or "1h30m", and at most "1000000h"`); ok {
-		fallback, _ = time.ParseDuration(value.Text(v))
+	valid := func(v property.Value) bool { _, ok := parseDuration(value.Text(v), least); return ok }
+	if v, ok := r.Expect(path, valid, durationFix); ok {
+		fallback, _ = parseDuration(value.Text(v), least)
 	}
 	return fallback
+}
+
+func parseDuration(text string, least time.Duration) (d time.Duration, ok bool) {
+	d, err := time.ParseDuration(text)
+	return d, err == nil && d >= least && d <= longestDuration
 }

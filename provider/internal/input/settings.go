@@ -26,7 +26,7 @@ func (r *Reader) Settings() roll.Settings {
 	s := roll.Settings{
 		Skip:       r.Flag("drain.skip"),
 		Timeout:    r.duration("drain.timeout", 0, time.Nanosecond),
-		Gates:      r.gates("drain.gates"),
+		Gates:      readList(r, "drain.gates", `{alarm: "api-5xx"}`, r.gate),
 		Soak:       r.duration("drain.soak", 0, 0),
 		NoRollback: r.isOff("drain.rollback"),
 		Abort:      r.Flag("drain.abort"),
@@ -38,6 +38,7 @@ func (r *Reader) Settings() roll.Settings {
 			Force:                    r.Flag("drain.force"),
 			EvictBarePods:            r.Flag("drain.evictBarePods"),
 			EvictHeldPods:            r.workloadGlobs("drain.evictHeldPods"),
+			Hooks:                    readList(r, "drain.hooks", `{when: "beforeNode", url: "https://example.com/drain"}`, r.hook),
 			Surge:                    value.Plain(value.At(r.Inputs, "drain.surge")) == true,
 			NoSurge:                  r.isOff("drain.surge"),
 			MaxUnavailable:           value.Number(value.At(r.Inputs, "updateConfig.maxUnavailable")),
@@ -55,7 +56,7 @@ func (r *Reader) Settings() roll.Settings {
 		if !slices.Contains(r.read, "drain."+key) {
 			r.Refuse("drain."+key, "there is no such option. The options are "+
 				"stallTimeout, timeout, force, evictBarePods, evictHeldPods, surge, settle, loadBalancerDelay, pauseAfter, "+
-				"gates, soak, rollback, abort, maxExtraNodes, byZone, windows and skip")
+				"gates, hooks, soak, rollback, abort, maxExtraNodes, byZone, windows and skip")
 		}
 	}
 	return s

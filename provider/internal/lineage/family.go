@@ -59,6 +59,11 @@ func (f Family) Original() (cloud.Group, bool) {
 	return working.ByAge()[0], true
 }
 
+// AllFollow reports whether there are groups, and all are newer than one. If that one takes over, it is because it was kept.
+func (f Family) AllFollow(g cloud.Group) bool {
+	return len(f) > 0 && g.CreatedAt.Before(f.ByAge()[0].CreatedAt)
+}
+
 // FailedAttempts returns the groups that eksroll asked for and EKS could not create.
 func (f Family) FailedAttempts() Family {
 	return f.Standing().Filter(func(g cloud.Group) bool { return g.CreateFailed() && g.Tags[OwnerTag] != "" })

@@ -25,7 +25,7 @@ func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (prede
 		predecessors = append(predecessors, Predecessor{
 			ARN:          g.ARN,
 			DrainPending: stage == DrainPending || stage == "" && drain.Is(g),
-			Stray:        !replaced && !announced && !group.Is(g) && !drain.Is(g) && stage != DrainPending,
+			Stray:        !replaced && !announced && !group.Is(g) && !drain.Is(g) && stage != DrainPending && g.Tags[RecordedTag] == "",
 		})
 	}
 	return predecessors

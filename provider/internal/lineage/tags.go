@@ -35,7 +35,8 @@ const (
 	TeardownTag = TagPrefix + "teardown"
 	// ProgressTag holds a Progress. A group has it or TeardownTag, so it takes no more room.
 	ProgressTag = TagPrefix + "progress"
-	// RecordedTag says of a first group that Pulumi has had it in state. It takes the room of ReplacesTag, which that group lacks.
+	// RecordedTag says that Pulumi has had a group in state. On a first group it takes the room of ReplacesTag.
+	// On the one that keep-old gives up, it takes that of DrainerTag.
 	RecordedTag = TagPrefix + "recorded"
 	// HiddenTag starts the tags that keep a self-managed group's own for the autoscaler, while it is hidden from that.
 	HiddenTag = TagPrefix + "hidden-"

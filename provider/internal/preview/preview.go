@@ -59,6 +59,10 @@ func Tell(ctx context.Context, c *survey.Component, plan replace.Plan, file *rep
 	}
 	plan.Resumes, plan.Shrinks = plan.Resumes && !run.NewGroup, plan.Shrinks && !run.NewGroup
 	p := &preview{Component: c, Context: run, plan: plan}
+	if way := plan.Rollback; way != nil && way.Keeps {
+		c.Log.Info(fmt.Sprintf("The next `pulumi up` moves the pods back to %s, which stays, and then deletes %s.", way.To.Name, way.From.Name))
+		return nil, p.conclude(file)
+	}
 	if !plan.Resumes && !plan.Shrinks && (!run.NewGroup || !c.Prior.HasGroup && !plan.Action.Replaces()) {
 		if c.Surveyed || c.Skip || !c.Prior.Exists() {
 			file.Edit(func(d *report.Document) { d.Outcome, d.Cause, d.Groups.Old = report.NoRoll, nil, nil })

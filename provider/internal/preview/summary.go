@@ -25,6 +25,9 @@ func (p *preview) summary() (lines []string) {
 	if !p.Skip && !p.Settings.Abort {
 		lines = append(lines, report.Safeguards(p.status, p.Settings.Soak, !p.Settings.NoRollback)...)
 	}
+	if !p.Skip {
+		lines = append(lines, report.Hooks(p.Settings.Hooks)...)
+	}
 	if forecast := p.forecast(); forecast != nil {
 		lines = append(lines, forecast.Lines()...)
 	}

@@ -16,19 +16,25 @@ type Rollback struct {
 	// Inexact says why no copy of To can be made, if none can. The run then ends with the rollback, as it does under drain.abort.
 	Inexact string
 	Aborts  bool
+	// Keeps is true when keep-old has made To the component's group again. No copy is made then.
+	Keeps bool
 }
 
 // EndsRun reports whether no group is made after the rollback.
 func (w *Rollback) EndsRun() bool { return w != nil && (w.Aborts || w.Inexact != "") }
 
-// rollback is for a revert, and for an abort that finds no new group fit for a Drain.
+// rollback is for a revert, for keep-old, and for an abort that finds no new group fit for a Drain.
 func (d decision) rollback(action Action, undoesEdit bool) *Rollback {
 	original, rolling := d.rollingFrom()
 	attempts := d.Family.Besides(original.GroupRef).ByAge()
 	wanted := action.Replaces() && !d.Skip && (undoesEdit || d.Settings.Abort)
 	inOneCluster := original.Cluster == d.Cluster() && len(attempts.In(d.Cluster())) == len(attempts)
-	if !rolling || len(attempts) == 0 || !wanted || !inOneCluster {
+	keeps := action == Keep && !d.Skip && !rolling && original.Tags[lineage.SuccessorTag] != ""
+	if !keeps && (!rolling || !wanted) || len(attempts) == 0 || !inOneCluster {
 		return nil
+	}
+	if keeps {
+		return &Rollback{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Keeps: true}
 	}
 	way := &Rollback{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Aborts: d.Settings.Abort}
 	if d.live != nil {

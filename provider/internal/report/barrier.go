@@ -37,6 +37,7 @@ type BarrierCause string
 const (
 	UnhealthyGroup BarrierCause = "unhealthy-group"
 	Soaking        BarrierCause = "soaking"
+	OnHold         BarrierCause = "on-hold"
 	NoNodeStays    BarrierCause = "no-node-stays"
 	LocalDataCode  BarrierCause = "local-data"
 )

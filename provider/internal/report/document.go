@@ -43,6 +43,7 @@ type Document struct {
 	Notices         []Gap       `json:"notices,omitempty"`
 	Forecast        *Forecast   `json:"forecast,omitempty"`
 	Gates           []GateState `json:"gates,omitempty"`
+	Hooks           []HookState `json:"hooks,omitempty"`
 	SoakSecondsLeft int         `json:"soakSecondsLeft,omitempty"`
 	RollingBack     bool        `json:"rollingBack,omitempty"`
 
@@ -88,6 +89,26 @@ type GateState struct {
 	Gate    string       `json:"gate"`
 	Verdict gate.Verdict `json:"verdict"`
 	Detail  string       `json:"detail,omitempty"`
+}
+
+// HookState is a hook's latest reply. One that has not been called has no Verdict.
+type HookState struct {
+	Index   int          `json:"index"`
+	Hook    string       `json:"hook"`
+	When    gate.When    `json:"when"`
+	Node    string       `json:"node,omitempty"`
+	Verdict gate.Verdict `json:"verdict,omitempty"`
+	Detail  string       `json:"detail,omitempty"`
+}
+
+// Uncalled lists some hooks, but for those that a preview does not know yet.
+func Uncalled(hooks []gate.Hook) (states []HookState) {
+	for i, hook := range hooks {
+		if hook.URL != "" {
+			states = append(states, HookState{Index: i, Hook: hook.Name(i), When: hook.When})
+		}
+	}
+	return states
 }
 
 // NewDocument is the report of a component with no roll.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 )
@@ -69,6 +70,14 @@ func (f *File) Progress(status func() Status) {
 		now := status()
 		f.Edit(func(d *Document) { d.Advance(now) })
 	}
+}
+
+// Hook is that of a Log.
+func (f *File) Hook(state HookState) {
+	f.Edit(func(d *Document) {
+		d.Hooks = append(slices.DeleteFunc(d.Hooks, func(h HookState) bool { return h.Index == state.Index }), state)
+		slices.SortFunc(d.Hooks, func(a, b HookState) int { return a.Index - b.Index })
+	})
 }
 
 // replaceFile never shows a reader half a document.

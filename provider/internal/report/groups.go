@@ -94,12 +94,7 @@ func StillSuspended(g cloud.Group) string {
 		"Resume it once they pass.", g.Name)
 }
 
-// KeepOld is the way on from a revert that can make no exact copy. command is this plugin, and component its URN, both quoted for a shell.
-func KeepOld(why, command, component string) string {
-	return "A revert makes a copy of the old group, but " + why + ". To keep the old group and delete the new one, leave the change reverted, and run:\n" +
-		"  pulumi stack export --file state.json\n" +
-		"  " + command + " keep-old " + component + " < state.json > kept.json\n" +
-		"  pulumi stack import --file kept.json\n" +
-		"  pulumi up\n" +
-		"To go onto new nodes instead, change `rotation`."
+// NoCopy is the way on from a revert that can make no exact copy.
+func NoCopy(why string) string {
+	return "A revert makes a copy of the old group, but " + why + ". To go onto new nodes instead, change `rotation`."
 }

@@ -8,4 +8,6 @@ type Log interface {
 	Warning(string)
 	// Progress offers the whole standing, which takes a look at every pod, to a log that wants it.
 	Progress(func() Status)
+	// Hook tells such a log of a hook's latest reply.
+	Hook(HookState)
 }

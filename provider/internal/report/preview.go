@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
 )
 
 // PreviewWarnings gives a preview's warnings, the worst first. refused is true if an update would not begin the roll.
@@ -110,6 +112,14 @@ func Safeguards(preview *Status, soak time.Duration, rollback bool) (lines []str
 	}
 	if rollback {
 		lines = append(lines, "  Rollback: the pods go back if a gate fails, or if they crash or do not become Ready.")
+	}
+	return lines
+}
+
+// Hooks gives those on the hooks.
+func Hooks(hooks []gate.Hook) (lines []string) {
+	for _, h := range Uncalled(hooks) {
+		lines = append(lines, "  Calls: "+h.Hook+".")
 	}
 	return lines
 }

@@ -27,7 +27,20 @@ type Stop struct {
 	Undone Progress
 	// WayOn takes the place of the usual advice.
 	WayOn string
+	// Commands is zero until the stop reaches a part that knows the stack.
+	Commands Commands
 }
+
+// Commands are ready to paste into a shell.
+type Commands struct {
+	// KeepOld has state keep the group that the roll began with. It is empty if there is no newer one.
+	KeepOld string
+	// DeployAround updates the rest of the stack.
+	DeployAround string
+}
+
+// StalledAgain is the Why of a stall that an earlier run has waited out.
+const StalledAgain = "stopped: it is still stalled as it was in an earlier run (" + RetryVariable + "=1 waits anew)"
 
 // RetryVariable has a roll that was rolled back tried again.
 const RetryVariable = "EKSROLL_RETRY"
@@ -73,7 +86,30 @@ func (s *Stop) Error() string {
 	if slices.ContainsFunc(s.Status.Blockers, func(b Blocker) bool { return b.Cause == Budget }) {
 		lines = append(lines, "If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(append(lines, s.commands()...), "\n")
+}
+
+func (s *Stop) commands() (lines []string) {
+	if c := s.Commands.KeepOld; c != "" && s.Groups != 1 && !s.cannotGoBack() {
+		lines = append(lines, "To end with the old group itself, revert the change and run:", "  "+c, "  pulumi up")
+	}
+	if c := s.Commands.DeployAround; c != "" {
+		lines = append(lines, "While this stops the update, Pulumi may skip the stack's other deletions too. To deploy all that does not depend on the group, run:", "  "+c)
+	}
+	return lines
+}
+
+func (s *Stop) cannotGoBack() bool {
+	return s.Status.Back && s.Status.OldNodes == 0 && s.Status.Barriers.Has(UnhealthyGroup)
+}
+
+// revertHelps is false if a roll onto a copy of the old group would meet the same.
+func (s *Stop) revertHelps() bool {
+	anyRollMeets := func(b Blocker) bool {
+		return slices.Contains([]Cause{Inadmissible, SurgeRefused, Webhook, Returning, Budget, Refused, Bare, Held, Job, LocalData}, b.Cause)
+	}
+	barsAnyRoll := func(h Barrier) bool { return h.Cause == OnHold || strings.HasPrefix(string(h.Cause), "hook-") }
+	return !slices.ContainsFunc(s.Status.Blockers, anyRollMeets) && !slices.ContainsFunc(s.Status.Barriers, barsAnyRoll)
 }
 
 // codes are those of everything in the way, and of what a rollback answers.
@@ -150,7 +186,7 @@ func (s *Stop) wayOn() string {
 		return standing + "Remove drain.abort, and then revert the change to end with one group, or set " + RetryVariable + "=1 to try again."
 	case s.RolledBack:
 		return standing + "Revert the change to end with one group, or set " + RetryVariable + "=1 to try again."
-	case s.Status.Back && s.Status.OldNodes == 0 && s.Status.Barriers.Has(UnhealthyGroup):
+	case s.cannotGoBack():
 		return "No group was deleted. Mend the old nodes and run `pulumi up`. Or revert the change, without drain.abort, to move the pods onto a fresh group; " +
 			"if the old one is gone, leave out the drain.gates that fail for that update."
 	case s.Status.Back:
@@ -160,5 +196,8 @@ func (s *Stop) wayOn() string {
 	case len(s.Status.Troubles()) == 0:
 		next = "Run `pulumi up` to go on"
 	}
-	return standing + next + ", or revert the change to roll back."
+	if s.revertHelps() || s.Groups == 1 { // to revert a shrink needs no roll
+		next += ", or revert the change to roll back"
+	}
+	return standing + next + "."
 }

@@ -29,6 +29,11 @@ type Arrival struct {
 	mayRetry bool
 }
 
+// AwaitsOldDrain reports whether an old group's own Drain is to come back to the roll.
+func (a *Arrival) AwaitsOldDrain() bool {
+	return slices.ContainsFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.DrainPending })
+}
+
 func (a *Arrival) predecessor(g cloud.Group) lineage.Predecessor {
 	return a.Predecessors[slices.IndexFunc(a.Predecessors, func(p lineage.Predecessor) bool { return p.ARN == g.ARN })]
 }
@@ -78,10 +83,11 @@ func (s *arriving) takeOver(ctx context.Context) (drained bool, err error) {
 	if len(s.here()) > 0 {
 		s.coordinator.pending.Store(s.owner, s)
 	}
-	progress := s.progress()
+	// The old Drain fails the update only once the rest of the program is applied.
+	progress, mayWait := s.progress(), len(s.urgent()) == 0 && len(s.here()) > 0
 	switch keptByKeepOld := s.own.Tags[lineage.SuccessorTag] != ""; {
-	case s.settings.MustRollBack(progress) && progress.Milestone == lineage.RolledBack && len(s.urgent()) == 0:
-		return false, nil // the old Drain fails the update, once the rest of the program is applied
+	case s.settings.MustRollBack(progress) && mayWait:
+		return false, s.turnAround(ctx, nil)
 	case s.settings.MustRollBack(progress):
 		return false, s.rollBack(ctx, nil)
 	case lineage.WasTornDown(s.own), progress.Back(), keptByKeepOld:
@@ -89,10 +95,15 @@ func (s *arriving) takeOver(ctx context.Context) (drained bool, err error) {
 			return false, err
 		}
 	}
-	if err := s.take(ctx, s.close); err != nil {
-		return false, err
+	err = s.close(ctx)
+	switch stop, _ := errors.AsType[*report.Stop](err); {
+	case err == nil, mayWait && stop != nil && stop.Barrier.Cause == report.OnHold && ctx.Err() == nil:
+	case mayWait && stop != nil && stop.Barrier.Effect == report.Aborts:
+		return false, s.turnAround(ctx, stop)
+	default:
+		return false, s.answer(ctx, err)
 	}
-	if err := s.hideFromAutoscaler(ctx, s.here()); err != nil || len(s.urgent()) == 0 && len(s.here()) > 0 {
+	if err := s.hideFromAutoscaler(ctx, s.here()); err != nil || mayWait {
 		return false, err
 	}
 	if all, err := s.drainEarly(ctx); !all || err != nil {
@@ -132,6 +143,8 @@ func (s *arriving) announce(ctx context.Context) (err error) {
 		Groups: append(s.old.In(self.Cluster), s.own), Options: a.Settings.Options,
 	}
 
+	s.followKept(s.own)
+
 	removed := slices.DeleteFunc(slices.Collect(maps.Keys(a.Before.AutoScalingGroupTags)), func(key string) bool {
 		_, kept := a.AutoScalingGroupTags[key]
 		return kept
@@ -154,6 +167,8 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 	}
 	if g.ARN == a.FormerDrain.ARN {
 		entry[lineage.DrainerTag] = a.FormerDrain.Plugin
+	} else if !p.Stray && s.own.Tags[lineage.SuccessorTag] == g.ARN { // that tag of the kept group is about to go
+		entry[lineage.RecordedTag] = "true"
 	}
 	if err := s.world.Record(ctx, g, entry); err != nil {
 		return err

@@ -15,6 +15,8 @@ import (
 type Coordinator struct {
 	// Plugin identifies this instance of the plugin.
 	Plugin string
+	// Stack is project/stack.
+	Stack string
 	// Open reaches the groups of one kind as an identity.
 	Open func(context.Context, cloud.Identity, cloud.Kind) (World, error)
 	// DestroyGrace is how long a teardown gives the other groups of a destroy to cordon their nodes, if it does not know them.
@@ -26,6 +28,8 @@ type Coordinator struct {
 	pending sync.Map
 	// gates holds a func() ([]*gate.Gate, error) for each owner.
 	gates sync.Map
+	// hooks holds a *hooks for each owner that is owed its afterRoll.
+	hooks sync.Map
 	// coming holds a *drain.NodeTemplate for each owner whose roll has no spare node.
 	coming sync.Map
 }
@@ -42,7 +46,13 @@ func (c *Coordinator) newHandover(g Generation, log report.Log) handover {
 func (c *Coordinator) Arrive(ctx context.Context, a *Arrival, log report.Log) error {
 	s := &arriving{handover: c.newHandover(a.Generation, log), arrival: a}
 	defer s.locks.release()
-	return s.arrive(ctx)
+	err := s.arrive(ctx)
+	if err == nil && a.AwaitsOldDrain() && !a.awaited {
+		c.awaitOldDrain(a.Owner)
+	} else {
+		c.afterRoll(ctx, a.Owner, err)
+	}
+	return err
 }
 
 // Finish takes a roll that has arrived in this run to its end, and ends the old instances, so that the next group can begin.
@@ -67,6 +77,8 @@ type sharedRoll struct {
 	// over is true once it has been released, or has failed with err.
 	over bool
 	err  error
+	// aborted is the stop of an abort that somebody has asked for, and that the new Drain has left to the old.
+	aborted *report.Stop
 }
 
 type rollKey struct {

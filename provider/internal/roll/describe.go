@@ -72,7 +72,7 @@ func describeSuccessor(ctx context.Context, fleet AWS, ref cloud.GroupRef, old l
 		s.Trouble, s.Lost = g.Condition(), g.Failed()
 	}
 	s.Max, s.Reverts, s.LacksCapacity = g.Max, Reverts(g, old), g.LacksCapacity()
-	s.Standby = g.Standby
+	s.Standby, s.Kept = g.Standby, old.AllFollow(g)
 	if g.Weighted {
 		s.Max = g.Max * g.Nodes.Desired / max(g.Desired, 1) // in nodes of the sizes that it has
 	}

@@ -51,8 +51,6 @@ type Settings struct {
 	Abort      bool            `json:"abort,omitempty"`
 	Windows    window.Schedule `json:"windows,omitempty"`
 
-	// Retry is EKSROLL_RETRY.
-	Retry bool `json:"-"`
 	// MaxExtraNodes is nil if unset. It bears only on a group's birth, so a Drain gets Generation.Waves in its place.
 	MaxExtraNodes *int `json:"-"`
 }

@@ -52,6 +52,13 @@ func (l *locks) release() {
 // here returns the old groups that share the route's cluster.
 func (s *handover) here() lineage.Family { return s.old.In(s.route.Cluster) }
 
+// followKept is for a successor that keep-old has kept. The pods have been rolled back to it by now, and what is left is no roll to watch, or to take back.
+func (s *handover) followKept(successor cloud.Group) {
+	if s.here().AllFollow(successor) {
+		s.settings = s.settings.plain()
+	}
+}
+
 // newRoll leaves the groups and the gates to run.
 func (s *handover) newRoll(stage drain.Stage) drain.Roll {
 	expected, _ := s.coordinator.coming.Load(s.owner)
@@ -84,6 +91,11 @@ func (s *handover) run(ctx context.Context, roll drain.Roll, outside *outside) (
 		return errors.New("a roll in waves needs the IAM permission autoscaling:DescribeAutoScalingGroups, and a route to that service")
 	case hidden && roll.Stage == drain.Drain:
 		s.log.Warning(report.InstancesHidden)
+	}
+	if len(roll.Hooks) > 0 && !roll.Stopping {
+		if outside.hooks, err = s.hooksFor(ctx, &roll); err != nil {
+			return err
+		}
 	}
 	roll.Gates = outside.AskGates(ctx)
 	if roll.Stage.Moves() {

@@ -12,12 +12,13 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// outside is the groups and the gates of one drain.
+// outside is the groups, the gates and the hooks of one drain.
 type outside struct {
 	fleet     AWS
 	old       lineage.Family
 	successor *cloud.GroupRef
 	gates     []*gate.Gate
+	hooks     *hooks
 }
 
 func (o *outside) Observe(ctx context.Context) (drain.Groups, error) {
@@ -25,6 +26,10 @@ func (o *outside) Observe(ctx context.Context) (drain.Groups, error) {
 }
 
 func (o *outside) AskGates(ctx context.Context) []gate.Answer { return gate.AskAll(ctx, o.gates) }
+
+func (o *outside) CallHook(ctx context.Context, call drain.Call) gate.Reply {
+	return o.hooks.call(ctx, call)
+}
 
 func (o *outside) Remove(ctx context.Context, group string, instances []string) error {
 	return o.fleet.Remove(ctx, o.named(group), instances)
@@ -55,7 +60,8 @@ func (s *handover) gates(ctx context.Context) ([]*gate.Gate, error) {
 
 // gatesThatCount leaves out, for a revert, those that do not pass as it begins: they are its reason.
 func (s *handover) gatesThatCount(ctx context.Context) ([]*gate.Gate, error) {
-	gates, err := s.world.Gates(ctx, s.route, s.settings.Gates)
+	reach, err := s.world.Reach(ctx, s.route)
+	gates := gate.New(s.settings.Gates, reach)
 	if err != nil || s.successor == nil {
 		return gates, err
 	}
@@ -76,6 +82,5 @@ func (s *handover) gatesThatCount(ctx context.Context) ([]*gate.Gate, error) {
 
 // Reverts reports whether a group was made to take an edit back, or is the one that keep-old has kept.
 func Reverts(successor cloud.Group, old lineage.Family) bool {
-	kept := len(old) > 0 && successor.CreatedAt.Before(old.ByAge()[0].CreatedAt)
-	return kept || lineage.BirthOf(successor).Revert || copies(successor, old.ByAge())
+	return old.AllFollow(successor) || lineage.BirthOf(successor).Revert || copies(successor, old.ByAge())
 }

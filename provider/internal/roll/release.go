@@ -23,10 +23,13 @@ func (s *handover) release(ctx context.Context) error {
 		return s.cluster.Forget(ctx, s.owner)
 	}
 	g, err := s.readmit(ctx)
+	if err == nil {
+		err = s.putInService(ctx, g)
+	}
 	if err != nil {
 		return err
 	}
-	return s.putInService(ctx, g)
+	return s.cluster.Forget(ctx, s.owner)
 }
 
 // relieve ends the instances of the old groups, which Pulumi deletes only at the end of the update.
@@ -62,10 +65,7 @@ func (s *handover) putInService(ctx context.Context, g cloud.Group) error {
 			return err
 		}
 	}
-	if err := s.resumeHealing(ctx, g); err != nil {
-		return err
-	}
-	return s.cluster.Forget(ctx, s.owner)
+	return s.resumeHealing(ctx, g)
 }
 
 func (s *handover) resumeHealing(ctx context.Context, g cloud.Group) error {

@@ -53,7 +53,7 @@ func (s *retiring) retire(ctx context.Context) error {
 	if fate == tornDown || s.isDestroy(ctx, err) {
 		err = s.tearDown(ctx)
 	}
-	if err != nil {
+	if s.coordinator.afterRoll(ctx, s.owner, err); err != nil {
 		return err
 	}
 	return s.signOff(ctx)
@@ -94,6 +94,9 @@ func (s *retiring) findFate(ctx context.Context) (_ fate, err error) {
 	case rolling && sameCluster(r.ARN, successor.ARN):
 		// All the family's old groups drain together, so that they share one pace.
 		s.successor, s.old = &successor.GroupRef, s.route.Groups.Besides(successor.GroupRef)
+		if g, ok := family.Find(successor); ok {
+			s.followKept(g)
+		}
 		if r.Current != nil {
 			s.course = drain.CourseOnto(r.Current.Waves)
 		}
@@ -154,7 +157,7 @@ func (s *retiring) makeWay(ctx context.Context) (err error) {
 	case shared.over:
 		return nil
 	case len(s.old) > 0:
-		err = s.resume(ctx)
+		err = s.resume(ctx, shared)
 	}
 	if err == nil {
 		err = s.release(ctx)
@@ -164,9 +167,9 @@ func (s *retiring) makeWay(ctx context.Context) (err error) {
 }
 
 // resume goes on with a roll that has arrived. Only the new Drain tries one again, so a rollback that this finds is of this run.
-func (s *handover) resume(ctx context.Context) error {
+func (s *handover) resume(ctx context.Context, shared *sharedRoll) error {
 	if s.settings.Abort || s.progress().Back() {
-		return s.rollBack(ctx, nil)
+		return s.rollBack(ctx, shared.aborted)
 	}
 	return s.complete(ctx)
 }

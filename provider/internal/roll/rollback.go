@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,30 @@ func (c *Coordinator) RollBack(ctx context.Context, g Generation, route Route, l
 	if err != nil {
 		return s.rollbackStop(ctx, err)
 	}
-	return s.rollBack(ctx, nil)
+	stop := s.rollBack(ctx, nil)
+	c.afterRoll(ctx, g.Owner, stop)
+	return stop
+}
+
+// turnAround does only what cannot wait for the rest of the program: it swaps the open nodes for the closed, and rescues the
+// pods that do not serve. The old Drain does the rest, and tells of whatever stops this. aborted is the stop that it answers, if any.
+func (s *handover) turnAround(ctx context.Context, aborted *report.Stop) error {
+	shared := s.lockShared()
+	defer shared.Unlock()
+	if shared.aborted = aborted; s.progress().Milestone == lineage.RolledBack {
+		return nil
+	}
+	origin, attempts, err := s.rollbackSides(ctx)
+	if err == nil {
+		_, err = s.checkOrigin(ctx, origin.GroupRef)
+	}
+	if err == nil {
+		err = s.drainBack(ctx, origin, attempts, true)
+	}
+	if ctx.Err() == nil && errors.As(err, new(*report.Stop)) || err == nil {
+		return nil
+	}
+	return s.rollbackStop(ctx, err)
 }
 
 // rollBack always stops the update, since nothing else keeps Pulumi from deleting the group that the pods are back on.
@@ -41,7 +65,7 @@ func (s *handover) rollBack(ctx context.Context, harm *report.Stop) *report.Stop
 		undone, err = s.checkOrigin(ctx, origin.GroupRef)
 	}
 	if err == nil {
-		err = s.moveBack(ctx, origin, attempts)
+		err = s.moveBack(ctx, origin, attempts, cmp.Or(harm, &report.Stop{}).Status)
 	}
 	stop := s.rollbackStop(ctx, err)
 	stop.For, stop.Undone = harm, undone
@@ -87,8 +111,8 @@ func (s *handover) rollbackSides(ctx context.Context) (origin cloud.Group, attem
 	return origin, attempts, ignoreNotFound(err)
 }
 
-// moveBack reopens the origin, drains the attempts onto it, and closes those.
-func (s *handover) moveBack(ctx context.Context, origin cloud.Group, attempts lineage.Family) error {
+// drainBack reopens the origin, and drains the attempts onto it.
+func (s *handover) drainBack(ctx context.Context, origin cloud.Group, attempts lineage.Family, rescuesOnly bool) error {
 	if err := s.note(ctx, lineage.RollingBack); err != nil {
 		return err
 	}
@@ -107,8 +131,14 @@ func (s *handover) moveBack(ctx context.Context, origin cloud.Group, attempts li
 	if err := s.trim(ctx, attempts); err != nil {
 		return err
 	}
-	swapped := &outside{fleet: s.world, old: attempts, successor: &origin.GroupRef}
-	if err := s.run(ctx, s.newRoll(drain.Drain).Rollback(), swapped); err != nil {
+	roll := s.newRoll(drain.Drain).Rollback()
+	roll.RescuesOnly = rescuesOnly
+	return s.run(ctx, roll, &outside{fleet: s.world, old: attempts, successor: &origin.GroupRef})
+}
+
+// moveBack is a whole rollback, which ends with the attempts closed. why is what it answers.
+func (s *handover) moveBack(ctx context.Context, origin cloud.Group, attempts lineage.Family, why report.Status) error {
+	if err := s.drainBack(ctx, origin, attempts, false); err != nil {
 		return err
 	}
 	origin, err := s.unmark(ctx, origin.GroupRef, s.cluster.Release)
@@ -116,6 +146,14 @@ func (s *handover) moveBack(ctx context.Context, origin cloud.Group, attempts li
 		return err
 	}
 	if err := s.putInService(ctx, origin); err != nil {
+		return err
+	}
+	if len(attempts) == 0 {
+		err = s.cluster.Forget(ctx, s.owner)
+	} else { // their nodes stay cordoned, and somebody will wonder why
+		err = s.cluster.Rest(ctx, s.owner, why)
+	}
+	if err != nil {
 		return err
 	}
 	if _, err := s.taint(ctx, attempts); err != nil {

@@ -30,7 +30,8 @@ func (c *Coordinator) RecordSkip(ctx context.Context, journal Journal, old linea
 	}
 }
 
-// plain leaves out what only a process that has seen the program may act on. A stored abort or gate may be long gone from that.
+// plain leaves out what only a process that has seen the program may act on. A stored abort, gate or hook may be long gone from that.
 func (s Settings) plain() Settings {
-	return Settings{Options: s.Options, Timeout: s.Timeout, Skip: s.Skip, Retry: s.Retry, NoRollback: true}
+	s.Hooks = nil
+	return Settings{Options: s.Options, Timeout: s.Timeout, Skip: s.Skip, NoRollback: true}
 }

@@ -72,7 +72,7 @@ func (s *arriving) drainNow(ctx context.Context, locks *locks) error {
 	}
 	roll := s.handover
 	roll.locks = locks
-	if shared.err = roll.resume(ctx); shared.err != nil {
+	if shared.err = roll.resume(ctx, shared); shared.err != nil {
 		shared.over = true
 		s.arrival.Failed(shared.err)
 	}

@@ -84,6 +84,8 @@ type Cluster interface {
 	Reopen(context.Context, snapshot.Group) error
 	// Forget deletes the Lease of an owner's roll.
 	Forget(ctx context.Context, owner string) error
+	// Rest leaves of it only that the roll was taken back, and why.
+	Rest(ctx context.Context, owner string, why report.Status) error
 	Nodes(context.Context) ([]*corev1.Node, error)
 }
 
@@ -97,8 +99,8 @@ type World interface {
 	GiveUpInstances(context.Context, Cluster, cloud.Group) error
 	// ClusterInstances asks EC2 for the instances of a cluster, or returns cloud.ErrNotFound if that is gone.
 	ClusterInstances(context.Context, cloud.ClusterRef) ([]cloud.Instance, error)
-	// Gates returns the user's gates, as they are asked from beside a cluster.
-	Gates(context.Context, Route, []gate.Spec) ([]*gate.Gate, error)
+	// Reach is how the user's gates and hooks are reached from beside a cluster.
+	Reach(context.Context, Route) (gate.Reach, error)
 }
 
 // Route is a cluster to connect to, and what is known of it.

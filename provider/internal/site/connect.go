@@ -55,16 +55,16 @@ func (s *Site) MayNot(ctx context.Context, route roll.Route) ([]string, error) {
 	return c.client.Denied(ctx, drainer.WritePermissions(route.Options))
 }
 
-// Gates returns the user's gates, as they are asked from beside a cluster.
-func (s *Site) Gates(ctx context.Context, route roll.Route, specs []gate.Spec) ([]*gate.Gate, error) {
+// Reach is how the user's gates and hooks are reached from beside a cluster.
+func (s *Site) Reach(ctx context.Context, route roll.Route) (gate.Reach, error) {
 	c, err := s.connect(ctx, route)
 	if err != nil {
-		return nil, err
+		return gate.Reach{}, err
 	}
 	alarms := func(ctx context.Context, names []string) map[string]cloud.Alarm {
 		return s.AWS.Alarms(ctx, route.Cluster.Region, names)
 	}
-	return gate.New(specs, gate.Reach{Alarms: alarms, Cluster: c.client.HTTP, ClusterURL: c.client.Host}), nil
+	return gate.Reach{Alarms: alarms, Cluster: c.client.HTTP, ClusterURL: c.client.Host}, nil
 }
 
 func (s *Site) connect(ctx context.Context, route roll.Route) (*connection, error) {

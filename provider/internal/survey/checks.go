@@ -64,11 +64,12 @@ func (c *Component) AskGates(ctx context.Context) []gate.Answer {
 	if len(c.Settings.Gates) == 0 {
 		return nil
 	}
-	gates, err := c.Site.Gates(ctx, c.Route(), c.Settings.Gates)
+	reach, err := c.Site.Reach(ctx, c.Route())
 	if err != nil {
 		return nil // the caller hears of the cluster's trouble by itself
 	}
 	var known []*gate.Gate
+	gates := gate.New(c.Settings.Gates, reach)
 	for i, spec := range c.Settings.Gates {
 		if spec.Alarm != "" || spec.URL != "" {
 			known = append(known, gates[i])
