@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/gate"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/input"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/roll"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/value"
 )
@@ -57,6 +59,24 @@ func TestASecretWindowIsNotTold(t *testing.T) {
 	} {
 		assert.Equal(t, "drain.windows is closed", whyClosed(v), secret)
 	}
+}
+
+func TestHooksAreChecked(t *testing.T) {
+	for hook, want := range map[string]string{
+		`{"when": "before", "url": "https://a"}`:                     "drain.hooks[0].when: must be beforeRoll,",
+		`{"when": "afterRoll"}`:                                      "drain.hooks[0].url: a hook needs a URL",
+		`{"when": "afterRoll", "url": "a"}`:                          "drain.hooks[0].url: a URL starts with",
+		`{"when": "afterRoll", "url": "https://a", "timeout": "0s"}`: "drain.hooks[0].timeout: must be a positive duration",
+		`{"when": "afterRoll", "url": "https://a", "timeout": 60}`:   "drain.hooks[0]: must be an object whose",
+		`{"when": "afterRoll", "url": "https://a", "query": "up"}`:   "drain.hooks[0].query: there is no such field",
+	} {
+		_, err := readProgram(kinds()[cloud.Managed], parse(t, workers, `{"drain": {"hooks": [`+hook+`]}}`), &pulumirpc.ConstructRequest{})
+		assert.ErrorContains(t, err, want)
+	}
+
+	inputs := parse(t, workers, `{"drain": {"hooks": [{"when": "afterRoll", "url": "https://a?key=1"}]}}`)
+	assert.Equal(t, []gate.Hook{{Spec: gate.Spec{URL: "https://a?key=1"}, When: gate.AfterRoll, Timeout: time.Hour}}, settingsInState(t, inputs).Hooks)
+	assert.True(t, input.HasSecretSettings(inputs))
 }
 
 func TestASizeThatAWSWouldRefuseIsRefusedFirst(t *testing.T) {

@@ -50,7 +50,7 @@ func TestHooksAreCalledInOrderAndOneNodeAtATime(t *testing.T) {
 			return http.StatusOK
 		})
 
-		s.stack.Up().Succeeds(t, "waiting for drain.hooks[1] (beforeNode "+HookURL+") for node ip-")
+		s.stack.Up().Succeeds(t, "waiting for drain.hooks[1] (beforeNode "+HookURL+") for node node-")
 
 		nodes := slices.Repeat([]string{"beforeNode forward", "afterNode forward"}, 8)
 		require.Equal(t, slices.Concat([]string{"beforeRoll forward"}, nodes, []string{"afterRoll forward done"}), s.passed())

@@ -42,7 +42,7 @@ func TestARenameWithNoAliasWaitsForTheNewNodes(t *testing.T) {
 		run := s.stack.Start("up")
 		s.setStartupTaint(s.awaitActive(s.workers), true)
 		s.expectStall(run.Wait(), "The group is still running", "still has the taint "+startupTaint)
-		s.expectStall(s.stack.Up(), "The group is still running")
+		s.stack.Up().Fails(t, "still stalled", "The group is still running")
 		require.Zero(t, s.moves())
 
 		s.setStartupTaint(s.newest(), false)

@@ -163,6 +163,7 @@ func TestTheLogHasALineForEachChangeAndOneAMinuteOtherwise(t *testing.T) {
 		db := s.Run(&Workload{Name: "db", Kind: StatefulSet, Replicas: 3, MinAvailable: 3})
 		stalled := s.migrate("soak", "5m").Up().Fails(t).Output
 		require.InDelta(t, 15, strings.Count(stalled, "m)\n"), 1)
+		require.Less(t, strings.Count(stalled, "nodes drained,"), 20)
 
 		s.Edit(db, func() { db.MinAvailable = 2 })
 		output := s.stack.Up().Succeeds(t, "3 of 3 nodes drained, 0 pods to move", "the soak has passed").Output

@@ -97,10 +97,10 @@ lint-typescript: samples npm-package
 RUFF := $(PYTHON_TOOLS)/bin/ruff --config tools/python/ruff.toml
 
 lint-python: samples $(PYTHON_TOOLS)/installed
-	$(RUFF) check --no-cache examples/python tests/sdk/python
-	$(RUFF) format --no-cache --diff examples/python tests/sdk/python
+	$(RUFF) check --no-cache examples/python examples/hooks tests/sdk/python
+	$(RUFF) format --no-cache --diff examples/python examples/hooks tests/sdk/python
 	MYPYPATH=sdk/python $(PYTHON_TOOLS)/bin/mypy --config-file tools/python/mypy.ini --cache-dir $(PYTHON_TOOLS)/mypy-cache \
-		examples/python/__main__.py tests/sdk/python $(SDK_BUILD)/python
+		examples/python/__main__.py examples/hooks/hooks.py tests/sdk/python $(SDK_BUILD)/python
 
 # A sample may import whatever the Go example or the SDK's test program does.
 lint-go-samples: samples

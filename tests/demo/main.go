@@ -38,7 +38,7 @@ const firstAct = `Act 1. The edit:
 
 const secondAct = `
 Act 2. The same edit on two fresh clusters, but the image is bad: worker never becomes Ready on it.
-The RollingNodeGroup has drain: {rollback: true, stallTimeout: ` + stallTimeout + `}.
+The RollingNodeGroup has drain: {stallTimeout: ` + stallTimeout + `}.
 
 `
 
@@ -90,7 +90,7 @@ func managed(badImage bool) []*trial {
 			group := l.RollingNodeGroup().With("nodeGroupNamePrefix", "workers").
 				With("drain.evictHeldPods", []string{heldPod})
 			if badImage {
-				return group.With("drain.rollback", true).With("drain.stallTimeout", stallTimeout)
+				return group.With("drain.stallTimeout", stallTimeout)
 			}
 			return group
 		}},

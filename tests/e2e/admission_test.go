@@ -28,8 +28,12 @@ func TestAPodThatPodSecurityWouldRefuseStays(t *testing.T) {
 	const refusal = `would refuse its replacement: pods "db-0" is forbidden: violates PodSecurity`
 
 	s.migrate().Preview().Succeeds(refusal)
-	run := s.stack.StartUp()
-	run.AwaitOutput(refusal)
+	s.stack.Up().Fails(refusal, "Nothing was created")
+
+	enforce("baseline")
+	s.edit("drain.pauseAfter", 0).Up().Fails("paused")
+	enforce("restricted")
+	run := s.edit("drain.pauseAfter", nil).StartUp().AwaitOutput(refusal)
 	require.Zero(t, s.evictions())
 
 	enforce("baseline")

@@ -34,6 +34,7 @@ type runReport struct {
 
 	SoakSecondsLeft int
 	Gates           []struct{ Gate, Verdict, Detail string }
+	Hooks           []struct{ Verdict string }
 	JSON            string `json:"-"`
 }
 
@@ -157,7 +158,7 @@ func TestAnIdentityThatMayOnlyViewGetsTheWholeForecast(t *testing.T) {
 
 	s.migrate("kubeconfig", s.KubeconfigAs("viewer")).Preview().Succeeds("6 pods will move", "patch nodes, create pods/eviction, ", "so `pulumi up` needs another")
 	s.Deployment("intel", 1, lab.NodeSelector(corev1.LabelArchStable, "amd64"))
-	s.edit("amiType", "AL2_ARM_64").Preview().Fails("default/intel-", "the roll would stop")
+	s.edit("amiType", "AL2_ARM_64", "instanceTypes", []string{"m7g.large"}).Preview().Fails("default/intel-", "the roll would stop")
 	s.stack.Up().Fails("the roll has not begun", "patch nodes")
 }
 

@@ -32,7 +32,9 @@ func TestAPodThatFitsNowhereIsNotEvicted(t *testing.T) {
 	s.Mark()
 
 	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "taints", dedicated)
-	run := s.stack.StartUp().Await("api to move", func() bool { return s.Record("api").Moves == 3 && s.Record("api").Ready() == 3 })
+	s.stack.Up().Fails("Nothing was created", "default/zonal-0", "default/intolerant-")
+	s.edit("drain.force", true, "drain.pauseAfter", 0).Up().Fails("paused")
+	run := s.edit("drain.force", nil, "drain.pauseAfter", nil).StartUp().Await("api to move", func() bool { return s.Record("api").Moves == 3 && s.Record("api").Ready() == 3 })
 	run.Interrupt().Wait().Fails(
 		"no node that stays has 6 cpu free (most: ",
 		"no node that stays is in the zone of its volume data",

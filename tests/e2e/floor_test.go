@@ -39,12 +39,14 @@ func TestPodsThatCannotLeaveKeepTheirGroup(t *testing.T) {
 	s.Budget("nailed", lab.MinAvailable(1))
 	s.Mark()
 
-	s.migrate().Preview().Succeeds("Deployment default/nailed pins it to this node by spec.nodeName")
+	s.migrate().Up().Fails("Deployment default/nailed pins it to this node by spec.nodeName", "Nothing was created")
+	s.ExpectMoves("nailed", 0)
+	require.NoError(t, s.Kube.AppsV1().Deployments("default").Delete(t.Context(), "nailed", metav1.DeleteOptions{}))
+	s.Eventually("its pods to go", func() bool { return len(s.Pods("nailed")) == 0 })
 	s.stack.Up().Fails("some pods keep coming back", "Deployment default/limpet tolerates the cordon")
 
 	s.expectFirstStanding()
 	s.expectUnharmed()
-	s.ExpectMoves("nailed", 0)
 }
 
 func TestARevertWithThePauseStillSet(t *testing.T) {

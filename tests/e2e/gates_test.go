@@ -53,7 +53,7 @@ func TestAFailingGateStopsEvenAForcedRoll(t *testing.T) {
 	check := s.healthCheck(s.evicting)
 	failure := "drain.gates[0] (url " + check["url"].(string) + ") fails: it answers 503 Service Unavailable"
 
-	s.migrate("drain.gates", gates(check), "drain.force", true).Up().Fails(failure, "Both groups are still running")
+	s.migrate("drain.gates", gates(check), "drain.force", true, "drain.rollback", false).Up().Fails(failure, "Both groups are still running")
 	s.ExpectMoves("web", 1)
 	require.Equal(t, "stopped", report("workers").Outcome)
 	require.Contains(t, report("workers").codes(), "gate-failed")
@@ -80,7 +80,7 @@ func TestAlarms(t *testing.T) {
 	s := rolling(t).withWeb()
 	const metric, composite = "drain.gates[0] (alarm api-5xx)", "drain.gates[1] (alarm shop)"
 	s.AWS.SetAlarm("api-5xx", "OK", "")
-	s.migrate("drain.gates", gates(lab.Map{"alarm": "api-5xx"}, lab.Map{"alarm": "shop"}), "drain.force", true)
+	s.migrate("drain.gates", gates(lab.Map{"alarm": "api-5xx"}, lab.Map{"alarm": "shop"}), "drain.force", true, "drain.rollback", false)
 
 	s.expectNoWrites(func() {
 		s.stack.Preview().Fails(composite, "no alarm of that name")

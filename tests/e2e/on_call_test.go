@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -59,12 +60,12 @@ func TestSomeoneOnCallHoldsAndAborts(t *testing.T) {
 
 		s.request(node, "hold")
 		s.stack.Preview().Succeeds("is on hold")
-		run = s.stack.StartUp().AwaitOutput("on hold")
 		s.request(node, "abort")
-		run.Wait().Fails(rolledBack, "kubectl annotate node "+node+" eksroll.io/request-")
+		s.stack.Up().Fails(rolledBack, "kubectl annotate node "+node+" eksroll.io/request-")
 		require.Equal(t, []string{"abort-requested"}, report("workers").codes())
 		require.Equal(t, 3, s.podsOn(s.first, "web"))
 		require.Len(t, s.events("Uncordoned"), 3)
+		require.Contains(t, s.leaseIn("rolled-back").Annotations["eksroll.io/blockers"], node)
 		s.retry().Fails(rolledBack)
 		s.revert().Up().Fails("the roll has not begun", "eksroll.io/request=abort")
 
@@ -118,4 +119,24 @@ func TestExpiredCredentialsStopTheRollAtOnce(t *testing.T) {
 	starts.LetAll()
 	s.stack.Up().Succeeds()
 	s.expectRolledOnto(lab.AL2023)
+}
+
+func TestColleaguesDeployAroundAStoppedRoll(t *testing.T) {
+	s := rolling(t).withWeb()
+	roles := func() int { return len(s.stack.Export().OfType(":Role")) }
+	s.stack.Set("unwanted", named("aws:iam:Role", "unwanted")).Up().Succeeds()
+	s.migrate("drain.pauseAfter", 1).Up().Fails("paused")
+	before := roles()
+
+	s.request(s.group(s.first).Nodes[2], "hold")
+	s.stack.Set("hotfix", named("aws:iam:Role", "hotfix")).EditOption("hotfix", "dependsOn", []string{"${workers}"})
+	stop := s.edit("drain.pauseAfter", nil).Remove("unwanted").Up().Fails("paused: it is on hold", "other deletions")
+	require.Equal(t, before+1, roles())
+
+	stop.Output = strings.ReplaceAll(stop.Output, "--exclude-dependents", "--exclude-dependents --yes --non-interactive --stack "+lab.StackName)
+	output, err := s.paste(stop, "pulumi up --exclude", "")
+	require.NoError(t, err, output)
+	require.Equal(t, before, roles(), output)
+	require.Equal(t, 1, s.evictions())
+	s.expectFirstStanding()
 }

@@ -39,7 +39,7 @@ func TestPreviewTellsHowTheRollWillGo(t *testing.T) {
 			"default/zonal-0: no node that stays is in the zone of its volume data",
 			"StatefulSet default/zonal: it is a single replica that cannot run twice",
 			"default/debug: it has no controller", "nodeRoleArn changes").Omits("default/intel", "default/api", "default/cache")
-		s.edit("labels.pool", "blue", "amiType", "AL2_ARM_64", "drain.surge", true).Preview().Succeeds("default/intel-").Omits("default/blue", "unless drain.surge")
+		s.edit("labels.pool", "blue", "amiType", "AL2_ARM_64", "instanceTypes", []string{"m7g.large"}, "drain.surge", true).Preview().Succeeds("default/intel-").Omits("default/blue", "unless drain.surge")
 		s.edit("taints", dedicated).Preview().Succeeds("does not tolerate the taint dedicated=shop:NoSchedule")
 
 		s.API.Inject(kube.Fault{Status: 500})
@@ -117,7 +117,7 @@ func TestOurListOfReplacingInputsIsTheProviders(t *testing.T) {
 			s.deploy(base.As(lab.RollingType).With("drain.skip", true))
 			state := s.stack.Export().OfType(":NodeGroup")[0]
 			edits := [][]any{
-				{"amiType", "AL2_ARM_64"}, {"amiType", nil}, {"capacityType", "ON_DEMAND"}, {"capacityType", nil}, {"clusterName", "other"},
+				{"amiType", lab.AL2023}, {"amiType", nil}, {"capacityType", "ON_DEMAND"}, {"capacityType", nil}, {"clusterName", "other"},
 				{"diskSize", 40}, {"diskSize", nil}, {"forceUpdateVersion", true}, {"labels.team", "shop"}, {"tags.team", "shop"},
 				{"instanceTypes", []string{"m5a.large", "m5.large"}}, {"instanceTypes", nil},
 				{"launchTemplate", lab.Map{"name": "nodes", "version": "1"}, "diskSize", nil, "remoteAccess", nil},

@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,4 +62,45 @@ func TestAReleasePublishedDuringACanaryStartsNoThirdGroup(t *testing.T) {
 	s.stack.Exports["image"] = "${release.imageId}"
 	ask("WINDOWS_CORE_2022_x86_64", "minAge", "7d").Up().Succeeds()
 	require.Equal(t, "ami-windows2", s.stack.Outputs()["image"])
+}
+
+func TestAReleaseIsPromotedOnlyOnceItRuns(t *testing.T) {
+	const first, next = "1.32.3-20250101", "1.32.3-20250202"
+	s := begin(t, lab.Options{})
+	for _, release := range []string{first, next} {
+		s.AWS.PublishAmazonLinux("/aws/service/eks/optimized-ami/1.32/amazon-linux-2023/x86_64/standard", release,
+			awssim.Image{ID: "ami-" + release[7:], Name: "amazon-eks-node-al2023-x86_64-standard-1.32-v" + release[7:], CreatedAt: time.Now().Add(-time.Hour)})
+	}
+	s.stack.Variables = lab.Map{"other": invoke("getRecommendedRelease", lab.Map{"amiType": lab.AL2023, "kubernetesVersion": "1.32", "exclude": []string{next}})}
+	s.stack.Project = lab.Map{"config": lab.Map{"release": lab.Map{"type": "string"}}}
+	s.stack.Config[lab.ProjectName+":release"] = first
+	s.stack.Exports["runningRelease"], s.stack.Exports["other"] = "${workers.runningRelease}", "${other.releaseVersion}"
+	s.deploy(with(s.RollingNodeGroup(), "amiType", lab.AL2023, "releaseVersion", "${release}", "scalingConfig.desiredSize", 1))
+	require.Equal(t, first, s.stack.Outputs()["other"])
+	s.stack.Run("stack", "init", "prod", "--copy-config-from", lab.StackName, "--no-select").Succeeds()
+	promote := func() (verdict string, releases []string) {
+		s.stack.Run("version").Succeeds() // writes the program out
+		script := exec.CommandContext(t.Context(), "sh", filepath.Join(s.Repo, "examples", "ci", "promote.sh"), next, lab.StackName, "prod")
+		script.Dir, script.Env = s.stack.Dir, s.stack.Env()
+		output, _ := script.Output()
+		for _, g := range s.EKS.Groups() {
+			releases = append(releases, g.ReleaseVersion)
+		}
+		return strings.TrimSpace(string(output)), releases
+	}
+
+	s.edit("drain.windows", windowIn(10*time.Hour))
+	verdict, releases := promote()
+	require.Equal(t, []any{"waiting for dev", []string{first}}, []any{verdict, releases})
+
+	s.edit("drain.windows", nil, "drain.pauseAfter", 0)
+	verdict, releases = promote()
+	require.Equal(t, []any{"", []string{first, next}}, []any{verdict, releases})
+	s.stack.Config[lab.ProjectName+":release"] = next
+	s.stack.Up("--exclude", drainURN, "--exclude", groupURN).Succeeds()
+	require.Equal(t, first, s.stack.Outputs()["runningRelease"])
+
+	s.edit("drain.pauseAfter", nil)
+	verdict, releases = promote()
+	require.Equal(t, []any{"done", []string{next, next}}, []any{verdict, releases})
 }

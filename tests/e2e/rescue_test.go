@@ -3,12 +3,8 @@ package e2e
 // Success means that the workloads are whole, and the way back needs nothing from the side that is broken.
 
 import (
-	"bytes"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -122,62 +118,4 @@ func TestAStoppedSurgeLeavesNoPodOutsideItsReplicaSet(t *testing.T) {
 
 	s.Eventually("the ReplicaSet to adopt its pod", func() bool { return !orphaned() && len(s.Pods("cache")) == 1 })
 	s.ExpectFloor("cache", 1)
-}
-
-// keepOld runs the steps that a revert prints.
-func (s kindStory) keepOld() {
-	s.t.Helper()
-	file := filepath.Join(s.t.TempDir(), "state.json")
-	s.stack.Run("stack", "export", "--file", file).Succeeds()
-	state, err := os.ReadFile(file)
-	require.NoError(s.t, err)
-	filter := exec.Command(filepath.Join(s.PluginDir(), "pulumi-resource-eksroll"), "keep-old", lab.URN("workers", s.component))
-	filter.Stdin = bytes.NewReader(state)
-	state, err = filter.CombinedOutput()
-	require.NoError(s.t, err, "%s", state)
-	require.NoError(s.t, os.WriteFile(file, state, 0o600))
-	s.stack.Run("stack", "import", "--file", file).Succeeds()
-}
-
-func (s kindStory) expectOnlyTheFirstGroup() {
-	s.t.Helper()
-	require.Equal(s.t, []string{s.first}, s.GroupNames())
-	require.Len(s.t, s.Nodes(), 3)
-	require.Empty(s.t, s.Group().ASG.Suspended)
-	require.Empty(s.t, s.Group().Taints)
-	s.expectUnharmed()
-	s.ExpectNoLeftovers()
-	s.expectSettled()
-}
-
-func TestARevertAfterAClusterUpgradeKeepsTheOldGroup(t *testing.T) {
-	s := asManaged(begin(t, lab.Options{PulumiCloud: true}))
-	s.deploy(s.workers("amiType", lab.AL2023, "version", "1.32")).withWorkloads()
-	s.EKS.SetVersion("1.33")
-	s.edit("version", "1.33", "drain.pauseAfter", 1).Up().Fails("paused")
-
-	s.edit("version", "1.32").Up().Fails(rolledBack, "keep-old", "pulumi stack import")
-	s.expectBack()
-	s.keepOld()
-	s.stack.Up().Succeeds()
-
-	s.expectOnlyTheFirstGroup()
-}
-
-func TestKeepOldEndsWithTheFirstGroup(t *testing.T) {
-	t.Parallel()
-	for name, extra := range map[string]any{"whole": nil, "in waves": 1} {
-		t.Run(name, func(t *testing.T) {
-			forBothKinds(t, func(_ *testing.T, s kindStory) {
-				s.deploy(s.workers("drain.maxExtraNodes", extra)).withWorkloads()
-				s.migrate("drain.pauseAfter", 2).Up().Fails("paused")
-				s.edit("drain.abort", true).Up().Fails(rolledBack)
-
-				s.keepOld()
-				s.revert().Edit("workers", "drain.abort", nil).Up().Succeeds()
-
-				s.expectOnlyTheFirstGroup()
-			})
-		})
-	}
 }

@@ -126,6 +126,23 @@ func TestNoRequestIsLostAfterAStopOrOnTheWayBack(t *testing.T) {
 	require.Equal(t, 3, s.podsOn(s.first, "local"))
 }
 
+func TestNoRequestIsLostWhenAShrinkIsRolledBack(t *testing.T) {
+	s := &trafficStory{kindStory: kindStory{story: begin(t, lab.Options{}), kind: selfManagedKind()}}
+	s.deploy(s.workers("desiredCapacity", 6))
+	s.fronts = append(s.fronts, s.Expose("local", awssim.OwnNode, lab.ControllerService), s.Expose("any-node", awssim.AnyNode, lab.InTreeClassic))
+	s.Deployment("local", 6)
+	s.Deployment("any-node", 2)
+	s.withAttachments()
+
+	s.expectNoRequestLost(func() {
+		s.edit("desiredCapacity", 3, "drain.soak", longSoak).StartUp().AwaitOutput("soaking").Interrupt().Wait().Fails()
+		s.edit("drain.abort", true).Up().Fails("rolled back")
+	})
+
+	require.Len(t, s.Nodes(), 6)
+	require.NotZero(t, s.Record("local").Moves)
+}
+
 // Pulumi deletes the old Attachment side by side with the old Drain.
 func TestAnAttachmentInTheProgramKeepsItsTargets(t *testing.T) {
 	forBothKinds(t, func(_ *testing.T, s kindStory) {

@@ -163,9 +163,9 @@ func TestUpgradeAndRollInOneRun(t *testing.T) {
 			u.pinned = true
 			u.install()
 
-			run := u.migrate().StartUp().AwaitOutput("on hold")
+			u.migrate().Up().Fails("on hold")
 			u.EditNode(u.Nodes(u.first)[0].Name, func(n *corev1.Node) { delete(n.Annotations, "eksroll.io/request") })
-			run.Wait().Succeeds("spans an upgrade")
+			u.stack.Up().Succeeds("spans an upgrade")
 
 			u.ExpectFloor("single", 1)
 			u.expectRolledOnto(lab.AL2023)

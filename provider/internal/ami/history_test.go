@@ -130,6 +130,12 @@ func TestPublishedBy(t *testing.T) {
 			_, err := by(june(0))
 			assert.ErrorContains(t, err, "lower minAge or move asOf later: "+versions[0]+" came out on 2025-06-01")
 
+			release, err := PublishedBy(t.Context(), c, amiType, "1.32", june(30), june(30), versions[2], versions[1])
+			require.NoError(t, err)
+			assert.Equal(t, versions[0], release.Version, "the later two are excluded")
+			require.NoError(t, CheckExclusions(amiType, versions))
+			assert.ErrorContains(t, CheckExclusions(amiType, []string{versions[0], "v20250620"}), `exclude[1]: "v20250620" is not how`)
+
 			c.images[1].Deprecated = june(31)
 			expect(june(15), versions[1], "a deprecation that lies ahead")
 			c.images[1].Deprecated = june(11)

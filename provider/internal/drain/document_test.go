@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,9 +26,19 @@ func holdsOfEveryFault(t *testing.T) (barriers report.Barriers) {
 			w.editNode("old-0", func(n *corev1.Node) { n.Annotations[snapshot.RequestAnnotation] = value })
 		}
 	}
+	hookThat := func(verdict gate.Verdict) func(*world) {
+		return func(w *world) {
+			w.roll.Hooks, w.roll.Calls = []gate.Hook{{When: gate.BeforeRoll, Timeout: time.Hour}}, NewCalls()
+			w.roll.Calls.Sent(Call{}, w.now)
+			w.roll.Calls.Answered(Call{}, gate.Reply{Verdict: verdict, RetryAfter: time.Hour}, w.now)
+		}
+	}
 	for i, fault := range []func(*world){
 		func(w *world) { w.roll.New.Trouble = "DEGRADED" },
-		func(w *world) { w.roll.Gates = []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}} },
+		func(w *world) {
+			w.roll.Gates = []gate.Answer{{Verdict: gate.Fail}, {Verdict: gate.Unknown}, {Verdict: gate.Fail, Waits: true}}
+		},
+		hookThat(gate.NotYet), hookThat(gate.Unknown), hookThat(gate.Fail),
 		func(w *world) { w.roll.Expired = assert.AnError },
 		func(w *world) { w.roll.Lock.Holder = "stack shop/prod" },
 		func(w *world) { w.roll.Lock.Err = assert.AnError },

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -20,7 +21,10 @@ const repeatGrace = 30 * time.Second
 // A new node changes it, and so does a new pod of a workload that is in the way.
 func Standstill(c *snapshot.Cluster, roll Roll, plan Plan) string {
 	options, _ := json.Marshal(roll.Options) // state holds them so
-	facts := []string{string(options), fmt.Sprint(roll.Stage, roll.Back, roll.newName(), plan.Drained)}
+	facts := []string{string(options), fmt.Sprint(roll.Stage, roll.Back, plan.Drained)}
+	for _, g := range roll.All() {
+		facts = append(append(facts, fmt.Sprint(g.Name, g.Desired)), g.Instances...)
+	}
 	for _, n := range c.NodesOf(roll.All()...) {
 		facts = append(facts, n.Name)
 	}
@@ -29,7 +33,7 @@ func Standstill(c *snapshot.Cluster, roll Roll, plan Plan) string {
 	}
 	inTheWay := map[string]bool{}
 	for _, b := range plan.Blockers {
-		facts, inTheWay[b.Workload] = append(facts, fmt.Sprint(b.Cause, b.Subject)), true
+		facts, inTheWay[b.Workload] = append(facts, fmt.Sprint(b.Cause, cmp.Or(b.Workload, b.Subject))), true
 	}
 	for w := range plan.tallies {
 		if inTheWay[w.String()] {

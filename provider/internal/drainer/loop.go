@@ -204,8 +204,8 @@ type loop struct {
 	// noted holds the last decision that EKSROLL_DEBUG has logged about each subject.
 	noted map[string]drain.Note
 
-	// status is the last line, which was news at changedAt, and was last shown at statusAt.
-	status                         string
+	// gist is that of the last line. It was news at changedAt, and was last shown at statusAt.
+	gist                           string
 	changedAt, statusAt, statusDue time.Time
 	// timeLeft is as it was estimated at estimatedAt.
 	timeLeft    time.Duration

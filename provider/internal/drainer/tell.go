@@ -37,15 +37,15 @@ func (r *loop) tell(plan drain.Plan) {
 		return
 	}
 	plan.TimeLeft = r.estimate()
-	switch status, now := plan.Line(), time.Now(); {
+	switch gist, now := plan.Gist(), time.Now(); {
 	case plan.Done:
-	case status != r.status:
-		r.status, r.changedAt, r.statusAt = status, now, now
-		r.log.InfoStatus(status)
+	case gist != r.gist:
+		r.gist, r.changedAt, r.statusAt = gist, now, now
+		r.log.InfoStatus(plan.Line())
 		r.offerProgress(plan)
 	case now.Sub(r.statusAt) >= quietInterval && plan.SoakLeft() == 0: // a soak counts the minutes itself
 		r.statusAt = now
-		r.log.InfoStatus(status + " (for " + report.Brief(now.Sub(r.changedAt).Truncate(time.Minute)) + ")")
+		r.log.InfoStatus(plan.Line() + " (for " + report.Brief(now.Sub(r.changedAt).Truncate(time.Minute)) + ")")
 	}
 	r.statusDue = time.Time{} // the polls wake the loop often enough
 }
@@ -63,7 +63,7 @@ func (r *loop) estimate() time.Duration {
 // conclude tells of a roll that has come through its stage.
 func (r *loop) conclude(plan drain.Plan) {
 	r.offerProgress(plan)
-	if r.status != "" { // Pulumi goes on showing the last one
+	if r.gist != "" { // Pulumi goes on showing the last one
 		r.log.InfoStatus(lastLine(r.roll, plan))
 	}
 	switch {

@@ -91,8 +91,8 @@ func TestAlarmsAreAskedForTogetherAndAnswerInOrder(t *testing.T) {
 		answers := AskAll(t.Context(), New([]Spec{{Alarm: "silent"}, {Alarm: "silent"}, {Alarm: "quick"}}, reach))
 		assert.Equal(t, Timeout, time.Since(began), "on the bubble's clock")
 		assert.Equal(t, [][]string{{"silent", "quick"}}, asked)
-		assert.Equal(t, Answer{1, "drain.gates[1] (alarm silent)", Unknown, "CloudWatch does not answer within 10s", false}, answers[1])
-		assert.Equal(t, Answer{2, "drain.gates[2] (alarm quick)", Pass, "it is OK", false}, answers[2])
+		assert.Equal(t, Answer{1, "drain.gates[1] (alarm silent)", Unknown, "CloudWatch does not answer within 10s", false, false}, answers[1])
+		assert.Equal(t, Answer{2, "drain.gates[2] (alarm quick)", Pass, "it is OK", false, false}, answers[2])
 	})
 }
 

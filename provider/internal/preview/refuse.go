@@ -2,6 +2,7 @@ package preview
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -35,10 +36,14 @@ func Check(ctx context.Context, c *survey.Component, plan replace.Plan, file *re
 	return refusal
 }
 
-// mayBeRefused is false once a roll has a successor that works. Pods may be down there, and the next group may be their way back.
+// mayBeRefused is false while an earlier attempt has pods. They may be down there, and the next group may be their way back.
 func (p *preview) mayBeRefused() bool {
-	working := p.Family.Standing().Filter(func(g cloud.Group) bool { return !g.Failed() })
-	return !p.plan.Resumes && !p.plan.Shrinks && len(working) == 1 && !p.plan.UndoesEdit && !p.Settings.Force
+	gone := p.Discarded
+	if p.Preview {
+		gone = p.Family.FailedAttempts()
+	}
+	standing := p.Family.Standing().Filter(func(g cloud.Group) bool { return !slices.Contains(gone.Names(), g.Name) })
+	return !p.plan.Resumes && !p.plan.Shrinks && len(standing) == 1 && !p.plan.UndoesEdit && !p.Settings.Force
 }
 
 // patience is longer in an update, which needs the cluster's pods next anyway.

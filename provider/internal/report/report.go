@@ -99,13 +99,23 @@ func (s Status) Line() string {
 	if n := len(s.Gates); n > 0 && s.gatesPassing() == n {
 		line += fmt.Sprintf("; gates pass: %d of %d", n, n)
 	}
-	if s.TimeLeft >= time.Minute && s.PodsLeft > 0 && s.Cordoned == s.OldNodes && len(s.Barriers) == 0 {
+	blocked := len(s.Barriers) > 0 || len(s.Blockers) > 0 && !slices.ContainsFunc(s.Blockers, func(b Blocker) bool { return b.Cause.Passing() })
+	if s.TimeLeft >= time.Minute && s.PodsLeft > 0 && s.Cordoned == s.OldNodes && !blocked {
 		line += "; about " + Brief(s.TimeLeft.Round(time.Minute)) + " left"
 	}
 	if s.Back {
 		return "rolling back: " + line
 	}
 	return line
+}
+
+// Gist is the Line without the pods that it names, which take turns to wait under one budget. Only a new gist is news.
+func (s Status) Gist() string {
+	s.Blockers = slices.Clone(s.Blockers)
+	for i, b := range s.Blockers {
+		s.Blockers[i] = Blocker{Subject: cmp.Or(b.Workload, b.Subject), Cause: b.Cause, Reason: b.Reason}
+	}
+	return s.Line()
 }
 
 func (s Status) stage() string {

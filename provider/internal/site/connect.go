@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,8 +70,10 @@ func (s *Site) Reach(ctx context.Context, route roll.Route) (gate.Reach, error) 
 
 func (s *Site) connect(ctx context.Context, route roll.Route) (*connection, error) {
 	p, key := s.pool, routeKey{route.Cluster, route.Kubeconfig, !route.Options.NoSurge, route.Options.Force, route.LooksOnly}
+	mayDelete := key
+	mayDelete.force = true // which serves for one that need not
 	p.mu.Lock()
-	c := s.connections[key]
+	c := cmp.Or(s.connections[key], s.connections[mayDelete])
 	p.mu.Unlock()
 	if c != nil && stillWorks(ctx, c.client) {
 		return c, nil
