@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -136,10 +137,16 @@ func decide(ctx context.Context, run *run, c *component, groups *survey.Componen
 		groups.Log.Warning(warning)
 	}
 	openReport(run.report(c.urn), groups, plan)
-	if plan.Refusal == nil && plan.Rollback != nil && !groups.Preview {
-		return rollBackFirst(ctx, run, c, groups, *plan.Rollback)
+	if plan.Refusal != nil || plan.Rollback == nil || groups.Preview {
+		return plan, plan.Refusal
 	}
-	return plan, plan.Refusal
+	rest, err := rollBackFirst(ctx, run, c, groups, *plan.Rollback)
+	for _, warning := range rest.Warnings {
+		if !slices.Contains(plan.Warnings, warning) {
+			groups.Log.Warning(warning)
+		}
+	}
+	return rest, err
 }
 
 // checkEditsInPlace refuses those that would evict pods, and a shrinking that could not end.

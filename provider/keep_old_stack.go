@@ -48,7 +48,7 @@ func KeepOldInStack(ctx context.Context, r KeepOldRequest) error {
 	if err != nil {
 		return err
 	}
-	if old.Name == "" || lineage.StageOf(old) == lineage.Relieved {
+	if regrows := lineage.BirthOf(newest).Waves != nil; old.Name == "" || lineage.StageOf(old) == lineage.Relieved || old.Desired == 0 && !regrows {
 		return fmt.Errorf("%s has given up its instances, so there is nothing to keep. Revert the change for a fresh group like it", rolling.oldest().ID)
 	}
 	fmt.Fprintf(r.Out, "This keeps %s as the group of %s, and has the next `pulumi up` delete %s.\n", rolling.oldest().ID, component.Name(), rolling.groups[0].ID)

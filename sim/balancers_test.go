@@ -114,7 +114,9 @@ func cost(t *testing.T, deploy func(w *World, exposed bool)) (added time.Duratio
 			stack, workers := w.Deployed(func(c *Component) { c.Size, c.Max, c.Pace = 12, 12, 1 })
 			w.together(func() { deploy(w, exposed) })
 			workers.Image = 2
-			added = stack.Up().Succeeds(t).Took - added
+			run := stack.Start("up")
+			run.Wait().Succeeds(t)
+			added = run.lastWord.Sub(run.firstCordon) - added // AWS's times to create and delete vary by minutes
 		})
 	}
 	return added

@@ -118,13 +118,16 @@ func (w *World) takePod(p *pod, verb string, run *Run) {
 		return
 	}
 	w.note("%s %s", verb, p)
+	served := p.ready() // or its leader was down already, for all that it is Ready
 	w.judge.taken(p, run)
 	w.deletePod(p)
 	if leaders := p.workload.Follows; leaders != nil { // their operator restarts a leader that has lost its worker
 		w.after(time.Second, func() {
 			if leader := leaders.inSlot(p.slot); leader != nil && !leader.terminating() {
 				w.note("its operator restarts %s", leader)
-				w.judge.lost(leader)
+				if served {
+					w.judge.lost(leader)
+				}
 				w.deletePod(leader)
 			}
 		})

@@ -143,6 +143,9 @@ func (w *World) switchOver(wl *Workload) {
 			next = cmp.Or(next, p)
 		}
 	}
+	if current == nil { // a failover takes any
+		next = cmp.Or(next, append(filter(wl.pods, (*pod).ready), nil)[0])
+	}
 	if next == nil || current != nil && (!current.node.Spec.Unschedulable || count(wl.pods, (*pod).ready) < wl.Replicas) {
 		return
 	}

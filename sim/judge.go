@@ -108,6 +108,10 @@ func (j *judge) runEnds(r *Run) {
 		}
 		g.spared = nil
 	}
+	if calls := filter(j.hookCalls, func(c HookCall) bool { return c.run == r && c.When == "afterRoll" }); len(calls) > 0 {
+		last := calls[len(calls)-1]
+		r.lastWord = last.at.Add(-last.Waited) // which cannot fail the update
+	}
 	for _, wl := range j.workloads {
 		// What fails after the product's last word, it cannot know.
 		if wl.owed > 0 && !wl.deleted && !wl.ailedBefore && wl.movedBy == r.stack && wl.movedAt.After(wl.settledAt) && wl.owedSince.Add(lag).Before(r.lastWord) && !j.excused(wl) {

@@ -195,6 +195,9 @@ func (j *judge) moveBegins(p *pod, r *Run) {
 	case !c.Window.isOpen(time.Now()) && !c.Window.isOpen(before):
 		j.fault(OutsideWindow, "%s moves outside drain.windows", p)
 	}
+	if g.isKept() {
+		return
+	}
 	if declared && newest != g && c.Drain["maxExtraNodes"] != 0 && j.lastAccident.IsZero() && !slices.ContainsFunc(newest.instances, (*instance).isReady) {
 		j.fault(UnhealthySuccessor, "%s moves, and %s has no Ready node", p, newest)
 	}
@@ -208,7 +211,7 @@ func (i *instance) isReady() bool { return i.node != nil && i.node.condition() =
 // judgeRemoval keeps the pods of a component that is removed from going past the canary of one that it came after.
 func (j *judge) judgeRemoval(p *pod, r *Run) {
 	if earlier := r.declares(settingsOf(p.node.group.component).DependsOn); earlier != nil && earlier.Drain["pauseAfter"] != nil {
-		if groups := j.groupsOf(earlier.self); len(groups) == 2 && groups[0].image != groups[1].image && slices.ContainsFunc(groups[0].instances, (*instance).isBusy) {
+		if groups := j.groupsOf(earlier.self); len(groups) == 2 && !groups[0].isKept() && groups[0].image != groups[1].image && slices.ContainsFunc(groups[0].instances, (*instance).isBusy) {
 			j.fault(PastPause, "%s moves, although %s is paused at its canary", p, earlier.Name)
 		}
 	}

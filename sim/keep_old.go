@@ -22,7 +22,7 @@ func (s *Stack) KeepOld(c *Component) (kept bool) {
 	w := s.world
 	w.do(func() {
 		groups := w.groupsOf(c)
-		if len(groups) < 2 || groups[0].tags["eksroll.io/stage"] == "relieved" {
+		if len(groups) < 2 || groups[0].ownTags()["eksroll.io/stage"] == "relieved" || groups[0].desired == 0 && c.Drain["maxExtraNodes"] == nil {
 			return
 		}
 		file.Version = 3
@@ -40,10 +40,23 @@ func (s *Stack) KeepOld(c *Component) (kept bool) {
 		for i, r := range newestFirst {
 			givenUp := !r.replaced && file.Deployment.Resources[i].Delete
 			if g := w.groupNamed(nameOf(r.id)); givenUp && g != nil {
-				g.tags["eksroll.io/recorded"] = "true"
+				g.ownTags()["eksroll.io/recorded"] = "true"
 			}
 			r.replaced = file.Deployment.Resources[i].Delete
 		}
 	})
 	return kept
+}
+
+// ownTags are those of the resource that Pulumi knows.
+func (g *group) ownTags() map[string]string {
+	if g.managed != nil {
+		return g.managed.tags
+	}
+	return g.tags
+}
+
+// isKept reports whether state has a group as its component's, so that any newer one is no successor.
+func (g *group) isKept() bool {
+	return slices.ContainsFunc(g.component.stack.state, func(s *stored) bool { return !s.replaced && s.urn.Type() != drainType && nameOf(s.id) == g.name })
 }

@@ -193,7 +193,9 @@ func (w *World) deletePod(p *pod) {
 		w.put(p.Pod)
 		w.after(p.workload.Shutdown+w.takes(podStop, p.Name), func() {
 			if p.node.alive {
-				p.node.lastOutput = time.Now()
+				if g := p.node.group; g == nil || !g.deleting { // or the pod came after the last check
+					p.node.lastOutput = time.Now()
+				}
 				w.removePod(p)
 			}
 		})

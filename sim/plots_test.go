@@ -37,6 +37,19 @@ func TestPlots(t *testing.T) {
 		{"a Service's own targets say nothing of the group's load balancer", 6478, "chain,stuck-job,jobs,lb-local,lb-host-port"},
 		{"a surge is not undone onto an instance that its load balancer has dropped", 161, "surge,lb-host-port,roll,ctrl-c"},
 		{"an attempt's log shipper gets its grace period before a revert", 372, "second-stack,self-managed,log-shipper,sick-image,revert"},
+		{"no instance ends while a pod that tolerates the cordon may land on it", 1400, "self-managed,no-spare,pace,budget,tolerates-cordon,pinned,lb-ip"},
+		{"a lower size outlasts keep-old", 117, "zero-budget,roll,shrink,keep-old"},
+		{"afterRoll comes for a roll that a removal has drained", 339, "hooks,remove,third-image,window"},
+		{"afterRoll comes for a Ctrl-C between two stages", 9724, "lagging-watches,hooks,members,roll,ctrl-c"},
+		{"afterRoll comes after the last of a teardown's Drains", 6121, "second-stack,hooks,roll,destroy,window"},
+		{"a replica that a rollback left Pending may take the new node", 2808, "one-node,budget,one-per-node,fails-probe"},
+		{"a kept group is rid of the marks of its shrink", 3127, "primary,tolerates-cordon,jobs,upgrade,shrink,keep-old,never-join,window"},
+		{"a lower size outlasts keep-old when only the newer Drain is left", 4564, "two-groups,gate,single,daemon,roll,shrink,keep-old,kill,abort-request"},
+		{"a rollback finishes a surge whose replacement is on a node that stays", 8890,
+			"many-nodes,canary,tolerates-cordon,helpers,host-data,lb-local-single,shrink,max-and-back,abort-request"},
+		{"a destroy knows a self-managed group that lacks the cluster's tag", 7737, "chain,self-managed,pinned,destroy"},
+		{"so does one that is interrupted", 8890,
+			"many-nodes,canary,tolerates-cordon,helpers,host-data,lb-local-single,shrink,max-and-back,ctrl-c,abort-request"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

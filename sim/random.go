@@ -272,7 +272,7 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 	case wl.Volume:
 		return fewerNodes || beside || hasAny("no-spare", "waves")
 	case wl.OnePerNode || wl.HostPort > 0:
-		return hasAny("shrink", "max-and-back", "retire", "no-spare") || beside || wl.HostPort > 0 && fewerNodes
+		return hasAny("shrink", "max-and-back", "retire", "no-spare") || beside || s.has("one-node") && s.has("never-join") || wl.HostPort > 0 && fewerNodes
 	case wl.Selects != nil:
 		return hasAny("retire", "remove") || beside
 	}

@@ -129,7 +129,7 @@ func TestAnInterruptedKeepOldStillKnowsThatPulumiDeletesTheNewGroup(t *testing.T
 		s.migrate("pauseAfter", 1).Up().Fails(t, "paused")
 		s.stack.KeepOld(s.workers)
 		attempt := s.newest()
-		s.read(func() { delete(attempt.tags, "eksroll.io/recorded") }) // as after the filter alone
+		s.read(func() { delete(attempt.ownTags(), "eksroll.io/recorded") }) // as after the filter alone
 		broken := s.stack.Add(&Component{Name: "broken", DependsOn: s.workers, Drain: Settings{"soak": "soon"}})
 		s.revert().Up().Fails(t, "drain.soak: must be")
 

@@ -26,5 +26,7 @@ jobs:
         with:
           path: ~/.cache/eksroll
           key: tools-${{ hashFiles('tests/tools/**', 'tools/sdk.mk', 'tools/node/package-lock.json', 'tools/python/requirements.txt') }}
-      # The runner's image has conda, jq, Node.js and Python.
-      - run: PATH="$PATH:$CONDA/condabin" .ci/run
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: .ci/run # The runner's image has jq, Node.js and Python.

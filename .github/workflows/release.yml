@@ -2,7 +2,7 @@ name: Release
 
 on:
   push:
-    tags: ["v*"]
+    tags: ["release-*"]
 
 permissions:
   contents: read
@@ -25,22 +25,25 @@ jobs:
           cache: false
 
       - name: Check that the tag is the version
-        run: test "$GITHUB_REF_NAME" = "v$(cat provider/VERSION)"
+        run: test "$GITHUB_REF_NAME" = "release-$(cat provider/VERSION)"
 
       - name: Build the plugin, the npm package and the wheel
         run: |
           make stamp REPOSITORY="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
           make dist
 
-      - name: Publish them
+      # The Registry reads schema.json at the first tag, and Go fetches the SDK at the second.
+      # So the stamped tree needs a commit. That is on no branch.
+      - name: Tag the stamped tree
+        run: |
+          tag="v$(cat provider/VERSION)"
+          git -c user.name="$GITHUB_ACTOR" -c user.email="$GITHUB_ACTOR@users.noreply.github.com" commit --all --message "Stamp $tag"
+          git push --atomic origin "HEAD:refs/tags/$tag" "HEAD:refs/tags/sdk/go/$tag"
+
+      - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          awk -v heading="## ${GITHUB_REF_NAME#v}" '/^## / { wanted = $0 == heading; next } wanted' CHANGELOG.md >"$RUNNER_TEMP/notes.md"
-          gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file "$RUNNER_TEMP/notes.md" dist/*
-
-      # Go fetches an SDK from git, so the stamped one needs a commit. That is on no branch.
-      - name: Tag the Go SDK
-        run: |
-          git -c user.name="$GITHUB_ACTOR" -c user.email="$GITHUB_ACTOR@users.noreply.github.com" commit --all --message "Stamp $GITHUB_REF_NAME"
-          git push origin "HEAD:refs/tags/sdk/go/$GITHUB_REF_NAME"
+          version=$(cat provider/VERSION)
+          awk -v heading="## $version" '/^## / { wanted = $0 == heading; next } wanted' CHANGELOG.md >"$RUNNER_TEMP/notes.md"
+          gh release create "v$version" --verify-tag --notes-file "$RUNNER_TEMP/notes.md" dist/*

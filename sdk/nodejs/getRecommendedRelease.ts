@@ -5,13 +5,14 @@ import * as pulumi from "@pulumi/pulumi";
 import * as utilities from "./utilities";
 
 /**
- * The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+ * The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge`, `asOf` or `exclude`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
  */
 export function getRecommendedRelease(args: GetRecommendedReleaseArgs, opts?: pulumi.InvokeOptions): Promise<GetRecommendedReleaseResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invoke("eksroll:index:getRecommendedRelease", {
         "amiType": args.amiType,
         "asOf": args.asOf,
+        "exclude": args.exclude,
         "externalId": args.externalId,
         "kubernetesVersion": args.kubernetesVersion,
         "minAge": args.minAge,
@@ -30,6 +31,10 @@ export interface GetRecommendedReleaseArgs {
      * Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
      */
     asOf?: string;
+    /**
+     * Releases to pass over, such as one that was rolled back. Write each as `releaseVersion` gives it. Default: none.
+     */
+    exclude?: string[];
     /**
      * The external id that the role asks for. Default: none.
      */
@@ -67,13 +72,14 @@ export interface GetRecommendedReleaseResult {
     readonly releaseVersion: string;
 }
 /**
- * The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+ * The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge`, `asOf` or `exclude`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
  */
 export function getRecommendedReleaseOutput(args: GetRecommendedReleaseOutputArgs, opts?: pulumi.InvokeOutputOptions): pulumi.Output<GetRecommendedReleaseResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
     return pulumi.runtime.invokeOutput("eksroll:index:getRecommendedRelease", {
         "amiType": args.amiType,
         "asOf": args.asOf,
+        "exclude": args.exclude,
         "externalId": args.externalId,
         "kubernetesVersion": args.kubernetesVersion,
         "minAge": args.minAge,
@@ -92,6 +98,10 @@ export interface GetRecommendedReleaseOutputArgs {
      * Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
      */
     asOf?: pulumi.Input<string | undefined>;
+    /**
+     * Releases to pass over, such as one that was rolled back. Write each as `releaseVersion` gives it. Default: none.
+     */
+    exclude?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * The external id that the role asks for. Default: none.
      */

@@ -536,7 +536,7 @@ export interface RollingAutoScalingGroupArgs {
      */
     trafficSources?: pulumi.Input<pulumi.Input<inputs.GroupTrafficSourceArgs>[] | undefined>;
     /**
-     * How many old nodes drain at once. Default: one.
+     * How many old nodes drain at once. Default: one at first, and up to a quarter of the nodes as they finish.
      */
     updateConfig?: pulumi.Input<inputs.GroupUpdateConfigArgs | undefined>;
     /**

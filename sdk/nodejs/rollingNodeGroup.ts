@@ -104,7 +104,7 @@ export class RollingNodeGroup extends pulumi.ComponentResource {
      */
     declare public readonly region: pulumi.Output<string>;
     /**
-     * The AMI release that the nodes run.
+     * The AMI release of the current group, which is the new one as soon as a roll has begun.
      */
     declare public readonly releaseVersion: pulumi.Output<string>;
     /**
@@ -115,6 +115,10 @@ export class RollingNodeGroup extends pulumi.ComponentResource {
      * What EKS created for the group.
      */
     declare public /*out*/ readonly resources: pulumi.Output<outputs.GroupResources[]>;
+    /**
+     * The AMI release that the pods run on once this update has succeeded. It stays the old one while a roll is deferred, left out of the update, or rolled back. Promote a release by this output.
+     */
+    declare public /*out*/ readonly runningRelease: pulumi.Output<string>;
     /**
      * The group's sizes when Pulumi last read them.
      */
@@ -207,6 +211,7 @@ export class RollingNodeGroup extends pulumi.ComponentResource {
             resourceInputs["autoScalingGroupName"] = undefined /*out*/;
             resourceInputs["nodeGroupId"] = undefined /*out*/;
             resourceInputs["resources"] = undefined /*out*/;
+            resourceInputs["runningRelease"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
             resourceInputs["tagsAll"] = undefined /*out*/;
         } else {
@@ -229,6 +234,7 @@ export class RollingNodeGroup extends pulumi.ComponentResource {
             resourceInputs["releaseVersion"] = undefined /*out*/;
             resourceInputs["remoteAccess"] = undefined /*out*/;
             resourceInputs["resources"] = undefined /*out*/;
+            resourceInputs["runningRelease"] = undefined /*out*/;
             resourceInputs["scalingConfig"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
             resourceInputs["subnetIds"] = undefined /*out*/;
@@ -349,7 +355,7 @@ export interface RollingNodeGroupArgs {
      */
     taints?: pulumi.Input<pulumi.Input<inputs.TaintArgs>[] | undefined>;
     /**
-     * How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
+     * How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: a roll begins with one, and goes up to a quarter of the nodes as they finish.
      */
     updateConfig?: pulumi.Input<inputs.UpdateConfigArgs | undefined>;
     /**

@@ -136,7 +136,8 @@ func TestColleaguesDeployAroundAStoppedRoll(t *testing.T) {
 	stop.Output = strings.ReplaceAll(stop.Output, "--exclude-dependents", "--exclude-dependents --yes --non-interactive --stack "+lab.StackName)
 	output, err := s.paste(stop, "pulumi up --exclude", "")
 	require.NoError(t, err, output)
-	require.Equal(t, before, roles(), output)
+	s.stack.Up("--target", lab.URN("unwanted", "aws:iam/role:Role")).Succeeds()
+	require.Equal(t, before, roles())
 	require.Equal(t, 1, s.evictions())
 	s.expectFirstStanding()
 }

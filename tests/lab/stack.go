@@ -53,7 +53,7 @@ func (l *Lab) Stack() *Stack {
 	if l.options.PulumiCloud {
 		s.Cloud = pulumicloud.Start(ProjectName, StackName)
 		l.t.Cleanup(s.Cloud.Close)
-		s.Setenv("PULUMI_BACKEND_URL", s.Cloud.URL).Setenv("PULUMI_ACCESS_TOKEN", "lab")
+		s.Setenv("PULUMI_BACKEND_URL", s.Cloud.URL).Setenv("PULUMI_ACCESS_TOKEN", "pul-stand-in")
 		name = pulumicloud.Organization + "/" + StackName
 	}
 	s.Run("stack", "init", name, "--secrets-provider", l.SecretsProvider).Succeeds()

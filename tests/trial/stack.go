@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	corev1 "k8s.io/api/core/v1"
 )
 
 type properties = map[string]any
@@ -46,7 +47,8 @@ func (w *world) initStack(ctx context.Context) (err error) {
 	w.inputs = properties{
 		"clusterName": w.Cluster, "nodeGroupNamePrefix": w.name + "-", "nodeRoleArn": aws.ToString(w.model.NodeRole), "subnetIds": w.model.Subnets,
 		"amiType": "AL2023_x86_64_STANDARD", "instanceTypes": []string{instanceType}, "scalingConfig": sizes(nodes),
-		"labels": properties{poolKey: w.name}, "tags": properties{poolKey: w.name},
+		// Load balancer controllers register a tainted node all the same.
+		"labels": properties{poolKey: w.name, corev1.LabelNodeExcludeBalancers: "true"}, "tags": properties{poolKey: w.name},
 		"taints": []properties{{"key": poolKey, "value": w.name, "effect": "NO_SCHEDULE"}},
 	}
 	if err := w.writeProgram(); err != nil {

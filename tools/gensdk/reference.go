@@ -22,11 +22,25 @@ func reference(spec schema.PackageSpec) ([]byte, error) {
 	var p page
 	p.text.WriteString(referenceIntro)
 
+	component := func(token string) {
+		resource := spec.Resources[token]
+		p.section("##", token, resource.Description)
+		p.table(token, "Input", resource.InputProperties, resource.RequiredInputs)
+		p.table(token, "Output", resource.Properties, nil)
+	}
+	objectType := func(heading, token string) {
+		p.section(heading, token, spec.Types[token].Description)
+		p.table(token, "Property", spec.Types[token].Properties, spec.Types[token].Required)
+	}
+	// What most readers come for is first.
+	const mainComponent, mainType = "eksroll:index:RollingNodeGroup", "eksroll:index:DrainOptions"
+	if _, ok := spec.Resources[mainComponent]; ok {
+		component(mainComponent)
+		objectType("##", mainType)
+	}
 	for _, token := range sortedKeys(spec.Resources) {
-		if resource := spec.Resources[token]; resource.IsComponent {
-			p.section("##", token, resource.Description)
-			p.table(token, "Input", resource.InputProperties, resource.RequiredInputs)
-			p.table(token, "Output", resource.Properties, nil)
+		if spec.Resources[token].IsComponent && token != mainComponent {
+			component(token)
 		}
 	}
 	for _, token := range sortedKeys(spec.Functions) {
@@ -42,9 +56,9 @@ func reference(spec schema.PackageSpec) ([]byte, error) {
 	// Only the types that were linked to are listed, and each may link to more.
 	p.text.WriteString("\n## Types\n")
 	for i := 0; i < len(p.linkedTypes); i++ {
-		token := p.linkedTypes[i]
-		p.section("###", token, spec.Types[token].Description)
-		p.table(token, "Property", spec.Types[token].Properties, spec.Types[token].Required)
+		if token := p.linkedTypes[i]; token != mainType {
+			objectType("###", token)
+		}
 	}
 
 	if len(p.undescribed) > 0 {

@@ -33,7 +33,7 @@ func (v *view) faultsOf(w snapshot.Workload) snapshot.Faults {
 	for _, p := range v.cluster.PodsOf(w) {
 		switch {
 		case p.Finished() || p.Terminating():
-		case (p.Unschedulable != "" || v.onSuccessor(p)) && v.precedesNewNodes(p):
+		case (p.Unschedulable != "" || v.onSuccessor(p)) && v.precedesNewNodes(p), v.onSuccessor(p) && v.waitedForThisRun(p):
 			seen.Unplaced++
 		default:
 			placed++
@@ -68,6 +68,11 @@ func (v *view) onSuccessor(p *snapshot.Pod) bool {
 
 func (v *view) precedesNewNodes(p *snapshot.Pod) bool {
 	return !slices.ContainsFunc(v.new, func(n *snapshot.Node) bool { return !p.CreationTimestamp.Before(&n.Object.CreationTimestamp) })
+}
+
+// waitedForThisRun reports whether a pod had no node until the run began, as when that has reopened a group after a rollback.
+func (v *view) waitedForThisRun(p *snapshot.Pod) bool {
+	return p.CreationTimestamp.Add(time.Minute).Before(v.roll.Connected) && (p.Started.IsZero() || p.Started.After(v.roll.Connected))
 }
 
 // isOnTrial reports whether a pod may be Ready only between two crashes. To wait for that counts towards a stall,

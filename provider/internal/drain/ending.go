@@ -17,6 +17,7 @@ func endings() []ending {
 		(*decision).noNodeIsJoining,
 		(*decision).pulumiPodStays,
 		(*decision).workloadsAreWhole,
+		(*decision).runIsWhole,
 		(*decision).nodesHaveLeftBalancers,
 		(*decision).nodesHaveFlushed,
 		(*decision).soakHasPassed,
@@ -37,6 +38,11 @@ func (d *decision) nodesAreAccountedFor() bool {
 
 func (d *decision) workloadsAreWhole() bool {
 	return d.requireWhole(slices.Concat(d.moved(), d.collateral(d.view, d.now)))
+}
+
+// runIsWhole looks at what the run's other rolls have moved. One that has ended cannot, and its old group may still be saved.
+func (d *decision) runIsWhole() bool {
+	return d.requireWhole(slices.Concat(sortedWorkloads(d.memory.firstMove), sortedWorkloads(d.memory.movedEarlier)))
 }
 
 func (d *decision) nodesHaveLeftBalancers() bool { return countFunc(d.old, d.isClear) == len(d.old) }

@@ -45,7 +45,7 @@ func (d *decision) moveTolerantPods(n *snapshot.Node) (busy bool) {
 			busy = true
 		}
 	}
-	return busy || d.awaitsTolerantPod(n)
+	return busy || d.awaitsTolerantPod(sortedWorkloads(n.Turn.Best))
 }
 
 // movesFirst leaves a pod to its own node's turn if it could not get a lasting place yet, or if that keeps a canary small at no risk.
@@ -100,8 +100,8 @@ func (v *view) isAboutToMove(r ruling) bool {
 }
 
 // awaitsTolerantPod reports whether such a pod has gone, and its replacement has yet to get a node.
-func (v *view) awaitsTolerantPod(n *snapshot.Node) bool {
-	for _, w := range sortedWorkloads(n.Turn.Best) {
+func (v *view) awaitsTolerantPod(among []snapshot.Workload) bool {
+	for _, w := range among {
 		if !v.memory.tolerant[w] || v.overruled(report.Replacement, w) {
 			continue
 		}
@@ -111,4 +111,10 @@ func (v *view) awaitsTolerantPod(n *snapshot.Node) bool {
 		}
 	}
 	return false
+}
+
+// mayLandOnOldNode reports whether such a pod's replacement is about to be placed. No last check could see it in time.
+func (d *decision) mayLandOnOldNode() bool {
+	going := func(p *snapshot.Pod) bool { return d.moving[p] || d.memory.mayGo(p) && !p.Terminating() }
+	return slices.ContainsFunc(d.cordonTolerant(), going) || d.awaitsTolerantPod(sortedWorkloads(d.memory.tolerant))
 }

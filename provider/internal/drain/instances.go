@@ -46,7 +46,9 @@ func (d *decision) noNodeIsJoining() bool {
 }
 
 func (d *decision) endInstances(removals []Removal) {
-	d.plan.Remove = removals
+	if !d.mayLandOnOldNode() {
+		d.plan.Remove = removals
+	}
 	d.awaitAWS("instance "+removals[0].Instance, "it is drained, and has yet to be terminated")
 }
 

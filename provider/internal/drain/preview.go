@@ -43,9 +43,13 @@ func Ahead(c *snapshot.Cluster, roll Roll, stopped report.Status, now time.Time)
 		rooms.empty = roomThatStays(c, roll)
 	}
 	d.judgePods(rooms)
+	begun := map[string]bool{} // the roll itself may be using their budgets
+	for w := range d.roll.Ledger.Best {
+		begun[w.String()] = true
+	}
 	return slices.DeleteFunc(d.plan.Blockers, func(b report.Blocker) bool {
 		named := func(other report.Blocker) bool { return other.Workload == b.Workload && other.Cause == b.Cause }
-		return b.Cause.Passing() || slices.ContainsFunc(stopped.Blockers, named)
+		return b.Cause.Passing() || slices.ContainsFunc(stopped.Blockers, named) || b.Cause == report.Budget && begun[b.Workload]
 	})
 }
 

@@ -17,6 +17,9 @@ func returningRule(v *view, move Move) verdict {
 	if v.keepsReturning(p) {
 		return wait(report.Returning, describeReturning(p))
 	}
+	if n := v.emptyNodeToEnd(); n != nil && p.ToleratesCordon && p.Serving() && !v.cameBack(p) {
+		return wait(report.Resizing, "it tolerates the cordon, and would land on "+n.Name+", which is empty and has yet to end")
+	}
 	if !p.ToleratesCordon || v.cameBack(p) || !p.Serving() {
 		return verdict{}
 	}
@@ -26,6 +29,19 @@ func returningRule(v *view, move Move) verdict {
 		}
 	}
 	return verdict{}
+}
+
+// emptyNodeToEnd is for a roll with no spare node, where no new one is emptier.
+func (v *view) emptyNodeToEnd() *snapshot.Node {
+	if !v.roll.HasNoSpare() || len(v.cluster.CordonTolerant) == 0 {
+		return nil
+	}
+	for _, n := range v.cluster.NodesOf(v.roll.Old...) {
+		if n.Leaving && n.Ready && n.Movable == 0 && n.Turn != nil {
+			return n
+		}
+	}
+	return nil
 }
 
 // returningExemption lets drain.force leave such a pod to end with its node.

@@ -46,12 +46,20 @@ func (v *view) surgedOn(nodes []*snapshot.Node) (pods []*snapshot.Pod) {
 // Unfinished lists the surged pods that cannot be given back.
 func Unfinished(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) []*snapshot.Pod {
 	v := newView(c, m, roll, now)
-	return slices.DeleteFunc(v.surgedOn(v.old), v.mayUndo)
+	return v.unfinished()
+}
+
+func (v *view) unfinished() []*snapshot.Pod {
+	hosts := v.old
+	if len(v.roll.Old) == 0 { // the rollback of a shrink finds them on the group that it has reopened
+		hosts = v.new
+	}
+	return slices.DeleteFunc(v.surgedOn(hosts), v.mayUndo)
 }
 
 // finish is all that a roll does once it is stopping: it takes those pods' nodes out of the load balancers, and then evicts them.
 func (d *decision) finish() {
-	pods := slices.DeleteFunc(d.surgedOn(d.old), d.mayUndo)
+	pods := d.unfinished()
 	for _, p := range pods {
 		d.exclude(p.Node)
 		d.move(p)
@@ -59,7 +67,7 @@ func (d *decision) finish() {
 	inFlight := func(n *snapshot.Node) bool {
 		return slices.ContainsFunc(snapshot.ByName(n.Pods), func(p *snapshot.Pod) bool { a := d.memory.moves[p.UID]; return a != nil && a.inFlight })
 	}
-	d.plan.Done = len(pods) == 0 && !slices.ContainsFunc(d.old, inFlight)
+	d.plan.Done = len(pods) == 0 && !slices.ContainsFunc(slices.Concat(d.old, d.new), inFlight)
 }
 
 // undoSurges gives back the surged pods on the nodes that stay, which a rollback finds. It reports whether there are any to wait for.

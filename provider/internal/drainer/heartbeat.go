@@ -58,7 +58,9 @@ func (d *Drainer) beat(roll drain.Roll) (h *heartbeat, started bool) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.drainer, h.roll, h.phase, h.expired = d, roll, phaseOf(roll), nil
+	if h.drainer, h.expired = d, nil; started || !roll.Stopping { // to finish some surges is part of what came before
+		h.roll, h.phase = roll, phaseOf(roll)
+	}
 	if started {
 		var ctx context.Context
 		ctx, h.stop = context.WithCancel(d.lifetime)

@@ -86,6 +86,9 @@ func lastLine(roll drain.Roll, plan drain.Plan) string {
 }
 
 func (r *loop) offerProgress(plan drain.Plan) {
+	if r.roll.Stopping {
+		return // it counts nothing
+	}
 	r.log.Progress(func() report.Status {
 		r.live.Locked(func(c *snapshot.Cluster) { plan.Roster = drain.Roster(c, r.roll) })
 		return plan.Status

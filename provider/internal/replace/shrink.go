@@ -63,7 +63,7 @@ func (d decision) shrinks() bool {
 	return r != nil && r.Size < d.live.Desired
 }
 
-// postponesShrink is true where all such edits are, and in mid-roll, unless only instances would go that AWS has yet to launch.
+// postponesShrink is true where all such edits are, and while another generation stands, unless only instances would go that AWS has yet to launch.
 func (d decision) postponesShrink() bool {
 	if w := d.wavesOfLive(); w != nil && d.editsInPlace() { // waves end at a lower size only if they have yet to pass it
 		lowered := d.appliesSizeEdit() && !d.raisesToBelow(d.live.Desired)
@@ -71,7 +71,7 @@ func (d decision) postponesShrink() bool {
 		return w.Size < d.live.Desired && (lowered || most.IsNumber() && w.Max < d.live.Desired)
 	}
 	size, sent := d.wantedSize()
-	if !sent || size >= d.live.Desired || !d.midRoll() && !d.Postpones {
+	if !sent || size >= d.live.Desired || len(d.Family.Besides(d.live.GroupRef)) == 0 && !d.Postpones {
 		return false
 	}
 	nodes := d.live.Nodes

@@ -52,6 +52,10 @@ func (d decision) withResizeCutShort() Prior {
 	if d.live == nil || !prior.HasDrain {
 		return prior
 	}
+	if later, ok := d.Family.Find(prior.GroupOfDrain()); ok && later.CreatedAt.After(d.live.CreatedAt) && d.wasResized(later) {
+		// keep-old has left the Drain of the newer group, which remembers that one's sizes.
+		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds()).Set("declaredSize", property.New(float64(d.live.Desired)))
+	}
 	if asked, noted := lineage.ResizeOf(*d.live); noted {
 		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds())
 		if _, declared, _ := d.sizes(); value.Number(declared) != asked {
@@ -59,6 +63,12 @@ func (d decision) withResizeCutShort() Prior {
 		}
 	}
 	return prior
+}
+
+// wasResized reports whether a later generation may have been made for other sizes than the live group has.
+func (d decision) wasResized(later cloud.Group) bool {
+	_, declared, _ := d.sizes()
+	return lineage.BirthOf(later).Lowered || declared.IsNumber() && value.Number(declared) > d.live.Desired
 }
 
 // resizeToNote is the declared size, if the AWS provider is to resize the group, and the journal has room to say so.

@@ -94,7 +94,7 @@ func (s *Stop) commands() (lines []string) {
 		lines = append(lines, "To end with the old group itself, revert the change and run:", "  "+c, "  pulumi up")
 	}
 	if c := s.Commands.DeployAround; c != "" {
-		lines = append(lines, "While this stops the update, Pulumi may skip the stack's other deletions too. To deploy all that does not depend on the group, run:", "  "+c)
+		lines = append(lines, "Until the roll ends, Pulumi may skip the stack's other deletions, unless --target names them. To deploy all that does not depend on the group, run:", "  "+c)
 	}
 	return lines
 }

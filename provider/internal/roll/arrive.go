@@ -58,12 +58,14 @@ func (s *arriving) arrive(ctx context.Context) error {
 	if connected, err := s.connect(ctx); !connected || err != nil {
 		return err
 	}
-	if len(s.old) > 0 && !a.drained {
-		if drained, err := s.takeOver(ctx); !drained || err != nil {
+	rolls := len(s.old) > 0 && !a.drained
+	if a.Resize != nil && (!rolls || s.old.AllFollow(s.own)) {
+		if err := s.resize(ctx); err != nil {
 			return err
 		}
-	} else if a.Resize != nil {
-		if err := s.resize(ctx); err != nil {
+	}
+	if rolls {
+		if drained, err := s.takeOver(ctx); !drained || err != nil {
 			return err
 		}
 	}
@@ -90,7 +92,7 @@ func (s *arriving) takeOver(ctx context.Context) (drained bool, err error) {
 		return false, s.turnAround(ctx, nil)
 	case s.settings.MustRollBack(progress):
 		return false, s.rollBack(ctx, nil)
-	case lineage.WasTornDown(s.own), progress.Back(), keptByKeepOld:
+	case lineage.WasTornDown(s.own), lineage.ShrinkOf(s.own).Milestone != "", progress.Back(), keptByKeepOld:
 		if err := s.reopen(ctx); err != nil {
 			return false, err
 		}

@@ -28,8 +28,9 @@ type Coordinator struct {
 	pending sync.Map
 	// gates holds a func() ([]*gate.Gate, error) for each owner.
 	gates sync.Map
-	// hooks holds a *hooks for each owner that is owed its afterRoll.
-	hooks sync.Map
+	// hooked holds a *hookedRoll for each owner that is owed its afterRoll.
+	hooked  sync.Map
+	leaving blocking.Mutex
 	// coming holds a *drain.NodeTemplate for each owner whose roll has no spare node.
 	coming sync.Map
 }
@@ -47,9 +48,7 @@ func (c *Coordinator) Arrive(ctx context.Context, a *Arrival, log report.Log) er
 	s := &arriving{handover: c.newHandover(a.Generation, log), arrival: a}
 	defer s.locks.release()
 	err := s.arrive(ctx)
-	if err == nil && a.AwaitsOldDrain() && !a.awaited {
-		c.awaitOldDrain(a.Owner)
-	} else {
+	if err != nil || !a.AwaitsOldDrain() || a.awaited {
 		c.afterRoll(ctx, a.Owner, err)
 	}
 	return err

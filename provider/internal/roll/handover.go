@@ -93,9 +93,12 @@ func (s *handover) run(ctx context.Context, roll drain.Roll, outside *outside) (
 		s.log.Warning(report.InstancesHidden)
 	}
 	if len(roll.Hooks) > 0 && !roll.Stopping {
-		if outside.hooks, err = s.hooksFor(ctx, &roll); err != nil {
+		hooks, done, err := s.hooksFor(ctx, &roll)
+		if err != nil {
 			return err
 		}
+		defer done()
+		outside.hooks = hooks
 	}
 	roll.Gates = outside.AskGates(ctx)
 	if roll.Stage.Moves() {

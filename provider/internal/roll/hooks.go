@@ -11,29 +11,32 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 )
 
-// hooks are one component's, from the first stage that a run takes its roll through until afterRoll.
-type hooks struct {
-	list          []gate.Hook
+// hookedRoll is one component's roll, from the first stage that a run takes it through until afterRoll.
+type hookedRoll struct {
 	forward, back *drain.Calls
+	// running counts its stages under way. In a teardown, each generation's Drain has one.
+	running atomic.Int32
+	latest  atomic.Pointer[hooks]
+}
 
-	// These are those of the latest stage.
+// hooks calls those of one stage.
+type hooks struct {
+	list  []gate.Hook
 	reach gate.Reach
 	event gate.Event
 	log   report.Log
-	// idle is true between the new Drain and the old.
-	idle atomic.Bool
 }
 
-// hooksFor readies a stage's calls.
-func (s *handover) hooksFor(ctx context.Context, roll *drain.Roll) (*hooks, error) {
-	reach, err := s.world.Reach(ctx, s.route)
-	if err != nil {
-		return nil, err
+// hooksFor readies a stage's calls. Call done when that has ended.
+func (s *handover) hooksFor(ctx context.Context, roll *drain.Roll) (h *hooks, done func(), err error) {
+	h = &hooks{list: roll.Hooks, log: s.log}
+	if h.reach, err = s.world.Reach(ctx, s.route); err != nil {
+		return nil, nil, err
 	}
-	entry, _ := s.coordinator.hooks.LoadOrStore(s.owner, &hooks{list: roll.Hooks, forward: drain.NewCalls(), back: drain.NewCalls()})
-	h := entry.(*hooks)
-	h.idle.Store(false)
-	h.reach, h.log, roll.Calls = reach, s.log, h.forward
+	entry, _ := s.coordinator.hooked.LoadOrStore(s.owner, &hookedRoll{forward: drain.NewCalls(), back: drain.NewCalls()})
+	whole := entry.(*hookedRoll)
+	whole.running.Add(1)
+	roll.Calls = whole.forward
 	h.event = gate.Event{Cluster: s.route.Cluster.Name, Stack: s.coordinator.Stack, Direction: "forward"}
 	if original, ok := s.here().Original(); ok {
 		h.event.OldGroup = original.Name
@@ -42,9 +45,10 @@ func (s *handover) hooksFor(ctx context.Context, roll *drain.Roll) (*hooks, erro
 		h.event.NewGroup = s.successor.Name
 	}
 	if roll.Back {
-		h.event.Direction, roll.Calls = "back", h.back
+		h.event.Direction, roll.Calls = "back", whole.back
 	}
-	return h, nil
+	whole.latest.Store(h)
+	return h, func() { whole.running.Add(-1) }, nil
 }
 
 func (h *hooks) call(ctx context.Context, call drain.Call) gate.Reply {
@@ -55,33 +59,27 @@ func (h *hooks) call(ctx context.Context, call drain.Call) gate.Reply {
 	return reply
 }
 
-// awaitOldDrain notes that the run may end without coming back to an owner's roll.
-func (c *Coordinator) awaitOldDrain(owner string) {
-	if h, ok := c.hooks.Load(owner); ok {
-		h.(*hooks).idle.Store(true)
-	}
-}
-
-// Leave is for a run that ends, or is interrupted, between the new Drain and the old. Pulumi gives it five seconds.
+// Leave is for a run that ends, or is interrupted, between two stages, as after the new Drain. Pulumi gives it five seconds.
 func (c *Coordinator) Leave(ctx context.Context) {
+	c.leaving.Lock() // the end of a run must wait for the calls of its Ctrl-C
+	defer c.leaving.Unlock()
 	ended, end := context.WithCancel(ctx)
 	end()
 	var calls sync.WaitGroup
-	for owner, h := range c.hooks.Range {
-		if h.(*hooks).idle.Load() {
-			calls.Go(func() { c.afterRoll(ended, owner.(string), ended.Err()) })
-		}
+	for owner := range c.hooked.Range {
+		calls.Go(func() { c.afterRoll(ended, owner.(string), ended.Err()) })
 	}
 	calls.Wait()
 }
 
-// afterRoll calls those hooks, if the run has begun on an owner's roll. cause is how that has ended.
+// afterRoll calls those hooks, if the run has begun on an owner's roll and no stage is under way. cause is how that has ended.
 func (c *Coordinator) afterRoll(ctx context.Context, owner string, cause error) {
-	entry, begun := c.hooks.LoadAndDelete(owner)
-	if !begun {
+	entry, _ := c.hooked.Load(owner)
+	whole, begun := entry.(*hookedRoll)
+	if !begun || whole.running.Load() > 0 || whole.latest.Load() == nil || !c.hooked.CompareAndDelete(owner, whole) {
 		return
 	}
-	h, outcome := entry.(*hooks), report.Done
+	h, outcome := *whole.latest.Load(), report.Done
 	if stop, ok := errors.AsType[*report.Stop](cause); ok {
 		outcome = stop.Outcome()
 	} else if cause != nil {

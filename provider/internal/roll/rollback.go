@@ -141,7 +141,7 @@ func (s *handover) moveBack(ctx context.Context, origin cloud.Group, attempts li
 	if err := s.drainBack(ctx, origin, attempts, false); err != nil {
 		return err
 	}
-	origin, err := s.unmark(ctx, origin.GroupRef, s.cluster.Release)
+	origin, err := s.takeMarksOff(ctx, origin)
 	if err != nil {
 		return err
 	}

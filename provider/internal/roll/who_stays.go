@@ -25,12 +25,23 @@ func (s *retiring) whoStays(ctx context.Context) *drain.Teardown {
 	if !r.mayBeDestroy() {
 		return teardown
 	}
+	found := []string{r.Owner}
 	for _, kind := range []cloud.Kind{cloud.Managed, cloud.SelfManaged} {
 		world, err := s.coordinator.Open(ctx, r.Access.AWS, kind)
 		if err != nil {
 			continue
 		}
-		for _, g := range world.InCluster(ctx, s.route.Cluster, s.old.Names()) {
+		groups := world.InCluster(ctx, s.route.Cluster, s.old.Names())
+		for _, g := range groups {
+			found = append(found, g.Tags[lineage.OwnerTag])
+		}
+		for _, owner := range r.Stack.Owners {
+			if kind == cloud.SelfManaged && !slices.Contains(found, owner) { // its nodes may have joined without the cluster's tag
+				family, _ := world.Generations(ctx, owner, lineage.AnyIn(s.route.Cluster))
+				groups = append(groups, family...)
+			}
+		}
+		for _, g := range groups {
 			if !r.Stack.Includes(r.Owner, g) {
 				continue
 			}
@@ -74,6 +85,7 @@ func (s *arriving) drainNow(ctx context.Context, locks *locks) error {
 	roll.locks = locks
 	if shared.err = roll.resume(ctx, shared); shared.err != nil {
 		shared.over = true
+		s.coordinator.afterRoll(ctx, s.owner, shared.err)
 		s.arrival.Failed(shared.err)
 	}
 	return shared.err

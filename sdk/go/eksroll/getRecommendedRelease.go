@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+// The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge`, `asOf` or `exclude`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
 func GetRecommendedRelease(ctx *pulumi.Context, args *GetRecommendedReleaseArgs, opts ...pulumi.InvokeOption) (*GetRecommendedReleaseResult, error) {
 	opts = internal.PkgInvokeDefaultOpts(opts)
 	var rv GetRecommendedReleaseResult
@@ -27,6 +27,8 @@ type GetRecommendedReleaseArgs struct {
 	AmiType string `pulumi:"amiType"`
 	// Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
 	AsOf *string `pulumi:"asOf"`
+	// Releases to pass over, such as one that was rolled back. Write each as `releaseVersion` gives it. Default: none.
+	Exclude []string `pulumi:"exclude"`
 	// The external id that the role asks for. Default: none.
 	ExternalId *string `pulumi:"externalId"`
 	// The cluster's version, such as `1.32`.
@@ -58,6 +60,8 @@ type GetRecommendedReleaseOutputArgs struct {
 	AmiType pulumi.StringInput `pulumi:"amiType"`
 	// Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
 	AsOf pulumi.StringPtrInput `pulumi:"asOf"`
+	// Releases to pass over, such as one that was rolled back. Write each as `releaseVersion` gives it. Default: none.
+	Exclude pulumi.StringArrayInput `pulumi:"exclude"`
 	// The external id that the role asks for. Default: none.
 	ExternalId pulumi.StringPtrInput `pulumi:"externalId"`
 	// The cluster's version, such as `1.32`.

@@ -69,17 +69,19 @@ type DrainOptions struct {
 	EvictBarePods *bool `pulumi:"evictBarePods"`
 	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
 	EvictHeldPods []string `pulumi:"evictHeldPods"`
-	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
 	Force *bool `pulumi:"force"`
 	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
 	Gates []Gate `pulumi:"gates"`
+	// URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
+	Hooks []Hook `pulumi:"hooks"`
 	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
 	LoadBalancerDelay *string `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes *int `pulumi:"maxExtraNodes"`
-	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+	// Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 	PauseAfter *int `pulumi:"pauseAfter"`
-	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+	// When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
 	Rollback *bool `pulumi:"rollback"`
 	// How long a replacement pod must stay Ready before it counts. Default: `0s`.
 	Settle *string `pulumi:"settle"`
@@ -93,7 +95,7 @@ type DrainOptions struct {
 	Surge *bool `pulumi:"surge"`
 	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout *string `pulumi:"timeout"`
-	// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+	// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
 	Windows []Window `pulumi:"windows"`
 }
 
@@ -118,17 +120,19 @@ type DrainOptionsArgs struct {
 	EvictBarePods pulumi.BoolPtrInput `pulumi:"evictBarePods"`
 	// Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
 	EvictHeldPods pulumi.StringArrayInput `pulumi:"evictHeldPods"`
-	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+	// Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
 	Force pulumi.BoolPtrInput `pulumi:"force"`
 	// Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
 	Gates GateArrayInput `pulumi:"gates"`
+	// URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
+	Hooks HookArrayInput `pulumi:"hooks"`
 	// How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
 	LoadBalancerDelay pulumi.StringPtrInput `pulumi:"loadBalancerDelay"`
 	// Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
 	MaxExtraNodes pulumi.IntPtrInput `pulumi:"maxExtraNodes"`
-	// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+	// Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 	PauseAfter pulumi.IntPtrInput `pulumi:"pauseAfter"`
-	// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+	// When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
 	Rollback pulumi.BoolPtrInput `pulumi:"rollback"`
 	// How long a replacement pod must stay Ready before it counts. Default: `0s`.
 	Settle pulumi.StringPtrInput `pulumi:"settle"`
@@ -142,7 +146,7 @@ type DrainOptionsArgs struct {
 	Surge pulumi.BoolPtrInput `pulumi:"surge"`
 	// Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
-	// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+	// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
 	Windows WindowArrayInput `pulumi:"windows"`
 }
 
@@ -244,7 +248,7 @@ func (o DrainOptionsOutput) EvictHeldPods() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v DrainOptions) []string { return v.EvictHeldPods }).(pulumi.StringArrayOutput)
 }
 
-// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+// Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
 func (o DrainOptionsOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Force }).(pulumi.BoolPtrOutput)
 }
@@ -252,6 +256,11 @@ func (o DrainOptionsOutput) Force() pulumi.BoolPtrOutput {
 // Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
 func (o DrainOptionsOutput) Gates() GateArrayOutput {
 	return o.ApplyT(func(v DrainOptions) []Gate { return v.Gates }).(GateArrayOutput)
+}
+
+// URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
+func (o DrainOptionsOutput) Hooks() HookArrayOutput {
+	return o.ApplyT(func(v DrainOptions) []Hook { return v.Hooks }).(HookArrayOutput)
 }
 
 // How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
@@ -264,12 +273,12 @@ func (o DrainOptionsOutput) MaxExtraNodes() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *int { return v.MaxExtraNodes }).(pulumi.IntPtrOutput)
 }
 
-// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+// Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 func (o DrainOptionsOutput) PauseAfter() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *int { return v.PauseAfter }).(pulumi.IntPtrOutput)
 }
 
-// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+// When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
 func (o DrainOptionsOutput) Rollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *bool { return v.Rollback }).(pulumi.BoolPtrOutput)
 }
@@ -304,7 +313,7 @@ func (o DrainOptionsOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DrainOptions) *string { return v.Timeout }).(pulumi.StringPtrOutput)
 }
 
-// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
 func (o DrainOptionsOutput) Windows() WindowArrayOutput {
 	return o.ApplyT(func(v DrainOptions) []Window { return v.Windows }).(WindowArrayOutput)
 }
@@ -373,7 +382,7 @@ func (o DrainOptionsPtrOutput) EvictHeldPods() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+// Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
 func (o DrainOptionsPtrOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *bool {
 		if v == nil {
@@ -391,6 +400,16 @@ func (o DrainOptionsPtrOutput) Gates() GateArrayOutput {
 		}
 		return v.Gates
 	}).(GateArrayOutput)
+}
+
+// URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
+func (o DrainOptionsPtrOutput) Hooks() HookArrayOutput {
+	return o.ApplyT(func(v *DrainOptions) []Hook {
+		if v == nil {
+			return nil
+		}
+		return v.Hooks
+	}).(HookArrayOutput)
 }
 
 // How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
@@ -413,7 +432,7 @@ func (o DrainOptionsPtrOutput) MaxExtraNodes() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+// Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
 func (o DrainOptionsPtrOutput) PauseAfter() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *int {
 		if v == nil {
@@ -423,7 +442,7 @@ func (o DrainOptionsPtrOutput) PauseAfter() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+// When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
 func (o DrainOptionsPtrOutput) Rollback() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *DrainOptions) *bool {
 		if v == nil {
@@ -493,7 +512,7 @@ func (o DrainOptionsPtrOutput) Timeout() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+// When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
 func (o DrainOptionsPtrOutput) Windows() WindowArrayOutput {
 	return o.ApplyT(func(v *DrainOptions) []Window {
 		if v == nil {
@@ -513,6 +532,8 @@ type Gate struct {
 	Query *string `pulumi:"query"`
 	// An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
 	Url *string `pulumi:"url"`
+	// Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.
+	Wait *bool `pulumi:"wait"`
 }
 
 // GateInput is an input type that accepts GateArgs and GateOutput values.
@@ -536,6 +557,8 @@ type GateArgs struct {
 	Query pulumi.StringPtrInput `pulumi:"query"`
 	// An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
 	Url pulumi.StringPtrInput `pulumi:"url"`
+	// Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.
+	Wait pulumi.BoolPtrInput `pulumi:"wait"`
 }
 
 func (GateArgs) ElementType() reflect.Type {
@@ -608,6 +631,11 @@ func (o GateOutput) Query() pulumi.StringPtrOutput {
 // An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
 func (o GateOutput) Url() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Gate) *string { return v.Url }).(pulumi.StringPtrOutput)
+}
+
+// Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.
+func (o GateOutput) Wait() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Gate) *bool { return v.Wait }).(pulumi.BoolPtrOutput)
 }
 
 type GateArrayOutput struct{ *pulumi.OutputState }
@@ -4349,7 +4377,7 @@ func (o GroupTrafficSourceArrayOutput) Index(i pulumi.IntInput) GroupTrafficSour
 
 // The pace of a roll. Give a count or a percentage.
 type GroupUpdateConfig struct {
-	// How many old nodes drain at once, from 1 to 100. Default: 1.
+	// How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
 	MaxUnavailable *int `pulumi:"maxUnavailable"`
 	// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
 	MaxUnavailablePercentage *int `pulumi:"maxUnavailablePercentage"`
@@ -4368,7 +4396,7 @@ type GroupUpdateConfigInput interface {
 
 // The pace of a roll. Give a count or a percentage.
 type GroupUpdateConfigArgs struct {
-	// How many old nodes drain at once, from 1 to 100. Default: 1.
+	// How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
 	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
 	// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
 	MaxUnavailablePercentage pulumi.IntPtrInput `pulumi:"maxUnavailablePercentage"`
@@ -4452,7 +4480,7 @@ func (o GroupUpdateConfigOutput) ToGroupUpdateConfigPtrOutputWithContext(ctx con
 	}).(GroupUpdateConfigPtrOutput)
 }
 
-// How many old nodes drain at once, from 1 to 100. Default: 1.
+// How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
 func (o GroupUpdateConfigOutput) MaxUnavailable() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v GroupUpdateConfig) *int { return v.MaxUnavailable }).(pulumi.IntPtrOutput)
 }
@@ -4486,7 +4514,7 @@ func (o GroupUpdateConfigPtrOutput) Elem() GroupUpdateConfigOutput {
 	}).(GroupUpdateConfigOutput)
 }
 
-// How many old nodes drain at once, from 1 to 100. Default: 1.
+// How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
 func (o GroupUpdateConfigPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *GroupUpdateConfig) *int {
 		if v == nil {
@@ -4701,6 +4729,133 @@ func (o GroupWarmPoolPtrOutput) PoolState() pulumi.StringPtrOutput {
 		}
 		return v.PoolState
 	}).(pulumi.StringPtrOutput)
+}
+
+// A URL that gets a POST of JSON at one point of a roll. 200 or 204 lets the roll go on. 202, 429 or 503 has it ask again. Any other status stops it.
+type Hook struct {
+	// HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+	Headers map[string]string `pulumi:"headers"`
+	// For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.
+	Timeout *string `pulumi:"timeout"`
+	// An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.
+	Url string `pulumi:"url"`
+	// `beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.
+	When string `pulumi:"when"`
+}
+
+// HookInput is an input type that accepts HookArgs and HookOutput values.
+// You can construct a concrete instance of `HookInput` via:
+//
+//	HookArgs{...}
+type HookInput interface {
+	pulumi.Input
+
+	ToHookOutput() HookOutput
+	ToHookOutputWithContext(context.Context) HookOutput
+}
+
+// A URL that gets a POST of JSON at one point of a roll. 200 or 204 lets the roll go on. 202, 429 or 503 has it ask again. Any other status stops it.
+type HookArgs struct {
+	// HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+	Headers pulumi.StringMapInput `pulumi:"headers"`
+	// For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.
+	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
+	// An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.
+	Url pulumi.StringInput `pulumi:"url"`
+	// `beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.
+	When pulumi.StringInput `pulumi:"when"`
+}
+
+func (HookArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Hook)(nil)).Elem()
+}
+
+func (i HookArgs) ToHookOutput() HookOutput {
+	return i.ToHookOutputWithContext(context.Background())
+}
+
+func (i HookArgs) ToHookOutputWithContext(ctx context.Context) HookOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(HookOutput)
+}
+
+// HookArrayInput is an input type that accepts HookArray and HookArrayOutput values.
+// You can construct a concrete instance of `HookArrayInput` via:
+//
+//	HookArray{ HookArgs{...} }
+type HookArrayInput interface {
+	pulumi.Input
+
+	ToHookArrayOutput() HookArrayOutput
+	ToHookArrayOutputWithContext(context.Context) HookArrayOutput
+}
+
+type HookArray []HookInput
+
+func (HookArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Hook)(nil)).Elem()
+}
+
+func (i HookArray) ToHookArrayOutput() HookArrayOutput {
+	return i.ToHookArrayOutputWithContext(context.Background())
+}
+
+func (i HookArray) ToHookArrayOutputWithContext(ctx context.Context) HookArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(HookArrayOutput)
+}
+
+// A URL that gets a POST of JSON at one point of a roll. 200 or 204 lets the roll go on. 202, 429 or 503 has it ask again. Any other status stops it.
+type HookOutput struct{ *pulumi.OutputState }
+
+func (HookOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Hook)(nil)).Elem()
+}
+
+func (o HookOutput) ToHookOutput() HookOutput {
+	return o
+}
+
+func (o HookOutput) ToHookOutputWithContext(ctx context.Context) HookOutput {
+	return o
+}
+
+// HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+func (o HookOutput) Headers() pulumi.StringMapOutput {
+	return o.ApplyT(func(v Hook) map[string]string { return v.Headers }).(pulumi.StringMapOutput)
+}
+
+// For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.
+func (o HookOutput) Timeout() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Hook) *string { return v.Timeout }).(pulumi.StringPtrOutput)
+}
+
+// An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.
+func (o HookOutput) Url() pulumi.StringOutput {
+	return o.ApplyT(func(v Hook) string { return v.Url }).(pulumi.StringOutput)
+}
+
+// `beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.
+func (o HookOutput) When() pulumi.StringOutput {
+	return o.ApplyT(func(v Hook) string { return v.When }).(pulumi.StringOutput)
+}
+
+type HookArrayOutput struct{ *pulumi.OutputState }
+
+func (HookArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Hook)(nil)).Elem()
+}
+
+func (o HookArrayOutput) ToHookArrayOutput() HookArrayOutput {
+	return o
+}
+
+func (o HookArrayOutput) ToHookArrayOutputWithContext(ctx context.Context) HookArrayOutput {
+	return o
+}
+
+func (o HookArrayOutput) Index(i pulumi.IntInput) HookOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Hook {
+		return vs[0].([]Hook)[vs[1].(int)]
+	}).(HookOutput)
 }
 
 // The bounds on a whole number.
@@ -5913,7 +6068,7 @@ func (o TaintArrayOutput) Index(i pulumi.IntInput) TaintOutput {
 
 // The pace of a roll, and of an in-place update by EKS. Give a count or a percentage.
 type UpdateConfig struct {
-	// How many old nodes drain at once, from 1 to 100. Default: 1.
+	// How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
 	MaxUnavailable *int `pulumi:"maxUnavailable"`
 	// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
 	MaxUnavailablePercentage *int `pulumi:"maxUnavailablePercentage"`
@@ -5934,7 +6089,7 @@ type UpdateConfigInput interface {
 
 // The pace of a roll, and of an in-place update by EKS. Give a count or a percentage.
 type UpdateConfigArgs struct {
-	// How many old nodes drain at once, from 1 to 100. Default: 1.
+	// How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
 	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
 	// What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
 	MaxUnavailablePercentage pulumi.IntPtrInput `pulumi:"maxUnavailablePercentage"`
@@ -6020,7 +6175,7 @@ func (o UpdateConfigOutput) ToUpdateConfigPtrOutputWithContext(ctx context.Conte
 	}).(UpdateConfigPtrOutput)
 }
 
-// How many old nodes drain at once, from 1 to 100. Default: 1.
+// How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
 func (o UpdateConfigOutput) MaxUnavailable() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v UpdateConfig) *int { return v.MaxUnavailable }).(pulumi.IntPtrOutput)
 }
@@ -6059,7 +6214,7 @@ func (o UpdateConfigPtrOutput) Elem() UpdateConfigOutput {
 	}).(UpdateConfigOutput)
 }
 
-// How many old nodes drain at once, from 1 to 100. Default: 1.
+// How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
 func (o UpdateConfigPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *UpdateConfig) *int {
 		if v == nil {
@@ -6462,6 +6617,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*GroupUpdateConfigPtrInput)(nil)).Elem(), GroupUpdateConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GroupWarmPoolInput)(nil)).Elem(), GroupWarmPoolArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GroupWarmPoolPtrInput)(nil)).Elem(), GroupWarmPoolArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*HookInput)(nil)).Elem(), HookArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*HookArrayInput)(nil)).Elem(), HookArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*IntegerRangeInput)(nil)).Elem(), IntegerRangeArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*IntegerRangePtrInput)(nil)).Elem(), IntegerRangeArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LaunchTemplateInput)(nil)).Elem(), LaunchTemplateArgs{})
@@ -6535,6 +6692,8 @@ func init() {
 	pulumi.RegisterOutputType(GroupUpdateConfigPtrOutput{})
 	pulumi.RegisterOutputType(GroupWarmPoolOutput{})
 	pulumi.RegisterOutputType(GroupWarmPoolPtrOutput{})
+	pulumi.RegisterOutputType(HookOutput{})
+	pulumi.RegisterOutputType(HookArrayOutput{})
 	pulumi.RegisterOutputType(IntegerRangeOutput{})
 	pulumi.RegisterOutputType(IntegerRangePtrOutput{})
 	pulumi.RegisterOutputType(LaunchTemplateOutput{})

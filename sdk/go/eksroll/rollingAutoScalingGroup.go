@@ -257,7 +257,7 @@ type rollingAutoScalingGroupArgs struct {
 	TerminationPolicies []string `pulumi:"terminationPolicies"`
 	// What sends traffic to the instances, in the place of `loadBalancers` and `targetGroupArns`. Default: none.
 	TrafficSources []GroupTrafficSource `pulumi:"trafficSources"`
-	// How many old nodes drain at once. Default: one.
+	// How many old nodes drain at once. Default: one at first, and up to a quarter of the nodes as they finish.
 	UpdateConfig *GroupUpdateConfig `pulumi:"updateConfig"`
 	// The subnets that nodes start in. Order does not matter; any other change rolls the group.
 	VpcZoneIdentifiers []string `pulumi:"vpcZoneIdentifiers"`
@@ -359,7 +359,7 @@ type RollingAutoScalingGroupArgs struct {
 	TerminationPolicies pulumi.StringArrayInput
 	// What sends traffic to the instances, in the place of `loadBalancers` and `targetGroupArns`. Default: none.
 	TrafficSources GroupTrafficSourceArrayInput
-	// How many old nodes drain at once. Default: one.
+	// How many old nodes drain at once. Default: one at first, and up to a quarter of the nodes as they finish.
 	UpdateConfig GroupUpdateConfigPtrInput
 	// The subnets that nodes start in. Order does not matter; any other change rolls the group.
 	VpcZoneIdentifiers pulumi.StringArrayInput

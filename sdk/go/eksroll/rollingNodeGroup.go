@@ -75,12 +75,14 @@ type RollingNodeGroup struct {
 	NodeRoleArn pulumi.StringOutput `pulumi:"nodeRoleArn"`
 	// The AWS region of the group.
 	Region pulumi.StringOutput `pulumi:"region"`
-	// The AMI release that the nodes run.
+	// The AMI release of the current group, which is the new one as soon as a roll has begun.
 	ReleaseVersion pulumi.StringOutput `pulumi:"releaseVersion"`
 	// The SSH settings in force.
 	RemoteAccess RemoteAccessPtrOutput `pulumi:"remoteAccess"`
 	// What EKS created for the group.
 	Resources GroupResourcesArrayOutput `pulumi:"resources"`
+	// The AMI release that the pods run on once this update has succeeded. It stays the old one while a roll is deferred, left out of the update, or rolled back. Promote a release by this output.
+	RunningRelease pulumi.StringOutput `pulumi:"runningRelease"`
 	// The group's sizes when Pulumi last read them.
 	ScalingConfig ScalingConfigOutput `pulumi:"scalingConfig"`
 	// The group's EKS status when Pulumi last read it.
@@ -183,7 +185,7 @@ type rollingNodeGroupArgs struct {
 	Tags map[string]string `pulumi:"tags"`
 	// Kubernetes taints for every node. They change in place. Default: none.
 	Taints []Taint `pulumi:"taints"`
-	// How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
+	// How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: a roll begins with one, and goes up to a quarter of the nodes as they finish.
 	UpdateConfig *UpdateConfig `pulumi:"updateConfig"`
 	// The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
 	Version *string `pulumi:"version"`
@@ -243,7 +245,7 @@ type RollingNodeGroupArgs struct {
 	Tags pulumi.StringMapInput
 	// Kubernetes taints for every node. They change in place. Default: none.
 	Taints TaintArrayInput
-	// How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
+	// How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: a roll begins with one, and goes up to a quarter of the nodes as they finish.
 	UpdateConfig UpdateConfigPtrInput
 	// The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
 	Version pulumi.StringPtrInput
@@ -418,7 +420,7 @@ func (o RollingNodeGroupOutput) Region() pulumi.StringOutput {
 	return o.ApplyT(func(v *RollingNodeGroup) pulumi.StringOutput { return v.Region }).(pulumi.StringOutput)
 }
 
-// The AMI release that the nodes run.
+// The AMI release of the current group, which is the new one as soon as a roll has begun.
 func (o RollingNodeGroupOutput) ReleaseVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *RollingNodeGroup) pulumi.StringOutput { return v.ReleaseVersion }).(pulumi.StringOutput)
 }
@@ -431,6 +433,11 @@ func (o RollingNodeGroupOutput) RemoteAccess() RemoteAccessPtrOutput {
 // What EKS created for the group.
 func (o RollingNodeGroupOutput) Resources() GroupResourcesArrayOutput {
 	return o.ApplyT(func(v *RollingNodeGroup) GroupResourcesArrayOutput { return v.Resources }).(GroupResourcesArrayOutput)
+}
+
+// The AMI release that the pods run on once this update has succeeded. It stays the old one while a roll is deferred, left out of the update, or rolled back. Promote a release by this output.
+func (o RollingNodeGroupOutput) RunningRelease() pulumi.StringOutput {
+	return o.ApplyT(func(v *RollingNodeGroup) pulumi.StringOutput { return v.RunningRelease }).(pulumi.StringOutput)
 }
 
 // The group's sizes when Pulumi last read them.

@@ -26,13 +26,17 @@ export interface DrainOptionsArgs {
      */
     evictHeldPods?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+     * Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
      */
     force?: pulumi.Input<boolean | undefined>;
     /**
      * Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
      */
     gates?: pulumi.Input<pulumi.Input<inputs.GateArgs>[] | undefined>;
+    /**
+     * URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
+     */
+    hooks?: pulumi.Input<pulumi.Input<inputs.HookArgs>[] | undefined>;
     /**
      * How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
      */
@@ -42,11 +46,11 @@ export interface DrainOptionsArgs {
      */
     maxExtraNodes?: pulumi.Input<number | undefined>;
     /**
-     * Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+     * Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
      */
     pauseAfter?: pulumi.Input<number | undefined>;
     /**
-     * When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+     * When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
      */
     rollback?: pulumi.Input<boolean | undefined>;
     /**
@@ -74,7 +78,7 @@ export interface DrainOptionsArgs {
      */
     timeout?: pulumi.Input<string | undefined>;
     /**
-     * When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+     * When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
      */
     windows?: pulumi.Input<pulumi.Input<inputs.WindowArgs>[] | undefined>;
 }
@@ -99,6 +103,10 @@ export interface GateArgs {
      * An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
      */
     url?: pulumi.Input<string | undefined>;
+    /**
+     * Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.
+     */
+    wait?: pulumi.Input<boolean | undefined>;
 }
 
 /**
@@ -546,7 +554,7 @@ export interface GroupTrafficSourceArgs {
  */
 export interface GroupUpdateConfigArgs {
     /**
-     * How many old nodes drain at once, from 1 to 100. Default: 1.
+     * How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
      */
     maxUnavailable?: pulumi.Input<number | undefined>;
     /**
@@ -575,6 +583,28 @@ export interface GroupWarmPoolArgs {
      * `Stopped`, `Running` or `Hibernated`: the state that instances wait in. Default: `Stopped`.
      */
     poolState?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A URL that gets a POST of JSON at one point of a roll. 200 or 204 lets the roll go on. 202, 429 or 503 has it ask again. Any other status stops it.
+ */
+export interface HookArgs {
+    /**
+     * HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+     */
+    headers?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.
+     */
+    timeout?: pulumi.Input<string | undefined>;
+    /**
+     * An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.
+     */
+    url: pulumi.Input<string>;
+    /**
+     * `beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.
+     */
+    when: pulumi.Input<string>;
 }
 
 /**
@@ -730,7 +760,7 @@ export interface TaintArgs {
  */
 export interface UpdateConfigArgs {
     /**
-     * How many old nodes drain at once, from 1 to 100. Default: 1.
+     * How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
      */
     maxUnavailable?: pulumi.Input<number | undefined>;
     /**

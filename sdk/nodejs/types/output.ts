@@ -644,7 +644,7 @@ export interface Taint {
  */
 export interface UpdateConfig {
     /**
-     * How many old nodes drain at once, from 1 to 100. Default: 1.
+     * How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
      */
     maxUnavailable?: number;
     /**

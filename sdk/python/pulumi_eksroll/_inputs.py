@@ -63,6 +63,8 @@ __all__ = [
     'GroupUpdateConfigArgsDict',
     'GroupWarmPoolArgs',
     'GroupWarmPoolArgsDict',
+    'HookArgs',
+    'HookArgsDict',
     'IntegerRangeArgs',
     'IntegerRangeArgsDict',
     'LaunchTemplateArgs',
@@ -109,11 +111,15 @@ class DrainOptionsArgsDict(TypedDict):
     """
     force: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+    Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
     """
     gates: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['GateArgsDict']]]]]
     """
     Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+    """
+    hooks: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['HookArgsDict']]]]]
+    """
+    URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
     """
     load_balancer_delay: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -125,11 +131,11 @@ class DrainOptionsArgsDict(TypedDict):
     """
     pause_after: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+    Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
     """
     rollback: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+    When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
     """
     settle: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -157,7 +163,7 @@ class DrainOptionsArgsDict(TypedDict):
     """
     windows: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['WindowArgsDict']]]]]
     """
-    When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+    When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
     """
 
 @pulumi.input_type
@@ -169,6 +175,7 @@ class DrainOptionsArgs:
                  evict_held_pods: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  force: pulumi.Input[Optional[_builtins.bool]] = None,
                  gates: pulumi.Input[Optional[Sequence[pulumi.Input['GateArgs']]]] = None,
+                 hooks: pulumi.Input[Optional[Sequence[pulumi.Input['HookArgs']]]] = None,
                  load_balancer_delay: pulumi.Input[Optional[_builtins.str]] = None,
                  max_extra_nodes: pulumi.Input[Optional[_builtins.int]] = None,
                  pause_after: pulumi.Input[Optional[_builtins.int]] = None,
@@ -187,19 +194,20 @@ class DrainOptionsArgs:
         :param pulumi.Input[_builtins.bool] by_zone: Finish the nodes of one availability zone before those of the next begin. A rollback ignores this. Default: false.
         :param pulumi.Input[_builtins.bool] evict_bare_pods: Evict pods that have no controller. Nothing brings them back. Default: false.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] evict_held_pods: Globs of `namespace/workload`, such as `kube-system/cluster-autoscaler`, whose pods are not waited for, be it for `safe-to-evict: "false"`, `do-not-disrupt` or a Job's end. It also accepts the loss of a DaemonSet, and of the data that a workload or a `namespace/claim` keeps on a node. Budgets still hold. At most 100, of 512 characters each. Default: none.
-        :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+        :param pulumi.Input[_builtins.bool] force: Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
         :param pulumi.Input[Sequence[pulumi.Input['GateArgs']]] gates: Your own health checks, at most 20. No pod moves unless all pass. One that fails stops the roll, and one with no verdict holds it for up to `stallTimeout`. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input['HookArgs']]] hooks: URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
         :param pulumi.Input[_builtins.str] load_balancer_delay: How long a load balancer takes to register a target, and to deregister one, where AWS cannot be asked. If eksroll sees no load balancer, setting it has the roll wait for one that sends to every node. Default: `5m`.
         :param pulumi.Input[_builtins.int] max_extra_nodes: Roll in waves, with at most this many nodes beyond the group's size. With 0, each old node ends before its replacement is launched, and workloads run short within their budgets. A value at or above that size is an ordinary roll. Default: none, which doubles the group for the length of a roll.
-        :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
-        :param pulumi.Input[_builtins.bool] rollback: When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+        :param pulumi.Input[_builtins.int] pause_after: Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+        :param pulumi.Input[_builtins.bool] rollback: When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
         :param pulumi.Input[_builtins.str] settle: How long a replacement pod must stay Ready before it counts. Default: `0s`.
         :param pulumi.Input[_builtins.bool] skip: Never contact the cluster: create the new group, then delete the old one undrained. Default: false.
         :param pulumi.Input[_builtins.str] soak: How long after the last pod has moved the old group is kept, while gates and the moved workloads are watched. Default: `0s`.
         :param pulumi.Input[_builtins.str] stall_timeout: Stop when nothing has advanced for this long, the wait for new nodes included. Default: `15m`.
         :param pulumi.Input[_builtins.bool] surge: Start a Deployment's replacement pod before the old one goes: for every Deployment if true, and for none if false. Default: only where an eviction would leave it no Ready pod, or its budget can never allow one.
         :param pulumi.Input[_builtins.str] timeout: Stop cleanly this long after the run first uses eksroll, to fit a CI job's limit. The next `pulumi up` goes on. Default: none.
-        :param pulumi.Input[Sequence[pulumi.Input['WindowArgs']]] windows: When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+        :param pulumi.Input[Sequence[pulumi.Input['WindowArgs']]] windows: When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
         """
         if abort is not None:
             pulumi.set(__self__, "abort", abort)
@@ -213,6 +221,8 @@ class DrainOptionsArgs:
             pulumi.set(__self__, "force", force)
         if gates is not None:
             pulumi.set(__self__, "gates", gates)
+        if hooks is not None:
+            pulumi.set(__self__, "hooks", hooks)
         if load_balancer_delay is not None:
             pulumi.set(__self__, "load_balancer_delay", load_balancer_delay)
         if max_extra_nodes is not None:
@@ -288,7 +298,7 @@ class DrainOptionsArgs:
     @pulumi.getter
     def force(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Once `stallTimeout` has passed, delete the pods that block instead of stopping. The new group must still be healthy, and the gates must pass. Default: false.
+        Once `stallTimeout` has passed, delete the pods that block instead of stopping. It also lets a roll begin that is sure to be blocked. The new group must still be healthy, and the gates and hooks must pass. Default: false.
         """
         return pulumi.get(self, "force")
 
@@ -307,6 +317,18 @@ class DrainOptionsArgs:
     @gates.setter
     def gates(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['GateArgs']]]]):
         pulumi.set(self, "gates", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def hooks(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['HookArgs']]]]:
+        """
+        URLs to call before and after the roll, and before and after each node, at most 20. The roll waits for each. Default: none.
+        """
+        return pulumi.get(self, "hooks")
+
+    @hooks.setter
+    def hooks(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['HookArgs']]]]):
+        pulumi.set(self, "hooks", value)
 
     @_builtins.property
     @pulumi.getter(name="loadBalancerDelay")
@@ -336,7 +358,7 @@ class DrainOptionsArgs:
     @pulumi.getter(name="pauseAfter")
     def pause_after(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Stop once this many nodes are drained, as a canary. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
+        Stop once this many nodes are drained, as a canary. With 0, stop before the first pod moves. Raise or remove it to go on. A revert does not pause, nor does a group with no node. Default: no pause.
         """
         return pulumi.get(self, "pause_after")
 
@@ -348,7 +370,7 @@ class DrainOptionsArgs:
     @pulumi.getter
     def rollback(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        When a gate fails or the moved pods do not become Ready, move them back to the old nodes, then fail the update. Default: false.
+        When a gate fails, or the moved pods crash or do not become Ready, move them back to the old nodes, then fail the update. With false they stay where they are. Default: true.
         """
         return pulumi.get(self, "rollback")
 
@@ -432,7 +454,7 @@ class DrainOptionsArgs:
     @pulumi.getter
     def windows(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['WindowArgs']]]]:
         """
-        When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks, reverts and teardowns ignore windows. Default: any time.
+        When nodes may be drained, in at most 50 windows. Outside them an update applies its other edits, defers those that need nodes, and succeeds. A roll pauses when its window closes. Soaks, rollbacks and reverts ignore windows. Default: any time.
         """
         return pulumi.get(self, "windows")
 
@@ -461,6 +483,10 @@ class GateArgsDict(TypedDict):
     """
     An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
     """
+    wait: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.
+    """
 
 @pulumi.input_type
 class GateArgs:
@@ -468,7 +494,8 @@ class GateArgs:
                  alarm: pulumi.Input[Optional[_builtins.str]] = None,
                  headers: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  query: pulumi.Input[Optional[_builtins.str]] = None,
-                 url: pulumi.Input[Optional[_builtins.str]] = None):
+                 url: pulumi.Input[Optional[_builtins.str]] = None,
+                 wait: pulumi.Input[Optional[_builtins.bool]] = None):
         """
         One health check: an `alarm`, a `url`, or a `url` with a `query`.
 
@@ -476,6 +503,7 @@ class GateArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
         :param pulumi.Input[_builtins.str] query: A Prometheus instant query, for the server at `url`. It fails when it returns any series. Default: none.
         :param pulumi.Input[_builtins.str] url: An http or https URL, which fails on any status but 2xx; or with `query`, a Prometheus server's base URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path. Default: none.
+        :param pulumi.Input[_builtins.bool] wait: Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.
         """
         if alarm is not None:
             pulumi.set(__self__, "alarm", alarm)
@@ -485,6 +513,8 @@ class GateArgs:
             pulumi.set(__self__, "query", query)
         if url is not None:
             pulumi.set(__self__, "url", url)
+        if wait is not None:
+            pulumi.set(__self__, "wait", wait)
 
     @_builtins.property
     @pulumi.getter
@@ -533,6 +563,18 @@ class GateArgs:
     @url.setter
     def url(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "url", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def wait(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Take a failure as a reason to wait, for up to `stallTimeout`, and not as harm. Use it for a check that fails while a system catches up after a move. Default: false.
+        """
+        return pulumi.get(self, "wait")
+
+    @wait.setter
+    def wait(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "wait", value)
 
 
 class GroupAvailabilityZoneDistributionArgsDict(TypedDict):
@@ -2410,7 +2452,7 @@ class GroupUpdateConfigArgsDict(TypedDict):
     """
     max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    How many old nodes drain at once, from 1 to 100. Default: 1.
+    How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
     """
     max_unavailable_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -2425,7 +2467,7 @@ class GroupUpdateConfigArgs:
         """
         The pace of a roll. Give a count or a percentage.
 
-        :param pulumi.Input[_builtins.int] max_unavailable: How many old nodes drain at once, from 1 to 100. Default: 1.
+        :param pulumi.Input[_builtins.int] max_unavailable: How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
         :param pulumi.Input[_builtins.int] max_unavailable_percentage: What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
         """
         if max_unavailable is not None:
@@ -2437,7 +2479,7 @@ class GroupUpdateConfigArgs:
     @pulumi.getter(name="maxUnavailable")
     def max_unavailable(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        How many old nodes drain at once, from 1 to 100. Default: 1.
+        How many old nodes drain at once, from 1 to 100. Default: one at first, and up to a quarter of the nodes as they finish.
         """
         return pulumi.get(self, "max_unavailable")
 
@@ -2550,6 +2592,98 @@ class GroupWarmPoolArgs:
     @pool_state.setter
     def pool_state(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "pool_state", value)
+
+
+class HookArgsDict(TypedDict):
+    """
+    A URL that gets a POST of JSON at one point of a roll. 200 or 204 lets the roll go on. 202, 429 or 503 has it ask again. Any other status stops it.
+    """
+    url: pulumi.Input[_builtins.str]
+    """
+    An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.
+    """
+    when: pulumi.Input[_builtins.str]
+    """
+    `beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.
+    """
+    headers: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+    """
+    timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.
+    """
+
+@pulumi.input_type
+class HookArgs:
+    def __init__(__self__, *,
+                 url: pulumi.Input[_builtins.str],
+                 when: pulumi.Input[_builtins.str],
+                 headers: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 timeout: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A URL that gets a POST of JSON at one point of a roll. 200 or 204 lets the roll go on. 202, 429 or 503 has it ask again. Any other status stops it.
+
+        :param pulumi.Input[_builtins.str] url: An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.
+        :param pulumi.Input[_builtins.str] when: `beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+        :param pulumi.Input[_builtins.str] timeout: For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.
+        """
+        pulumi.set(__self__, "url", url)
+        pulumi.set(__self__, "when", when)
+        if headers is not None:
+            pulumi.set(__self__, "headers", headers)
+        if timeout is not None:
+            pulumi.set(__self__, "timeout", timeout)
+
+    @_builtins.property
+    @pulumi.getter
+    def url(self) -> pulumi.Input[_builtins.str]:
+        """
+        An http or https URL. One that starts with `/` goes to the cluster's API, which reaches a Service through its proxy path.
+        """
+        return pulumi.get(self, "url")
+
+    @url.setter
+    def url(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "url", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def when(self) -> pulumi.Input[_builtins.str]:
+        """
+        `beforeRoll`, `beforeNode`, `afterNode` or `afterRoll`.
+        """
+        return pulumi.get(self, "when")
+
+    @when.setter
+    def when(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "when", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def headers(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        HTTP headers for `url`. They are always secret, and never follow a redirect to another host. Default: none.
+        """
+        return pulumi.get(self, "headers")
+
+    @headers.setter
+    def headers(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "headers", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        For how long the hook may have the roll ask again, for the roll or for one node. Default: `1h`.
+        """
+        return pulumi.get(self, "timeout")
+
+    @timeout.setter
+    def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "timeout", value)
 
 
 class IntegerRangeArgsDict(TypedDict):
@@ -3160,7 +3294,7 @@ class UpdateConfigArgsDict(TypedDict):
     """
     max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    How many old nodes drain at once, from 1 to 100. Default: 1.
+    How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
     """
     max_unavailable_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -3180,7 +3314,7 @@ class UpdateConfigArgs:
         """
         The pace of a roll, and of an in-place update by EKS. Give a count or a percentage.
 
-        :param pulumi.Input[_builtins.int] max_unavailable: How many old nodes drain at once, from 1 to 100. Default: 1.
+        :param pulumi.Input[_builtins.int] max_unavailable: How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
         :param pulumi.Input[_builtins.int] max_unavailable_percentage: What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
         :param pulumi.Input[_builtins.str] update_strategy: `DEFAULT` or `MINIMAL`, for in-place updates only. Needs version 7 of the AWS provider. Default: `DEFAULT`.
         """
@@ -3195,7 +3329,7 @@ class UpdateConfigArgs:
     @pulumi.getter(name="maxUnavailable")
     def max_unavailable(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        How many old nodes drain at once, from 1 to 100. Default: 1.
+        How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
         """
         return pulumi.get(self, "max_unavailable")
 

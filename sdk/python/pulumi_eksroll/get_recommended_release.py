@@ -60,6 +60,7 @@ class AwaitableGetRecommendedReleaseResult(GetRecommendedReleaseResult):
 
 def get_recommended_release(ami_type: Optional[_builtins.str] = None,
                             as_of: Optional[_builtins.str] = None,
+                            exclude: Optional[Sequence[_builtins.str]] = None,
                             external_id: Optional[_builtins.str] = None,
                             kubernetes_version: Optional[_builtins.str] = None,
                             min_age: Optional[_builtins.str] = None,
@@ -68,10 +69,11 @@ def get_recommended_release(ami_type: Optional[_builtins.str] = None,
                             role_arn: Optional[_builtins.str] = None,
                             opts: Optional[pulumi.InvokeOptions] = None) -> AwaitableGetRecommendedReleaseResult:
     """
-    The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+    The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge`, `asOf` or `exclude`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
 
     :param _builtins.str ami_type: The group's `amiType`, such as `AL2023_x86_64_STANDARD`.
     :param _builtins.str as_of: Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
+    :param Sequence[_builtins.str] exclude: Releases to pass over, such as one that was rolled back. Write each as `releaseVersion` gives it. Default: none.
     :param _builtins.str external_id: The external id that the role asks for. Default: none.
     :param _builtins.str kubernetes_version: The cluster's version, such as `1.32`.
     :param _builtins.str min_age: Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
@@ -82,6 +84,7 @@ def get_recommended_release(ami_type: Optional[_builtins.str] = None,
     __args__ = dict()
     __args__['amiType'] = ami_type
     __args__['asOf'] = as_of
+    __args__['exclude'] = exclude
     __args__['externalId'] = external_id
     __args__['kubernetesVersion'] = kubernetes_version
     __args__['minAge'] = min_age
@@ -96,6 +99,7 @@ def get_recommended_release(ami_type: Optional[_builtins.str] = None,
         release_version=pulumi.get(__ret__, 'release_version'))
 def get_recommended_release_output(ami_type: pulumi.Input[Optional[_builtins.str]] = None,
                                    as_of: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
+                                   exclude: pulumi.Input[Optional[Optional[Sequence[_builtins.str]]]] = None,
                                    external_id: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                                    min_age: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
@@ -104,10 +108,11 @@ def get_recommended_release_output(ami_type: pulumi.Input[Optional[_builtins.str
                                    role_arn: pulumi.Input[Optional[Optional[_builtins.str]]] = None,
                                    opts: Optional[Union[pulumi.InvokeOptions, pulumi.InvokeOutputOptions]] = None) -> pulumi.Output[GetRecommendedReleaseResult]:
     """
-    The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge` or `asOf`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
+    The AMI release that AWS recommends today, from its public SSM parameters, or an earlier one by `minAge`, `asOf` or `exclude`. Pass the result as `releaseVersion`, and each new release rolls the group. Pulumi shows a function neither the AWS provider nor its settings, so the identity comes from the arguments, or else from the environment.
 
     :param _builtins.str ami_type: The group's `amiType`, such as `AL2023_x86_64_STANDARD`.
     :param _builtins.str as_of: Take the newest release that was published by the end of this day in UTC, such as `2025-06-30`, or by this RFC 3339 time. A past date holds the result still through a paused roll, unless AWS withdraws that release. With `minAge`, both must hold. Default: none.
+    :param Sequence[_builtins.str] exclude: Releases to pass over, such as one that was rolled back. Write each as `releaseVersion` gives it. Default: none.
     :param _builtins.str external_id: The external id that the role asks for. Default: none.
     :param _builtins.str kubernetes_version: The cluster's version, such as `1.32`.
     :param _builtins.str min_age: Take the newest release that has been out this long, such as `7d` or `36h`. The result still changes whenever a release comes of age. Default: none.
@@ -118,6 +123,7 @@ def get_recommended_release_output(ami_type: pulumi.Input[Optional[_builtins.str
     __args__ = dict()
     __args__['amiType'] = ami_type
     __args__['asOf'] = as_of
+    __args__['exclude'] = exclude
     __args__['externalId'] = external_id
     __args__['kubernetesVersion'] = kubernetes_version
     __args__['minAge'] = min_age

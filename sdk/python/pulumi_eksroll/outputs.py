@@ -2281,7 +2281,7 @@ class UpdateConfig(dict):
         """
         The pace of a roll, and of an in-place update by EKS. Give a count or a percentage.
 
-        :param _builtins.int max_unavailable: How many old nodes drain at once, from 1 to 100. Default: 1.
+        :param _builtins.int max_unavailable: How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
         :param _builtins.int max_unavailable_percentage: What percentage of the old nodes drains at once: rounded down, and at least one node. Default: none.
         :param _builtins.str update_strategy: `DEFAULT` or `MINIMAL`, for in-place updates only. Needs version 7 of the AWS provider. Default: `DEFAULT`.
         """
@@ -2296,7 +2296,7 @@ class UpdateConfig(dict):
     @pulumi.getter(name="maxUnavailable")
     def max_unavailable(self) -> Optional[_builtins.int]:
         """
-        How many old nodes drain at once, from 1 to 100. Default: 1.
+        How many old nodes drain at once, from 1 to 100. Default: in a roll, one at first and up to a quarter of the nodes; in an update by EKS, 1.
         """
         return pulumi.get(self, "max_unavailable")
 

@@ -117,7 +117,7 @@ class RollingAutoScalingGroupArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] target_group_arns: The target groups that send traffic to the instances. A roll waits until the new ones are healthy there. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] termination_policies: How a scale-in chooses its instances, the first rule first. Default: `Default`.
         :param pulumi.Input[Sequence[pulumi.Input['GroupTrafficSourceArgs']]] traffic_sources: What sends traffic to the instances, in the place of `loadBalancers` and `targetGroupArns`. Default: none.
-        :param pulumi.Input['GroupUpdateConfigArgs'] update_config: How many old nodes drain at once. Default: one.
+        :param pulumi.Input['GroupUpdateConfigArgs'] update_config: How many old nodes drain at once. Default: one at first, and up to a quarter of the nodes as they finish.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] vpc_zone_identifiers: The subnets that nodes start in. Order does not matter; any other change rolls the group.
         :param pulumi.Input[_builtins.str] wait_for_capacity_timeout: How long the AWS provider waits for instances to be in service, or `0` for no wait. The wait for nodes is `drain.stallTimeout`. Default: `10m`.
         :param pulumi.Input[_builtins.int] wait_for_elb_capacity: How many instances must be healthy in the load balancers after a creation or a change of size. Default: none.
@@ -751,7 +751,7 @@ class RollingAutoScalingGroupArgs:
     @pulumi.getter(name="updateConfig")
     def update_config(self) -> pulumi.Input[Optional['GroupUpdateConfigArgs']]:
         """
-        How many old nodes drain at once. Default: one.
+        How many old nodes drain at once. Default: one at first, and up to a quarter of the nodes as they finish.
         """
         return pulumi.get(self, "update_config")
 
@@ -930,7 +930,7 @@ class RollingAutoScalingGroup(pulumi.ComponentResource):
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] target_group_arns: The target groups that send traffic to the instances. A roll waits until the new ones are healthy there. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] termination_policies: How a scale-in chooses its instances, the first rule first. Default: `Default`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['GroupTrafficSourceArgs', 'GroupTrafficSourceArgsDict', 'outputs.GroupTrafficSource']]]] traffic_sources: What sends traffic to the instances, in the place of `loadBalancers` and `targetGroupArns`. Default: none.
-        :param pulumi.Input[Union['GroupUpdateConfigArgs', 'GroupUpdateConfigArgsDict']] update_config: How many old nodes drain at once. Default: one.
+        :param pulumi.Input[Union['GroupUpdateConfigArgs', 'GroupUpdateConfigArgsDict']] update_config: How many old nodes drain at once. Default: one at first, and up to a quarter of the nodes as they finish.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] vpc_zone_identifiers: The subnets that nodes start in. Order does not matter; any other change rolls the group.
         :param pulumi.Input[_builtins.str] wait_for_capacity_timeout: How long the AWS provider waits for instances to be in service, or `0` for no wait. The wait for nodes is `drain.stallTimeout`. Default: `10m`.
         :param pulumi.Input[_builtins.int] wait_for_elb_capacity: How many instances must be healthy in the load balancers after a creation or a change of size. Default: none.

@@ -77,7 +77,7 @@ class RollingNodeGroupArgs:
         :param pulumi.Input[_builtins.str] rotation: Any change of this string rolls the group: a month, say, for regular patching. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: AWS tags for the node group itself; EKS does not pass them on to instances. They change in place. Keys under `eksroll.io/` are reserved. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input['TaintArgs']]] taints: Kubernetes taints for every node. They change in place. Default: none.
-        :param pulumi.Input['UpdateConfigArgs'] update_config: How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
+        :param pulumi.Input['UpdateConfigArgs'] update_config: How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: a roll begins with one, and goes up to a quarter of the nodes as they finish.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
         :param pulumi.Input['WarmPoolConfigArgs'] warm_pool_config: A pool of instances prepared ahead of a scale-out. Needs a recent version 7 of the AWS provider. Default: none.
         """
@@ -438,7 +438,7 @@ class RollingNodeGroupArgs:
     @pulumi.getter(name="updateConfig")
     def update_config(self) -> pulumi.Input[Optional['UpdateConfigArgs']]:
         """
-        How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
+        How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: a roll begins with one, and goes up to a quarter of the nodes as they finish.
         """
         return pulumi.get(self, "update_config")
 
@@ -552,7 +552,7 @@ class RollingNodeGroup(pulumi.ComponentResource):
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: The subnets that nodes start in. Order does not matter; any other change rolls the group.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: AWS tags for the node group itself; EKS does not pass them on to instances. They change in place. Keys under `eksroll.io/` are reserved. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[Union['TaintArgs', 'TaintArgsDict', 'outputs.Taint']]]] taints: Kubernetes taints for every node. They change in place. Default: none.
-        :param pulumi.Input[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']] update_config: How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: one.
+        :param pulumi.Input[Union['UpdateConfigArgs', 'UpdateConfigArgsDict', 'outputs.UpdateConfig']] update_config: How many old nodes drain at once, in a roll and in an in-place update by EKS. Default: a roll begins with one, and goes up to a quarter of the nodes as they finish.
         :param pulumi.Input[_builtins.str] version: The Kubernetes version of the nodes. A change rolls the group, unless `rollOnVersionChange` is false. Default: the cluster's version when the group is created.
         :param pulumi.Input[Union['WarmPoolConfigArgs', 'WarmPoolConfigArgsDict', 'outputs.WarmPoolConfig']] warm_pool_config: A pool of instances prepared ahead of a scale-out. Needs a recent version 7 of the AWS provider. Default: none.
         """
@@ -675,6 +675,7 @@ class RollingNodeGroup(pulumi.ComponentResource):
             __props__.__dict__["auto_scaling_group_name"] = None
             __props__.__dict__["node_group_id"] = None
             __props__.__dict__["resources"] = None
+            __props__.__dict__["running_release"] = None
             __props__.__dict__["status"] = None
             __props__.__dict__["tags_all"] = None
         super(RollingNodeGroup, __self__).__init__(
@@ -816,7 +817,7 @@ class RollingNodeGroup(pulumi.ComponentResource):
     @pulumi.getter(name="releaseVersion")
     def release_version(self) -> pulumi.Output[_builtins.str]:
         """
-        The AMI release that the nodes run.
+        The AMI release of the current group, which is the new one as soon as a roll has begun.
         """
         return pulumi.get(self, "release_version")
 
@@ -835,6 +836,14 @@ class RollingNodeGroup(pulumi.ComponentResource):
         What EKS created for the group.
         """
         return pulumi.get(self, "resources")
+
+    @_builtins.property
+    @pulumi.getter(name="runningRelease")
+    def running_release(self) -> pulumi.Output[_builtins.str]:
+        """
+        The AMI release that the pods run on once this update has succeeded. It stays the old one while a roll is deferred, left out of the update, or rolled back. Promote a release by this output.
+        """
+        return pulumi.get(self, "running_release")
 
     @_builtins.property
     @pulumi.getter(name="scalingConfig")
