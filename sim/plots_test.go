@@ -50,6 +50,8 @@ func TestPlots(t *testing.T) {
 		{"a destroy knows a self-managed group that lacks the cluster's tag", 7737, "chain,self-managed,pinned,destroy"},
 		{"so does one that is interrupted", 8890,
 			"many-nodes,canary,tolerates-cordon,helpers,host-data,lb-local-single,shrink,max-and-back,ctrl-c,abort-request"},
+		{"no roll moves a pod past the hooks of another", 2191, "hooks,lb-host-port,roll,max-and-back,remove,window"},
+		{"a size that was lowered in waves outlasts keep-old", 819, "two-groups,waves,full-budget,roll,shrink,keep-old,ctrl-c,window"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -66,7 +66,7 @@ func countOf(verdicts map[string]string, wanted string) (n int) {
 	return n
 }
 
-const trialSteps, trialChecks = 8, 13
+const trialSteps, trialChecks = 8, 17
 
 func TestTheTrialAsksFirstAndHoldsInTheLab(t *testing.T) {
 	s := beforeATrial(t)
@@ -94,6 +94,7 @@ func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
 		s.EKS.Scale(g.Name, g.Scaling.Desired)
 		s.AwaitReady("web", 3)
 	}
+	untagNewest := func() { s.EKS.Untag(s.newest().Name, "eksroll-trial") }
 	var heals []func()
 	breakWith := func(heal ...func()) { heals = heal }
 	refuse := func(path string) func() {
@@ -108,9 +109,10 @@ func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
 	}
 	after := map[string]func(){
 		"adopt":  func() { replaceInstances(); s.EKS.Untag(oldest().Name, "eksroll-trial") },
-		"canary": func() { replaceInstances(); s.EKS.Scale(s.newest().Name, 3) },
-		"abort":  func() { s.EKS.Untag(oldest().Name, "k8s.io/cluster-autoscaler/enabled") },
-		"shrink": replaceInstances,
+		"canary": func() { replaceInstances(); s.EKS.Scale(s.newest().Name, 3); untagNewest() },
+		"waves":  untagNewest,
+		"abort":  func() { s.EKS.Untag(oldest().Name, "k8s.io/cluster-autoscaler/enabled"); untagNewest() },
+		"shrink": func() { replaceInstances(); untagNewest() },
 	}
 
 	verdicts, err := s.trial(t.Context(), lab.ClusterName, func(step string, done bool) {

@@ -1,8 +1,10 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,7 +41,7 @@ func (w *world) steps() []step {
 	}
 	return []step{
 		{"create", "A plain group comes up, and runs the workload", w.create, []check{
-			{"Each node has EKS's group label, and names its instance", w.nodesAreKnown},
+			{"Each node has EKS's group label and the one that load balancers heed, and names its instance", w.nodesAreKnown},
 		}},
 		{"adopt", "The component takes the group over", func(ctx context.Context) error { w.rolling = true; return w.up(ctx, nil) }, []check{
 			{"EKS accepts eksroll's token, and RBAC allows a drain", func(context.Context, []group) error {
@@ -59,11 +61,13 @@ func (w *world) steps() []step {
 				return expect(!now[0].discoverable, "It has the tag %s.", discoveryTag)
 			}},
 			{"kubectl shows the roll's Events", w.eventsAreShown},
+			{"After a refresh, Pulumi would leave the roll's tags alone", w.tagsAreIgnored},
 		}},
 		{"abort", "An abort takes the pods back", w.upUntil("rolled back", properties{"drain": properties{"abort": true}}), []check{
 			{"The old group loses the taint, keeps its nodes, and is found by the autoscaler again", func(ctx context.Context, now []group) error {
 				return errors.Join(expect(!now[0].tainted && now[0].discoverable, "Tainted: %t. Found by the autoscaler: %t.", now[0].tainted, now[0].discoverable), keepsNodes(ctx, now))
 			}},
+			{"After a refresh, Pulumi would leave the rollback's tags alone", w.tagsAreIgnored},
 		}},
 		{"roll", "A second try ends, and the old group is deleted", func(ctx context.Context) error { return w.up(ctx, properties{"drain": properties{}}) }, nil},
 		{"waves", "A roll in waves ends", func(ctx context.Context) error {
@@ -75,12 +79,14 @@ func (w *world) steps() []step {
 			{"EKS reports the program's sizes, and no process stays suspended", func(_ context.Context, now []group) error {
 				return expect(now[0].sizes == [3]int32{nodes, nodes, 2 * nodes} && now[0].suspended == 0, "The sizes are %v, with %d processes suspended.", now[0].sizes, now[0].suspended)
 			}},
+			{"After a refresh, the preview is clean", previewIsClean},
 		}},
 		{"shrink", "A lower size drains a node", func(ctx context.Context) error { return w.up(ctx, properties{"scalingConfig": sizes(1)}) }, []check{
 			{"AWS ends that instance, and no other", func(_ context.Context, now []group) error {
 				left := now[0].running
 				return expect(len(left) == 1 && slices.Contains(w.before[0].instances, left[0]), "The group has %d instances, or a new one.", len(left))
 			}},
+			{"After a refresh, the preview is clean", previewIsClean},
 			{"The workload has never been below its budget", func(context.Context, []group) error {
 				return expect(!w.belowBudget.Load(), "It had fewer than %d of %d pods Ready.", replicas-1, replicas)
 			}},
@@ -89,7 +95,7 @@ func (w *world) steps() []step {
 	}
 }
 
-// upUntil is an update that is meant to fail with a text.
+// upUntil is an update that is meant to fail with a text. It leaves tags that Pulumi has yet to see.
 func (w *world) upUntil(text string, edits properties) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if err := w.up(ctx, edits); err == nil || !strings.Contains(w.output, text) {
@@ -99,8 +105,18 @@ func (w *world) upUntil(text string, edits properties) func(context.Context) err
 	}
 }
 
+// tagsAreIgnored looks for an update of the group itself. That of the Drain is due in mid-roll.
+func (w *world) tagsAreIgnored(ctx context.Context, _ []group) error {
+	if err := cmp.Or(w.pulumi(ctx, "refresh", "--yes"), w.pulumi(ctx, "preview")); err != nil {
+		return err
+	}
+	return expect(!regexp.MustCompile(`aws:eks:NodeGroup.*diff:.*tags`).MatchString(w.output), "The preview shows a change of the group's tags.")
+}
+
 func (w *world) nodesAreKnown(ctx context.Context, now []group) error {
-	list, err := w.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: "eks.amazonaws.com/nodegroup=" + now[0].name})
+	list, err := w.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{
+		LabelSelector: "eks.amazonaws.com/nodegroup=" + now[0].name + "," + corev1.LabelNodeExcludeBalancers,
+	})
 	if err != nil {
 		return err
 	}

@@ -62,6 +62,13 @@ func (o Options) hasNodeHook() bool {
 	return slices.ContainsFunc(o.Hooks, func(h gate.Hook) bool { return h.When == gate.BeforeNode || h.When == gate.AfterNode })
 }
 
+func (r Roll) hookedGroups() []string {
+	if !r.hasNodeHook() {
+		return nil
+	}
+	return r.OldNames()
+}
+
 // mayClose reports whether the old nodes may be cordoned. A rescue needs the cordon, and only with that can a teardown
 // tell a destroy, which may have taken the hook's server first. So those two call beforeRoll before their first move.
 func (d *decision) mayClose() bool {
@@ -70,6 +77,9 @@ func (d *decision) mayClose() bool {
 
 // hooksLetGo reports whether a pod may begin to move.
 func (d *decision) hooksLetGo(p *snapshot.Pod) bool {
+	if n := p.Node; n.Leaving && !d.roll.retires(n) && d.memory.hooked[n.Group] {
+		return d.hasBegunToMove(p) // only its own roll can call them
+	}
 	return len(d.roll.Hooks) == 0 || d.hasBegunToMove(p) || d.needsRescue(p) || d.hooksOpen(p.Node)
 }
 

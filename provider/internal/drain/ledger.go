@@ -28,6 +28,8 @@ type Ledger struct {
 	// Hold is the one that was last seen, which outlasts its node.
 	Hold Request `json:"hold,omitzero"`
 	Ramp Ramp    `json:"ramp,omitzero"`
+	// Hooked names the old groups, if a hook is to be called before a pod leaves one of their nodes.
+	Hooked []string `json:"hooked,omitempty"`
 	// Stall is the Standstill of the last run that stalled.
 	Stall string `json:"stall,omitempty"`
 
@@ -80,6 +82,10 @@ func (l *Ledger) begin(v *view) {
 		if !snapshot.HasTaint(n.Object, snapshot.WaitingTaint) {
 			l.raise(n.Best)
 		}
+	}
+	if hooked := v.roll.hookedGroups(); !slices.Equal(hooked, l.Hooked) {
+		l.Hooked = hooked
+		l.Version++
 	}
 	if course := v.roll.Course; course.Shrinks && !reflect.DeepEqual(course, l.Course) {
 		l.Course = course
@@ -190,7 +196,7 @@ func (l *Ledger) Page(workloads []snapshot.Workload) *Ledger {
 func (l *Ledger) Head(workloads []snapshot.Workload) *Ledger {
 	head := l.Page(workloads)
 	head.Soak, head.Zone, head.Course, head.Hold = l.Soak, l.Zone, l.Course, l.Hold
-	head.DaemonSets, head.Ramp, head.Stall = l.DaemonSets, l.Ramp, l.Stall
+	head.DaemonSets, head.Ramp, head.Hooked, head.Stall = l.DaemonSets, l.Ramp, l.Hooked, l.Stall
 	return head
 }
 

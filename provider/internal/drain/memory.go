@@ -82,6 +82,8 @@ type Memory struct {
 	covered map[types.UID]map[snapshot.Workload]bool
 	// injectors holds a moved pod of each workload that serves a mutating webhook.
 	injectors map[snapshot.Workload]*snapshot.Pod
+	// hooked holds each group that a ledger's Hooked has named.
+	hooked map[string]bool
 	// strayTries counts the pods of each workload that straysAreBack has asked to go.
 	strayTries map[snapshot.Workload]int
 }
@@ -127,7 +129,7 @@ func NewMemory() *Memory {
 		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, strayTries: map[snapshot.Workload]int{},
 		lastMove: map[snapshot.Workload]int{}, tolerant: map[snapshot.Workload]bool{}, faults: map[snapshot.Workload]snapshot.Faults{},
 		residents: map[string]map[snapshot.Workload]bool{}, emptiedAt: map[string]time.Time{},
-		surgeRefusals: map[snapshot.Workload]string{}, lapsedSurges: map[types.UID]int{},
+		surgeRefusals: map[snapshot.Workload]string{}, lapsedSurges: map[types.UID]int{}, hooked: map[string]bool{},
 	}
 }
 
@@ -152,6 +154,7 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 		}
 	}
 	d.roll.Ledger.begin(d.view)
+	m.learnHooks(d.roll.Ledger)
 	raise(d.roll.Ledger.Best)
 	for _, n := range d.old {
 		if m.residents[n.Group] == nil {
@@ -181,6 +184,13 @@ func (m *Memory) Learn(other *Ledger) {
 		m.best[w] = max(m.best[w], best)
 	}
 	m.learnCrashes(other.Faults)
+	m.learnHooks(other)
+}
+
+func (m *Memory) learnHooks(l *Ledger) {
+	for _, group := range l.Hooked {
+		m.hooked[group] = true
+	}
 }
 
 // learnCrashes takes in which workloads were crashing already. A pod that another roll has just made has yet to show that.
@@ -197,7 +207,7 @@ func (m *Memory) End() {
 	m.drains--
 	if m.drains == 0 {
 		next := NewMemory()
-		next.moves, next.marks, next.spending = m.moves, m.marks, m.spending
+		next.moves, next.marks, next.spending, next.hooked = m.moves, m.marks, m.spending, m.hooked
 		next.learnCrashes(m.faults)
 		for w := range m.firstMove {
 			m.movedEarlier[w] = m.best[w]

@@ -68,7 +68,11 @@ func (d decision) withResizeCutShort() Prior {
 // wasResized reports whether a later generation may have been made for other sizes than the live group has.
 func (d decision) wasResized(later cloud.Group) bool {
 	_, declared, _ := d.sizes()
-	return lineage.BirthOf(later).Lowered || declared.IsNumber() && value.Number(declared) > d.live.Desired
+	birth := lineage.BirthOf(later)
+	if w := birth.Waves; w != nil && declared.IsNumber() && (w.Size < w.Before || w.Declared != value.Number(declared)) {
+		return true
+	}
+	return birth.Lowered || declared.IsNumber() && value.Number(declared) > d.live.Desired
 }
 
 // resizeToNote is the declared size, if the AWS provider is to resize the group, and the journal has room to say so.
