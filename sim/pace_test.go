@@ -128,40 +128,50 @@ func TestAGapIsGivenItsCause(t *testing.T) {
 
 var forecasts = flag.Uint64("forecasts", 60, "how many rolls to hold against their previews")
 
-// Each seed's cluster and settings roll one group, with nothing in the way. Jobs are left out, as the forecast says.
+// rollUnhindered rolls one group with a seed's cluster and settings, as soon as its pods run and with nothing in the way.
+// Jobs and hooks are left out, as the forecast says.
+func rollUnhindered(t *testing.T, plot Plot, ended func(least, most, took int)) {
+	used := filter(features(), func(f feature) bool {
+		leftOut := slices.Contains([]string{"two-groups", "chain", "second-stack", "jobs", "hooks"}, f.name)
+		return plot.has(f.name) && !f.stops && f.edit == nil && f.befall == nil && !leftOut
+	})
+	plot.Features = nil
+	for _, f := range used {
+		plot.Features = append(plot.Features, f.name)
+	}
+	play(t, plot.Seed, func(t *testing.T, w *World) {
+		s := &story{World: w, Plot: plot, t: t, features: used}
+		s.setUp()
+		for _, wl := range filter(slices.Concat(s.deployed, s.addOns), s.mayLackRoom) {
+			s.Delete(wl)
+		}
+		s.workers.Image = 2
+		reportOf := scene{World: w, t: t}.reportsToCI()
+		run := s.stack.Start("up")
+		require.NoError(t, run.Wait().Err, "%v\n%s", plot, retell(w.timeline, 5*detailsTold))
+		f := reportOf("workers").Forecast
+		ended(f.LeastSeconds, f.MostSeconds, int(run.lastWord.Sub(run.firstCordon).Seconds()))
+	})
+}
+
 func TestNineRollsInTenEndWithinTheirForecast(t *testing.T) {
 	var within uint64
 	for i := range *forecasts {
-		seed := *firstSeed + i
-		plot := PlotOf(seed)
-		used := filter(features(), func(f feature) bool {
-			leftOut := slices.Contains([]string{"two-groups", "chain", "second-stack", "jobs"}, f.name)
-			return plot.has(f.name) && !f.stops && f.edit == nil && f.befall == nil && !leftOut
-		})
-		plot.Features = nil
-		for _, f := range used {
-			plot.Features = append(plot.Features, f.name)
-		}
-		play(t, seed, func(t *testing.T, w *World) {
-			s := &story{World: w, Plot: plot, t: t, features: used}
-			s.setUp()
-			for _, wl := range filter(slices.Concat(s.deployed, s.addOns), s.mayLackRoom) {
-				s.Delete(wl)
-			}
-			s.workers.Image = 2
-			reportOf := scene{World: w, t: t}.reportsToCI()
-			run := s.stack.Start("up")
-			run.Wait().Succeeds(t)
-
-			f, took := reportOf("workers").Forecast, int(run.lastWord.Sub(run.firstCordon).Seconds())
-			require.LessOrEqual(t, f.MostSeconds, 2*f.LeastSeconds)
-			if f.LeastSeconds <= took && took <= f.MostSeconds {
+		rollUnhindered(t, PlotOf(*firstSeed+i), func(least, most, took int) {
+			require.LessOrEqual(t, most, 2*least)
+			if least <= took && took <= most {
 				within++
 			} else {
-				t.Logf("seed %d took %d s, against %d to %d: %v", seed, took, f.LeastSeconds, f.MostSeconds, plot.Features)
+				t.Logf("seed %d took %d s, against %d to %d", *firstSeed+i, took, least, most)
 			}
 		})
 	}
 	t.Logf("%d of %d", within, *forecasts)
 	require.GreaterOrEqual(t, 10*within, 9**forecasts)
+}
+
+// A node that is no target yet leaves at once. If another then left on the strength of a surge's replacement, the surged pod never could.
+func TestASurgeEndsThoughItsLoadBalancerIsNew(t *testing.T) {
+	plot := Plot{Seed: 161, Features: []string{"pace", "no-rollback", "surge", "lb-local", "lb-host-port", "nlb", "refresh"}}
+	rollUnhindered(t, plot, func(_, _, took int) { require.Less(t, took, 30*60) })
 }

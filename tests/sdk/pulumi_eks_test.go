@@ -63,7 +63,7 @@ func TestTheMoveFromASelfManagedGroup(t *testing.T) {
 			p, l := typeScriptProgram(t, "fromEksSelfManaged"), labWithInstalledPlugin(t, lab.Options{AWSv7: true})
 			l.LaunchTemplate()
 			take := func(step string) string {
-				return p.say(t, l, stage{"from": from, "step": step, "templateName": l.Cluster.Name + "-nodes"})
+				return p.say(t, l, stage{"from": from, "step": step, "templateName": l.Name + "-nodes"})
 			}
 			children := func() []corev1.ConfigMap {
 				list, err := l.Kube.CoreV1().ConfigMaps("default").List(t.Context(), metav1.ListOptions{LabelSelector: "stand-in"})

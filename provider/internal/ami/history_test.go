@@ -158,7 +158,7 @@ func TestPublishedByWithNothingToOffer(t *testing.T) {
 
 	c.images = nil
 	_, err := PublishedBy(t.Context(), c, amiType, "1.32", june(30), june(30))
-	assert.ErrorContains(t, err, "every image is deprecated or gone")
+	assert.ErrorContains(t, err, "every image is deprecated, gone or excluded")
 
 	c.parameters = c.parameters[1:]
 	_, err = PublishedBy(t.Context(), c, amiType, "1.32", june(30), june(30))

@@ -23,7 +23,7 @@ func TestAStopSaysWhatWhoAndWhatNext(t *testing.T) {
 		"  shop/train-0 and 2 more: no node that stays has 6 cpu free (most: 4)\n"+
 		"  shop/db-0 on old-0: PodDisruptionBudget shop/db allows no disruption (needs 1 healthy, has 1)\n"+
 		"  See [fits-nowhere], [disruption-budget] in eksroll's docs/runbook.md\n"+
-		"Both groups are still running. Fix the above and run `pulumi up` to go on, or revert the change to roll back.\n"+
+		"Both groups are still running. Fix the above and run `pulumi up` to go on.\n"+
 		"If this program declares the budget, relax it rather than remove it: Pulumi deletes it only after the drain.")
 	assert.Equal(t, "0 of 2 nodes drained, 4 pods to move; waiting for shop/train-0 and 2 more: no node that stays has 6 cpu free (most: 4)", plan.Line())
 }

@@ -107,9 +107,9 @@ func TestASecretGateIsNamedByItsIndexAlone(t *testing.T) {
 	closed.Close()
 	reach := alarmThat(cloud.Alarm{State: "ALARM", Reason: "hunter2 fired"}, nil)
 	assert.Equal(t, []Answer{
-		{0, "drain.gates[0] (alarm [secret])", Fail, "it is in ALARM", false},
-		{1, "drain.gates[1] (url [secret])", Unknown, "it does not answer", false},
-		{2, "drain.gates[2] (query [secret])", Fail, "it returns 1 series", false},
+		{0, "drain.gates[0] (alarm [secret])", Fail, "it is in ALARM", false, false},
+		{1, "drain.gates[1] (url [secret])", Unknown, "it does not answer", false, false},
+		{2, "drain.gates[2] (query [secret])", Fail, "it returns 1 series", false, false},
 	}, AskAll(t.Context(), New([]Spec{
 		{Secret: true, Alarm: "hunter2"},
 		{Secret: true, URL: closed.URL + "/hunter2"},

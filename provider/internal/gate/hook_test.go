@@ -1,7 +1,15 @@
 package gate
 
 import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
 )
 
 func call(t *testing.T, spec Spec, reach Reach) Reply {

@@ -34,5 +34,5 @@ func (f *Forecast) Lines() []string {
 	if f.MostExtraInstanceHours > 0 {
 		line += fmt.Sprintf(", for %g to %g extra instance hours", f.LeastExtraInstanceHours, f.MostExtraInstanceHours)
 	}
-	return []string{line + ". That leaves out AWS's own minutes to create and delete a group, running Jobs, gates and pauses."}
+	return []string{line + ". That leaves out AWS's own minutes to create and delete a group, running Jobs, gates, hooks and pauses."}
 }
