@@ -170,8 +170,13 @@ func TestNineRollsInTenEndWithinTheirForecast(t *testing.T) {
 	require.GreaterOrEqual(t, 10*within, 9**forecasts)
 }
 
-// A node that is no target yet leaves at once. If another then left on the strength of a surge's replacement, the surged pod never could.
-func TestASurgeEndsThoughItsLoadBalancerIsNew(t *testing.T) {
-	plot := Plot{Seed: 161, Features: []string{"pace", "no-rollback", "surge", "lb-local", "lb-host-port", "nlb", "refresh"}}
-	rollUnhindered(t, plot, func(_, _, took int) { require.Less(t, took, 30*60) })
+func TestWhatWaitsDoesNotKeepTheSlotThatWouldFreeIt(t *testing.T) {
+	for name, plot := range map[string]Plot{
+		"a surge, whose share of the load balancer another node would take": {161, strings.Fields("pace no-rollback surge lb-local lb-host-port nlb refresh")},
+		"a primary, whose replicas' nodes wait for a load balancer":         {1332, strings.Fields("no-rollback single primary lb-local nlb")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rollUnhindered(t, plot, func(_, _, took int) { require.Less(t, took, 30*60) })
+		})
+	}
 }

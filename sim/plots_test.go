@@ -13,6 +13,7 @@ func TestPlots(t *testing.T) {
 		features string
 	}{
 		{"a primary's replicas move from under a stack that waits for the lock", 84, "second-stack,single,primary,lb-local-single"},
+		{"a pod whose Pending sibling has taken the only new node goes without its surge", 1, "one-node,surge,one-per-node,roll"},
 		{"a primary's replicas move off a removed group", 90, "primary,roll,remove,abort,alarm"},
 		{"a stop that cuts an eviction off does not undo its surge", 125, "refuses-surge,lb-local-single"},
 		{"a wave's own cordons do not stop a roll with no spare node", 220, "no-spare,pace,helpers,leaders,lb-ip-single"},

@@ -26,7 +26,7 @@ func (v *view) wantsSurge(move Move) bool {
 	switch {
 	case v.cameBack(p) && t.surged > 0: // the pod that it was to replace still serves
 		return false
-	case v.roll.NoSurge, !p.Surged && v.mayRunShort(p) && !v.unpromisedRoom().Place(p, true).Fits():
+	case v.roll.NoSurge, !p.Surged && (v.mayRunShort(p) || v.hasGained(p)) && !v.unpromisedRoom().Place(p, true).Fits():
 		return false
 	case v.roll.Surge, p.Surged:
 		return true

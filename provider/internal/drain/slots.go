@@ -107,16 +107,18 @@ func (d *decision) parkIfWaiting(n *snapshot.Node, pods []*snapshot.Pod, blocker
 	}
 }
 
-// isBlocked reports whether a pod stays until it ends by itself, or somebody acts. No other pod's move would free it.
+// isBlocked reports whether a pod stays until it ends by itself, or somebody acts. No move in its node's turn would free it.
 func (v *view) isBlocked(p *snapshot.Pod) bool {
 	if held, _ := heldBy(p, v.roll.Options, v.now); held != "" || bareRule(v, Move{Pod: p}).wait {
 		return true
 	}
 	budgets := v.cluster.BudgetsOf(p)
+	// A sibling with no turn moves in this node's slot. One whose own node is parked needs that slot back.
+	hasNoTurn := func(sibling *snapshot.Pod) bool { return !sibling.Node.InTurn() }
 	switch {
 	case len(budgets) != 1 || !p.Serving():
 		return len(budgets) > 1
-	case budgets[0].Allowed > 0, v.maySurge(p), v.awaitsSiblings(p):
+	case budgets[0].Allowed > 0, v.maySurge(p), slices.ContainsFunc(v.siblings(p), hasNoTurn):
 		return false
 	}
 	t := v.tally(p.Workload)

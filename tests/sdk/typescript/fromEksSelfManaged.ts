@@ -108,7 +108,7 @@ function declare(copied: nodeGroupV2.Copied): void {
 }
 
 async function main(): Promise<void> {
-    const stack = await pulumi.automation.LocalWorkspace.createOrSelectStack({ projectName: "shop", stackName: "test", program: async () => {} }, { workDir: "." });
+    const stack = await pulumi.automation.LocalWorkspace.createOrSelectStack({ projectName: "shop", stackName: "test", program: () => Promise.resolve() }, { workDir: "." });
     const copied = copy((await stack.exportStack()).deployment?.resources ?? []);
     const run = stack.up({ color: "never", program: async () => declare(copied) });
     console.log(stage.step === "careless" ? await run.then(() => "it was not refused", String) : (await run).stdout);
