@@ -14,6 +14,9 @@ func TestPlots(t *testing.T) {
 	}{
 		{"a primary's replicas move from under a stack that waits for the lock", 84, "second-stack,single,primary,lb-local-single"},
 		{"a pod whose Pending sibling has taken the only new node goes without its surge", 1, "one-node,surge,one-per-node,roll"},
+		{"a pod that lands on another group's drained node moves again", 9, "two-groups,waves,tolerates-cordon,roll"},
+		{"a group that is removed after its rollback, in an upgrade, is torn down", 7811, "upgrade,remove,revert,abort-request"},
+		{"a kept group's size can be put back", 9483, "two-groups,canary,wide-step,grow-and-back,keep-old,abort"},
 		{"a primary's replicas move off a removed group", 90, "primary,roll,remove,abort,alarm"},
 		{"a stop that cuts an eviction off does not undo its surge", 125, "refuses-surge,lb-local-single"},
 		{"a wave's own cordons do not stop a roll with no spare node", 220, "no-spare,pace,helpers,leaders,lb-ip-single"},

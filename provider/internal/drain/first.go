@@ -113,8 +113,10 @@ func (v *view) awaitsTolerantPod(among []snapshot.Workload) bool {
 	return false
 }
 
-// mayLandOnOldNode reports whether such a pod's replacement is about to be placed. No last check could see it in time.
+// mayLandOnOldNode reports whether such a pod's replacement is about to be placed, whichever roll moves it. No last check could see it in time.
 func (d *decision) mayLandOnOldNode() bool {
-	going := func(p *snapshot.Pod) bool { return d.moving[p] || d.memory.mayGo(p) && !p.Terminating() }
-	return slices.ContainsFunc(d.cordonTolerant(), going) || d.awaitsTolerantPod(sortedWorkloads(d.memory.tolerant))
+	going := func(p *snapshot.Pod) bool {
+		return mayReturn(p) && (d.moving[p] || d.memory.mayGo(p) && !p.Terminating())
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(d.cluster.CordonTolerant)), going) || d.awaitsTolerantPod(sortedWorkloads(d.memory.tolerant))
 }

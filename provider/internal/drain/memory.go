@@ -49,6 +49,8 @@ type Memory struct {
 	residents map[string]map[snapshot.Workload]bool
 	// emptiedAt is when each node in turn was first seen to have no pod left to move.
 	emptiedAt map[string]time.Time
+	// endingAt is when each node's instance was last meant to end.
+	endingAt map[string]time.Time
 	// surgeRefusals says why some workloads cannot surge, and lapsedSurges how often a pod's surge was undone.
 	surgeRefusals map[snapshot.Workload]string
 	lapsedSurges  map[types.UID]int
@@ -128,7 +130,7 @@ func NewMemory() *Memory {
 		arrived: map[snapshot.Workload]int{}, excluding: map[string]bool{}, goingAt: map[snapshot.Workload]time.Time{}, overruled: map[override]bool{},
 		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, strayTries: map[snapshot.Workload]int{},
 		lastMove: map[snapshot.Workload]int{}, tolerant: map[snapshot.Workload]bool{}, faults: map[snapshot.Workload]snapshot.Faults{},
-		residents: map[string]map[snapshot.Workload]bool{}, emptiedAt: map[string]time.Time{},
+		residents: map[string]map[snapshot.Workload]bool{}, emptiedAt: map[string]time.Time{}, endingAt: map[string]time.Time{},
 		surgeRefusals: map[snapshot.Workload]string{}, lapsedSurges: map[types.UID]int{}, hooked: map[string]bool{},
 	}
 }
@@ -238,6 +240,9 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		if _, seen := m.emptiedAt[name]; !seen {
 			m.emptiedAt[name] = now
 		}
+	}
+	for _, removal := range plan.Remove {
+		m.endingAt[removal.Node] = now
 	}
 	for _, p := range plan.lapsed {
 		m.forgetLapsedSurge(p)

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"slices"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
@@ -17,11 +18,11 @@ func returningRule(v *view, move Move) verdict {
 	if v.keepsReturning(p) {
 		return wait(report.Returning, describeReturning(p))
 	}
-	if n := v.emptyNodeToEnd(); n != nil && p.ToleratesCordon && p.Serving() && !v.cameBack(p) {
-		return wait(report.Resizing, "it tolerates the cordon, and would land on "+n.Name+", which is empty and has yet to end")
-	}
 	if !p.ToleratesCordon || v.cameBack(p) || !p.Serving() {
 		return verdict{}
+	}
+	if n := v.emptyNodeToEnd(); n != nil {
+		return wait(report.Resizing, "it tolerates the cordon, and would land on "+n.Name+", which is empty and has yet to end")
 	}
 	for _, other := range v.cluster.Workloads[p.Workload] {
 		if v.cameBack(other) && !other.Terminating() && v.exempt(other) == "" {
@@ -31,9 +32,17 @@ func returningRule(v *view, move Move) verdict {
 	return verdict{}
 }
 
-// emptyNodeToEnd is for a roll with no spare node, where no new one is emptier.
+// shutdownTime is how long the node of a terminated instance is expected to look Ready.
+const shutdownTime = 2 * time.Minute
+
+// emptyNodeToEnd returns a node that any roll is ending. With no spare node, no new one is emptier, so it also returns one that is next.
 func (v *view) emptyNodeToEnd() *snapshot.Node {
-	if !v.roll.HasNoSpare() || len(v.cluster.CordonTolerant) == 0 {
+	for _, n := range v.cluster.Nodes {
+		if at, ending := v.memory.endingAt[n.Name]; ending && n.Ready && !v.due(at.Add(shutdownTime)) {
+			return n
+		}
+	}
+	if !v.roll.HasNoSpare() {
 		return nil
 	}
 	for _, n := range v.cluster.NodesOf(v.roll.Old...) {
@@ -80,10 +89,11 @@ func returningNotice(_ *view, p *snapshot.Pod) string {
 
 func mayReturn(p *snapshot.Pod) bool { return p.ToleratesCordon && p.Movable() && p.Replaced() }
 
-// cordonTolerant lists the pods on the old nodes that may come back to them, by name.
+// cordonTolerant lists the pods on the old nodes that may come back to them, by name. One that we have moved onto another
+// roll's old node is among them, since that roll may have made its last check.
 func (v *view) cordonTolerant() (pods []*snapshot.Pod) {
 	for _, p := range v.cluster.CordonTolerant {
-		if mayReturn(p) && !p.Terminating() && v.roll.retires(p.Node) && v.exempt(p) == "" {
+		if mayReturn(p) && !p.Terminating() && (v.roll.retires(p.Node) || v.cameBack(p) && p.Node.TurnOver()) && v.exempt(p) == "" {
 			pods = append(pods, p)
 		}
 	}

@@ -82,6 +82,12 @@ func ResizeOf(g cloud.Group) (declared int, noted bool) {
 	return declared, p.Milestone == resizing && err == nil
 }
 
+// MayNoteResize reports whether that note would take the place of no other progress.
+func MayNoteResize(g cloud.Group) bool {
+	_, noted := ResizeOf(g)
+	return noted || g.Tags[ProgressTag] == ""
+}
+
 // ShrinkOf reads how far a group has come in shrinking. It is zero if that has not begun.
 func ShrinkOf(g cloud.Group) Progress {
 	if p := progressOf(g); strings.HasPrefix(p.Successor, sizePrefix) {

@@ -11,7 +11,7 @@ import (
 // NoteResize comes before the AWS provider resizes a group. Without the note, only a run that is cut short is worse off, so no failure stops this one.
 func NoteResize(ctx context.Context, c *survey.Component, plan replace.Plan) {
 	if plan.ResizeToNote != nil && !c.Preview {
-		_ = c.Site.Record(ctx, *c.Live(), lineage.Resizing(*plan.ResizeToNote))
+		_ = c.Site.Record(ctx, plan.ResizeJournal, lineage.Resizing(*plan.ResizeToNote))
 	}
 }
 
@@ -20,11 +20,11 @@ func ForgetResize(ctx context.Context, c *survey.Component, plan replace.Plan) {
 	if c.Preview || c.Live() == nil {
 		return
 	}
-	if _, noted := lineage.ResizeOf(*c.Live()); !noted && plan.ResizeToNote == nil {
+	if _, noted := lineage.ResizeOf(plan.ResizeJournal); !noted && plan.ResizeToNote == nil {
 		return
 	}
 	// A roll may have written its progress over the note.
-	if g, err := c.Site.Group(ctx, c.Live().GroupRef); err == nil {
+	if g, err := c.Site.Group(ctx, plan.ResizeJournal.GroupRef); err == nil {
 		if _, noted := lineage.ResizeOf(g); noted {
 			_ = c.Site.Erase(ctx, g, lineage.ProgressTag)
 		}

@@ -63,7 +63,8 @@ type Plan struct {
 	Resize  *lineage.Resize
 	Shrinks bool
 	// ResizeToNote is nil unless the AWS provider is to size it. See lineage.Resizing.
-	ResizeToNote *int
+	ResizeToNote  *int
+	ResizeJournal cloud.Group
 	// Relabels is nil unless the group stays, and its nodes get other labels.
 	Relabels *Relabelling
 	// Cause is the Reasons, or those of the roll that resumes or of the shrinking.
@@ -129,6 +130,7 @@ func Decide(r Request) Plan {
 	d := r.decision()
 	plan := Plan{
 		ResizeToNote:    d.resizeToNote(),
+		ResizeJournal:   d.resizeJournal(),
 		Reasons:         d.reasons(),
 		UndoesEdit:      d.undoesEdit(),
 		TakeoverRefusal: d.checkTakeover(),

@@ -56,7 +56,7 @@ func (d decision) withResizeCutShort() Prior {
 		// keep-old has left the Drain of the newer group, which remembers that one's sizes.
 		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds()).Set("declaredSize", property.New(float64(d.live.Desired)))
 	}
-	if asked, noted := lineage.ResizeOf(*d.live); noted {
+	if asked, noted := lineage.ResizeOf(d.resizeJournal()); noted {
 		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds())
 		if _, declared, _ := d.sizes(); value.Number(declared) != asked {
 			prior.Drain = prior.Drain.Set("declaredSize", property.New(float64(asked)))
@@ -81,10 +81,22 @@ func (d decision) resizeToNote() *int {
 	if _, sent := d.wantedSize(); !sent || d.resize() != nil || d.postponesSize() || declared.Secret() {
 		return nil
 	}
-	if _, noted := lineage.ResizeOf(*d.live); !noted && d.live.Tags[lineage.ProgressTag] != "" {
+	if !lineage.MayNoteResize(d.resizeJournal()) {
 		return nil
 	}
 	return new(value.Number(declared))
+}
+
+// resizeJournal is the group that takes that note. After keep-old the live one's journal holds its rollback, and the attempt's is free.
+func (d decision) resizeJournal() cloud.Group {
+	switch byAge := d.Family.ByAge(); {
+	case d.live == nil:
+		return cloud.Group{}
+	case lineage.MayNoteResize(*d.live) || len(byAge) == 0:
+		return *d.live
+	default:
+		return byAge[len(byAge)-1]
+	}
 }
 
 // raisesToBelow reports whether the edit raises the size, to less than an autoscaler has. To raise a number never shrinks a group.

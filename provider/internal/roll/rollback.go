@@ -206,6 +206,6 @@ func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef) (undone 
 }
 
 func cannotRollBack(reason string) *report.Stop {
-	status := report.Status{Barriers: report.Barriers{drain.Unhealthy("", reason)}}
-	return &report.Stop{Why: "cannot begin, and has moved nothing", Status: status}
+	barrier := drain.Unhealthy("", reason)
+	return &report.Stop{Why: "cannot begin, and has moved nothing", Barrier: barrier, Status: report.Status{Barriers: report.Barriers{barrier}}}
 }
