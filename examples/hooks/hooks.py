@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
 Event = dict[str, str]
+Json = Any
 
 # Elastic's operator gives each Elasticsearch node this attribute.
 HOST = "k8s_node_name"
@@ -23,7 +24,7 @@ LONGEST_SILENCE = timedelta(hours=6)
 approved: set[str] = set()
 
 
-def ask(server: str, path: str, method: str = "GET", body: object = None) -> Any:
+def ask(server: str, path: str, method: str = "GET", body: object = None) -> Json:
     data = None if body is None else json.dumps(body).encode()
     headers = {"Content-Type": "application/json"}
     request = urllib.request.Request(os.environ[server] + path, data, headers, method=method)
@@ -31,11 +32,11 @@ def ask(server: str, path: str, method: str = "GET", body: object = None) -> Any
         return json.loads(response.read() or "null")
 
 
-def elasticsearch(path: str, method: str = "GET", body: object = None) -> Any:
+def elasticsearch(path: str, method: str = "GET", body: object = None) -> Json:
     return ask("ELASTICSEARCH_URL", path, method, body)
 
 
-def alertmanager(path: str, method: str = "GET", body: object = None) -> Any:
+def alertmanager(path: str, method: str = "GET", body: object = None) -> Json:
     return ask("ALERTMANAGER_URL", "/api/v2" + path, method, body)
 
 
