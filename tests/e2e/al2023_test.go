@@ -46,6 +46,7 @@ func TestMigrationHazardsAreCaughtBeforeANodeIsLaunched(t *testing.T) {
 }
 
 func TestRollingOnPurpose(t *testing.T) {
+	leaveToSoak(t)
 	s := begin(t, lab.Options{})
 	id := s.AWS.AddLaunchTemplate("nodes", awssim.TemplateVersion{}, awssim.TemplateVersion{}, awssim.TemplateVersion{})
 	const hint = "k8s.io/cluster-autoscaler/node-template/label/team"

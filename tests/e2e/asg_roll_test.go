@@ -92,6 +92,7 @@ func TestASGIsAdoptedAndThenRolled(t *testing.T) {
 }
 
 func TestASGsAreAdoptedAndRolledTenAtOnce(t *testing.T) {
+	leaveToSoak(t)
 	s := begin(t, lab.Options{})
 	one := func(r lab.Resource) lab.Resource { return r.With("desiredCapacity", 1) }
 	s.stack.Set("wrapper", parent(s, "wrapper"))
@@ -160,6 +161,7 @@ func (s *story) wrapInNodeGroupV2(name string) string {
 }
 
 func TestASGWithABadVersionIsReverted(t *testing.T) {
+	leaveToSoak(t)
 	s := selfManaged(t).withWorkloads()
 
 	s.EKS.Break(awssim.NeverJoin, awssim.OnTemplateVersion("3"))
@@ -281,6 +283,7 @@ func TestASGWithAWarmPoolAndTargetsThatFollowThePods(t *testing.T) {
 }
 
 func TestASGIsRolledBackForAGate(t *testing.T) {
+	leaveToSoak(t)
 	const discovery = "k8s.io/cluster-autoscaler/enabled"
 	s := selfManaged(t, "tags", asgTags(discovery, "yes")).withWorkloads()
 	s.AWS.SetAlarm("errors", awssim.OK, "all is well")

@@ -86,6 +86,7 @@ func TestKeepOldIsOneCommandAndOneUpdateInWaves(t *testing.T) {
 }
 
 func TestKeepOldAfterACreationThatFailed(t *testing.T) {
+	leaveToSoak(t)
 	s := asManaged(rolling(t).withWorkloads())
 	breakAL2023(s.story, awssim.NeverJoin)
 	s.migrate().Up().Fails()
@@ -111,6 +112,7 @@ func TestKeepOldRefusesWhileAnUpdateRuns(t *testing.T) {
 }
 
 func TestKeepOldRefusesOnceTheOldInstancesAreGivenUp(t *testing.T) {
+	leaveToSoak(t)
 	s := rolling(t, "scalingConfig.desiredSize", 1)
 	s.stack.Set("later", s.RollingNodeGroup()).EditOption("later", "dependsOn", []string{"${workers}"}).Up().Succeeds()
 

@@ -67,6 +67,7 @@ func TestARollWithNoSpareNode(t *testing.T) {
 }
 
 func TestAnAbortAndARevertNeedNoSpareNode(t *testing.T) {
+	leaveToSoak(t)
 	forBothKinds(t, func(_ *testing.T, s kindStory) {
 		s.reserved()
 		s.migrate("drain.pauseAfter", 2).Up().Fails("paused")

@@ -67,6 +67,7 @@ func TestPodsThatBelongToTheirNode(t *testing.T) {
 }
 
 func TestFloorsCountAvailablePods(t *testing.T) {
+	leaveToSoak(t)
 	const minReady = 4 * time.Second
 	s := rolling(t, "updateConfig.maxUnavailable", 3)
 	slow := func(w *lab.Workload) { w.MinReadySeconds = int32(minReady.Seconds()) }

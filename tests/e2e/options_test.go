@@ -68,6 +68,7 @@ func TestDeletedWithDependsOnAndCustomTimeouts(t *testing.T) {
 }
 
 func TestAReplacementStartsAtTheLiveSize(t *testing.T) {
+	leaveToSoak(t)
 	s := rolling(t, "scalingConfig.maxSize", 12).withWorkloads()
 	s.EKS.Scale(s.first, 9)
 	size := func() awssim.Scaling { return s.Group().Scaling }

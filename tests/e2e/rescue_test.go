@@ -26,6 +26,7 @@ func (s kindStory) soaking(properties ...any) *lab.Run {
 func asManaged(s *story) kindStory { return kindStory{story: s, kind: managedKind()} }
 
 func TestARollbackInWavesRescuesAWorkloadThatIsAllDown(t *testing.T) {
+	leaveToSoak(t)
 	forBothKinds(t, func(t *testing.T, s kindStory) {
 		s.deploy(s.workers("drain.maxExtraNodes", 1))
 		s.Deployment("web", 3, lab.Requests("cpu", "1500m"))

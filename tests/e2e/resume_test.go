@@ -141,6 +141,7 @@ func TestTwoRollsOfOneRunShareTheQuota(t *testing.T) {
 }
 
 func TestARevertGivesTheImageThatRan(t *testing.T) {
+	leaveToSoak(t)
 	s := rolling(t).withWorkloads()
 	ran := s.Group().ReleaseVersion
 	s.EKS.PublishRelease("20250601")

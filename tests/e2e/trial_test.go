@@ -69,6 +69,7 @@ func countOf(verdicts map[string]string, wanted string) (n int) {
 const trialSteps, trialChecks = 8, 17
 
 func TestTheTrialAsksFirstAndHoldsInTheLab(t *testing.T) {
+	leaveToSoak(t)
 	s := beforeATrial(t)
 	s.expectNoWrites(func() {
 		_, err := s.trial(t.Context(), "yes", nil)

@@ -200,6 +200,7 @@ func TestWavesFollowZonalVolumes(t *testing.T) {
 }
 
 func TestWavesOntoNodesOfHalfTheSize(t *testing.T) {
+	leaveToSoak(t)
 	s := rolling(t, "instanceTypes", []string{"m5.xlarge"}, "scalingConfig", lab.Map{"minSize": 1, "desiredSize": 3, "maxSize": 20})
 	s.Deployment("web", 6, lab.Requests("cpu", "1500m"))
 	s.Mark()
