@@ -14,7 +14,7 @@ func TestPlots(t *testing.T) {
 	}{
 		{"a primary's replicas move from under a stack that waits for the lock", 84, "second-stack,single,primary,lb-local-single"},
 		{"a pod whose Pending sibling has taken the only new node goes without its surge", 1, "one-node,surge,one-per-node,roll"},
-		{"a pod that lands on another group's drained node moves again", 9, "two-groups,waves,tolerates-cordon,roll"},
+		{"no instance ends while another roll moves a pod that tolerates the cordon", 9, "two-groups,waves,tolerates-cordon,roll"},
 		{"a group that is removed after its rollback, in an upgrade, is torn down", 7811, "upgrade,remove,revert,abort-request"},
 		{"a kept group's size can be put back", 9483, "two-groups,canary,wide-step,grow-and-back,keep-old,abort"},
 		{"a primary's replicas move off a removed group", 90, "primary,roll,remove,abort,alarm"},

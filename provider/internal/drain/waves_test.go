@@ -66,6 +66,20 @@ func TestAWaveDrainsThenRemovesThenGrows(t *testing.T) {
 	assert.Empty(t, moves)
 }
 
+func TestANewInstanceThatIsEndingCountsAgainstTheLimit(t *testing.T) {
+	w := inWaves()
+	w.firstWave(t)
+	w.terminate("old-0")
+
+	w.roll.New.Ending = []string{"i-scaled-down"}
+	plan, _ := w.run()
+	assert.Zero(t, plan.Grow)
+
+	w.roll.New.Ending = nil
+	plan, _ = w.run()
+	assert.Equal(t, 2, plan.Grow)
+}
+
 func TestNoInstanceIsRemoved(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"while a gate has no verdict": func(w *world) { w.roll.Gates = []gate.Answer{{Verdict: gate.Unknown}} },
