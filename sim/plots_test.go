@@ -16,6 +16,8 @@ func TestPlots(t *testing.T) {
 		{"a pod whose Pending sibling has taken the only new node goes without its surge", 1, "one-node,surge,one-per-node,roll"},
 		{"no instance ends while another roll moves a pod that tolerates the cordon", 9, "two-groups,waves,tolerates-cordon,roll"},
 		{"a group that is removed after its rollback, in an upgrade, is torn down", 7811, "upgrade,remove,revert,abort-request"},
+		{"a pod that lands on another roll's drained node moves again", 18,
+			"two-groups,waves,tolerates-cordon,lb-bound-node-port,elb-denied,roll,shrink,hooks"},
 		{"a kept group's size can be put back", 9483, "two-groups,canary,wide-step,grow-and-back,keep-old,abort"},
 		{"a primary's replicas move off a removed group", 90, "primary,roll,remove,abort,alarm"},
 		{"a stop that cuts an eviction off does not undo its surge", 125, "refuses-surge,lb-local-single"},
