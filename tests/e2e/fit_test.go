@@ -191,7 +191,7 @@ func TestTheFitCheckAgreesWithTheScheduler(t *testing.T) {
 	s.migrate("instanceTypes", []string{"m5.large"}, "subnetIds", []string{"subnet-a", "subnet-b"}, "labels", lab.Map{"tier": "gold", "cores": "2"},
 		"taints", append(slices.Clone(dedicated), lab.Map{"key": "soft", "effect": "PREFER_NO_SCHEDULE"}))
 	s.stack.Up().Fails("the roll has not begun")
-	s.edit("drain.force", true, "drain.pauseAfter", 0).Up().Fails("paused") // past that refusal, to the drain's own check
+	s.edit("drain.force", true, "drain.pauseAfter", 0).Up().Fails("paused")                      // past that refusal, to the drain's own check
 	s.edit("drain.force", false, "drain.pauseAfter", 99).Up().Fails("fit on no node that stays") // a minute after nothing else is left to move
 
 	var kept []string
