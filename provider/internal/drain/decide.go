@@ -97,7 +97,7 @@ func (d *decision) whileHalted() {
 		if d.plan.Cordoned == d.plan.OldNodes && !d.admission.finishesOnly {
 			d.rescue()
 		}
-	case barriers.HaltOnlyFor(onHold, lockYielded) && d.plan.OnHold() && d.roll.Stage.Moves():
+	case barriers.HaltOnlyFor(report.OnHold, lockYielded) && d.plan.OnHold() && d.roll.Stage.Moves():
 		d.finishSurges()
 	}
 }

@@ -14,12 +14,6 @@ import (
 
 // The user's hooks are called before a roll, and before and after each node. The one after a roll is package roll's to call.
 
-const (
-	hookWaiting report.BarrierCause = "hook-waiting"
-	hookUnknown report.BarrierCause = "hook-unknown"
-	hookRefused report.BarrierCause = "hook-refused"
-)
-
 // Call is one hook's, for one node or for the roll.
 type Call struct {
 	// Index is the hook's place in drain.hooks.
@@ -122,18 +116,18 @@ func (d *decision) hookPasses(hook gate.Hook, call Call) bool {
 	if call.Node != "" {
 		subject += " for node " + call.Node
 	}
-	h := report.Barrier{Cause: hookRefused, Effect: report.Stops, Subject: subject, Remedy: "Mend what the hook objects to, or take it out of drain.hooks."}
+	h := report.Barrier{Cause: report.HookRefused, Effect: report.Stops, Subject: subject, Remedy: "Mend what the hook objects to, or take it out of drain.hooks."}
 	switch verdict := e.reply.Verdict; {
 	case verdict == gate.Fail:
 		h.Reason, h.Wording.Stop = subject+" refuses: "+detail, "stopped: a hook refuses"
 	case verdict == gate.Unknown:
-		h.Cause, h.Effect, h.Reason = hookUnknown, report.Stalls, subject+" gives no verdict: "+detail
+		h.Cause, h.Effect, h.Reason = report.HookUnknown, report.Stalls, subject+" gives no verdict: "+detail
 		h.Remedy = "Make the hook answer, or take it out of drain.hooks."
 	case verdict == gate.NotYet && !e.answeredAt.Before(deadline):
 		h.Reason = subject + " has not passed within its timeout of " + report.Brief(hook.Timeout) + ": " + detail
 		h.Wording.Stop, h.Remedy = "stopped: a hook has timed out", "Let the hook finish its work, or raise its timeout."
 	default:
-		h.Cause, h.Effect, h.Reason, h.Remedy = hookWaiting, report.Waits, "waiting for "+subject+": "+detail, "Wait until the hook passes."
+		h.Cause, h.Effect, h.Reason, h.Remedy = report.HookWaiting, report.Waits, "waiting for "+subject+": "+detail, "Wait until the hook passes."
 		d.view.awaited(deadline)
 	}
 	if h.Effect > report.Waits && !d.hooksDecide {

@@ -46,10 +46,13 @@ func (d *decision) noNodeIsJoining() bool {
 }
 
 func (d *decision) endInstances(removals []Removal) {
-	if !d.mayLandOnOldNode() {
-		d.plan.Remove = removals
+	subject := "instance " + removals[0].Instance
+	if d.mayLandOnOldNode() {
+		d.awaitAWS(subject, "it is drained, but a pod that tolerates the cordon could still land on it")
+		return
 	}
-	d.awaitAWS("instance "+removals[0].Instance, "it is drained, and has yet to be terminated")
+	d.plan.Remove = removals
+	d.awaitAWS(subject, "it is drained, and has yet to be terminated")
 }
 
 func (d *decision) awaitAWS(subject, reason string) {

@@ -10,10 +10,7 @@ import (
 
 // Whoever is on call may have nothing but kubectl, and asks for a hold or an abort by an annotation on any node of the roll.
 
-const (
-	onHold                      = report.OnHold
-	aborted report.BarrierCause = "abort-requested"
-)
+const aborted report.BarrierCause = "abort-requested"
 
 // Request is a hold, and the node that asks for it. As JSON it is part of the state format.
 type Request struct {
@@ -71,7 +68,7 @@ func (d *decision) holdFor(node, request string) {
 		effect = report.Stops
 	}
 	d.bar(report.Barrier{
-		Cause: onHold, Effect: effect, Subject: "node " + node, Reason: reason, Remedy: howToWithdraw(node), Outcome: report.Paused,
+		Cause: report.OnHold, Effect: effect, Subject: "node " + node, Reason: reason, Remedy: howToWithdraw(node), Outcome: report.Paused,
 		Wording: report.Wording{
 			Stage: "on hold: " + reason, Stop: "paused: it is on hold", WayOn: "Run `" + withdrawal(node) + "` and then `pulumi up` to go on",
 			Phase: "on hold", Next: "applies the rest of the program and pauses, until the annotation is removed",

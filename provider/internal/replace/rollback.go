@@ -33,10 +33,11 @@ func (d decision) rollback(action Action, undoesEdit bool) *Rollback {
 	if !keeps && (!rolling || !wanted) || len(attempts) == 0 || !inOneCluster {
 		return nil
 	}
+	way := &Rollback{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Keeps: keeps}
 	if keeps {
-		return &Rollback{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Keeps: true}
+		return way
 	}
-	way := &Rollback{From: attempts[len(attempts)-1], To: original, Waves: d.wavesUnderWay(), Aborts: d.Settings.Abort}
+	way.Aborts = d.Settings.Abort
 	if d.live != nil {
 		way.From = *d.live
 	}

@@ -38,6 +38,9 @@ const (
 	UnhealthyGroup BarrierCause = "unhealthy-group"
 	Soaking        BarrierCause = "soaking"
 	OnHold         BarrierCause = "on-hold"
+	HookWaiting    BarrierCause = "hook-waiting"
+	HookUnknown    BarrierCause = "hook-unknown"
+	HookRefused    BarrierCause = "hook-refused"
 	NoNodeStays    BarrierCause = "no-node-stays"
 	LocalDataCode  BarrierCause = "local-data"
 )

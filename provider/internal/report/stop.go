@@ -108,7 +108,9 @@ func (s *Stop) revertHelps() bool {
 	anyRollMeets := func(b Blocker) bool {
 		return slices.Contains([]Cause{Inadmissible, SurgeRefused, Webhook, Returning, Budget, Refused, Bare, Held, Job, LocalData}, b.Cause)
 	}
-	barsAnyRoll := func(h Barrier) bool { return h.Cause == OnHold || strings.HasPrefix(string(h.Cause), "hook-") }
+	barsAnyRoll := func(h Barrier) bool {
+		return slices.Contains([]BarrierCause{OnHold, HookWaiting, HookUnknown, HookRefused}, h.Cause)
+	}
 	return !slices.ContainsFunc(s.Status.Blockers, anyRollMeets) && !slices.ContainsFunc(s.Status.Barriers, barsAnyRoll)
 }
 
