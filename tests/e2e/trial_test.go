@@ -39,19 +39,20 @@ func (s *story) trial(ctx context.Context, answer string, onStep func(step strin
 	err = trial.Trial{
 		Cluster: lab.ClusterName, Image: "app", Pulumi: s.Pulumi, Env: s.Env(), SecretsProvider: s.SecretsProvider,
 		AWS: aws.Config{Region: lab.Region, BaseEndpoint: &s.AWS.URL, Credentials: credentials.NewStaticCredentialsProvider(awssim.Admin.AccessKey, awssim.Admin.SecretKey, "")},
-		In:  strings.NewReader(answer + "\n"), Out: &terminal, Results: results, Poll: 300 * time.Millisecond, OnStep: onStep,
+		In:  strings.NewReader(answer + "\n"), Out: &terminal, Results: results, Poll: 300 * time.Millisecond, Minute: trialMinute, OnStep: onStep,
 	}.Run(ctx)
 	s.t.Log(terminal.String())
 
 	require.Equal(s.t, theirs, s.Group())
 	s.ExpectMoves("theirs", 0)
 	s.ExpectNoLeftovers()
+	require.Empty(s.t, s.AWS.LaunchTemplates())
 	namespaces, _ := s.Kube.CoreV1().Namespaces().List(s.t.Context(), metav1.ListOptions{})
 	require.False(s.t, slices.ContainsFunc(namespaces.Items, func(n corev1.Namespace) bool { return strings.HasPrefix(n.Name, "eksroll") }))
 	text, _ := os.ReadFile(results)
 	require.NotContains(s.t, string(text), awssim.Account)
 	verdicts = map[string]string{}
-	for _, row := range regexp.MustCompile(`(?m)^\| (\w+) \| (.*) \| (held|broken|not tried) \|`).FindAllStringSubmatch(string(text), -1) {
+	for _, row := range regexp.MustCompile(`(?m)^\| ([\w-]+) \| (.*) \| (held|broken|yes|no|not tried) \|`).FindAllStringSubmatch(string(text), -1) {
 		verdicts[row[1]+": "+row[2]] = row[3]
 	}
 	return verdicts, err
@@ -66,7 +67,9 @@ func countOf(verdicts map[string]string, wanted string) (n int) {
 	return n
 }
 
-const trialSteps, trialChecks = 8, 17
+const trialMinute = 600 * time.Millisecond
+
+const trialSteps, trialChecks, trialQuestions = 17, 29, 2
 
 func TestTheTrialAsksFirstAndHoldsInTheLab(t *testing.T) {
 	leaveToSoak(t)
@@ -81,14 +84,15 @@ func TestTheTrialAsksFirstAndHoldsInTheLab(t *testing.T) {
 
 	require.NoError(t, err)
 	require.Equal(t, trialSteps+trialChecks, countOf(verdicts, "held"), verdicts)
+	require.Equal(t, trialQuestions, countOf(verdicts, "no"), verdicts)
 }
 
 func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
 	leaveToSoak(t)
 	s := beforeATrial(t)
 	oldest := func() awssim.Group { return s.EKS.Groups()[1] }
-	replaceInstances := func() {
-		g := oldest()
+	oldestSelfManaged := func() awssim.Group { return s.EKS.Groups()[2] }
+	replaceInstances := func(g awssim.Group) {
 		for _, node := range g.Nodes {
 			s.EKS.Vanish(node)
 		}
@@ -96,6 +100,7 @@ func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
 		s.AwaitReady("web", 3)
 	}
 	untagNewest := func() { s.EKS.Untag(s.newest().Name, "eksroll-trial") }
+	untagSelfManaged := func() { s.EKS.Untag(s.newest().Name, "kubernetes.io/cluster/"+lab.ClusterName) }
 	var heals []func()
 	breakWith := func(heal ...func()) { heals = heal }
 	refuse := func(path string) func() {
@@ -106,14 +111,34 @@ func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
 		"adopt":  func() { breakWith(refuse("reviews")) },
 		"canary": func() { breakWith(s.AWS.Deny("autoscaling:DeleteTags"), refuse("/events")) },
 		"abort":  func() { s.EKS.Scale(s.newest().Name, 2) },
-		"waves":  func() { s.EKS.Scale(oldest().Name, 3) },
+		"wave":   func() { s.EKS.Scale(oldest().Name, 3) },
+		"waves": func() {
+			time.AfterFunc(25*trialMinute, s.EKS.HoldTerminations())
+		},
+		"degrade": s.EKS.TakeChangesWhileDegraded,
 	}
 	after := map[string]func(){
-		"adopt":  func() { replaceInstances(); s.EKS.Untag(oldest().Name, "eksroll-trial") },
-		"canary": func() { replaceInstances(); s.EKS.Scale(s.newest().Name, 3); untagNewest() },
-		"waves":  untagNewest,
+		"adopt":  func() { replaceInstances(oldest()); s.EKS.Untag(oldest().Name, "eksroll-trial") },
+		"canary": func() { replaceInstances(oldest()); s.EKS.Scale(s.newest().Name, 3); untagNewest() },
 		"abort":  func() { s.EKS.Untag(oldest().Name, "k8s.io/cluster-autoscaler/enabled"); untagNewest() },
-		"shrink": func() { replaceInstances(); untagNewest() },
+		"wave":   untagNewest,
+		"linger": func() {
+			s.EKS.AddNode(oldest().Name)
+			s.EKS.TagASG(oldest().Name, "k8s.io/cluster-autoscaler/enabled", "true")
+		},
+		"sicken": func() { replaceInstances(oldest()) },
+		"waves":  untagNewest,
+		"shrink": func() { replaceInstances(oldest()); untagNewest() },
+		"asg-create": func() {
+			require.NoError(t, kube.EditNode(t.Context(), s.Kube, s.newest().Nodes[0], func(n *corev1.Node) { delete(n.Labels, corev1.LabelNodeExcludeBalancers) }))
+		},
+		"asg-adopt": func() { replaceInstances(oldestSelfManaged()); untagSelfManaged() },
+		"asg-canary": func() {
+			s.EKS.Vanish(oldestSelfManaged().Nodes[0])
+			s.EKS.Scale(s.newest().Name, 3)
+			untagSelfManaged()
+		},
+		"asg-roll": untagSelfManaged,
 	}
 
 	verdicts, err := s.trial(t.Context(), lab.ClusterName, func(step string, done bool) {
@@ -129,7 +154,8 @@ func TestEachOfTheTrialsChecksCanFail(t *testing.T) {
 	})
 
 	require.ErrorIs(t, err, trial.ErrBroken)
-	require.Equal(t, []int{trialSteps, trialChecks}, []int{countOf(verdicts, "held"), countOf(verdicts, "broken")}, verdicts)
+	require.Equal(t, []int{trialSteps, trialChecks, trialQuestions},
+		[]int{countOf(verdicts, "held"), countOf(verdicts, "broken"), countOf(verdicts, "yes")}, verdicts)
 }
 
 func TestTheTrialCleansUpAfterAFailureAndAnInterrupt(t *testing.T) {

@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +29,7 @@ func (w *world) create(ctx context.Context) error {
 	if err := w.initStack(ctx); err != nil {
 		return err
 	}
-	if err := w.up(ctx, nil); err != nil {
+	if err := w.up(ctx); err != nil {
 		return err
 	}
 	meta, app := metav1.ObjectMeta{Name: "web"}, map[string]string{"app": "web"}
@@ -94,6 +96,7 @@ func (w *world) destroy(ctx context.Context) error {
 		return err
 	}
 	left, err := w.groups(ctx)
+	err = errors.Join(err, w.deleteTemplate(ctx))
 	w.destroyed = err == nil && len(left) == 0
 	return errors.Join(err, expect(len(left) == 0, "%d groups are left", len(left)))
 }
@@ -113,17 +116,26 @@ func (w *world) cleanUp(ctx context.Context) error {
 	}
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, w.Poll, patience, true, func(ctx context.Context) (bool, error) {
-		left, err := w.nodegroups(ctx, w.isOurs)
+		left, err := w.groups(ctx)
 		last = err
 		for _, g := range left {
-			if g.Status != "DELETING" {
-				_, last = w.eks.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &w.Cluster, NodegroupName: g.NodegroupName})
-			}
+			last = cmp.Or(w.deleteGroup(ctx, g), last)
 		}
 		return err == nil && len(left) == 0, nil
 	})
 	if err != nil {
-		return fmt.Errorf("delete the node groups %s-* and the namespace %[1]s by hand, since AWS bills them: %w", w.name, errors.Join(err, last))
+		return fmt.Errorf("delete the groups %s-*, the launch template and the namespace %[1]s by hand, since AWS bills them: %w", w.name, errors.Join(err, last))
 	}
-	return nil
+	return w.deleteTemplate(ctx)
+}
+
+func (w *world) deleteGroup(ctx context.Context, g group) (err error) {
+	switch {
+	case g.deleting:
+	case g.selfManaged:
+		_, err = w.scaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &g.name, ForceDelete: new(true)})
+	default:
+		_, err = w.eks.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &w.Cluster, NodegroupName: &g.name})
+	}
+	return err
 }

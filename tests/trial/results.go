@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
-const held, broken, notTried = "held", "broken", "not tried"
+// The verdicts. A question gets yes or no, and neither is a failure.
+const held, broken, yes, no, notTried = "held", "broken", "yes", "no", "not tried"
 
 // A finding is how an assumption is broken. It is the trial's own text, and never AWS's or Pulumi's, which may name the account.
 type finding string
@@ -24,17 +26,24 @@ func expect(well bool, format string, args ...any) error {
 
 type result struct{ step, assumption, verdict, detail string }
 
+// isQuestion reports whether eksroll is built for either answer.
+func (r *result) isQuestion() bool { return strings.HasSuffix(r.assumption, "?") }
+
 func (r *result) judge(err error, detail string) {
-	r.verdict = held
+	well, ill := held, broken
+	if r.isQuestion() {
+		well, ill = yes, no
+	}
+	r.verdict = well
 	if err != nil {
-		r.verdict, r.detail = broken, detail
+		r.verdict, r.detail = ill, detail
 	}
 }
 
 type results []result
 
 func (all results) allHeld() bool {
-	return !slices.ContainsFunc(all, func(r result) bool { return r.verdict != held })
+	return !slices.ContainsFunc(all, func(r result) bool { return r.verdict != held && !r.isQuestion() })
 }
 
 func (all results) markdown(w *world) string {
@@ -43,5 +52,6 @@ func (all results) markdown(w *world) string {
 	for _, r := range all {
 		fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", r.step, r.assumption, cmp.Or(r.verdict, notTried), r.detail)
 	}
+	fmt.Fprintf(&text, "\nThe longest that a managed group's instance took to end was %s.\n", w.endings.longest().Round(time.Second))
 	return text.String()
 }

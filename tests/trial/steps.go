@@ -1,15 +1,10 @@
 package trial
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -17,119 +12,132 @@ const (
 	instanceType    = "t3.medium"
 	retiringTaint   = "eksroll.io/retiring"
 	discoveryTag    = "k8s.io/cluster-autoscaler/enabled"
+	paused          = "paused by drain.pauseAfter"
 )
 
 // A step is a command. That it succeeds is an assumption too.
 type step struct {
 	name, assumption string
-	run              func(context.Context) error
+	run              command
 	checks           []check
 }
 
-// A check is given the trial's groups, oldest first. It returns a finding, or the error that kept it from looking.
+type command func(context.Context) error
+
+// A check is of an assumption, or of a question that no source settles.
 type check struct {
 	assumption string
-	verify     func(ctx context.Context, now []group) error
+	verify     verifier
 }
 
+// A verifier is given the trial's groups. It returns a finding, or the error that kept it from looking.
+type verifier func(ctx context.Context, now []group) error
+
 func (w *world) steps() []step {
-	keepsNodes := func(_ context.Context, now []group) error {
-		return expect(slices.Equal(now[0].instances, w.before[0].instances), "The group has other instances than before.")
-	}
-	previewIsClean := func(ctx context.Context, _ []group) error {
-		return expect(w.pulumi(ctx, "refresh", "--yes") == nil && w.pulumi(ctx, "preview", "--expect-no-changes") == nil, "The preview shows a change.")
-	}
+	return slices.Concat(w.wholeGroupSteps(), w.waveSteps(), w.selfManagedSteps(), []step{
+		{"degrade", "An empty group's subnets can be changed behind EKS", w.degrade, []check{
+			{"Does EKS take a change to a DEGRADED group?", w.takesChangeWhileDegraded},
+		}},
+		{"destroy", "A destroy ends, and leaves no group", w.destroy, nil},
+	})
+}
+
+func (w *world) wholeGroupSteps() []step {
+	edit := func(edits properties) command { return w.edit(&w.managed, edits) }
 	return []step{
 		{"create", "A plain group comes up, and runs the workload", w.create, []check{
 			{"Each node has EKS's group label and the one that load balancers heed, and names its instance", w.nodesAreKnown},
 		}},
-		{"adopt", "The component takes the group over", func(ctx context.Context) error { w.rolling = true; return w.up(ctx, nil) }, []check{
+		{"adopt", "The component takes the group over", w.adopt(&w.managed, "RollingNodeGroup"), []check{
 			{"EKS accepts eksroll's token, and RBAC allows a drain", func(context.Context, []group) error {
 				return expect(!strings.Contains(w.output, "a roll would stop"), "The update warned that it cannot use the cluster.")
 			}},
-			{"Adoption touches no node", keepsNodes},
-			{"The next preview is clean", previewIsClean},
+			{"Adoption touches no node", w.keepsNodes},
+			{"The next preview is clean", w.previewIsClean},
 		}},
-		{"canary", "A roll pauses after one node", w.upUntil("paused by drain.pauseAfter", properties{"rotation": "1", "drain": properties{"pauseAfter": 1}}), []check{
-			{"The new group stands beside the old one, at its size", func(_ context.Context, now []group) error {
-				return expect(len(now) == 2 && len(now[1].instances) == nodes, "There are %d groups, and the newest has %d instances.", len(now), len(now[len(now)-1].instances))
-			}},
+		{"canary", "A roll pauses after one node", w.failsWith(paused, edit(properties{"rotation": "1", "drain": properties{"pauseAfter": 1}})), []check{
+			{"The new group stands beside the old one, at its size", standsBeside},
 			{"EKS taints the old group without replacing its nodes", func(ctx context.Context, now []group) error {
-				return errors.Join(expect(now[0].tainted, "The old group has no taint."), keepsNodes(ctx, now))
+				return errors.Join(expect(now[0].tainted, "The old group has no taint."), w.keepsNodes(ctx, now))
 			}},
-			{"The old group stays hidden from the cluster autoscaler", func(_ context.Context, now []group) error {
-				return expect(!now[0].discoverable, "It has the tag %s.", discoveryTag)
-			}},
+			{"The old group is hidden from the cluster autoscaler", isHidden},
 			{"kubectl shows the roll's Events", w.eventsAreShown},
 			{"After a refresh, Pulumi would leave the roll's tags alone", w.tagsAreIgnored},
 		}},
-		{"abort", "An abort takes the pods back", w.upUntil("rolled back", properties{"drain": properties{"abort": true}}), []check{
+		{"abort", "An abort takes the pods back", w.failsWith("rolled back", edit(properties{"drain": properties{"abort": true}})), []check{
 			{"The old group loses the taint, keeps its nodes, and is found by the autoscaler again", func(ctx context.Context, now []group) error {
-				return errors.Join(expect(!now[0].tainted && now[0].discoverable, "Tainted: %t. Found by the autoscaler: %t.", now[0].tainted, now[0].discoverable), keepsNodes(ctx, now))
+				reopened := expect(!now[0].tainted && now[0].discoverable, "Tainted: %t. Found by the autoscaler: %t.", now[0].tainted, now[0].discoverable)
+				return errors.Join(reopened, w.keepsNodes(ctx, now))
 			}},
 			{"After a refresh, Pulumi would leave the rollback's tags alone", w.tagsAreIgnored},
 		}},
-		{"roll", "A second try ends, and the old group is deleted", func(ctx context.Context) error { return w.up(ctx, properties{"drain": properties{}}) }, nil},
-		{"waves", "A roll in waves ends", func(ctx context.Context) error {
-			return w.up(ctx, properties{"rotation": "2", "drain": properties{"maxExtraNodes": 1, "stallTimeout": "30m"}})
-		}, []check{
-			{"The groups never have more than one extra instance", func(context.Context, []group) error {
-				return expect(w.mostInstances.Load() <= nodes+1, "They had %d instances.", w.mostInstances.Load())
-			}},
-			{"EKS reports the program's sizes, and no process stays suspended", func(_ context.Context, now []group) error {
-				return expect(now[0].sizes == [3]int32{nodes, nodes, 2 * nodes} && now[0].suspended == 0, "The sizes are %v, with %d processes suspended.", now[0].sizes, now[0].suspended)
-			}},
-			{"After a refresh, the preview is clean", previewIsClean},
+		{"roll", "A second try ends, and the old group is deleted", edit(properties{"drain": properties{}}), nil},
+	}
+}
+
+func (w *world) waveSteps() []step {
+	edit := func(edits properties) command { return w.edit(&w.managed, edits) }
+	hasAtMost := func(instances int64) verifier {
+		return func(context.Context, []group) error {
+			return expect(w.mostInstances.Load() <= instances, "They had %d instances.", w.mostInstances.Load())
+		}
+	}
+	// With no spare node, an instance ends before the pause. The longer stallTimeout outlasts EKS's hook, so that the trial can time that.
+	firstWave := properties{"rotation": "2", "drain": properties{"maxExtraNodes": 0, "stallTimeout": "40m", "pauseAfter": 1}}
+	return []step{
+		{"wave", "A roll with no spare node pauses after one wave", w.failsWith(paused, edit(firstWave)), []check{
+			{"The groups never have an extra instance", hasAtMost(nodes)},
+			{"After a refresh, Pulumi would leave the wave's tags alone", w.tagsAreIgnored},
 		}},
-		{"shrink", "A lower size drains a node", func(ctx context.Context) error { return w.up(ctx, properties{"scalingConfig": sizes(1)}) }, []check{
+		{"linger", "The roll stays paused for ten minutes", w.linger, []check{
+			{"EKS puts back no tag that was taken off behind it", isHidden},
+			{"EKS puts back no size that was changed behind it", w.keepsSizes},
+		}},
+		{"sicken", "An old node can be marked as sick", w.sicken, []check{
+			{"Does node auto repair replace an old node in mid-roll?", w.wasRepaired},
+		}},
+		{"waves", "The roll ends, with one spare node", edit(properties{"drain": properties{"maxExtraNodes": 1, "stallTimeout": "40m"}}), []check{
+			{"The groups never have more than one extra instance", hasAtMost(nodes + 1)},
+			{"EKS's hook lets a drained instance end within the default drain.stallTimeout", w.endsInTime},
+			{"EKS reports the program's sizes, and no process stays suspended", func(_ context.Context, now []group) error {
+				g := now[0]
+				return expect(g.sizes == [3]int32{nodes, nodes, 2 * nodes} && len(g.suspended) == 0, "The sizes are %v, with %v suspended.", g.sizes, g.suspended)
+			}},
+			{"After a refresh, the preview is clean", w.previewIsClean},
+		}},
+		{"shrink", "A lower size drains a node", edit(properties{"scalingConfig": sizes(1)}), []check{
 			{"AWS ends that instance, and no other", func(_ context.Context, now []group) error {
 				left := now[0].running
 				return expect(len(left) == 1 && slices.Contains(w.before[0].instances, left[0]), "The group has %d instances, or a new one.", len(left))
 			}},
-			{"After a refresh, the preview is clean", previewIsClean},
+			{"After a refresh, the preview is clean", w.previewIsClean},
+		}},
+	}
+}
+
+func (w *world) selfManagedSteps() []step {
+	edit := func(edits properties) command { return w.edit(&w.selfManaged, edits) }
+	return []step{
+		{"asg-create", "A plain Auto Scaling group joins, with the user data of getNodeUserData", w.createSelfManaged, []check{
+			{"Each node has the label that load balancers heed, and names its instance", ofSelfManaged(w.nodesAreKnown)},
+		}},
+		{"asg-adopt", "The component takes the group over", w.adopt(&w.selfManaged, "RollingAutoScalingGroup"), []check{
+			{"Adoption touches no node", ofSelfManaged(w.keepsNodes)},
+			{"The next preview is clean", w.previewIsClean},
+		}},
+		{"retire", "The managed group is retired onto it", w.retire, nil},
+		{"asg-canary", "A roll pauses after one node", w.failsWith(paused, edit(properties{"rotation": "1", "drain": properties{"pauseAfter": 1}})), []check{
+			{"The new group stands beside the old one, at its size", ofSelfManaged(standsBeside)},
+			{"The old group is closed, and keeps its nodes", ofSelfManaged(func(ctx context.Context, now []group) error {
+				return errors.Join(expect(slices.Contains(now[0].suspended, "Launch"), "Launch is not suspended."), w.keepsNodes(ctx, now))
+			})},
+			{"After a refresh, Pulumi would leave the roll's tags alone", w.tagsAreIgnored},
+		}},
+		{"asg-roll", "The roll ends, and the old group is deleted", edit(properties{"drain": properties{}}), []check{
+			{"After a refresh, the preview is clean", w.previewIsClean},
 			{"The workload has never been below its budget", func(context.Context, []group) error {
 				return expect(!w.belowBudget.Load(), "It had fewer than %d of %d pods Ready.", replicas-1, replicas)
 			}},
 		}},
-		{"destroy", "A destroy ends, and leaves no group", w.destroy, nil},
 	}
-}
-
-// upUntil is an update that is meant to fail with a text. It leaves tags that Pulumi has yet to see.
-func (w *world) upUntil(text string, edits properties) func(context.Context) error {
-	return func(ctx context.Context) error {
-		if err := w.up(ctx, edits); err == nil || !strings.Contains(w.output, text) {
-			return errors.Join(errors.New("the update did not say: "+text), err)
-		}
-		return nil
-	}
-}
-
-// tagsAreIgnored looks for an update of the group itself. That of the Drain is due in mid-roll.
-func (w *world) tagsAreIgnored(ctx context.Context, _ []group) error {
-	if err := cmp.Or(w.pulumi(ctx, "refresh", "--yes"), w.pulumi(ctx, "preview")); err != nil {
-		return err
-	}
-	return expect(!regexp.MustCompile(`aws:eks:NodeGroup.*diff:.*tags`).MatchString(w.output), "The preview shows a change of the group's tags.")
-}
-
-func (w *world) nodesAreKnown(ctx context.Context, now []group) error {
-	list, err := w.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{
-		LabelSelector: "eks.amazonaws.com/nodegroup=" + now[0].name + "," + corev1.LabelNodeExcludeBalancers,
-	})
-	if err != nil {
-		return err
-	}
-	unknown := slices.DeleteFunc(slices.Clone(now[0].instances), func(id string) bool {
-		return slices.ContainsFunc(list.Items, func(n corev1.Node) bool { return strings.HasSuffix(n.Spec.ProviderID, "/"+id) })
-	})
-	return expect(len(unknown) == 0, "%d of %d instances have no such node.", len(unknown), len(now[0].instances))
-}
-
-func (w *world) eventsAreShown(ctx context.Context, _ []group) error {
-	list, err := w.kube.CoreV1().Events(w.name).List(ctx, metav1.ListOptions{FieldSelector: "source=eksroll,reason=PodMoved"})
-	if err != nil {
-		return err
-	}
-	return expect(len(list.Items) > 0, "The workload has no Event from eksroll.")
 }

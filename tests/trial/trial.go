@@ -32,6 +32,8 @@ type Trial struct {
 	Results string
 	// Poll is how often AWS and the cluster are asked while the trial waits.
 	Poll time.Duration
+	// Minute is the unit of the waits in which EKS may act by itself. The lab's is shorter than a real one.
+	Minute time.Duration
 	// OnStep, if set, is called before each step's command, and again between that and its checks.
 	OnStep func(step string, done bool)
 }
@@ -63,9 +65,11 @@ func (t Trial) Run(ctx context.Context) error {
 
 func (t Trial) confirm(ctx context.Context, w *world) bool {
 	t.say(`In the EKS cluster %[1]s, in %[2]s, this trial creates and then deletes:
-  managed node groups named %[3]s-*, with at most %[4]d %[5]s instances at once, which AWS bills
+  managed node groups and Auto Scaling groups named %[3]s-*, with at most %[4]d %[5]s instances at once, which AWS bills
+  the launch template %[3]s
   the namespace %[3]s, with %[6]d pods of the image %[7]s
   eksroll's Leases in kube-system, and its Events
+It marks one of its own nodes as sick, and makes one of its own groups DEGRADED.
 The groups use the node role and the subnets of the group %[8]s, which is not changed.
 Their nodes have a taint, so only the trial's pods run there, and those that tolerate every taint.
 Type the cluster's name to go on:`, t.Cluster, t.AWS.Region, w.name, 2*nodes, instanceType, replicas, t.Image, aws.ToString(w.model.NodegroupName))

@@ -68,6 +68,7 @@ type AWS struct {
 	// firstCluster takes the self-managed groups that name no other.
 	firstCluster  *Cluster
 	instanceIDs   int
+	templateIDs   int
 	instanceLimit *int
 	// anyTokenEndpoint is set by AcceptTokensForAnyEndpoint.
 	anyTokenEndpoint bool
@@ -277,6 +278,8 @@ func (a *AWS) serveRPC(w http.ResponseWriter, r *http.Request) {
 		"servicequotas:GetServiceQuota":                            a.getServiceQuota,
 		"ssm:GetParameter":                                         a.getParameter,
 		"ec2:DescribeLaunchTemplateVersions":                       a.describeLaunchTemplateVersions,
+		"ec2:CreateLaunchTemplate":                                 a.createLaunchTemplate,
+		"ec2:DeleteLaunchTemplate":                                 a.deleteLaunchTemplate,
 		"ssm:GetParametersByPath":                                  a.getParametersByPath,
 		"ec2:DescribeImages":                                       a.describeImages,
 		"ec2:DescribeInstanceTypes":                                describeInstanceTypes,

@@ -57,6 +57,8 @@ type Cluster struct {
 	delays *Delays
 	// failsUpdates is true while FailUpdates lasts.
 	failsUpdates bool
+	// changesDegraded is set by TakeChangesWhileDegraded.
+	changesDegraded bool
 }
 
 // A Deletion is one accepted call of DeleteNodegroup or DeleteAutoScalingGroup. If the maximum size was
@@ -264,6 +266,11 @@ func (c *Cluster) Untag(name string, keys ...string) {
 			}
 		})
 	})
+}
+
+// TagASG puts a tag on a group's Auto Scaling group.
+func (c *Cluster) TagASG(name, key, value string) {
+	c.withGroup(name, func(g *group) { c.aws.locked(func() { g.ASG.Tags[key] = Tag{Value: value, WrittenAt: time.Now()} }) })
 }
 
 // Delete removes a group as someone at the console would, and returns when it is gone.

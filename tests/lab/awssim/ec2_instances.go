@@ -1,12 +1,16 @@
 package awssim
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 )
 
-// describeInstances answers only a search for the running instances: of the region, or of one cluster by the tag that EKS and Karpenter give them.
+// describeInstances answers for one id, or else only a search for the running instances: of the region, or of one cluster by the tag that EKS and Karpenter give them.
 func (a *AWS) describeInstances(r *request) (any, error) {
+	if id := r.FormValue("InstanceId.1"); id != "" {
+		return a.describeInstance(id)
+	}
 	name, isCluster := strings.CutPrefix(r.FormValue("Filter.1.Value.1"), "kubernetes.io/cluster/")
 	if filter := r.FormValue("Filter.1.Name"); filter != "instance-state-name" && (filter != "tag-key" || !isCluster) {
 		return nil, refusal(http.StatusBadRequest, "InvalidParameterValue", "the lab finds instances only by their state, or their cluster's tag")
@@ -32,4 +36,16 @@ func (a *AWS) describeInstances(r *request) (any, error) {
 		}
 	}
 	return element("DescribeInstancesResponse", element("reservationSet", items...)), nil
+}
+
+// describeInstance tells what an instance was launched with.
+func (a *AWS) describeInstance(id string) (any, error) {
+	g := a.findGroup(func(g *group) bool { return g.instance(id) != nil })
+	if g == nil {
+		return nil, refusal(http.StatusBadRequest, "InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
+	}
+	item := element("item", text("instanceId", id), text("imageId", g.imageID()),
+		element("iamInstanceProfile", text("arn", "arn:aws:iam::"+Account+":instance-profile/"+g.ASG.Name)),
+		element("groupSet", element("item", text("groupId", cmp.Or(g.template.SecurityGroup, "sg-cluster")))))
+	return element("DescribeInstancesResponse", element("reservationSet", element("item", element("instancesSet", item)))), nil
 }

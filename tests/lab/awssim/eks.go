@@ -219,7 +219,7 @@ func (c *Cluster) updateConfig(r *request, g *group) (any, error) {
 			return nil, err
 		}
 	}
-	if err := cmp.Or(g.requireActive(), validateLabels(in.Labels.AddOrUpdateLabels)); err != nil {
+	if err := cmp.Or(c.requireChangeable(g), validateLabels(in.Labels.AddOrUpdateLabels)); err != nil {
 		return nil, err
 	}
 	if c.failsUpdates {
@@ -286,6 +286,16 @@ func (c *Cluster) updateVersion(r *request, g *group) (any, error) {
 	g.Version = version
 	g.ReleaseVersion = cmp.Or(g.template.ImageID, in.ReleaseVersion, c.latestRelease(g.AMIType, version))
 	return c.startUpdate(r, g, "VersionUpdate", func() { c.replaceNodes(g) }), nil
+}
+
+// TakeChangesWhileDegraded has EKS do what no source says that it does, or does not.
+func (c *Cluster) TakeChangesWhileDegraded() { c.aws.locked(func() { c.changesDegraded = true }) }
+
+func (c *Cluster) requireChangeable(g *group) error {
+	if c.changesDegraded && g.Status == "DEGRADED" {
+		return nil
+	}
+	return g.requireActive()
 }
 
 func (g *group) requireActive() error {

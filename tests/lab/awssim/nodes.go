@@ -233,11 +233,15 @@ func (c *Cluster) newGroupNode(g *group, i *instance) *corev1.Node {
 	return node
 }
 
+func (g *group) imageID() string {
+	return cmp.Or(g.template.ImageID, fmt.Sprintf("ami-%.8x0", sha256.Sum256([]byte(g.AMIType+g.ReleaseVersion))))
+}
+
 func (g *group) eksLabels() map[string]string {
 	labels := map[string]string{
 		GroupLabel:                          g.Name,
 		"eks.amazonaws.com/capacityType":    g.CapacityType,
-		"eks.amazonaws.com/nodegroup-image": cmp.Or(g.template.ImageID, fmt.Sprintf("ami-%.8x0", sha256.Sum256([]byte(g.AMIType+g.ReleaseVersion)))),
+		"eks.amazonaws.com/nodegroup-image": g.imageID(),
 	}
 	maps.Copy(labels, g.Labels)
 	if template := g.LaunchTemplate; template != nil {

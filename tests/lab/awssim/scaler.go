@@ -3,6 +3,7 @@ package awssim
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -30,6 +31,7 @@ func (c *Cluster) runScaler() {
 				c.reconcile(g)
 				if !g.noticeAt.IsZero() && time.Now().After(g.noticeAt) {
 					g.notice()
+					g.noticeSubnets()
 				}
 			}
 		})
@@ -45,6 +47,14 @@ func (g *group) resize(scaling Scaling) {
 }
 
 func (g *group) notice() { g.noticed, g.noticeAt = g.Scaling, time.Time{} }
+
+// noticeSubnets has EKS object to subnets that were changed behind its back, as users report in containers-roadmap 170.
+func (g *group) noticeSubnets() {
+	if !g.SelfManaged && g.Status == "ACTIVE" && g.settings["VPCZoneIdentifier"] != strings.Join(g.Subnets, ",") {
+		g.Status = "DEGRADED"
+		g.Health.Issues = []Issue{{"AutoScalingGroupInvalidConfiguration", "Its subnets are not those that EKS expects.", []string{g.ASG.Name}}}
+	}
+}
 
 // reconcile takes one step towards the desired size. It runs under the lock, and returns the
 // instances that it set in motion.

@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	t := trial.Trial{Env: os.Environ(), In: os.Stdin, Out: os.Stdout, Results: "eksroll-trial.md", Poll: 10 * time.Second}
+	t := trial.Trial{Env: os.Environ(), In: os.Stdin, Out: os.Stdout, Results: "eksroll-trial.md", Poll: 10 * time.Second, Minute: time.Minute}
 	flag.StringVar(&t.Cluster, "cluster", "", "the name of the EKS cluster")
 	flag.StringVar(&t.Image, "image", "", "the image of the trial's workload")
 	flag.Parse()
