@@ -167,3 +167,14 @@ func TestAGateThatWaitsHoldsTheRollAndIsNoHarm(t *testing.T) {
 		require.Equal(t, 3, s.moves())
 	})
 }
+
+func TestANodeStaysInItsLoadBalancerUntilItsHookHasPassed(t *testing.T) {
+	act(t, func(s scene) {
+		shapes()["their own nodes"].deploy(s.World)
+		s.AnswerHooks(answering("beforeNode", http.StatusAccepted))
+
+		s.migrate("hooks", everyHook()).Up().Fails(t, "has not passed within its timeout")
+
+		require.Zero(t, s.countNodes(s.first, isExcluded))
+	})
+}

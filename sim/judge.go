@@ -99,6 +99,9 @@ func (j *judge) runEnds(r *Run) {
 		j.fault(NeedlessWrite, "a preview made %d changes", r.writes)
 	}
 	j.lookAtLastHooks(r)
+	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == r.stack && r.result.names("rolled back: ") }) {
+		wl.settledAt, wl.owed = time.Now(), 0 // what still crashes is on the nodes of a roll that was over by then
+	}
 	if r.result.Err != nil || r.preview() || r.command == "refresh" || j.doomed {
 		return
 	}
@@ -112,9 +115,13 @@ func (j *judge) runEnds(r *Run) {
 		last := calls[len(calls)-1]
 		r.lastWord = last.at.Add(-last.Waited) // which cannot fail the update
 	}
+	unseen := lag
+	if slices.ContainsFunc(r.program, func(c *Component) bool { return c.Drain["maxExtraNodes"] != nil }) {
+		unseen += groupUpdate.most // after its last check, a roll in waves gives the group its bounds
+	}
 	for _, wl := range j.workloads {
 		// What fails after the product's last word, it cannot know.
-		if wl.owed > 0 && !wl.deleted && !wl.ailedBefore && wl.movedBy == r.stack && wl.movedAt.After(wl.settledAt) && wl.owedSince.Add(lag).Before(r.lastWord) && !j.excused(wl) {
+		if wl.owed > 0 && !wl.deleted && !wl.ailedBefore && wl.movedBy == r.stack && wl.movedAt.After(wl.settledAt) && wl.owedSince.Add(unseen).Before(r.lastWord) && !j.excused(wl) {
 			j.fault(FalseSuccess, "%s succeeded, and %s has %d of %d pods Ready", r, wl, count(wl.pods, (*pod).ready), wl.strength())
 		}
 		if wl.movedBy == r.stack && !slices.ContainsFunc(r.program, j.isRolling) {
@@ -148,12 +155,15 @@ func (j *judge) leftBehind(g *group) {
 
 func (j *judge) lookAtGroup(g *group, c *Component) {
 	ready := count(g.running(), func(i *instance) bool { return i.node != nil && i.node.ready() })
+	// Waves grow a group past its size for a pod that fits nowhere else.
+	isChoosy := func(wl *Workload) bool { return wl.Volume || wl.OnePerNode }
+	mayBeLarger := c.Drain["maxExtraNodes"] != nil && slices.ContainsFunc(j.workloads, isChoosy) && g.generation > 1
 	switch {
 	case g.image != c.Image || g.managed != nil && g.role != c.roleARN():
 		j.fault(EditLost, "%s has image %d and the role %q, and the program asks for others", g, g.image, g.role)
 	case g.min != c.Min || g.max != c.Max:
 		j.fault(EditLost, "%s has the bounds %d and %d, and the program says %d and %d", g, g.min, g.max, c.Min, c.Max)
-	case !c.autoscaled && ready != c.Size:
+	case !c.autoscaled && (ready < c.Size || ready > c.Size && !mayBeLarger):
 		j.fault(EditLost, "%s has %d Ready nodes, and the program says %d", g, ready, c.Size)
 	case len(g.suspended) > 0:
 		j.fault(Leftovers, "%s has %v suspended", g, g.suspended)

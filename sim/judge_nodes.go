@@ -18,6 +18,9 @@ func (p *pod) movable() bool {
 func (j *judge) accident(i *instance) {
 	j.lastAccident = time.Now()
 	if i.node != nil {
+		if r := i.group.component.stack.running(); i.node.Annotations[requestAnnotation] != "" && (r == nil || r.firstCordon.IsZero()) {
+			i.group.component.asked = "" // it may have gone before any run could see it
+		}
 		for _, p := range i.node.pods {
 			p.workload.unluckyAt = time.Now()
 		}

@@ -18,6 +18,8 @@ type record struct {
 	movedBy       *Stack
 	// ailedBefore is true if its pods were crashing already when this roll first moved one.
 	ailedBefore bool
+	// lame is how many were down when this roll first moved one, and still are.
+	lame int
 	// homeless is how many of its pods had no node to begin with.
 	homeless int
 	// movedAt is when the last was, and settledAt when a roll that moved some last ended.
@@ -43,7 +45,8 @@ func (j *judge) excused(wl *Workload) bool { return j.doomed || time.Since(wl.un
 
 func (j *judge) lookAtWorkload(wl *Workload) {
 	ready := count(wl.pods, (*pod).counts)
-	wl.fewest, wl.owed = min(wl.fewest, ready), max(0, min(wl.owed, wl.strength()-ready))
+	wl.lame = max(0, min(wl.lame, wl.strength()-ready))
+	wl.fewest, wl.owed = min(wl.fewest, ready), max(0, min(wl.owed, wl.strength()-wl.lame-ready))
 	if wl.Kind == Deployment {
 		j.lookAtDeployment(wl)
 	}
@@ -76,7 +79,7 @@ func (j *judge) lost(p *pod) {
 	if wl.owed == 0 {
 		wl.owedSince = time.Now()
 	}
-	wl.owed = max(0, min(wl.owed+1, wl.strength()-left))
+	wl.owed = max(0, min(wl.owed+1, wl.strength()-wl.lame-left))
 	forced := p.node.group != nil && settingsOf(p.node.group.component).givesUpFloors()
 	spare := wl.spare()
 	if j.excused(wl) { // a pod that an accident took comes back, and cannot be told from a replacement
@@ -128,6 +131,7 @@ func (j *judge) taken(p *pod, r *Run) {
 	}
 	if wl.moves++; !wl.movedAt.After(wl.settledAt) {
 		wl.ailedBefore = time.Since(wl.crashedAt) < recovery
+		wl.lame = count(wl.pods, func(other *pod) bool { return other != p && other.slot >= wl.Broken && !other.up && other.hasCrashed() })
 	}
 	wl.movedBy, wl.movedAt = r.stack, time.Now()
 	if g := p.node.group; g != nil && !r.goingBack {

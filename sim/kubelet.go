@@ -26,6 +26,10 @@ type pod struct {
 	gone       bool
 }
 
+func (p *pod) hasCrashed() bool {
+	return len(p.Status.ContainerStatuses) > 0 && p.Status.ContainerStatuses[0].RestartCount > 0
+}
+
 func (p *pod) String() string {
 	if p.node == nil {
 		return p.Name

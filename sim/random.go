@@ -252,7 +252,13 @@ func (s *story) calm() bool {
 	if s.has("load-grows") && slices.ContainsFunc([]string{"shrink", "max-and-back", "grow-and-back"}, s.has) {
 		return false // the surplus that was chosen may no longer leave the zones even
 	}
-	return !slices.ContainsFunc(s.features, func(f feature) bool { return f.stops }) && !slices.ContainsFunc(s.deployed, s.mayLackRoom)
+	mayStop := func(wl *Workload) bool { return s.mayLackRoom(wl) || s.awaitsOthersHooks(wl) }
+	return !slices.ContainsFunc(s.features, func(f feature) bool { return f.stops }) && !slices.ContainsFunc(s.deployed, mayStop)
+}
+
+// awaitsOthersHooks reports whether a primary may wait for replicas that only another roll can call the hooks for, while that roll waits for this one.
+func (s *story) awaitsOthersHooks(wl *Workload) bool {
+	return wl.HasPrimary && (s.has("hooks") || s.has("hook-refuses")) && (s.has("second-stack") || s.has("remove"))
 }
 
 // mayLackRoom reports whether an edit of the story may leave a workload's pod with nowhere to go, which is a good reason to stop.
@@ -265,14 +271,15 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 		return fewerNodes
 	case !wl.replaced():
 		return false
-	case s.has("retire") && s.has("remove"): // no node may be left
+	case s.has("retire") && hasAny("remove", "autoscaler", "marked-autoscaler"): // no node may be left
 		return true
 	case s.has("no-spare") && fewerNodes: // any pod may have to wait for the next node
 		return true
 	case wl.Volume:
 		return fewerNodes || beside || hasAny("no-spare", "waves")
 	case wl.OnePerNode || wl.HostPort > 0:
-		return hasAny("shrink", "max-and-back", "retire", "no-spare") || beside || s.has("one-node") && s.has("never-join") || wl.HostPort > 0 && fewerNodes
+		startsSmall := hasAny("one-node", "autoscaler", "marked-autoscaler") && hasAny("never-join", "remove", "grow-and-back")
+		return hasAny("shrink", "max-and-back", "retire", "no-spare") || beside || startsSmall || wl.HostPort > 0 && fewerNodes
 	case wl.Selects != nil:
 		return hasAny("retire", "remove") || beside
 	}
@@ -284,11 +291,7 @@ func (s *story) finish(stack *Stack) bool {
 	last := stack.runs[len(stack.runs)-1]
 	waits := func() bool { return last.result.names("keeps its sizes for now") }
 	for again := last.result.Err != nil || s.has("window") || s.has("canary") || waits(); again; again = waits() {
-		if last = stack.Start(s.command(stack)); last.Wait().names("[pod-returns]") && !s.calm() {
-			// Earlier stops have left empty cordoned nodes, and nothing can steer a pod that tolerates everything away from those.
-			for _, wl := range filter(s.deployed, func(wl *Workload) bool { return wl.ToleratesAll }) {
-				s.Delete(wl)
-			}
+		if last = stack.Start(s.command(stack)); !s.calm() && s.followAdvice(stack, last.Wait()) {
 			last = stack.Start(s.command(stack))
 		}
 		if last.Wait().Err != nil || len(stack.runs) > 2*s.commands+5 {
@@ -297,6 +300,40 @@ func (s *story) finish(stack *Stack) bool {
 		}
 	}
 	return true
+}
+
+// followAdvice mends what earlier stops have left, and that no roll can get past by itself. It reports whether a stop was for any such thing.
+func (s *story) followAdvice(stack *Stack, stop Result) (mended bool) {
+	for _, wl := range filter(s.deployed, func(wl *Workload) bool { return stop.Err != nil && !wl.deleted }) {
+		// Nothing steers a pod that tolerates everything away from empty cordoned nodes. And a pod that was broken all along looks new once it has been made again.
+		if wl.ToleratesAll && stop.names("[pod-returns]") || (wl.Broken > 0 || s.awaitsOthersHooks(wl)) && stop.names(wl.Namespace+"/"+wl.Name) {
+			s.Delete(wl)
+			mended = true
+		}
+	}
+	for _, other := range s.stacks {
+		if last := other.runs[len(other.runs)-1]; other != stack && last.result.Err != nil && s.has("hooks") && stop.names("[load-balancer]") {
+			other.Start(s.command(other)).Wait() // it has cut a target off, and only it can call the hooks for that node
+			mended = true
+		}
+	}
+	for _, c := range filter(stack.Components, func(*Component) bool { return stop.Err != nil && !s.destroyed }) {
+		var groups []*group
+		s.do(func() {
+			groups = s.groupsOf(c)
+			if g := groups[len(groups)-1]; stop.names(g.name, "raise its size in AWS") { // an autoscaler has emptied it during a stop
+				must(g, s.World.resize(g, -1, 1, -1))
+				mended = true
+			}
+		})
+		if c.Size == 0 && stop.names("has no node for the pods that have to move") { // a failed attempt is in state, so even a revert rolls
+			c.Size, mended = 1, true
+		}
+		if c.Drain["maxExtraNodes"] == 0 && len(groups) > 2 && stop.names("raise", "drain.maxExtraNodes") { // every node may be cordoned
+			c.Drain["maxExtraNodes"], mended = 1, true
+		}
+	}
+	return mended
 }
 
 // giveSuccessorANode does as the stop advises, when a size of 0 or an autoscaler has left a roll nothing to move to.

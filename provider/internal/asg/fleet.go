@@ -86,6 +86,11 @@ func (f *Fleet) Bound(ctx context.Context, g cloud.Group, least, most int) error
 	return f.account.BoundScaling(ctx, g, least, most)
 }
 
+// ResumeRebalancing undoes what Remove suspended.
+func (f *Fleet) ResumeRebalancing(ctx context.Context, g cloud.Group) error {
+	return f.account.ResumeRebalancing(ctx, g)
+}
+
 // TagScalingGroup sets and removes tags.
 func (f *Fleet) TagScalingGroup(ctx context.Context, g cloud.Group, set map[string]string, remove []string) error {
 	return f.unlessGone(ctx, g, f.account.TagAutoScalingGroups(ctx, g, set, remove))

@@ -155,6 +155,11 @@ func (a *Account) bound(ctx context.Context, g Group, least, most int, apply fun
 	if err := apply(ekstypes.NodegroupScalingConfig{MinSize: new(min(int32(least), size)), DesiredSize: &size, MaxSize: new(max(int32(most), size))}); err != nil {
 		return err
 	}
+	return a.ResumeRebalancing(ctx, g)
+}
+
+// ResumeRebalancing undoes what Remove suspended.
+func (a *Account) ResumeRebalancing(ctx context.Context, g Group) error {
 	return a.Resume(ctx, g, rebalancing)
 }
 

@@ -57,7 +57,7 @@ func (v *view) mayDoWithout(f *snapshot.Front, p *snapshot.Pod, keep int) bool {
 	healthy := func(other *snapshot.Pod) bool { return another(other) && v.isHealthyTarget(f, other) }
 	// The rest only share the load. One that was no target before the roll will not be, and by the clock any is soon.
 	sharing := func(other *snapshot.Pod) bool {
-		if other.Surged && !p.Surged { // its replacement's share is its own to leave by, or it would keep the surge's slot for ever
+		if other.Surged && other.Node.Leaving && !p.Surged { // its replacement's share is its own to leave by, or it would keep the surge's slot for ever
 			return false
 		}
 		neverWas := isKnownIdle(f, other) && !v.roll.receives(other.Node) && other.Node.Exclusion == nil
@@ -74,6 +74,14 @@ func (v *view) awaitsTargetInZone(p *snapshot.Pod, healthy func(*snapshot.Pod) b
 		return inZone(other) && !other.Node.Leaving && v.isYoung(other.ReadySince)
 	}
 	return !v.hasSiblings(p, 1, func(other *snapshot.Pod) bool { return inZone(other) && healthy(other) }) && v.hasSiblings(p, 1, coming)
+}
+
+// awaitsSurge reports whether a pod's replacement is to come first, and has yet to show whether it serves the same zone.
+func (v *view) awaitsSurge(p *snapshot.Pod) bool {
+	if t := v.tally(p.Workload); p.Surged {
+		return t.ready+len(t.settling)+t.surged <= t.best
+	}
+	return v.maySurge(p) && v.wantsSurge(Move{Pod: p, budgets: v.cluster.BudgetsOf(p)})
 }
 
 // isYoung reports whether a load balancer may yet take a target that was ready for it at a time.
@@ -111,7 +119,7 @@ func (v *view) whyNeeded(n *snapshot.Node) string {
 			continue
 		}
 		for _, f := range v.localFronts(p) {
-			if !v.mayDoWithout(f, p, max(1, v.toKeep(p))) {
+			if !v.mayDoWithout(f, p, max(1, v.toKeep(p))) || v.awaitsSurge(p) && !isKnownIdle(f, p) {
 				return "enough other pods of " + p.Workload.String() + " are healthy in " + f.Name + byWhat(f)
 			}
 		}

@@ -33,7 +33,7 @@ func (v *view) faultsOf(w snapshot.Workload) snapshot.Faults {
 	for _, p := range v.cluster.PodsOf(w) {
 		switch {
 		case p.Finished() || p.Terminating():
-		case (p.Unschedulable != "" || v.onSuccessor(p)) && v.precedesNewNodes(p), v.onSuccessor(p) && v.waitedForThisRun(p):
+		case !v.memory.movedByOthers[w] && v.hadNoNode(p):
 			seen.Unplaced++
 		default:
 			placed++
@@ -66,8 +66,19 @@ func (v *view) onSuccessor(p *snapshot.Pod) bool {
 	return v.roll.New != nil && p.Node.Group == v.roll.New.Name
 }
 
-func (v *view) precedesNewNodes(p *snapshot.Pod) bool {
-	return !slices.ContainsFunc(v.new, func(n *snapshot.Node) bool { return !p.CreationTimestamp.Before(&n.Object.CreationTimestamp) })
+// hadNoNode reports whether a pod was Pending before the roll gave the cluster more nodes.
+func (v *view) hadNoNode(p *snapshot.Pod) bool {
+	switch {
+	case p.Unschedulable != "":
+		return precedes(p, v.new)
+	case v.onSuccessor(p):
+		return precedes(p, v.new) || v.waitedForThisRun(p)
+	}
+	return v.roll.retires(p.Node) && v.givenUp(p.Node) && precedes(p, v.cluster.Groups[p.Node.Group])
+}
+
+func precedes(p *snapshot.Pod, nodes []*snapshot.Node) bool {
+	return !slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return !p.CreationTimestamp.Before(&n.Object.CreationTimestamp) })
 }
 
 // waitedForThisRun reports whether a pod had no node until the run began, as when that has reopened a group after a rollback.
@@ -111,6 +122,6 @@ func (v *view) bestBeforeNewGroup(w snapshot.Workload) int {
 	if v.hasMoved(w) || t.ready == 0 || t.faults.Crashing || owner != nil && owner.RollingOut {
 		return t.best
 	}
-	displaced := countFunc(t.unready, func(p *snapshot.Pod) bool { return v.onSuccessor(p) && !v.precedesNewNodes(p) })
+	displaced := countFunc(t.unready, func(p *snapshot.Pod) bool { return v.onSuccessor(p) && !precedes(p, v.new) })
 	return max(t.best, t.ready+len(t.settling)+displaced)
 }

@@ -21,8 +21,8 @@ func (d *decision) leaveBalancers() {
 	for _, n := range d.old {
 		switch {
 		case n.Turn != nil || slices.ContainsFunc(d.plan.Marks, func(m Mark) bool { return m.begins && m.Node == n.Name }):
-			// With no move to follow, a pod behind a closed window would only be cut off.
-			if !d.admission.finishesOnly || d.isLeavingBalancers(n) || !d.hasServingTarget(n) || len(d.surgedOn([]*snapshot.Node{n})) > 0 {
+			// With no move to follow, a pod behind a closed window or a hook would only be cut off.
+			if d.isLeavingBalancers(n) || !d.hasServingTarget(n) || d.mayMoveOff(n) || len(d.surgedOn([]*snapshot.Node{n})) > 0 {
 				d.exclude(n)
 			}
 			if n.TurnOver() && !d.isClear(n) {
@@ -34,6 +34,10 @@ func (d *decision) leaveBalancers() {
 			d.exclude(n)
 		}
 	}
+}
+
+func (d *decision) mayMoveOff(n *snapshot.Node) bool {
+	return !d.admission.finishesOnly && (len(d.roll.Hooks) == 0 || n.TurnOver() || n.InTurn() && d.hooksOpen(n))
 }
 
 // isClear reports whether the load balancers no longer keep a node's instance from ending.

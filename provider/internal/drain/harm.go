@@ -76,6 +76,9 @@ func (v *view) belowFloor(w snapshot.Workload) bool {
 		return false
 	}
 	t := v.tally(w)
+	if _, inATurn := v.promised[w]; inATurn { // a pod came to an old node late, and that turn answers for it
+		return false
+	}
 	if t.ready+len(t.settling) == 0 {
 		return true
 	}

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -71,10 +72,16 @@ func (d *decision) mayClose() bool {
 
 // hooksLetGo reports whether a pod may begin to move.
 func (d *decision) hooksLetGo(p *snapshot.Pod) bool {
-	if n := p.Node; n.Leaving && !d.roll.retires(n) && d.memory.hooked[n.Group] {
-		return d.hasBegunToMove(p) // only its own roll can call them
+	if n := p.Node; n.Leaving && !d.roll.retires(n) && d.isHooked(n) {
+		return d.hasBegunToMove(p) || n.TurnOver() && d.cameBack(p) // only its own roll can call them, and for a drained node it has
 	}
 	return len(d.roll.Hooks) == 0 || d.hasBegunToMove(p) || d.needsRescue(p) || d.hooksOpen(p.Node)
+}
+
+// isHooked reports whether another roll may have a hook for a node. A self-managed node does not name its group.
+func (v *view) isHooked(n *snapshot.Node) bool {
+	unseen := func(group string) bool { return len(v.cluster.Groups[group]) == 0 && !v.roll.IsOld(group) }
+	return v.memory.hooked[n.Group] || n.Group == "" && slices.ContainsFunc(slices.Collect(maps.Keys(v.memory.hooked)), unseen)
 }
 
 func (d *decision) hooksOpen(n *snapshot.Node) bool {

@@ -26,9 +26,11 @@ type Memory struct {
 	best map[snapshot.Workload]int
 	// movedEarlier holds the best of each workload that a drain has moved, and then ended. Its pods may yet fail before the next in a chain.
 	movedEarlier map[snapshot.Workload]int
-	moves        map[types.UID]*attempt
-	marks        map[string]*attempt
-	spending     map[types.UID]*spending
+	// movedByOthers holds the workloads in the ledgers of other rolls.
+	movedByOthers map[snapshot.Workload]bool
+	moves         map[types.UID]*attempt
+	marks         map[string]*attempt
+	spending      map[types.UID]*spending
 	// picked holds the nodes that were given a turn which has not ended.
 	picked map[string]bool
 	// cordoning holds the nodes that were sent a cordon, which the watch may have yet to show.
@@ -131,7 +133,7 @@ func NewMemory() *Memory {
 		covered: map[types.UID]map[snapshot.Workload]bool{}, injectors: map[snapshot.Workload]*snapshot.Pod{}, strayTries: map[snapshot.Workload]int{},
 		lastMove: map[snapshot.Workload]int{}, tolerant: map[snapshot.Workload]bool{}, faults: map[snapshot.Workload]snapshot.Faults{},
 		residents: map[string]map[snapshot.Workload]bool{}, emptiedAt: map[string]time.Time{}, endingAt: map[string]time.Time{},
-		surgeRefusals: map[snapshot.Workload]string{}, lapsedSurges: map[types.UID]int{}, hooked: map[string]bool{},
+		surgeRefusals: map[snapshot.Workload]string{}, lapsedSurges: map[types.UID]int{}, hooked: map[string]bool{}, movedByOthers: map[snapshot.Workload]bool{},
 	}
 }
 
@@ -183,7 +185,11 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 // Learn takes in the floors of another roll's ledger. That roll may have left a workload short, and ended the node that said so.
 func (m *Memory) Learn(other *Ledger) {
 	for w, best := range other.Best {
-		m.best[w] = max(m.best[w], best)
+		m.best[w], m.movedByOthers[w] = max(m.best[w], best), true
+		if faults, known := m.faults[w]; known { // this run may have taken what that roll left Pending for a fault of long standing
+			faults.Unplaced = other.Faults[w].Unplaced
+			m.faults[w] = faults
+		}
 	}
 	m.learnCrashes(other.Faults)
 	m.learnHooks(other)

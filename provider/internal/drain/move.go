@@ -28,7 +28,7 @@ func (v *view) overruled(cause report.Cause, w snapshot.Workload) bool {
 
 // move asks a pod to go if every rule allows it, and otherwise says which does not.
 func (d *decision) move(p *snapshot.Pod) {
-	if d.moving[p] || d.admission.finishesOnly && !d.hasBegunToMove(p) {
+	if d.moving[p] || d.admission.finishesOnly && !d.isOnItsWay(p) {
 		return
 	}
 	if d.surgeLapsed(p) {
@@ -67,6 +67,11 @@ func (d *decision) move(p *snapshot.Pod) {
 
 func (v *view) hasBegunToMove(p *snapshot.Pod) bool {
 	return p.Surged || p.Terminating() || v.memory.mayGo(p)
+}
+
+// isOnItsWay is false where all that has happened is that a request has failed. To repeat that would begin a move.
+func (v *view) isOnItsWay(p *snapshot.Pod) bool {
+	return p.Surged || p.Terminating() || v.memory.mayGo(p) && (!v.memory.wasRefused(p) || v.memory.moves[p.UID].inFlight)
 }
 
 // heed does what the rules have left to the decision.

@@ -60,9 +60,12 @@ func (d *decision) anyMoveUnderWay() bool {
 			return false
 		}
 		pods, _ := d.podsToMove(n)
-		awaited := func(w snapshot.Workload) bool { return d.turnAwaits(n, w) }
-		leaving := len(pods) == 0 || slices.ContainsFunc(pods, d.hasBegunToMove) // an empty node's turn is about to end
-		return leaving || len(d.underWay(n)) > 0 || slices.ContainsFunc(sortedWorkloads(n.Turn.Best), awaited)
+		awaited := func(w snapshot.Workload) bool {
+			t := d.tally(w)
+			return d.turnAwaits(n, w) && t.ready+t.refused < t.best
+		}
+		leaving := len(pods) == 0 || slices.ContainsFunc(pods, d.isOnItsWay) // an empty node's turn is about to end
+		return leaving || slices.ContainsFunc(d.underWay(n), d.isOnItsWay) || slices.ContainsFunc(sortedWorkloads(n.Turn.Best), awaited)
 	})
 }
 

@@ -18,6 +18,9 @@ func returningRule(v *view, move Move) verdict {
 	if v.keepsReturning(p) {
 		return wait(report.Returning, describeReturning(p))
 	}
+	if p.ToleratesCordon && v.awaitsNewNode() {
+		return wait(report.Resizing, "it tolerates the cordon, and would land on an old node before the new one has joined")
+	}
 	if !p.ToleratesCordon || v.cameBack(p) || !p.Serving() {
 		return verdict{}
 	}
@@ -30,6 +33,12 @@ func returningRule(v *view, move Move) verdict {
 		}
 	}
 	return verdict{}
+}
+
+// awaitsNewNode reports whether a roll with no spare node has asked for one that has yet to be Ready.
+func (v *view) awaitsNewNode() bool {
+	isReady := func(n *snapshot.Node) bool { return n.Ready }
+	return v.roll.HasNoSpare() && v.roll.New != nil && !v.roll.New.LacksCapacity && countFunc(v.new, isReady) < v.roll.New.Desired
 }
 
 // shutdownTime is how long the node of a terminated instance is expected to look Ready.

@@ -147,9 +147,16 @@ func (d *decision) requireSparePods() {
 	if !d.roll.HasNoSpare() || d.plan.Barriers.Halt() || d.mayAwaitANode() || d.hasChosenWave() {
 		return
 	}
+	obstacles := func(n *snapshot.Node) []report.Blocker {
+		return d.shortageOf([]*snapshot.Node{n}).obstacles(d.view, false)
+	}
+	// An attempt's nodes are all cordoned, so their room shows only once one has been traded for a new node.
+	if slices.ContainsFunc(d.waiting(), func(n *snapshot.Node) bool { return d.givenUp(n) && len(obstacles(n)) == 0 }) {
+		return
+	}
 	named := map[string]bool{}
 	for _, n := range d.waiting() {
-		for _, b := range d.shortageOf([]*snapshot.Node{n}).obstacles(d.view, false) {
+		for _, b := range obstacles(n) {
 			if !named[b.Workload] {
 				named[b.Workload] = true
 				d.bar(report.Barrier{

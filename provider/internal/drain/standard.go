@@ -33,6 +33,9 @@ type standard struct {
 }
 
 func (v *view) standard() standard {
+	if v.roll.New != nil && v.roll.New.Kept { // it is the measure of the others
+		return standard{}
+	}
 	s := standard{daemonSets: slices.DeleteFunc(v.baseline.workingDaemonSets(v.cluster), v.failsAsBefore)}
 	for _, n := range v.new {
 		for _, condition := range n.Failing {

@@ -88,6 +88,14 @@ func (f *Fleet) Untaint(ctx context.Context, g cloud.Group, key string) error {
 
 func mayTakeChanges(g cloud.Group) bool { return g.Active() || g.Degraded() }
 
+// ResumeRebalancing undoes what Remove suspended.
+func (f *Fleet) ResumeRebalancing(ctx context.Context, g cloud.Group) error {
+	if f.scalingIsOutOfReach.Load() {
+		return errNoRoute
+	}
+	return f.account.ResumeRebalancing(ctx, g)
+}
+
 // ResumeHealing has nothing to do: EKS's groups go by no load balancer.
 func (*Fleet) ResumeHealing(context.Context, cloud.Group) (resumed bool, err error) { return true, nil }
 

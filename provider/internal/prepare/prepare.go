@@ -70,15 +70,14 @@ func RecordHandover(ctx context.Context, c *survey.Component, coordinator *roll.
 	for _, g := range c.Family.Abandoned() {
 		c.Log.Warning(report.Abandoned(g))
 	}
-	if c.Skip {
-		coordinator.RecordSkip(ctx, c.Site, c.Family.Besides(current))
+	old := c.Family.Besides(current)
+	var err error
+	if g, ok := old.Find(c.Prior.GroupOfDrain()); ok {
+		err = coordinator.RecordDrainReplaced(ctx, c.Site, c.Owner, g)
 	}
-	g, ok := c.Family.Besides(current).Find(c.Prior.GroupOfDrain())
-	if !ok {
+	if c.Skip {
+		coordinator.RecordSkip(ctx, c.Site, old)
 		return nil
 	}
-	if err := coordinator.RecordDrainReplaced(ctx, c.Site, c.Owner, g); err != nil && !c.Skip {
-		return err
-	}
-	return nil
+	return err
 }

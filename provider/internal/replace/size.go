@@ -1,6 +1,8 @@
 package replace
 
 import (
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
@@ -161,7 +163,10 @@ func (d decision) rollsToLowerSize() bool {
 	}
 	if w := d.wavesOfLive(); w != nil {
 		_, declared, _ := d.sizes()
-		return w.Size < w.Before && w.Size == value.Number(declared)
+		original, _ := d.Family.Original()
+		outgrewIt := func(attempt cloud.Group) bool { return attempt.Desired > w.Size }
+		lowered := w.Size < w.Before || slices.ContainsFunc(d.Family.Besides(original.GroupRef).Besides(d.live.GroupRef), outgrewIt)
+		return lowered && w.Size == value.Number(declared)
 	}
 	return lineage.BirthOf(*d.live).Lowered
 }

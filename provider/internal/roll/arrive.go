@@ -70,14 +70,15 @@ func (s *arriving) arrive(ctx context.Context) error {
 		}
 	}
 	s.coordinator.pending.Delete(s.owner)
-	if err := s.release(ctx); err != nil {
+	finish := s.release
+	if a.awaited {
+		finish = s.relieve
+	}
+	if err := finish(ctx); err != nil {
 		return err
 	}
 	a.drained = true
-	if err := s.takeLeavingBack(ctx); err != nil || !a.awaited {
-		return err
-	}
-	return s.relieve(ctx)
+	return s.takeLeavingBack(ctx)
 }
 
 // takeOver closes the old groups. It goes on with the sequence only if their own Drains cannot be left to do that.

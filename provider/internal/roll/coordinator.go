@@ -28,6 +28,8 @@ type Coordinator struct {
 	pending sync.Map
 	// gates holds a func() ([]*gate.Gate, error) for each owner.
 	gates sync.Map
+	// cleared holds a func() (cloud.Group, error) for the ARN of each group that an earlier shrink or teardown has marked.
+	cleared sync.Map
 	// hooked holds a *hookedRoll for each owner that is owed its afterRoll.
 	hooked  sync.Map
 	leaving blocking.Mutex

@@ -32,27 +32,41 @@ func (s *handover) release(ctx context.Context) error {
 	return s.cluster.Forget(ctx, s.owner)
 }
 
-// relieve ends the instances of the old groups, which Pulumi deletes only at the end of the update.
+// relieve is release, after it has ended the instances of the old groups, which Pulumi deletes only at the end of the update.
 // One that still has a pod, such as one that selects it by name, is left to its own Drain.
 func (s *arriving) relieve(ctx context.Context) error {
 	if s.arrival.Retained {
-		return nil
+		return s.release(ctx)
 	}
+	var emptied lineage.Family
 	for _, g := range s.here().Filter(func(g cloud.Group) bool { return !g.Failed() && !s.arrival.predecessor(g).Stray }) {
 		s.log.InfoStatus("ending the instances of " + g.Name)
 		waiting, cancel := context.WithTimeout(ctx, vacateBudget)
 		err := s.world.GiveUpInstances(waiting, s.cluster, g)
 		cancel()
-		if err == nil {
-			err = s.world.Record(ctx, g, lineage.Relieved.Entry())
-		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			s.log.Warning(report.KeepsInstances(g, err))
+		} else {
+			emptied = append(emptied, g)
 		}
 	}
-	return nil
+	// That has taken minutes, and no Drain looks at a relieved group's workloads again. It is too late for a rollback.
+	if len(emptied) > 0 {
+		if err := s.runStage(ctx, drain.Drain); err != nil {
+			return err
+		}
+	}
+	if err := s.release(ctx); err != nil {
+		return err
+	}
+	for _, g := range emptied {
+		if err := s.world.Record(ctx, g, lineage.Relieved.Entry()); err != nil {
+			s.log.Warning(report.KeepsInstances(g, err))
+		}
+	}
+	return ctx.Err()
 }
 
 // EKS's lifecycle hook has been seen to hold an instance for 17 minutes.
@@ -62,6 +76,10 @@ const vacateBudget = 20 * time.Minute
 func (s *handover) putInService(ctx context.Context, g cloud.Group) error {
 	if limit := s.course.Limit; limit != nil {
 		if err := s.bound(ctx, g, limit.Min, limit.Max); err != nil {
+			return err
+		}
+	} else if s.progress().Back() { // a shrink may have been cut short before the roll
+		if err := s.world.ResumeRebalancing(ctx, g); err != nil && !errors.Is(err, cloud.ErrDenied) {
 			return err
 		}
 	}

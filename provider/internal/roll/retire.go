@@ -121,7 +121,7 @@ func (s *retiring) findSuccessor() (lineage.Member, bool) {
 	if current := s.retirement.Current; current != nil {
 		return lineage.MemberOf(current.ARN)
 	}
-	if s.own.Tags[lineage.PluginTag] == s.coordinator.Plugin {
+	if isThisPlugin, _ := s.coordinator.lastWriter(s.own); isThisPlugin {
 		return lineage.Member{}, false
 	}
 	return lineage.MemberOf(s.own.Tags[lineage.SuccessorTag])

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/blocking"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/drain"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 )
@@ -61,7 +63,7 @@ func (s *handover) completeWithNoSuccessor(ctx context.Context) error {
 	}
 	if progress.Milestone == "" || progress.Back() {
 		if lineage.ShrinkOf(first).Milestone != "" { // other nodes may be the surplus now
-			if _, err := s.takeMarksOff(ctx, first); err != nil {
+			if err := s.clearEarlierMarks(ctx, first); err != nil {
 				return err
 			}
 		}
@@ -70,4 +72,11 @@ func (s *handover) completeWithNoSuccessor(ctx context.Context) error {
 		}
 	}
 	return s.complete(ctx)
+}
+
+// clearEarlierMarks acts once in a run. In a teardown each generation's Drain comes here, and the later would take off the marks of a drain that is under way.
+func (s *handover) clearEarlierMarks(ctx context.Context, g cloud.Group) error {
+	once, _ := s.coordinator.cleared.LoadOrStore(g.ARN, blocking.OnceValues(func() (cloud.Group, error) { return s.takeMarksOff(ctx, g) }))
+	_, err := once.(func() (cloud.Group, error))()
+	return err
 }

@@ -58,12 +58,13 @@ func (s *retiring) tearDown(ctx context.Context) error {
 }
 
 // successors returns the later groups, whose Drains a Ctrl-C or a kill may have kept out of state. There are none if another
-// plugin has been at work: under drain.skip, that does not tell this one of the successor which it keeps.
+// plugin has been at work under drain.skip, since that does not tell this one of the successor which it keeps.
 func (s *retiring) successors(family, superseded lineage.Family) lineage.Family {
-	byOtherPlugin := func(g cloud.Group) bool {
-		return lineage.StageOf(g) != "" && g.Tags[lineage.PluginTag] != s.coordinator.Plugin
+	skippedByAnother := func(g cloud.Group) bool {
+		isThisPlugin, skipped := s.coordinator.lastWriter(g)
+		return skipped && !isThisPlugin
 	}
-	if slices.ContainsFunc(superseded, byOtherPlugin) {
+	if slices.ContainsFunc(superseded, skippedByAnother) {
 		return nil
 	}
 	return family.Filter(func(g cloud.Group) bool {

@@ -20,14 +20,21 @@ func (s *arriving) spansAnUpgrade() bool {
 	})
 }
 
+// skipMark follows the plugin's id in lineage.PluginTag.
+const skipMark = " skips"
+
 // RecordSkip tells an older plugin that the component lives on. Otherwise it would take the old groups' Drains for a teardown,
 // and drain their successor too. Under drain.skip no Drain announces that, and no failure stops the run.
 func (c *Coordinator) RecordSkip(ctx context.Context, journal Journal, old lineage.Family) {
 	for _, g := range old {
-		if lineage.StageOf(g) != "" && g.Tags[lineage.PluginTag] != c.Plugin {
-			_ = journal.Record(ctx, g, lineage.Entry{lineage.PluginTag: c.Plugin})
-		}
+		_ = journal.Record(ctx, g, lineage.Entry{lineage.PluginTag: c.Plugin + skipMark})
 	}
+}
+
+// lastWriter says who last wrote to a group's journal.
+func (c *Coordinator) lastWriter(g cloud.Group) (isThisPlugin, skipped bool) {
+	plugin, skipped := strings.CutSuffix(g.Tags[lineage.PluginTag], skipMark)
+	return plugin == c.Plugin, skipped
 }
 
 // plain leaves out what only a process that has seen the program may act on. A stored abort, gate or hook may be long gone from that.

@@ -31,6 +31,8 @@ type Fleet interface {
 	// Untaint and ShowToAutoscaler undo those two, for a rollback.
 	Untaint(ctx context.Context, g cloud.Group, key string) error
 	ShowToAutoscaler(context.Context, cloud.Group) error
+	// ResumeRebalancing undoes what Remove has suspended, as Bound does too.
+	ResumeRebalancing(context.Context, cloud.Group) error
 	// ResumeHealing lets AWS replace a reopened group's unhealthy instances again, if that is safe by now.
 	ResumeHealing(context.Context, cloud.Group) (resumed bool, err error)
 	// Trim lowers a group's size to the instances that it has.
