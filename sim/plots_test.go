@@ -78,6 +78,8 @@ func TestPlots(t *testing.T) {
 		{"a pod that tolerates the cordon waits for the node that is on its way", 39491,
 			"min-size,serial,no-spare,pace,tolerates-cordon,leaders,revert,load-grows,refresh"},
 		{"a soak bears the move of a pod that came to an old node late", 26167, "pace,soak,critical,tolerates-cordon,autoscaler,roll,remove,alarm,reclaim"},
+		{"a destroy after an upgrade's rollback ends, one step at a time too", 43521, "serial,fails-probe,upgrade,destroy"},
+		{"a retry in waves, zone by zone, is checked before it has a group", 44205, "self-managed,waves,by-zone,canary,no-capacity"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

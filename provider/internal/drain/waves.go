@@ -39,7 +39,8 @@ func (v *view) isDue(n *snapshot.Node) bool {
 	case !v.roll.InWaves():
 		return true
 	case v.givenUp(n): // it has been cordoned from the start, so that does not tell
-		return n.Turn != nil || v.memory.chosen[n.Name] || v.roll.New.Desired >= v.roll.Size
+		grown := v.roll.New != nil && v.roll.New.Desired >= v.roll.Size // a preview may have no new group yet
+		return n.Turn != nil || v.memory.chosen[n.Name] || grown
 	}
 	return n.Leaving || v.memory.cordoning[n.Name]
 }

@@ -124,7 +124,12 @@ func (s *retiring) findSuccessor() (lineage.Member, bool) {
 	if isThisPlugin, _ := s.coordinator.lastWriter(s.own); isThisPlugin {
 		return lineage.Member{}, false
 	}
-	return lineage.MemberOf(s.own.Tags[lineage.SuccessorTag])
+	successor, rolling := lineage.MemberOf(s.own.Tags[lineage.SuccessorTag])
+	// A run that had the component would have failed at that rollback, before any deletion.
+	if s.retirement.mayBeDestroy() && s.route.Groups.ProgressOnto(successor.Name).Back() {
+		return lineage.Member{}, false
+	}
+	return successor, rolling
 }
 
 // givenAway reports whether a group lives on without us. A plain resource takes off
