@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,11 +15,18 @@ const referenceIntro = `<!-- Generated from schema.json by "make generate". Edit
 
 # Reference
 
-Names are spelled as in TypeScript and YAML. Python writes ` + "`amiType` as `ami_type`, and Go as `AmiType`.\n"
+Names are spelled as in TypeScript and YAML. Python writes ` + "`amiType` as `ami_type`, and Go as `AmiType`.\n" +
+	"The plain resource's outputs are there too. An `object` is that of the plain resource, and the SDKs describe its fields.\n"
+
+// echoOfInput describes an output that says no more than its input does.
+const echoOfInput = "The input of this name, as the current group has it."
 
 // reference renders the schema as Markdown. It fails if a property has no description, since that
 // is also what an editor would show.
 func reference(spec schema.PackageSpec) ([]byte, error) {
+	if missing := undescribed(spec); len(missing) > 0 {
+		return nil, fmt.Errorf("the schema has no description of %s", strings.Join(missing, ", "))
+	}
 	var p page
 	p.text.WriteString(referenceIntro)
 
@@ -60,11 +68,41 @@ func reference(spec schema.PackageSpec) ([]byte, error) {
 			objectType("###", token)
 		}
 	}
-
-	if len(p.undescribed) > 0 {
-		return nil, fmt.Errorf("the schema has no description of %s", strings.Join(p.undescribed, ", "))
-	}
 	return p.text.Bytes(), nil
+}
+
+func undescribed(spec schema.PackageSpec) (missing []string) {
+	look := func(token string, object *schema.ObjectTypeSpec) {
+		for name, property := range cmp.Or(object, &schema.ObjectTypeSpec{}).Properties {
+			if property.Description == "" {
+				missing = append(missing, nameOf(token)+"."+name)
+			}
+		}
+	}
+	for token, resource := range spec.Resources {
+		if resource.IsComponent {
+			look(token, &schema.ObjectTypeSpec{Properties: resource.InputProperties})
+			look(token, &resource.ObjectTypeSpec)
+		}
+	}
+	for token, function := range spec.Functions {
+		look(token, function.Inputs)
+		look(token, resultOf(function))
+	}
+	for token, object := range spec.Types {
+		look(token, &object.ObjectTypeSpec)
+	}
+	slices.Sort(missing)
+	return missing
+}
+
+// isPassedOn reports whether a type goes to the AWS provider as it is, and means what it does there.
+func isPassedOn(token string) bool {
+	name := nameOf(token)
+	if strings.HasPrefix(name, "Group") {
+		return name != "GroupUpdateConfig" && name != "GroupLaunchTemplate"
+	}
+	return slices.Contains([]string{"NodeRepairConfig", "RemoteAccess", "Taint", "WarmPoolConfig"}, name)
 }
 
 func resultOf(function schema.FunctionSpec) *schema.ObjectTypeSpec {
@@ -75,8 +113,8 @@ func resultOf(function schema.FunctionSpec) *schema.ObjectTypeSpec {
 }
 
 type page struct {
-	text                     bytes.Buffer
-	linkedTypes, undescribed []string
+	text        bytes.Buffer
+	linkedTypes []string
 }
 
 func (p *page) section(level, token, description string) {
@@ -95,8 +133,8 @@ func (p *page) table(token, heading string, properties map[string]schema.Propert
 	optional := slices.DeleteFunc(sortedKeys(properties), func(name string) bool { return slices.Contains(required, name) })
 	for _, name := range append(slices.Sorted(slices.Values(required)), optional...) {
 		property := properties[name]
-		if property.Description == "" {
-			p.undescribed = append(p.undescribed, nameOf(token)+"."+name)
+		if property.Description == echoOfInput {
+			continue
 		}
 		kind := p.typeName(property.TypeSpec)
 		if property.Secret {
@@ -112,6 +150,8 @@ func (p *page) table(token, heading string, properties map[string]schema.Propert
 func (p *page) typeName(t schema.TypeSpec) string {
 	token, isOurs := strings.CutPrefix(t.Ref, "#/types/")
 	switch {
+	case isOurs && isPassedOn(token):
+		return "object"
 	case isOurs:
 		if !slices.Contains(p.linkedTypes, token) {
 			p.linkedTypes = append(p.linkedTypes, token)
