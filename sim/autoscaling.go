@@ -94,7 +94,6 @@ func (i *instance) String() string {
 func (w *World) reconcileGroup(g *group) {
 	running := g.running()
 	canLaunch := g.does("Launch") && w.hasRoomForAnInstance()
-	g.unbalanced = g.unbalanced && (canLaunch || len(running) >= g.desired) // or else it is EC2 that has left the zones uneven
 	switch {
 	case len(running) < g.desired && canLaunch:
 		w.launch(g)

@@ -84,7 +84,7 @@ func (w *World) describeScalingGroups(in *autoscaling.DescribeAutoScalingGroupsI
 		described := types.AutoScalingGroup{
 			AutoScalingGroupName: new(g.scalingName()), AutoScalingGroupARN: new(g.scalingARN()), CreatedTime: &g.created,
 			MinSize: new(int32(g.min)), DesiredCapacity: new(int32(g.desired)), MaxSize: new(int32(g.max)),
-			HealthCheckType: new("EC2"), VPCZoneIdentifier: new(strings.Join(subnets, ",")), TargetGroupARNs: slices.Clone(g.attachments),
+			AvailabilityZones: zones, HealthCheckType: new("EC2"), VPCZoneIdentifier: new(strings.Join(subnets, ",")), TargetGroupARNs: slices.Clone(g.attachments),
 			LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateId: new(templateID), Version: new(strconv.Itoa(g.image))},
 		}
 		if g.deleting {

@@ -155,8 +155,9 @@ func (j *judge) leftBehind(g *group) {
 
 func (j *judge) lookAtGroup(g *group, c *Component) {
 	ready := count(g.running(), func(i *instance) bool { return i.node != nil && i.node.ready() })
+	toldOfZones := slices.ContainsFunc(c.stack.runs, func(r *Run) bool { return r.result.names(g.name, "AZRebalance stays suspended") })
 	// Waves grow a group past its size for a pod that fits nowhere else.
-	isChoosy := func(wl *Workload) bool { return wl.Volume || wl.OnePerNode }
+	isChoosy := func(wl *Workload) bool { return wl.Volume || wl.OnePerNode || wl.HostPort > 0 }
 	mayBeLarger := c.Drain["maxExtraNodes"] != nil && slices.ContainsFunc(j.workloads, isChoosy) && g.generation > 1
 	switch {
 	case g.image != c.Image || g.managed != nil && g.role != c.roleARN():
@@ -165,7 +166,7 @@ func (j *judge) lookAtGroup(g *group, c *Component) {
 		j.fault(EditLost, "%s has the bounds %d and %d, and the program says %d and %d", g, g.min, g.max, c.Min, c.Max)
 	case !c.autoscaled && (ready < c.Size || ready > c.Size && !mayBeLarger):
 		j.fault(EditLost, "%s has %d Ready nodes, and the program says %d", g, ready, c.Size)
-	case len(g.suspended) > 0:
+	case len(without(g.suspended, "AZRebalance")) > 0, len(g.suspended) > 0 && !toldOfZones:
 		j.fault(Leftovers, "%s has %v suspended", g, g.suspended)
 	case g.tags[discoveryTag] == "":
 		j.fault(Leftovers, "%s is hidden from the autoscaler", g)

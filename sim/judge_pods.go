@@ -72,7 +72,8 @@ func (j *judge) lookAtDeployment(wl *Workload) {
 // lost notes that a workload is about to lose a pod by a roll's doing, and holds it to its floor.
 func (j *judge) lost(p *pod) {
 	wl := p.workload
-	if !p.counts() || !p.node.alive || !wl.replaced() {
+	justRecovered := p.hasCrashed() && time.Since(p.readySince) < lag
+	if !p.counts() || justRecovered || !p.node.alive || !wl.replaced() {
 		return
 	}
 	left := count(wl.pods, (*pod).counts) - 1

@@ -80,6 +80,13 @@ func TestPlots(t *testing.T) {
 		{"a soak bears the move of a pod that came to an old node late", 26167, "pace,soak,critical,tolerates-cordon,autoscaler,roll,remove,alarm,reclaim"},
 		{"a destroy after an upgrade's rollback ends, one step at a time too", 43521, "serial,fails-probe,upgrade,destroy"},
 		{"a retry in waves, zone by zone, is checked before it has a group", 44205, "self-managed,waves,by-zone,canary,no-capacity"},
+		{"an attempt's node in another zone does not keep the only slot", 49046, "waves,by-zone,canary,roll,max-and-back,third-image"},
+		{"a shrink counts on the surged pod that a killed removal has left", 50186,
+			"stateful,primary,crashing-before,pinned,lb-local-single,elb-denied,shrink,remove,kill"},
+		{"and needs no surge of its own beside that one", 50186, "surge,primary,lb-local-single,elb-denied,shrink,remove,kill"},
+		{"an interrupted shrink does not keep its group from launching", 50443, "retire,ctrl-c,no-capacity,load-grows"},
+		{"AWS does not even out the zones that a rollback has left uneven", 39913, "more-nodes,waves,roll,shrink,keep-old,no-capacity"},
+		{"a shrink keeps its drained node if an autoscaler ends the other", 51397, "soak,autoscaler,bare,roll,retire,hook-refuses"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -56,10 +57,8 @@ func (a *Account) Grow(ctx context.Context, g Group, size int) error {
 	if err != nil || int(aws.ToInt32(asg.DesiredCapacity)) >= size {
 		return err
 	}
-	if isSuspended(asg, launching) { // by a Trim that was cut short
-		if err := a.Resume(ctx, g, launching); err != nil {
-			return err
-		}
+	if err := a.finishTrim(ctx, g, asg); err != nil {
+		return err
 	}
 	return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{
 		MinSize: new(int32(size)), DesiredCapacity: new(int32(size)), MaxSize: new(max(int32(size), aws.ToInt32(asg.MaxSize))),
@@ -119,10 +118,14 @@ func (a *Account) suspend(ctx context.Context, g Group, asg asgtypes.AutoScaling
 	return explainScaling(err, "SuspendProcesses", g)
 }
 
+func isOursToResume(asg asgtypes.AutoScalingGroup, process string) bool {
+	return slices.ContainsFunc(asg.Tags, func(t asgtypes.TagDescription) bool { return aws.ToString(t.Key) == SuspendedTag+process })
+}
+
 // Resume undoes Suspend.
 func (a *Account) Resume(ctx context.Context, g Group, process string) error {
 	asg, err := a.scalingGroup(ctx, g, withoutInstances)
-	if err != nil || !slices.ContainsFunc(asg.Tags, func(t asgtypes.TagDescription) bool { return aws.ToString(t.Key) == SuspendedTag+process }) {
+	if err != nil || !isOursToResume(asg, process) {
 		return err
 	}
 	_, err = a.scaling(g).ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: asg.AutoScalingGroupName, ScalingProcesses: []string{process}})
@@ -155,12 +158,36 @@ func (a *Account) bound(ctx context.Context, g Group, least, most int, apply fun
 	if err := apply(ekstypes.NodegroupScalingConfig{MinSize: new(min(int32(least), size)), DesiredSize: &size, MaxSize: new(max(int32(most), size))}); err != nil {
 		return err
 	}
+	if err := a.finishTrim(ctx, g, asg); err != nil {
+		return err
+	}
 	return a.ResumeRebalancing(ctx, g)
 }
 
-// ResumeRebalancing undoes what Remove suspended.
+// ErrUneven says that a group's rebalancing stays suspended, since that would end an instance with its pods on it.
+var ErrUneven = errors.New("its zones are uneven")
+
+// ResumeRebalancing undoes what Remove suspended. Expect ErrUneven.
 func (a *Account) ResumeRebalancing(ctx context.Context, g Group) error {
+	asg, err := a.scalingGroup(ctx, g, withInstances)
+	switch {
+	case err != nil || !isOursToResume(asg, rebalancing):
+		return err
+	case isUneven(asg):
+		return ErrUneven
+	}
 	return a.Resume(ctx, g, rebalancing)
+}
+
+func isUneven(asg asgtypes.AutoScalingGroup) bool {
+	perZone := map[string]int{}
+	for _, i := range asg.Instances {
+		if !isEnding(i) {
+			perZone[aws.ToString(i.AvailabilityZone)]++
+		}
+	}
+	fullest := slices.Max(append(slices.Collect(maps.Values(perZone)), 0))
+	return slices.ContainsFunc(asg.AvailabilityZones, func(zone string) bool { return perZone[zone] < fullest-1 })
 }
 
 // CheckScaling names the ScalingActions that IAM denies. Auto Scaling has no dry run, but it

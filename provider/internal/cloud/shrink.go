@@ -34,6 +34,14 @@ func (a *Account) Trim(ctx context.Context, g Group) error {
 	return a.Resume(ctx, g, launching)
 }
 
+// finishTrim lets a group launch again, if a Trim was cut short.
+func (a *Account) finishTrim(ctx context.Context, g Group, asg asgtypes.AutoScalingGroup) error {
+	if !isSuspended(asg, launching) {
+		return nil
+	}
+	return a.Resume(ctx, g, launching)
+}
+
 func launched(asg asgtypes.AutoScalingGroup) int32 {
 	return int32(len(slices.DeleteFunc(slices.Clone(asg.Instances), isEnding)))
 }

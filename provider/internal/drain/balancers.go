@@ -57,7 +57,7 @@ func (v *view) mayDoWithout(f *snapshot.Front, p *snapshot.Pod, keep int) bool {
 	healthy := func(other *snapshot.Pod) bool { return another(other) && v.isHealthyTarget(f, other) }
 	// The rest only share the load. One that was no target before the roll will not be, and by the clock any is soon.
 	sharing := func(other *snapshot.Pod) bool {
-		if other.Surged && other.Node.Leaving && !p.Surged { // its replacement's share is its own to leave by, or it would keep the surge's slot for ever
+		if other.Surged && v.roll.retires(other.Node) && !p.Surged { // its replacement's share is its own to leave by, or it would keep the surge's slot for ever
 			return false
 		}
 		neverWas := isKnownIdle(f, other) && !v.roll.receives(other.Node) && other.Node.Exclusion == nil

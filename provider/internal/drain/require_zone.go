@@ -16,10 +16,12 @@ func (d *decision) requireOneZone() {
 		i := slices.IndexFunc(nodes, wanted)
 		return nodes[max(i, 0) : i+1]
 	}
+	isBegun := func(n *snapshot.Node) bool { return zoneOf(n) == d.roll.Ledger.Zone }
 	deciding := slices.Concat(
 		first(d.old, func(n *snapshot.Node) bool { return n.InTurn() || d.memory.picked[n.Name] }),
-		first(waiting, func(n *snapshot.Node) bool { return zoneOf(n) == d.roll.Ledger.Zone }),
-		first(waiting, func(n *snapshot.Node) bool { return d.roll.InWaves() && d.isDue(n) }),
+		first(waiting, func(n *snapshot.Node) bool { return isBegun(n) && d.isDue(n) }),
+		first(waiting, func(n *snapshot.Node) bool { return d.roll.InWaves() && d.isDue(n) }), // it has a slot, which the begun zone may need
+		first(waiting, isBegun),
 	)
 	if len(deciding) == 0 && d.roll.InWaves() {
 		deciding = d.nextToEnd(waiting, 1)

@@ -23,8 +23,11 @@ func surgeRule(v *view, move Move) verdict {
 // wantsSurge is true by default where an eviction would leave the workload no Ready pod, or its budget can never allow one.
 func (v *view) wantsSurge(move Move) bool {
 	p, t := move.Pod, v.tallyFor(move.Pod)
+	notOurs := func(other *snapshot.Pod) bool { return !v.roll.retires(other.Node) }
 	switch {
 	case v.cameBack(p) && t.surged > 0: // the pod that it was to replace still serves
+		return false
+	case !p.Surged && t.ready+t.surged > t.best && slices.ContainsFunc(t.surging, notOurs): // that one is the extra pod, and we cannot end its surge
 		return false
 	case v.roll.NoSurge, !p.Surged && (v.mayRunShort(p) || v.hasGained(p)) && !v.unpromisedRoom().Place(p, true).Fits():
 		return false

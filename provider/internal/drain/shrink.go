@@ -46,7 +46,7 @@ func (r Roll) ChooseSurplus(c *snapshot.Cluster, now time.Time) (surplus []strin
 	}
 	v := newView(c, NewMemory(), r, now)
 	members := v.members()
-	excess := max(0, min(len(members), r.Old[0].Desired)-r.Size)
+	excess := r.excess(members)
 	earlier := v.roll.Ledger.Course
 	chosen := earlier.Shrinks && earlier.Size == r.Size
 	gone := func(id string) bool {
@@ -70,6 +70,8 @@ func (r Roll) ChooseSurplus(c *snapshot.Cluster, now time.Time) (surplus []strin
 	}
 	return surplus
 }
+
+func (r Roll) excess(members []member) int { return max(0, min(len(members), r.Old[0].Desired)-r.Size) }
 
 // costOfLosing sorts first an instance that never joined, then a node that is cordoned to leave, a broken one, and the emptiest.
 func (v *view) costOfLosing(m member) []int {
@@ -114,11 +116,12 @@ func (d *decision) requireSoundRemainder() {
 	works := func(m member) bool { return m.node != nil && m.node.Ready }
 	working := countFunc(staying, works)
 	losesWorkingNode := countFunc(members, works) > working
+	willNarrow := d.roll.Stage != End && d.roll.excess(members) < len(d.roll.Surplus) // an autoscaler has done a part of the work
 	switch zone := starvedZone(members, d.roll.Surplus); {
 	case g.Kind.Traits().JoinsUnwatched && len(members) > 0 && len(d.cluster.NodesOf(g)) == 0:
 		d.bar(unsound(g, "none of the instances of "+g.Name+" is a node of this cluster, so their pods cannot be seen",
 			"Check clusterName and the kubeconfig. drain.skip ends the instances unseen."))
-	case losesWorkingNode && !Enough(working, d.roll.Size):
+	case losesWorkingNode && !willNarrow && !Enough(working, d.roll.Size):
 		reason := fmt.Sprintf("%s would be left with %d of %s Ready", g.Name, working, report.Count(d.roll.Size, "node"))
 		if i := slices.IndexFunc(staying, func(m member) bool { return !works(m) }); i >= 0 {
 			reason += "; " + staying[i].instance + " is no Ready node, and has to stay to keep the zones even"

@@ -94,6 +94,12 @@ func StillSuspended(g cloud.Group) string {
 		"Resume it once they pass.", g.Name)
 }
 
+// StillUneven warns of a group whose zones AWS would even out with no drain.
+func StillUneven(g cloud.Group) string {
+	return "The zones of " + g.Name + " are uneven, and Auto Scaling would end a node with its pods on it to even them out. " +
+		"So its process AZRebalance stays suspended. The next roll gives you an even group."
+}
+
 // NoCopy is the way on from a revert that can make no exact copy.
 func NoCopy(why string) string {
 	return "A revert makes a copy of the old group, but " + why + ". To go onto new nodes instead, change `rotation`."

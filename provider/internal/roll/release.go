@@ -79,7 +79,7 @@ func (s *handover) putInService(ctx context.Context, g cloud.Group) error {
 			return err
 		}
 	} else if s.progress().Back() { // a shrink may have been cut short before the roll
-		if err := s.world.ResumeRebalancing(ctx, g); err != nil && !errors.Is(err, cloud.ErrDenied) {
+		if err := s.warnIfUneven(g, s.world.ResumeRebalancing(ctx, g)); err != nil && !errors.Is(err, cloud.ErrDenied) {
 			return err
 		}
 	}
@@ -160,8 +160,16 @@ func (s *handover) unmark(ctx context.Context, ref cloud.GroupRef, undo func(con
 }
 
 func (s *handover) bound(ctx context.Context, g cloud.Group, least, most int) error {
-	if err := s.world.Bound(ctx, g, least, most); err != nil {
+	if err := s.warnIfUneven(g, s.world.Bound(ctx, g, least, most)); err != nil {
 		return err
 	}
 	return s.awaitIdle(ctx, g, "at its size")
+}
+
+func (s *handover) warnIfUneven(g cloud.Group, err error) error {
+	if !errors.Is(err, cloud.ErrUneven) {
+		return err
+	}
+	s.log.Warning(report.StillUneven(g))
+	return nil
 }
