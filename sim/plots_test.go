@@ -87,6 +87,11 @@ func TestPlots(t *testing.T) {
 		{"an interrupted shrink does not keep its group from launching", 50443, "retire,ctrl-c,no-capacity,load-grows"},
 		{"AWS does not even out the zones that a rollback has left uneven", 39913, "more-nodes,waves,roll,shrink,keep-old,no-capacity"},
 		{"a shrink keeps its drained node if an autoscaler ends the other", 51397, "soak,autoscaler,bare,roll,retire,hook-refuses"},
+		{"the update after waves notes no resize", 55866, "min-size,waves,roll,upgrade"},
+		{"a rollback stops rather than undo a surge that a load balancer sends to", 56272,
+			"second-stack,self-managed,waves,surge,single,lb-ip-single,lb-local,lb-local-single,elb-denied,roll,hold,alarm"},
+		{"a rollback that has begun ends though an autoscaler has emptied the old group", 56413,
+			"more-nodes,single,stateful,pinned,marked-autoscaler,bare,roll,retire,keep-old"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

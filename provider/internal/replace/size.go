@@ -83,7 +83,8 @@ func (d decision) resizeToNote() *int {
 	if _, sent := d.wantedSize(); !sent || d.resize() != nil || d.postponesSize() || declared.Secret() {
 		return nil
 	}
-	if !lineage.MayNoteResize(d.resizeJournal()) {
+	onlyStateLearns := !d.sizeEdited() && !slices.ContainsFunc(d.bounds(), func(b bound) bool { return !d.onlyStateLags(b.Path) })
+	if onlyStateLearns || !lineage.MayNoteResize(d.resizeJournal()) {
 		return nil
 	}
 	return new(value.Number(declared))

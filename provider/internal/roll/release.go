@@ -130,7 +130,8 @@ func (s *handover) takeMarksOff(ctx context.Context, g cloud.Group) (cloud.Group
 	}
 	if err == nil && slices.ContainsFunc(nodes, inTurn) {
 		finishing := drain.Roll{Owner: s.owner, Stage: drain.Drain, Stopping: true, Options: s.settings.Options}
-		if err = s.run(ctx, finishing, &outside{fleet: s.world, old: lineage.Family{g}}); ctx.Err() == nil && errors.As(err, new(*report.Stop)) {
+		err = s.run(ctx, finishing, &outside{fleet: s.world, old: lineage.Family{g}})
+		if stop, ok := errors.AsType[*report.Stop](err); ok && ctx.Err() == nil && !slices.ContainsFunc(stop.Status.Blockers, awaitsBalancer) {
 			err = nil // one that will not finish is undone after all
 		}
 	}
@@ -139,6 +140,8 @@ func (s *handover) takeMarksOff(ctx context.Context, g cloud.Group) (cloud.Group
 	}
 	return s.unmark(ctx, g.GroupRef, s.cluster.Release)
 }
+
+func awaitsBalancer(b report.Blocker) bool { return b.Cause == report.Balancer }
 
 // unmark has the cluster take marks off a group's nodes, and returns the group as it now stands.
 func (s *handover) unmark(ctx context.Context, ref cloud.GroupRef, undo func(context.Context, snapshot.Group) error) (cloud.Group, error) {

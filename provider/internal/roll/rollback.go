@@ -197,6 +197,7 @@ func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef) (undone 
 	}
 	ready, grows := slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return !snapshot.IsReady(n) }), s.course.InWaves()
 	switch {
+	case !original.Lost && s.progress().Back(): // an autoscaler may have emptied it since, and there may be no pod left to move
 	case original.Lost, original.Desired == 0 && !grows:
 		return undone, cannotRollBack("the old group " + original.Name + " is gone, or has no node")
 	case len(ready) == 0 && !grows:
