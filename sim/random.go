@@ -258,7 +258,7 @@ func (s *story) calm() bool {
 
 // awaitsOthersHooks reports whether a primary may wait for replicas that only another roll can call the hooks for, while that roll waits for this one.
 func (s *story) awaitsOthersHooks(wl *Workload) bool {
-	return wl.HasPrimary && (s.has("hooks") || s.has("hook-refuses")) && (s.has("second-stack") || s.has("remove"))
+	return wl.HasPrimary && (s.has("hooks") || s.has("hook-refuses")) && slices.ContainsFunc([]string{"two-groups", "second-stack", "remove"}, s.has)
 }
 
 // mayLackRoom reports whether an edit of the story may leave a workload's pod with nowhere to go, which is a good reason to stop.
