@@ -37,9 +37,10 @@ func returningRule(v *view, move Move) verdict {
 
 // awaitsNewNode reports whether a roll with no spare node has asked for one that has yet to be Ready.
 func (v *view) awaitsNewNode() bool {
-	isReady := func(n *snapshot.Node) bool { return n.Ready }
 	return v.roll.HasNoSpare() && v.roll.New != nil && !v.roll.New.LacksCapacity && countFunc(v.new, isReady) < v.roll.New.Desired
 }
+
+func isReady(n *snapshot.Node) bool { return n.Ready }
 
 // shutdownTime is how long the node of a terminated instance is expected to look Ready.
 const shutdownTime = 2 * time.Minute

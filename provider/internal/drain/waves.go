@@ -168,13 +168,15 @@ func (d *decision) borrowSlots(w wave, candidates []*snapshot.Node) (chosen []*s
 	if busy {
 		slots = 0
 	}
+	// Another roll of this run may be counting on the same room, and on the same workloads.
+	beside := slices.DeleteFunc(slices.Clone(d.cluster.Nodes), func(n *snapshot.Node) bool { return !d.memory.cordoning[n.Name] || d.roll.retires(n) })
 	var obstacles []report.Blocker
 	for _, n := range d.nextToEnd(candidates, len(candidates)) {
 		costs := !d.givenUp(n) || slices.ContainsFunc(snapshot.ByName(n.Pods), serves)
 		if costs && slots <= 0 {
 			continue
 		}
-		if in := d.shortageOf(append(chosen, n)).obstacles(d.view, true); len(in) > 0 {
+		if in := d.shortageOf(append(slices.Concat(beside, chosen), n)).obstacles(d.view, true); len(in) > 0 {
 			obstacles = append(obstacles, in...)
 			continue
 		}

@@ -45,7 +45,7 @@ func (s *handover) turnAround(ctx context.Context, aborted *report.Stop) error {
 	}
 	origin, attempts, err := s.rollbackSides(ctx)
 	if err == nil {
-		_, err = s.checkOrigin(ctx, origin.GroupRef)
+		_, err = s.checkOrigin(ctx, origin.GroupRef, attempts)
 	}
 	if err == nil {
 		err = s.drainBack(ctx, origin, attempts, true)
@@ -62,7 +62,7 @@ func (s *handover) rollBack(ctx context.Context, harm *report.Stop) *report.Stop
 	var undone report.Progress
 	origin, attempts, err := s.rollbackSides(ctx)
 	if err == nil && s.successor != nil {
-		undone, err = s.checkOrigin(ctx, origin.GroupRef)
+		undone, err = s.checkOrigin(ctx, origin.GroupRef, attempts)
 	}
 	if err == nil {
 		err = s.moveBack(ctx, origin, attempts, cmp.Or(harm, &report.Stop{}).Status)
@@ -177,7 +177,7 @@ func (s *handover) trim(ctx context.Context, attempts lineage.Family) error {
 
 // checkOrigin refuses, before anything is changed, to go back to a group that has no Ready node and will get none.
 // It says how far the roll had come.
-func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef) (undone report.Progress, err error) {
+func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef, attempts lineage.Family) (undone report.Progress, err error) {
 	original, err := describeSuccessor(ctx, s.world, ref, nil)
 	if err != nil {
 		return undone, err
@@ -196,8 +196,9 @@ func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef) (undone 
 		}
 	}
 	ready, grows := slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return !snapshot.IsReady(n) }), s.course.InWaves()
+	mayHavePods := slices.ContainsFunc(attempts, func(g cloud.Group) bool { return g.Desired > 0 })
 	switch {
-	case !original.Lost && s.progress().Back(): // an autoscaler may have emptied it since, and there may be no pod left to move
+	case !original.Lost && (!mayHavePods || s.progress().Back()): // once it has begun, its drain tells whether a pod is left
 	case original.Lost, original.Desired == 0 && !grows:
 		return undone, cannotRollBack("the old group " + original.Name + " is gone, or has no node")
 	case len(ready) == 0 && !grows:
