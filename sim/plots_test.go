@@ -90,6 +90,7 @@ func TestPlots(t *testing.T) {
 		{"with no spare node, a load balancer's last target waits for a new one", 63141, "two-groups,self-managed,no-spare,pace,hooks,lb-bound-node-port,ctrl-c"},
 		{"two rolls with no spare node do not count on each other's room", 370, "two-groups,self-managed,lagging-watches,critical,members,no-spare,lb-bound-node-port,pace"},
 		{"an empty group is kept, if its successor is empty too", 110, "self-managed,autoscaler,keep-old,no-spare,two-groups"},
+		{"a size that came with a killed roll can be put back", 66756, "roll,grow-and-back,kill,window"},
 		{"the update after waves notes no resize", 55866, "min-size,waves,roll,upgrade"},
 		{"a rollback stops rather than undo a surge that a load balancer sends to", 56272,
 			"second-stack,self-managed,waves,surge,single,lb-ip-single,lb-local,lb-local-single,elb-denied,roll,hold,alarm"},

@@ -16,8 +16,8 @@ type Birth struct {
 	Retry string
 	// Revert is true for a group that was made to take an edit back.
 	Revert bool
-	// Lowered is true for a group that an edit of the sizes has made smaller than one before it.
-	Lowered bool
+	// Lowered is true for a group that an edit of the sizes has made smaller than one before it, and Raised for one larger than all.
+	Lowered, Raised bool
 	// Waves is the plan of a group that was born small. It has no bounds.
 	Waves *Waves
 }
@@ -26,6 +26,7 @@ const (
 	retryWord   = "retry="
 	revertWord  = "revert"
 	loweredWord = "lowered"
+	raisedWord  = "raised"
 	wavesWord   = "waves=%d/%d/%d/%d/%d"
 )
 
@@ -41,6 +42,8 @@ func BirthOf(g cloud.Group) (b Birth) {
 			b.Revert = true
 		case word == loweredWord:
 			b.Lowered = true
+		case word == raisedWord:
+			b.Raised = true
 		case notWaves == nil:
 			b.Waves = &w
 		default:
@@ -61,6 +64,9 @@ func (b Birth) String() string {
 	}
 	if b.Lowered {
 		words = append(words, loweredWord)
+	}
+	if b.Raised {
+		words = append(words, raisedWord)
 	}
 	if w := b.Waves; w != nil {
 		words = append(words, fmt.Sprintf(wavesWord, w.Size, w.Before, w.Old, w.Extra, w.Declared))

@@ -115,6 +115,8 @@ func (d decision) birth() lineage.Birth {
 	birth := lineage.Birth{Inputs: d.declared(), Revert: d.undoesEdit(), Waves: d.wavesAtBirth()}
 	if size := d.startingSize(); size.IsNumber() && len(d.reasons()) > 0 {
 		birth.Lowered = slices.ContainsFunc(d.Family.Standing(), func(g cloud.Group) bool { return g.Desired > value.Number(size) })
+		largest, _ := d.liveSize()
+		birth.Raised = birth.Waves == nil && d.appliesSizeEdit() && value.Number(size) > largest
 	}
 	// A retry may replace the same group as the failed attempt did, and the engine replaces nothing in which the AWS provider sees no change.
 	if d.lastAttemptGone() || d.lastAttemptFailed() {

@@ -54,9 +54,14 @@ func (d decision) withResizeCutShort() Prior {
 	if d.live == nil || !prior.HasDrain {
 		return prior
 	}
-	if later, ok := d.Family.Find(prior.GroupOfDrain()); ok && later.CreatedAt.After(d.live.CreatedAt) && d.wasResized(later) {
-		// keep-old has left the Drain of the newer group, which remembers that one's sizes.
-		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds()).Set("declaredSize", property.New(float64(d.live.Desired)))
+	switch other, ok := d.Family.Find(prior.GroupOfDrain()); {
+	case !ok || other.GroupRef == d.live.GroupRef:
+	case other.CreatedAt.After(d.live.CreatedAt):
+		if d.wasResized(other) { // keep-old has left the Drain of the newer group, which remembers that one's sizes
+			prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds()).Set("declaredSize", property.New(float64(d.live.Desired)))
+		}
+	case lineage.BirthOf(*d.live).Raised: // the run that made it has not got as far as its Drain
+		prior.Drain = prior.Drain.Set("declaredSize", value.At(prior.Group, d.Shape().Desired))
 	}
 	if asked, noted := lineage.ResizeOf(d.resizeJournal()); noted {
 		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds())
