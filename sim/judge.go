@@ -99,6 +99,7 @@ func (j *judge) runEnds(r *Run) {
 		j.fault(NeedlessWrite, "a preview made %d changes", r.writes)
 	}
 	j.lookAtLastHooks(r)
+	defer j.settleLateFailures(r.stack)
 	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == r.stack && r.result.names("rolled back: ") }) {
 		wl.settledAt, wl.owed = time.Now(), 0 // what still crashes is on the nodes of a roll that was over by then
 	}
@@ -125,6 +126,15 @@ func (j *judge) runEnds(r *Run) {
 			j.fault(FalseSuccess, "%s succeeded, and %s has %d of %d pods Ready", r, wl, count(wl.pods, (*pod).ready), wl.strength())
 		}
 		if wl.movedBy == r.stack && !slices.ContainsFunc(r.program, j.isRolling) {
+			wl.settledAt, wl.owed = time.Now(), 0
+		}
+	}
+}
+
+// settleLateFailures keeps a later run from answering for pods that broke only when their old group was past saving.
+func (j *judge) settleLateFailures(s *Stack) {
+	for _, wl := range j.workloads {
+		if wl.movedBy == s && wl.movedAt.Before(s.lastDeletion) && wl.owedSince.After(s.lastDeletion) {
 			wl.settledAt, wl.owed = time.Now(), 0
 		}
 	}

@@ -61,6 +61,7 @@ func (j *judge) creating(c *Component) {
 
 // deleting judges the deletion of a group.
 func (j *judge) deleting(g *group) {
+	g.component.stack.lastDeletion = time.Now()
 	c := settingsOf(g.component)
 	groups := j.groupsOf(g.component)
 	if soak := c.duration("soak"); g == groups[0] && !j.doomed && time.Since(g.lastMove) < soak-lag {

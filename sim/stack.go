@@ -24,6 +24,8 @@ type Stack struct {
 	world *World
 	state []*stored
 	runs  []*Run
+	// lastDeletion is when one of its groups last began to be deleted.
+	lastDeletion time.Time
 }
 
 // A Component is a RollingNodeGroup or a RollingAutoScalingGroup.
