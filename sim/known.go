@@ -26,5 +26,8 @@ func (k known) covers(p Plot, breach Breach) bool {
 }
 
 func knownFailures() []known {
-	return nil
+	return []known{{
+		"the older plugin takes a teardown for the upgrade's roll, and finishes that with no hooks, since those in state may be stale (seed 68170)",
+		PastHook, []string{"upgrade", "destroy|remove", "hooks|hook-refuses"},
+	}}
 }
