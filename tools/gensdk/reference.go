@@ -33,12 +33,12 @@ func reference(spec schema.PackageSpec) ([]byte, error) {
 	component := func(token string) {
 		resource := spec.Resources[token]
 		p.section("##", token, resource.Description)
-		p.table(token, "Input", resource.InputProperties, resource.RequiredInputs)
-		p.table(token, "Output", resource.Properties, nil)
+		p.table("Input", resource.InputProperties, resource.RequiredInputs)
+		p.table("Output", resource.Properties, nil)
 	}
 	objectType := func(heading, token string) {
 		p.section(heading, token, spec.Types[token].Description)
-		p.table(token, "Property", spec.Types[token].Properties, spec.Types[token].Required)
+		p.table("Property", spec.Types[token].Properties, spec.Types[token].Required)
 	}
 	// What most readers come for is first.
 	const mainComponent, mainType = "eksroll:index:RollingNodeGroup", "eksroll:index:DrainOptions"
@@ -55,10 +55,10 @@ func reference(spec schema.PackageSpec) ([]byte, error) {
 		function := spec.Functions[token]
 		p.section("##", token, function.Description)
 		if inputs := function.Inputs; inputs != nil {
-			p.table(token, "Input", inputs.Properties, inputs.Required)
+			p.table("Input", inputs.Properties, inputs.Required)
 		}
 		if result := resultOf(function); result != nil {
-			p.table(token, "Result", result.Properties, nil)
+			p.table("Result", result.Properties, nil)
 		}
 	}
 	// Only the types that were linked to are listed, and each may link to more.
@@ -128,7 +128,7 @@ func (p *page) section(level, token, description string) {
 var tableCell = strings.NewReplacer("\n", " ", "|", `\|`)
 
 // table lists the required properties and then the others.
-func (p *page) table(token, heading string, properties map[string]schema.PropertySpec, required []string) {
+func (p *page) table(heading string, properties map[string]schema.PropertySpec, required []string) {
 	fmt.Fprintf(&p.text, "\n| %s | Type | Description |\n|---|---|---|\n", heading)
 	optional := slices.DeleteFunc(sortedKeys(properties), func(name string) bool { return slices.Contains(required, name) })
 	for _, name := range append(slices.Sorted(slices.Values(required)), optional...) {
