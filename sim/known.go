@@ -25,9 +25,4 @@ func (k known) covers(p Plot, breach Breach) bool {
 	return breach == k.breach && !slices.ContainsFunc(k.features, lacks)
 }
 
-func knownFailures() []known {
-	return []known{{
-		"the older plugin takes a teardown for the upgrade's roll, and finishes that with no hooks, since those in state may be stale (seed 68170)",
-		PastHook, []string{"upgrade", "destroy|remove", "hooks|hook-refuses"},
-	}}
-}
+func knownFailures() []known { return nil }

@@ -96,6 +96,7 @@ func TestPlots(t *testing.T) {
 			"second-stack,self-managed,waves,surge,single,lb-ip-single,lb-local,lb-local-single,elb-denied,roll,hold,alarm"},
 		{"a rollback that has begun ends though an autoscaler has emptied the old group", 56413,
 			"more-nodes,single,stateful,pinned,marked-autoscaler,bare,roll,retire,keep-old"},
+		{"a destroy calls the hooks after a roll has paused in an upgrade", 68170, "chain,more-nodes,by-zone,hooks,members,roll,upgrade,destroy,window"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -121,15 +121,10 @@ func (s *retiring) findSuccessor() (lineage.Member, bool) {
 	if current := s.retirement.Current; current != nil {
 		return lineage.MemberOf(current.ARN)
 	}
-	if isThisPlugin, _ := s.coordinator.lastWriter(s.own); isThisPlugin {
+	if isThisPlugin, said := s.coordinator.lastWriter(s.own); isThisPlugin || said == drains {
 		return lineage.Member{}, false
 	}
-	successor, rolling := lineage.MemberOf(s.own.Tags[lineage.SuccessorTag])
-	// A run that had the component would have failed at that rollback, before any deletion.
-	if s.retirement.mayBeDestroy() && s.route.Groups.ProgressOnto(successor.Name).Back() {
-		return lineage.Member{}, false
-	}
-	return successor, rolling
+	return lineage.MemberOf(s.own.Tags[lineage.SuccessorTag])
 }
 
 // givenAway reports whether a group lives on without us. A plain resource takes off

@@ -13,28 +13,50 @@ import (
 // process, which never sees the program, and goes by the Drain's stored inputs.
 
 // spansAnUpgrade reports whether another plugin is to run an old group's Drain.
-func (s *arriving) spansAnUpgrade() bool {
-	return slices.ContainsFunc(s.old, func(g cloud.Group) bool {
-		plugin, _, _ := strings.Cut(g.Tags[lineage.DrainerTag], "/") // up to 0.3.0, a digest followed
-		return !s.hasNoDrainPending(g) && plugin != s.coordinator.Plugin
-	})
+func (s *arriving) spansAnUpgrade() bool { return slices.ContainsFunc(s.old, s.awaitsAnotherPlugin) }
+
+func (s *arriving) awaitsAnotherPlugin(g cloud.Group) bool {
+	plugin, _, _ := strings.Cut(g.Tags[lineage.DrainerTag], "/") // up to 0.3.0, a digest followed
+	if former := s.arrival.FormerDrain; g.ARN == former.ARN {
+		plugin = former.Plugin
+	}
+	return !s.hasNoDrainPending(g) && plugin != s.coordinator.Plugin
 }
 
-// skipMark follows the plugin's id in lineage.PluginTag.
-const skipMark = " skips"
+// A word is what a plugin tells the one that will run an old group's Drain. It follows its id in lineage.PluginTag.
+type word string
 
-// RecordSkip tells an older plugin that the component lives on. Otherwise it would take the old groups' Drains for a teardown,
-// and drain their successor too. Under drain.skip no Drain announces that, and no failure stops the run.
+const (
+	// skips says that the component lives on, though no Drain has announced a successor.
+	skips word = "skips"
+	// drains stands until the new Drain has succeeded. Pulumi deletes the old one before then only if the component is gone.
+	drains word = "drains"
+)
+
+func (c *Coordinator) signature(w word) string { return c.Plugin + " " + string(w) }
+
+// lastWriter says who last wrote to a group's journal.
+func (c *Coordinator) lastWriter(g cloud.Group) (isThisPlugin bool, said word) {
+	plugin, rest, _ := strings.Cut(g.Tags[lineage.PluginTag], " ")
+	return plugin == c.Plugin, word(rest)
+}
+
+// RecordSkip keeps an older plugin from taking the old groups' Drains for a teardown, in which it would drain their
+// successor too. No failure stops a run under drain.skip.
 func (c *Coordinator) RecordSkip(ctx context.Context, journal Journal, old lineage.Family) {
 	for _, g := range old {
-		_ = journal.Record(ctx, g, lineage.Entry{lineage.PluginTag: c.Plugin + skipMark})
+		_ = journal.Record(ctx, g, lineage.Entry{lineage.PluginTag: c.signature(skips)})
 	}
 }
 
-// lastWriter says who last wrote to a group's journal.
-func (c *Coordinator) lastWriter(g cloud.Group) (isThisPlugin, skipped bool) {
-	plugin, skipped := strings.CutSuffix(g.Tags[lineage.PluginTag], skipMark)
-	return plugin == c.Plugin, skipped
+// recordDrained takes the word drains back.
+func (s *arriving) recordDrained(ctx context.Context) error {
+	for _, g := range s.old {
+		if err := s.world.Record(ctx, g, lineage.Entry{lineage.PluginTag: s.coordinator.Plugin}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // plain leaves out what only a process that has seen the program may act on. A stored abort, gate or hook may be long gone from that.
