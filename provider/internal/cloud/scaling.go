@@ -125,10 +125,17 @@ func isOursToResume(asg asgtypes.AutoScalingGroup, process string) bool {
 // Resume undoes Suspend.
 func (a *Account) Resume(ctx context.Context, g Group, process string) error {
 	asg, err := a.scalingGroup(ctx, g, withoutInstances)
-	if err != nil || !isOursToResume(asg, process) {
+	if err != nil {
 		return err
 	}
-	_, err = a.scaling(g).ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: asg.AutoScalingGroupName, ScalingProcesses: []string{process}})
+	return a.resume(ctx, g, asg, process)
+}
+
+func (a *Account) resume(ctx context.Context, g Group, asg asgtypes.AutoScalingGroup, process string) error {
+	if !isOursToResume(asg, process) {
+		return nil
+	}
+	_, err := a.scaling(g).ResumeProcesses(ctx, &autoscaling.ResumeProcessesInput{AutoScalingGroupName: asg.AutoScalingGroupName, ScalingProcesses: []string{process}})
 	if err != nil {
 		return explainScaling(err, "ResumeProcesses", g)
 	}
@@ -158,7 +165,7 @@ func (a *Account) bound(ctx context.Context, g Group, least, most int, apply fun
 	if err := apply(ekstypes.NodegroupScalingConfig{MinSize: new(min(int32(least), size)), DesiredSize: &size, MaxSize: new(max(int32(most), size))}); err != nil {
 		return err
 	}
-	if err := a.finishTrim(ctx, g, asg); err != nil {
+	if err := a.finishTrim(ctx, g, asg); err != nil || !isOursToResume(asg, rebalancing) {
 		return err
 	}
 	return a.ResumeRebalancing(ctx, g)
@@ -176,7 +183,7 @@ func (a *Account) ResumeRebalancing(ctx context.Context, g Group) error {
 	case isUneven(asg):
 		return ErrUneven
 	}
-	return a.Resume(ctx, g, rebalancing)
+	return a.resume(ctx, g, asg, rebalancing)
 }
 
 func isUneven(asg asgtypes.AutoScalingGroup) bool {

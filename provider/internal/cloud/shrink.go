@@ -31,15 +31,12 @@ func (a *Account) Trim(ctx context.Context, g Group) error {
 	if err := a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{MinSize: new(int32(0)), DesiredCapacity: &size}); err != nil || closed {
 		return err
 	}
-	return a.Resume(ctx, g, launching)
+	return a.resume(ctx, g, asg, launching)
 }
 
 // finishTrim lets a group launch again, if a Trim was cut short.
 func (a *Account) finishTrim(ctx context.Context, g Group, asg asgtypes.AutoScalingGroup) error {
-	if !isSuspended(asg, launching) {
-		return nil
-	}
-	return a.Resume(ctx, g, launching)
+	return a.resume(ctx, g, asg, launching)
 }
 
 func launched(asg asgtypes.AutoScalingGroup) int32 {

@@ -40,8 +40,6 @@ func (v *view) awaitsNewNode() bool {
 	return v.roll.HasNoSpare() && v.roll.New != nil && !v.roll.New.LacksCapacity && countFunc(v.new, isReady) < v.roll.New.Desired
 }
 
-func isReady(n *snapshot.Node) bool { return n.Ready }
-
 // shutdownTime is how long the node of a terminated instance is expected to look Ready.
 const shutdownTime = 2 * time.Minute
 

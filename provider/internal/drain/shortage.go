@@ -147,25 +147,24 @@ func (d *decision) requireSparePods() {
 	if !d.roll.HasNoSpare() || d.plan.Barriers.Halt() || d.mayAwaitANode() || d.hasChosenWave() {
 		return
 	}
-	obstacles := func(n *snapshot.Node) []report.Blocker {
-		return d.shortageOf([]*snapshot.Node{n}).obstacles(d.view, false)
-	}
-	// An attempt's nodes are all cordoned, so their room shows only once one has been traded for a new node.
-	if slices.ContainsFunc(d.waiting(), func(n *snapshot.Node) bool { return d.givenUp(n) && len(obstacles(n)) == 0 }) {
-		return
+	var obstacles []report.Blocker
+	for _, n := range d.waiting() {
+		found := d.shortageOf([]*snapshot.Node{n}).obstacles(d.view, false)
+		if d.givenUp(n) && len(found) == 0 {
+			return // an attempt's nodes are all cordoned, so their room shows only once one has been traded for a new node
+		}
+		obstacles = append(obstacles, found...)
 	}
 	named := map[string]bool{}
-	for _, n := range d.waiting() {
-		for _, b := range obstacles(n) {
-			if !named[b.Workload] {
-				named[b.Workload] = true
-				d.bar(report.Barrier{
-					Cause: cannotSpare, Effect: report.Stops, Subject: b.Workload, Reason: b.Subject + " on " + b.Node + ": " + b.Reason,
-					Certain: b.Certain, Accept: b.Accept,
-					Remedy:  "Add a replica, relax the budget, free some room, or raise drain.maxExtraNodes.",
-					Wording: report.Wording{Stop: "stopped: a workload cannot do without a node"},
-				})
-			}
+	for _, b := range obstacles {
+		if !named[b.Workload] {
+			named[b.Workload] = true
+			d.bar(report.Barrier{
+				Cause: cannotSpare, Effect: report.Stops, Subject: b.Workload, Reason: b.Subject + " on " + b.Node + ": " + b.Reason,
+				Certain: b.Certain, Accept: b.Accept,
+				Remedy:  "Add a replica, relax the budget, free some room, or raise drain.maxExtraNodes.",
+				Wording: report.Wording{Stop: "stopped: a workload cannot do without a node"},
+			})
 		}
 	}
 }

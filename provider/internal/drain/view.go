@@ -91,6 +91,8 @@ func compareWorkloads(a, b snapshot.Workload) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
+func isReady(n *snapshot.Node) bool { return n.Ready }
+
 func countFunc[T any](items []T, counts func(T) bool) (n int) {
 	for _, item := range items {
 		if counts(item) {
