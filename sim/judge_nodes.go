@@ -30,7 +30,7 @@ func (j *judge) accident(i *instance) {
 // ending judges the end of an instance that a stack has brought about.
 func (j *judge) ending(i *instance, why string) {
 	j.podsEnded = j.podsEnded || i.isBusy()
-	if i.node == nil || j.doomed {
+	if i.node == nil || j.doomed || i.node.unwatched {
 		return
 	}
 	c := settingsOf(i.group.component)

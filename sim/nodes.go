@@ -19,7 +19,9 @@ type node struct {
 	instance    *instance
 	image       int
 	alive, sick bool
-	pods        []*pod
+	// unwatched is true if it joined after a teardown had ended, with no Drain left to run.
+	unwatched bool
+	pods      []*pod
 	// lastOutput is when the last pod ended whose logs are on it.
 	lastOutput time.Time
 }
@@ -63,6 +65,9 @@ func (w *World) join(i *instance) {
 	}
 	n := w.addNode(i.id, i.zone, labels)
 	n.group, n.instance, n.image, i.node = g, i, g.image, n
+	isItsDrain := func(s *stored) bool { return s.urn.Type() == drainType && s.component.self == g.component }
+	stack := g.component.stack
+	n.unwatched = stack.runs[len(stack.runs)-1].declares(g.component) == nil && !slices.ContainsFunc(stack.state, isItsDrain)
 	if g.managed != nil {
 		n.Spec.Taints = append(n.Spec.Taints, g.managed.taints...)
 		w.put(n.Node)

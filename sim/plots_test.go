@@ -97,6 +97,9 @@ func TestPlots(t *testing.T) {
 		{"a rollback that has begun ends though an autoscaler has emptied the old group", 56413,
 			"more-nodes,single,stateful,pinned,marked-autoscaler,bare,roll,retire,keep-old"},
 		{"a destroy calls the hooks after a roll has paused in an upgrade", 68170, "chain,more-nodes,by-zone,hooks,members,roll,upgrade,destroy,window"},
+		{"a shrink ends at its minimum, though an autoscaler has gone below that", 76849, "many-nodes,min-size,autoscaler,shrink"},
+		{"the last load balancer target stays while the pods of a shrink cannot move", 73335, "pace,lb-cluster,retire,remove"},
+		{"the old Drain holds the new nodes to no more than an early drain did", 78391, "waves,half-broken-daemon,lb-host-port"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

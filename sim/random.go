@@ -242,9 +242,9 @@ func (s *story) mustStop() bool {
 	return len(s.certainStops) > 0 && s.commands == 1 && len(s.components()) == 1 && !s.has("karpenter-nodes") && !blind
 }
 
-// mayPause excuses a run that found a hold at its first look.
+// mayPause excuses a run that found a hold at its first look, and a roll that such a hold has kept until its size was 0.
 func (s *story) mayPause(result Result) bool {
-	return s.has("hold") && result.names("paused: it is on hold")
+	return s.has("hold") && (result.names("paused: it is on hold") || s.workers.Size == 0 && result.names("has no node for the pods that have to move"))
 }
 
 // calm reports whether nothing in the story gives a command a good reason to fail.
@@ -292,6 +292,7 @@ func (s *story) finish(stack *Stack) bool {
 	waits := func() bool { return last.result.names("keeps its sizes for now") }
 	for again := last.result.Err != nil || s.has("window") || s.has("canary") || waits(); again; again = waits() {
 		if last = stack.Start(s.command(stack)); !s.calm() && s.followAdvice(stack, last.Wait()) {
+			time.Sleep(5 * time.Minute) // for a node to join
 			last = stack.Start(s.command(stack))
 		}
 		if last.Wait().Err != nil || len(stack.runs) > 2*s.commands+5 {
@@ -321,9 +322,11 @@ func (s *story) followAdvice(stack *Stack, stop Result) (mended bool) {
 		var groups []*group
 		s.do(func() {
 			groups = s.groupsOf(c)
-			if g := groups[len(groups)-1]; stop.names(g.name, "raise its size in AWS") { // an autoscaler has emptied it during a stop
-				must(g, s.World.resize(g, -1, 1, -1))
-				mended = true
+			for _, g := range groups {
+				if g.desired == 0 && stop.names(g.name, "raise its size in AWS") { // an autoscaler or the program has emptied it
+					must(g, s.World.resize(g, -1, 1, -1))
+					c.autoscaled, mended = true, true
+				}
 			}
 		})
 		if c.Size == 0 && stop.names("has no node for the pods that have to move") { // a failed attempt is in state, so even a revert rolls

@@ -145,7 +145,7 @@ func (v *view) hasOtherNode(f *snapshot.Front, n *snapshot.Node) bool {
 	healthyInZone := func(other *snapshot.Node) bool { return inZone(other) && healthy(other) }
 	switch {
 	case len(others) == 0: // with no spare node, the old ones that wait are all there is
-		return !slices.ContainsFunc(v.cluster.Nodes, eligible) && !v.anotherNodeMakesWay() || slices.ContainsFunc(v.cluster.Nodes, healthy)
+		return !slices.ContainsFunc(v.cluster.Nodes, eligible) && v.lastTargetMayGo() || slices.ContainsFunc(v.cluster.Nodes, healthy)
 	case slices.ContainsFunc(v.cluster.Nodes, healthyInZone):
 	case slices.ContainsFunc(others, coming):
 		return false
@@ -153,9 +153,12 @@ func (v *view) hasOtherNode(f *snapshot.Front, n *snapshot.Node) bool {
 	return slices.ContainsFunc(others, healthy)
 }
 
-// anotherNodeMakesWay reports whether another old node makes way for a new one, which the last target can wait for.
-func (v *view) anotherNodeMakesWay() bool {
-	return v.roll.InWaves() && v.roll.New != nil && v.roll.countEnded(v.roll.Old)+len(v.old) > 1 && !slices.ContainsFunc(v.new, isReady)
+// lastTargetMayGo is true once no pod is left for it to pass requests to. In waves it is true unless another old node makes way for a new one.
+func (v *view) lastTargetMayGo() bool {
+	if !v.roll.InWaves() || v.roll.New == nil {
+		return !slices.ContainsFunc(v.old, func(n *snapshot.Node) bool { return n.Movable > 0 && !n.TurnOver() })
+	}
+	return v.roll.countEnded(v.roll.Old)+len(v.old) <= 1 || slices.ContainsFunc(v.new, isReady)
 }
 
 func hasForeignTarget(f *snapshot.Front, nodes []*snapshot.Node) bool {

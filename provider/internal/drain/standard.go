@@ -56,8 +56,11 @@ func (v *view) isFalseAsBefore(condition corev1.NodeConditionType) bool {
 // failsAsBefore is also true of a DaemonSet that fails on any old node, if drain.evictHeldPods names it.
 func (v *view) failsAsBefore(w snapshot.Workload) bool {
 	old := v.shareOnOldNodes(w)
-	lacks := func(n *snapshot.Node) bool { return n.DaemonSets[w].Ready == 0 }
-	return old.Failing > 0 && (old.excuses(countFunc(v.new, lacks), len(v.new)) || v.roll.accepts(w.Namespace, w.Name))
+	return old.Failing > 0 && (old.excuses(v.newNodesWithout(w), len(v.new)) || v.roll.accepts(w.Namespace, w.Name))
+}
+
+func (v *view) newNodesWithout(w snapshot.Workload) int {
+	return countFunc(v.new, func(n *snapshot.Node) bool { return n.DaemonSets[w].Ready == 0 })
 }
 
 func (v *view) shareOnOldNodes(w snapshot.Workload) Share {
@@ -79,8 +82,14 @@ func (v *view) shareOnOldNodes(w snapshot.Workload) Share {
 
 // noteDaemonSets keeps the shares, since waves end the nodes that show them.
 func (l *Ledger) noteDaemonSets(v *view) {
+	// An early drain deletes the ledger once it has accepted the new nodes, which must then stand in for those that have ended.
+	accepted := len(l.Best) == 0 && v.roll.countEnded(v.roll.Old) > 0 && len(v.old) == countFunc(v.old, (*snapshot.Node).TurnOver)
 	for _, w := range v.baseline.workingDaemonSets(v.cluster) {
-		if share := v.shareOnOldNodes(w); share != l.DaemonSets[w] && !v.roll.Back {
+		share := v.shareOnOldNodes(w)
+		if failing := v.newNodesWithout(w); accepted && failing > 0 {
+			share = Share{failing, len(v.new) - failing}
+		}
+		if share != l.DaemonSets[w] && !v.roll.Back {
 			if l.DaemonSets == nil {
 				l.DaemonSets = map[snapshot.Workload]Share{}
 			}

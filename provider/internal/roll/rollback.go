@@ -199,8 +199,10 @@ func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef, attempts
 	mayHavePods := slices.ContainsFunc(attempts, func(g cloud.Group) bool { return g.Desired > 0 })
 	switch {
 	case !original.Lost && (!mayHavePods || s.progress().Back()): // once it has begun, its drain tells whether a pod is left
-	case original.Lost, original.Desired == 0 && !grows:
-		return undone, cannotRollBack("the old group " + original.Name + " is gone, or has no node")
+	case original.Lost:
+		return undone, cannotRollBack("the old group " + original.Name + " is gone, or has failed")
+	case original.Desired == 0 && !grows:
+		return undone, cannotRollBack("the old group " + original.Name + " has no node: raise its size in AWS")
 	case len(ready) == 0 && !grows:
 		return undone, cannotRollBack(fmt.Sprintf("the old group %s has 0 of %s Ready", original.Name, report.Count(original.Desired, "node")))
 	}

@@ -20,12 +20,14 @@ func (s *arriving) resize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	least := want.Size
 	if capacity.Desired > want.Size {
-		err = s.shrink(ctx, capacity.Desired, want.Size)
-	} else {
-		err = s.world.Grow(ctx, s.own, want.Size)
+		if err := s.shrink(ctx, capacity.Desired, want.Size); err != nil {
+			return err
+		}
+		least = want.Min // an autoscaler may have gone below that while it was lifted
 	}
-	if err != nil {
+	if err := s.world.Grow(ctx, s.own, least); err != nil {
 		return err
 	}
 	if err := s.awaitIdle(ctx, s.own, "at its size"); err != nil {
