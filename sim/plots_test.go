@@ -100,6 +100,10 @@ func TestPlots(t *testing.T) {
 		{"a shrink ends at its minimum, though an autoscaler has gone below that", 76849, "many-nodes,min-size,autoscaler,shrink"},
 		{"the last load balancer target stays while the pods of a shrink cannot move", 73335, "pace,lb-cluster,retire,remove"},
 		{"the old Drain holds the new nodes to no more than an early drain did", 78391, "waves,half-broken-daemon,lb-host-port"},
+		{"a surge is not undone while its replacement's node drains from a load balancer", 84146, "karpenter-nodes,surge,critical,lb-host-port,roll,shrink,abort,kill"},
+		{"a pool keeps its floor in a run that begins while a member has no pod", 90320,
+			"pace,single,members,fails-probe,lb-ip-gated,elb-denied,roll,remove,abort-request"},
+		{"a pod that tolerates the cordon waits for another stack's nodes to end", 90681, "second-stack,many-nodes,self-managed,recreate,wide-step,tolerates-cordon"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

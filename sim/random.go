@@ -214,7 +214,7 @@ func (s *story) up() (first Result) {
 			s.do(func() { s.judge.fault(NeedlessStop, "nothing is wrong, and %s has failed", r) })
 		}
 	}
-	if certain && runs[0].created && runs[0].result.Err != nil {
+	if certain && s.certainStops[0].Replicas > 0 && runs[0].created && runs[0].result.Err != nil {
 		s.do(func() {
 			s.judge.fault(LateRefusal, "%s could never move, and a group was created all the same", s.certainStops[0])
 		})
@@ -278,7 +278,7 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 	case wl.Volume:
 		return fewerNodes || beside || hasAny("no-spare", "waves")
 	case wl.OnePerNode || wl.HostPort > 0:
-		startsSmall := hasAny("one-node", "autoscaler", "marked-autoscaler") && hasAny("never-join", "remove", "grow-and-back")
+		startsSmall := hasAny("one-node", "autoscaler", "marked-autoscaler") && hasAny("never-join", "no-capacity", "remove", "grow-and-back")
 		return hasAny("shrink", "max-and-back", "retire", "no-spare") || beside || startsSmall || wl.HostPort > 0 && fewerNodes
 	case wl.Selects != nil:
 		return hasAny("retire", "remove") || beside

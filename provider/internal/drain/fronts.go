@@ -59,12 +59,13 @@ func (f *fronts) attach(b cloud.Balancer, now time.Time) {
 	}
 	f.ofNodes = append(f.ofNodes, &snapshot.Front{Balancer: b, AskedAt: now})
 	if f.attached == nil {
-		f.attached = &snapshot.Front{Balancer: cloud.Balancer{Name: b.Name, Targets: map[string]bool{}}, AskedAt: now}
+		f.attached = &snapshot.Front{Balancer: cloud.Balancer{Name: b.Name, Targets: map[string]bool{}, Draining: map[string]bool{}}, AskedAt: now}
 	} else {
 		f.attached.Name = "the group's load balancers"
 	}
 	for instance, healthy := range b.Targets {
 		f.attached.Targets[instance] = f.attached.Targets[instance] || healthy
+		f.attached.Draining[instance] = f.attached.Draining[instance] || b.Draining[instance]
 	}
 }
 

@@ -25,7 +25,8 @@ func (v *view) awaitsOperator(w snapshot.Workload, t *tally) bool {
 func (v *view) owesReplacement(w snapshot.Workload, t *tally, began time.Time) bool {
 	lastMove, moved := v.memory.lastMove[w]
 	for _, p := range v.cluster.PodsOf(w) {
-		if moved && p.Seen > lastMove || !moved && p.CreationTimestamp.After(began.Add(-clockSlack)) {
+		// Of an earlier run's move only the turn tells. A pool's new pod may be for another member, and its budget would not notice.
+		if moved && p.Seen > lastMove || !moved && w.Kind != snapshot.KindBudget && p.CreationTimestamp.After(began.Add(-clockSlack)) {
 			return false
 		}
 		for _, b := range v.cluster.BudgetsCovering(p) {

@@ -25,6 +25,8 @@ type Roll struct {
 	// Expired is the error by which AWS or the cluster has said that the run's credentials have.
 	Expired error
 	Lock    Lock
+	// LockFreedAt is when another run last let go of that, while this one waited.
+	LockFreedAt time.Time
 	// Coming describes the nodes that the new group is to have, for a roll that cannot wait to see one. It may be nil.
 	Coming *NodeTemplate
 	// Beside describes those of the groups that the same update creates for other components. One that is nil may suit any pod.

@@ -46,7 +46,11 @@ const shutdownTime = 2 * time.Minute
 // emptyNodeToEnd returns a node that any roll is ending. With no spare node, no new one is emptier, so it also returns one that is next.
 func (v *view) emptyNodeToEnd() *snapshot.Node {
 	for _, n := range v.cluster.Nodes {
-		if at, ending := v.memory.endingAt[n.Name]; ending && n.Ready && !v.due(at.Add(shutdownTime)) {
+		at, ending := v.memory.endingAt[n.Name]
+		if !ending && n.TurnOver() && !v.roll.retires(n) { // the run that had the lock may be deleting its group
+			at, ending = v.roll.LockFreedAt, true
+		}
+		if ending && n.Ready && !v.due(at.Add(shutdownTime)) {
 			return n
 		}
 	}

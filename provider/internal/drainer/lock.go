@@ -92,6 +92,9 @@ func (r *loop) readLock(ctx context.Context) {
 	if r.lock == nil {
 		return
 	}
+	if r.roll.Lock.Holder != "" {
+		r.roll.LockFreedAt = time.Now()
+	}
 	r.roll.Lock, r.lockNews = r.lock.state()
 	held := r.roll.Lock.Holder == "" && r.roll.Lock.Err == nil
 	if held && !r.floorsKnown {
