@@ -40,10 +40,11 @@ func (s *story) awaitBlockers(run *lab.Run, texts ...string) *lab.Run {
 	})
 }
 
-// interruptWhenBlocked runs `pulumi up`, and presses Ctrl-C once it has said each of texts.
+// interruptWhenBlocked runs `pulumi up`, and presses Ctrl-C once it has said each of texts. It is not for a run that ends
+// by itself: a signal that comes as the CLI exits kills that, and leaves the stack locked.
 func (s *story) interruptWhenBlocked(texts ...string) lab.Result {
 	s.t.Helper()
-	return s.awaitBlockers(s.stack.StartUp(), texts...).Interrupt().Wait().Fails()
+	return s.awaitBlockers(s.stack.StartUp(), texts...).Interrupt().Wait().Fails().Omits("the roll has not begun")
 }
 
 // failWhenBlocked is for a story about what Pulumi does after a Drain's error, since after Ctrl-C it does nothing.

@@ -44,7 +44,7 @@ func TestNoEditTakesADaemonSetOffUnasked(t *testing.T) {
 	s.expectNoWrites(func() { s.stack.Up().Fails("labels:", accepts) })
 
 	s.edit("labels.logs", "on", "taints", []lab.Map{{"key": "gpu", "effect": "NO_EXECUTE"}}).Preview().Succeeds("will roll", accepts)
-	s.interruptWhenBlocked("does not tolerate their taints", accepts)
+	s.stack.Up().Fails("does not tolerate their taints", accepts)
 	s.ExpectFloor("shipper", 3)
 
 	s.edit("drain.evictHeldPods", []string{"default/shipper"}).Up().Succeeds()
