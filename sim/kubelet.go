@@ -197,7 +197,7 @@ func (w *World) deletePod(p *pod) {
 		w.put(p.Pod)
 		w.after(p.workload.Shutdown+w.takes(podStop, p.Name), func() {
 			if p.node.alive {
-				if g := p.node.group; g == nil || !g.deleting { // or the pod came after the last check
+				if g := p.node.group; !p.workload.deleted && (g == nil || !g.deleting) { // or no drain has seen it end
 					p.node.lastOutput = time.Now()
 				}
 				w.removePod(p)

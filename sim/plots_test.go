@@ -104,6 +104,8 @@ func TestPlots(t *testing.T) {
 		{"a pool keeps its floor in a run that begins while a member has no pod", 90320,
 			"pace,single,members,fails-probe,lb-ip-gated,elb-denied,roll,remove,abort-request"},
 		{"a pod that tolerates the cordon waits for another stack's nodes to end", 90681, "second-stack,many-nodes,self-managed,recreate,wide-step,tolerates-cordon"},
+		{"a rollback reopens a group that can launch no instance until then", 86189,
+			"one-node,min-size,self-managed,no-spare,no-rollback,budget,volumes,jobs,bad-image,lb-local,roll,grow-and-back,retire,keep-old,kill"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

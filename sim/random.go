@@ -253,7 +253,11 @@ func (s *story) calm() bool {
 		return false // the surplus that was chosen may no longer leave the zones even
 	}
 	mayStop := func(wl *Workload) bool { return s.mayLackRoom(wl) || s.awaitsOthersHooks(wl) }
-	return !slices.ContainsFunc(s.features, func(f feature) bool { return f.stops }) && !slices.ContainsFunc(s.deployed, mayStop)
+	return !s.hasReasonToStop() && !slices.ContainsFunc(s.deployed, mayStop)
+}
+
+func (s *story) hasReasonToStop() bool {
+	return slices.ContainsFunc(s.features, func(f feature) bool { return f.stops })
 }
 
 // awaitsOthersHooks reports whether a primary may wait for replicas that only another roll can call the hooks for, while that roll waits for this one.
@@ -278,7 +282,8 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 	case wl.Volume:
 		return fewerNodes || beside || hasAny("no-spare", "waves")
 	case wl.OnePerNode || wl.HostPort > 0:
-		startsSmall := hasAny("one-node", "autoscaler", "marked-autoscaler") && hasAny("never-join", "no-capacity", "remove", "grow-and-back")
+		// A pod that had no node may get one from an attempt or a growth, and then have to give it up.
+		startsSmall := hasAny("one-node", "autoscaler", "marked-autoscaler") && (s.hasReasonToStop() || hasAny("remove", "grow-and-back"))
 		return hasAny("shrink", "max-and-back", "retire", "no-spare") || beside || startsSmall || wl.HostPort > 0 && fewerNodes
 	case wl.Selects != nil:
 		return hasAny("retire", "remove") || beside

@@ -45,7 +45,7 @@ func (s *handover) turnAround(ctx context.Context, aborted *report.Stop) error {
 	}
 	origin, attempts, err := s.rollbackSides(ctx)
 	if err == nil {
-		_, err = s.checkOrigin(ctx, origin.GroupRef, attempts)
+		_, err = s.checkOrigin(ctx, origin, attempts)
 	}
 	if err == nil {
 		err = s.drainBack(ctx, origin, attempts, true)
@@ -62,7 +62,7 @@ func (s *handover) rollBack(ctx context.Context, harm *report.Stop) *report.Stop
 	var undone report.Progress
 	origin, attempts, err := s.rollbackSides(ctx)
 	if err == nil && s.successor != nil {
-		undone, err = s.checkOrigin(ctx, origin.GroupRef, attempts)
+		undone, err = s.checkOrigin(ctx, origin, attempts)
 	}
 	if err == nil {
 		err = s.moveBack(ctx, origin, attempts, cmp.Or(harm, &report.Stop{}).Status)
@@ -177,8 +177,8 @@ func (s *handover) trim(ctx context.Context, attempts lineage.Family) error {
 
 // checkOrigin refuses, before anything is changed, to go back to a group that has no Ready node and will get none.
 // It says how far the roll had come.
-func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef, attempts lineage.Family) (undone report.Progress, err error) {
-	original, err := describeSuccessor(ctx, s.world, ref, nil)
+func (s *handover) checkOrigin(ctx context.Context, origin cloud.Group, attempts lineage.Family) (undone report.Progress, err error) {
+	original, err := describeSuccessor(ctx, s.world, origin.GroupRef, nil)
 	if err != nil {
 		return undone, err
 	}
@@ -195,7 +195,9 @@ func (s *handover) checkOrigin(ctx context.Context, ref cloud.GroupRef, attempts
 			undone.Drained++
 		}
 	}
-	ready, grows := slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return !snapshot.IsReady(n) }), s.course.InWaves()
+	ready := slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return !snapshot.IsReady(n) })
+	launchesOnceOpen := lineage.WasClosed(origin) && len(original.Instances) < original.Desired
+	grows := s.course.InWaves() || launchesOnceOpen
 	mayHavePods := slices.ContainsFunc(attempts, func(g cloud.Group) bool { return g.Desired > 0 })
 	switch {
 	case !original.Lost && (!mayHavePods || s.progress().Back()): // once it has begun, its drain tells whether a pod is left
