@@ -22,8 +22,9 @@ type HookCall struct {
 	// Status is what it was answered.
 	Status int `json:"-"`
 
-	run *Run
-	at  time.Time
+	run   *Run
+	group *group
+	at    time.Time
 }
 
 // hookServer passes every call, until it is given a function for the status.
@@ -52,6 +53,7 @@ func (w *World) HookCalls() (calls []HookCall) {
 func (w *World) serveHook(r Request) *http.Response {
 	call := HookCall{Status: http.StatusOK, run: r.run, at: time.Now()}
 	must(call, json.Unmarshal(r.body, &call))
+	call.group = w.groupNamed(call.OldGroup)
 	first := slices.IndexFunc(w.hookCalls, func(c HookCall) bool {
 		return c.run == call.run && c.When == call.When && c.OldGroup == call.OldGroup && c.Node == call.Node && c.Direction == call.Direction
 	})
@@ -91,7 +93,7 @@ func (j *judge) lookAtLastHooks(r *Run) {
 	}
 	open := map[string]bool{}
 	for _, call := range filter(j.hookCalls, func(call HookCall) bool { return call.run == r }) {
-		if g := j.groupNamed(call.OldGroup); g != nil && settingsOf(g.component).hasHook("afterRoll") {
+		if g := call.group; g != nil && settingsOf(g.component).hasHook("afterRoll") {
 			open[g.component.Name] = call.When != "afterRoll"
 		}
 	}

@@ -22,6 +22,8 @@ type judge struct {
 // verdicts is what the judge keeps of a run.
 type verdicts struct {
 	goingBack, created bool
+	// shrank is true once it has ended an instance in a shrink.
+	shrank bool
 	// firstCordon is when the product first closed a node, and lastWord when it last returned to Pulumi.
 	firstCordon, lastWord time.Time
 }
@@ -117,8 +119,8 @@ func (j *judge) runEnds(r *Run) {
 		r.lastWord = last.at.Add(-last.Waited) // which cannot fail the update
 	}
 	unseen := lag
-	if slices.ContainsFunc(r.program, func(c *Component) bool { return c.Drain["maxExtraNodes"] != nil }) {
-		unseen += groupUpdate.most // after its last check, a roll in waves gives the group its bounds
+	if r.shrank || slices.ContainsFunc(r.program, func(c *Component) bool { return c.Drain["maxExtraNodes"] != nil }) {
+		unseen += groupUpdate.most // after its last check, a shrink or a roll in waves gives the group its bounds
 	}
 	for _, wl := range j.workloads {
 		// What fails after the product's last word, it cannot know.

@@ -30,6 +30,9 @@ func (j *judge) accident(i *instance) {
 // ending judges the end of an instance that a stack has brought about.
 func (j *judge) ending(i *instance, why string) {
 	j.podsEnded = j.podsEnded || i.isBusy()
+	if r := i.group.component.stack.running(); r != nil && !i.group.deleting && !j.isRolling(settingsOf(i.group.component)) {
+		r.shrank = true
+	}
 	if i.node == nil || j.doomed || i.node.unwatched {
 		return
 	}

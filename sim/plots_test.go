@@ -106,6 +106,12 @@ func TestPlots(t *testing.T) {
 		{"a pod that tolerates the cordon waits for another stack's nodes to end", 90681, "second-stack,many-nodes,self-managed,recreate,wide-step,tolerates-cordon"},
 		{"a rollback reopens a group that can launch no instance until then", 86189,
 			"one-node,min-size,self-managed,no-spare,no-rollback,budget,volumes,jobs,bad-image,lb-local,roll,grow-and-back,retire,keep-old,kill"},
+		{"a failed attempt launches no node after its drain", 101560, "two-groups,autoscaler,keep-old,never-join"},
+		{"an attempt is checked again once it has left the load balancers", 108566,
+			"two-groups,recreate,single-stateful,webhook,tolerates-cordon,time-zone-file,jobs,never-restarts,pinned,lb-local-single,abort,kill,hook-refuses"},
+		{"a paused rollback does not make old restarts news", 103528, "more-nodes,waves,soak,no-rollback,crashing-before,flapping-before,revert,up-again,hold,alarm"},
+		{"a shrink chooses anew if what is left of its surplus would starve a zone", 111824, "self-managed,autoscaler,grow-and-back,alarm"},
+		{"a pod that tolerates the cordon waits for the last run's nodes to end", 112730, "soak,tolerates-cordon,log-shipper,crashing-before,roll,shrink,remove"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

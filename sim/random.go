@@ -210,7 +210,7 @@ func (s *story) up() (first Result) {
 		runs = append(runs, stack.Start(s.command(stack)))
 	}
 	for _, r := range runs {
-		if result := r.Wait(); result.Err != nil && s.calm() && !s.mayPause(result) {
+		if result := r.Wait(); result.Err != nil && s.calm() && !s.mayPause(result) && !s.mayKeepReturning(result) {
 			s.do(func() { s.judge.fault(NeedlessStop, "nothing is wrong, and %s has failed", r) })
 		}
 	}
@@ -247,6 +247,12 @@ func (s *story) mayPause(result Result) bool {
 	return s.has("hold") && (result.names("paused: it is on hold") || s.workers.Size == 0 && result.names("has no node for the pods that have to move"))
 }
 
+// mayKeepReturning excuses a stop for a pod that tolerates the cordon, where the nodes that stay are not the emptiest.
+func (s *story) mayKeepReturning(result Result) bool {
+	noneIsNew := slices.ContainsFunc([]string{"shrink", "max-and-back", "grow-and-back", "retire", "remove"}, s.has)
+	return result.names("[pod-returns]") && (noneIsNew || s.has("no-spare") && s.hasSeveralGroups())
+}
+
 // calm reports whether nothing in the story gives a command a good reason to fail.
 func (s *story) calm() bool {
 	if s.has("load-grows") && slices.ContainsFunc([]string{"shrink", "max-and-back", "grow-and-back"}, s.has) {
@@ -262,8 +268,10 @@ func (s *story) hasReasonToStop() bool {
 
 // awaitsOthersHooks reports whether a primary may wait for replicas that only another roll can call the hooks for, while that roll waits for this one.
 func (s *story) awaitsOthersHooks(wl *Workload) bool {
-	return wl.HasPrimary && (s.has("hooks") || s.has("hook-refuses")) && slices.ContainsFunc([]string{"two-groups", "second-stack", "remove"}, s.has)
+	return wl.HasPrimary && (s.has("hooks") || s.has("hook-refuses")) && s.hasSeveralGroups()
 }
+
+func (s *story) hasSeveralGroups() bool { return s.another != nil || len(s.stacks) > 1 }
 
 // mayLackRoom reports whether an edit of the story may leave a workload's pod with nowhere to go, which is a good reason to stop.
 func (s *story) mayLackRoom(wl *Workload) bool {
@@ -291,12 +299,14 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 	return false
 }
 
-// finish runs the one command that a stack may still need, and one more for a shrink that has had to wait for a roll.
+// finish runs the one command that a stack may still need, and one more for an edit that has had to wait for a roll.
 func (s *story) finish(stack *Stack) bool {
 	last := stack.runs[len(stack.runs)-1]
-	waits := func() bool { return last.result.names("keeps its sizes for now") }
+	waits := func() bool {
+		return last.result.names("keeps its sizes for now") || last.result.names("keeps its nodes for now")
+	}
 	for again := last.result.Err != nil || s.has("window") || s.has("canary") || waits(); again; again = waits() {
-		if last = stack.Start(s.command(stack)); !s.calm() && s.followAdvice(stack, last.Wait()) {
+		if last = stack.Start(s.command(stack)); (!s.calm() || s.mayKeepReturning(last.Wait())) && s.followAdvice(stack, last.Wait()) {
 			time.Sleep(5 * time.Minute) // for a node to join
 			last = stack.Start(s.command(stack))
 		}

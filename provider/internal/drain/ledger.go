@@ -80,6 +80,9 @@ func (l *Ledger) begin(v *view) {
 			}
 		}
 		if !snapshot.HasTaint(n.Object, snapshot.WaitingTaint) {
+			for w := range n.Best {
+				l.noteRestarts(v.cluster, w, v.now, func(p *snapshot.Pod) bool { return p.Node.Group == v.origin })
+			}
 			l.raise(n.Best)
 		}
 	}
@@ -100,10 +103,11 @@ func (l *Ledger) begin(v *view) {
 // Record notes what a plan is about to do.
 func (l *Ledger) Record(c *snapshot.Cluster, plan Plan) {
 	defer l.noteFaults(plan)
+	isOffSuccessor := func(p *snapshot.Pod) bool { return plan.successor == "" || p.Node.Group != plan.successor }
 	for _, mark := range plan.Marks {
 		if mark.Turn != nil {
 			for w := range mark.Turn.Best {
-				l.noteRestarts(c, w, plan)
+				l.noteRestarts(c, w, plan.At, isOffSuccessor)
 			}
 			l.raise(mark.Turn.Best)
 			l.noteProof(mark.Node, mark.Turn)
@@ -146,13 +150,12 @@ func (l *Ledger) addFaults(w snapshot.Workload, faults snapshot.Faults) {
 }
 
 // noteRestarts looks at a workload once, before its first pod moves.
-func (l *Ledger) noteRestarts(c *snapshot.Cluster, w snapshot.Workload, plan Plan) {
+func (l *Ledger) noteRestarts(c *snapshot.Cluster, w snapshot.Workload, now time.Time, counts func(*snapshot.Pod) bool) {
 	if _, moved := l.Best[w]; moved {
 		return
 	}
 	for _, p := range c.PodsOf(w) {
-		onSuccessor := plan.successor != "" && p.Node.Group == plan.successor
-		if p.Restart != nil && plan.At.Sub(p.Restart.At) < restartMemory && !onSuccessor {
+		if p.Restart != nil && now.Sub(p.Restart.At) < restartMemory && counts(p) {
 			l.addRestarting(w)
 		}
 	}

@@ -47,8 +47,8 @@ const shutdownTime = 2 * time.Minute
 func (v *view) emptyNodeToEnd() *snapshot.Node {
 	for _, n := range v.cluster.Nodes {
 		at, ending := v.memory.endingAt[n.Name]
-		if !ending && n.TurnOver() && !v.roll.retires(n) { // the run that had the lock may be deleting its group
-			at, ending = v.roll.LockFreedAt, true
+		if !ending && n.TurnOver() && !v.roll.retires(n) { // the run before this one may have ended it
+			at, ending = latest(v.roll.Connected, v.roll.LockFreedAt), true
 		}
 		if ending && n.Ready && !v.due(at.Add(shutdownTime)) {
 			return n

@@ -39,7 +39,7 @@ func (v *view) members() (members []member) {
 }
 
 // ChooseSurplus returns the instances that leave a shrinking group. They are chosen once, and the ledger keeps them. After that the
-// choice only narrows if the group has lost instances, and the stage Close widens it if an autoscaler has made the zones uneven.
+// choice only narrows if the group has lost instances, and the stage Close mends it if an autoscaler has made the zones uneven.
 func (r Roll) ChooseSurplus(c *snapshot.Cluster, now time.Time) (surplus []string) {
 	if !r.Shrinks {
 		return nil
@@ -55,6 +55,9 @@ func (r Roll) ChooseSurplus(c *snapshot.Cluster, now time.Time) (surplus []strin
 	if chosen {
 		surplus = slices.DeleteFunc(slices.Clone(earlier.Surplus), gone)
 		surplus = surplus[:min(len(surplus), excess)]
+	}
+	if r.Stage == Close && len(surplus) == excess && starvedZone(members, surplus) != "" { // there is no room to widen it
+		chosen, surplus = false, nil
 	}
 
 	costs := map[string][]int{}

@@ -48,6 +48,8 @@ func (s *arriving) drainEarly(ctx context.Context) (all bool, err error) {
 			if err := s.drainElsewhere(ctx, g); err != nil {
 				return false, err
 			}
+		} else if g.Failed() && s.hasNoDrainPending(g) && !a.Retained {
+			s.vacate(ctx, g) // EKS cannot taint it, and no Drain would see a node that it launches from now on
 		}
 		if s.hasNoDrainPending(g) && (a.predecessor(g).Stray || a.Retained) {
 			if err := s.abandon(ctx, g); err != nil {

@@ -40,17 +40,12 @@ func (s *arriving) relieve(ctx context.Context) error {
 	}
 	var emptied lineage.Family
 	for _, g := range s.here().Filter(func(g cloud.Group) bool { return !g.Failed() && !s.arrival.predecessor(g).Stray }) {
-		s.log.InfoStatus("ending the instances of " + g.Name)
-		waiting, cancel := context.WithTimeout(ctx, vacateBudget)
-		err := s.world.GiveUpInstances(waiting, s.cluster, g)
-		cancel()
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			s.log.Warning(report.KeepsInstances(g, err))
-		} else {
+		if s.vacate(ctx, g) {
 			emptied = append(emptied, g)
 		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	// That has taken minutes, and no Drain looks at a relieved group's workloads again. It is too late for a rollback.
 	if len(emptied) > 0 {
@@ -71,6 +66,18 @@ func (s *arriving) relieve(ctx context.Context) error {
 
 // EKS's lifecycle hook has been seen to hold an instance for 17 minutes.
 const vacateBudget = 20 * time.Minute
+
+// vacate ends the instances of a drained group. If it cannot, they end with the group.
+func (s *handover) vacate(ctx context.Context, g cloud.Group) (ended bool) {
+	s.log.InfoStatus("ending the instances of " + g.Name)
+	waiting, cancel := context.WithTimeout(ctx, vacateBudget)
+	defer cancel()
+	err := s.world.GiveUpInstances(waiting, s.cluster, g)
+	if err != nil && ctx.Err() == nil {
+		s.log.Warning(report.KeepsInstances(g, err))
+	}
+	return err == nil
+}
 
 // putInService ends a roll, in either direction, for the group that has the pods now.
 func (s *handover) putInService(ctx context.Context, g cloud.Group) error {

@@ -38,6 +38,9 @@ func (s *Site) Discard(ctx context.Context, cluster *drainer.Drainer, owner stri
 	if err := cluster.Withdraw(ctx, described[0], o); err != nil {
 		return err
 	}
+	if err := cluster.CordonVacant(ctx, described[0], failed.CreatedAt); err != nil { // that may have taken minutes
+		return err
+	}
 	// An adopted group has no owner tag yet, and may be known only as the one that this replaces.
 	if before, ok := lineage.MemberOf(failed.Tags[lineage.ReplacesTag]); ok {
 		if g, ok := family.Find(before); ok {
