@@ -33,6 +33,9 @@ func (j *judge) ending(i *instance, why string) {
 	if r := i.group.component.stack.running(); r != nil && !i.group.deleting && !j.isRolling(settingsOf(i.group.component)) {
 		r.shrank = true
 	}
+	if g := i.group; g.desired == 0 && !g.deleting && g == j.groupsOf(g.component)[0] && settingsOf(g.component).Drain["maxExtraNodes"] == nil {
+		g.component.stack.lastDeletion = time.Now()
+	}
 	if i.node == nil || j.doomed || i.node.unwatched {
 		return
 	}

@@ -112,6 +112,9 @@ func TestPlots(t *testing.T) {
 		{"a paused rollback does not make old restarts news", 103528, "more-nodes,waves,soak,no-rollback,crashing-before,flapping-before,revert,up-again,hold,alarm"},
 		{"a shrink chooses anew if what is left of its surplus would starve a zone", 111824, "self-managed,autoscaler,grow-and-back,alarm"},
 		{"a pod that tolerates the cordon waits for the last run's nodes to end", 112730, "soak,tolerates-cordon,log-shipper,crashing-before,roll,shrink,remove"},
+		{"afterRoll comes at the end of a roll that spans an upgrade", 120846, "hooks,upgrade"},
+		{"an older plugin's teardown takes in a successor whose Drain was killed", 116952, "upgrade,remove,kill"},
+		{"a destroy ends after a Ctrl-C, an upgrade and a rollback", 301421, "serial,waves,roll,ctrl-c,abort-request,upgrade,destroy"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

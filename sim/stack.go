@@ -24,7 +24,7 @@ type Stack struct {
 	world *World
 	state []*stored
 	runs  []*Run
-	// lastDeletion is when one of its groups last began to be deleted.
+	// lastDeletion is when one of its groups last began to be deleted, or gave up all its instances.
 	lastDeletion time.Time
 }
 

@@ -78,10 +78,7 @@ func (s *arriving) arrive(ctx context.Context) error {
 		return err
 	}
 	a.drained = true
-	if err := s.takeLeavingBack(ctx); err != nil {
-		return err
-	}
-	return s.recordDrained(ctx)
+	return s.takeLeavingBack(ctx)
 }
 
 // takeOver closes the old groups. It goes on with the sequence only if their own Drains cannot be left to do that.
@@ -176,7 +173,7 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 	} else if !p.Stray && s.own.Tags[lineage.SuccessorTag] == g.ARN { // that tag of the kept group is about to go
 		entry[lineage.RecordedTag] = "true"
 	}
-	if s.awaitsAnotherPlugin(g) && !a.Settings.Skip {
+	if s.belongsToAnotherPlugin(g) && !a.Settings.Skip {
 		entry[lineage.PluginTag] = s.coordinator.signature(drains)
 	}
 	if err := s.world.Record(ctx, g, entry); err != nil {

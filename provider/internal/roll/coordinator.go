@@ -50,7 +50,10 @@ func (c *Coordinator) Arrive(ctx context.Context, a *Arrival, log report.Log) er
 	s := &arriving{handover: c.newHandover(a.Generation, log), arrival: a}
 	defer s.locks.release()
 	err := s.arrive(ctx)
-	if err != nil || !a.AwaitsOldDrain() || a.awaited {
+	if err == nil {
+		err = s.recordArrived(ctx)
+	}
+	if err != nil || !a.AwaitsOldDrain() || a.awaited || s.spansAnUpgrade() {
 		c.afterRoll(ctx, a.Owner, err)
 	}
 	return err

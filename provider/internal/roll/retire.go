@@ -76,7 +76,7 @@ func (s *retiring) findFate(ctx context.Context) (_ fate, err error) {
 	if s.world, err = s.coordinator.Open(ctx, access.AWS, self.Kind); err != nil {
 		return leftAlone, err
 	}
-	family, err := s.world.Generations(ctx, r.Owner, self)
+	family, err := s.settledFamily(ctx, self)
 	if err != nil {
 		return leftAlone, err
 	}

@@ -58,13 +58,13 @@ func (s *retiring) tearDown(ctx context.Context) error {
 }
 
 // successors returns the later groups, whose Drains a Ctrl-C or a kill may have kept out of state. There are none if another
-// plugin has left a word, since only that one knows whether it keeps them.
+// plugin has been at work under drain.skip, since that does not tell this one of the successor which it keeps.
 func (s *retiring) successors(family, superseded lineage.Family) lineage.Family {
-	hasWordOfAnother := func(g cloud.Group) bool {
+	skippedByAnother := func(g cloud.Group) bool {
 		isThisPlugin, said := s.coordinator.lastWriter(g)
-		return said != "" && !isThisPlugin
+		return said == skips && !isThisPlugin
 	}
-	if slices.ContainsFunc(superseded, hasWordOfAnother) {
+	if slices.ContainsFunc(superseded, skippedByAnother) {
 		return nil
 	}
 	return family.Filter(func(g cloud.Group) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
@@ -13,14 +14,17 @@ import (
 // process, which never sees the program, and goes by the Drain's stored inputs.
 
 // spansAnUpgrade reports whether another plugin is to run an old group's Drain.
-func (s *arriving) spansAnUpgrade() bool { return slices.ContainsFunc(s.old, s.awaitsAnotherPlugin) }
+func (s *arriving) spansAnUpgrade() bool {
+	return slices.ContainsFunc(s.old, func(g cloud.Group) bool { return !s.hasNoDrainPending(g) && s.belongsToAnotherPlugin(g) })
+}
 
-func (s *arriving) awaitsAnotherPlugin(g cloud.Group) bool {
+// belongsToAnotherPlugin reports whether this one is not known to have the group's Drain.
+func (s *arriving) belongsToAnotherPlugin(g cloud.Group) bool {
 	plugin, _, _ := strings.Cut(g.Tags[lineage.DrainerTag], "/") // up to 0.3.0, a digest followed
 	if former := s.arrival.FormerDrain; g.ARN == former.ARN {
 		plugin = former.Plugin
 	}
-	return !s.hasNoDrainPending(g) && plugin != s.coordinator.Plugin
+	return plugin != s.coordinator.Plugin
 }
 
 // A word is what a plugin tells the one that will run an old group's Drain. It follows its id in lineage.PluginTag.
@@ -49,14 +53,28 @@ func (c *Coordinator) RecordSkip(ctx context.Context, journal Journal, old linea
 	}
 }
 
-// recordDrained takes the word drains back.
-func (s *arriving) recordDrained(ctx context.Context) error {
+// recordArrived takes the word drains back.
+func (s *arriving) recordArrived(ctx context.Context) error {
 	for _, g := range s.old {
 		if err := s.world.Record(ctx, g, lineage.Entry{lineage.PluginTag: s.coordinator.Plugin}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// tagDelay is how long AWS is given to show a tag that another process has written.
+const tagDelay = 20 * time.Second
+
+// settledFamily reads twice if it finds the word drains, which may have been taken back a moment ago.
+func (s *retiring) settledFamily(ctx context.Context, self lineage.Member) (lineage.Family, error) {
+	family, err := s.world.Generations(ctx, s.owner, self)
+	own, _ := family.Find(self)
+	if isThisPlugin, said := s.coordinator.lastWriter(own); err != nil || isThisPlugin || said != drains {
+		return family, err
+	}
+	sleep(ctx, tagDelay)
+	return s.world.Generations(ctx, s.owner, self)
 }
 
 // plain leaves out what only a process that has seen the program may act on. A stored abort, gate or hook may be long gone from that.
