@@ -86,7 +86,7 @@ func (j *judge) lost(p *pod) {
 	wl.owed = max(0, min(wl.owed+1, wl.strength()-wl.lame-left))
 	forced := p.node.group != nil && settingsOf(p.node.group.component).givesUpFloors()
 	spare := wl.spare()
-	if j.excused(wl) { // a pod that an accident took comes back, and cannot be told from a replacement
+	if j.excused(wl) || wl.ailedBefore && wl.Broken == 0 { // a pod that was down comes back, and cannot be told from a replacement
 		spare++
 	}
 	if wl.owed > spare && !forced && !j.doomed && time.Since(wl.crashedAt) > lag {

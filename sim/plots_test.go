@@ -115,6 +115,8 @@ func TestPlots(t *testing.T) {
 		{"afterRoll comes at the end of a roll that spans an upgrade", 120846, "hooks,upgrade"},
 		{"an older plugin's teardown takes in a successor whose Drain was killed", 116952, "upgrade,remove,kill"},
 		{"a destroy ends after a Ctrl-C, an upgrade and a rollback", 301421, "serial,waves,roll,ctrl-c,abort-request,upgrade,destroy"},
+		{"a revert in waves bears a DaemonSet that failed on nodes which have ended", 134666, "no-spare,canary,operator,half-broken-daemon,revert"},
+		{"a pod that another stack has just rescued counts towards the floor", 137426, "chain,second-stack,pace,budget,operator,bad-image"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -94,8 +94,15 @@ func (v *view) isOnTrial(p *snapshot.Pod, faults snapshot.Faults) bool {
 
 // trialRule keeps such a pod until it is known whether its workload counts on it.
 func trialRule(v *view, move Move) verdict {
-	if p := move.Pod; p.Serving() && !p.Surged && v.isOnTrial(p, v.tally(p.Workload).faults) {
+	p, t := move.Pod, v.tally(move.Pod.Workload)
+	_, moved := v.memory.firstMove[p.Workload]
+	isNewOnTrial := func(other *snapshot.Pod) bool { return other.Restart == nil && v.isOnTrial(other, t.faults) }
+	switch {
+	case !p.Serving() || p.Surged:
+	case v.isOnTrial(p, t.faults):
 		return wait(report.Replacement, "it has been crashing, and may be Ready only for a moment")
+	case !moved && slices.ContainsFunc(t.settling, isNewOnTrial): // or that one would later pass for this one's replacement
+		return wait(report.Replacement, "its workload has been crashing, and a new pod has yet to show that it stays Ready")
 	}
 	return verdict{}
 }

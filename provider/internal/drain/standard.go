@@ -55,8 +55,21 @@ func (v *view) isFalseAsBefore(condition corev1.NodeConditionType) bool {
 
 // failsAsBefore is also true of a DaemonSet that fails on any old node, if drain.evictHeldPods names it.
 func (v *view) failsAsBefore(w snapshot.Workload) bool {
+	if v.roll.InWaves() && v.reverts() && v.failsOnCopy(w) {
+		return true
+	}
 	old := v.shareOnOldNodes(w)
 	return old.Failing > 0 && (old.excuses(v.newNodesWithout(w), len(v.new)) || v.roll.accepts(w.Namespace, w.Name))
+}
+
+// failsOnCopy goes by a revert's own nodes, which are like the old ones. Those that had the fault may have ended in an earlier roll.
+func (v *view) failsOnCopy(w snapshot.Workload) bool {
+	for _, p := range v.cluster.Unready[w.Namespace] {
+		if p.Workload == w && v.onSuccessor(p) && v.due(unreadySince(p).Add(longUnready)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (v *view) newNodesWithout(w snapshot.Workload) int {
