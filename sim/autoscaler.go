@@ -44,7 +44,7 @@ func (g *group) canGrow() bool {
 
 func (w *World) scaleUp(g *group) {
 	w.tell("an autoscaler grows %s to %d", g, g.desired+1)
-	g.component.autoscaled = true
+	g.component.autoscaled, g.grownAt = true, time.Now()
 	must(g, w.resize(g, -1, g.desired+1, -1))
 }
 

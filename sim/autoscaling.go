@@ -49,6 +49,9 @@ type group struct {
 	// rebalanceAt is zero while the zones are even. unbalanced is true if a stack's doing has made them uneven.
 	rebalanceAt time.Time
 	unbalanced  bool
+	// grownAt is when an autoscaler last grew it, and outgrown is true if a lower maximum was on its way by then.
+	grownAt  time.Time
+	outgrown bool
 	// lastMove is when the product last took a pod off it.
 	lastMove time.Time
 }
@@ -100,9 +103,9 @@ func (w *World) reconcileGroup(g *group) {
 	case len(running) > g.desired && g.desired == 0:
 		w.terminate(running[0], "its group is emptied", true)
 	case len(running) > g.desired && !slices.ContainsFunc(running, (*instance).starting):
-		w.terminate(g.victim(), "Auto Scaling scales in", g.rebalanceAt.IsZero() || g.unbalanced)
+		w.terminate(g.victim(), "Auto Scaling scales in", !g.outgrown && (g.rebalanceAt.IsZero() || g.unbalanced))
 	case len(running) > g.desired && g.rebalanceAt.IsZero():
-		w.terminate(g.victim(), "Auto Scaling scales in", true)
+		w.terminate(g.victim(), "Auto Scaling scales in", !g.outgrown)
 	case len(running) > g.desired:
 	case !g.isUneven():
 		g.rebalanceAt, g.unbalanced = time.Time{}, false
@@ -243,6 +246,7 @@ func (w *World) NeverJoin(broken bool) {
 // NoCapacity has EC2 launch nothing, or launch again.
 func (w *World) NoCapacity(broken bool) {
 	w.do(func() {
+		w.judge.look()
 		if w.noCapacity = broken; broken {
 			w.tell("EC2 has no capacity")
 		}

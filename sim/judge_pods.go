@@ -50,6 +50,9 @@ func (j *judge) lookAtWorkload(wl *Workload) {
 	if wl.Kind == Deployment {
 		j.lookAtDeployment(wl)
 	}
+	if !j.lastAccident.IsZero() && (j.noCapacity || j.neverJoin) {
+		j.lastAccident = time.Now() // no node takes the lost one's place yet
+	}
 	if wl.balancer == nil || j.excused(wl) || time.Since(j.lastAccident) < recovery || !wl.crashedAt.IsZero() {
 		return
 	}

@@ -75,6 +75,7 @@ func (w *World) updateSizes(g *group, sizes [3]int) error {
 		return &ekstypes.InvalidParameterException{Message: new("desiredSize must be from minSize to maxSize, and maxSize at least 1")}
 	}
 	return w.updateNodegroup(g, func() {
+		g.outgrown = g.desired > sizes[2] && time.Since(g.grownAt) < groupUpdate.most+lag
 		must(g, w.resize(g, sizes[0], sizes[1], sizes[2]))
 		g.managed.sizes = sizes
 	})

@@ -215,7 +215,7 @@ func (m *Memory) End() {
 	m.drains--
 	if m.drains == 0 {
 		next := NewMemory()
-		next.moves, next.marks, next.spending, next.hooked = m.moves, m.marks, m.spending, m.hooked
+		next.moves, next.marks, next.spending, next.hooked, next.endingAt = m.moves, m.marks, m.spending, m.hooked, m.endingAt
 		next.learnCrashes(m.faults)
 		for w := range m.firstMove {
 			m.movedEarlier[w] = m.best[w]
