@@ -38,7 +38,7 @@ func (w *World) Surge(c *Component) {
 }
 
 func (g *group) canGrow() bool {
-	working := g.managed == nil || g.managed.status == "ACTIVE"
+	working := g.managed == nil || g.managed.status == "ACTIVE" || g.managed.status == "UPDATING"
 	return working && !g.deleting && g.desired < g.max && g.tags[discoveryTag] != ""
 }
 

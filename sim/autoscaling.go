@@ -49,7 +49,7 @@ type group struct {
 	// rebalanceAt is zero while the zones are even. unbalanced is true if a stack's doing has made them uneven.
 	rebalanceAt time.Time
 	unbalanced  bool
-	// grownAt is when an autoscaler last grew it, and outgrown is true if a lower maximum was on its way by then.
+	// grownAt is when an autoscaler last grew it, and outgrown is true if a request that undoes that was on its way by then.
 	grownAt  time.Time
 	outgrown bool
 	// lastMove is when the product last took a pod off it.

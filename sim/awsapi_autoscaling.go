@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -41,6 +42,9 @@ func (w *World) serveAutoScaling(input any) (any, error) {
 		return &autoscaling.UpdateAutoScalingGroupOutput{}, w.change(in.AutoScalingGroupName, func(g *group) error {
 			if g.deleting {
 				return apiError("ScalingActivityInProgress", "AutoScalingGroup is pending delete")
+			}
+			if in.MaxSize != nil && g.desired > int(*in.MaxSize) {
+				g.outgrown = time.Since(g.grownAt) < 2*time.Second // between a read and the request that follows it
 			}
 			return w.resize(g, sizeOr(in.MinSize, -1), sizeOr(in.DesiredCapacity, -1), sizeOr(in.MaxSize, -1))
 		})

@@ -94,7 +94,10 @@ func settingsOf(c *Component) *Component {
 	return c
 }
 
-func (j *judge) runBegins(r *Run) { r.lastWord = time.Now() }
+func (j *judge) runBegins(r *Run) {
+	r.lastWord = time.Now()
+	j.settleLateFailures(r.stack)
+}
 
 func (j *judge) runEnds(r *Run) {
 	if r.preview() && r.writes > 0 {
@@ -170,7 +173,8 @@ func (j *judge) lookAtGroup(g *group, c *Component) {
 	toldOfZones := slices.ContainsFunc(c.stack.runs, func(r *Run) bool { return r.result.names(g.name, "AZRebalance stays suspended") })
 	// Waves grow a group past its size for a pod that fits nowhere else.
 	isChoosy := func(wl *Workload) bool { return wl.Volume || wl.OnePerNode || wl.HostPort > 0 }
-	mayBeLarger := c.Drain["maxExtraNodes"] != nil && slices.ContainsFunc(j.workloads, isChoosy) && g.generation > 1
+	toldOfSize := c.stack.runs[len(c.stack.runs)-1].result.names("it was raised, but to less than the group has now")
+	mayBeLarger := c.Drain["maxExtraNodes"] != nil && (toldOfSize || slices.ContainsFunc(j.workloads, isChoosy)) && g.generation > 1
 	switch {
 	case g.image != c.Image || g.managed != nil && g.role != c.roleARN():
 		j.fault(EditLost, "%s has image %d and the role %q, and the program asks for others", g, g.image, g.role)

@@ -68,3 +68,18 @@ func TestNoUpdateSucceedsOnAPodThatOnlyTheWatchShowsAsReady(t *testing.T) {
 		run.Wait().Fails(t, "is not Ready, although the watch has not shown that")
 	})
 }
+
+func TestTheBoundsAfterAShrinkDoNotUndoAnAutoscalersGrowth(t *testing.T) {
+	for write := range 30 {
+		Tell(t, func(t *testing.T, w *World) {
+			stack, workers := w.Deployed()
+			w.Run(&Workload{Name: "web", Replicas: 3})
+
+			workers.Size = 1
+			stack.Start("up").AtWrite(write, 5*time.Second, func() { w.Surge(workers) }).Wait()
+			time.Sleep(time.Hour)
+
+			w.read(func() { require.Equal(t, workers.Max, w.groupsOf(workers)[0].max) })
+		})
+	}
+}

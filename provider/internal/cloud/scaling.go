@@ -1,17 +1,20 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // These resize the Auto Scaling group behind a group. Each reads it first, so that it can be repeated,
@@ -149,12 +152,27 @@ func (a *Account) BoundScaling(ctx context.Context, g Group, least, most int) er
 	})
 }
 
-// BoundNodeGroup is BoundScaling through EKS, which then reports the sizes at once.
+// BoundNodeGroup is BoundScaling through EKS, which then reports the sizes at once. EKS applies them some seconds later, and
+// would end a node that an autoscaler has added meanwhile. So the group's maximum is its size for that long.
 func (a *Account) BoundNodeGroup(ctx context.Context, g Group, least, most int) error {
 	return a.bound(ctx, g, least, most, func(sizes ekstypes.NodegroupScalingConfig) error {
-		return a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &sizes})
+		pinErr := a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{MaxSize: sizes.DesiredSize})
+		err := a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &sizes})
+		if errors.Is(pinErr, ErrDenied) {
+			return err
+		}
+		if err == nil {
+			err = wait.PollUntilContextTimeout(ctx, time.Second, updateTime, true, func(ctx context.Context) (bool, error) {
+				latest, err := a.Group(ctx, g.GroupRef)
+				return !latest.Updating(), err
+			})
+		}
+		return cmp.Or(a.updateScaling(context.WithoutCancel(ctx), g, autoscaling.UpdateAutoScalingGroupInput{MaxSize: sizes.MaxSize}), err)
 	})
 }
+
+// updateTime is far more than EKS takes to change a group's sizes.
+const updateTime = 10 * time.Minute
 
 func (a *Account) bound(ctx context.Context, g Group, least, most int, apply func(ekstypes.NodegroupScalingConfig) error) error {
 	asg, err := a.scalingGroup(ctx, g, withoutInstances)
