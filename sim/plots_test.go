@@ -118,6 +118,7 @@ func TestPlots(t *testing.T) {
 		{"a revert in waves bears a DaemonSet that failed on nodes which have ended", 134666, "no-spare,canary,operator,half-broken-daemon,revert"},
 		{"a pod that another stack has just rescued counts towards the floor", 137426, "chain,second-stack,pace,budget,operator,bad-image"},
 		{"a removal remembers the node that a shrink has just ended", 150244, "tolerates-cordon,log-shipper,max-and-back,remove,revert,kill,abort-request,reclaim"},
+		{"a node whose turn has outlasted a rollback is cordoned before its pods move", 222319, "no-spare,webhook,fails-late,lb-bound-ip,nlb,revert"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

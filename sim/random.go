@@ -333,7 +333,7 @@ func (s *story) followAdvice(stack *Stack, stop Result) (mended bool) {
 			mended = true
 		}
 	}
-	for _, c := range filter(stack.Components, func(*Component) bool { return stop.Err != nil && !s.destroyed }) {
+	for _, c := range filter(stack.Components, func(*Component) bool { return stop.Err != nil && s.command(stack) == "up" }) {
 		var groups []*group
 		s.do(func() {
 			groups = s.groupsOf(c)

@@ -42,7 +42,7 @@ func (v *view) isDue(n *snapshot.Node) bool {
 		grown := v.roll.New != nil && v.roll.New.Desired >= v.roll.Size // a preview may have no new group yet
 		return n.Turn != nil || v.memory.chosen[n.Name] || grown
 	}
-	return n.Leaving || v.memory.cordoning[n.Name]
+	return n.Leaving || n.InTurn() || v.memory.cordoning[n.Name] // a rollback that stops has lifted the cordon, and left the turn
 }
 
 // makeDue gives a node a slot.
