@@ -119,6 +119,7 @@ func TestPlots(t *testing.T) {
 		{"a pod that another stack has just rescued counts towards the floor", 137426, "chain,second-stack,pace,budget,operator,bad-image"},
 		{"a removal remembers the node that a shrink has just ended", 150244, "tolerates-cordon,log-shipper,max-and-back,remove,revert,kill,abort-request,reclaim"},
 		{"a node whose turn has outlasted a rollback is cordoned before its pods move", 222319, "no-spare,webhook,fails-late,lb-bound-ip,nlb,revert"},
+		{"a size can be put back after a kill while the Drain grew the group", 203151, "shrink,grow-and-back,kill"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -67,7 +67,7 @@ const sizePrefix = "size="
 // AtSize is the Successor in the progress of such a group.
 func AtSize(size int) string { return sizePrefix + strconv.Itoa(size) }
 
-// resizing is the milestone of a group that the AWS provider is about to resize. Its Successor is the declared size alone.
+// resizing is the milestone of a group that is about to be resized with no drain. Its Successor is the declared size alone.
 const resizing Milestone = "resizing"
 
 // Resizing notes that a run asks for a size, which state will not tell if the run is cut short.

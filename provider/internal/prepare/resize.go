@@ -8,7 +8,7 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
 )
 
-// NoteResize comes before the AWS provider resizes a group. Without the note, only a run that is cut short is worse off, so no failure stops this one.
+// NoteResize comes before a group is resized with no drain. Without the note, only a run that is cut short is worse off, so no failure stops this one.
 func NoteResize(ctx context.Context, c *survey.Component, plan replace.Plan) {
 	if plan.ResizeToNote != nil && !c.Preview {
 		_ = c.Site.Record(ctx, plan.ResizeJournal, lineage.Resizing(*plan.ResizeToNote))

@@ -82,10 +82,10 @@ func (d decision) wasResized(later cloud.Group) bool {
 	return birth.Lowered || declared.IsNumber() && value.Number(declared) > d.live.Desired
 }
 
-// resizeToNote is the declared size, if the AWS provider is to resize the group, and the journal has room to say so.
+// resizeToNote is the declared size, if the group is to be resized with no drain, and the journal has room to say so.
 func (d decision) resizeToNote() *int {
 	_, declared, _ := d.sizes()
-	if _, sent := d.wantedSize(); !sent || d.resize() != nil || d.postponesSize() || declared.Secret() {
+	if _, sent := d.wantedSize(); !sent || d.shrinks() || d.postponesSize() || declared.Secret() {
 		return nil
 	}
 	onlyStateLearns := !d.sizeEdited() && !slices.ContainsFunc(d.bounds(), func(b bound) bool { return !d.onlyStateLags(b.Path) })
