@@ -120,6 +120,8 @@ func TestPlots(t *testing.T) {
 		{"a removal remembers the node that a shrink has just ended", 150244, "tolerates-cordon,log-shipper,max-and-back,remove,revert,kill,abort-request,reclaim"},
 		{"a node whose turn has outlasted a rollback is cordoned before its pods move", 222319, "no-spare,webhook,fails-late,lb-bound-ip,nlb,revert"},
 		{"a size can be put back after a kill while the Drain grew the group", 203151, "shrink,grow-and-back,kill"},
+		{"a pod that has just turned Ready is not rescued", 216317,
+			"more-nodes,lagging-watches,single,recreate,never-restarts,fails-late,roll,remove,ctrl-c,aws-outage"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

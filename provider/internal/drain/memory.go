@@ -282,7 +282,7 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		if p.ToleratesCordon {
 			m.tolerant[p.Workload] = true
 		}
-		if move.rescues {
+		if move.Rescues {
 			m.rescued[p.Workload] = true
 		}
 		if len(c.Injectors(p)) > 0 {

@@ -40,7 +40,7 @@ func (d *decision) move(p *snapshot.Pod) {
 	}
 	r := d.consider(p)
 	move := r.move
-	move.rescues = d.needsRescue(p)
+	move.Rescues = d.needsRescue(p)
 	d.heed(r)
 	d.noteRuling(p, r)
 	if r.reason != "" {

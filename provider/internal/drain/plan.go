@@ -102,14 +102,14 @@ type Move struct {
 	How How
 	// Owner is the Deployment that is to own a surged pod.
 	Owner types.UID
+	// Rescues is true for a pod that does not serve, on a group that was given up.
+	Rescues bool
 
 	budgets []*snapshot.Budget
 	// cost is what the move takes from its budget.
 	cost int
 	// probe is true when the budget is expected to say no.
 	probe bool
-	// rescues is true for a pod that does not serve, on a group that was given up.
-	rescues bool
 }
 
 // How is a way to move a pod.

@@ -79,7 +79,7 @@ func (d *decision) isParked(n *snapshot.Node) bool {
 // takeSlot reports whether a move has the slot that it needs. The second half of a surge starts no pod, and needs none.
 func (d *decision) takeSlot(move Move) bool {
 	p := move.Pod
-	if !p.Node.InTurn() || !d.isParked(p.Node) || d.hasBegunToMove(p) || move.rescues || move.probe {
+	if !p.Node.InTurn() || !d.isParked(p.Node) || d.hasBegunToMove(p) || move.Rescues || move.probe {
 		return true
 	}
 	// A node whose turn is about to show has been promised one.

@@ -129,6 +129,9 @@ func applyMove(ctx context.Context, client kubernetes.Interface, move drain.Move
 	}
 	// The precondition spares a StatefulSet's next pod, which has the same name.
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
+	if move.Rescues { // no floor was asked, and the pod may have turned Ready since the watch last showed it
+		options.Preconditions.ResourceVersion = &pod.ResourceVersion
+	}
 	request := client.CoreV1().RESTClient().Delete().Body(options)
 	if move.How == drain.Evict {
 		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: options}
