@@ -122,6 +122,8 @@ func TestPlots(t *testing.T) {
 		{"a size can be put back after a kill while the Drain grew the group", 203151, "shrink,grow-and-back,kill"},
 		{"a pod that has just turned Ready is not rescued", 216317,
 			"more-nodes,lagging-watches,single,recreate,never-restarts,fails-late,roll,remove,ctrl-c,aws-outage"},
+		{"a revert with no spare node waits for the nodes that its rollback asked for", 220877,
+			"self-managed,no-spare,pace,no-rollback,full-budget,pinned,bad-image,revert,ctrl-c"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

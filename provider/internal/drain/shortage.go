@@ -155,18 +155,28 @@ func (d *decision) requireSparePods() {
 		}
 		obstacles = append(obstacles, found...)
 	}
+	effect := report.Stops
+	if len(obstacles) > 0 && d.anOldNodeIsComing() {
+		effect = report.Stalls
+	}
 	named := map[string]bool{}
 	for _, b := range obstacles {
 		if !named[b.Workload] {
 			named[b.Workload] = true
 			d.bar(report.Barrier{
-				Cause: cannotSpare, Effect: report.Stops, Subject: b.Workload, Reason: b.Subject + " on " + b.Node + ": " + b.Reason,
+				Cause: cannotSpare, Effect: effect, Subject: b.Workload, Reason: b.Subject + " on " + b.Node + ": " + b.Reason,
 				Certain: b.Certain, Accept: b.Accept,
 				Remedy:  "Add a replica, relax the budget, free some room, or raise drain.maxExtraNodes.",
 				Wording: report.Wording{Stop: "stopped: a workload cannot do without a node"},
 			})
 		}
 	}
+}
+
+// anOldNodeIsComing reports whether the origin may yet have more room, as when the rollback before a revert has just grown it.
+func (v *view) anOldNodeIsComing() bool {
+	hasStarted := func(n *snapshot.Node) bool { return n.Ready && v.baseline.startupTaint(n, v.baseline.Taints) == "" }
+	return countFunc(v.baseline.nodes, hasStarted) < v.baseline.Desired
 }
 
 // mayRunShort reports whether a pod that fits nowhere is to be evicted all the same, for the node that comes once its own has ended.
