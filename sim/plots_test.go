@@ -124,6 +124,7 @@ func TestPlots(t *testing.T) {
 			"more-nodes,lagging-watches,single,recreate,never-restarts,fails-late,roll,remove,ctrl-c,aws-outage"},
 		{"a revert with no spare node waits for the nodes that its rollback asked for", 220877,
 			"self-managed,no-spare,pace,no-rollback,full-budget,pinned,bad-image,revert,ctrl-c"},
+		{"a destroy tells of a killed run's group that a later run has announced", 221823, "roll,shrink,destroy,ctrl-c,kill,reclaim"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

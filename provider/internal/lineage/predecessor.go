@@ -20,15 +20,20 @@ type Predecessor struct {
 func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (predecessors []Predecessor) {
 	for _, g := range f.Besides(current) {
 		stage := StageOf(g)
-		replaced := slices.ContainsFunc(f, func(later cloud.Group) bool { return later.Tags[ReplacesTag] == g.ARN })
-		announced := slices.ContainsFunc(f, func(earlier cloud.Group) bool { return earlier.Tags[SuccessorTag] == g.ARN }) // by its own Drain
 		predecessors = append(predecessors, Predecessor{
 			ARN:          g.ARN,
 			DrainPending: stage == DrainPending || stage == "" && drain.Is(g),
-			Stray:        !replaced && !announced && !group.Is(g) && !drain.Is(g) && stage != DrainPending && g.Tags[RecordedTag] == "",
+			Stray:        !f.ShowsRecorded(g) && !group.Is(g) && !drain.Is(g),
 		})
 	}
 	return predecessors
+}
+
+// ShowsRecorded reports whether the family's tags prove that Pulumi has had a group in state.
+func (f Family) ShowsRecorded(g cloud.Group) bool {
+	replaced := slices.ContainsFunc(f, func(later cloud.Group) bool { return later.Tags[ReplacesTag] == g.ARN })
+	announced := slices.ContainsFunc(f, func(earlier cloud.Group) bool { return earlier.Tags[SuccessorTag] == g.ARN }) // by its own Drain
+	return replaced || announced || StageOf(g) == DrainPending || g.Tags[RecordedTag] != ""
 }
 
 // Stage is the one to record of it.

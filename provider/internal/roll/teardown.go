@@ -34,8 +34,7 @@ func (s *retiring) tearDown(ctx context.Context) error {
 	s.settings.PauseAfter = nil // nor could one raise it
 	family := s.route.Groups.Standing()
 	superseded := family.Filter(func(g cloud.Group) bool { return g.ARN == s.retirement.ARN || lineage.StageOf(g) != "" })
-	successors := s.successors(family, superseded)
-	s.old = slices.Concat(superseded, successors)
+	s.old = slices.Concat(superseded, s.successors(family, superseded))
 	s.route.Groups = s.old
 	if len(s.old) == 0 {
 		return nil
@@ -47,9 +46,9 @@ func (s *retiring) tearDown(ctx context.Context) error {
 	if err := s.settle(ctx, s.drainForGood(ctx)); err != nil {
 		return err
 	}
-	for _, g := range successors {
-		if slices.ContainsFunc(superseded, func(old cloud.Group) bool { return old.Tags[lineage.SuccessorTag] == g.ARN }) {
-			continue // its Drain has begun, so it is in state
+	for _, g := range s.old.Besides(s.own.GroupRef) {
+		if toldOf := lineage.StageOf(g) == lineage.Abandoned; toldOf || s.old.ShowsRecorded(g) {
+			continue
 		}
 		s.log.Warning("If Pulumi was killed while it created node group " + g.Name + ", it has no record of that group, and leaves it running. " +
 			report.ToDelete(g))
