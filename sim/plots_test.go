@@ -125,6 +125,9 @@ func TestPlots(t *testing.T) {
 		{"a revert with no spare node waits for the nodes that its rollback asked for", 220877,
 			"self-managed,no-spare,pace,no-rollback,full-budget,pinned,bad-image,revert,ctrl-c"},
 		{"a destroy tells of a killed run's group that a later run has announced", 221823, "roll,shrink,destroy,ctrl-c,kill,reclaim"},
+		{"two nodes do not each hold the surge that the other waits for", 257938, "surge,single-stateful,primary,sick-image,lb-local,lb-host-port"},
+		{"a node that a stopped roll took out of a load balancer does not hold the others", 248515,
+			"no-rollback,no-surge,budget,pinned,bad-image,lb-ip-single,lb-local,roll,remove,hook-refuses"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

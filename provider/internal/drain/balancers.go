@@ -60,10 +60,15 @@ func (v *view) mayDoWithout(f *snapshot.Front, p *snapshot.Pod, keep int) bool {
 		if other.Surged && v.roll.retires(other.Node) && !p.Surged { // its replacement's share is its own to leave by, or it would keep the surge's slot for ever
 			return false
 		}
-		neverWas := isKnownIdle(f, other) && !v.roll.receives(other.Node) && other.Node.Exclusion == nil
+		neverWas := isKnownIdle(f, other) && !v.roll.receives(other.Node) && (other.Node.Exclusion == nil || v.wasLeftOut(other.Node))
 		return healthy(other) || another(other) && (neverWas || !f.Asked() && !f.ByIP && v.isRegistered(other.Node))
 	}
 	return v.hasSiblings(p, 1, healthy) && v.hasSiblings(p, keep, sharing) && !v.awaitsTargetInZone(p, healthy)
+}
+
+// wasLeftOut reports whether another roll took a node out of the load balancers before this run, and has not come back to it.
+func (v *view) wasLeftOut(n *snapshot.Node) bool {
+	return !v.roll.retires(n) && n.Exclusion.At.Before(v.roll.Connected) && !v.isYoung(v.roll.Connected)
 }
 
 // awaitsTargetInZone reports whether a pod is the last target of its zone, where another is on its way.
@@ -78,8 +83,13 @@ func (v *view) awaitsTargetInZone(p *snapshot.Pod, healthy func(*snapshot.Pod) b
 
 // awaitsSurge reports whether a pod's replacement is to come first, and has yet to show whether it serves the same zone.
 func (v *view) awaitsSurge(p *snapshot.Pod) bool {
-	if t := v.tally(p.Workload); p.Surged {
+	t := v.tally(p.Workload)
+	if p.Surged {
 		return t.ready+len(t.settling)+t.surged <= t.best
+	}
+	// A surge keeps its slot until its node has left. So two nodes that each hold one and want the other's would wait for ever.
+	if t.surged > 0 && t.ready >= t.best && slices.ContainsFunc(v.surgedOn([]*snapshot.Node{p.Node}), v.servesThroughNode) {
+		return false
 	}
 	return v.maySurge(p) && v.wantsSurge(Move{Pod: p, budgets: v.cluster.BudgetsOf(p)})
 }
