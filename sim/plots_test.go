@@ -128,6 +128,8 @@ func TestPlots(t *testing.T) {
 		{"two nodes do not each hold the surge that the other waits for", 257938, "surge,single-stateful,primary,sick-image,lb-local,lb-host-port"},
 		{"a node that a stopped roll took out of a load balancer does not hold the others", 248515,
 			"no-rollback,no-surge,budget,pinned,bad-image,lb-ip-single,lb-local,roll,remove,hook-refuses"},
+		{"a flapping pod that a chain's first roll has moved is still on trial", 241716,
+			"chain,one-node,self-managed,members,flapping-before,lb-ip-single,nlb,roll,revert"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -89,7 +89,12 @@ func (v *view) waitedForThisRun(p *snapshot.Pod) bool {
 // isOnTrial reports whether a pod may be Ready only between two crashes. To wait for that counts towards a stall,
 // or a pod that flaps would put the stop off for ever.
 func (v *view) isOnTrial(p *snapshot.Pod, faults snapshot.Faults) bool {
-	return faults.Crashing && (p.CrashLooping() || !v.roll.retires(p.Node) || v.hasMoved(p.Workload)) && !v.due(p.ReadySince.Add(crashTrial))
+	if !faults.Crashing {
+		return false
+	}
+	_, movedEarlier := v.memory.movedEarlier[p.Workload]
+	mayBeReplacement := !v.roll.retires(p.Node) || v.hasMoved(p.Workload) || movedEarlier
+	return (p.Restart != nil || mayBeReplacement) && !v.due(p.ReadySince.Add(crashTrial))
 }
 
 // trialRule keeps such a pod until it is known whether its workload counts on it.
