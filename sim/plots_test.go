@@ -130,6 +130,8 @@ func TestPlots(t *testing.T) {
 			"no-rollback,no-surge,budget,pinned,bad-image,lb-ip-single,lb-local,roll,remove,hook-refuses"},
 		{"a flapping pod that a chain's first roll has moved is still on trial", 241716,
 			"chain,one-node,self-managed,members,flapping-before,lb-ip-single,nlb,roll,revert"},
+		{"another plugin's Drain bears a DaemonSet that failed on nodes which waves have ended", 235954,
+			"more-nodes,karpenter-nodes,lagging-watches,waves,canary,gate,single,recreate,single-stateful,half-broken-daemon,helpers,bad-image,nlb,roll,upgrade,third-image,hook-refuses"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

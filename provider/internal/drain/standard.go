@@ -96,11 +96,12 @@ func (v *view) shareOnOldNodes(w snapshot.Workload) Share {
 // noteDaemonSets keeps the shares, since waves end the nodes that show them.
 func (l *Ledger) noteDaemonSets(v *view) {
 	// An early drain deletes the ledger once it has accepted the new nodes, which must then stand in for those that have ended.
-	accepted := len(l.Best) == 0 && v.roll.countEnded(v.roll.Old) > 0 && len(v.old) == countFunc(v.old, (*snapshot.Node).TurnOver)
+	someHaveEnded := v.roll.countEnded(v.roll.Old) > 0 || len(v.old) < len(v.new) // another plugin knows nothing of the waves
+	accepted := len(l.Best) == 0 && someHaveEnded && len(v.old) == countFunc(v.old, (*snapshot.Node).TurnOver)
 	for _, w := range v.baseline.workingDaemonSets(v.cluster) {
 		share := v.shareOnOldNodes(w)
-		if failing := v.newNodesWithout(w); accepted && failing > 0 {
-			share = Share{failing, len(v.new) - failing}
+		if accepted && v.newNodesWithout(w) > 0 {
+			share = Share{v.newNodesWithout(w), len(v.new) - v.newNodesWithout(w)}
 		}
 		if share != l.DaemonSets[w] && !v.roll.Back {
 			if l.DaemonSets == nil {
