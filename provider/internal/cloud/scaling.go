@@ -60,7 +60,7 @@ func (a *Account) Grow(ctx context.Context, g Group, size int) error {
 	if err != nil || int(aws.ToInt32(asg.DesiredCapacity)) >= size {
 		return err
 	}
-	if err := a.finishTrim(ctx, g, asg); err != nil {
+	if err := a.resume(ctx, g, asg, launching); err != nil { // a Trim may have been cut short
 		return err
 	}
 	return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{
@@ -183,7 +183,7 @@ func (a *Account) bound(ctx context.Context, g Group, least, most int, apply fun
 	if err := apply(ekstypes.NodegroupScalingConfig{MinSize: new(min(int32(least), size)), DesiredSize: &size, MaxSize: new(max(int32(most), size))}); err != nil {
 		return err
 	}
-	if err := a.finishTrim(ctx, g, asg); err != nil || !isOursToResume(asg, rebalancing) {
+	if err := a.resume(ctx, g, asg, launching); err != nil || !isOursToResume(asg, rebalancing) { // a Trim may have been cut short
 		return err
 	}
 	return a.ResumeRebalancing(ctx, g)

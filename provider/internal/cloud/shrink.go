@@ -34,11 +34,6 @@ func (a *Account) Trim(ctx context.Context, g Group) error {
 	return a.resume(ctx, g, asg, launching)
 }
 
-// finishTrim lets a group launch again, if a Trim was cut short.
-func (a *Account) finishTrim(ctx context.Context, g Group, asg asgtypes.AutoScalingGroup) error {
-	return a.resume(ctx, g, asg, launching)
-}
-
 func launched(asg asgtypes.AutoScalingGroup) int32 {
 	return int32(len(slices.DeleteFunc(slices.Clone(asg.Instances), isEnding)))
 }
