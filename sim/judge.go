@@ -138,10 +138,14 @@ func (j *judge) runEnds(r *Run) {
 
 // settleLateFailures keeps a later run from answering for pods that broke only when their old group was past saving.
 func (j *judge) settleLateFailures(s *Stack) {
-	for _, wl := range j.workloads {
-		if wl.movedBy == s && wl.movedAt.Before(s.lastDeletion) && wl.owedSince.After(s.lastDeletion) {
-			wl.settledAt, wl.owed = time.Now(), 0
-		}
+	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == s }) {
+		wl.settleLateFailure()
+	}
+}
+
+func (wl *Workload) settleLateFailure() {
+	if s := wl.movedBy; s != nil && wl.movedAt.Before(s.lastDeletion) && wl.owedSince.After(s.lastDeletion) {
+		wl.settledAt, wl.owed = time.Now(), 0
 	}
 }
 

@@ -16,6 +16,8 @@ type record struct {
 	// fewest is the fewest Ready that it has had, and moves how many of its pods the product has taken.
 	fewest, moves int
 	movedBy       *Stack
+	// moverOf is the stack that last took the pod of each slot.
+	moverOf map[int]*Stack
 	// ailedBefore is true if its pods were crashing already when this roll first moved one.
 	ailedBefore bool
 	// lame is how many were down when this roll first moved one, and still are.
@@ -38,6 +40,12 @@ func (wl *Workload) strength() int { return max(0, wl.Replicas-wl.Broken-wl.home
 // counts is true of a Ready pod, unless it is one that served nobody before the roll and is only Ready for a moment.
 func (p *pod) counts() bool { return p.ready() && p.slot >= p.workload.Broken }
 
+// isDownUnmoved is for a pod with an owner of its own. To the product that is a workload, for which only the stack that moved it answers.
+func (p *pod) isDownUnmoved() bool {
+	wl := p.workload
+	return wl.OwnerEach && !p.ready() && wl.moverOf[p.slot] != wl.movedBy
+}
+
 func (wl *Workload) replaced() bool { return wl.Kind != DaemonSet && wl.Kind != Job && wl.Kind != Bare }
 
 // excused reports whether a workload may be short by no stack's doing.
@@ -46,7 +54,7 @@ func (j *judge) excused(wl *Workload) bool { return j.doomed || time.Since(wl.un
 func (j *judge) lookAtWorkload(wl *Workload) {
 	ready := count(wl.pods, (*pod).counts)
 	wl.lame = max(0, min(wl.lame, wl.strength()-ready))
-	wl.fewest, wl.owed = min(wl.fewest, ready), max(0, min(wl.owed, wl.strength()-wl.lame-ready))
+	wl.fewest, wl.owed = min(wl.fewest, ready), max(0, min(wl.owed, wl.strength()-wl.lame-ready-count(wl.pods, (*pod).isDownUnmoved)))
 	if wl.Kind == Deployment {
 		j.lookAtDeployment(wl)
 	}
@@ -136,11 +144,17 @@ func (j *judge) taken(p *pod, r *Run) {
 	if wl.Kind != Deployment || p.inReplicaSet() {
 		j.moveBegins(p, r)
 	}
+	if wl.movedBy != r.stack {
+		wl.settleLateFailure()
+	}
 	if wl.moves++; !wl.movedAt.After(wl.settledAt) {
 		wl.ailedBefore = time.Since(wl.crashedAt) < recovery
 		wl.lame = count(wl.pods, func(other *pod) bool { return other != p && other.slot >= wl.Broken && !other.up && other.hasCrashed() })
 	}
-	wl.movedBy, wl.movedAt = r.stack, time.Now()
+	if wl.moverOf == nil {
+		wl.moverOf = map[int]*Stack{}
+	}
+	wl.movedBy, wl.moverOf[p.slot], wl.movedAt = r.stack, r.stack, time.Now()
 	if g := p.node.group; g != nil && !r.goingBack {
 		g.lastMove, p.node.instance.movedAt = time.Now(), time.Now()
 	}
