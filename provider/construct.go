@@ -91,8 +91,11 @@ func construct(ctx context.Context, run *run, e *engine, stack *stack, req *pulu
 	if err != nil {
 		return nil, err
 	}
-	prepare.NoteResize(ctx, groups, plan)
-	group, err := c.registerGroup(ctx, plan.Group, claim)
+	var group registered
+	err = prepare.SendSizes(ctx, groups, plan, func(planned replace.Group) (err error) {
+		group, err = c.registerGroup(ctx, planned, claim)
+		return err
+	})
 	if err != nil {
 		if errors.Is(err, errNotApplied) || status.Code(err) == codes.Unavailable || strings.Contains(err.Error(), "resource monitor shut down") {
 			err = groups.ExplainFailure(ctx, plan)

@@ -79,7 +79,7 @@ func (w *World) serveEKS(input any) (any, error) {
 
 func (w *World) updateConfig(g *group, in *eks.UpdateNodegroupConfigInput) error {
 	if s, has := in.ScalingConfig, g.managed.sizes; s != nil {
-		return w.updateSizes(g, [3]int{sizeOr(s.MinSize, has[0]), sizeOr(s.DesiredSize, has[1]), sizeOr(s.MaxSize, has[2])}, false)
+		return w.updateSizes(g, [3]int{sizeOr(s.MinSize, has[0]), sizeOr(s.DesiredSize, has[1]), sizeOr(s.MaxSize, has[2])})
 	}
 	return w.updateNodegroup(g, func() {
 		for _, t := range in.Taints.AddOrUpdateTaints {

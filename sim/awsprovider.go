@@ -220,7 +220,7 @@ func (m monitor) updateGroup(s *stored, changed []string, config attributes) (er
 			}
 			err = w.resize(g, sizes[0], sizes[1], sizes[2])
 		} else if tags = g.managed.tags; sizes != sizesOf(plain(s.outputs)) {
-			err = w.updateSizes(g, sizes, true)
+			err = w.updateSizes(g, sizes)
 		}
 		if slices.Contains(changed, "tags") {
 			for key := range tagsOf(plain(s.outputs)) {

@@ -83,3 +83,44 @@ func TestTheBoundsAfterAShrinkDoNotUndoAnAutoscalersGrowth(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditOfTheBoundsDoesNotUndoAnAutoscalersGrowth(t *testing.T) {
+	for second := range 20 {
+		Tell(t, func(t *testing.T, w *World) {
+			stack, workers := w.Deployed()
+			w.Run(&Workload{Name: "web", Replicas: 3})
+
+			workers.Max++
+			run := stack.Start("up")
+			time.Sleep(time.Duration(second) * time.Second)
+			w.Surge(workers)
+			run.Wait().Succeeds(t)
+			time.Sleep(time.Hour)
+
+			w.read(func() { require.Equal(t, workers.Max, w.groupsOf(workers)[0].max) })
+		})
+	}
+}
+
+func TestTheRunAfterAKillLiftsTheHoldOnAGroupsSize(t *testing.T) {
+	for _, putsBack := range []int{0, 1} {
+		Tell(t, func(t *testing.T, w *World) {
+			stack, workers := w.Deployed()
+			isHeld := func() (held bool) {
+				w.read(func() { held = w.groupsOf(workers)[0].max == workers.Size })
+				return held
+			}
+
+			workers.Max++
+			run := stack.Start("up")
+			require.Eventually(t, isHeld, time.Minute, time.Millisecond)
+			run.Kill()
+			run.Wait()
+			time.Sleep(time.Hour)
+			workers.Max -= putsBack
+			stack.Start("up").Wait().Succeeds(t)
+
+			w.read(func() { require.Equal(t, workers.Max, w.groupsOf(workers)[0].max) })
+		})
+	}
+}

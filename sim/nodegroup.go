@@ -70,12 +70,11 @@ func (w *World) updateNodegroup(g *group, change func()) error {
 }
 
 // updateSizes is resize through EKS, which sends all three.
-func (w *World) updateSizes(g *group, sizes [3]int, byProvider bool) error {
+func (w *World) updateSizes(g *group, sizes [3]int) error {
 	if sizes[1] < sizes[0] || sizes[1] > sizes[2] || sizes[2] < 1 {
 		return &ekstypes.InvalidParameterException{Message: new("desiredSize must be from minSize to maxSize, and maxSize at least 1")}
 	}
 	return w.updateNodegroup(g, func() {
-		g.outgrown = byProvider && g.desired > sizes[1] && time.Since(g.grownAt) < groupUpdate.most+lag
 		must(g, w.resize(g, sizes[0], sizes[1], sizes[2]))
 		g.managed.sizes = sizes
 	})

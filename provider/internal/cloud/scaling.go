@@ -152,14 +152,12 @@ func (a *Account) BoundScaling(ctx context.Context, g Group, least, most int) er
 	})
 }
 
-// BoundNodeGroup is BoundScaling through EKS, which then reports the sizes at once. EKS applies them some seconds later, and
-// would end a node that an autoscaler has added meanwhile. So the group's maximum is its size for that long.
+// BoundNodeGroup is BoundScaling through EKS, which then reports the sizes at once.
 func (a *Account) BoundNodeGroup(ctx context.Context, g Group, least, most int) error {
 	return a.bound(ctx, g, least, most, func(sizes ekstypes.NodegroupScalingConfig) error {
-		pinErr := a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{MaxSize: sizes.DesiredSize})
-		err := a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &sizes})
-		if errors.Is(pinErr, ErrDenied) {
-			return err
+		lift, err := a.HoldSize(ctx, g, int(*sizes.DesiredSize))
+		if err == nil {
+			err = a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &sizes})
 		}
 		if err == nil {
 			err = wait.PollUntilContextTimeout(ctx, time.Second, updateTime, true, func(ctx context.Context) (bool, error) {
@@ -167,8 +165,20 @@ func (a *Account) BoundNodeGroup(ctx context.Context, g Group, least, most int) 
 				return !latest.Updating(), err
 			})
 		}
-		return cmp.Or(a.updateScaling(context.WithoutCancel(ctx), g, autoscaling.UpdateAutoScalingGroupInput{MaxSize: sizes.MaxSize}), err)
+		return cmp.Or(lift(int(*sizes.MaxSize)), err)
 	})
+}
+
+// HoldSize makes a size the maximum, if IAM allows that, until lift sets another. Call that after an error too.
+// EKS applies sizes some seconds after it is sent them, and would end a node that an autoscaler has added meanwhile.
+func (a *Account) HoldSize(ctx context.Context, g Group, size int) (lift func(most int) error, err error) {
+	setMax := func(ctx context.Context, most int) error {
+		return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{MaxSize: new(int32(most))})
+	}
+	if err = setMax(ctx, size); errors.Is(err, ErrDenied) {
+		return func(int) error { return nil }, nil
+	}
+	return func(most int) error { return setMax(context.WithoutCancel(ctx), most) }, err
 }
 
 // updateTime is far more than EKS takes to change a group's sizes.

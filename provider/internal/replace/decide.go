@@ -62,7 +62,9 @@ type Plan struct {
 	// Resize is nil unless the Drain is to size the group. Shrinks is true when that ends nodes.
 	Resize  *lineage.Resize
 	Shrinks bool
-	// ResizeToNote is nil unless the AWS provider is to size it. See lineage.Resizing.
+	// Sent is nil unless the AWS provider is to send it sizes.
+	Sent *lineage.Resize
+	// ResizeToNote is nil unless it is to be sized with no drain. See lineage.Resizing.
 	ResizeToNote  *int
 	ResizeJournal cloud.Group
 	// Relabels is nil unless the group stays, and its nodes get other labels.
@@ -129,6 +131,7 @@ func Decide(r Request) Plan {
 	r.Prior = r.decision().withResizeCutShort()
 	d := r.decision()
 	plan := Plan{
+		Sent:            d.sentSizes(),
 		ResizeToNote:    d.resizeToNote(),
 		ResizeJournal:   d.resizeJournal(),
 		Reasons:         d.reasons(),

@@ -95,6 +95,22 @@ func (d decision) resizeToNote() *int {
 	return new(value.Number(declared))
 }
 
+func (d decision) sentSizes() *lineage.Resize {
+	size, sent := d.wantedSize()
+	if !sent || d.resize() != nil || d.postponesSize() {
+		return nil
+	}
+	least, most := d.boundsInPlace()
+	return &lineage.Resize{Size: size, Min: value.Number(least), Max: value.Number(most)}
+}
+
+// GroupAtSize is Group with another size to send.
+func (p Plan) GroupAtSize(size int) Group {
+	g, path := p.Group, p.request.Shape().Desired
+	g.Inputs = value.Put(g.Inputs, path, property.New(float64(size)).WithSecret(value.At(g.Inputs, path).Secret()))
+	return g
+}
+
 // resizeJournal is the group that takes that note. After keep-old the live one's journal holds its rollback, and the attempt's is free.
 func (d decision) resizeJournal() cloud.Group {
 	switch byAge := d.Family.ByAge(); {
