@@ -132,6 +132,7 @@ func TestPlots(t *testing.T) {
 			"chain,one-node,self-managed,members,flapping-before,lb-ip-single,nlb,roll,revert"},
 		{"another plugin's Drain bears a DaemonSet that failed on nodes which waves have ended", 235954,
 			"more-nodes,karpenter-nodes,lagging-watches,waves,canary,gate,single,recreate,single-stateful,half-broken-daemon,helpers,bad-image,nlb,roll,upgrade,third-image,hook-refuses"},
+		{"a size can be put back while the instances for the larger one have yet to launch", 271635, "self-managed,roll,grow-and-back,alarm"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

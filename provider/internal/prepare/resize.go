@@ -21,13 +21,14 @@ func SendSizes(ctx context.Context, c *survey.Component, plan replace.Plan, appl
 	switch {
 	case err != nil: // the survey has warned of that
 		return apply(group)
+	case now.Desired <= live.Desired:
 	case now.Desired > plan.Sent.Max:
 		return fmt.Errorf("%s has just grown to %d, which is past its new maximum. Run `pulumi up` again to shrink it", live.Name, now.Desired)
 	case now.Desired > size:
 		size, group = now.Desired, plan.GroupAtSize(now.Desired)
 	}
 	// Without the note, no later run would lift a hold that a kill -9 has left.
-	if !c.Kind.Traits().SizeLags || !noted || size >= now.Max {
+	if !c.Kind.Traits().SizeLags || !noted || size < now.Desired || size >= now.Max {
 		return apply(group)
 	}
 	lift, err := c.Site.AWS.HoldSize(ctx, live, size)
