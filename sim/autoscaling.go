@@ -49,12 +49,13 @@ type group struct {
 	// rebalanceAt is zero while the zones are even. unbalanced is true if a stack's doing has made them uneven.
 	rebalanceAt time.Time
 	unbalanced  bool
-	// grownAt is when an autoscaler last grew it, and outgrown is true if a request that undoes that was on its way by then.
-	grownAt  time.Time
-	outgrown bool
+	// grownAt is when an autoscaler last grew it, and outgrownAt when a request undid that which was on its way by then.
+	grownAt, outgrownAt time.Time
 	// lastMove is when the product last took a pod off it.
 	lastMove time.Time
 }
+
+func (g *group) isOutgrown() bool { return time.Since(g.outgrownAt) < recovery }
 
 func (g *group) String() string { return fmt.Sprintf("%s #%d", g.component.Name, g.generation) }
 
@@ -103,9 +104,9 @@ func (w *World) reconcileGroup(g *group) {
 	case len(running) > g.desired && g.desired == 0:
 		w.terminate(running[0], "its group is emptied", true)
 	case len(running) > g.desired && !slices.ContainsFunc(running, (*instance).starting):
-		w.terminate(g.victim(), "Auto Scaling scales in", !g.outgrown && (g.rebalanceAt.IsZero() || g.unbalanced))
+		w.terminate(g.victim(), "Auto Scaling scales in", !g.isOutgrown() && (g.rebalanceAt.IsZero() || g.unbalanced))
 	case len(running) > g.desired && g.rebalanceAt.IsZero():
-		w.terminate(g.victim(), "Auto Scaling scales in", !g.outgrown)
+		w.terminate(g.victim(), "Auto Scaling scales in", !g.isOutgrown())
 	case len(running) > g.desired:
 	case !g.isUneven():
 		g.rebalanceAt, g.unbalanced = time.Time{}, false

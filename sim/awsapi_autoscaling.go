@@ -43,8 +43,8 @@ func (w *World) serveAutoScaling(input any) (any, error) {
 			if g.deleting {
 				return apiError("ScalingActivityInProgress", "AutoScalingGroup is pending delete")
 			}
-			if in.MaxSize != nil && g.desired > int(*in.MaxSize) {
-				g.outgrown = time.Since(g.grownAt) < 2*time.Second // between a read and the request that follows it
+			if in.MaxSize != nil && g.desired > int(*in.MaxSize) && time.Since(g.grownAt) < 2*time.Second {
+				g.outgrownAt = time.Now() // between a read and the request that follows it
 			}
 			return w.resize(g, sizeOr(in.MinSize, -1), sizeOr(in.DesiredCapacity, -1), sizeOr(in.MaxSize, -1))
 		})

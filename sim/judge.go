@@ -105,8 +105,11 @@ func (j *judge) runEnds(r *Run) {
 	}
 	j.lookAtLastHooks(r)
 	defer j.settleLateFailures(r.stack)
-	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == r.stack && r.result.names("rolled back: ") }) {
-		wl.settledAt, wl.owed = time.Now(), 0 // what still crashes is on the nodes of a roll that was over by then
+	keptOld := r.goingBack && !r.created && r.result.Err == nil
+	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == r.stack }) {
+		if r.result.names("rolled back: ") || keptOld && !slices.ContainsFunc(wl.pods, r.stack.failsToRun) {
+			wl.settledAt, wl.owed = time.Now(), 0 // what still crashes is on the nodes of another roll
+		}
 	}
 	if r.result.Err != nil || r.preview() || r.command == "refresh" || j.doomed {
 		return
@@ -134,6 +137,11 @@ func (j *judge) runEnds(r *Run) {
 			wl.settledAt, wl.owed = time.Now(), 0
 		}
 	}
+}
+
+// failsToRun reports whether a pod is not Ready, and is on no other stack's node.
+func (s *Stack) failsToRun(p *pod) bool {
+	return !p.ready() && (p.node == nil || p.node.group == nil || p.node.group.component.stack == s)
 }
 
 // settleLateFailures keeps a later run from answering for pods that broke only when their old group was past saving.

@@ -84,7 +84,7 @@ func (j *judge) lookAtDeployment(wl *Workload) {
 func (j *judge) lost(p *pod) {
 	wl := p.workload
 	justRecovered := p.hasCrashed() && time.Since(p.readySince) < lag
-	if leaders := wl.Follows; leaders != nil && !slices.ContainsFunc(leaders.pods, func(l *pod) bool { return l.slot == p.slot && l.ready() }) {
+	if leaders := wl.Follows; leaders != nil && (leaders.inSlot(p.slot) == nil || !leaders.inSlot(p.slot).ready()) {
 		return // it serves nobody without its leader
 	}
 	if !p.counts() || justRecovered || !p.node.alive || !wl.replaced() {
