@@ -133,6 +133,7 @@ func TestPlots(t *testing.T) {
 		{"another plugin's Drain bears a DaemonSet that failed on nodes which waves have ended", 235954,
 			"more-nodes,karpenter-nodes,lagging-watches,waves,canary,gate,single,recreate,single-stateful,half-broken-daemon,helpers,bad-image,nlb,roll,upgrade,third-image,hook-refuses"},
 		{"a size can be put back while the instances for the larger one have yet to launch", 271635, "self-managed,roll,grow-and-back,alarm"},
+		{"a shrink that takes back a killed run's growth goes on after a Ctrl-C", 283498, "hooks,grow-and-back,ctrl-c,kill"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

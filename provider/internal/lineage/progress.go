@@ -15,7 +15,11 @@ type Progress struct {
 	Since     time.Time
 	// Successor is the group that the roll goes onto. The progress says nothing of a later one.
 	Successor string
+	// UndoesResize is true for a shrink whose edit state cannot show, since it takes back one whose run was cut short.
+	UndoesResize bool
 }
+
+const undoesResizeSuffix = " undoes-resize"
 
 // Milestone is a kind of Progress. The zero value is a roll that has yet to finish its drain.
 type Milestone string
@@ -34,7 +38,11 @@ func (p Progress) Back() bool { return p.Milestone == RollingBack || p.Milestone
 
 // Entry records the progress.
 func (p Progress) Entry() Entry {
-	return Entry{ProgressTag: fmt.Sprintf("%s %d %s", p.Milestone, p.Since.UnixMilli(), p.Successor)}
+	text := fmt.Sprintf("%s %d %s", p.Milestone, p.Since.UnixMilli(), p.Successor)
+	if p.UndoesResize {
+		text += undoesResizeSuffix
+	}
+	return Entry{ProgressTag: text}
 }
 
 // progressOf reads a group's tag. The successor comes last, because an Auto Scaling group's name may have spaces.
@@ -47,7 +55,9 @@ func progressOf(g cloud.Group) Progress {
 	if err != nil {
 		return Progress{}
 	}
-	return Progress{Milestone(fields[0]), time.UnixMilli(since), fields[2]}
+	p := Progress{Milestone: Milestone(fields[0]), Since: time.UnixMilli(since)}
+	p.Successor, p.UndoesResize = strings.CutSuffix(fields[2], undoesResizeSuffix)
+	return p
 }
 
 // ProgressOnto reads how far the roll from these groups onto a successor has come.
@@ -72,7 +82,7 @@ const resizing Milestone = "resizing"
 
 // Resizing notes that a run asks for a size, which state will not tell if the run is cut short.
 func Resizing(declared int) Entry {
-	return Progress{resizing, time.Now(), strconv.Itoa(declared)}.Entry()
+	return Progress{Milestone: resizing, Since: time.Now(), Successor: strconv.Itoa(declared)}.Entry()
 }
 
 // ResizeOf reads that note.

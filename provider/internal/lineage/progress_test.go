@@ -12,7 +12,7 @@ import (
 // Both are part of the state format.
 
 func TestProgressHoldsForOneSuccessor(t *testing.T) {
-	soaking := Progress{Soaking, time.UnixMilli(1767225600000), "workers-b"}
+	soaking := Progress{Milestone: Soaking, Since: time.UnixMilli(1767225600000), Successor: "workers-b"}
 	family := Family{{Tags: map[string]string{ProgressTag: "soaking 1767225600000 workers-b"}}}
 
 	assert.Equal(t, Entry(family[0].Tags), soaking.Entry())

@@ -63,6 +63,9 @@ func (d decision) withResizeCutShort() Prior {
 	case lineage.BirthOf(*d.live).Raised: // the run that made it has not got as far as its Drain
 		prior.Drain = prior.Drain.Set("declaredSize", value.At(prior.Group, d.Shape().Desired))
 	}
+	if _, declared, _ := d.sizes(); lineage.ShrinkOf(*d.live).UndoesResize && value.Number(declared) < d.live.Desired {
+		prior.Drain = prior.Drain.Set("declaredSize", property.New(float64(d.live.Desired)))
+	}
 	if asked, noted := lineage.ResizeOf(d.resizeJournal()); noted {
 		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds())
 		if _, declared, _ := d.sizes(); value.Number(declared) != asked {

@@ -25,7 +25,12 @@ func (s *handover) progress() lineage.Progress { return s.here().ProgressOnto(s.
 
 // note writes to it.
 func (s *handover) note(ctx context.Context, milestone lineage.Milestone) error {
-	first, entry := s.here().ByAge()[0], lineage.Progress{Milestone: milestone, Since: time.Now(), Successor: s.destination()}.Entry()
+	first, progress := s.here().ByAge()[0], lineage.Progress{Milestone: milestone, Since: time.Now(), Successor: s.destination()}
+	if s.course.Shrinks {
+		asked, noted := lineage.ResizeOf(first)
+		progress.UndoesResize = noted && asked > s.course.Size || s.progress().UndoesResize
+	}
+	entry := progress.Entry()
 	if err := s.world.Record(ctx, first, entry); err != nil {
 		return err
 	}
