@@ -134,6 +134,8 @@ func TestPlots(t *testing.T) {
 			"more-nodes,karpenter-nodes,lagging-watches,waves,canary,gate,single,recreate,single-stateful,half-broken-daemon,helpers,bad-image,nlb,roll,upgrade,third-image,hook-refuses"},
 		{"a size can be put back while the instances for the larger one have yet to launch", 271635, "self-managed,roll,grow-and-back,alarm"},
 		{"a shrink that takes back a killed run's growth goes on after a Ctrl-C", 283498, "hooks,grow-and-back,ctrl-c,kill"},
+		{"a pod that tolerates the cordon leaves a parked node with no slot", 282541,
+			"second-stack,self-managed,no-surge,tolerates-cordon,crashing-before,lb-local,nlb,elb-denied,roll"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -82,6 +82,9 @@ func (d *decision) takeSlot(move Move) bool {
 	if !p.Node.InTurn() || !d.isParked(p.Node) || d.hasBegunToMove(p) || move.Rescues || move.probe {
 		return true
 	}
+	if mayReturn(p) && len(d.cordonTolerant()) <= maxFirst { // the nodes that hold the slots wait for it
+		return true
+	}
 	// A node whose turn is about to show has been promised one.
 	promised := countFunc(d.old, func(n *snapshot.Node) bool { return d.memory.picked[n.Name] && !n.InTurn() })
 	d.plan.parked[p.Node.Name] = d.freeSlots() <= promised
