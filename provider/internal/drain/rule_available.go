@@ -9,11 +9,11 @@ import (
 
 // availableRule has floors count a Ready pod only when its controller does, and drain.settle has passed.
 //
-// It holds a workload with minReadySeconds to a budget of its own by our count. The budget's
+// It holds a workload with either delay to a budget of its own by our count. The budget's
 // may be ahead of the watch of pods, and include a Ready pod that we do not know to be settling.
 func availableRule(v *view, move Move) verdict {
 	p, w := move.Pod, move.Pod.Workload
-	if minReady(v.cluster, w) == 0 || len(move.budgets) != 1 || !p.Serving() {
+	if v.cluster.Controllers[w] == nil || minReady(v.cluster, w)+v.roll.Settle == 0 || len(move.budgets) != 1 || !p.Serving() {
 		return verdict{}
 	}
 	b, t, replicas := move.budgets[0], v.tallyFor(p), v.cluster.Controllers[w].Replicas
