@@ -261,6 +261,33 @@ func TestAReplacementSettlesForAllThatShareItsBudget(t *testing.T) {
 	expect(t, w, "evict stable-0")
 }
 
+func TestABudgetThatIsAheadOfThePodsDoesNotCutASettleShort(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.Settle = time.Minute
+	guarded := web
+	guarded.minAvailable = new(2)
+	w.add(guarded, "old-0", "old-0", "old-0")
+	w.now = w.now.Add(time.Hour)
+	expect(t, w, "evict web-0")
+
+	w.replace("web-0")
+	w.publish(budgetOf("web", map[string]string{"app": "web"}, 2, 3, 3))
+
+	expect(t, w)
+}
+
+func TestAnAnswerMayComeAfterAnotherDrainHasTakenThePodBack(t *testing.T) {
+	w := surgingWorld()
+	w.sync()
+	memory, move := NewMemory(), Move{Pod: snapshot.ByName(w.cluster.NodesOf(w.roll.Old...)[0].Pods)[0], How: Surge}
+	memory.Sent(w.cluster, Plan{Moves: []Move{move}}, w.now)
+	require.Equal(t, []*snapshot.Pod{move.Pod}, memory.Surged(w.cluster, w.roll, nil))
+
+	memory.Moved(move, nil, w.now)
+
+	require.False(t, memory.mayGo(move.Pod))
+}
+
 func TestAResumedRollDoesNotTakeASecondStep(t *testing.T) {
 	w := newWorld(2, 1)
 	w.add(web, "old-0", "old-1")

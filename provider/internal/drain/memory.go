@@ -171,7 +171,7 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	}
 	for _, n := range d.new {
 		for _, p := range n.Pods {
-			if a := m.moves[p.UID]; a != nil && (a.how == Surge || a.err != nil) {
+			if a := m.moves[p.UID]; a != nil && !a.inFlight && (a.how == Surge || a.err != nil) {
 				delete(m.moves, p.UID) // it stays after all
 			}
 		}
@@ -323,6 +323,9 @@ func (m *Memory) Moved(move Move, err error, now time.Time) {
 		return
 	}
 	a := m.moves[move.Pod.UID]
+	if a == nil { // another drain of the run has taken the pod back meanwhile
+		return
+	}
 	a.declined = isDecline(err, move)
 	if a.declined {
 		a.failures = max(a.failures, 5) // the budget's watch tells us when to try sooner
