@@ -327,6 +327,10 @@ func (s *story) followAdvice(stack *Stack, stop Result) (mended bool) {
 			mended = true
 		}
 	}
+	hasCrashed := func(wl *Workload) bool { return !wl.crashedAt.IsZero() }
+	if stop.names("restarted during the soak") && slices.ContainsFunc(s.deployed, hasCrashed) { // which a killed run had begun
+		mended = true
+	}
 	for _, other := range s.stacks {
 		if last := other.runs[len(other.runs)-1]; other != stack && last.result.Err != nil && s.has("hooks") && stop.names("[load-balancer]") {
 			other.Start(s.command(other)).Wait() // it has cut a target off, and only it can call the hooks for that node
