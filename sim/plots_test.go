@@ -136,6 +136,8 @@ func TestPlots(t *testing.T) {
 		{"a shrink that takes back a killed run's growth goes on after a Ctrl-C", 283498, "hooks,grow-and-back,ctrl-c,kill"},
 		{"a pod that tolerates the cordon leaves a parked node with no slot", 282541,
 			"second-stack,self-managed,no-surge,tolerates-cordon,crashing-before,lb-local,nlb,elb-denied,roll"},
+		{"a destroy does not leave a pod on a group whose Drain is done", 322507,
+			"karpenter-nodes,canary,budget,tolerates-cordon,jobs,roll,remove,destroy,kill"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

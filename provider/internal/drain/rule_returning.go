@@ -84,8 +84,11 @@ func wayBackExemption(v *view, p *snapshot.Pod) string {
 func (v *view) cameBack(p *snapshot.Pod) bool { return p.Node.Leaving && v.memory.cameBack(p) }
 
 func (v *view) keepsReturning(p *snapshot.Pod) bool {
-	m := v.memory
-	return m.moves[p.UID] == nil && v.cameBack(p) && m.returns[p.Workload] >= maxReturns*max(1, v.tally(p.Workload).best)
+	m, tries := v.memory, maxReturns
+	if p.Node.TurnOver() && !v.roll.retires(p.Node) { // that node's Drain may be done, so no stop of ours would save the pod
+		tries *= 4
+	}
+	return m.moves[p.UID] == nil && v.cameBack(p) && m.returns[p.Workload] >= tries*max(1, v.tally(p.Workload).best)
 }
 
 func describeReturning(p *snapshot.Pod) string {
