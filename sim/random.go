@@ -322,7 +322,9 @@ func (s *story) finish(stack *Stack) bool {
 func (s *story) followAdvice(stack *Stack, stop Result) (mended bool) {
 	for _, wl := range filter(s.deployed, func(wl *Workload) bool { return stop.Err != nil && !wl.deleted }) {
 		// Nothing steers a pod that tolerates everything away from empty cordoned nodes. And a pod that was broken all along looks new once it has been made again.
-		if wl.ToleratesAll && stop.names("[pod-returns]") || (wl.Broken > 0 || s.awaitsOthersHooks(wl)) && stop.names(wl.Namespace+"/"+wl.Name) {
+		// A DaemonSet that works in one zone fails on a greater share of the new nodes, if an accident has changed the old ones' zones.
+		looksWorse := wl.Broken > 0 || wl.WorksIn != "" && s.has("reclaim")
+		if wl.ToleratesAll && stop.names("[pod-returns]") || (looksWorse || s.awaitsOthersHooks(wl)) && stop.names(wl.Namespace+"/"+wl.Name) {
 			s.Delete(wl)
 			mended = true
 		}
