@@ -101,7 +101,14 @@ func mishaps() []feature {
 		{name: "kill", odds: 2, stops: true, befall: func(_ *story, r *Run) { r.Kill() }},
 		{name: "hold", odds: 1, befall: func(s *story, _ *Run) {
 			s.Ask(s.workers, "hold")
-			time.AfterFunc(lasting("hold")(s), s.Withdraw)
+			time.AfterFunc(lasting("hold")(s), func() {
+				var outage time.Duration // which keeps kubectl out too
+				s.read(func() { outage = time.Until(s.apiBackAt) })
+				if outage > 0 {
+					time.Sleep(outage + time.Minute)
+				}
+				s.Withdraw()
+			})
 		}},
 		{name: "abort-request", odds: 1, stops: true, befall: func(s *story, _ *Run) { s.Ask(s.any("abort-request"), "abort") }},
 		{name: "alarm", odds: 1.5, stops: true, befall: func(s *story, _ *Run) { s.Alarm(true) }},

@@ -330,7 +330,7 @@ func (s *story) followAdvice(stack *Stack, stop Result) (mended bool) {
 		}
 	}
 	hasCrashed := func(wl *Workload) bool { return !wl.crashedAt.IsZero() }
-	if stop.names("restarted during the soak") && slices.ContainsFunc(s.deployed, hasCrashed) { // which a killed run had begun
+	if stop.names("restarted during the soak") && (s.has("bad-image") || slices.ContainsFunc(s.deployed, hasCrashed)) { // before the mending
 		mended = true
 	}
 	for _, other := range s.stacks {
