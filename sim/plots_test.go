@@ -138,6 +138,7 @@ func TestPlots(t *testing.T) {
 			"second-stack,self-managed,no-surge,tolerates-cordon,crashing-before,lb-local,nlb,elb-denied,roll"},
 		{"a destroy does not leave a pod on a group whose Drain is done", 322507,
 			"karpenter-nodes,canary,budget,tolerates-cordon,jobs,roll,remove,destroy,kill"},
+		{"a roll looks at what another moved in an earlier run, before both groups go", 347215, "full-budget,tolerates-cordon,fails-late,roll,retire,hold"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -160,6 +160,9 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	d.roll.Ledger.begin(d.view)
 	m.learnHooks(d.roll.Ledger)
 	raise(d.roll.Ledger.Best)
+	if !d.roll.Back && !slices.ContainsFunc(d.old, d.needsTurn) { // an earlier run has drained it, and this one will delete it
+		maps.Copy(m.movedEarlier, d.roll.Ledger.Best)
+	}
 	for _, n := range d.old {
 		if m.residents[n.Group] == nil {
 			m.residents[n.Group] = map[snapshot.Workload]bool{}
