@@ -26,10 +26,11 @@ func (d *decision) instancesHaveEnded() bool {
 // bootTime is ample for an instance to boot and register.
 const bootTime = 5 * time.Minute
 
-// noNodeIsJoining waits for an instance that an old self-managed group has only just launched.
-// Nothing would taint its node, so it could take pods between the drain and the group's deletion.
+// noNodeIsJoining waits for an instance that an old group has only just launched, or is about to in place of a dead one.
+// Between the drain and the group's deletion its node would be a load balancer's target. If it is self-managed, no taint would keep pods off it.
 func (d *decision) noNodeIsJoining() bool {
-	if d.roll.Shrinks || d.roll.kind().LabelsNodes {
+	wouldBeATarget := len(d.fronts.ofNodes) > 0
+	if d.roll.Shrinks || d.roll.kind().LabelsNodes && !wouldBeATarget {
 		return true
 	}
 	late, since := d.neverJoined(d.roll.Old), d.roll.Connected
@@ -38,10 +39,15 @@ func (d *decision) noNodeIsJoining() bool {
 			since = latest(since, n.Turn.Began)
 		}
 	}
-	if len(late) == 0 || d.due(since.Add(min(bootTime, d.roll.StallTimeout/2))) {
+	dead := slices.IndexFunc(d.old, func(n *snapshot.Node) bool { return n.Unreachable })
+	switch {
+	case len(late) == 0 && (dead < 0 || !wouldBeATarget), d.due(since.Add(min(bootTime, d.roll.StallTimeout/2))):
 		return true
+	case len(late) == 0:
+		d.awaitAWS("node "+d.old[dead].Name, "it does not answer, and its replacement would take requests if it joined now")
+	default:
+		d.awaitAWS("instance "+late[0].Instance, "it is no node yet, and would take pods or requests if it joined now")
 	}
-	d.awaitAWS("instance "+late[0].Instance, "it is no node yet, and would take pods if it joined now")
 	return false
 }
 
