@@ -140,6 +140,7 @@ func TestPlots(t *testing.T) {
 			"karpenter-nodes,canary,budget,tolerates-cordon,jobs,roll,remove,destroy,kill"},
 		{"a roll looks at what another moved in an earlier run, before both groups go", 347215, "full-budget,tolerates-cordon,fails-late,roll,retire,hold"},
 		{"the replacement of a dead old node is taken out of the load balancers too", 344941, "two-groups,one-node,waves,lb-cluster,reclaim"},
+		{"bounds can be put back after a kill in a shrink's afterRoll", 370184, "self-managed,hooks,max-and-back,kill"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -51,12 +51,12 @@ func ForgetResize(ctx context.Context, c *survey.Component, plan replace.Plan) {
 	if c.Preview || c.Live() == nil {
 		return
 	}
-	if _, noted := lineage.ResizeOf(plan.ResizeJournal); !noted && plan.ResizeToNote == nil {
+	if _, noted := lineage.ResizeOf(plan.ResizeJournal); !noted && plan.ResizeToNote == nil && plan.Resize == nil {
 		return
 	}
 	// A roll may have written its progress over the note.
 	if g, err := c.Site.Group(ctx, plan.ResizeJournal.GroupRef); err == nil {
-		if _, noted := lineage.ResizeOf(g); noted {
+		if _, noted := lineage.ResizeOf(g); noted || plan.Resize != nil && lineage.ShrinkOf(g).Milestone != "" {
 			_ = c.Site.Erase(ctx, g, lineage.ProgressTag)
 		}
 	}

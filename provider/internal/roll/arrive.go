@@ -78,6 +78,9 @@ func (s *arriving) arrive(ctx context.Context) error {
 		return err
 	}
 	a.drained = true
+	if a.Resize != nil && !rolls && !lineage.WasTornDown(s.own) && lineage.ShrinkOf(s.own).Milestone != "" {
+		return nil // the component erases that progress once state has the sizes, or a kill before then would hide the edit
+	}
 	return s.takeLeavingBack(ctx)
 }
 
