@@ -186,7 +186,7 @@ func (j *judge) lookAtGroup(g *group, c *Component) {
 	// Waves grow a group past its size for a pod that fits nowhere else.
 	isChoosy := func(wl *Workload) bool { return wl.Volume || wl.OnePerNode || wl.HostPort > 0 }
 	toldOfSize := c.stack.runs[len(c.stack.runs)-1].result.names("it was raised, but to less than the group has now")
-	mayBeLarger := c.Drain["maxExtraNodes"] != nil && (toldOfSize || slices.ContainsFunc(j.workloads, isChoosy)) && g.generation > 1
+	mayBeLarger := (toldOfSize || c.Drain["maxExtraNodes"] != nil && slices.ContainsFunc(j.workloads, isChoosy)) && g.generation > 1
 	switch {
 	case g.image != c.Image || g.managed != nil && g.role != c.roleARN():
 		j.fault(EditLost, "%s has image %d and the role %q, and the program asks for others", g, g.image, g.role)

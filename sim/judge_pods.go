@@ -155,7 +155,8 @@ func (j *judge) taken(p *pod, r *Run) {
 		wl.moverOf = map[int]*Stack{}
 	}
 	wl.movedBy, wl.moverOf[p.slot], wl.movedAt = r.stack, r.stack, time.Now()
-	if g := p.node.group; g != nil && !r.goingBack {
+	strayed := wl.ToleratesAll && !p.up && !p.hasCrashed() // it has only just landed there, so no soak is about it
+	if g := p.node.group; g != nil && !r.goingBack && !strayed {
 		g.lastMove, p.node.instance.movedAt = time.Now(), time.Now()
 	}
 	if p.node.group != nil && p.node.alive {
