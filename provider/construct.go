@@ -226,6 +226,7 @@ func handOver(
 ) error {
 	current, _ := lineage.MemberOf(value.Text(arn))
 	handover := plan.Handover(current.GroupRef)
+	prepare.CarryAttachments(ctx, groups, current.GroupRef, handover)
 	if err := prepare.RecordHandover(ctx, groups, run.rolls, current.GroupRef); err != nil {
 		return err
 	}

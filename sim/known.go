@@ -26,8 +26,5 @@ func (k known) covers(p Plot, breach Breach) bool {
 }
 
 func knownFailures() []known {
-	return []known{{
-		"with --parallel 1, an early drain waits for a target on another new group, which its Drain has yet to attach (seed 371817)",
-		NeedlessStop, []string{"two-groups", "serial", "lb-host-port"},
-	}}
+	return nil
 }

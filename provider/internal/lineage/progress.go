@@ -106,6 +106,9 @@ func ShrinkOf(g cloud.Group) Progress {
 	return Progress{}
 }
 
+// HasBegunToShrink reports whether a group's journal has such progress.
+func HasBegunToShrink(g cloud.Group) bool { return ShrinkOf(g).Milestone != "" }
+
 // Resize is a change of size that a group's Drain makes, since the AWS provider would end nodes undrained. As JSON it is one of the Drain's inputs.
 type Resize struct {
 	Size int `json:"size"`

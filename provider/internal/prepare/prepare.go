@@ -62,6 +62,21 @@ func reserveQuota(ctx context.Context, c *survey.Component) error {
 	return nil
 }
 
+// CarryAttachments does not leave that to the group's Drain, which may queue behind another that is moving pods onto this group already.
+// The Drain repeats it, and so reports what fails here.
+func CarryAttachments(ctx context.Context, c *survey.Component, current cloud.GroupRef, handover replace.Handover) {
+	if c.Preview || len(handover.Predecessors) == 0 {
+		return
+	}
+	successor, err := c.Site.Group(ctx, current)
+	if err != nil {
+		return
+	}
+	for _, old := range c.Family.Besides(current) {
+		_, _ = roll.CarryAttachments(ctx, c.Site, old, successor, handover.Attachments, c.Log.Info)
+	}
+}
+
 // RecordHandover notes in AWS that the Drain in state is about to be replaced.
 func RecordHandover(ctx context.Context, c *survey.Component, coordinator *roll.Coordinator, current cloud.GroupRef) error {
 	if c.Preview {

@@ -78,7 +78,7 @@ func (s *arriving) arrive(ctx context.Context) error {
 		return err
 	}
 	a.drained = true
-	if a.Resize != nil && !rolls && !lineage.WasTornDown(s.own) && lineage.ShrinkOf(s.own).Milestone != "" {
+	if a.Resize != nil && !rolls && !lineage.WasTornDown(s.own) && lineage.HasBegunToShrink(s.own) {
 		return nil // the component erases that progress once state has the sizes, or a kill before then would hide the edit
 	}
 	return s.takeLeavingBack(ctx)
@@ -96,7 +96,7 @@ func (s *arriving) takeOver(ctx context.Context) (drained bool, err error) {
 		return false, s.turnAround(ctx, nil)
 	case s.settings.MustRollBack(progress):
 		return false, s.rollBack(ctx, nil)
-	case lineage.WasTornDown(s.own), lineage.ShrinkOf(s.own).Milestone != "", progress.Back(), keptByKeepOld:
+	case lineage.WasTornDown(s.own), lineage.HasBegunToShrink(s.own), progress.Back(), keptByKeepOld:
 		if err := s.reopen(ctx); err != nil {
 			return false, err
 		}
@@ -165,9 +165,11 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 	if err != nil || g.Deleting() || !member.Is(g) {
 		return ignoreNotFound(err)
 	}
-	if err := s.carryAttachments(ctx, g); err != nil {
+	fromOutside, err := CarryAttachments(ctx, s.world, g, s.own, a.Attachments, s.log.Info)
+	if err != nil {
 		return err
 	}
+	s.attachedFromOutside = s.attachedFromOutside || fromOutside
 	entry := lineage.Entry{
 		lineage.OwnerTag: a.Owner, lineage.SuccessorTag: a.ARN, lineage.PluginTag: s.coordinator.Plugin, lineage.StageTag: string(p.Stage()),
 	}

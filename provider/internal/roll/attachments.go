@@ -19,32 +19,29 @@ type Attachments struct {
 	Dropped  []string `json:"dropped,omitempty"`
 }
 
-// carryAttachments gives the new group the load balancers of an old one, which would otherwise lose every target. It does so once.
-func (s *arriving) carryAttachments(ctx context.Context, old cloud.Group) error {
-	theirs, err := s.world.Capacity(ctx, old)
+// CarryAttachments gives a new group the load balancers of an old one, which would otherwise lose every target. It does so once.
+// It reports whether any is attached from outside the program. known may be nil.
+func CarryAttachments(ctx context.Context, aws AWS, old, successor cloud.Group, known *Attachments, tell func(string)) (fromOutside bool, err error) {
+	theirs, err := aws.Capacity(ctx, old)
 	switch {
-	case errors.Is(err, cloud.ErrDenied), old.Cluster != s.own.Cluster:
-		return nil
+	case errors.Is(err, cloud.ErrDenied), old.Cluster != successor.Cluster:
+		return false, nil
 	case err != nil, len(theirs.Attachments) == 0:
-		return err
+		return false, err
 	}
-	ours, err := s.world.Capacity(ctx, s.own)
+	ours, err := aws.Capacity(ctx, successor)
 	if err != nil {
-		return err
+		return false, err
 	}
-	known := cmp.Or(s.arrival.Attachments, &Attachments{})
+	known = cmp.Or(known, &Attachments{})
 	ofTheProgram := slices.Concat(known.Declared, known.Dropped)
 	foreign := slices.DeleteFunc(theirs.Attachments, func(a string) bool { return slices.Contains(ofTheProgram, a) })
 	missing := slices.DeleteFunc(slices.Clone(foreign), func(a string) bool { return slices.Contains(ours.Attachments, a) })
-	if old.Tags[lineage.SuccessorTag] == s.arrival.ARN { // what is missing now has been left out on purpose
-		foreign, missing = slices.DeleteFunc(foreign, func(a string) bool { return slices.Contains(missing, a) }), nil
+	if len(missing) == 0 || old.Tags[lineage.SuccessorTag] == successor.ARN { // what is missing then has been left out on purpose
+		return len(foreign) > len(missing), nil
 	}
-	s.attachedFromOutside = s.attachedFromOutside || len(foreign) > 0
-	if len(missing) == 0 {
-		return nil
-	}
-	s.log.Info(report.Attaching(s.own.Name, old.Name, missing))
-	return s.world.Attach(ctx, s.own, missing)
+	tell(report.Attaching(successor.Name, old.Name, missing))
+	return true, aws.Attach(ctx, successor, missing)
 }
 
 // registerAgain puts the instances that a drain took out back into their group's load balancers. Their nodes' marks say which, so it comes first.
