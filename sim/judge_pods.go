@@ -84,8 +84,10 @@ func (j *judge) lookAtDeployment(wl *Workload) {
 func (j *judge) lost(p *pod) {
 	wl := p.workload
 	justRecovered := p.hasCrashed() && time.Since(p.readySince) < lag
-	if leaders := wl.Follows; leaders != nil && (leaders.inSlot(p.slot) == nil || !leaders.inSlot(p.slot).ready()) {
-		return // it serves nobody without its leader
+	if wl.Follows != nil {
+		if leader := wl.Follows.inSlot(p.slot); leader == nil || !leader.ready() {
+			return // it serves nobody without its leader
+		}
 	}
 	if !p.counts() || justRecovered || !p.node.alive || !wl.replaced() {
 		return

@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -155,30 +154,37 @@ func (a *Account) BoundScaling(ctx context.Context, g Group, least, most int) er
 // BoundNodeGroup is BoundScaling through EKS, which then reports the sizes at once.
 func (a *Account) BoundNodeGroup(ctx context.Context, g Group, least, most int) error {
 	return a.bound(ctx, g, least, most, func(sizes ekstypes.NodegroupScalingConfig) error {
-		lift, err := a.HoldSize(ctx, g, int(*sizes.DesiredSize))
-		if err == nil {
-			err = a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &sizes})
-		}
-		if err == nil {
-			err = wait.PollUntilContextTimeout(ctx, time.Second, updateTime, true, func(ctx context.Context) (bool, error) {
+		return a.HoldSize(ctx, g, Hold{Size: int(*sizes.DesiredSize), Max: int(*sizes.MaxSize), MaxOnError: int(*sizes.MaxSize)}, func() error {
+			if err := a.updateConfig(ctx, g, eks.UpdateNodegroupConfigInput{ScalingConfig: &sizes}); err != nil {
+				return err
+			}
+			return wait.PollUntilContextTimeout(ctx, time.Second, updateTime, true, func(ctx context.Context) (bool, error) {
 				latest, err := a.Group(ctx, g.GroupRef)
 				return !latest.Updating(), err
 			})
-		}
-		return cmp.Or(lift(int(*sizes.MaxSize)), err)
+		})
 	})
 }
 
-// HoldSize makes a size the maximum, if IAM allows that, until lift sets another. Call that after an error too.
+// A Hold is a size that a group may not pass for a time, and the maximum that it gets afterwards.
+type Hold struct{ Size, Max, MaxOnError int }
+
+// HoldSize makes a size the maximum while apply runs, if IAM allows that.
 // EKS applies sizes some seconds after it is sent them, and would end a node that an autoscaler has added meanwhile.
-func (a *Account) HoldSize(ctx context.Context, g Group, size int) (lift func(most int) error, err error) {
+func (a *Account) HoldSize(ctx context.Context, g Group, hold Hold, apply func() error) error {
 	setMax := func(ctx context.Context, most int) error {
 		return a.updateScaling(ctx, g, autoscaling.UpdateAutoScalingGroupInput{MaxSize: new(int32(most))})
 	}
-	if err = setMax(ctx, size); errors.Is(err, ErrDenied) {
-		return func(int) error { return nil }, nil
+	err := setMax(ctx, hold.Size)
+	if errors.Is(err, ErrDenied) {
+		return apply()
+	} else if err == nil {
+		err = apply()
 	}
-	return func(most int) error { return setMax(context.WithoutCancel(ctx), most) }, err
+	if err != nil {
+		return errors.Join(err, setMax(context.WithoutCancel(ctx), hold.MaxOnError))
+	}
+	return setMax(context.WithoutCancel(ctx), hold.Max)
 }
 
 // updateTime is far more than EKS takes to change a group's sizes.

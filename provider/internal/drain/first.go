@@ -48,6 +48,11 @@ func (d *decision) moveTolerantPods(n *snapshot.Node) (busy bool) {
 	return busy || d.awaitsTolerantPod(sortedWorkloads(n.Turn.Best))
 }
 
+// holdsUpEveryTurn reports whether the nodes that have the slots wait for a pod, which can then wait for no slot.
+func (d *decision) holdsUpEveryTurn(p *snapshot.Pod) bool {
+	return mayReturn(p) && len(d.cordonTolerant()) <= maxFirst
+}
+
 // movesFirst leaves a pod to its own node's turn if it could not get a lasting place yet, or if that keeps a canary small at no risk.
 func (d *decision) movesFirst(p *snapshot.Pod) bool {
 	if held, _ := heldBy(p, d.roll.Options, d.now); held != "" && !d.overruled(report.Held, p.Workload) || !d.answersFor(p) {

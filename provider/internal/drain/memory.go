@@ -160,7 +160,7 @@ func (m *Memory) Begin(c *snapshot.Cluster, roll Roll, now time.Time) {
 	d.roll.Ledger.begin(d.view)
 	m.learnHooks(d.roll.Ledger)
 	raise(d.roll.Ledger.Best)
-	if !d.roll.Back && !slices.ContainsFunc(d.old, d.needsTurn) { // an earlier run has drained it, and this one will delete it
+	if !d.roll.Back && !slices.ContainsFunc(d.old, d.needsTurn) { // it is drained, maybe by an earlier run, and this one will delete it
 		maps.Copy(m.movedEarlier, d.roll.Ledger.Best)
 	}
 	for _, n := range d.old {

@@ -8,8 +8,12 @@ import (
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
-// maxReturns is how often, for each replica, a pod that came back to an old node is evicted again.
-const maxReturns = 10
+// How often, for each replica, a pod that came back to an old node is evicted again.
+const (
+	maxReturns = 10
+	// maxLateReturns is for a node of another roll whose Drain may be done, so that no stop of ours would save the pod.
+	maxLateReturns = 40
+)
 
 // returningRule is for a pod that tolerates the cordon. A replacement that lands on an old node does not count:
 // it goes again, and until it has, no other pod of its workload does.
@@ -85,8 +89,8 @@ func (v *view) cameBack(p *snapshot.Pod) bool { return p.Node.Leaving && v.memor
 
 func (v *view) keepsReturning(p *snapshot.Pod) bool {
 	m, tries := v.memory, maxReturns
-	if p.Node.TurnOver() && !v.roll.retires(p.Node) { // that node's Drain may be done, so no stop of ours would save the pod
-		tries *= 4
+	if p.Node.TurnOver() && !v.roll.retires(p.Node) {
+		tries = maxLateReturns
 	}
 	return m.moves[p.UID] == nil && v.cameBack(p) && m.returns[p.Workload] >= tries*max(1, v.tally(p.Workload).best)
 }

@@ -79,10 +79,7 @@ func (d *decision) isParked(n *snapshot.Node) bool {
 // takeSlot reports whether a move has the slot that it needs. The second half of a surge starts no pod, and needs none.
 func (d *decision) takeSlot(move Move) bool {
 	p := move.Pod
-	if !p.Node.InTurn() || !d.isParked(p.Node) || d.hasBegunToMove(p) || move.Rescues || move.probe {
-		return true
-	}
-	if mayReturn(p) && len(d.cordonTolerant()) <= maxFirst { // the nodes that hold the slots wait for it
+	if !p.Node.InTurn() || !d.isParked(p.Node) || d.hasBegunToMove(p) || move.Rescues || move.probe || d.holdsUpEveryTurn(p) {
 		return true
 	}
 	// A node whose turn is about to show has been promised one.

@@ -100,8 +100,8 @@ func (l *Ledger) noteDaemonSets(v *view) {
 	accepted := len(l.Best) == 0 && someHaveEnded && len(v.old) == countFunc(v.old, (*snapshot.Node).TurnOver)
 	for _, w := range v.baseline.workingDaemonSets(v.cluster) {
 		share := v.shareOnOldNodes(w)
-		if accepted && v.newNodesWithout(w) > 0 {
-			share = Share{v.newNodesWithout(w), len(v.new) - v.newNodesWithout(w)}
+		if without := v.newNodesWithout(w); accepted && without > 0 {
+			share = Share{without, len(v.new) - without}
 		}
 		if share != l.DaemonSets[w] && !v.roll.Back {
 			if l.DaemonSets == nil {

@@ -2,9 +2,9 @@ package prepare
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
+	"github.com/eksroll/pulumi-eksroll/provider/internal/cloud"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/lineage"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/replace"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/survey"
@@ -31,14 +31,7 @@ func SendSizes(ctx context.Context, c *survey.Component, plan replace.Plan, appl
 	if !c.Kind.Traits().SizeLags || !noted || size < now.Desired || size >= now.Max {
 		return apply(group)
 	}
-	lift, err := c.Site.AWS.HoldSize(ctx, live, size)
-	if err == nil {
-		err = apply(group)
-	}
-	if err != nil {
-		return errors.Join(err, lift(now.Max))
-	}
-	return lift(plan.Sent.Max)
+	return c.Site.AWS.HoldSize(ctx, live, cloud.Hold{Size: size, Max: plan.Sent.Max, MaxOnError: now.Max}, func() error { return apply(group) })
 }
 
 // noteResize comes before a group is resized with no drain. Without the note, only a run that is cut short is worse off, so no failure stops this one.
@@ -56,7 +49,7 @@ func ForgetResize(ctx context.Context, c *survey.Component, plan replace.Plan) {
 	}
 	// A roll may have written its progress over the note.
 	if g, err := c.Site.Group(ctx, plan.ResizeJournal.GroupRef); err == nil {
-		if _, noted := lineage.ResizeOf(g); noted || plan.Resize != nil && lineage.ShrinkOf(g).Milestone != "" {
+		if _, noted := lineage.ResizeOf(g); noted || plan.Resize != nil && lineage.HasBegunToShrink(g) {
 			_ = c.Site.Erase(ctx, g, lineage.ProgressTag)
 		}
 	}

@@ -46,7 +46,7 @@ func (d decision) boundsInPlace() (least, most property.Value) {
 	var sizes [2]property.Value
 	for i, b := range d.bounds() {
 		sizes[i] = value.At(d.Inputs, b.Path)
-		if d.ignores(b.Path) && lineage.ShrinkOf(*d.live).Milestone == "" { // a shrink lowers the minimum for a time
+		if d.ignores(b.Path) && !lineage.HasBegunToShrink(*d.live) { // a shrink lowers the minimum for a time
 			sizes[i] = property.New(float64(b.live))
 		}
 	}

@@ -59,5 +59,5 @@ func (d decision) mayPostpone() bool {
 	if !d.Prior.HasGroup || d.defersEdits() || rolling {
 		return false
 	}
-	return d.live == nil || lineage.ShrinkOf(*d.live).Milestone == ""
+	return d.live == nil || !lineage.HasBegunToShrink(*d.live)
 }

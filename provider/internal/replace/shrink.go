@@ -39,7 +39,7 @@ func (d decision) resize() *lineage.Resize {
 	case sent && size < d.live.Desired:
 	case sent && d.hidesBoundsEdit():
 	case sent && size > d.live.Desired && size == value.Number(value.At(d.Prior.Group, d.Shape().Desired)): // state has not seen it shrink
-	case lineage.ShrinkOf(*d.live).Milestone != "" && !lineage.WasTornDown(*d.live): // the edit was taken back
+	case lineage.HasBegunToShrink(*d.live) && !lineage.WasTornDown(*d.live): // the edit was taken back
 		size = min(max(size, d.live.Desired, value.Number(declared)), value.Number(most))
 	default:
 		return nil
@@ -95,7 +95,7 @@ func (d decision) checkShrink() (warnings []string, err error) {
 	case d.weighted():
 		return nil, errors.New(input + ": the size of a group with weights or a desiredCapacityType does not count nodes, " +
 			"so there is no telling which to drain. Change `rotation` in the same edit, and the group rolls onto a smaller one")
-	case d.Settings.Abort && lineage.ShrinkOf(*d.live).Milestone == "":
+	case d.Settings.Abort && !lineage.HasBegunToShrink(*d.live):
 		return nil, errors.New("drain.abort: it is set, and this update would shrink the group. Remove drain.abort, or take that edit back")
 	}
 	return warnings, nil

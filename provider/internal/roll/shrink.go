@@ -64,7 +64,7 @@ func (s *handover) completeWithNoSuccessor(ctx context.Context) error {
 		return s.rollBack(ctx, nil)
 	}
 	if progress.Milestone == "" || progress.Back() {
-		if lineage.ShrinkOf(first).Milestone != "" { // other nodes may be the surplus now
+		if lineage.HasBegunToShrink(first) { // other nodes may be the surplus now
 			if err := s.clearEarlierMarks(ctx, first); err != nil {
 				return err
 			}
