@@ -142,6 +142,7 @@ func TestPlots(t *testing.T) {
 		{"the replacement of a dead old node is taken out of the load balancers too", 344941, "two-groups,one-node,waves,lb-cluster,reclaim"},
 		{"bounds can be put back after a kill in a shrink's afterRoll", 370184, "self-managed,hooks,max-and-back,kill"},
 		{"with --parallel 1 a new group is attached before another group's pods come to it", 371817, "two-groups,serial,primary,lb-host-port,roll"},
+		{"with no spare node, no pod leaves a node whose room a third edit has cordoned", 425626, "no-spare,time-zone-file,roll,new-role,hook-refuses"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

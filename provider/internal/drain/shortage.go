@@ -186,8 +186,13 @@ func (v *view) mayRunShort(p *snapshot.Pod) bool {
 		return false
 	}
 	t := v.tallyFor(p)
-	bearable := !p.Serving() || v.whyNotShort(p, 1+max(0, t.best-t.ready)) == "" && !v.keepsAPod(p.Node)
+	bearable := !p.Serving() || v.whyNotShort(p, 1+max(0, t.best-t.ready)) == "" && !v.keepsAPod(p.Node) && v.canDoWithout(p.Node)
 	return bearable && v.whyCannotWait(p, v.unpromisedRoom(), v.comingRooms(1)) == ""
+}
+
+// canDoWithout asks again what was asked when the node was chosen. A later edit may have cordoned the room that it counted on.
+func (v *view) canDoWithout(n *snapshot.Node) bool {
+	return len(v.shortageOf([]*snapshot.Node{n}).obstacles(v, false)) == 0
 }
 
 // awaitsComingNode reports whether all that a workload lacks is a node for its replacements, which comes only after the turn.
