@@ -143,6 +143,8 @@ func TestPlots(t *testing.T) {
 		{"bounds can be put back after a kill in a shrink's afterRoll", 370184, "self-managed,hooks,max-and-back,kill"},
 		{"with --parallel 1 a new group is attached before another group's pods come to it", 371817, "two-groups,serial,primary,lb-host-port,roll"},
 		{"with no spare node, no pod leaves a node whose room a third edit has cordoned", 425626, "no-spare,time-zone-file,roll,new-role,hook-refuses"},
+		{"a target that another roll has left out is not waited for where AWS cannot be asked", 423231,
+			"hooks,deleted-claim,lb-ip-single,lb-local,elb-denied,remove,third-image"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)
