@@ -70,6 +70,10 @@ func (j *judge) deleting(g *group) {
 	g.component.stack.lastDeletion = time.Now()
 	c := settingsOf(g.component)
 	groups := j.groupsOf(g.component)
+	asks := func(i *instance) bool { return i.node != nil && i.node.Annotations[requestAnnotation] != "" }
+	if slices.ContainsFunc(g.instances, asks) && g.component.askedAt.After(g.lastMove) {
+		g.component.asked = "" // it came when the roll was over
+	}
 	if soak := c.duration("soak"); g == groups[0] && !j.doomed && time.Since(g.lastMove) < soak-lag {
 		j.fault(SoakSkipped, "%s is deleted %s after its last pod moved, and drain.soak is %s", g, time.Since(g.lastMove).Round(time.Second), soak)
 	}
