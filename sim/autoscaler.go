@@ -9,8 +9,10 @@ import (
 
 const (
 	discoveryTag = "k8s.io/cluster-autoscaler/enabled"
-	scanInterval = 10 * time.Second
-	unneededTime = 10 * time.Minute
+	// toBeDeletedTaint keeps pods off a node that it is removing.
+	toBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
+	scanInterval     = 10 * time.Second
+	unneededTime     = 10 * time.Minute
 )
 
 // autoscaler is the cluster autoscaler. It removes only empty nodes, so that no harm is its own doing.
@@ -96,6 +98,7 @@ func (w *World) removeUnneededNodes() {
 		if w.due(w.emptySince[n].Add(unneededTime)) && g.desired > g.min && fullest {
 			g.component.autoscaled = true
 			g.desired--
+			w.setTaint(n, corev1.Taint{Key: toBeDeletedTaint, Effect: corev1.TaintEffectNoSchedule}, true)
 			w.terminate(n.instance, "an autoscaler scales in", false)
 		}
 	}
