@@ -145,6 +145,8 @@ func TestPlots(t *testing.T) {
 		{"with no spare node, no pod leaves a node whose room a third edit has cordoned", 425626, "no-spare,time-zone-file,roll,new-role,hook-refuses"},
 		{"a target that another roll has left out is not waited for where AWS cannot be asked", 423231,
 			"hooks,deleted-claim,lb-ip-single,lb-local,elb-denied,remove,third-image"},
+		{"a roll leaves the new nodes empty while another's hook keeps a pod that tolerates the cordon", 457428,
+			"two-groups,self-managed,hooks,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

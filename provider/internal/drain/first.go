@@ -45,7 +45,21 @@ func (d *decision) moveTolerantPods(n *snapshot.Node) (busy bool) {
 			busy = true
 		}
 	}
-	return busy || d.awaitsTolerantPod(sortedWorkloads(n.Turn.Best))
+	return busy || d.awaitsTolerantPod(sortedWorkloads(n.Turn.Best)) || d.awaitsAnotherRollsHook(n)
+}
+
+// awaitsAnotherRollsHook keeps a first turn from filling the new nodes while a roll beside it has such a pod behind a hook.
+func (d *decision) awaitsAnotherRollsHook(n *snapshot.Node) bool {
+	if d.memory.drains < 2 || d.plan.Drained > 0 {
+		return false
+	}
+	for _, p := range d.cluster.CordonTolerant {
+		behindHook := mayReturn(p) && p.Node.Leaving && !d.roll.retires(p.Node) && d.isHooked(p.Node)
+		if behindHook && !d.due(latest(n.Turn.Began, p.CreationTimestamp.Time).Add(otherRollsPatience)) {
+			return true
+		}
+	}
+	return false
 }
 
 // holdsUpEveryTurn reports whether the nodes that have the slots wait for a pod, which can then wait for no slot.
