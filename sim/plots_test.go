@@ -147,6 +147,8 @@ func TestPlots(t *testing.T) {
 			"hooks,deleted-claim,lb-ip-single,lb-local,elb-denied,remove,third-image"},
 		{"a roll leaves the new nodes empty while another's hook keeps a pod that tolerates the cordon", 457428,
 			"two-groups,self-managed,hooks,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
+		{"while a pod that tolerates the cordon waits for an empty node's end, no other fills the new nodes", 511021,
+			"second-stack,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -109,8 +109,11 @@ func (d *decision) recordInTurn(n *snapshot.Node, pods []*snapshot.Pod) bool {
 	return true
 }
 
-// isAboutToMove reports whether all that keeps a pod is the move of a sibling, which the budget may have yet to count.
+// isAboutToMove reports whether all that keeps a pod is the end of an empty node, or the move of a sibling, which the budget may have yet to count.
 func (v *view) isAboutToMove(r ruling) bool {
+	if r.cause == report.Resizing {
+		return !v.roll.HasNoSpare() && v.emptyNodeToEnd() != nil // with no spare node, that end may wait for this turn
+	}
 	t := v.tally(r.move.Pod.Workload)
 	if r.cause == report.Budget && len(r.move.budgets) == 1 {
 		return t.ready < t.best || isCatchingUp(r.move.budgets[0], t)
