@@ -149,6 +149,12 @@ func TestPlots(t *testing.T) {
 			"two-groups,self-managed,hooks,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
 		{"while a pod that tolerates the cordon waits for an empty node's end, no other fills the new nodes", 511021,
 			"second-stack,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
+		{"a roll that waits for the lock hears which workloads were crashing", 511141,
+			"second-stack,waves,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
+		{"a pod that another stack has just made on our old node is on trial", 511159,
+			"second-stack,waves,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
+		{"a pod that is back from its first crash is on trial", 511088,
+			"second-stack,waves,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

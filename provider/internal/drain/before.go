@@ -37,7 +37,7 @@ func (v *view) faultsOf(w snapshot.Workload) snapshot.Faults {
 			seen.Unplaced++
 		default:
 			placed++
-			seen.Crashing = seen.Crashing || p.CrashLooping() && !v.onSuccessor(p) && (!p.Serving() || !v.due(p.ReadySince.Add(crashTrial)))
+			seen.Crashing = seen.Crashing || !v.onSuccessor(p) && v.isCrashing(p)
 		}
 	}
 	missing := 0
@@ -46,6 +46,15 @@ func (v *view) faultsOf(w snapshot.Workload) snapshot.Faults {
 	}
 	seen.Unplaced = min(seen.Unplaced, missing)
 	return known.And(seen)
+}
+
+// isCrashing also takes in a pod that has just come back from its first crash, and may be about to have the second.
+func (v *view) isCrashing(p *snapshot.Pod) bool {
+	if !p.Serving() {
+		return p.CrashLooping()
+	}
+	justCrashed := p.Restart != nil && p.Restart.Brief && !v.due(p.Restart.At.Add(longUnready))
+	return (p.CrashLooping() || justCrashed) && !v.due(p.ReadySince.Add(crashTrial))
 }
 
 // faultsInTurn are kept beside a turn's floors, which outlast the ledger when an early drain is followed by another.
@@ -93,7 +102,7 @@ func (v *view) isOnTrial(p *snapshot.Pod, faults snapshot.Faults) bool {
 		return false
 	}
 	_, movedEarlier := v.memory.movedEarlier[p.Workload]
-	mayBeReplacement := !v.roll.retires(p.Node) || v.hasMoved(p.Workload) || movedEarlier
+	mayBeReplacement := !v.roll.retires(p.Node) || v.hasMoved(p.Workload) || movedEarlier || p.CreationTimestamp.After(v.roll.Connected)
 	return (p.Restart != nil || mayBeReplacement) && !v.due(p.ReadySince.Add(crashTrial))
 }
 

@@ -194,7 +194,7 @@ func (m *Memory) Learn(other *Ledger) {
 			m.faults[w] = faults
 		}
 	}
-	m.learnCrashes(other.Faults)
+	m.LearnCrashes(other)
 	m.learnHooks(other)
 }
 
@@ -204,9 +204,9 @@ func (m *Memory) learnHooks(l *Ledger) {
 	}
 }
 
-// learnCrashes takes in which workloads were crashing already. A pod that another roll has just made has yet to show that.
-func (m *Memory) learnCrashes(faults map[snapshot.Workload]snapshot.Faults) {
-	for w, f := range faults {
+// LearnCrashes takes in which workloads were crashing already. A pod that another roll has just made has yet to show that.
+func (m *Memory) LearnCrashes(l *Ledger) {
+	for w, f := range l.Faults {
 		if f.Crashing {
 			m.faults[w] = m.faults[w].And(snapshot.Faults{Crashing: true})
 		}
@@ -219,7 +219,7 @@ func (m *Memory) End() {
 	if m.drains == 0 {
 		next := NewMemory()
 		next.moves, next.marks, next.spending, next.hooked, next.endingAt = m.moves, m.marks, m.spending, m.hooked, m.endingAt
-		next.learnCrashes(m.faults)
+		next.LearnCrashes(&Ledger{Faults: m.faults})
 		for w := range m.firstMove {
 			m.movedEarlier[w] = m.best[w]
 		}

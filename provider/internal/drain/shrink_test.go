@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -176,7 +177,7 @@ func TestAShrinkKnowsOfRestartsOnNodesOfNoGroup(t *testing.T) {
 	w.addNode("karpenter-0", "")
 	w.add(web, "old-0", "old-1", "old-1", "karpenter-0")
 	w.editPod("web-3", func(p *corev1.Pod) {
-		ended := &corev1.ContainerStateTerminated{ExitCode: 1, FinishedAt: metav1.NewTime(w.now)}
+		ended := &corev1.ContainerStateTerminated{ExitCode: 1, StartedAt: metav1.NewTime(w.now.Add(-time.Hour)), FinishedAt: metav1.NewTime(w.now)}
 		p.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1, LastTerminationState: corev1.ContainerState{Terminated: ended}}}
 	})
 	w.surplus()

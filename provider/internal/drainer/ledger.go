@@ -85,18 +85,32 @@ func readInto(ledger *drain.Ledger, lease coordinationv1.Lease) error {
 	return nil
 }
 
-// learnFloors reads the ledgers of the cluster's other rolls, whichever stack they belong to.
-func (r *loop) learnFloors(ctx context.Context) error {
-	leases, err := r.listLeases(ctx)
+// readOtherLedgers has the memory learn from those of the cluster's other rolls, whichever stack they belong to.
+func (d *Drainer) readOtherLedgers(ctx context.Context, live *snapshot.Live, owner string, learn func(*drain.Ledger)) error {
+	leases, err := d.listLeases(ctx)
 	for _, lease := range leases {
-		if other := new(drain.Ledger); !belongsTo(lease, r.roll.Owner) {
+		if other := new(drain.Ledger); !belongsTo(lease, owner) {
 			if err := readInto(other, lease); err != nil {
 				return err
 			}
-			r.live.Locked(func(*snapshot.Cluster) { r.memory.Learn(other) })
+			live.Locked(func(*snapshot.Cluster) { learn(other) })
 		}
 	}
 	return err
+}
+
+// overhear learns which workloads were crashing before another run moved them. Their new pods will not show that,
+// and that run deletes its ledger before it lets go of the lock.
+func (r *loop) overhear(ctx context.Context) {
+	if r.floorsKnown || time.Since(r.overheardAt) < pollInterval {
+		return
+	}
+	var anyInTurn bool
+	r.live.Locked(func(c *snapshot.Cluster) { anyInTurn = len(c.InTurn) > 0 })
+	if anyInTurn {
+		_ = r.readOtherLedgers(ctx, r.live, r.roll.Owner, r.memory.LearnCrashes)
+		r.overheardAt = time.Now()
+	}
 }
 
 func (w *leaseWriter) nextPage() string { return w.owner + pageInfix + strconv.Itoa(w.pages+1) }

@@ -43,6 +43,7 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	if err != nil {
 		return err
 	}
+	_ = d.readOtherLedgers(syncing, live, roll.Owner, d.memory.LearnCrashes) // readLock reports one that cannot be read
 	roll.Ledger, roll.Reopened, roll.Debug = lease.ledger, d.reopenedNodes(), debugging()
 	roll.DryRuns, roll.Connected = drain.NewDryRuns(), d.connected
 	changed, unsubscribe := live.Subscribe()
@@ -192,6 +193,8 @@ type loop struct {
 	lockNews    <-chan struct{}
 	floorsKnown bool
 	onHold      bool
+	// overheardAt is when the other ledgers were last read without the lock.
+	overheardAt time.Time
 
 	requests sync.WaitGroup
 	patches  chan struct{}
@@ -226,6 +229,7 @@ type loop struct {
 // act decides and starts the requests. Their answers wake the loop like any other change.
 func (r *loop) act(ctx context.Context) drain.Plan {
 	r.readLock(ctx)
+	r.overhear(ctx)
 	plan, stands := r.decide(len(r.roll.Gates) == 0)
 	if !stands {
 		r.askGates(ctx)

@@ -106,6 +106,8 @@ type Restart struct {
 	Looping bool
 	// Count is how often it has been started again.
 	Count int
+	// Brief is true if the container had only just started, as in the first round of a loop.
+	Brief bool
 }
 
 // CrashLooping reports whether the pod has been in a crash loop. It may have come out of it since.
@@ -116,7 +118,7 @@ func latestRestart(p *corev1.Pod) (latest *Restart) {
 		if exit := c.LastTerminationState.Terminated; exit != nil && (latest == nil || exit.FinishedAt.After(latest.At)) {
 			repeated := c.RestartCount >= 2 || c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
 			brief := exit.StartedAt.IsZero() || exit.FinishedAt.Sub(exit.StartedAt.Time) <= time.Minute
-			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit), repeated && brief, int(c.RestartCount)}
+			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit), repeated && brief, int(c.RestartCount), brief}
 		}
 	}
 	return latest
