@@ -155,6 +155,8 @@ func TestPlots(t *testing.T) {
 			"second-stack,waves,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
 		{"a pod that is back from its first crash is on trial", 511088,
 			"second-stack,waves,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
+		{"a size that is put back counts after a shrink and a roll were both cut short", 612349,
+			"one-node,wide-step,pinned,local-volume,roll,retire,ctrl-c,scaled-to-zero"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -60,7 +60,7 @@ func (d decision) withResizeCutShort() Prior {
 		if d.wasResized(other) { // keep-old has left the Drain of the newer group, which remembers that one's sizes
 			prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds()).Set("declaredSize", property.New(float64(d.live.Desired)))
 		}
-	case lineage.BirthOf(*d.live).Raised: // the run that made it has not got as far as its Drain
+	case lineage.BirthOf(*d.live).Raised, d.wasBornShrunk(other): // the run that made it has not got as far as its Drain
 		prior.Drain = prior.Drain.Set("declaredSize", value.At(prior.Group, d.Shape().Desired))
 	}
 	if _, declared, _ := d.sizes(); lineage.ShrinkOf(*d.live).UndoesResize && value.Number(declared) < d.live.Desired {
@@ -73,6 +73,12 @@ func (d decision) withResizeCutShort() Prior {
 		}
 	}
 	return prior
+}
+
+// wasBornShrunk reports whether the live group got its size from one that was shrinking, and the program now asks for more.
+func (d decision) wasBornShrunk(older cloud.Group) bool {
+	_, declared, _ := d.sizes()
+	return lineage.HasBegunToShrink(older) && value.Number(value.At(d.Prior.Group, d.Shape().Desired)) < value.Number(declared)
 }
 
 // wasResized reports whether a later generation may have been made for other sizes than the live group has.
