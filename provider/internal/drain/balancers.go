@@ -55,14 +55,15 @@ func (v *view) mayDoWithout(f *snapshot.Front, p *snapshot.Pod, keep int) bool {
 	}
 	another := func(other *snapshot.Pod) bool { return f.ByIP || other.Node != p.Node }
 	healthy := func(other *snapshot.Pod) bool { return another(other) && v.isHealthyTarget(f, other) }
+	nodesByClock := !f.Asked() && !f.ByIP
 	// The rest only share the load. One that was no target before the roll will not be, and by the clock any is soon.
 	sharing := func(other *snapshot.Pod) bool {
 		if other.Surged && v.roll.retires(other.Node) && !p.Surged { // its replacement's share is its own to leave by, or it would keep the surge's slot for ever
 			return false
 		}
-		idle := isKnownIdle(f, other) || !f.Asked() && !f.ByIP && other.Node.Exclusion != nil
+		idle := isKnownIdle(f, other) || nodesByClock && other.Node.Exclusion != nil
 		neverWas := idle && !v.roll.receives(other.Node) && (other.Node.Exclusion == nil || v.wasLeftOut(other.Node))
-		return healthy(other) || another(other) && (neverWas || !f.Asked() && !f.ByIP && v.isRegistered(other.Node))
+		return healthy(other) || another(other) && (neverWas || nodesByClock && v.isRegistered(other.Node))
 	}
 	return v.hasSiblings(p, 1, healthy) && v.hasSiblings(p, keep, sharing) && !v.awaitsTargetInZone(p, healthy)
 }

@@ -17,6 +17,7 @@ const maxFirst = 50
 // moveTolerantPods moves such pods in the turn of a node, from one old node at a time. It reports whether that node's other pods must wait.
 func (d *decision) moveTolerantPods(n *snapshot.Node) (busy bool) {
 	pods := d.cordonTolerant()
+	slices.SortFunc(pods, snapshot.CompareNames)
 	if len(pods) > maxFirst {
 		pods = slices.DeleteFunc(pods, func(p *snapshot.Pod) bool { return p.Node != n && !p.ToleratesWaitingTaint() })
 	}

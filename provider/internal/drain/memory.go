@@ -205,8 +205,10 @@ func (m *Memory) learnHooks(l *Ledger) {
 }
 
 // LearnCrashes takes in which workloads were crashing already. A pod that another roll has just made has yet to show that.
-func (m *Memory) LearnCrashes(l *Ledger) {
-	for w, f := range l.Faults {
+func (m *Memory) LearnCrashes(l *Ledger) { m.noteCrashes(l.Faults) }
+
+func (m *Memory) noteCrashes(faults map[snapshot.Workload]snapshot.Faults) {
+	for w, f := range faults {
 		if f.Crashing {
 			m.faults[w] = m.faults[w].And(snapshot.Faults{Crashing: true})
 		}
@@ -219,7 +221,7 @@ func (m *Memory) End() {
 	if m.drains == 0 {
 		next := NewMemory()
 		next.moves, next.marks, next.spending, next.hooked, next.endingAt = m.moves, m.marks, m.spending, m.hooked, m.endingAt
-		next.LearnCrashes(&Ledger{Faults: m.faults})
+		next.noteCrashes(m.faults)
 		for w := range m.firstMove {
 			m.movedEarlier[w] = m.best[w]
 		}

@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"slices"
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
@@ -108,7 +107,7 @@ func returningNotice(_ *view, p *snapshot.Pod) string {
 
 func mayReturn(p *snapshot.Pod) bool { return p.ToleratesCordon && p.Movable() && p.Replaced() }
 
-// cordonTolerant lists the pods on the old nodes that may come back to them, by name. One that we have moved onto another
+// cordonTolerant lists the pods on the old nodes that may come back to them. One that we have moved onto another
 // roll's old node is among them, since that roll may have made its last check.
 func (v *view) cordonTolerant() (pods []*snapshot.Pod) {
 	for _, p := range v.cluster.CordonTolerant {
@@ -116,6 +115,5 @@ func (v *view) cordonTolerant() (pods []*snapshot.Pod) {
 			pods = append(pods, p)
 		}
 	}
-	slices.SortFunc(pods, snapshot.CompareNames)
 	return pods
 }

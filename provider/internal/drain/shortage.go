@@ -149,7 +149,7 @@ func (d *decision) requireSparePods() {
 	}
 	var obstacles []report.Blocker
 	for _, n := range d.waiting() {
-		found := d.shortageOf([]*snapshot.Node{n}).obstacles(d.view, false)
+		found := d.obstaclesToEnding(n)
 		if d.givenUp(n) && len(found) == 0 {
 			return // an attempt's nodes are all cordoned, so their room shows only once one has been traded for a new node
 		}
@@ -185,14 +185,20 @@ func (v *view) mayRunShort(p *snapshot.Pod) bool {
 	if !v.roll.HasNoSpare() || !v.mayDrain(p.Node) {
 		return false
 	}
+	// A later edit may have cordoned the room that the node was chosen for, so that is asked again.
 	t := v.tallyFor(p)
-	bearable := !p.Serving() || v.whyNotShort(p, 1+max(0, t.best-t.ready)) == "" && !v.keepsAPod(p.Node) && v.canDoWithout(p.Node)
+	bearable := !p.Serving() || v.whyNotShort(p, 1+max(0, t.best-t.ready)) == "" && !v.keepsAPod(p.Node) && len(v.obstaclesToEnding(p.Node)) == 0
 	return bearable && v.whyCannotWait(p, v.unpromisedRoom(), v.comingRooms(1)) == ""
 }
 
-// canDoWithout asks again what was asked when the node was chosen. A later edit may have cordoned the room that it counted on.
-func (v *view) canDoWithout(n *snapshot.Node) bool {
-	return len(v.shortageOf([]*snapshot.Node{n}).obstacles(v, false)) == 0
+// obstaclesToEnding lists why the workloads, at their full strength, cannot do without a node until the next has joined.
+func (v *view) obstaclesToEnding(n *snapshot.Node) []report.Blocker {
+	found, known := v.endObstacles[n]
+	if !known {
+		found = v.shortageOf([]*snapshot.Node{n}).obstacles(v, false)
+		v.endObstacles[n] = found
+	}
+	return found
 }
 
 // awaitsComingNode reports whether all that a workload lacks is a node for its replacements, which comes only after the turn.

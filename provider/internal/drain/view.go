@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eksroll/pulumi-eksroll/provider/internal/fit"
+	"github.com/eksroll/pulumi-eksroll/provider/internal/report"
 	"github.com/eksroll/pulumi-eksroll/provider/internal/snapshot"
 )
 
@@ -36,11 +37,12 @@ type view struct {
 	// waitsUntil is the latest time that has been awaited, or zero.
 	waitsUntil time.Time
 	// These are made on first use.
-	tallies   map[snapshot.Workload]*tally
-	pools     map[snapshot.Workload]bool
-	unsettled map[*snapshot.Budget]int
-	space     *fit.Room
-	starting  []startingNode
+	tallies      map[snapshot.Workload]*tally
+	pools        map[snapshot.Workload]bool
+	unsettled    map[*snapshot.Budget]int
+	endObstacles map[*snapshot.Node][]report.Blocker
+	space        *fit.Room
+	starting     []startingNode
 }
 
 func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
@@ -49,7 +51,7 @@ func newView(c *snapshot.Cluster, m *Memory, roll Roll, now time.Time) *view {
 		direction: directionOf(roll), baseline: newBaseline(c, roll.Old), fronts: newFronts(c, roll, now),
 		promised: map[snapshot.Workload]int{}, promisedAt: map[snapshot.Workload]time.Time{},
 		moving: map[*snapshot.Pod]bool{}, spent: map[*snapshot.Budget]int{}, tallies: map[snapshot.Workload]*tally{},
-		pools: map[snapshot.Workload]bool{},
+		pools: map[snapshot.Workload]bool{}, endObstacles: map[*snapshot.Node][]report.Blocker{},
 	}
 	if roll.Ledger == nil {
 		v.roll.Ledger = &Ledger{}

@@ -44,19 +44,19 @@ type leaseWriter struct {
 
 // Ledger reads what a component's roll has moved so far. It is empty if there is no roll.
 func (d *Drainer) Ledger(ctx context.Context, owner string) (*drain.Ledger, error) {
-	w, err := d.openLedger(ctx, nil, owner)
+	leases, err := d.listLeases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w, err := d.openLedger(leases, nil, owner)
 	if err != nil {
 		return nil, err
 	}
 	return w.ledger, nil
 }
 
-func (d *Drainer) openLedger(ctx context.Context, live *snapshot.Live, owner string) (*leaseWriter, error) {
-	leases, err := d.listLeases(ctx)
-	if err != nil {
-		return nil, err
-	}
-	w := &leaseWriter{client: d.client, live: live, owner: owner, ledger: &drain.Ledger{}}
+func (d *Drainer) openLedger(leases []coordinationv1.Lease, live *snapshot.Live, owner string) (w *leaseWriter, err error) {
+	w = &leaseWriter{client: d.client, live: live, owner: owner, ledger: &drain.Ledger{}}
 	find := func(name string) int {
 		return slices.IndexFunc(leases, func(l coordinationv1.Lease) bool { return l.Name == leasePrefix+name })
 	}
@@ -83,34 +83,6 @@ func readInto(ledger *drain.Ledger, lease coordinationv1.Lease) error {
 		}
 	}
 	return nil
-}
-
-// readOtherLedgers has the memory learn from those of the cluster's other rolls, whichever stack they belong to.
-func (d *Drainer) readOtherLedgers(ctx context.Context, live *snapshot.Live, owner string, learn func(*drain.Ledger)) error {
-	leases, err := d.listLeases(ctx)
-	for _, lease := range leases {
-		if other := new(drain.Ledger); !belongsTo(lease, owner) {
-			if err := readInto(other, lease); err != nil {
-				return err
-			}
-			live.Locked(func(*snapshot.Cluster) { learn(other) })
-		}
-	}
-	return err
-}
-
-// overhear learns which workloads were crashing before another run moved them. Their new pods will not show that,
-// and that run deletes its ledger before it lets go of the lock.
-func (r *loop) overhear(ctx context.Context) {
-	if r.floorsKnown || time.Since(r.overheardAt) < pollInterval {
-		return
-	}
-	var anyInTurn bool
-	r.live.Locked(func(c *snapshot.Cluster) { anyInTurn = len(c.InTurn) > 0 })
-	if anyInTurn {
-		_ = r.readOtherLedgers(ctx, r.live, r.roll.Owner, r.memory.LearnCrashes)
-		r.overheardAt = time.Now()
-	}
 }
 
 func (w *leaseWriter) nextPage() string { return w.owner + pageInfix + strconv.Itoa(w.pages+1) }

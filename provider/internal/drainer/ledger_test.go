@@ -14,7 +14,7 @@ import (
 
 func TestALedgerOfAnySizeFitsItsLeases(t *testing.T) {
 	ctx, d := t.Context(), New(t.Context(), fake.NewClientset(), Caller{})
-	w, err := d.openLedger(ctx, &snapshot.Live{}, "owner")
+	w, err := d.openLedger(nil, &snapshot.Live{}, "owner")
 	require.NoError(t, err)
 	ledger := w.ledger
 	ledger.Best, ledger.Restarting, ledger.Zone = map[snapshot.Workload]int{}, map[snapshot.Workload]bool{}, "a"

@@ -98,7 +98,7 @@ func (r *loop) readLock(ctx context.Context) {
 	r.roll.Lock, r.lockNews = r.lock.state()
 	held := r.roll.Lock.Holder == "" && r.roll.Lock.Err == nil
 	if held && !r.floorsKnown {
-		r.roll.Lock.Err = r.readOtherLedgers(ctx, r.live, r.roll.Owner, r.memory.Learn)
+		r.roll.Lock.Err = r.readOtherLedgers(ctx, r.memory.Learn)
 	}
 	r.floorsKnown = held && r.roll.Lock.Err == nil
 }

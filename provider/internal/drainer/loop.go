@@ -39,11 +39,15 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	if err := live.AwaitSync(syncing, roll.StallTimeout); err != nil {
 		return err
 	}
-	lease, err := d.openLedger(syncing, live, roll.Owner)
+	leases, err := d.listLeases(syncing)
 	if err != nil {
 		return err
 	}
-	_ = d.readOtherLedgers(syncing, live, roll.Owner, d.memory.LearnCrashes) // readLock reports one that cannot be read
+	lease, err := d.openLedger(leases, live, roll.Owner)
+	if err != nil {
+		return err
+	}
+	_ = learnFromOthers(leases, live, roll.Owner, d.memory.LearnCrashes) // readLock reports one that cannot be read
 	roll.Ledger, roll.Reopened, roll.Debug = lease.ledger, d.reopenedNodes(), debugging()
 	roll.DryRuns, roll.Connected = drain.NewDryRuns(), d.connected
 	changed, unsubscribe := live.Subscribe()
@@ -55,7 +59,7 @@ func (d *Drainer) Run(ctx context.Context, roll drain.Roll, outside Outside, log
 	})
 	defer live.Update(func(*snapshot.Cluster) { d.memory.End() })
 
-	r := &loop{Drainer: d, live: live, roll: roll, outside: outside, log: log, lease: lease}
+	r := &loop{Drainer: d, live: live, roll: roll, outside: outside, log: log, lease: lease, overheardAt: time.Now()}
 	r.announced, r.patches = map[string]bool{}, make(chan struct{}, maxRequests)
 	r.events = d.recordEvents(roll, log)
 	defer r.events.flush()

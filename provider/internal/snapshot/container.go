@@ -102,8 +102,8 @@ type Restart struct {
 	At time.Time
 	// Why is like "container main exited with code 137 (OOMKilled)".
 	Why string
-	// Looping is true when that container crashes again and again, each time within a minute.
-	Looping bool
+	// Repeated is true when that container has ended before, or is being kept from starting again.
+	Repeated bool
 	// Count is how often it has been started again.
 	Count int
 	// Brief is true if the container had only just started, as in the first round of a loop.
@@ -111,14 +111,14 @@ type Restart struct {
 }
 
 // CrashLooping reports whether the pod has been in a crash loop. It may have come out of it since.
-func (p *Pod) CrashLooping() bool { return p.Restart != nil && p.Restart.Looping }
+func (p *Pod) CrashLooping() bool { return p.Restart != nil && p.Restart.Repeated && p.Restart.Brief }
 
 func latestRestart(p *corev1.Pod) (latest *Restart) {
 	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if exit := c.LastTerminationState.Terminated; exit != nil && (latest == nil || exit.FinishedAt.After(latest.At)) {
 			repeated := c.RestartCount >= 2 || c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff"
 			brief := exit.StartedAt.IsZero() || exit.FinishedAt.Sub(exit.StartedAt.Time) <= time.Minute
-			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit), repeated && brief, int(c.RestartCount), brief}
+			latest = &Restart{exit.FinishedAt.Time, "container " + c.Name + " " + describeExit(exit), repeated, int(c.RestartCount), brief}
 		}
 	}
 	return latest
