@@ -157,6 +157,8 @@ func TestPlots(t *testing.T) {
 			"second-stack,waves,single-stateful,tolerates-cordon,flapping-before,pinned,lb-bound-ip"},
 		{"a size that is put back counts after a shrink and a roll were both cut short", 612349,
 			"one-node,wide-step,pinned,local-volume,roll,retire,ctrl-c,scaled-to-zero"},
+		{"a size that is put back counts after another group's refusal has ended the run that lowered it", 2101084,
+			"one-node,karpenter-nodes,no-spare,host-data,roll,retire,third-image"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

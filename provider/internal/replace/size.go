@@ -75,10 +75,12 @@ func (d decision) withResizeCutShort() Prior {
 	return prior
 }
 
-// wasBornShrunk reports whether the live group got its size from one that was shrinking, and the program now asks for more.
+// wasBornShrunk reports whether the live group got its size from a lower number or a shrink, and the program now asks for more.
 func (d decision) wasBornShrunk(older cloud.Group) bool {
 	_, declared, _ := d.sizes()
-	return lineage.HasBegunToShrink(older) && value.Number(value.At(d.Prior.Group, d.Shape().Desired)) < value.Number(declared)
+	birth := lineage.BirthOf(*d.live)
+	shrunk := birth.Lowered && birth.Waves == nil || lineage.HasBegunToShrink(older)
+	return shrunk && value.Number(value.At(d.Prior.Group, d.Shape().Desired)) < value.Number(declared)
 }
 
 // wasResized reports whether a later generation may have been made for other sizes than the live group has.
