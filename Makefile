@@ -45,10 +45,10 @@ test-race: ## Run the end-to-end tests against a plugin built with the race dete
 	CGO_ENABLED=1 go build -race -o bin/race/pulumi-resource-eksroll .
 	EKSROLL_PLUGIN_DIR="$(CURDIR)/bin/race" $(MAKE) test-e2e
 
-sim: ## Play STORIES random stories in the simulation, from SEED; WITH=a,b adds features to each, and FEATURES=a,b replaces its own
+sim: ## Play STORIES random stories in the simulation, from SEED; WITH=a,b adds features to each, FEATURES=a,b replaces its own, and DENSITY=3 gives each three times as many
 	go test -c -o bin/sim.test ./sim
 	seq 0 $$(($(CORES) - 1)) | xargs -P $(CORES) -I {} bin/sim.test -test.run TestRandomStories -shards $(CORES) -shard {} \
-		-stories $(STORIES) -seed $(or $(SEED),1) -with '$(WITH)' -features '$(or $(FEATURES),-)'
+		-stories $(STORIES) -seed $(or $(SEED),1) -density $(or $(DENSITY),1) -with '$(WITH)' -features '$(or $(FEATURES),-)'
 
 soak: build lab released oldest-cli prometheus ## Play every end-to-end story, the slow ones too, and SEQUENCES random sequences of edits and faults from SEED
 	go -C tests test -count=1 -timeout=0 -parallel $(LABS) -v ./e2e -soak -placements 2000 -sequences $(SEQUENCES) -seed $(or $(SEED),1)

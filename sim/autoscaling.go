@@ -46,6 +46,8 @@ type group struct {
 	attachments       []string
 	instances         []*instance
 	deleting          bool
+	// launched counts the instances that it has ever had.
+	launched int
 	// rebalanceAt is zero while the zones are even. unbalanced is true if a stack's doing has made them uneven.
 	rebalanceAt time.Time
 	unbalanced  bool
@@ -151,6 +153,7 @@ func (w *World) launch(g *group) {
 	first := int(w.chance(g.name, 0) % uint64(len(zones)))
 	i := &instance{id: w.name("i-"), zone: slices.MinFunc(slices.Concat(zones[first:], zones[:first]), g.byZone), group: g, state: "Pending"}
 	g.instances, i.neverJoins = append(g.instances, i), w.neverJoin
+	g.launched++
 	w.judge.launched(g)
 	w.stir()
 	w.after(w.takes(instanceLaunch, i.id), func() {

@@ -239,10 +239,15 @@ func (i *instance) isReady() bool { return i.node != nil && i.node.condition() =
 // judgeRemoval keeps the pods of a component that is removed from going past the canary of one that it came after.
 func (j *judge) judgeRemoval(p *pod, r *Run) {
 	if earlier := r.declares(settingsOf(p.node.group.component).DependsOn); earlier != nil && earlier.Drain["pauseAfter"] != nil {
-		if groups := j.groupsOf(earlier.self); len(groups) == 2 && !groups[0].isKept() && groups[0].image != groups[1].image && slices.ContainsFunc(groups[0].instances, (*instance).isBusy) {
+		if groups := j.groupsOf(earlier.self); len(groups) == 2 && !groups[0].isKept() && groups[0].image != groups[1].image && groups[0].outlastsCanary() {
 			j.fault(PastPause, "%s moves, although %s is paused at its canary", p, earlier.Name)
 		}
 	}
+}
+
+// outlastsCanary is false of a group whose one node is its canary.
+func (g *group) outlastsCanary() bool {
+	return g.launched > 1 && slices.ContainsFunc(g.instances, (*instance).isBusy)
 }
 
 func (i *instance) isBusy() bool {

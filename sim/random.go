@@ -16,11 +16,19 @@ type Plot struct {
 func (p Plot) has(feature string) bool { return slices.Contains(p.Features, feature) }
 
 // PlotOf gives a seed a random subset of the features. Some seeds get few and some many, so that rare pairs meet often.
-func PlotOf(seed uint64) Plot {
+func PlotOf(seed uint64) Plot { return densePlotOf(seed, 1) }
+
+// densePlotOf makes each feature so many times as likely, so that a mix of four or five comes up far more often.
+// A good reason to stop would hide a needless stop, so half the seeds get fewer of those instead.
+func densePlotOf(seed uint64, density float64) Plot {
 	plot, dice := Plot{Seed: seed}, &World{seed: seed}
 	share := []float64{0.05, 0.08, 0.12}[dice.chance("share", 0)%3]
 	for _, f := range features() {
-		if float64(dice.chance("has "+f.name, 0)%10000)/10000 < share*f.odds {
+		weight := density
+		if f.stops && dice.chance("calm", 0)%2 == 0 {
+			weight = 1 / density
+		}
+		if float64(dice.chance("has "+f.name, 0)%10000)/10000 < share*f.odds*weight {
 			plot.Features = append(plot.Features, f.name)
 		}
 	}
@@ -250,7 +258,8 @@ func (s *story) mayPause(result Result) bool {
 // mayKeepReturning excuses a stop for a pod that tolerates the cordon, where the nodes that stay are not the emptiest.
 func (s *story) mayKeepReturning(result Result) bool {
 	noneIsNew := slices.ContainsFunc([]string{"shrink", "max-and-back", "grow-and-back", "retire", "remove"}, s.has)
-	return result.names("[pod-returns]") && (noneIsNew || s.has("no-spare") && s.hasSeveralGroups())
+	anotherIsEmptied := s.has("no-spare") && s.hasSeveralGroups() || s.has("serial") && s.another != nil
+	return result.names("[pod-returns]") && (noneIsNew || anotherIsEmptied)
 }
 
 // calm reports whether nothing in the story gives a command a good reason to fail.
@@ -299,6 +308,9 @@ func (s *story) mayLackRoom(wl *Workload) bool {
 	return false
 }
 
+// maxAdvice is how many stops in a row may each name another thing to mend.
+const maxAdvice = 2
+
 // finish runs the one command that a stack may still need, and one more for an edit that has had to wait for a roll.
 func (s *story) finish(stack *Stack) bool {
 	last := stack.runs[len(stack.runs)-1]
@@ -306,7 +318,8 @@ func (s *story) finish(stack *Stack) bool {
 		return last.result.names("keeps its sizes for now") || last.result.names("keeps its nodes for now")
 	}
 	for again := last.result.Err != nil || s.has("window") || s.has("canary") || waits(); again; again = waits() {
-		if last = stack.Start(s.command(stack)); (!s.calm() || s.mayKeepReturning(last.Wait())) && s.followAdvice(stack, last.Wait()) {
+		last = stack.Start(s.command(stack))
+		for i := 0; i < maxAdvice && (!s.calm() || s.mayKeepReturning(last.Wait())) && s.followAdvice(stack, last.Wait()); i++ {
 			time.Sleep(5 * time.Minute) // for a node to join
 			last = stack.Start(s.command(stack))
 		}

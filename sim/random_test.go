@@ -17,12 +17,13 @@ var (
 	shards    = flag.Uint64("shards", 1, "when divided by this")
 	only      = flag.String("features", "-", "play these features, with commas between, in place of each seed's own")
 	with      = flag.String("with", "", "add these features to each seed's own")
+	density   = flag.Float64("density", 1, "make each feature so many times as likely")
 	whole     = flag.Bool("timeline", false, "print each story's whole timeline")
 	reports   = flag.Int("reports", 3, "how many failures of each kind to cut down and print")
 )
 
 func plotFor(seed uint64) Plot {
-	plot := PlotOf(seed)
+	plot := densePlotOf(seed, *density)
 	if *only != "-" {
 		plot.Features = nil
 	}
