@@ -159,6 +159,8 @@ func TestPlots(t *testing.T) {
 			"one-node,wide-step,pinned,local-volume,roll,retire,ctrl-c,scaled-to-zero"},
 		{"a size that is put back counts after another group's refusal has ended the run that lowered it", 2101084,
 			"one-node,karpenter-nodes,no-spare,host-data,roll,retire,third-image"},
+		{"a pod that tolerates the cordon is not sent to a node that the last run has ended", 2200269,
+			"second-stack,self-managed,tolerates-cordon,log-shipper,shrink,grow-and-back,remove,destroy,ctrl-c"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

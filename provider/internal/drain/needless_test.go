@@ -25,6 +25,11 @@ func (w *world) justUnready(p *corev1.Pod) {
 	p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(w.now)}}
 }
 
+func (w *world) justReady(p *corev1.Pod) {
+	ready(p)
+	p.Status.Conditions[0].LastTransitionTime.Time = w.now
+}
+
 func TestAPodThatCrashedBeforeTheRollMovesAndIsNoHarm(t *testing.T) {
 	w := newWorld(2, 1)
 	w.add(web, "old-0")
@@ -58,6 +63,30 @@ func TestAPodThatHasComeOutOfItsCrashLoopHasAFloor(t *testing.T) {
 	w.pass(crashTrial)
 
 	expect(t, w, "evict web-0")
+}
+
+func TestAPodThatIsBackFromOneBriefCrashIsOnTrial(t *testing.T) {
+	w := newWorld(1, 1)
+	w.add(db, "old-0")
+	w.editPod("db-0", func(p *corev1.Pod) { w.crashLooping(p); p.Status.ContainerStatuses[0].RestartCount = 1; w.justReady(p) })
+	expect(t, w)
+
+	w.pass(crashTrial)
+
+	expect(t, w, "evict db-0")
+}
+
+func TestACrashingWorkloadsPodThatAnotherRollHasJustMadeIsOnTrial(t *testing.T) {
+	w := newWorld(1, 1)
+	w.roll.Connected = w.now.Add(-time.Minute)
+	w.add(db, "old-0")
+	w.editPod("db-0", func(p *corev1.Pod) { p.CreationTimestamp.Time = w.now; w.justReady(p) })
+	crashing := snapshot.Workload{Kind: snapshot.KindStatefulSet, Namespace: "shop", Name: "db"}
+	w.memory.LearnCrashes(&Ledger{Faults: map[snapshot.Workload]snapshot.Faults{crashing: {Crashing: true}}})
+
+	expect(t, w)
+
+	assert.Zero(t, w.roll.Ledger.Best[crashing], "it would be owed a pod that was Ready only between two crashes")
 }
 
 func TestOnlyAPodThatServedNobodyIsDeletedPastItsBudget(t *testing.T) {

@@ -50,7 +50,7 @@ const shutdownTime = 2 * time.Minute
 func (v *view) emptyNodeToEnd() *snapshot.Node {
 	for _, n := range v.cluster.Nodes {
 		at, ending := v.memory.endingAt[n.Name]
-		if !ending && n.TurnOver() && !v.roll.retires(n) { // the run before this one may have ended it
+		if !ending && n.TurnOver() && (!v.roll.retires(n) || v.roll.removed(n)) { // the run before this one may have ended it
 			at, ending = latest(v.roll.Connected, v.roll.LockFreedAt), true
 		}
 		if ending && n.Ready && !v.due(at.Add(shutdownTime)) {
