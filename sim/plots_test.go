@@ -161,6 +161,7 @@ func TestPlots(t *testing.T) {
 			"one-node,karpenter-nodes,no-spare,host-data,roll,retire,third-image"},
 		{"a pod that tolerates the cordon is not sent to a node that the last run has ended", 2200269,
 			"second-stack,self-managed,tolerates-cordon,log-shipper,shrink,grow-and-back,remove,destroy,ctrl-c"},
+		{"a note of an attempt's size says nothing of the group that keep-old has kept", 2300310, "hooks,tight-quota,roll,shrink,retire,remove,keep-old,alarm"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

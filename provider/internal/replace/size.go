@@ -47,52 +47,6 @@ func (d decision) appliesSizeEdit() bool {
 	return d.sizeEdited() && !d.defersEdits() && !d.ignores(d.Shape().Desired)
 }
 
-// withResizeCutShort returns the prior state as it would be, had the last run to resize the group got as far as its Drain.
-// Otherwise, to put that edit back would be no edit.
-func (d decision) withResizeCutShort() Prior {
-	prior := d.Prior
-	if d.live == nil || !prior.HasDrain {
-		return prior
-	}
-	switch other, ok := d.Family.Find(prior.GroupOfDrain()); {
-	case !ok || other.GroupRef == d.live.GroupRef:
-	case other.CreatedAt.After(d.live.CreatedAt):
-		if d.wasResized(other) { // keep-old has left the Drain of the newer group, which remembers that one's sizes
-			prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds()).Set("declaredSize", property.New(float64(d.live.Desired)))
-		}
-	case lineage.BirthOf(*d.live).Raised, d.wasBornShrunk(other): // the run that made it has not got as far as its Drain
-		prior.Drain = prior.Drain.Set("declaredSize", value.At(prior.Group, d.Shape().Desired))
-	}
-	if _, declared, _ := d.sizes(); lineage.ShrinkOf(*d.live).UndoesResize && value.Number(declared) < d.live.Desired {
-		prior.Drain = prior.Drain.Set("declaredSize", property.New(float64(d.live.Desired)))
-	}
-	if asked, noted := lineage.ResizeOf(d.resizeJournal()); noted {
-		prior.Drain = prior.Drain.Set(BoundsKey, UnsettledBounds())
-		if _, declared, _ := d.sizes(); value.Number(declared) != asked {
-			prior.Drain = prior.Drain.Set("declaredSize", property.New(float64(asked)))
-		}
-	}
-	return prior
-}
-
-// wasBornShrunk reports whether the live group got its size from a lower number or a shrink, and the program now asks for more.
-func (d decision) wasBornShrunk(older cloud.Group) bool {
-	_, declared, _ := d.sizes()
-	birth := lineage.BirthOf(*d.live)
-	shrunk := birth.Lowered && birth.Waves == nil || lineage.HasBegunToShrink(older)
-	return shrunk && value.Number(value.At(d.Prior.Group, d.Shape().Desired)) < value.Number(declared)
-}
-
-// wasResized reports whether a later generation may have been made for other sizes than the live group has.
-func (d decision) wasResized(later cloud.Group) bool {
-	_, declared, _ := d.sizes()
-	birth := lineage.BirthOf(later)
-	if w := birth.Waves; w != nil && declared.IsNumber() && (w.Size < w.Before || w.Declared != value.Number(declared)) {
-		return true
-	}
-	return birth.Lowered || declared.IsNumber() && value.Number(declared) > d.live.Desired
-}
-
 // resizeToNote is the declared size, if the group is to be resized with no drain, and the journal has room to say so.
 func (d decision) resizeToNote() *int {
 	_, declared, _ := d.sizes()
