@@ -75,7 +75,8 @@ func (d decision) postponesShrink() bool {
 		return false
 	}
 	nodes := d.live.Nodes
-	return d.Postpones || nodes.Desired == 0 || d.live.Weighted || size < len(nodes.Instances)-len(nodes.Ending)
+	providerSeesNoEdit := size == value.Number(value.At(d.Prior.Group, d.Shape().Desired))
+	return d.Postpones || nodes.Desired == 0 || d.live.Weighted || providerSeesNoEdit || size < len(nodes.Instances)-len(nodes.Ending)
 }
 
 func (d decision) checkShrink() (warnings []string, err error) {
