@@ -40,6 +40,11 @@ func (wl *Workload) strength() int { return max(0, wl.Replicas-wl.Broken-wl.home
 // counts is true of a Ready pod, unless it is one that served nobody before the roll and is only Ready for a moment.
 func (p *pod) counts() bool { return p.ready() && p.slot >= p.workload.Broken }
 
+// isAiling is true of a pod that has a node, and is down for another reason than that it is starting.
+func (p *pod) isAiling() bool {
+	return !p.up && (p.hasCrashed() || p.node != nil && time.Since(p.CreationTimestamp.Time) > 5*time.Minute)
+}
+
 // isDownUnmoved is for a pod with an owner of its own. To the product that is a workload, for which only the stack that moved it answers.
 func (p *pod) isDownUnmoved() bool {
 	wl := p.workload
@@ -151,7 +156,7 @@ func (j *judge) taken(p *pod, r *Run) {
 	}
 	if wl.moves++; !wl.movedAt.After(wl.settledAt) {
 		wl.ailedBefore = time.Since(wl.crashedAt) < recovery
-		wl.lame = count(wl.pods, func(other *pod) bool { return other != p && other.slot >= wl.Broken && !other.up && other.hasCrashed() })
+		wl.lame = count(wl.pods, func(other *pod) bool { return other != p && other.slot >= wl.Broken && other.isAiling() })
 	}
 	if wl.moverOf == nil {
 		wl.moverOf = map[int]*Stack{}

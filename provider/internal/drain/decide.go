@@ -97,8 +97,11 @@ func (d *decision) whileHalted() {
 		if d.plan.Cordoned == d.plan.OldNodes && !d.admission.finishesOnly {
 			d.rescue()
 		}
-	case barriers.HaltOnlyFor(report.OnHold, lockYielded) && d.plan.OnHold() && d.roll.Stage.Moves():
-		d.finishSurges()
+	case barriers.HaltOnlyFor(report.OnHold, lockYielded) && d.plan.OnHold():
+		d.disableScaleDown()
+		if d.roll.Stage.Moves() {
+			d.finishSurges()
+		}
 	}
 }
 
