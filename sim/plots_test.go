@@ -164,6 +164,8 @@ func TestPlots(t *testing.T) {
 		{"a note of an attempt's size says nothing of the group that keep-old has kept", 2300310, "hooks,tight-quota,roll,shrink,retire,remove,keep-old,alarm"},
 		{"a lower size waits for the roll's end if the AWS provider would see no edit", 2301465, "no-spare,roll,shrink,revert,keep-old,no-capacity,refresh"},
 		{"the new nodes of a roll that is held from its start are kept from the autoscaler", 2301546, "soak,recreate,marked-autoscaler,roll,remove,hold"},
+		{"a teardown does not wait for a target that a paused roll has taken out", 2451249,
+			"chain,second-stack,more-nodes,hooks,single,critical,webhook,helpers,lb-local,roll,retire,revert,abort,up-again,destroy,window"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

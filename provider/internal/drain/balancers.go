@@ -61,8 +61,10 @@ func (v *view) mayDoWithout(f *snapshot.Front, p *snapshot.Pod, keep int) bool {
 		if other.Surged && v.roll.retires(other.Node) && !p.Surged { // its replacement's share is its own to leave by, or it would keep the surge's slot for ever
 			return false
 		}
-		idle := isKnownIdle(f, other) || nodesByClock && other.Node.Exclusion != nil
-		neverWas := idle && !v.roll.receives(other.Node) && (other.Node.Exclusion == nil || v.wasLeftOut(other.Node))
+		neverWas := isKnownIdle(f, other) && !v.roll.receives(other.Node)
+		if other.Node.Exclusion != nil {
+			neverWas = (isKnownIdle(f, other) || nodesByClock) && v.wasLeftOut(other.Node)
+		}
 		return healthy(other) || another(other) && (neverWas || nodesByClock && v.isRegistered(other.Node))
 	}
 	return v.hasSiblings(p, 1, healthy) && v.hasSiblings(p, keep, sharing) && !v.awaitsTargetInZone(p, healthy)
