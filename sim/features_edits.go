@@ -86,8 +86,8 @@ func (s *story) resize(size int) {
 
 // idleUp is an update that has nothing to do, unless an earlier one has left something undone.
 func (s *story) idleUp() {
-	wasDone := s.stack.runs[len(s.stack.runs)-1].Wait().Err == nil
-	if result := s.up(); result.Writes > 0 && s.calm() && wasDone {
+	last := s.stack.runs[len(s.stack.runs)-1].Wait()
+	if result := s.up(); result.Writes > 0 && s.calm() && last.Err == nil && !last.hasPostponed() {
 		s.do(func() { s.judge.fault(NeedlessWrite, "an update with no edit made %d changes", result.Writes) })
 	}
 }

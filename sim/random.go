@@ -314,10 +314,7 @@ const maxAdvice = 2
 // finish runs the one command that a stack may still need, and one more for an edit that has had to wait for a roll.
 func (s *story) finish(stack *Stack) bool {
 	last := stack.runs[len(stack.runs)-1]
-	waits := func() bool {
-		return last.result.names("keeps its sizes for now") || last.result.names("keeps its nodes for now")
-	}
-	for again := last.result.Err != nil || s.has("window") || s.has("canary") || waits(); again; again = waits() {
+	for again := last.result.Err != nil || s.has("window") || s.has("canary") || last.result.hasPostponed(); again; again = last.result.hasPostponed() {
 		last = stack.Start(s.command(stack))
 		for i := 0; i < maxAdvice && (!s.calm() || s.mayKeepReturning(last.Wait())) && s.followAdvice(stack, last.Wait()); i++ {
 			time.Sleep(5 * time.Minute) // for a node to join
@@ -329,6 +326,11 @@ func (s *story) finish(stack *Stack) bool {
 		}
 	}
 	return true
+}
+
+// hasPostponed reports whether a run has left an edit to a later one.
+func (r Result) hasPostponed() bool {
+	return r.names("keeps its sizes for now") || r.names("keeps its nodes for now")
 }
 
 // followAdvice mends what earlier stops have left, and that no roll can get past by itself. It reports whether a stop was for any such thing.
