@@ -166,6 +166,8 @@ func TestPlots(t *testing.T) {
 		{"the new nodes of a roll that is held from its start are kept from the autoscaler", 2301546, "soak,recreate,marked-autoscaler,roll,remove,hold"},
 		{"a teardown does not wait for a target that a paused roll has taken out", 2451249,
 			"chain,second-stack,more-nodes,hooks,single,critical,webhook,helpers,lb-local,roll,retire,revert,abort,up-again,destroy,window"},
+		{"an older plugin drains a successor that never got its Drain, however many runs have failed", 2403744,
+			"self-managed,serial,waves,pace,roll,upgrade,max-and-back,remove,kill,alarm,api-outage,refresh"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -194,7 +194,7 @@ func (s *arriving) announceTo(ctx context.Context, p lineage.Predecessor) error 
 // ahead of the group in state, and later deletes both at once. The new Drain's Create,
 // by running at all, shows that this did not happen, and takes the note back.
 func (c *Coordinator) RecordDrainReplaced(ctx context.Context, journal Journal, owner string, g cloud.Group) error {
-	entry := lineage.Entry{lineage.OwnerTag: owner, lineage.PluginTag: c.Plugin, lineage.StageTag: string(lineage.NoDrainPending)}
+	entry := lineage.Entry{lineage.OwnerTag: owner, lineage.PluginTag: c.signature(drains), lineage.StageTag: string(lineage.NoDrainPending)}
 	return journal.Record(ctx, g, entry)
 }
 
