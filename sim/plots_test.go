@@ -168,6 +168,8 @@ func TestPlots(t *testing.T) {
 			"chain,second-stack,more-nodes,hooks,single,critical,webhook,helpers,lb-local,roll,retire,revert,abort,up-again,destroy,window"},
 		{"an older plugin drains a successor that never got its Drain, however many runs have failed", 2403744,
 			"self-managed,serial,waves,pace,roll,upgrade,max-and-back,remove,kill,alarm,api-outage,refresh"},
+		{"after keep-old and an upgrade, no older plugin moves a pod past a hook", 2550614,
+			"lagging-watches,roll,retire,keep-old,ctrl-c,hook-refuses,window,upgrade"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

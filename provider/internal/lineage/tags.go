@@ -82,6 +82,9 @@ func WasClosed(g cloud.Group) bool {
 	return false
 }
 
+// WasGivenUp reports whether keep-old has made an older group the component's again.
+func WasGivenUp(g cloud.Group) bool { return g.Tags[RecordedTag] != "" && g.Tags[ReplacesTag] != "" }
+
 // WasTornDown reports whether a teardown may have left the group cordoned.
 func WasTornDown(g cloud.Group) bool { return g.Tags[TeardownTag] != "" }
 

@@ -13,8 +13,9 @@ import (
 // urgent returns the old groups that cannot wait for their own Drain. Pulumi runs those after every other group
 // is made, and in reverse order. An aws.autoscaling.Attachment of theirs is deleted side by side with
 // that Drain, and takes every old target with it. And another plugin would drain by its own rules.
+// Nothing says which plugin has the Drain of a group that keep-old has given up.
 func (s *arriving) urgent() lineage.Family {
-	if s.spansAnUpgrade() || s.attachedFromOutside || s.arrival.awaited {
+	if s.spansAnUpgrade() || s.attachedFromOutside || s.arrival.awaited || slices.ContainsFunc(s.old, lineage.WasGivenUp) {
 		return s.old
 	}
 	return s.old.Filter(s.hasNoDrainPending)
