@@ -131,7 +131,7 @@ func (m monitor) createGroup(old, next *stored) (err error) {
 	var g *group
 	w.do(func() {
 		if m.alive.Err() == nil {
-			w.judge.creating(m.component)
+			w.judge.creating(m.component, m.goingBack)
 			g = w.newGroup(m.component.self, config)
 			m.created = true
 			m.wrote()

@@ -105,11 +105,11 @@ func (j *judge) runEnds(r *Run) {
 	}
 	j.lookAtLastHooks(r)
 	defer j.settleLateFailures(r.stack)
-	keptOld := r.goingBack && !r.created && r.result.Err == nil
-	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == r.stack }) {
-		if r.result.names("rolled back: ") || keptOld && !slices.ContainsFunc(wl.pods, r.stack.failsToRun) {
-			wl.settledAt, wl.owed = time.Now(), 0 // what still crashes is on the nodes of another roll
-		}
+	if keptOld := r.goingBack && !r.created && r.result.Err == nil; keptOld {
+		j.settleWhatFailsElsewhere(r.stack)
+	}
+	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == r.stack && r.result.names("rolled back: ") }) {
+		wl.settledAt, wl.owed = time.Now(), 0 // what still crashes is on the nodes of another roll
 	}
 	if r.result.Err != nil || r.preview() || r.command == "refresh" || j.doomed {
 		return
@@ -136,6 +136,13 @@ func (j *judge) runEnds(r *Run) {
 		if wl.movedBy == r.stack && !slices.ContainsFunc(r.program, j.isRolling) {
 			wl.settledAt, wl.owed = time.Now(), 0
 		}
+	}
+}
+
+// settleWhatFailsElsewhere follows a rollback, which cannot mend a pod on another stack's node.
+func (j *judge) settleWhatFailsElsewhere(s *Stack) {
+	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == s && !slices.ContainsFunc(wl.pods, s.failsToRun) }) {
+		wl.settledAt, wl.owed = time.Now(), 0
 	}
 }
 

@@ -57,7 +57,10 @@ func (j *judge) ending(i *instance, why string) {
 }
 
 // creating judges the birth of a successor in a chain, whose turn may come long after its run began.
-func (j *judge) creating(c *Component) {
+func (j *judge) creating(c *Component, afterRollback bool) {
+	if afterRollback {
+		j.settleWhatFailsElsewhere(c.stack)
+	}
 	// A copy for a revert, or a second attempt, may have waited for the first one's deletion.
 	isFirstAttempt := c.generations == 1
 	if c.DependsOn != nil && isFirstAttempt && !c.Window.isOpen(time.Now()) && !c.Window.isOpen(time.Now().Add(-time.Minute)) {
