@@ -105,7 +105,7 @@ func (j *judge) runEnds(r *Run) {
 	}
 	j.lookAtLastHooks(r)
 	defer j.settleLateFailures(r.stack)
-	if keptOld := r.goingBack && !r.created && r.result.Err == nil; keptOld {
+	if r.goingBack && !r.created && !r.result.names("rollback stopped") {
 		j.settleWhatFailsElsewhere(r.stack)
 	}
 	for _, wl := range filter(j.workloads, func(wl *Workload) bool { return wl.movedBy == r.stack && r.result.names("rolled back: ") }) {
