@@ -240,7 +240,7 @@ func (s *story) command(stack *Stack) string {
 // setWindows has the window be closed as a command begins, or close some minutes into it.
 func (s *story) setWindows() {
 	closes := time.Now().Truncate(time.Minute).Add(time.Duration(s.chance("window", int64(s.commands))%16-4) * time.Minute)
-	s.each(func(c *Component) { c.Window = &Window{From: closes.Add(-4 * time.Hour), To: closes} })
+	s.each(func(c *Component) { c.Window = &Window{From: closes.Add(-12 * time.Hour), To: closes} })
 	s.say("drain.windows closes in %s", time.Until(closes).Round(time.Second))
 }
 
