@@ -170,6 +170,7 @@ func TestPlots(t *testing.T) {
 			"self-managed,serial,waves,pace,roll,upgrade,max-and-back,remove,kill,alarm,api-outage,refresh"},
 		{"after keep-old and an upgrade, no older plugin moves a pod past a hook", 2550614,
 			"lagging-watches,roll,retire,keep-old,ctrl-c,hook-refuses,window,upgrade"},
+		{"a failed attempt that a refresh saw being deleted is tried again", 2651233, "roll,shrink,kill,no-capacity,refresh,upgrade"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

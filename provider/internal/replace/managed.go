@@ -1,6 +1,7 @@
 package replace
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
@@ -54,8 +55,10 @@ func (managed) checkReplacement(d decision) ([]string, error) {
 func (managed) word(path string) string      { return path }
 func (managed) inputName(path string) string { return path }
 
+// failedInState takes in the statuses that a refresh may have read while a failed group was being discarded.
 func (managed) failedInState(d decision) bool {
-	return d.Prior.creationFailed() || value.Text(d.Prior.Group.Get("status")) == "CREATE_FAILED"
+	status := value.Text(d.Prior.Group.Get("status"))
+	return d.Prior.creationFailed() || slices.Contains([]string{"CREATE_FAILED", "DELETING", "DELETE_FAILED"}, status)
 }
 func (managed) mayHaveFailed(d decision) bool { return d.live == nil }
 func (managed) failure(g cloud.Group) string  { return "is " + string(g.Status) }
