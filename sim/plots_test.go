@@ -171,6 +171,8 @@ func TestPlots(t *testing.T) {
 		{"after keep-old and an upgrade, no older plugin moves a pod past a hook", 2550614,
 			"lagging-watches,roll,retire,keep-old,ctrl-c,hook-refuses,window,upgrade"},
 		{"a failed attempt that a refresh saw being deleted is tried again", 2651233, "roll,shrink,kill,no-capacity,refresh,upgrade"},
+		{"a new group is not born at the size of an attempt that keep-old has given up", 2601775,
+			"one-node,flaps,roll,grow-and-back,remove,keep-old,third-image"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

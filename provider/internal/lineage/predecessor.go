@@ -32,8 +32,15 @@ func (f Family) Predecessors(current cloud.GroupRef, group, drain Member) (prede
 // ShowsRecorded reports whether the family's tags prove that Pulumi has had a group in state.
 func (f Family) ShowsRecorded(g cloud.Group) bool {
 	replaced := slices.ContainsFunc(f, func(later cloud.Group) bool { return later.Tags[ReplacesTag] == g.ARN })
-	announced := slices.ContainsFunc(f, func(earlier cloud.Group) bool { return earlier.Tags[SuccessorTag] == g.ARN }) // by its own Drain
-	return replaced || announced || StageOf(g) == DrainPending || g.Tags[RecordedTag] != ""
+	return replaced || f.announces(g) || StageOf(g) == DrainPending || g.Tags[RecordedTag] != ""
+}
+
+// IsLeftOver reports whether keep-old has given a group up, and the way back from it is over.
+func (f Family) IsLeftOver(g cloud.Group) bool { return WasGivenUp(g) && !f.announces(g) }
+
+// announces reports whether a group's own Drain has named it as the successor of another.
+func (f Family) announces(g cloud.Group) bool {
+	return slices.ContainsFunc(f, func(earlier cloud.Group) bool { return earlier.Tags[SuccessorTag] == g.ARN })
 }
 
 // Stage is the one to record of it.

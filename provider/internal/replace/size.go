@@ -121,12 +121,12 @@ func (d decision) startingSize() property.Value {
 }
 
 // liveSize is that of the largest generation standing, so that a revert has room for everything.
-// But an older group's size no longer counts once the program has lowered it.
+// But an older group's size no longer counts once the program has lowered it, nor that of an attempt which keep-old has left over.
 func (d decision) liveSize() (size int, found bool) {
 	if _, declared, _ := d.sizes(); d.rollsToLowerSize() && declared.IsNumber() && !d.sizeEdited() {
 		return max(d.live.Desired, value.Number(declared)), true
 	}
-	standing := d.Family.Standing()
+	standing := d.Family.Standing().Filter(func(g cloud.Group) bool { return !d.Family.IsLeftOver(g) })
 	// A failed attempt may have been born at a size that the program has taken back since.
 	if working := standing.Filter(func(g cloud.Group) bool { return !g.Failed() }); len(working) > 0 {
 		standing = working
