@@ -70,6 +70,7 @@ func (j *judge) creating(c *Component, afterRollback bool) {
 
 // deleting judges the deletion of a group.
 func (j *judge) deleting(g *group) {
+	j.settleLateFailures(g.component.stack)
 	g.component.stack.lastDeletion = time.Now()
 	c := settingsOf(g.component)
 	groups := j.groupsOf(g.component)
