@@ -126,7 +126,7 @@ func (d decision) liveSize() (size int, found bool) {
 	if _, declared, _ := d.sizes(); d.rollsToLowerSize() && declared.IsNumber() && !d.sizeEdited() {
 		return max(d.live.Desired, value.Number(declared)), true
 	}
-	standing := d.Family.Standing().Filter(func(g cloud.Group) bool { return !d.Family.IsLeftOver(g) })
+	standing := d.Family.Standing().Filter(func(g cloud.Group) bool { return d.live != nil && g.ARN == d.live.ARN || !d.Family.IsLeftOver(g) })
 	// A failed attempt may have been born at a size that the program has taken back since.
 	if working := standing.Filter(func(g cloud.Group) bool { return !g.Failed() }); len(working) > 0 {
 		standing = working
