@@ -173,6 +173,7 @@ func TestPlots(t *testing.T) {
 		{"a failed attempt that a refresh saw being deleted is tried again", 2651233, "roll,shrink,kill,no-capacity,refresh,upgrade"},
 		{"a new group is not born at the size of an attempt that keep-old has given up", 2601775,
 			"one-node,flaps,roll,grow-and-back,remove,keep-old,third-image"},
+		{"a quorum keeps its last member while those that were rescued are made again", 688379, "members,fails-late,load-grows"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -37,7 +37,7 @@ type Memory struct {
 	cordoning map[string]bool
 	// chosen holds the nodes of a wave that were given up. Those are all cordoned, so that does not tell.
 	chosen map[string]bool
-	// rescued holds the workloads that have had a pod rescued.
+	// rescued holds the workloads that have had a pod rescued, and the pools that have lost a member with no turn to record it.
 	rescued map[snapshot.Workload]bool
 	// firstMove is the snapshot's count of pods seen when a workload's first pod was moved.
 	firstMove map[snapshot.Workload]int
@@ -289,6 +289,9 @@ func (m *Memory) Sent(c *snapshot.Cluster, plan Plan, now time.Time) {
 		}
 		if move.Rescues {
 			m.rescued[p.Workload] = true
+		}
+		if (move.Rescues || plan.movesStrays) && move.pool != (snapshot.Workload{}) {
+			m.rescued[move.pool] = true
 		}
 		if len(c.Injectors(p)) > 0 {
 			m.injectors[p.Workload] = p

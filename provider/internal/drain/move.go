@@ -53,13 +53,17 @@ func (d *decision) move(p *snapshot.Pod) {
 	if move.How != Surge && len(d.cluster.Injectors(p)) > 0 {
 		d.injectorsMoving = append(d.injectorsMoving, p)
 	}
+	pool, pooled := d.poolOf(p)
+	if pooled {
+		move.pool = pool
+	}
 	d.plan.Moves = append(d.plan.Moves, move)
 	if len(move.budgets) > 0 {
 		d.spent[move.budgets[0]] += move.cost
 	}
 	if t := d.tally(p.Workload); !d.memory.mayGo(p) {
 		t.noteAsked(p)
-		if pool, pooled := d.poolOf(p); pooled {
+		if pooled {
 			d.tally(pool).noteAsked(p)
 		}
 	}

@@ -106,6 +106,8 @@ type Move struct {
 	Rescues bool
 
 	budgets []*snapshot.Budget
+	// pool is zero unless the pod is a member of one.
+	pool snapshot.Workload
 	// cost is what the move takes from its budget.
 	cost int
 	// probe is true when the budget is expected to say no.

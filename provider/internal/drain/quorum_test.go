@@ -180,3 +180,26 @@ func TestAPodThatBrokeOnANewNodeBeforeTheDrainCountsAsDown(t *testing.T) {
 
 	require.Contains(t, says(expect(t, w)), "2 of 3 pods are Ready")
 }
+
+func TestAQuorumKeepsItsLastMemberWhileRescuedOnesAreMadeAgain(t *testing.T) {
+	w := newWorld(1, 3)
+	w.roll.MaxUnavailable = 3
+	for i, name := range []string{"a", "b", "c"} {
+		w.add(quorumMember(name), fmt.Sprint("new-", i))
+	}
+	w.editPod("a-0", unready)
+	w.editPod("b-0", unready)
+	w.countQuorum(1, 3)
+	// The members that the roll moved had other owners.
+	w.goingBack().roll.Ledger.Best = map[snapshot.Workload]int{{Kind: snapshot.KindBudget, Namespace: "shop", Name: "quorum"}: 3}
+	w.roll.RescuesOnly = true // so that no turn records the quorum
+	_, moves := w.run()
+	require.Subset(t, moves, []string{"evict a-0", "evict b-0"})
+
+	w.remove("a-0")
+	w.remove("b-0")
+	w.countQuorum(1, 1)
+	w.roll.RescuesOnly = false
+
+	assert.Contains(t, says(expect(t, w)), "PodDisruptionBudget shop/quorum can spare no more: 1 of 3 pods are Ready")
+}
