@@ -174,6 +174,8 @@ func TestPlots(t *testing.T) {
 		{"a new group is not born at the size of an attempt that keep-old has given up", 2601775,
 			"one-node,flaps,roll,grow-and-back,remove,keep-old,third-image"},
 		{"a quorum keeps its last member while those that were rescued are made again", 688379, "members,fails-late,load-grows"},
+		{"a successor that an autoscaler has emptied goes on once it has a node, under a limit that makes no waves", 728007,
+			"self-managed,waves,autoscaler,hold"},
 	} {
 		t.Run(row.shows, func(t *testing.T) {
 			faults, _ := Plot{row.seed, strings.Split(row.features, ",")}.Play(t)

@@ -386,10 +386,15 @@ func (s *story) giveSuccessorANode(c *Component) {
 		switch rolls := len(groups) > 1 || newest.image != c.Image || newest.managed != nil && newest.role != c.roleARN(); {
 		case rolls && c.Size == 0:
 			c.Size = 1
-		case len(groups) > 1 && newest.desired == 0 && s.autoscaling && c.Drain["maxExtraNodes"] == nil:
+		case len(groups) > 1 && newest.desired == 0 && s.autoscaling && !newest.wasBornSmall():
 			must(newest, s.World.resize(newest, -1, 1, -1))
 		}
 	})
+}
+
+// wasBornSmall is true of a group that waves grow. A limit that the whole group fits in makes none.
+func (g *group) wasBornSmall() bool {
+	return strings.Contains(g.ownTags()["eksroll.io/declared"], "waves=")
 }
 
 // heal ends all that is wrong. One update must then finish whatever is left, and leave the stacks as their programs say.
